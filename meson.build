@@ -1,0 +1,64 @@
+project('zeprof', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
+        default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized', 'b_lundef=false'])
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+deps_dir = meson.project_source_root() / '.deps'
+root_include = include_directories('.')
+
+# Level Zero fixes the signatures of its callbacks and entry points, and most use few of their arguments.
+add_project_arguments('-D_GNU_SOURCE', '-DZEPROF_VERSION="@0@"'.format(meson.project_version()),
+                      '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wshadow',
+                      '-Wmissing-prototypes', '-Wvla', language: 'c')
+
+# Headers only: the loader is found at run time.
+level_zero_include = get_option('level_zero_include')
+if level_zero_include == ''
+  level_zero_include = deps_dir / 'level-zero/usr/include'
+  if not fs.is_dir(level_zero_include)
+    level_zero_include = dependency('libze_loader', version: '>=1.32').get_variable('includedir')
+  endif
+endif
+level_zero = declare_dependency(compile_args: ['-isystem', level_zero_include,
+                                               '-isystem', level_zero_include / 'level_zero'])
+
+cc.has_header('uthash.h', required: true)
+cc.has_header('xxhash.h', required: true)
+threads = dependency('threads')
+glib = dependency('glib-2.0', include_type: 'system')
+jansson = dependency('jansson')
+math = cc.find_library('m')
+cmocka = dependency('cmocka', required: get_option('tests'))
+
+glob = ['sh', '-c', 'find "$@" -name "*.c" -o -name "*.S" 2>/dev/null | sort', '-']
+
+subdir('tracer')
+subdir('report')
+foreach folder : ['preload', 'tools/simgpu', 'tools/examples', 'report/views/page', 'report/views/perfetto']
+  if fs.exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach
+
+views = static_library('views', run_command(glob, 'report/views', check: false).stdout().split(),
+                       get_variable('page_sources', []), get_variable('perfetto_sources', []),
+                       dependencies: [report_dep, get_variable('perfetto_dep', [])])
+views_dep = declare_dependency(link_with: views, dependencies: [report_dep, get_variable('perfetto_dep', [])])
+
+# Declared here so that both land at the top of the build folder.
+if is_variable('preload_sources')
+  libzeprof = shared_library('zeprof', preload_sources, dependencies: tracer_dep, install: true,
+                             link_args: preload_link_args, link_depends: preload_link_depends,
+                             gnu_symbol_visibility: 'hidden')
+endif
+if fs.exists('tools/zeprof/main.c')
+  zeprof = executable('zeprof', run_command(glob, 'tools/zeprof', '-maxdepth', '1', check: false).stdout().split(),
+                      get_variable('selftest_sources', []), dependencies: [views_dep, tracer_dep], install: true)
+endif
+if fs.exists('tools/merge-mpi/meson.build')
+  subdir('tools/merge-mpi')
+endif
+
+if cmocka.found()
+  subdir('tests')
+endif

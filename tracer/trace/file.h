@@ -1,0 +1,22 @@
+/* Trace files on disk: their headers and chunks, and the binaries beside them. Functions that return bool or
+ * a descriptor leave the cause of a failure in errno. */
+#pragma once
+
+#include "tracer/trace/format.h"
+
+uint64_t trace_hash(const void *data, size_t size_bytes);
+
+/* What `header->checksum` must be for this payload. */
+uint32_t trace_chunk_checksum(const struct trace_chunk_header *header, const void *payload);
+
+struct trace_chunk_header trace_chunk_header(enum trace_chunk_kind kind, uint32_t thread, const void *payload,
+                                             uint32_t size_bytes);
+
+/* Creates `path`, which must not exist, with a file header. Returns a descriptor or -1. */
+int trace_file_create(const char *path);
+
+/* Writes all of `data` at `offset`. */
+bool trace_file_write(int fd, const void *data, size_t size_bytes, uint64_t offset);
+
+/* Puts a binary under its hash in a trace directory, atomically, unless it is there already. */
+bool trace_file_store_binary(const char *directory, uint64_t hash, const void *data, size_t size_bytes);

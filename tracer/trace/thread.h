@@ -1,0 +1,19 @@
+/* Background threads that the profiled program cannot notice through signals. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Starts a joinable thread with every signal blocked. Returns 0 or an error number. */
+int trace_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+/* Joins it, or detaches it and returns false when the time is up. */
+bool trace_thread_join(pthread_t thread, uint64_t timeout_ns);
+
+/* Sleeps while `*word` is `seen`, until trace_thread_wake() or the timeout. May return early. */
+void trace_thread_sleep(_Atomic uint32_t *word, uint32_t seen, uint64_t timeout_ns);
+
+/* Adds one to `*word` and wakes those that sleep on it. */
+void trace_thread_wake(_Atomic uint32_t *word);
