@@ -1,0 +1,112 @@
+#include "tools/zeprof/cli.h"
+
+#include "tracer/run/parse.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct command *current_command;
+
+static void G_GNUC_PRINTF(1, 0) say(const char *format, va_list arguments) {
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    g_autofree char *text = g_utf8_make_valid(raw, -1);
+    g_autoptr(GString) message = g_string_new("zeprof: ");
+    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        if (character == '\n')
+            g_string_append(message, "\nzeprof: ");
+        else
+            g_string_append_unichar(message, g_unichar_iscntrl(character) ? '?' : character);
+    }
+    g_string_append_c(message, '\n');
+    fputs(message->str, stderr);
+}
+
+void cli_say(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+}
+
+int cli_fail(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    return EXIT_FAILURE;
+}
+
+void cli_usage_error(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    if (current_command)
+        cli_say("  see: zeprof %s --help", current_command->name);
+    else
+        cli_say("  see: zeprof --help");
+    exit(EXIT_USAGE);
+}
+
+/* GOption leaves `--` in place when an operand looks like an option. */
+static void drop_separator(int *argc, char **argv, int last_index) {
+    for (int i = 1; i < *argc && i <= last_index; i++) {
+        if (g_str_equal(argv[i], "--")) {
+            memmove(&argv[i], &argv[i + 1], (size_t)(*argc - i - 1) * sizeof *argv);
+            --*argc;
+            return;
+        }
+    }
+}
+
+void cli_parse(const struct cli_syntax *syntax, int *argc, char ***argv) {
+    current_command = syntax->command;
+    g_autofree char *name = g_strconcat("zeprof ", syntax->command->name, NULL);
+    g_set_prgname(name);
+
+    g_autoptr(GOptionContext) context = g_option_context_new(syntax->operands);
+    g_option_context_set_summary(context, syntax->command->summary);
+    g_option_context_set_description(context, syntax->epilogue);
+    g_option_context_set_strict_posix(context, syntax->runs_program);
+    if (syntax->options)
+        g_option_context_add_main_entries(context, syntax->options, NULL);
+    if (syntax->more_options)
+        g_option_context_add_main_entries(context, syntax->more_options, NULL);
+
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse(context, argc, argv, &error))
+        cli_usage_error("%s", error->message);
+    drop_separator(argc, *argv, syntax->runs_program ? 1 : *argc);
+    (*argv)[*argc] = NULL;
+}
+
+int cli_choice(const char *option, const char *text, const char *const *choices) {
+    for (int i = 0; choices[i]; i++)
+        if (!text || g_str_equal(text, choices[i]))
+            return i;
+    g_autofree char *list = g_strjoinv(", ", (char **)choices);
+    cli_usage_error("%s: '%s' is not one of %s", option, text, list);
+}
+
+uint64_t cli_time_ns(const char *option, const char *text, uint64_t absent_ns) {
+    uint64_t time_ns = absent_ns;
+    if (text && !parse_time_ns(text, &time_ns))
+        cli_usage_error("%s: '%s' is not " PARSE_TIME_EXPECTED, option, text);
+    return time_ns;
+}
+
+char *cli_find_file(const char *in_build, const char *in_prefix) {
+    g_autofree char *executable = g_file_read_link("/proc/self/exe", NULL);
+    if (!executable)
+        return NULL;
+    g_autofree char *folder = g_path_get_dirname(executable);
+    g_autofree char *built = g_canonicalize_filename(in_build, folder);
+    if (g_file_test(built, G_FILE_TEST_EXISTS))
+        return g_steal_pointer(&built);
+
+    if (g_str_has_suffix(folder, "/" ZEPROF_BINDIR))
+        folder[strlen(folder) - strlen(ZEPROF_BINDIR)] = '\0';
+    g_autofree char *installed = g_canonicalize_filename(in_prefix, folder);
+    return g_file_test(installed, G_FILE_TEST_EXISTS) ? g_steal_pointer(&installed) : NULL;
+}
