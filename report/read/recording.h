@@ -1,0 +1,88 @@
+/* What one trace file defines: its process, devices, queues, kernels and so on, with references resolved and
+ * checked. One thread uses a recording at a time. Host times inside the raw `record`s are the file's own:
+ * recording_time_ns() puts them on the run's clock. */
+#pragma once
+
+#include "report/read/ticks.h"
+#include "report/read/traces.h"
+#include "tracer/trace/format.h"
+
+struct recorded_device {
+    struct trace_device record;
+    const char *uuid; /* as text; the same in every process that uses the device */
+    const struct recorded_device *parent;
+    unsigned child_count; /* tiles that this file defines */
+    struct tick_clock clock;
+};
+
+struct recorded_queue {
+    struct trace_queue record;
+    struct recorded_device *device;
+};
+
+struct recorded_kernel {
+    struct trace_kernel record;
+    const struct symbol *symbol;
+    bool selected;
+};
+
+struct recorded_shape {
+    struct trace_shape record;
+    const struct recorded_kernel *kernel; /* NULL for a transfer */
+    const char *transfer;                 /* "H2D", "fill" and so on; NULL for a kernel */
+    bool pageable;
+};
+
+struct recorded_group {
+    struct trace_group record;
+    struct trace_metric *metrics; /* record.metric_count of them */
+};
+
+struct recorded_sensor {
+    struct trace_sensor record;
+    const struct recorded_device *device;
+};
+
+struct recording {
+    struct traces *traces;
+    const char *path;
+    unsigned index; /* among the files that are read, from 0 */
+    struct trace_process process;
+    int64_t offset_ns;
+    int64_t start_ns;
+    int64_t end_ns; /* of the exit or death; INT64_MIN if there is neither */
+    bool exited, died;
+    struct trace_death death;
+
+    /* By id, with NULL where there is none: use recording_find(). */
+    GPtrArray *devices, *queues, *kernels, *shapes, *groups, *sensors; /* struct recorded_NAME */
+    GPtrArray *ranges;                                                 /* struct range_path */
+    GPtrArray *stacks;                                                 /* struct trace_stack */
+    GPtrArray *functions;                                              /* struct trace_function */
+
+    /* The other definitions, in the file's order: use RECORDING_EACH(). */
+    GArray *lists[TRACE_TAG_END];
+
+    struct chunks *chunks;
+    uint64_t bad_records; /* that referred to nothing or made no sense */
+    GPtrArray *owned;
+};
+
+static inline void *recording_find(const GPtrArray *table, uint64_t id) {
+    return id < table->len ? table->pdata[id] : NULL;
+}
+
+/* RECORDING_EACH(recording, holder, it) { ... it->device ... } */
+#define RECORDING_EACH(recording, name, it)                                                                  \
+    for (const struct trace_##name *it = recording_list((recording), TRACE_TAG_##name, false),               \
+                                   *it##_end = recording_list((recording), TRACE_TAG_##name, true);          \
+         it != it##_end; it++)
+const void *recording_list(const struct recording *recording, unsigned tag, bool end);
+
+/* Times are kept within this, so that no sum or difference of two overflows. */
+#define RECORDING_TIME_MAX_NS (INT64_C(1) << 61)
+
+static inline int64_t recording_time_ns(const struct recording *recording, uint64_t host_ns) {
+    int64_t time_ns = (int64_t)(host_ns + (uint64_t)recording->offset_ns);
+    return CLAMP(time_ns, -RECORDING_TIME_MAX_NS, RECORDING_TIME_MAX_NS);
+}

@@ -1,0 +1,19 @@
+/* Where a view goes. A file takes its name only once it is whole, so a failure never harms an older one. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+struct output {
+    FILE *file;
+    char *path;
+    char *temporary_path; /* for a library that opens files itself; NULL for stdout, a pipe or a device */
+};
+
+/* NULL or "-" is stdout. */
+bool output_open(struct output *output, const char *path, GError **error);
+
+/* Checks that all was written and gives the file its name. Either this or output_abandon() ends an output. */
+bool output_commit(struct output *output, GError **error);
+void output_abandon(struct output *output);

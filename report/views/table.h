@@ -1,0 +1,16 @@
+/* A table for a terminal, with columns as wide as their cells. Cells are made safe to print. */
+#pragma once
+
+#include <stdio.h>
+
+struct table;
+
+/* Headings end with NULL. One that starts with '<' is aligned left, the others right. A column that holds
+ * nothing but "-" is left out if its heading starts with '?'. */
+struct table *table_new(const char *const *headings);
+
+/* The next cell; a row ends after its last column. */
+void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Prints each line after `indent` spaces, and frees the table. */
+void table_print(struct table *table, FILE *out, int indent);

@@ -1,0 +1,16 @@
+/* The report for a terminal. */
+#pragma once
+
+#include "report/analysis/analysis.h"
+
+#include <stdio.h>
+
+/* `top` limits the table's rows; 0 is the default. With --kernel, each kernel follows in full. */
+void report_text(FILE *out, const struct analysis *analysis, unsigned top);
+
+/* What `zeprof -- PROGRAM` prints after the run. Returns the features that gave data, or 0 after a message on
+ * stderr. With no `out`, it only finds the features. */
+uint64_t report_default(FILE *out, const char *trace);
+
+/* The "Lost" and "Warning" lines that end a report. */
+void report_caveats(FILE *out, const struct analysis *analysis);
