@@ -51,7 +51,8 @@ double trace_get_value(struct trace_cursor *cursor, enum trace_value_type type);
 /* The table's records; trace_decode() calls it. */
 void trace_decode_fields(struct trace_decoder *decoder, struct trace_record *record);
 
-static inline void trace_decode_submit(struct trace_cursor *cursor, unsigned tag, struct trace_submit *submit) {
+static inline void trace_decode_submit(struct trace_cursor *cursor, unsigned tag,
+                                       struct trace_submit *submit) {
     submit->sequence++;
     if (tag & TRACE_SUBMIT_QUEUE) {
         submit->queue = (uint32_t)trace_get_varint(cursor);

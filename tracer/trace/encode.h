@@ -22,7 +22,7 @@ struct trace_stream {
 /* trace_write_row(stream, &(struct trace_row){...}) and so on. False if the record was dropped. */
 bool trace_write_submit(struct trace_stream *stream, const struct trace_submit *record);
 bool trace_write_end(struct trace_stream *stream, const struct trace_end *record);
-#define TRACE_DECLARE_WRITE(name, tag)                                                                       \
+#define TRACE_DECLARE_WRITE(name, tag) \
     bool trace_write_##name(struct trace_stream *stream, const struct trace_##name *record);
 TRACE_RECORDS(TRACE_DECLARE_WRITE)
 

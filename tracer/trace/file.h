@@ -4,6 +4,8 @@
 
 #include "tracer/trace/format.h"
 
+#include <sys/uio.h>
+
 uint64_t trace_hash(const void *data, size_t size_bytes);
 
 /* What `header->checksum` must be for this payload. */
@@ -17,6 +19,17 @@ int trace_file_create(const char *path);
 
 /* Writes all of `data` at `offset`. */
 bool trace_file_write(int fd, const void *data, size_t size_bytes, uint64_t offset);
+
+/* These two move `*offset` past what they wrote, if they wrote it all. The first uses up `parts`. */
+bool trace_file_write_parts(int fd, struct iovec *parts, int count, uint64_t *offset);
+bool trace_file_write_chunk(int fd, enum trace_chunk_kind kind, uint32_t thread, const void *payload,
+                            uint32_t size_bytes, uint64_t *offset);
+
+/* This process's `ulimit -f`, in bytes. Growing a file past it raises SIGXFSZ; the writes here do not. */
+uint64_t trace_file_size_limit(void);
+
+/* A number for a file name that others cannot guess. */
+uint64_t trace_file_unique(void);
 
 /* Puts a binary under its hash in a trace directory, atomically, unless it is there already. */
 bool trace_file_store_binary(const char *directory, uint64_t hash, const void *data, size_t size_bytes);

@@ -41,8 +41,8 @@ enum trace_chunk_kind {
 
 struct trace_chunk_header {
     uint32_t magic;
-    uint32_t checksum;   /* low half of XXH3-64 of the payload, seeded with the two words below */
-    uint32_t size_bytes; /* of the payload */
+    uint32_t checksum;        /* low half of XXH3-64 of the payload, seeded with the two words below */
+    uint32_t size_bytes;      /* of the payload */
     uint32_t kind_and_thread; /* kind << 24 | the writing thread's id, which Linux keeps below 2^22 */
 };
 static_assert(sizeof(struct trace_chunk_header) == 16, "the chunk header is fixed");
@@ -92,7 +92,8 @@ struct trace_end {
     uint32_t tile; /* 0 for the command itself; 1 + index for one tile's part, written before the command's */
     uint64_t sequence;
     uint64_t start_ticks, end_ticks; /* raw global ticks: only the device's kernel_timestamp_bits count */
-    uint64_t seen_ns; /* when it was found finished, if over a second after submission: places wraps; else 0 */
+    uint64_t
+        seen_ns; /* when it was found finished, if over a second after submission: places wraps; else 0 */
     bool untimed;
 };
 
