@@ -1,0 +1,24 @@
+# Unlike the profiler, these are ordinary programs that link the loader.
+ze_loader = cc.find_library('ze_loader', required: false)
+if not ze_loader.found()
+  ze_loader = declare_dependency(link_args: '-l:libze_loader.so.1')
+endif
+
+# embed_kernels.process('NAME.cl') is a C source that defines NAME_spirv and NAME_spirv_bytes.
+embed_kernels = generator(find_program('embed-kernels'), output: '@BASENAME@_spirv.c',
+                          arguments: [find_program('clang-14').full_path(),
+                                      find_program('llvm-spirv-14').full_path(), '@INPUT@', '@OUTPUT@'])
+
+example = executable('zeprof-example', 'example.c', embed_kernels.process('example_kernels.cl'),
+                     dependencies: [level_zero, ze_loader], install: true)
+install_data('example.c', 'example_kernels.cl', 'sycl_example.cpp',
+             install_dir: get_option('datadir') / 'zeprof/examples')
+
+# A SYCL program takes ten seconds to compile, so it is built only when ninja is asked for it.
+sycl_compiler = find_program(deps_dir / 'sycl/bin/icpx', required: false)
+if sycl_compiler.found()
+  sycl_compile = [sycl_compiler, '-fsycl', '-O2', '-gline-tables-only', '-fdebug-info-for-profiling',
+                  '-Wl,--disable-new-dtags,-rpath,' + deps_dir / 'sycl/lib', '@INPUT@', '-o', '@OUTPUT@']
+  sycl_example = custom_target('sycl-example', input: 'sycl_example.cpp', output: 'sycl-example',
+                               command: sycl_compile)
+endif
