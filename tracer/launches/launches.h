@@ -1,0 +1,43 @@
+/* Times every command that the program gives to a device, exactly once, and totals its waits and builds.
+ * This is all that a recording needs of launches/ and kernels/. Any thread may call these functions. */
+#pragma once
+
+#include "tracer/ze/callbacks.h"
+
+struct launches_options {
+    const char *kernel_pattern, *exclude_pattern; /* NULL or empty for none; a bad one is warned about */
+    uint32_t time_one_in;                         /* 0 and 1 time every launch */
+    bool paused;
+    bool keep_binaries;
+};
+
+/* Once, before the tracer is enabled. Calls no driver. The trace must be open by the time that the program
+ * has a context. Takes the callbacks of zeDeviceGet, zeDeviceSynchronize, zeContextDestroy,
+ * zeDriverGetExtensionFunctionAddress, and of modules, kernels, lists, queues, events, fences and graphs. */
+void launches_start(const struct ze_tracer *tracer, const struct launches_options *options);
+
+/* A command counts if it is submitted while not paused, whenever it was built and whenever it ends. */
+void launches_set_paused(bool paused);
+
+/* Turning it on also stores the binaries of kernels that have already run, at their next launch. */
+void launches_keep_binaries(bool keep);
+
+/* The calling thread's innermost range, which owns what it submits. Whoever tracks ranges assigns it. */
+extern _Thread_local uint32_t launches_range;
+
+/* While set, it is called inside each submitting call for the id of the thread's call stack. */
+void launches_set_stack_source(uint32_t (*current_stack)(void));
+
+/* For the background thread, every 20 to 100 ms: times what has finished, and writes totals and clock pairs
+ * when they are due. Never waits for a device. */
+void launches_collect(void);
+
+/* At exit or exec, while the driver is alive: gives work in flight up to `patience_ns` to finish, then writes
+ * all totals. Recording goes on afterwards, and it may be called again. */
+void launches_finish(uint64_t patience_ns);
+
+/* Writes the totals without calling the driver: for the last moment, when that may be gone. */
+void launches_flush_totals(void);
+
+/* In the child of a fork: forgets the parent's lists, kernels and devices, without calling the driver. */
+void launches_forget(void);

@@ -1,0 +1,48 @@
+/* Devices and their tiles. Any thread may call these functions. A device lives as long as the process and
+ * never changes once it is returned. Nothing here writes to the trace. */
+#pragma once
+
+#include "tracer/ze/api.h"
+
+#define ZE_QUEUE_GROUPS_MAX 16
+
+struct ze_device {
+    uint32_t id; /* counts up from 1; the device's id in the trace */
+    ze_device_handle_t handle;
+    ze_driver_handle_t driver;
+    struct ze_device *parent; /* the composite root of a tile; NULL for a device that the driver lists */
+    struct ze_device **tiles; /* of a composite root */
+    uint32_t tile_count;
+    uint32_t tile_index; /* within `parent` */
+    /* timerResolution is in Hz. Under the flat hierarchy, `flags` and `subdeviceId` may show a tile. */
+    ze_device_properties_t properties;
+    uint32_t ip_version; /* this and the rest: 0 or empty if unknown */
+    uint32_t slm_bytes;
+    uint64_t memory_bytes;
+    char pci_address[16]; /* 0000:3a:00.0 */
+    char driver_version[32];
+    uint32_t queue_group_count;
+    ze_command_queue_group_property_flags_t queue_group_flags[ZE_QUEUE_GROUPS_MAX];
+};
+
+/* Learns a driver's devices and tiles, once. */
+void ze_devices_add_driver(ze_driver_handle_t driver);
+
+/* The same for every GPU driver, initialising Level Zero first: for commands that run no program. */
+ze_result_t ze_devices_discover(void);
+
+/* NULL if the driver would not describe it. */
+struct ze_device *ze_device_find(ze_device_handle_t handle);
+
+/* The known devices have ids 1 to ze_device_count(), each root before its tiles. */
+uint32_t ze_device_count(void);
+struct ze_device *ze_device_by_id(uint32_t id);
+
+/* Whether lists of this ordinal run kernels. */
+bool ze_device_computes(const struct ze_device *device, uint32_t ordinal);
+
+/* The host's CLOCK_MONOTONIC_RAW and the device's ticks at one instant. Costs a system call. */
+bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, uint64_t *device_ticks);
+
+/* In the child of a fork. */
+void ze_devices_forget(void);
