@@ -1,0 +1,27 @@
+/* Samples the sensors of the devices in use through sysman, on a thread of its own.
+ * This is all that a recording needs of telemetry/. Any thread may call these functions. */
+#pragma once
+
+#include "tracer/ze/device.h"
+
+struct telemetry_options {
+    uint64_t period_ns;
+    bool enabled;
+};
+
+/* Once, first. Calls no driver and starts no thread. */
+void telemetry_start(const struct telemetry_options *options);
+
+/* From launch_hooks.device_used, once the trace has the device's definition. While telemetry is enabled, the
+ * first readings are taken before it returns. */
+void telemetry_add_device(struct ze_device *device);
+
+/* For pause, resume and a change of what is collected. Takes readings at the moment of change. */
+void telemetry_enable(bool enabled);
+
+/* At exit or exec, while the driver is alive: takes the last readings and ends the thread.
+ * telemetry_enable(true) starts again, as after a failed exec. */
+void telemetry_stop(void);
+
+/* In the child of a fork: forgets the devices, without calling the driver. The options stay. */
+void telemetry_forget(void);
