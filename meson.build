@@ -11,6 +11,10 @@ add_project_arguments('-D_GNU_SOURCE', '-DZEPROF_VERSION="@0@"'.format(meson.pro
                       '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wshadow',
                       '-Wmissing-prototypes', '-Wvla', language: 'c')
 
+foreach folder : ['bindir', 'libdir', 'libexecdir', 'datadir']
+  add_project_arguments('-DZEPROF_@0@="@1@"'.format(folder.to_upper(), get_option(folder)), language: 'c')
+endforeach
+
 # Headers only: the loader is found at run time.
 level_zero_include = get_option('level_zero_include')
 if level_zero_include == ''
@@ -34,7 +38,7 @@ glob = ['sh', '-c', 'find "$@" -name "*.c" -o -name "*.S" 2>/dev/null | sort', '
 
 subdir('tracer')
 subdir('report')
-foreach folder : ['preload', 'tools/simgpu', 'tools/examples', 'report/views/page', 'report/views/perfetto']
+foreach folder : ['preload', 'tools/simgpu', 'tools/examples', 'tools/selftest', 'report/views/page', 'report/views/perfetto']
   if fs.exists(folder / 'meson.build')
     subdir(folder)
   endif

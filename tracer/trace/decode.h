@@ -80,6 +80,7 @@ static inline void trace_decode_end(struct trace_cursor *cursor, unsigned tag, s
     end->seen_ns = tag & TRACE_END_SEEN ? trace_get_delta(cursor, deltas->submit.time_ns) : 0;
     end->tile = tag & TRACE_END_TILE ? (uint32_t)trace_get_varint(cursor) : 0;
     end->untimed = tag & TRACE_END_UNTIMED;
+    end->refused = tag & TRACE_END_REFUSED;
     if (!end->untimed) {
         end->start_ticks = trace_get_delta(cursor, end->end_ticks);
         end->end_ticks = trace_get_delta(cursor, end->start_ticks);

@@ -69,7 +69,7 @@ static inline uint8_t *put_submit(uint8_t *tag, const struct trace_submit *recor
 static inline uint8_t *put_end(uint8_t *tag, const struct trace_end *record, struct trace_deltas *deltas) {
     struct trace_end *last = &deltas->end;
     uint8_t *at = tag + 1;
-    unsigned flags = 0;
+    unsigned flags = record->refused ? TRACE_END_REFUSED : 0;
     if (record->queue != last->queue || record->sequence != last->sequence + 1) {
         flags |= TRACE_END_QUEUE;
         at = put_delta(trace_put_varint(at, record->queue), record->sequence, last->sequence + 1);

@@ -97,8 +97,6 @@ int trace_file_create(const char *path) {
 static bool store_in(int folder, uint64_t hash, const void *data, size_t size_bytes) {
     char name[32], temporary[64];
     snprintf(name, sizeof name, TRACE_BINARY_NAME_FORMAT, (unsigned long long)hash);
-    if (!faccessat(folder, name, F_OK, 0))
-        return true;
     snprintf(temporary, sizeof temporary, ".%s.%016llx", name, (unsigned long long)trace_file_unique());
     int fd = create_with(folder, temporary, data, size_bytes);
     if (fd < 0)
@@ -107,6 +105,13 @@ static bool store_in(int folder, uint64_t hash, const void *data, size_t size_by
         return true;
     discard(folder, temporary);
     return false;
+}
+
+bool trace_file_has_binary(const char *directory, uint64_t hash) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" TRACE_BINARY_FOLDER "/" TRACE_BINARY_NAME_FORMAT, directory,
+             (unsigned long long)hash);
+    return !access(path, F_OK);
 }
 
 bool trace_file_store_binary(const char *directory, uint64_t hash, const void *data, size_t size_bytes) {

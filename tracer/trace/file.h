@@ -31,5 +31,7 @@ uint64_t trace_file_size_limit(void);
 /* A number for a file name that others cannot guess. */
 uint64_t trace_file_unique(void);
 
-/* Puts a binary under its hash in a trace directory, atomically, unless it is there already. */
+bool trace_file_has_binary(const char *directory, uint64_t hash);
+
+/* Puts a binary under its hash in a trace directory, atomically. */
 bool trace_file_store_binary(const char *directory, uint64_t hash, const void *data, size_t size_bytes);

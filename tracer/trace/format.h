@@ -81,10 +81,11 @@ struct trace_submit {
 /* A submitted command finished. Its fields follow in the order of the flags, then, unless it is untimed, the
  * start as a delta from the previous end and the length in ticks. */
 enum trace_end_flag {
-    TRACE_END_QUEUE = 1,   /* queue, sequence delta; else the last end's queue, next sequence */
-    TRACE_END_SEEN = 2,    /* seen_ns as a delta */
-    TRACE_END_TILE = 4,    /* tile */
-    TRACE_END_UNTIMED = 8, /* it finished, but its times could not be read */
+    TRACE_END_QUEUE = 1,    /* queue, sequence delta; else the last end's queue, next sequence */
+    TRACE_END_SEEN = 2,     /* seen_ns as a delta */
+    TRACE_END_TILE = 4,     /* tile */
+    TRACE_END_UNTIMED = 8,  /* it finished, but its times could not be read */
+    TRACE_END_REFUSED = 16, /* the driver refused it, so its submission does not count; also untimed */
 };
 
 struct trace_end {
@@ -94,7 +95,7 @@ struct trace_end {
     uint64_t start_ticks, end_ticks; /* raw global ticks: only the device's kernel_timestamp_bits count */
     uint64_t
         seen_ns; /* when it was found finished, if over a second after submission: places wraps; else 0 */
-    bool untimed;
+    bool untimed, refused;
 };
 
 /* Field kinds of the table:
@@ -104,7 +105,8 @@ struct trace_end {
  *   R  real: 8 bytes, IEEE 754
  *   T  text: varint length, bytes, NUL. Any bytes; not necessarily UTF-8. NULL is written as ""
  *   B  bytes: varint length, bytes
- * A field missing from the end of a record reads as 0, unknown or empty. */
+ * A field missing from the end of a record reads as 0, unknown or empty. Later additions cannot use D: a
+ * reader that skipped them would lose the base. */
 #define TRACE_UNKNOWN UINT64_MAX
 
 struct trace_bytes {
@@ -149,7 +151,7 @@ enum trace_sampling {
 };
 
 /* Who has a device's counter unit. */
-enum trace_holder {
+enum trace_holder_kind {
     TRACE_HOLDER_NONE,
     TRACE_HOLDER_QUERY,
     TRACE_HOLDER_STREAM,

@@ -1,0 +1,187 @@
+#include "tracer/trace/ring.h"
+
+#include "tracer/trace/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BLOCKS_KEPT_FOR_DEFINITIONS 16u
+
+static_assert(TRACE_RECORD_MAX_BYTES + 1024 <= RING_BLOCK_BYTES, "a record fits a block");
+static_assert(2 * RING_BLOCKS <= IOV_MAX, "one write drains the ring");
+
+const char *ring_folder(void) {
+    const char *folder = getenv("ZEPROF_RING_DIR");
+    return folder && *folder ? folder : "/dev/shm";
+}
+
+static struct ring *map_ring(int flags, int fd) {
+    struct ring *ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, flags, fd, 0);
+    if (ring == MAP_FAILED)
+        return NULL;
+    madvise(ring, sizeof *ring, MADV_DONTFORK);
+    return ring;
+}
+
+struct ring *ring_create(char path[PATH_MAX]) {
+    if (trace_file_size_limit() < sizeof(struct ring)) {
+        errno = EFBIG;
+        return NULL;
+    }
+    snprintf(path, PATH_MAX, "%s/" RING_NAME_PREFIX "%d.%016llx", ring_folder(), geteuid(), getpid(),
+             (unsigned long long)trace_file_unique());
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return NULL;
+    /* Allocated up front: touching a page that a full file system cannot supply raises SIGBUS. */
+    struct ring *ring = NULL;
+    if (!flock(fd, LOCK_EX | LOCK_NB) && !(errno = posix_fallocate(fd, 0, sizeof *ring)))
+        ring = map_ring(MAP_SHARED, fd);
+    int cause = errno;
+    if (!ring)
+        unlink(path);
+    close(fd);
+    errno = cause;
+    return ring;
+}
+
+struct ring *ring_create_private(void) {
+    return map_ring(MAP_PRIVATE | MAP_ANONYMOUS, -1);
+}
+
+/* The lowest free block, so that a quiet program touches few pages. RING_BLOCKS if none is below `limit`. */
+static unsigned claim_block(struct ring *ring, unsigned limit) {
+    for (unsigned word = 0; word < RING_BLOCKS / 64; word++)
+        for (uint64_t taken = ring->taken[word]; ~taken;) {
+            unsigned bit = (unsigned)__builtin_ctzll(~taken);
+            if (word * 64 + bit >= limit)
+                return RING_BLOCKS;
+            if (atomic_compare_exchange_weak(&ring->taken[word], &taken, taken | 1ull << bit))
+                return word * 64 + bit;
+        }
+    return RING_BLOCKS;
+}
+
+struct ring_block *ring_take(struct ring *ring, enum trace_chunk_kind kind, struct trace_stream *stream) {
+    unsigned kept = kind == TRACE_CHUNK_DEFINITIONS ? 0 : BLOCKS_KEPT_FOR_DEFINITIONS;
+    unsigned index = claim_block(ring, RING_BLOCKS - kept);
+    if (index == RING_BLOCKS)
+        return NULL;
+    struct ring_block *block = &ring->blocks[index];
+    block->published = block->saved_bytes = block->next_saved_bytes = 0;
+    block->kind = kind;
+    block->thread = kind == TRACE_CHUNK_DEFINITIONS ? 0 : (uint32_t)gettid();
+    block->ticket = ring->next_ticket++;
+    block->state = RING_BLOCK_FILLING;
+    stream->data = ring->data[index];
+    stream->published = &block->published;
+    stream->used_bytes = 0;
+    stream->capacity_bytes = RING_BLOCK_BYTES;
+    return block;
+}
+
+void ring_seal(struct ring_block *block) {
+    block->state = RING_BLOCK_SEALED;
+}
+
+unsigned ring_blocks_taken(struct ring *ring) {
+    unsigned count = 0;
+    for (unsigned word = 0; word < RING_BLOCKS / 64; word++)
+        count += (unsigned)__builtin_popcountll(ring->taken[word]);
+    return count;
+}
+
+struct visit {
+    struct ring_block *block;
+    bool sealed;
+};
+
+static int by_ticket(const void *left, const void *right) {
+    return ((const struct visit *)left)->block->ticket < ((const struct visit *)right)->block->ticket ? -1
+                                                                                                      : 1;
+}
+
+static unsigned list_blocks(struct ring *ring, uint64_t horizon, struct visit visits[RING_BLOCKS]) {
+    unsigned count = 0;
+    for (unsigned word = 0; word < RING_BLOCKS / 64; word++)
+        for (uint64_t taken = ring->taken[word]; taken; taken &= taken - 1) {
+            struct ring_block *block = &ring->blocks[word * 64 + (unsigned)__builtin_ctzll(taken)];
+            uint32_t state = block->state;
+            if (state != RING_BLOCK_FREE && block->ticket < horizon)
+                visits[count++] = (struct visit){block, state == RING_BLOCK_SEALED};
+        }
+    qsort(visits, count, sizeof *visits, by_ticket);
+    return count;
+}
+
+static void settle_block(struct ring_block *block, bool committed) {
+    if (committed)
+        block->saved_bytes = block->next_saved_bytes;
+    else
+        block->next_saved_bytes = block->saved_bytes;
+}
+
+static void free_block(struct ring *ring, struct ring_block *block) {
+    size_t index = (size_t)(block - ring->blocks);
+    block->state = RING_BLOCK_FREE;
+    ring->taken[index / 64] &= ~(1ull << index % 64);
+}
+
+int ring_drain(struct ring *ring, int fd, uint64_t horizon) {
+    struct visit visits[RING_BLOCKS];
+    struct trace_chunk_header headers[RING_BLOCKS];
+    struct iovec parts[2 * RING_BLOCKS];
+    unsigned count = list_blocks(ring, horizon, visits);
+    int part_count = 0;
+    for (unsigned i = 0; i < count; i++) {
+        struct ring_block *block = visits[i].block;
+        if ((block->published & ~TRACE_PUBLISHED_CUT) <= block->saved_bytes)
+            continue;
+        uint32_t end = atomic_fetch_or(&block->published, TRACE_PUBLISHED_CUT) & ~TRACE_PUBLISHED_CUT;
+        if (end > RING_BLOCK_BYTES) /* the program wrote over it */
+            continue;
+        uint8_t *payload = ring->data[block - ring->blocks] + block->saved_bytes;
+        block->next_saved_bytes = end;
+        headers[i] = trace_chunk_header(block->kind, block->thread, payload, end - block->saved_bytes);
+        parts[part_count++] = (struct iovec){&headers[i], sizeof headers[i]};
+        parts[part_count++] = (struct iovec){payload, headers[i].size_bytes};
+    }
+
+    ring->next_file_bytes = ring->file_bytes;
+    bool written = !part_count || trace_file_write_parts(fd, parts, part_count, &ring->next_file_bytes);
+    ring->committing = written;
+    for (unsigned i = 0; i < count; i++)
+        settle_block(visits[i].block, written);
+    ring->file_bytes = ring->next_file_bytes;
+    ring->committing = false;
+
+    for (unsigned i = 0; written && i < count; i++)
+        if (visits[i].sealed)
+            free_block(ring, visits[i].block);
+    return written ? part_count / 2 : -1;
+}
+
+void ring_settle(struct ring *ring) {
+    for (unsigned index = 0; index < RING_BLOCKS; index++)
+        settle_block(&ring->blocks[index], ring->committing);
+    if (ring->committing)
+        ring->file_bytes = ring->next_file_bytes;
+    ring->committing = false;
+}
+
+int ring_open_trace(const struct ring *ring) {
+    struct stat status;
+    int fd = open(ring->trace_path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || (!fstat(fd, &status) && status.st_dev == ring->trace_device &&
+                   status.st_ino == ring->trace_inode && (uint64_t)status.st_size >= ring->file_bytes))
+        return fd;
+    close(fd);
+    errno = ENOENT;
+    return -1;
+}
