@@ -1,5 +1,5 @@
 /* Which part of a trace the user asked about: --kernel, --exclude, --range, --from and --to. Any thread may
- * read a selection once its options are parsed. */
+ * read a selection once it is complete. */
 #pragma once
 
 #include <glib.h>
@@ -13,11 +13,8 @@ struct selection {
     bool has_from, has_to;
 };
 
-/* For g_option_context_add_group(). A bad pattern or time fails the parse with a message. */
-GOptionGroup *selection_option_group(struct selection *selection);
-
-/* What the option `name` ("--kernel") does with `value`. */
-bool selection_set(struct selection *selection, const char *name, const char *value, GError **error);
+/* Adds an extended regular expression, or an @id unless it is for ranges, to one of the three lists. */
+bool selection_add(struct selection *selection, GPtrArray **list, const char *pattern, GError **error);
 
 void selection_clear(struct selection *selection);
 

@@ -1,0 +1,122 @@
+#include "report/views/format.h"
+
+#include <csv.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define WRAP_COLUMNS 104
+
+struct formatted format_fixed(double value, int decimals) {
+    struct formatted result = {"-"};
+    char format[8];
+    snprintf(format, sizeof format, "%%.%d%c", CLAMP(decimals, 0, 9), fabs(value) < 1e18 ? 'f' : 'e');
+    if (isfinite(value))
+        g_ascii_formatd(result.text, sizeof result.text, format, value);
+    return result;
+}
+
+/* `units` grow by thousands and end with NULL; the first has no fractions. */
+static struct formatted format_scaled(double value, const char *const *units, int decimals_from_100) {
+    if (!isfinite(value))
+        return (struct formatted){"-"};
+    size_t unit = 0;
+    for (; fabs(value) >= 999.5 && units[unit + 1]; unit++)
+        value /= 1000;
+    int decimals = fabs(value) >= 99.95 ? decimals_from_100 : fabs(value) >= 9.995 ? 1 : 2;
+    struct formatted result = format_fixed(value, unit ? decimals : 0);
+    g_strlcat(result.text, units[unit], sizeof result.text);
+    return result;
+}
+
+struct formatted format_ns(double time_ns) {
+    return format_scaled(time_ns, (const char *const[]){" ns", " us", " ms", " s", NULL}, 1);
+}
+
+struct formatted format_bytes(double size_bytes) {
+    return format_scaled(size_bytes, (const char *const[]){" B", " kB", " MB", " GB", " TB", " PB", NULL}, 0);
+}
+
+struct formatted format_count(uint64_t count) {
+    struct formatted result;
+    char digits[24], *at = result.text;
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *at++ = ',';
+        *at++ = digits[i];
+    }
+    *at = '\0';
+    return result;
+}
+
+struct formatted format_real(double value) {
+    if (value == 0 || (value >= 99.95 && value < 1e18))
+        return format_count((uint64_t)llround(value));
+    if (value > 0 && value < 0.005)
+        return (struct formatted){"<0.01"};
+    return format_fixed(value, fabs(value) >= 9.995 ? 1 : 2);
+}
+
+static bool is_harmless(gunichar character) {
+    GUnicodeType type = g_unichar_type(character);
+    return type != G_UNICODE_CONTROL && type != G_UNICODE_FORMAT && type != G_UNICODE_LINE_SEPARATOR &&
+           type != G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
+static char *make_safe(const char *text, bool keep_newlines) {
+    GString *safe = g_string_sized_new(strlen(text));
+    while (*text) {
+        gunichar character = g_utf8_get_char_validated(text, -1);
+        bool valid = g_unichar_validate(character);
+        const char *next = valid ? g_utf8_next_char(text) : text + 1;
+        if (valid && (is_harmless(character) || (keep_newlines && character == '\n')))
+            g_string_append_len(safe, text, next - text);
+        else if (valid && character >= 0x80)
+            g_string_append_printf(safe, "\\u%04x", character);
+        else
+            g_string_append_printf(safe, "\\x%02x", (unsigned char)*text);
+        text = next;
+    }
+    return g_string_free(safe, false);
+}
+
+char *format_safe(const char *text) {
+    return make_safe(text, false);
+}
+
+void print_safe(FILE *out, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *safe = make_safe(text, true);
+    fputs(safe, out);
+}
+
+void print_wrapped(FILE *out, const char *heading, int indent, const char *text) {
+    g_autofree char *safe = format_safe(text);
+    int column =
+        fprintf(out, "%-*s%s", indent, heading, *heading && (int)strlen(heading) >= indent ? " " : "");
+    for (const char *word = safe; *word;) {
+        int spaces = (int)strspn(word, " "), length = spaces + (int)strcspn(word + spaces, " ");
+        if (word != safe && column + length > WRAP_COLUMNS) {
+            column = fprintf(out, "\n%*s", indent, "") - 1;
+            word += spaces;
+            length -= spaces;
+        }
+        column += fprintf(out, "%.*s", length, word);
+        word += length;
+    }
+    fputc('\n', out);
+}
+
+void print_csv_text(FILE *out, const char *text) {
+    g_autofree char *safe = format_safe(text);
+    char first = safe[strspn(safe, " ")];
+    g_autofree char *field = g_strconcat(first && strchr("=+-@", first) ? "'" : "", safe, NULL);
+    csv_fwrite(out, field, strlen(field));
+}

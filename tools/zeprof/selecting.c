@@ -1,0 +1,44 @@
+#include "tools/zeprof/selecting.h"
+
+#include "tools/zeprof/cli.h"
+
+static char **kernels, **excluded, **ranges;
+static char *from, *to;
+
+const GOptionEntry selection_options[] = {
+    {"kernel", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &kernels, "Only these kernels; may be repeated", "PATTERN"},
+    {"exclude", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &excluded, "Leave these kernels out; may be repeated",
+     "PATTERN"},
+    {"range", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &ranges, "Only what was submitted inside these ranges",
+     "PATTERN"},
+    {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "Only what started at or after this time", "T"},
+    {"to", 0, 0, G_OPTION_ARG_FILENAME, &to, "Only what started before this time", "T"},
+    G_OPTION_ENTRY_NULL,
+};
+
+static void add_patterns(struct selection *selection, GPtrArray **list, const char *option, char **patterns) {
+    GError *error = NULL;
+    for (; patterns && *patterns; patterns++)
+        if (!selection_add(selection, list, *patterns, &error))
+            cli_usage_error("%s: %s", option, error->message);
+}
+
+static int64_t time_ns(const char *option, const char *text) {
+    uint64_t value_ns = cli_time_ns(option, text, 0);
+    return (int64_t)MIN(value_ns, INT64_MAX / 4);
+}
+
+const struct selection *cli_selection(void) {
+    static struct selection selection;
+    selection_clear(&selection);
+    add_patterns(&selection, &selection.kernels, "--kernel", kernels);
+    add_patterns(&selection, &selection.excluded, "--exclude", excluded);
+    add_patterns(&selection, &selection.ranges, "--range", ranges);
+    selection.has_from = from != NULL;
+    selection.has_to = to != NULL;
+    selection.from_ns = time_ns("--from", from);
+    selection.to_ns = time_ns("--to", to);
+    if (from && to && selection.from_ns >= selection.to_ns)
+        cli_usage_error("--from %s is not before --to %s", from, to);
+    return &selection;
+}

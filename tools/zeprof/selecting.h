@@ -1,0 +1,16 @@
+/* The selection options of the subcommands that read traces. Main thread only. */
+#pragma once
+
+#include "report/read/selection.h"
+
+/* For cli_syntax.more_options. */
+extern const GOptionEntry selection_options[];
+
+/* For an epilogue. */
+#define SELECTION_HELP                                                                        \
+    "A TRACE is a directory or one file in it; left out, it is the newest trace here.\n"      \
+    "A PATTERN is a POSIX extended regular expression on the full name, or a kernel's @id.\n" \
+    "A time T is like 500us, 2ms or 1.5s, from the start of the run."
+
+/* What those options chose, after cli_parse(). It lasts until exit. A bad value is wrong usage. */
+const struct selection *cli_selection(void);
