@@ -65,4 +65,5 @@ endif
 
 if cmocka.found()
   subdir('tests')
+  subdir('tools/benchmarks')
 endif

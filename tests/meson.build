@@ -2,6 +2,7 @@ foreach source : run_command('sh', '-c', 'ls unit/*_test.c 2>/dev/null', check: 
   test(fs.stem(source), executable(fs.stem(source), source, dependencies: [cmocka, views_dep, tracer_dep]),
        timeout: 120)
 endforeach
-foreach folder : run_command('sh', '-c', 'ls */meson.build 2>/dev/null', check: false).stdout().split()
+subdir('programs')
+foreach folder : run_command('sh', '-c', 'ls */meson.build | grep -v ^programs/', check: false).stdout().split()
   subdir(fs.parent(folder))
 endforeach

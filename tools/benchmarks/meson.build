@@ -1,0 +1,6 @@
+executable('workloads', 'workloads.c', dependencies: program_dep)
+shared_module('empty-tracer', 'empty_tracer.c', dependencies: [level_zero, ze_loader])
+
+if sycl_compiler.found()
+  custom_target('sycl-loop', input: 'sycl_loop.cpp', output: 'sycl-loop', command: sycl_compile)
+endif
