@@ -1,6 +1,7 @@
 /* The floor under every zel-based tool: preloaded, it hooks launches with callbacks that do nothing. */
 #include <level_zero/layers/zel_tracing_api.h>
 #include <level_zero/layers/zel_tracing_register_cb.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 static void on_launch(ze_command_list_append_launch_kernel_params_t *parameters, ze_result_t result,

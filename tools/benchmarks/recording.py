@@ -50,7 +50,8 @@ def check_count(bench: Bench, command: Command, launches: int) -> None:
 
 def compare(bench: Bench, program: Command, launches: int, tools: Mapping[str, Command], bed: Command = SIMULATOR,
             repeats: Optional[int] = None) -> dict[str, Added]:
-    commands = {name: [*bed, *tool, *program] for name, tool in {"no tool": [], **tools}.items()}
+    commands: dict[str, Command] = {"no tool": [*bed, *program]}
+    commands.update({name: [*bed, *tool, *program] for name, tool in tools.items()})
     if "zeprof" in commands:
         check_count(bench, commands["zeprof"], launches)
     costs = bench.compare(commands, repeats)

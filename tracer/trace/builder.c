@@ -31,7 +31,8 @@ static void end_chunk(struct builder_stream *self) {
         builder->error = errno;
     free(self->stream.data);
     self->stream.data = NULL;
-    self->stream.used_bytes = self->stream.capacity_bytes = self->published = 0;
+    self->stream.used_bytes = self->stream.capacity_bytes = 0;
+    self->published = 0;
 }
 
 static bool refill(struct trace_stream *stream, size_t need_bytes) {
