@@ -17,7 +17,7 @@ install_data('example.c', 'example_kernels.cl', 'sycl_example.cpp',
 # A SYCL program takes ten seconds to compile, so it is built only when ninja is asked for it.
 sycl_compiler = find_program(deps_dir / 'sycl/bin/icpx', required: false)
 if sycl_compiler.found()
-  sycl_compile = [sycl_compiler, '-fsycl', '-O2', '-gline-tables-only', '-fdebug-info-for-profiling',
+  sycl_compile = [sycl_compiler, '-fsycl', '-O2', '-g',
                   '-Wl,--disable-new-dtags,-rpath,' + deps_dir / 'sycl/lib', '@INPUT@', '-o', '@OUTPUT@']
   sycl_example = custom_target('sycl-example', input: 'sycl_example.cpp', output: 'sycl-example',
                                command: sycl_compile)

@@ -1,0 +1,138 @@
+/* Buffer objects and the GPU's address space. */
+#include "tests/xe/xe.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Offsets are never reused. Only pages that are touched and not yet closed take memory. */
+#define FILE_BYTES (UINT64_C(1) << 40)
+#define PAGE_BYTES (UINT64_C(64) << 10)
+
+/* A range of GPU addresses, or of the file. A buffer's handle is the number of its first page there. */
+struct range {
+    uint64_t start, size_bytes;
+    char *host;
+};
+
+static char *file_contents;
+static void *buffers, *bindings; /* trees of ranges */
+
+static int compare_ranges(const void *left, const void *right) {
+    const struct range *a = left, *b = right;
+    return a->start + a->size_bytes <= b->start ? -1 : b->start + b->size_bytes <= a->start;
+}
+
+static struct range *find_overlap(void **tree, uint64_t start, uint64_t size_bytes) {
+    struct range **found = tfind(&(struct range){start, size_bytes}, tree, compare_ranges);
+    return found ? *found : NULL;
+}
+
+static void add_range(void **tree, struct range range) {
+    struct range *copy = xe_allocate(sizeof *copy);
+    *copy = range;
+    if (!tsearch(copy, tree, compare_ranges))
+        xe_fail("out of memory");
+}
+
+static void remove_overlaps(void **tree, uint64_t start, uint64_t size_bytes) {
+    for (struct range *range; (range = find_overlap(tree, start, size_bytes));) {
+        tdelete(range, tree, compare_ranges);
+        free(range);
+    }
+}
+
+int memory_file(void) {
+    static int file = -1;
+    if (file >= 0)
+        return file;
+    file = memfd_create("xe-stand-in", MFD_CLOEXEC);
+    if (file < 0 || ftruncate(file, FILE_BYTES) != 0)
+        xe_fail("cannot create the device's memory");
+    file_contents = mmap(NULL, FILE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
+    if (file_contents == MAP_FAILED)
+        xe_fail("cannot map the device's memory");
+    madvise(file_contents, FILE_BYTES, MADV_DONTDUMP);
+    return file;
+}
+
+int memory_create(struct drm_xe_gem_create *request) {
+    static uint64_t used_bytes = PAGE_BYTES;
+    if (request->size == 0 || request->size > FILE_BYTES - used_bytes)
+        return -ENOMEM;
+    request->handle = used_bytes / PAGE_BYTES;
+    add_range(&buffers, (struct range){used_bytes, request->size});
+    used_bytes += (request->size + PAGE_BYTES - 1) & -PAGE_BYTES;
+    return 0;
+}
+
+int memory_offset(struct drm_xe_gem_mmap_offset *request) {
+    request->offset = request->handle * PAGE_BYTES;
+    return 0;
+}
+
+int memory_close(struct drm_gem_close *request) {
+    struct range *buffer = find_overlap(&buffers, request->handle * PAGE_BYTES, 1);
+    if (!buffer)
+        return -EINVAL;
+    fallocate(memory_file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)buffer->start,
+              (off_t)buffer->size_bytes);
+    remove_overlaps(&buffers, buffer->start, 1);
+    return 0;
+}
+
+static void apply_binding(const struct drm_xe_vm_bind_op *operation) {
+    struct range range = {operation->addr & ADDRESS_MASK, operation->range};
+    if (operation->op == DRM_XE_VM_BIND_OP_MAP_USERPTR)
+        range.host = POINTER(operation->userptr);
+    else if (operation->op == DRM_XE_VM_BIND_OP_MAP && operation->obj)
+        range.host = file_contents + operation->obj * PAGE_BYTES + operation->obj_offset;
+    else if (operation->op != DRM_XE_VM_BIND_OP_UNMAP)
+        return;
+    remove_overlaps(&bindings, range.start, range.size_bytes);
+    if (range.host)
+        add_range(&bindings, range);
+}
+
+int memory_bind(struct drm_xe_vm_bind *request) {
+    const struct drm_xe_vm_bind_op *operations =
+        request->num_binds > 1 ? POINTER(request->vector_of_binds) : &request->bind;
+    for (uint32_t i = 0; i < request->num_binds; i++)
+        apply_binding(&operations[i]);
+
+    /* Unlike a batch's fence, a binding's has a host address. */
+    const struct drm_xe_sync *syncs = POINTER(request->syncs);
+    for (uint32_t i = 0; i < request->num_syncs; i++)
+        if (syncs[i].type == DRM_XE_SYNC_TYPE_USER_FENCE && syncs[i].addr)
+            __atomic_store_n((uint64_t *)POINTER(syncs[i].addr), syncs[i].timeline_value, __ATOMIC_RELEASE);
+    return 0;
+}
+
+void *memory_at(uint64_t address) {
+    address &= ADDRESS_MASK;
+    struct range *range = find_overlap(&bindings, address, 1);
+    if (range)
+        return range->host + (address - range->start);
+    xe_ledger("complaint", "\"what\": \"page fault at 0x%" PRIx64 "\"", address);
+    return NULL;
+}
+
+uint64_t memory_read(uint64_t address, size_t size_bytes) {
+    const void *host = memory_at(address);
+    if (!host)
+        return 0;
+    return size_bytes == 8 ? __atomic_load_n((const uint64_t *)host, __ATOMIC_ACQUIRE)
+                           : __atomic_load_n((const uint32_t *)host, __ATOMIC_ACQUIRE);
+}
+
+void memory_write(uint64_t address, uint64_t value, size_t size_bytes) {
+    void *host = memory_at(address);
+    if (host && size_bytes == 8)
+        __atomic_store_n((uint64_t *)host, value, __ATOMIC_RELEASE);
+    else if (host)
+        __atomic_store_n((uint32_t *)host, value, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,84 @@
+/* Watches Intel's driver for what batch buffers do not show: the names of kernels, and who asks about an
+ * event that is still pending. The loader takes this library for the driver, and finds all its other
+ * functions in the real driver, which it links. Results are passed on unchanged. */
+#include "tests/xe/stand_in.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <level_zero/ze_ddi.h>
+#include <string.h>
+
+#define DRIVER(function) \
+    ((__typeof__(&(function)))dlsym(dlopen("libze_intel_gpu.so.1", RTLD_LAZY | RTLD_NOLOAD), #function))
+
+static ze_kernel_dditable_t real_kernel;
+static ze_event_dditable_t real_event;
+
+static ze_result_t get_base_address(ze_kernel_handle_t kernel, uint64_t *address) {
+    ze_driver_handle_t driver = NULL;
+    __typeof__(&get_base_address) function = NULL;
+    DRIVER(zeDriverGet)(&(uint32_t){1}, &driver);
+    DRIVER(zeDriverGetExtensionFunctionAddress)(driver, "zexKernelGetBaseAddress", (void **)&function);
+    return function ? function(kernel, address) : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
+
+static ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc_t *description,
+                                 ze_kernel_handle_t *kernel) {
+    ze_result_t result = real_kernel.pfnCreate(module, description, kernel);
+    uint64_t address = 0;
+    size_t size_bytes = 0;
+    if (result == ZE_RESULT_SUCCESS && get_base_address(*kernel, &address) == ZE_RESULT_SUCCESS &&
+        DRIVER(zeKernelGetBinaryExp)(*kernel, &size_bytes, NULL) == ZE_RESULT_SUCCESS)
+        xe_name_kernel(description->pKernelName, address, size_bytes);
+    return result;
+}
+
+/* The nearest library or program on the stack that is not the loader, a layer or this one. */
+static const char *find_caller(void) {
+    void *frames[16];
+    int count = backtrace(frames, sizeof frames / sizeof *frames);
+    for (int i = 0; i < count; i++) {
+        Dl_info place;
+        const char *name = dladdr(frames[i], &place) ? basename(place.dli_fname) : "";
+        if (strncmp(name, "libze_", 6) != 0 && strncmp(name, "libxe_", 6) != 0)
+            return name;
+    }
+    return "";
+}
+
+static void note_if_pending(ze_event_handle_t event, const char *function) {
+    if (real_event.pfnHostSynchronize(event, 0) == ZE_RESULT_NOT_READY)
+        xe_ledger("blocked", "\"function\": \"%s\", \"caller\": \"%s\"", function, find_caller());
+}
+
+static ze_result_t query_status(ze_event_handle_t event) {
+    note_if_pending(event, "zeEventQueryStatus");
+    return real_event.pfnQueryStatus(event);
+}
+
+static ze_result_t query_timestamp(ze_event_handle_t event, ze_kernel_timestamp_result_t *timestamp) {
+    note_if_pending(event, "zeEventQueryKernelTimestamp");
+    return real_event.pfnQueryKernelTimestamp(event, timestamp);
+}
+
+static ze_result_t synchronize(ze_event_handle_t event, uint64_t timeout_ns) {
+    if (timeout_ns > 0)
+        note_if_pending(event, "zeEventHostSynchronize");
+    return real_event.pfnHostSynchronize(event, timeout_ns);
+}
+
+ze_result_t zeGetKernelProcAddrTable(ze_api_version_t version, ze_kernel_dditable_t *table) {
+    ze_result_t result = DRIVER(zeGetKernelProcAddrTable)(version, table);
+    real_kernel = *table;
+    table->pfnCreate = create_kernel;
+    return result;
+}
+
+ze_result_t zeGetEventProcAddrTable(ze_api_version_t version, ze_event_dditable_t *table) {
+    ze_result_t result = DRIVER(zeGetEventProcAddrTable)(version, table);
+    real_event = *table;
+    table->pfnQueryStatus = query_status;
+    table->pfnQueryKernelTimestamp = query_timestamp;
+    table->pfnHostSynchronize = synchronize;
+    return result;
+}
