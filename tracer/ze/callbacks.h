@@ -10,6 +10,7 @@
 struct ze_tracer {
     void *layer; /* the dlopen handle of libze_tracing_layer.so */
     zel_tracer_handle_t handle;
+    ze_result_t (*set_enabled)(zel_tracer_handle_t, ze_bool_t);
 };
 
 /* Creates a disabled tracer. It has one prologue and one epilogue per function. */
@@ -40,3 +41,8 @@ static inline void ze_restore_errno(const int *saved) {
     if (ze_own_calls)       \
         return;             \
     __attribute__((cleanup(ze_restore_errno), unused)) const int program_errno = errno
+
+/* Defines a callback, with `params` and `result` as the layer passes them. `*call` starts as NULL, and
+ * carries one pointer from a prologue to its epilogue. */
+#define ZE_CALLBACK(name, params_type) \
+    static void name(params_type *params, ze_result_t result, void *tracer_data, void **call)

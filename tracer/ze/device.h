@@ -4,6 +4,7 @@
 
 #include "tracer/ze/api.h"
 
+#define ZE_DEVICES_MAX 1024
 #define ZE_QUEUE_GROUPS_MAX 16
 
 struct ze_device {

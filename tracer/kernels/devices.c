@@ -1,0 +1,69 @@
+#include "tracer/kernels/devices.h"
+
+#include "tracer/trace/trace.h"
+
+static _Atomic bool defined[ZE_DEVICES_MAX + 1];
+
+static void write_clock(const struct ze_device *device) {
+    struct trace_clock clock = {.device = device->id};
+    if (ze_device_read_clocks(device, &clock.host_ns, &clock.device_ticks))
+        trace_define_clock(&clock);
+    else
+        trace_count_loss("clock pairs", "the driver would not read the device's clock", 1);
+}
+
+static uint64_t tile_of(const struct ze_device *device) {
+    if (device->properties.flags & ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE)
+        return device->properties.subdeviceId;
+    return device->parent ? device->tile_index : TRACE_UNKNOWN;
+}
+
+static void define_once(const struct ze_device *device) {
+    if (atomic_exchange(&defined[device->id], true))
+        return;
+    const ze_device_properties_t *properties = &device->properties;
+    trace_define_device(&(struct trace_device){
+        .id = device->id,
+        .name = properties->name,
+        .uuid = {properties->uuid.id, sizeof properties->uuid.id},
+        .parent = device->parent ? device->parent->id : 0,
+        .tile = tile_of(device),
+        .tile_count = device->tile_count,
+        .pci_address = device->pci_address,
+        .pci_device_id = properties->deviceId,
+        .ip_version = device->ip_version,
+        .timer_hz = properties->timerResolution,
+        .kernel_timestamp_bits = properties->kernelTimestampValidBits,
+        .timestamp_bits = properties->timestampValidBits,
+        .xe_cores = (uint64_t)properties->numSlices * properties->numSubslicesPerSlice,
+        .xves_per_core = properties->numEUsPerSubslice,
+        .threads_per_xve = properties->numThreadsPerEU,
+        .simd_width = properties->physicalEUSimdWidth,
+        .slm_bytes = device->slm_bytes,
+        .max_clock_mhz = properties->coreClockRate,
+        .memory_bytes = device->memory_bytes,
+        .integrated = (properties->flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED) != 0,
+        .driver_version = device->driver_version,
+    });
+    write_clock(device);
+}
+
+void kernels_define_device(const struct ze_device *device) {
+    if (!device || defined[device->id])
+        return;
+    const struct ze_device *root = device->parent ? device->parent : device;
+    define_once(root);
+    for (uint32_t i = 0; i < root->tile_count; i++)
+        define_once(root->tiles[i]);
+}
+
+void devices_write_clocks(void) {
+    for (uint32_t id = 1; id <= ze_device_count(); id++)
+        if (defined[id])
+            write_clock(ze_device_by_id(id));
+}
+
+void devices_forget(void) {
+    for (uint32_t id = 1; id <= ZE_DEVICES_MAX; id++)
+        defined[id] = false;
+}

@@ -1,0 +1,98 @@
+#include "tracer/ze/api.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+struct ze_api ze;
+
+static void *_Atomic loader;
+static ze_result_t (*translate_handle)(int kind, void *handle, void **translated);
+
+/* Stands in for any function: on every Linux ABI the caller owns the arguments. */
+static ze_result_t unsupported(void) {
+    return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
+
+static void *function_or_stand_in(void *library, const char *name) {
+    void *function = dlsym(library, name);
+    return function ? function : (void *)unsupported;
+}
+
+static void fill_table(void *library) {
+#define FILL(name) ze.name = function_or_stand_in(library, #name);
+    ZE_FUNCTIONS(FILL)
+#undef FILL
+    translate_handle = function_or_stand_in(library, "zelLoaderTranslateHandle");
+    dlerror(); /* what an old loader lacks is not the program's error to find */
+}
+
+bool ze_api_load(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (loader)
+        return true;
+    pthread_mutex_lock(&lock);
+    void *library = loader ? NULL : dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (library) {
+        fill_table(library);
+        loader = library;
+    }
+    pthread_mutex_unlock(&lock);
+    return loader != NULL;
+}
+
+void *ze_api_symbol(const char *name) {
+    void *symbol = loader ? dlsym(loader, name) : NULL;
+    if (!symbol)
+        dlerror();
+    return symbol;
+}
+
+void *ze_extension(ze_driver_handle_t driver, const char *name) {
+    void *function = NULL;
+    if (!driver || ze.zeDriverGetExtensionFunctionAddress(driver, name, &function) != ZE_RESULT_SUCCESS)
+        return NULL;
+    return function;
+}
+
+void *ze_translate(enum ze_handle_kind kind, void *handle) {
+    void *translated = NULL;
+    return translate_handle(kind, handle, &translated) == ZE_RESULT_SUCCESS && translated ? translated
+                                                                                          : handle;
+}
+
+const char *ze_result_name(ze_result_t result) {
+#define NAMED(code) \
+    { code, #code }
+    static const struct {
+        ze_result_t result;
+        const char *name;
+    } names[] = {
+        NAMED(ZE_RESULT_SUCCESS),
+        NAMED(ZE_RESULT_NOT_READY),
+        NAMED(ZE_RESULT_ERROR_DEVICE_LOST),
+        NAMED(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY),
+        NAMED(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY),
+        NAMED(ZE_RESULT_ERROR_MODULE_BUILD_FAILURE),
+        NAMED(ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS),
+        NAMED(ZE_RESULT_ERROR_NOT_AVAILABLE),
+        NAMED(ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE),
+        NAMED(ZE_RESULT_WARNING_DROPPED_DATA),
+        NAMED(ZE_RESULT_ERROR_UNINITIALIZED),
+        NAMED(ZE_RESULT_ERROR_UNSUPPORTED_VERSION),
+        NAMED(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE),
+        NAMED(ZE_RESULT_ERROR_INVALID_ARGUMENT),
+        NAMED(ZE_RESULT_ERROR_INVALID_NULL_HANDLE),
+        NAMED(ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE),
+        NAMED(ZE_RESULT_ERROR_INVALID_SIZE),
+        NAMED(ZE_RESULT_ERROR_UNKNOWN),
+    };
+#undef NAMED
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (names[i].result == result)
+            return names[i].name;
+    static _Thread_local char code[sizeof "0x00000000"];
+    snprintf(code, sizeof code, "0x%08x", (unsigned)result);
+    return code;
+}

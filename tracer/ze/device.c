@@ -1,0 +1,196 @@
+#include "tracer/ze/device.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DRIVERS_MAX 16
+#define DEVICES_PER_PARENT_MAX 128
+#define MEMORIES_MAX 8
+
+/* Readers take no lock: `published` rises once a root and its tiles are complete. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ze_device *devices[ZE_DEVICES_MAX];
+static uint32_t described;
+static _Atomic uint32_t published;
+static ze_driver_handle_t drivers[DRIVERS_MAX];
+static uint32_t driver_count;
+
+static void describe_driver(struct ze_device *device) {
+    ze_result_t (*get_version)(ze_driver_handle_t, char *, size_t *) =
+        ze_extension(device->driver, "zeIntelGetDriverVersionString");
+    ze_driver_handle_t driver = ze_translate(ZE_HANDLE_DRIVER, device->driver);
+    size_t length = 0;
+    if (get_version && get_version(driver, NULL, &length) == ZE_RESULT_SUCCESS && length > 0 &&
+        length < sizeof device->driver_version &&
+        get_version(driver, device->driver_version, &length) == ZE_RESULT_SUCCESS)
+        return;
+    ze_driver_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
+    if (ze.zeDriverGetProperties(device->driver, &properties) == ZE_RESULT_SUCCESS)
+        snprintf(device->driver_version, sizeof device->driver_version, "%u", properties.driverVersion);
+}
+
+static void describe_pci(struct ze_device *device) {
+    ze_pci_ext_properties_t pci = {.stype = ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
+    if (ze.zeDevicePciGetPropertiesExt(device->handle, &pci) == ZE_RESULT_SUCCESS)
+        snprintf(device->pci_address, sizeof device->pci_address, "%04x:%02x:%02x.%x", pci.address.domain,
+                 pci.address.bus & 0xff, pci.address.device & 0x1f, pci.address.function & 7);
+}
+
+static void describe_memory(struct ze_device *device) {
+    ze_device_compute_properties_t compute = {.stype = ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES};
+    if (ze.zeDeviceGetComputeProperties(device->handle, &compute) == ZE_RESULT_SUCCESS)
+        device->slm_bytes = compute.maxSharedLocalMemory;
+
+    ze_device_memory_properties_t memories[MEMORIES_MAX];
+    uint32_t count = MEMORIES_MAX;
+    for (uint32_t i = 0; i < count; i++)
+        memories[i] = (ze_device_memory_properties_t){.stype = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES};
+    if (ze.zeDeviceGetMemoryProperties(device->handle, &count, memories) == ZE_RESULT_SUCCESS)
+        for (uint32_t i = 0; i < count && i < MEMORIES_MAX; i++)
+            device->memory_bytes += memories[i].totalSize;
+}
+
+static void describe_queue_groups(struct ze_device *device) {
+    ze_command_queue_group_properties_t groups[ZE_QUEUE_GROUPS_MAX];
+    uint32_t count = ZE_QUEUE_GROUPS_MAX;
+    for (uint32_t i = 0; i < count; i++)
+        groups[i] =
+            (ze_command_queue_group_properties_t){.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES};
+    if (ze.zeDeviceGetCommandQueueGroupProperties(device->handle, &count, groups) == ZE_RESULT_SUCCESS)
+        for (uint32_t i = 0; i < count && i < ZE_QUEUE_GROUPS_MAX; i++)
+            device->queue_group_flags[device->queue_group_count++] = groups[i].flags;
+}
+
+static struct ze_device *describe(ze_driver_handle_t driver, ze_device_handle_t handle) {
+    ze_device_ip_version_ext_t ip = {.stype = ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT};
+    /* Under this type the timer's resolution is exact, in Hz; under the older one, in whole nanoseconds. */
+    ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2, .pNext = &ip};
+    if (described == ZE_DEVICES_MAX || ze.zeDeviceGetProperties(handle, &properties) != ZE_RESULT_SUCCESS)
+        return NULL;
+    struct ze_device *device = malloc(sizeof *device);
+    if (!device)
+        return NULL;
+    properties.pNext = NULL;
+    *device = (struct ze_device){.id = described + 1,
+                                 .handle = handle,
+                                 .driver = driver,
+                                 .properties = properties,
+                                 .ip_version = ip.ipVersion};
+    if (driver)
+        describe_driver(device);
+    describe_pci(device);
+    describe_memory(device);
+    describe_queue_groups(device);
+    return devices[described++] = device;
+}
+
+static void describe_tiles(struct ze_device *root) {
+    ze_device_handle_t handles[DEVICES_PER_PARENT_MAX];
+    uint32_t count = 0;
+    if (ze.zeDeviceGetSubDevices(root->handle, &count, NULL) != ZE_RESULT_SUCCESS || count == 0 ||
+        count > DEVICES_PER_PARENT_MAX ||
+        ze.zeDeviceGetSubDevices(root->handle, &count, handles) != ZE_RESULT_SUCCESS)
+        return;
+    root->tiles = &devices[described];
+    for (uint32_t i = 0; i < count; i++) {
+        struct ze_device *tile = describe(root->driver, handles[i]);
+        if (!tile)
+            return;
+        tile->parent = root;
+        tile->tile_index = root->tile_count++;
+    }
+}
+
+static struct ze_device *find_published(ze_device_handle_t handle) {
+    for (uint32_t i = 0, count = published; i < count; i++)
+        if (devices[i]->handle == handle)
+            return devices[i];
+    return NULL;
+}
+
+static struct ze_device *add_root(ze_driver_handle_t driver, ze_device_handle_t handle) {
+    struct ze_device *root = find_published(handle);
+    if (!root && (root = describe(driver, handle))) {
+        describe_tiles(root);
+        published = described;
+    }
+    return root;
+}
+
+static void add_devices_of(ze_driver_handle_t driver) {
+    ze_device_handle_t handles[DEVICES_PER_PARENT_MAX];
+    uint32_t count = 0;
+    if (ze.zeDeviceGet(driver, &count, NULL) != ZE_RESULT_SUCCESS || count == 0)
+        return;
+    count = count < DEVICES_PER_PARENT_MAX ? count : DEVICES_PER_PARENT_MAX;
+    if (ze.zeDeviceGet(driver, &count, handles) == ZE_RESULT_SUCCESS)
+        for (uint32_t i = 0; i < count; i++)
+            add_root(driver, handles[i]);
+}
+
+void ze_devices_add_driver(ze_driver_handle_t driver) {
+    pthread_mutex_lock(&lock);
+    uint32_t i = 0;
+    while (i < driver_count && drivers[i] != driver)
+        i++;
+    if (i == driver_count && driver_count < DRIVERS_MAX) {
+        drivers[driver_count++] = driver;
+        add_devices_of(driver);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static ze_result_t add_all_drivers(void) {
+    ze_driver_handle_t handles[DRIVERS_MAX];
+    uint32_t count = 0;
+    ze_result_t result = ze.zeDriverGet(&count, NULL);
+    count = count < DRIVERS_MAX ? count : DRIVERS_MAX;
+    if (result == ZE_RESULT_SUCCESS && count > 0)
+        result = ze.zeDriverGet(&count, handles);
+    for (uint32_t i = 0; result == ZE_RESULT_SUCCESS && i < count; i++)
+        ze_devices_add_driver(handles[i]);
+    return result;
+}
+
+ze_result_t ze_devices_discover(void) {
+    ze_result_t result = ze.zeInit(ZE_INIT_FLAG_GPU_ONLY);
+    return result == ZE_RESULT_SUCCESS ? add_all_drivers() : result;
+}
+
+struct ze_device *ze_device_find(ze_device_handle_t handle) {
+    struct ze_device *device = find_published(handle);
+    if (device || !handle)
+        return device;
+    /* The program did not get it from zeDeviceGet, or the driver failed us then. */
+    add_all_drivers();
+    pthread_mutex_lock(&lock);
+    for (uint32_t i = 0; i < driver_count; i++)
+        add_devices_of(drivers[i]);
+    device = add_root(driver_count == 1 ? drivers[0] : NULL, handle);
+    pthread_mutex_unlock(&lock);
+    return device;
+}
+
+uint32_t ze_device_count(void) {
+    return published;
+}
+
+struct ze_device *ze_device_by_id(uint32_t id) {
+    return id >= 1 && id <= published ? devices[id - 1] : NULL;
+}
+
+bool ze_device_computes(const struct ze_device *device, uint32_t ordinal) {
+    return ordinal < device->queue_group_count &&
+           (device->queue_group_flags[ordinal] & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE);
+}
+
+bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, uint64_t *device_ticks) {
+    return ze.zeDeviceGetGlobalTimestamps(device->handle, host_ns, device_ticks) == ZE_RESULT_SUCCESS;
+}
+
+void ze_devices_forget(void) {
+    pthread_mutex_init(&lock, NULL);
+    published = described = driver_count = 0;
+}
