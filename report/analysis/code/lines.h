@@ -1,0 +1,26 @@
+/* Maps the offsets of one kernel to source lines, through every level of inlining. One thread. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A source line, and the call that brought it here if it was inlined. */
+struct place {
+    const char *file; /* interned: equal paths are one pointer */
+    unsigned line;
+    bool in_library; /* a header of SYCL, the compiler or the system */
+    const struct place *inlined_at;
+};
+
+struct line_table;
+
+/* NULL if the unit has no lines. The table does not refer to the unit afterwards. */
+struct line_table *line_table_read(Dwarf_Die *unit, size_t code_bytes);
+void line_table_free(struct line_table *table);
+
+/* NULL where the compiler gave no line. Valid as long as the table. */
+const struct place *line_table_find(const struct line_table *table, uint64_t offset);
+
+/* The innermost line of the chain that is the user's own; failing that, the innermost line. */
+const struct place *place_of_user(const struct place *place);
