@@ -1,5 +1,6 @@
 project('zeprof', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
-        default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized', 'b_lundef=false'])
+        default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized', 'b_lundef=false',
+                          'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
 fs = import('fs')
@@ -34,6 +35,11 @@ jansson = dependency('jansson')
 math = cc.find_library('m')
 cmocka = dependency('cmocka', required: get_option('tests'))
 
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link,address,undefined', '-fno-sanitize-recover=all', language: 'c')
+  add_project_link_arguments('-fsanitize=address,undefined', language: 'c')
+endif
+
 glob = ['sh', '-c', 'find "$@" -name "*.c" -o -name "*.S" 2>/dev/null | sort', '-']
 
 subdir('tracer')
@@ -63,6 +69,10 @@ if fs.exists('tools/merge-mpi/meson.build')
   subdir('tools/merge-mpi')
 endif
 
+subdir('tools/packaging')
+if get_option('fuzzers')
+  subdir('tests/fuzz')
+endif
 if cmocka.found()
   subdir('tests')
   subdir('tools/benchmarks')

@@ -3,6 +3,6 @@ foreach source : run_command('sh', '-c', 'ls unit/*_test.c 2>/dev/null', check: 
        timeout: 120)
 endforeach
 subdir('programs')
-foreach folder : run_command('sh', '-c', 'ls */meson.build | grep -v ^programs/', check: false).stdout().split()
+foreach folder : run_command('sh', '-c', 'ls */meson.build | grep -Ev "^(programs|fuzz)/"', check: false).stdout().split()
   subdir(fs.parent(folder))
 endforeach

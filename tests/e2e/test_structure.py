@@ -1,0 +1,66 @@
+"""The project's shape: which folder may use which, what the library links and exports, what the docs cover."""
+import re
+import subprocess
+
+import pytest
+
+from beds import LIBZEPROF, ROOT, sanitizer
+
+LOWEST = ["tracer/trace"]
+ZE = ["tracer/ze", *LOWEST]
+READ = ["report/read", *LOWEST]
+MAY_USE = {
+    "preload": ["tracer/run", *LOWEST],
+    "tracer/run": ["tracer"],
+    "tracer/launches": ["tracer/kernels", *ZE],
+    "tracer/metrics": ["tracer/kernels", *ZE],
+    "tracer/host": ZE,
+    "tracer/telemetry": ZE,
+    "tracer/kernels": ZE,
+    "tracer/ze": LOWEST,
+    "tracer/trace": [],
+    "report/read": LOWEST,
+    "report/import": LOWEST,
+    "report/analysis": READ,
+    "report/views": ["report/analysis", *READ],
+    "tools/simgpu": [],
+    "tools/examples": [],
+}
+
+
+def includes(folder):
+    files = sorted((ROOT / folder).rglob("*.[ch]"))
+    assert files
+    return [(file.relative_to(ROOT), header) for file in files
+            for header in re.findall(r'^#include ["<](.*)[">]', file.read_text(), re.MULTILINE)]
+
+
+@pytest.mark.parametrize("folder", MAY_USE)
+def test_dependencies_go_one_way(folder):
+    allowed = tuple(f"{name}/" for name in [folder, *MAY_USE[folder]])
+    ours = ("preload/", "tracer/", "report/", "tools/", "tests/", "../")
+    assert [(file, header) for file, header in includes(folder)
+            if header.startswith(ours) and not header.startswith(allowed)] == []
+
+
+@pytest.mark.parametrize("folder", ["report", "tracer/trace"])
+def test_reading_a_trace_needs_no_level_zero(folder):
+    assert [(file, header) for file, header in includes(folder) if "level_zero" in header] == []
+
+
+def test_the_library_links_only_libc():
+    if sanitizer():
+        pytest.skip("a sanitizer brings its own libraries")
+    dynamic = subprocess.run(["readelf", "-d", LIBZEPROF], capture_output=True, text=True, check=True).stdout
+    assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= {"libc.so.6", "ld-linux-x86-64.so.2"}
+
+
+def test_the_format_page_lists_every_record_with_its_tag_and_its_fields_in_order():
+    header = (ROOT / "tracer/trace/format.h").read_text().replace("\\\n", " ")
+    page = (ROOT / "docs/trace-format.md").read_text()
+    records = re.findall(r"X\((\w+), (\d+)\)", header)
+    assert len(records) > 30
+    for name, tag in records:
+        fields = re.findall(r"\b[UODRTB]\((\w+)\)", re.search(rf"#define TRACE_FIELDS_{name}\(.*", header)[0])
+        assert re.search(rf"^\| {tag} \| `{name}` \|.*" + ".*".join(f"`{field}`" for field in fields), page,
+                         re.MULTILINE), name
