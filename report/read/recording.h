@@ -7,6 +7,8 @@
 #include "report/read/traces.h"
 #include "tracer/trace/format.h"
 
+#define RECORDING_MAX_TILES 16
+
 struct recorded_device {
     struct trace_device record;
     const char *uuid; /* as text; the same in every process that uses the device */
@@ -18,6 +20,7 @@ struct recorded_device {
 struct recorded_queue {
     struct trace_queue record;
     struct recorded_device *device;
+    int64_t last_end_ns;
 };
 
 struct recorded_kernel {
@@ -65,8 +68,15 @@ struct recording {
 
     struct chunks *chunks;
     uint64_t bad_records; /* that referred to nothing or made no sense */
+    uint64_t orphans;     /* ends whose submission is missing */
     GPtrArray *owned;
 };
+
+struct trace_entry;
+
+/* NULL, with an error, if the file can no longer be read. */
+struct recording *recording_load(struct traces *traces, const struct trace_entry *entry, GError **error);
+void recording_free(struct recording *recording);
 
 static inline void *recording_find(const GPtrArray *table, uint64_t id) {
     return id < table->len ? table->pdata[id] : NULL;
@@ -79,10 +89,7 @@ static inline void *recording_find(const GPtrArray *table, uint64_t id) {
          it != it##_end; it++)
 const void *recording_list(const struct recording *recording, unsigned tag, bool end);
 
-/* Times are kept within this, so that no sum or difference of two overflows. */
-#define RECORDING_TIME_MAX_NS (INT64_C(1) << 61)
-
 static inline int64_t recording_time_ns(const struct recording *recording, uint64_t host_ns) {
     int64_t time_ns = (int64_t)(host_ns + (uint64_t)recording->offset_ns);
-    return CLAMP(time_ns, -RECORDING_TIME_MAX_NS, RECORDING_TIME_MAX_NS);
+    return CLAMP(time_ns, -TIME_MAX_NS, TIME_MAX_NS);
 }

@@ -11,6 +11,7 @@ struct selection {
     GPtrArray *kernels, *excluded, *ranges; /* of patterns; an option may be repeated */
     int64_t from_ns, to_ns;                 /* from the start of the run */
     bool has_from, has_to;
+    uint64_t tail_bytes; /* if not 0, only this much of each file's end is searched for events and samples */
 };
 
 /* Adds an extended regular expression, or an @id unless it is for ranges, to one of the three lists. */

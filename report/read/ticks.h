@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Times and durations are kept within this, so that no sum or difference of a few overflows. */
+#define TIME_MAX_NS (INT64_C(1) << 60)
+
 struct tick_clock {
     double tick_ns; /* nominal */
     uint64_t mask;  /* the bits of a kernel timestamp that count */
@@ -24,10 +27,17 @@ void tick_clock_clear(struct tick_clock *clock);
 void tick_clock_add_pair(struct tick_clock *clock, int64_t host_ns, uint64_t ticks);
 void tick_clock_finish(struct tick_clock *clock);
 
-/* When a command ran. Its raw ticks may have wrapped any number of times: `submit_ns` places them, and so does
- * `seen_ns`, when the command was found finished, unless that is not after `submit_ns`. */
+/* Host times that place a command's ticks, which may have wrapped any number of times. */
+struct tick_hints {
+    int64_t submit_ns;
+    int64_t seen_ns;         /* when it was found finished; INT64_MIN if that was within a second */
+    int64_t previous_end_ns; /* of the command before it on its queue */
+};
+
+/* When a command ran. It never starts before its submission, and one that ends before it starts takes no
+ * time. The duration follows the device's own clock. */
 struct tick_span tick_clock_place(struct tick_clock *clock, uint64_t start_ticks, uint64_t end_ticks,
-                                  int64_t submit_ns, int64_t seen_ns);
+                                  const struct tick_hints *hints);
 
 /* A count of ticks as nanoseconds. */
 uint64_t tick_clock_duration_ns(const struct tick_clock *clock, uint64_t ticks);

@@ -1,0 +1,46 @@
+/* The files behind `struct traces`, and what is known of each before it is read. Read-only once made. */
+#pragma once
+
+#include "report/read/traces.h"
+
+/* More processes than this on one card are analysed in separate parties. */
+#define PARTY_MAX_FILES 128
+
+struct trace_entry {
+    const char *path, *folder;
+    const char *problem; /* why it cannot be read, as a sentence; or NULL */
+    /* Otherwise it is a neighbour of a file that was asked for, read only to tell whose samples are whose. */
+    bool wanted;
+    bool is_summary;
+    unsigned index; /* among the wanted files that can be read */
+
+    const char *host;
+    uint64_t pass;
+    uint64_t start_ns, end_ns; /* on the host's raw clock; the end is UINT64_MAX if it is not known */
+    uint64_t epoch_offset_ns;  /* from that clock to 1970; one value for all files of a host */
+    GPtrArray *cards;          /* interned names of the cards that it knows */
+};
+
+struct catalog {
+    GPtrArray *entries; /* struct trace_entry: the wanted ones first */
+    GPtrArray *folders; /* of the wanted files */
+    /* Each is a GPtrArray of the entries that were on one card at one time. One at least is wanted. */
+    GPtrArray *parties;
+    bool crowded; /* a party was split for its size */
+    int64_t origin_ns;
+};
+
+const struct catalog *traces_catalog(const struct traces *traces);
+
+/* Fails unless one file at least can be read. */
+bool catalog_fill(struct catalog *catalog, struct traces *traces, const char *const *paths, GError **error);
+void catalog_clear(struct catalog *catalog);
+
+/* The trace files that `paths` stand for, each once, as a list of strings. */
+GPtrArray *catalog_list_files(const char *const *paths, GError **error);
+
+/* The newest trace in the current directory. Free it with g_free(). */
+char *catalog_find_newest(GError **error);
+
+/* Puts the readable entries on one clock per host, and into parties. */
+void catalog_form_parties(struct catalog *catalog);

@@ -1,0 +1,158 @@
+#include "report/read/traces.h"
+
+#include "report/read/catalog.h"
+#include "report/read/demangle.h"
+#include "tracer/trace/file.h"
+#include "tracer/trace/symbol.h"
+
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+/* A path repeats all of its parents, so these bound what a chain of ranges costs. */
+#define RANGE_MAX_DEPTH 256
+#define RANGE_PATH_MAX_BYTES 4096
+
+struct traces {
+    char *name;
+    const struct selection *selection;
+    struct catalog catalog;
+    GRecMutex lock; /* over the rest */
+    GHashTable *texts, *symbols, *ranges;
+};
+
+static unsigned hash_text(const void *text) {
+    return (unsigned)trace_hash(text, strlen(text));
+}
+
+static unsigned hash_range(const void *key) {
+    const struct range_path *range = key;
+    return g_direct_hash(range->parent) * 31 + g_direct_hash(range->name);
+}
+
+static gboolean equal_ranges(const void *left, const void *right) {
+    const struct range_path *a = left, *b = right;
+    return a->parent == b->parent && a->name == b->name;
+}
+
+/* Each core keeps a party of files open. */
+static void allow_many_files(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+struct traces *traces_open(const char *const *paths, const struct selection *selection, GError **error) {
+    static const struct selection everything;
+    g_autofree char *newest = NULL;
+    if ((!paths || !*paths) && !(newest = catalog_find_newest(error)))
+        return NULL;
+    const char *newest_only[] = {newest, NULL};
+    paths = newest ? newest_only : paths;
+
+    g_autoptr(traces_handle) traces = g_new0(struct traces, 1);
+    unsigned more = g_strv_length((char **)paths) - 1;
+    traces->name = more ? g_strdup_printf("%s and %u more", paths[0], more) : g_strdup(paths[0]);
+    traces->selection = selection ? selection : &everything;
+    g_rec_mutex_init(&traces->lock);
+    traces->texts = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
+    traces->symbols = g_hash_table_new_full(hash_text, g_str_equal, NULL, g_free);
+    traces->ranges = g_hash_table_new_full(hash_range, equal_ranges, g_free, NULL);
+    allow_many_files();
+    return catalog_fill(&traces->catalog, traces, paths, error) ? g_steal_pointer(&traces) : NULL;
+}
+
+void traces_close(struct traces *traces) {
+    if (!traces)
+        return;
+    catalog_clear(&traces->catalog);
+    g_hash_table_unref(traces->ranges);
+    g_hash_table_unref(traces->symbols);
+    g_hash_table_unref(traces->texts);
+    g_rec_mutex_clear(&traces->lock);
+    g_free(traces->name);
+    g_free(traces);
+}
+
+const char *traces_name(const struct traces *traces) {
+    return traces->name;
+}
+
+const struct selection *traces_selection(const struct traces *traces) {
+    return traces->selection;
+}
+
+const struct catalog *traces_catalog(const struct traces *traces) {
+    return &traces->catalog;
+}
+
+int64_t traces_origin_ns(const struct traces *traces) {
+    return traces->catalog.origin_ns;
+}
+
+bool traces_have_summary(const struct traces *traces) {
+    for (unsigned i = 0; i < traces->catalog.entries->len; i++) {
+        const struct trace_entry *entry = traces->catalog.entries->pdata[i];
+        if (entry->wanted && entry->is_summary)
+            return true;
+    }
+    return false;
+}
+
+GBytes *traces_binary(struct traces *traces, uint64_t hash) {
+    for (unsigned i = 0; hash && i < traces->catalog.folders->len; i++) {
+        g_autofree char *path = g_strdup_printf("%s/" TRACE_BINARY_FOLDER "/" TRACE_BINARY_NAME_FORMAT,
+                                                (char *)traces->catalog.folders->pdata[i], (unsigned long long)hash);
+        g_autofree char *data = NULL;
+        size_t size_bytes;
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+            status.st_size <= TRACE_BINARY_MAX_BYTES && g_file_get_contents(path, &data, &size_bytes, NULL) &&
+            trace_hash(data, size_bytes) == hash)
+            return g_bytes_new_take(g_steal_pointer(&data), size_bytes);
+    }
+    return NULL;
+}
+
+const char *traces_intern(struct traces *traces, const char *text) {
+    g_rec_mutex_lock(&traces->lock);
+    char *copy = g_hash_table_lookup(traces->texts, text);
+    if (!copy)
+        g_hash_table_add(traces->texts, copy = g_strdup(text));
+    g_rec_mutex_unlock(&traces->lock);
+    return copy;
+}
+
+const struct symbol *traces_symbol(struct traces *traces, const char *mangled) {
+    g_rec_mutex_lock(&traces->lock);
+    struct symbol *symbol = g_hash_table_lookup(traces->symbols, mangled);
+    if (!symbol) {
+        g_autofree char *name = demangle(mangled);
+        symbol = g_new(struct symbol, 1);
+        *symbol = (struct symbol){traces_intern(traces, mangled), traces_intern(traces, name),
+                                  trace_symbol_id(mangled), selection_match_name(traces->selection, name)};
+        g_hash_table_insert(traces->symbols, (char *)symbol->mangled, symbol);
+    }
+    g_rec_mutex_unlock(&traces->lock);
+    return symbol;
+}
+
+const struct range_path *traces_range(struct traces *traces, const struct range_path *parent, const char *name) {
+    if (parent && parent->depth + 1 == RANGE_MAX_DEPTH)
+        return parent;
+    g_rec_mutex_lock(&traces->lock);
+    struct range_path key = {.parent = parent, .name = traces_intern(traces, name)};
+    struct range_path *range = g_hash_table_lookup(traces->ranges, &key);
+    if (!range) {
+        g_autofree char *path =
+            parent ? g_strdup_printf("%.*s/%s", RANGE_PATH_MAX_BYTES, parent->path, name) : g_strdup(name);
+        key.path = traces_intern(traces, path);
+        key.depth = parent ? parent->depth + 1 : 0;
+        key.selected = (parent && parent->selected) || selection_has_range(traces->selection, name, path);
+        g_hash_table_add(traces->ranges, range = g_memdup2(&key, sizeof key));
+    }
+    g_rec_mutex_unlock(&traces->lock);
+    return range;
+}
