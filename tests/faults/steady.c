@@ -1,0 +1,55 @@
+/* Launches alpha in batches, for as long as it is told to, so that a test can do things to it in between.
+ *
+ *     steady [COUNTER_FILE]
+ *
+ * Each line of input is a number of launches; it answers with how many it has waited for in all. That count
+ * and its process id are also kept in the file, as two 64-bit words, where they survive a kill. The line
+ * "close" closes every descriptor but the standard ones, as daemons do, and opens `innocent` in their place.
+ */
+#include "tests/programs/program.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define BATCH 50
+#define REUSED_DESCRIPTORS 32
+
+struct counter {
+    volatile uint64_t waited, pid;
+};
+
+static struct counter *map_counter(const char *path) {
+    int fd = open(path, O_RDWR);
+    struct counter *counter = mmap(NULL, sizeof *counter, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    REQUIRE(counter != MAP_FAILED && !close(fd));
+    return counter;
+}
+
+static void replace_descriptors(void) {
+    int innocent = open("innocent", O_WRONLY | O_CREAT, 0600);
+    for (int fd = STDERR_FILENO + 1; fd < REUSED_DESCRIPTORS; fd++)
+        REQUIRE(dup2(innocent, fd) == fd);
+}
+
+int main(int argc, char **argv) {
+    struct counter *counter = argc > 1 ? map_counter(argv[1]) : &(struct counter){0};
+    counter->pid = (uint64_t)getpid();
+    struct gpu gpu = gpu_open();
+    ze_command_list_handle_t list = gpu_immediate(&gpu, LIST_IN_ORDER);
+    for (char line[64]; fgets(line, sizeof line, stdin); fflush(stdout)) {
+        if (!strcmp(line, "close\n"))
+            replace_descriptors();
+        for (long left = strtol(line, NULL, 10); left > 0; left -= BATCH) {
+            for (int i = 0; i < BATCH; i++)
+                launch(list, gpu.alpha, NULL);
+            wait_list(&gpu, list);
+            counter->waited += BATCH;
+        }
+        printf("%llu\n", (unsigned long long)counter->waited);
+    }
+    return 0;
+}
