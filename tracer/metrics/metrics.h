@@ -23,7 +23,8 @@ extern const struct launch_hooks metrics_hooks;
 void metrics_start(const struct metrics_options *options);
 
 /* Changes what is collected, and returns once every device in use has obeyed, or after a bounded wait.
- * A pause frees the counters for others. Without any counter feature, metrics are also disabled again. */
+ * A pause frees the counters, unless every launch is queried. Without any counter feature, metrics are also
+ * disabled again. */
 void metrics_collect(unsigned features, bool paused);
 
 /* Before the program's own zetContextActivateMetricGroups reaches the loader: gives it that device's counters

@@ -1,0 +1,129 @@
+#include "tracer/metrics/answers.h"
+
+#include "tracer/metrics/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BUFFER_BYTES (256u << 10)
+
+struct answer {
+    const struct answer_layout *layout;
+    struct trace_submit submit;
+    size_t raw_bytes;
+    uint8_t raw[];
+};
+
+/* The flags that say why ReportError is set. */
+static const struct {
+    const char *metric, *why;
+} errors[] = {
+    {"ReportLost", "the hardware lost their report (ReportLost)"},
+    {"ReportInconsistent", "their report was inconsistent (ReportInconsistent)"},
+    {"ReportContextMismatch", "another context ran inside them (ReportContextMismatch)"},
+    {"ReportQueryModeMismatch", "the driver's query mode did not match (ReportQueryModeMismatch)"},
+};
+
+void answers_init(struct answers *answers) {
+    *answers = (struct answers){.filling_lock = PTHREAD_MUTEX_INITIALIZER,
+                                .writing_lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static size_t answer_bytes(const struct answer_layout *layout) {
+    return (sizeof(struct answer) + layout->raw_bytes + 7) & ~(size_t)7;
+}
+
+/* Returns with the filling lock held; NULL if there is no memory. */
+static struct answer *reserve(struct answers *answers, size_t size_bytes) {
+    struct answer_buffer *buffer = &answers->filling;
+    pthread_mutex_lock(&answers->filling_lock);
+    if (size_bytes > BUFFER_BYTES)
+        return NULL;
+    while (buffer->used_bytes + size_bytes > BUFFER_BYTES) {
+        pthread_mutex_unlock(&answers->filling_lock);
+        answers_write(answers);
+        pthread_mutex_lock(&answers->filling_lock);
+    }
+    if (!buffer->data)
+        buffer->data = malloc(BUFFER_BYTES);
+    return buffer->data ? (struct answer *)(buffer->data + buffer->used_bytes) : NULL;
+}
+
+bool answers_fetch(struct answers *answers, const struct answer_layout *layout,
+                   zet_metric_query_handle_t query, const struct trace_submit *submit) {
+    struct answer *answer = reserve(answers, answer_bytes(layout));
+    bool fetched = false;
+    if (answer) {
+        *answer = (struct answer){.layout = layout, .submit = *submit, .raw_bytes = layout->raw_bytes};
+        /* The driver reports success without writing when a query's End never reached the device. */
+        memset(answer->raw, 0, layout->raw_bytes);
+        fetched = ze.zetMetricQueryGetData(query, &answer->raw_bytes, answer->raw) == ZE_RESULT_SUCCESS &&
+                  answer->raw_bytes > 1 && answer->raw_bytes <= layout->raw_bytes &&
+                  (answer->raw[0] || memcmp(answer->raw, answer->raw + 1, answer->raw_bytes - 1) != 0);
+    }
+    if (fetched)
+        answers->filling.used_bytes += answer_bytes(layout);
+    pthread_mutex_unlock(&answers->filling_lock);
+    return fetched;
+}
+
+/* NULL if the row is valid. */
+static const char *fault_of(const struct answer_layout *layout, const zet_typed_value_t *row) {
+    if (layout->error_metric < 0 || !group_integer(row[layout->error_metric]))
+        return NULL;
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
+        const int metric = group_find(layout->group, errors[i].metric);
+        if (metric >= 0 && group_integer(row[metric]))
+            return errors[i].why;
+    }
+    return "the driver marked them invalid (ReportError)";
+}
+
+static const char *write_tile(const struct answer *answer, uint32_t tile, const zet_typed_value_t *row) {
+    const struct trace_submit *submit = &answer->submit;
+    uint8_t buffer[STORE_VALUES_MAX_BYTES];
+    const struct trace_query record = {.submit_ns = submit->time_ns,
+                                       .group = answer->layout->tiles[tile].group,
+                                       .device = answer->layout->tiles[tile].device,
+                                       .queue = submit->queue,
+                                       .sequence = submit->sequence,
+                                       .shape = submit->shape,
+                                       .range = submit->range,
+                                       .stack = submit->stack,
+                                       .values = store_values(answer->layout->group, row, buffer)};
+    return trace_write_query(trace_samples(), &record) ? NULL : trace_drop_reason();
+}
+
+/* Returns why the answer was lost, or NULL. One tile's share alone would misstate a launch, so all count. */
+static const char *write_answer(const struct answer *answer, struct group_values *values) {
+    const struct answer_layout *layout = answer->layout;
+    const size_t width = layout->group->metric_count;
+    const char *const undecodable = "the driver failed to decode them";
+    if (group_calculate(layout->group, answer->raw, answer->raw_bytes, layout->tile_count, values) !=
+            ZE_RESULT_SUCCESS ||
+        values->tile_count != layout->tile_count)
+        return undecodable;
+    const char *why = NULL;
+    for (uint32_t tile = 0; !why && tile < layout->tile_count; tile++)
+        why = values->rows[tile] == 1 ? fault_of(layout, values->values + tile * width) : undecodable;
+    for (uint32_t tile = 0; !why && tile < layout->tile_count; tile++)
+        why = write_tile(answer, tile, values->values + tile * width);
+    return why;
+}
+
+void answers_write(struct answers *answers) {
+    pthread_mutex_lock(&answers->writing_lock);
+    pthread_mutex_lock(&answers->filling_lock);
+    const struct answer_buffer full = answers->filling;
+    answers->filling = answers->writing;
+    pthread_mutex_unlock(&answers->filling_lock);
+    for (size_t at = 0; at < full.used_bytes;) {
+        const struct answer *answer = (const struct answer *)(full.data + at);
+        const char *why = write_answer(answer, &answers->values);
+        if (why)
+            trace_count_loss("queries", why, 1);
+        at += answer_bytes(answer->layout);
+    }
+    answers->writing = (struct answer_buffer){.data = full.data};
+    pthread_mutex_unlock(&answers->writing_lock);
+}

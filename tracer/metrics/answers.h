@@ -1,0 +1,41 @@
+/* The raw results of finished queries on their way into the trace. Fetching one is quick, and may have to
+ * happen on a thread of the program; calculating is slow, and is left to the collector as far as a bounded
+ * buffer allows. Any thread may call these functions. */
+#pragma once
+
+#include "tracer/metrics/group.h"
+#include "tracer/trace/format.h"
+
+#include <pthread.h>
+
+/* What the queries of one pool measure. */
+struct answer_layout {
+    const struct group *group; /* the pool's, which for a composite root is the root's */
+    size_t raw_bytes;
+    uint32_t tile_count;
+    struct {
+        uint32_t device, group; /* ids in the trace */
+    } tiles[GROUP_TILES_MAX];
+    int error_metric; /* an index in a row, or -1 */
+};
+
+struct answer_buffer {
+    uint8_t *data;
+    size_t used_bytes;
+};
+
+struct answers {
+    pthread_mutex_t filling_lock, writing_lock;
+    struct answer_buffer filling, writing;
+    struct group_values values;
+};
+
+void answers_init(struct answers *answers);
+
+/* Copies the query's result, after which it may be used again. False if the driver does not have it, or not
+ * yet. The layout must live until the next answers_write() has returned. */
+bool answers_fetch(struct answers *answers, const struct answer_layout *layout,
+                   zet_metric_query_handle_t query, const struct trace_submit *submit);
+
+/* Calculates and records all that was fetched. Invalid results are counted as losses. */
+void answers_write(struct answers *answers);

@@ -1,0 +1,262 @@
+#include "tracer/metrics/collector.h"
+
+#include "tracer/metrics/descriptors.h"
+#include "tracer/metrics/unit.h"
+#include "tracer/trace/thread.h"
+#include "tracer/trace/trace.h"
+
+#define MS UINT64_C(1000000)
+
+/* Results are looked up in a ring that the hardware goes on overwriting, and stall buffers fill within a few
+ * tenths of a second. */
+#define QUERYING_STEP_NS (5 * MS)
+#define STREAMING_STEP_NS (20 * MS)
+#define RESTING_STEP_NS (1000 * MS)
+
+/* A window ends when no launch has wanted it for this long, and counts as pinned if it still cannot then. */
+#define QUIET_NS (10 * MS)
+#define PINNED_NS (100 * MS)
+
+/* Without queries, several groups take turns in the streamer. */
+#define STREAM_TURN_NS (100 * MS)
+#define STREAM_TURN_MAX_NS (1000 * MS)
+
+/* A submission is usually over within microseconds. */
+#define GATE_ATTEMPTS 20
+#define GATE_NAP_NS 50000
+
+struct collector {
+    struct unit *unit;
+    uint64_t now_ns;
+    unsigned features, earlier_features;
+    bool idle; /* no query is in use */
+    bool root_enabled, root_loaded;
+    uint32_t begun, unloads;
+    uint64_t begun_ns; /* when a query was last seen to begin */
+    unsigned stream_turn;
+    uint64_t stream_turn_end_ns;
+};
+
+#define FOR_EACH_TILE(tile, unit) \
+    for (struct tile *tile = (unit)->tiles; tile < (unit)->tiles + (unit)->tile_count; tile++)
+
+static bool is_used(const struct unit *unit, const struct tile *tile) {
+    return unit->root_lane.used || unit->tile_lanes[tile - unit->tiles].used;
+}
+
+/* Work that is scaled over the tiles takes the root's pools and groups. Activation is kept per tile in the
+ * driver, and streams are opened per tile too: a root's stream loses whole buffers at an overflow. */
+static void acquire_root(struct collector *collector) {
+    struct unit *unit = collector->unit;
+    if (!collector->root_enabled)
+        collector->root_enabled = catalog_enable(unit->device) == ZE_RESULT_SUCCESS;
+    if (collector->root_loaded || unit->root_groups)
+        return;
+    collector->root_loaded = true;
+    const ze_result_t result = selection_load(&unit->root_selection, unit->device, unit->plan);
+    unit->root_groups = unit->root_selection.queried_groups;
+    if (result != ZE_RESULT_SUCCESS)
+        trace_warn(
+            "no queries for work that spans the tiles of %s: the driver failed to list its groups (%s).\n"
+            "  to get them: set ZE_FLAT_DEVICE_HIERARCHY=FLAT",
+            unit->device->properties.name, ze_result_name(result));
+}
+
+static void acquire(struct collector *collector) {
+    struct unit *unit = collector->unit;
+    uint32_t ready = 0;
+    FOR_EACH_TILE(tile, unit) {
+        ready += is_used(unit, tile) && tile_acquire(tile, collector->now_ns);
+        if (tile->enabled)
+            unit->ever_enabled = true;
+    }
+    if (ready == unit->tile_count && unit->root_lane.used && (collector->features & TRACE_FEATURE_QUERY))
+        acquire_root(collector);
+}
+
+static void release(struct collector *collector) {
+    struct unit *unit = collector->unit;
+    const bool disable = !unit->plan->features && !catalog_enabled_by_variable();
+    FOR_EACH_TILE(tile, unit)
+    tile_release(tile, disable);
+    if (disable && collector->root_enabled)
+        collector->root_enabled = catalog_disable(unit->device) != ZE_RESULT_SUCCESS;
+}
+
+static void collect(struct collector *collector) {
+    struct unit *unit = collector->unit;
+    /* Another kernel may come to lie where one was unloaded. */
+    const uint32_t unloads = 0;
+    FOR_EACH_TILE(tile, unit) {
+        if (unloads != collector->unloads && tile->stalls.stream.handle)
+            stalls_end_interval(&tile->stalls);
+        tile_drain(tile, collector->now_ns);
+    }
+    collector->unloads = unloads;
+    if (unit->wanted_group != WINDOWS_NONE || collector->features != collector->earlier_features ||
+        unit->stopping)
+        queries_settle(&unit->queries);
+    collector->idle = queries_collect(&unit->queries);
+    if (collector->begun != unit->queries.begun) {
+        collector->begun = unit->queries.begun;
+        collector->begun_ns = collector->now_ns;
+    }
+}
+
+static uint32_t queried_groups(const struct unit *unit) {
+    uint32_t groups = 0;
+    for (uint32_t i = 0; i < unit->tile_count; i++)
+        groups |= unit->tiles[i].queried_groups;
+    return groups;
+}
+
+static bool is_quiet(const struct collector *collector, uint64_t for_ns) {
+    return collector->unit->claims == 0 && collector->now_ns - collector->begun_ns >= for_ns;
+}
+
+static bool is_pinned(const struct collector *collector) {
+    return collector->unit->queries.in_regular_lists > 0 && is_quiet(collector, PINNED_NS);
+}
+
+/* The group of the window that should be open now, or WINDOWS_NONE. */
+static int choose_window(const struct collector *collector, int wanted) {
+    const struct unit *unit = collector->unit;
+    const int open = unit->windows.group;
+    if (open != WINDOWS_NONE && !collector->idle)
+        return open;
+    if (!(collector->features & TRACE_FEATURE_QUERY))
+        return WINDOWS_NONE;
+    if (wanted != WINDOWS_NONE)
+        return wanted;
+    const bool permanent = plan_queries_every_launch(collector->features);
+    if (open != WINDOWS_NONE)
+        return permanent || !is_quiet(collector, QUIET_NS) ? open : WINDOWS_NONE;
+    /* A run starts with a window, and so does a resume. */
+    const bool starts = !(collector->earlier_features & TRACE_FEATURE_QUERY);
+    return permanent || starts ? plan_next_group(queried_groups(unit), 0) : WINDOWS_NONE;
+}
+
+static unsigned choose_streamed_group(struct collector *collector) {
+    if (collector->features & TRACE_FEATURE_QUERY)
+        return 0;
+    if (collector->now_ns >= collector->stream_turn_end_ns) {
+        const uint64_t turn_ns = ++collector->stream_turn * STREAM_TURN_NS;
+        collector->stream_turn_end_ns =
+            collector->now_ns + (turn_ns < STREAM_TURN_MAX_NS ? turn_ns : STREAM_TURN_MAX_NS);
+    }
+    return (collector->stream_turn - 1) % collector->unit->plan->group_count;
+}
+
+static struct tile_goal choose_goal(struct collector *collector, int window) {
+    const bool stalls = collector->features & TRACE_FEATURE_STALLS;
+    if (window != WINDOWS_NONE)
+        return (struct tile_goal){TRACE_HOLDER_QUERY, (unsigned)window, stalls};
+    if (collector->features & TRACE_FEATURE_STREAM)
+        return (struct tile_goal){TRACE_HOLDER_STREAM, choose_streamed_group(collector), stalls};
+    return (struct tile_goal){TRACE_HOLDER_NONE, 0, stalls};
+}
+
+static bool is_at(const struct collector *collector, const struct tile_goal *goal) {
+    FOR_EACH_TILE(tile, collector->unit)
+    if (!tile_is_at(tile, goal, collector->now_ns))
+        return false;
+    return true;
+}
+
+static bool close_gate(struct gate *gate) {
+    for (unsigned attempt = 0; attempt < GATE_ATTEMPTS; attempt++) {
+        if (gate_try_close(gate))
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = GATE_NAP_NS}, NULL);
+    }
+    return false;
+}
+
+/* With the gate closed. */
+static void switch_tiles(struct collector *collector, const struct tile_goal *goal, int window) {
+    struct unit *unit = collector->unit;
+    const bool changes_window = window != unit->windows.group;
+    /* Only now is it certain that no query has begun since the last look. */
+    if (changes_window && (!queries_collect(&unit->queries) || (window == WINDOWS_NONE && unit->claims > 0)))
+        return;
+    descriptors_watch();
+    if (changes_window)
+        queries_destroy_pools(&unit->queries, NULL);
+    FOR_EACH_TILE(tile, unit)
+    if (unit->ownership != UNIT_YIELDED)
+        tile_switch(tile, goal, collector->now_ns);
+    descriptors_claim();
+    collector->now_ns = trace_now_ns();
+    if (changes_window) {
+        collector->begun_ns = collector->now_ns;
+        windows_switch(&unit->windows, window, collector->now_ns);
+    }
+}
+
+static void hand_over(struct collector *collector) {
+    struct unit *unit = collector->unit;
+    const int wanted = atomic_exchange(&unit->wanted_group, WINDOWS_NONE);
+    const int window = choose_window(collector, wanted);
+    const struct tile_goal goal = choose_goal(collector, window);
+    FOR_EACH_TILE(tile, unit)
+    tile_close_unwanted(tile, &goal, collector->now_ns);
+    const bool may_switch = unit->ownership != UNIT_YIELDED && !is_at(collector, &goal);
+    if ((window != unit->windows.group || may_switch) && close_gate(&unit->gate)) {
+        switch_tiles(collector, &goal, window);
+        gate_open(&unit->gate);
+    }
+    if (wanted != WINDOWS_NONE && wanted != unit->windows.group)
+        windows_refused(&unit->windows, collector->now_ns);
+}
+
+static void take_stock(struct collector *collector) {
+    struct unit *unit = collector->unit;
+    const uint32_t groups = queried_groups(unit);
+    const struct window_conditions conditions = {.permanent = plan_queries_every_launch(collector->features),
+                                                 .several_groups = groups & (groups - 1),
+                                                 .pinned = is_pinned(collector)};
+    windows_tick(&unit->windows, &conditions, collector->now_ns);
+    const struct tile_goal nothing = {.holder = TRACE_HOLDER_NONE};
+    unit->holds_nothing = unit->windows.group == WINDOWS_NONE && is_at(collector, &nothing);
+    /* After a yield the election is kept, or another process would take what the program is about to open. */
+    if (!collector->features && unit->holds_nothing && unit->ownership == UNIT_OURS)
+        release(collector);
+    FOR_EACH_TILE(tile, unit)
+    if (is_used(unit, tile))
+        tile_record_holder(tile, unit->ownership != UNIT_OURS, conditions.pinned && !conditions.permanent);
+}
+
+/* Returns how long it may be until the next. */
+static uint64_t step(struct collector *collector, bool last) {
+    struct unit *unit = collector->unit;
+    collector->earlier_features = collector->features;
+    collector->features = last || unit->ownership != UNIT_OURS ? 0 : plan_now(unit->plan);
+    collector->now_ns = trace_now_ns();
+    if (collector->features)
+        acquire(collector);
+    collect(collector);
+    hand_over(collector);
+    take_stock(collector);
+    if (unit->windows.group != WINDOWS_NONE)
+        return QUERYING_STEP_NS;
+    const bool busy = collector->features || (!unit->holds_nothing && unit->ownership != UNIT_YIELDED);
+    return busy ? STREAMING_STEP_NS : RESTING_STEP_NS;
+}
+
+void *collector_run(void *argument) {
+    struct collector collector = {.unit = argument};
+    struct unit *unit = collector.unit;
+    ze_own_calls++;
+    for (bool last = false; !last;) {
+        const uint32_t asked = unit->asked;
+        last = unit->stopping;
+        const uint64_t rest_ns = step(&collector, last);
+        if (unit->answered != asked) {
+            unit->answered = asked;
+            trace_thread_wake(&unit->answer_signal);
+        }
+        if (!last)
+            trace_thread_sleep(&unit->asked, asked, rest_ns);
+    }
+    return NULL;
+}

@@ -1,0 +1,33 @@
+#include "tracer/metrics/gate.h"
+
+#include "tracer/trace/thread.h"
+
+#define CLOSED 0x80000000u
+#define NAP_NS 10000000u
+#define NAPS_MAX 200
+
+bool gate_enter(struct gate *gate) {
+    if (!(atomic_fetch_add(&gate->state, 1) & CLOSED))
+        return true;
+    for (unsigned naps = 0; naps < NAPS_MAX; naps++) {
+        const uint32_t openings = gate->openings;
+        if (!(gate->state & CLOSED))
+            return true;
+        trace_thread_sleep(&gate->openings, openings, NAP_NS);
+    }
+    return false;
+}
+
+void gate_leave(struct gate *gate) {
+    atomic_fetch_sub(&gate->state, 1);
+}
+
+bool gate_try_close(struct gate *gate) {
+    uint32_t empty = 0;
+    return atomic_compare_exchange_strong(&gate->state, &empty, CLOSED);
+}
+
+void gate_open(struct gate *gate) {
+    atomic_fetch_and(&gate->state, ~CLOSED);
+    trace_thread_wake(&gate->openings);
+}

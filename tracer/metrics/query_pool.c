@@ -1,0 +1,149 @@
+#include "tracer/metrics/query_pool.h"
+
+#include <stdlib.h>
+
+#define BLOCK_QUERIES 128
+
+struct query_block {
+    zet_metric_query_pool_handle_t handle;
+    ze_event_pool_handle_t events;
+    uint32_t count;
+    struct query_block *next;
+    struct query queries[BLOCK_QUERIES];
+};
+
+struct query_pool *query_pool_create(struct queries *owner, const struct launch_site *site,
+                                     const struct answer_layout *layout) {
+    struct query_pool *pool = malloc(sizeof *pool);
+    if (!pool)
+        return NULL;
+    *pool = (struct query_pool){.owner = owner,
+                                .context = site->context,
+                                .device = site->device,
+                                .immediate = site->immediate,
+                                .in_order = site->in_order,
+                                .layout = *layout};
+    pool->layout.error_metric = group_find(layout->group, "ReportError");
+    return pool;
+}
+
+bool query_pool_suits(const struct query_pool *pool, const struct launch_site *site) {
+    return pool->context == site->context && pool->device == site->device &&
+           pool->immediate == site->immediate && pool->in_order == site->in_order;
+}
+
+static ze_result_t create_driver_pool(ze_context_handle_t context, const struct ze_device *device,
+                                      const struct group *group, uint32_t count,
+                                      zet_metric_query_pool_handle_t *handle) {
+    const zet_metric_query_pool_desc_t description = {.stype = ZET_STRUCTURE_TYPE_METRIC_QUERY_POOL_DESC,
+                                                      .type = ZET_METRIC_QUERY_POOL_TYPE_PERFORMANCE,
+                                                      .count = count};
+    return ze.zetMetricQueryPoolCreate(context, device->handle, group->handle, &description, handle);
+}
+
+static ze_result_t add_block(struct query_pool *pool) {
+    struct query_block *block = calloc(1, sizeof *block);
+    if (!block)
+        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    const ze_event_pool_desc_t events = {.stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
+                                         .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
+                                         .count = BLOCK_QUERIES};
+    ze_device_handle_t device = pool->device->handle;
+    ze_result_t result = ze.zeEventPoolCreate(pool->context, &events, 1, &device, &block->events);
+    if (result == ZE_RESULT_SUCCESS) {
+        result = create_driver_pool(pool->context, pool->device, pool->layout.group, BLOCK_QUERIES,
+                                    &block->handle);
+        if (result != ZE_RESULT_SUCCESS)
+            ze.zeEventPoolDestroy(block->events);
+    }
+    if (result != ZE_RESULT_SUCCESS) {
+        free(block);
+        return result;
+    }
+    block->next = pool->blocks;
+    pool->blocks = block;
+    return result;
+}
+
+static ze_result_t create_query(struct query_pool *pool, struct query_block *block, struct query *query) {
+    *query = (struct query){.pool = pool};
+    ze_result_t result = ze.zetMetricQueryCreate(block->handle, block->count, &query->handle);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    /* With a size of 0 this gives the size of every result, ready or not. */
+    if (pool->layout.raw_bytes == 0)
+        result = ze.zetMetricQueryGetData(query->handle, &pool->layout.raw_bytes, NULL);
+    const ze_event_desc_t event = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC,
+                                   .index = block->count,
+                                   .signal = ZE_EVENT_SCOPE_FLAG_HOST,
+                                   .wait = ZE_EVENT_SCOPE_FLAG_HOST};
+    if (result == ZE_RESULT_SUCCESS)
+        result = ze.zeEventCreate(block->events, &event, &query->ended);
+    if (result != ZE_RESULT_SUCCESS)
+        ze.zetMetricQueryDestroy(query->handle);
+    return result;
+}
+
+ze_result_t query_pool_grow(struct query_pool *pool) {
+    ze_result_t result =
+        pool->blocks && pool->blocks->count < BLOCK_QUERIES ? ZE_RESULT_SUCCESS : add_block(pool);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    struct query_block *block = pool->blocks;
+    struct query *query = &block->queries[block->count];
+    result = create_query(pool, block, query);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    block->count++;
+    pool->count++;
+    query->next = pool->free;
+    pool->free = query;
+    return result;
+}
+
+void query_pool_destroy(struct query_pool *pool) {
+    for (struct query_block *block = pool->blocks, *next; block; block = next) {
+        next = block->next;
+        for (uint32_t i = 0; i < block->count; i++) {
+            ze.zeEventDestroy(block->queries[i].ended);
+            ze.zetMetricQueryDestroy(block->queries[i].handle);
+        }
+        ze.zeEventPoolDestroy(block->events);
+        ze.zetMetricQueryPoolDestroy(block->handle);
+        free(block);
+    }
+    free(pool);
+}
+
+/* On an immediate list a Begin configures the hardware at once, and is not submitted until more follows. */
+static ze_result_t begin_privately(ze_context_handle_t context, const struct ze_device *tile,
+                                   zet_metric_query_handle_t query) {
+    ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                     .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
+    while (queue.ordinal < tile->queue_group_count && !ze_device_computes(tile, queue.ordinal))
+        queue.ordinal++;
+    ze_command_list_handle_t list;
+    ze_result_t result = ze.zeCommandListCreateImmediate(context, tile->handle, &queue, &list);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    result = ze.zetCommandListAppendMetricQueryBegin(list, query);
+    ze.zeCommandListDestroy(list);
+    return result;
+}
+
+ze_result_t query_pool_prime(ze_context_handle_t context, const struct ze_device *tile,
+                             const struct group *group) {
+    zet_metric_query_pool_handle_t pool;
+    zet_metric_query_handle_t query;
+    errno = 0;
+    ze_result_t result = create_driver_pool(context, tile, group, 1, &pool);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    result = ze.zetMetricQueryCreate(pool, 0, &query);
+    if (result == ZE_RESULT_SUCCESS) {
+        result = begin_privately(context, tile, query);
+        ze.zetMetricQueryDestroy(query);
+    }
+    ze.zetMetricQueryPoolDestroy(pool);
+    return result;
+}

@@ -1,0 +1,110 @@
+#include "tracer/metrics/rows.h"
+
+#include "tracer/metrics/store.h"
+
+/* How far outside the stream's life a row may seem to lie before its stamp is disbelieved. */
+#define TOLERANCE_NS 5000000u
+
+ze_result_t rows_open(struct rows *rows, ze_context_handle_t context, const struct ze_device *tile,
+                      struct group *group, uint64_t period_ns) {
+    *rows = (struct rows){.tile = tile, .opened_ns = trace_now_ns()};
+    ze_result_t result = stream_open(&rows->stream, context, tile, group, period_ns);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    row_clock_init(&rows->clock, group);
+    store_define_group(group, tile, TRACE_SAMPLING_STREAM, rows->stream.period_ns);
+    return result;
+}
+
+static const zet_typed_value_t *row_at(const struct rows *rows, const struct stream_batch *batch,
+                                       uint32_t index) {
+    return batch->values + (size_t)index * rows->stream.group->metric_count;
+}
+
+static uint64_t duration_ns(const struct rows *rows, const zet_typed_value_t *row) {
+    const int metric = rows->clock.duration_metric;
+    return metric >= 0 ? group_integer(row[metric]) : rows->stream.period_ns;
+}
+
+static bool stamps_are_credible(struct rows *rows, const struct stream_batch *batch) {
+    if (!row_clock_synchronize(&rows->clock))
+        return false;
+    const uint64_t first_ns = row_clock_end_ns(&rows->clock, row_at(rows, batch, 0));
+    const uint64_t last_ns = row_clock_end_ns(&rows->clock, row_at(rows, batch, batch->rows - 1));
+    return first_ns + TOLERANCE_NS >= rows->opened_ns && first_ns <= last_ns &&
+           last_ns <= rows->clock.host_ns + TOLERANCE_NS;
+}
+
+/* Without stamps, the newest row is taken to have just ended. */
+static uint64_t estimate_start_ns(const struct rows *rows, const struct stream_batch *batch) {
+    trace_note("the counter rows of %s have no usable timestamps, so they are placed by when they were read",
+               rows->tile->properties.name);
+    const uint64_t earliest_ns = rows->last_end_ns > rows->opened_ns ? rows->last_end_ns : rows->opened_ns;
+    uint64_t length_ns = 0;
+    for (uint32_t i = 0; i < batch->rows; i++)
+        length_ns += duration_ns(rows, row_at(rows, batch, i));
+    const uint64_t now_ns = trace_now_ns();
+    return earliest_ns + length_ns < now_ns ? now_ns - length_ns : earliest_ns;
+}
+
+static void write_row(struct rows *rows, const zet_typed_value_t *row, uint64_t length_ns) {
+    const uint64_t period_ns = rows->stream.period_ns;
+    if (rows->after_drop && period_ns && length_ns > period_ns + period_ns / 2) {
+        /* Its 32-bit counters may have wrapped any number of times. */
+        trace_count_loss("counter rows", "the stream's buffer overflowed", length_ns / period_ns);
+        rows->after_drop = false;
+        return;
+    }
+    uint8_t buffer[STORE_VALUES_MAX_BYTES];
+    const struct trace_row record = {.start_ns = rows->last_end_ns - length_ns,
+                                     .duration_ns = length_ns,
+                                     .group = rows->stream.group->trace_id,
+                                     .device = rows->tile->id,
+                                     .values = store_values(rows->stream.group, row, buffer)};
+    if (!trace_write_row(trace_samples(), &record))
+        trace_count_loss("counter rows", trace_drop_reason(), 1);
+}
+
+/* An overflow whose gap never showed lost at least one row. */
+static void settle_drop(struct rows *rows) {
+    if (rows->after_drop)
+        trace_count_loss("counter rows", "the stream's buffer overflowed", 1);
+    rows->after_drop = false;
+}
+
+static void take(void *taker, const struct stream_batch *batch) {
+    struct rows *rows = taker;
+    if (batch->dropped) {
+        settle_drop(rows);
+        rows->after_drop = true;
+    }
+    if (batch->rows == 0)
+        return;
+    const bool stamped = stamps_are_credible(rows, batch);
+    if (!stamped)
+        rows->last_end_ns = estimate_start_ns(rows, batch);
+    for (uint32_t i = 0; i < batch->rows; i++) {
+        const zet_typed_value_t *row = row_at(rows, batch, i);
+        const uint64_t length_ns = duration_ns(rows, row);
+        rows->last_end_ns = stamped ? row_clock_end_ns(&rows->clock, row) : rows->last_end_ns + length_ns;
+        /* A context switch can repeat a report's timestamp. */
+        if (length_ns > 0)
+            write_row(rows, row, length_ns);
+    }
+    if (!batch->dropped)
+        settle_drop(rows);
+}
+
+ze_result_t rows_drain(struct rows *rows) {
+    ze_result_t result = stream_drain(&rows->stream, take, rows);
+    if (result != ZE_RESULT_SUCCESS)
+        trace_count_loss("batches of counter rows", "the driver failed to read or decode them", 1);
+    return result;
+}
+
+void rows_close(struct rows *rows) {
+    if (rows->stream.handle)
+        rows_drain(rows);
+    settle_drop(rows);
+    stream_close(&rows->stream);
+}

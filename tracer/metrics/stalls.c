@@ -1,0 +1,159 @@
+#include "tracer/metrics/stalls.h"
+
+#include "tracer/metrics/store.h"
+
+#include <uthash.h>
+
+/* An interval lasts this share of the time so far, which is also the most that a crash loses. */
+#define INTERVAL_DIVISOR 16
+#define INTERVAL_MIN_NS 100000000u
+#define INTERVAL_MAX_NS 60000000000u
+
+/* About 10 MiB of sums. With more addresses than this, the interval ends early. */
+#define ADDRESSES_MAX 65536u
+#define REASONS_MAX 64
+#define ROW_MAX_BYTES ((REASONS_MAX + 1) * TRACE_VARINT_MAX_BYTES)
+#define RECORD_BYTES (4u << 10)
+
+struct stall_sum {
+    UT_hash_handle hh;
+    uint32_t address;
+    uint64_t counts[]; /* for each metric but the address */
+};
+
+ze_result_t stalls_open(struct stalls *stalls, ze_context_handle_t context, const struct ze_device *tile,
+                        struct group *group, uint64_t period_ns) {
+    const uint64_t now_ns = trace_now_ns();
+    *stalls = (struct stalls){.tile = tile,
+                              .address_metric = group_find(group, "IP"),
+                              .opened_ns = now_ns,
+                              .start_ns = now_ns,
+                              .end_ns = now_ns};
+    if (stalls->address_metric < 0 || group->metric_count > REASONS_MAX)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    ze_result_t result = stream_open(&stalls->stream, context, tile, group, period_ns);
+    if (result == ZE_RESULT_SUCCESS)
+        store_define_group(group, tile, TRACE_SAMPLING_STALLS, stalls->stream.period_ns);
+    return result;
+}
+
+static uint32_t reason_count(const struct stalls *stalls) {
+    return stalls->stream.group->metric_count - 1;
+}
+
+static int by_address(const struct stall_sum *a, const struct stall_sum *b) {
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+/* Writes as many sums as fit one record, and returns the next. */
+static const struct stall_sum *write_record(const struct stalls *stalls, const struct stall_sum *sum) {
+    uint8_t buffer[RECORD_BYTES + ROW_MAX_BYTES], *at = buffer;
+    uint64_t samples = 0;
+    for (uint32_t previous = 0; sum && at < buffer + RECORD_BYTES; sum = sum->hh.next) {
+        at = trace_put_varint(at, sum->address - previous);
+        previous = sum->address;
+        for (uint32_t i = 0; i < reason_count(stalls); i++) {
+            at = trace_put_varint(at, sum->counts[i]);
+            samples += sum->counts[i];
+        }
+    }
+    const struct trace_stalls record = {.start_ns = stalls->start_ns,
+                                        .duration_ns = stalls->end_ns - stalls->start_ns,
+                                        .group = stalls->stream.group->trace_id,
+                                        .device = stalls->tile->id,
+                                        .address_bits = STALLS_ADDRESS_BITS,
+                                        .rows = {buffer, (size_t)(at - buffer)}};
+    if (!trace_write_stalls(trace_samples(), &record))
+        trace_count_loss("stall samples", trace_drop_reason(), samples);
+    return sum;
+}
+
+static void write_sums(struct stalls *stalls) {
+    HASH_SORT(stalls->sums, by_address);
+    for (const struct stall_sum *sum = stalls->sums; sum;)
+        sum = write_record(stalls, sum);
+    struct stall_sum *sum = stalls->sums;
+    HASH_CLEAR(hh, stalls->sums);
+    for (struct stall_sum *next; sum; sum = next) {
+        next = sum->hh.next;
+        free(sum);
+    }
+}
+
+/* Samples that the next read gives may have been taken shortly before the last one. */
+static void start_interval(struct stalls *stalls, uint64_t last_read_ns) {
+    const bool fresh = last_read_ns < stalls->opened_ns + STREAM_LATENCY_NS;
+    stalls->start_ns = fresh ? stalls->opened_ns : last_read_ns - STREAM_LATENCY_NS;
+}
+
+void stalls_end_interval(struct stalls *stalls) {
+    write_sums(stalls);
+    start_interval(stalls, stalls->end_ns);
+}
+
+static struct stall_sum *sum_for(struct stalls *stalls, uint32_t address) {
+    struct stall_sum *sum;
+    HASH_FIND(hh, stalls->sums, &address, sizeof address, sum);
+    if (sum)
+        return sum;
+    sum = calloc(1, sizeof *sum + reason_count(stalls) * sizeof *sum->counts);
+    if (!sum)
+        return NULL;
+    sum->address = address;
+    HASH_ADD(hh, stalls->sums, address, sizeof address, sum);
+    if (sum->hh.tbl)
+        return sum;
+    free(sum);
+    return NULL;
+}
+
+static void add_row(struct stalls *stalls, const zet_typed_value_t *row) {
+    struct stall_sum *sum = sum_for(stalls, stalls_address(row[stalls->address_metric]));
+    for (uint32_t reason = 0; reason < reason_count(stalls); reason++) {
+        const uint64_t count = group_integer(row[reason + ((int)reason >= stalls->address_metric)]);
+        if (sum)
+            sum->counts[reason] += count;
+        else if (count)
+            trace_count_loss("stall samples", "out of memory", count);
+    }
+}
+
+static void take(void *taker, const struct stream_batch *batch) {
+    struct stalls *stalls = taker;
+    if (batch->dropped)
+        trace_count_loss("batches of stall samples", "the stream's buffer overflowed", 1);
+    for (uint32_t i = 0; i < batch->rows; i++)
+        add_row(stalls, batch->values + (size_t)i * stalls->stream.group->metric_count);
+    if (HASH_COUNT(stalls->sums) >= ADDRESSES_MAX) {
+        stalls->end_ns = trace_now_ns();
+        write_sums(stalls);
+    }
+}
+
+static uint64_t interval_ns(const struct stalls *stalls) {
+    const uint64_t share_ns = (stalls->end_ns - stalls->opened_ns) / INTERVAL_DIVISOR;
+    return share_ns < INTERVAL_MIN_NS   ? INTERVAL_MIN_NS
+           : share_ns > INTERVAL_MAX_NS ? INTERVAL_MAX_NS
+                                        : share_ns;
+}
+
+ze_result_t stalls_drain(struct stalls *stalls) {
+    const uint64_t read_ns = trace_now_ns();
+    ze_result_t result = stream_drain(&stalls->stream, take, stalls);
+    if (result != ZE_RESULT_SUCCESS)
+        trace_count_loss("batches of stall samples", "the driver failed to read or decode them", 1);
+    stalls->end_ns = trace_now_ns();
+    if (!stalls->sums || stalls->end_ns - stalls->start_ns >= interval_ns(stalls)) {
+        write_sums(stalls);
+        start_interval(stalls, read_ns);
+    }
+    return result;
+}
+
+void stalls_close(struct stalls *stalls) {
+    if (!stalls->stream.handle)
+        return;
+    stalls_drain(stalls);
+    write_sums(stalls);
+    stream_close(&stalls->stream);
+}

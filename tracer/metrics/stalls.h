@@ -1,0 +1,37 @@
+/* Records one tile's stall samples, summed by address over intervals that grow with the run, so that memory
+ * follows the number of addresses and the trace grows ever more slowly. It belongs to one thread. */
+#pragma once
+
+#include "tracer/metrics/stream.h"
+
+/* The driver's IP counts 8-byte units, and has 29 bits on all but the newest devices. */
+#define STALLS_ADDRESS_BITS 32
+static inline uint32_t stalls_address(zet_typed_value_t ip) {
+    return (uint32_t)(group_integer(ip) << 3);
+}
+
+struct stall_sum;
+
+/* All zero while it is closed. */
+struct stalls {
+    struct stream stream;
+    const struct ze_device *tile;
+    int address_metric;
+    struct stall_sum *sums;
+    uint64_t opened_ns;
+    uint64_t start_ns, end_ns; /* the interval that the sums cover */
+};
+
+/* As stream_open(). */
+ze_result_t stalls_open(struct stalls *stalls, ze_context_handle_t context, const struct ze_device *tile,
+                        struct group *group, uint64_t period_ns);
+
+/* Adds what is waiting to the sums, and records them if their interval is over. A failure is counted as a
+ * loss. */
+ze_result_t stalls_drain(struct stalls *stalls);
+
+/* Records the sums now, as is right when addresses are about to change their meaning. */
+void stalls_end_interval(struct stalls *stalls);
+
+/* Drains, records and closes. Accepts closed stalls. */
+void stalls_close(struct stalls *stalls);

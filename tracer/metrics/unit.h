@@ -1,0 +1,69 @@
+/* Everything about the counters of one device that the driver lists, with all its tiles. A query pool and a
+ * streamer cannot have them together, so they are handed over between the two, on all tiles at once.
+ * The unit's collector thread makes every hand-over (collector.h); the program's threads ask it for them.
+ * Any thread may call the functions here. A unit lives as long as the process. */
+#pragma once
+
+#include "tracer/metrics/gate.h"
+#include "tracer/metrics/queries.h"
+#include "tracer/metrics/tallies.h"
+#include "tracer/metrics/tile.h"
+#include "tracer/metrics/windows.h"
+
+/* A device handle that the program launches on: a tile, or a composite root that spans all. */
+struct lane {
+    _Atomic bool used;
+    _Atomic bool announced; /* the collector has had its chance to prepare for it */
+    struct tallies tallies;
+};
+
+enum unit_ownership {
+    UNIT_OURS,
+    UNIT_YIELDING, /* the program is about to activate groups of its own */
+    UNIT_YIELDED,  /* it has, and any activation of ours would undo that */
+};
+
+struct unit {
+    const struct ze_device *device;
+    const struct plan *plan;
+    struct gate gate;
+    struct queries queries;
+    struct windows windows;
+
+    uint32_t tile_count; /* 1 for a device without tiles */
+    struct tile tiles[GROUP_TILES_MAX];
+    struct lane tile_lanes[GROUP_TILES_MAX];
+    struct lane root_lane;
+    struct selection root_selection;
+    _Atomic uint32_t root_groups; /* those that the root can query; publishes `root_selection` */
+
+    /* Requests to the collector. */
+    _Atomic int wanted_group; /* a window that a launch waits for */
+    _Atomic uint32_t claims;  /* launches between asking for a window and using it */
+    _Atomic enum unit_ownership ownership;
+    _Atomic bool stopping;
+    _Atomic uint32_t asked, answered, answer_signal;
+    _Atomic bool holds_nothing, ever_enabled;
+
+    pthread_mutex_t thread_lock;
+    pthread_t thread;
+    _Atomic bool running;
+};
+
+/* NULL without memory, or for more tiles than any device has. */
+struct unit *unit_create(const struct ze_device *device, const struct plan *plan);
+
+/* Notes that the program uses the device or one of its tiles, and returns once collection has begun there. */
+void unit_use(struct unit *unit, const struct ze_device *device);
+
+/* Begins a query if the launch should have one, which may take a hand-over. */
+struct query *unit_query(struct unit *unit, const struct launch_site *site, unsigned features);
+
+/* Returns once the collector has acted on the plan as it is now, or after a bounded wait. */
+void unit_obey(struct unit *unit);
+
+void unit_yield(struct unit *unit, const struct ze_device *device);
+
+/* The first tells the collector to end, and the second waits for that. */
+void unit_announce_stop(struct unit *unit);
+void unit_stop(struct unit *unit);
