@@ -31,6 +31,8 @@ ze_result_t ze_tracer_enable(const struct ze_tracer *tracer, bool enabled) {
 
 bool ze_tracer_register(const struct ze_tracer *tracer, const char *function, void (*prologue)(void),
                         void (*epilogue)(void)) {
+    if (tracer->adopt)
+        return tracer->adopt(function, prologue, epilogue);
     char name[128];
     snprintf(name, sizeof name, "zelTracer%sRegisterCallback", function);
     ze_result_t (*set)(zel_tracer_handle_t, zel_tracer_reg_t, void (*)(void)) = dlsym(tracer->layer, name);

@@ -11,6 +11,8 @@ struct ze_tracer {
     void *layer; /* the dlopen handle of libze_tracing_layer.so */
     zel_tracer_handle_t handle;
     ze_result_t (*set_enabled)(zel_tracer_handle_t, ze_bool_t);
+    /* If set, ze_tracer_register() hands the callbacks to this instead of the layer. */
+    bool (*adopt)(const char *function, void (*prologue)(void), void (*epilogue)(void));
 };
 
 /* Creates a disabled tracer. It has one prologue and one epilogue per function. */
