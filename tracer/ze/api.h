@@ -22,7 +22,7 @@
     X(zeCommandListAppendEventReset) X(zeCommandListAppendQueryKernelTimestamps) \
     X(zeCommandListAppendLaunchKernel) X(zeCommandListAppendMemoryCopy) X(zeCommandListAppendMemoryFill) \
     X(zeCommandListAppendWriteGlobalTimestamp) X(zeCommandListIsGraphCaptureEnabledExt) \
-    X(zeCommandListGetGraphExt) X(zeEventPoolCreate) X(zeEventPoolDestroy) X(zeEventCreate) \
+    X(zeCommandListGetGraphExt) X(zeCommandListImmediateAppendCommandListsExp) X(zeEventPoolCreate) X(zeEventPoolDestroy) X(zeEventCreate) \
     X(zeEventDestroy) X(zeEventHostSynchronize) X(zeEventHostReset) X(zeEventHostSignal) \
     X(zeEventQueryKernelTimestamp) X(zeEventQueryTimestampsExp) X(zeEventQueryKernelTimestampsExt) \
     X(zeMemAllocHost) X(zeMemAllocDevice) X(zeMemAllocShared) X(zeMemFree) X(zeMemGetAllocProperties) \
@@ -84,3 +84,11 @@ void *ze_translate(enum ze_handle_kind kind, void *handle);
 
 /* "ZE_RESULT_ERROR_DEVICE_LOST", or the code in hexadecimal; valid until the thread's next call. */
 const char *ze_result_name(ze_result_t result);
+
+/* The structure of this type in a pNext chain, or NULL. */
+static inline const void *ze_chained(const void *chain, ze_structure_type_t type) {
+    const ze_base_desc_t *link = chain;
+    while (link && link->stype != type)
+        link = link->pNext;
+    return link;
+}

@@ -1,0 +1,46 @@
+#include "tracer/kernels/activity.h"
+
+#include "tracer/trace/trace.h"
+
+#define ACTIVITIES (TRACE_ACTIVITY_WAITING + 1)
+
+static_assert(sizeof(void *) == sizeof(uint64_t), "a call's instance data holds a time");
+
+static _Atomic bool is_paused;
+static struct { _Atomic uint64_t count, total_ns; } dropped[ACTIVITIES];
+
+void activity_begin(void **call) {
+    if (!is_paused)
+        *call = (void *)trace_now_ns();
+}
+
+void activity_end(void **call, enum trace_activity activity) {
+    if (!*call)
+        return;
+    struct trace_host_span span = {.start_ns = (uint64_t)*call, .activity = activity};
+    span.duration_ns = trace_now_ns() - span.start_ns;
+    if (!trace_write_host_span(trace_events(), &span)) {
+        dropped[activity].total_ns += span.duration_ns;
+        dropped[activity].count++;
+    }
+}
+
+void activity_set_paused(bool paused) {
+    is_paused = paused;
+}
+
+void activity_flush(void) {
+    for (unsigned activity = 0; activity < ACTIVITIES; activity++) {
+        uint64_t count = atomic_exchange(&dropped[activity].count, 0);
+        if (count)
+            trace_define_host_totals(
+                &(struct trace_host_totals){.activity = activity,
+                                            .count = count,
+                                            .total_ns = atomic_exchange(&dropped[activity].total_ns, 0)});
+    }
+}
+
+void activity_forget(void) {
+    for (unsigned activity = 0; activity < ACTIVITIES; activity++)
+        dropped[activity].count = dropped[activity].total_ns = 0;
+}

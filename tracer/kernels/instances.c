@@ -1,0 +1,150 @@
+#include "tracer/kernels/instances.h"
+
+#include "tracer/kernels/modules.h"
+#include "tracer/trace/trace.h"
+#include "tracer/ze/handles.h"
+
+#define LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_acquire)
+#define STORE(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_release)
+
+struct instance {
+    struct handle_entry entry;
+    struct variant *_Atomic variant;
+    const struct shape *_Atomic last_shape;
+    _Atomic uint32_t local[3];
+    _Atomic uint32_t slm_bytes;
+    _Atomic bool slm_known;
+    _Atomic bool binary_offered;
+    ze_module_handle_t module;
+    char symbol[];
+};
+
+static struct handle_map instances;
+static _Thread_local struct handle_cache last_used;
+
+static struct instance *find(ze_kernel_handle_t handle) {
+    return handle_map_find_cached(&instances, &last_used, handle);
+}
+
+static void set_local(struct instance *instance, uint32_t x, uint32_t y, uint32_t z) {
+    STORE(instance->local[0], x);
+    STORE(instance->local[1], y);
+    STORE(instance->local[2], z);
+}
+
+/* localMemSize includes the local-memory arguments as they are now (KernelImp::getProperties). */
+static void read_sizes(struct instance *instance) {
+    ze_kernel_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
+    bool known = ze.zeKernelGetProperties((void *)instance->entry.handle, &properties) == ZE_RESULT_SUCCESS;
+    if (known && LOAD(instance->local[0]) == 0)
+        set_local(instance, properties.requiredGroupSizeX, properties.requiredGroupSizeY,
+                  properties.requiredGroupSizeZ);
+    STORE(instance->slm_bytes, known ? properties.localMemSize : SHAPE_SLM_UNKNOWN);
+    STORE(instance->slm_known, true);
+}
+
+static struct variant *identify(struct instance *instance) {
+    struct variant *variant = LOAD(instance->variant);
+    bool keep = LOAD(modules_keep_binaries);
+    if (!variant || (keep && !LOAD(instance->binary_offered))) {
+        variant = module_variant(instance->module, (void *)instance->entry.handle, instance->symbol);
+        STORE(instance->variant, variant);
+        STORE(instance->binary_offered, keep);
+    }
+    return variant;
+}
+
+static bool has_sizes(const struct shape *shape, const struct instance *instance,
+                      const ze_group_count_t *groups) {
+    const struct launch_sizes *sizes = &shape->sizes;
+    return sizes->groups[0] == groups->groupCountX && sizes->groups[1] == groups->groupCountY &&
+           sizes->groups[2] == groups->groupCountZ && sizes->local[0] == LOAD(instance->local[0]) &&
+           sizes->local[1] == LOAD(instance->local[1]) && sizes->local[2] == LOAD(instance->local[2]) &&
+           sizes->slm_bytes == LOAD(instance->slm_bytes);
+}
+
+static const struct shape *shape_of(struct instance *instance, struct variant *variant,
+                                    const ze_group_count_t *groups) {
+    if (!LOAD(instance->slm_known))
+        read_sizes(instance);
+    const struct shape *shape = LOAD(instance->last_shape);
+    if (shape && has_sizes(shape, instance, groups))
+        return shape;
+    struct launch_sizes sizes = {
+        {groups->groupCountX, groups->groupCountY, groups->groupCountZ},
+        {LOAD(instance->local[0]), LOAD(instance->local[1]), LOAD(instance->local[2])},
+        LOAD(instance->slm_bytes)};
+    shape = shape_of_launch(&variant->shapes, variant->kernel.id, &sizes);
+    STORE(instance->last_shape, shape);
+    return shape;
+}
+
+struct kernel_launch instance_launch(ze_kernel_handle_t handle, const ze_group_count_t *groups) {
+    static const ze_group_count_t unknown_groups;
+    struct instance *instance = find(handle);
+    struct kernel_launch launch = {.variant = instance ? identify(instance) : NULL};
+    if (launch.variant && !launch.variant->kernel.measured)
+        return launch;
+    if (launch.variant)
+        launch.shape = shape_of(instance, launch.variant, groups ? groups : &unknown_groups);
+    if (!launch.shape)
+        trace_count_loss("launches", "their kernel could not be identified", 1);
+    return launch;
+}
+
+void instance_set_group_size(ze_kernel_handle_t handle, uint32_t x, uint32_t y, uint32_t z) {
+    struct instance *instance = find(handle);
+    if (instance)
+        set_local(instance, x, y, z);
+}
+
+void instance_arguments_changed(ze_kernel_handle_t handle) {
+    struct instance *instance = find(handle);
+    if (instance)
+        STORE(instance->slm_known, false);
+}
+
+ZE_CALLBACK(after_create, ze_kernel_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    free(handle_map_remove(&instances, **params->pphKernel));
+    const char *symbol = (*params->pdesc)->pKernelName;
+    size_t length = strnlen(symbol, TRACE_TEXT_MAX_BYTES - 1);
+    struct instance *instance = calloc(1, sizeof *instance + length + 1);
+    if (!instance)
+        return;
+    instance->module = *params->phModule;
+    memcpy(instance->symbol, symbol, length);
+    if (!handle_map_add(&instances, **params->pphKernel, &instance->entry))
+        free(instance);
+}
+
+ZE_CALLBACK(before_destroy, ze_kernel_destroy_params_t) {
+    ZE_CALLBACK_GUARD();
+    free(handle_map_remove(&instances, *params->phKernel));
+}
+
+/* These two come with every SYCL launch. They call nothing that sets errno, and so need no guard. */
+
+ZE_CALLBACK(after_set_group_size, ze_kernel_set_group_size_params_t) {
+    if (result == ZE_RESULT_SUCCESS)
+        instance_set_group_size(*params->phKernel, *params->pgroupSizeX, *params->pgroupSizeY,
+                                *params->pgroupSizeZ);
+}
+
+ZE_CALLBACK(after_set_argument, ze_kernel_set_argument_value_params_t) {
+    if (!*params->ppArgValue) /* as for local memory */
+        instance_arguments_changed(*params->phKernel);
+}
+
+void instances_register(const struct ze_tracer *tracer) {
+    ZE_TRACER_REGISTER(tracer, KernelCreate, NULL, after_create);
+    ZE_TRACER_REGISTER(tracer, KernelDestroy, before_destroy, NULL);
+    ZE_TRACER_REGISTER(tracer, KernelSetGroupSize, NULL, after_set_group_size);
+    ZE_TRACER_REGISTER(tracer, KernelSetArgumentValue, NULL, after_set_argument);
+}
+
+void instances_forget(void) {
+    handle_map_forget(&instances);
+}

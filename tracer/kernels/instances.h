@@ -1,0 +1,23 @@
+/* The program's kernel handles, with the sizes that it has set on them. Any thread may call these functions,
+ * and several may launch one handle at once. */
+#pragma once
+
+#include "tracer/kernels/variants.h"
+
+/* What a launch would run. `shape` is NULL if the kernel is not measured. */
+struct kernel_launch {
+    struct variant *variant;
+    const struct shape *shape;
+};
+
+void instances_register(const struct ze_tracer *tracer);
+
+/* `groups` is NULL if only the device knows them. A kernel that we could not follow is counted as lost. */
+struct kernel_launch instance_launch(ze_kernel_handle_t handle, const ze_group_count_t *groups);
+
+/* For launches that set the group size and the arguments themselves, with no call that we would see. */
+void instance_set_group_size(ze_kernel_handle_t handle, uint32_t x, uint32_t y, uint32_t z);
+void instance_arguments_changed(ze_kernel_handle_t handle);
+
+/* In the child of a fork. */
+void instances_forget(void);

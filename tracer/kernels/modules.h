@@ -1,0 +1,16 @@
+/* The program's modules: their build time, their binaries, and where their kernels' code lies. Any thread may
+ * call these functions. A kernel is examined at its first launch, since most of a library's never run. */
+#pragma once
+
+#include "tracer/kernels/variants.h"
+
+void modules_register(const struct ze_tracer *tracer);
+
+/* Whether binaries go into the trace. Only launches/ assigns it. */
+extern _Atomic bool modules_keep_binaries;
+
+/* Who a kernel of a module is. NULL if the module is unknown or there is no memory. */
+struct variant *module_variant(ze_module_handle_t module, ze_kernel_handle_t kernel, const char *symbol);
+
+/* In the child of a fork. */
+void modules_forget(void);

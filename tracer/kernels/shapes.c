@@ -1,0 +1,77 @@
+#include "tracer/kernels/shapes.h"
+
+#include "tracer/trace/trace.h"
+
+/* Bounds our memory when launch sizes follow the data. */
+#define SIZED_SHAPES_MAX (1u << 17)
+
+static _Atomic uint32_t shape_count;
+static _Atomic uint32_t transfers[TRACE_COMMAND_PREFETCH + 1][TRACE_MEMORY_IMAGE + 1][TRACE_MEMORY_IMAGE + 1];
+
+static struct shape *find(struct shape_table *table, const struct launch_sizes *sizes) {
+    struct shape *shape;
+    HASH_FIND(hh, table->shapes, sizes, sizeof *sizes, shape);
+    return shape;
+}
+
+static struct shape *add(struct shape_table *table, uint32_t kernel_id, const struct launch_sizes *sizes) {
+    struct shape *shape = malloc(sizeof *shape);
+    if (!shape)
+        return NULL;
+    shape->sizes = *sizes;
+    HASH_ADD(hh, table->shapes, sizes, sizeof *sizes, shape);
+    if (!shape->hh.tbl) {
+        free(shape);
+        return NULL;
+    }
+    shape->id = ++shape_count;
+    trace_define_shape(&(struct trace_shape){
+        .id = shape->id,
+        .command = TRACE_COMMAND_KERNEL,
+        .kernel = kernel_id,
+        .groups_x = sizes->groups[0],
+        .groups_y = sizes->groups[1],
+        .groups_z = sizes->groups[2],
+        .local_x = sizes->local[0],
+        .local_y = sizes->local[1],
+        .local_z = sizes->local[2],
+        .slm_bytes = sizes->slm_bytes == SHAPE_SLM_UNKNOWN ? TRACE_UNKNOWN : sizes->slm_bytes,
+    });
+    return shape;
+}
+
+const struct shape *shape_of_launch(struct shape_table *table, uint32_t kernel_id,
+                                    const struct launch_sizes *sizes) {
+    static const struct launch_sizes no_sizes = {.slm_bytes = SHAPE_SLM_UNKNOWN};
+    pthread_mutex_lock(&table->lock);
+    struct shape *shape = find(table, sizes);
+    if (!shape && shape_count >= SIZED_SHAPES_MAX) {
+        trace_count_loss("launch sizes", "the program uses too many different ones", 1);
+        sizes = &no_sizes;
+        shape = find(table, sizes);
+    }
+    if (!shape)
+        shape = add(table, kernel_id, sizes);
+    pthread_mutex_unlock(&table->lock);
+    return shape;
+}
+
+uint32_t shape_of_transfer(enum trace_command command, enum trace_memory source, enum trace_memory target) {
+    _Atomic uint32_t *known = &transfers[command][source][target];
+    uint32_t id = *known;
+    if (id)
+        return id;
+    /* Two threads may both define it, which readers take as two shapes of one kind. */
+    id = ++shape_count;
+    trace_define_shape(&(struct trace_shape){.id = id,
+                                             .command = command,
+                                             .slm_bytes = TRACE_UNKNOWN,
+                                             .source_memory = source,
+                                             .target_memory = target});
+    return *known = id;
+}
+
+void shapes_forget(void) {
+    shape_count = 0;
+    memset(transfers, 0, sizeof transfers);
+}

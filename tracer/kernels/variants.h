@@ -1,0 +1,29 @@
+/* Every kernel that has been launched, one per symbol and binary. Any thread may call these functions. */
+#pragma once
+
+#include "tracer/kernels/kernels.h"
+#include "tracer/kernels/shapes.h"
+
+#include <stdatomic.h>
+
+struct variant {
+    struct kernel kernel; /* all zeros for a kernel that is not measured */
+    struct shape_table shapes;
+    _Atomic bool timed_once;
+    bool has_binary;
+    UT_hash_handle hh;
+    uint64_t code_hash; /* with `symbol`, the key */
+    char symbol[];
+};
+
+/* Before the first launch. Warns about a pattern that is not one, and ignores it. */
+void variants_set_filters(const char *kernel_pattern, const char *exclude_pattern);
+
+bool variants_measure(const char *symbol);
+
+/* Finds or adds the variant, and defines it if it is new or has gained its binary. `facts` needs no id.
+ * NULL if there is no memory or no id left. */
+struct variant *variant_intern(const struct trace_kernel *facts);
+
+/* In the child of a fork. */
+void variants_forget(void);

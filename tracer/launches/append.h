@@ -1,0 +1,43 @@
+/* One append of a command that does device work, from just before the driver sees it to just after. All of it
+ * happens on the appending thread. */
+#pragma once
+
+#include "tracer/launches/control.h"
+#include "tracer/launches/recording.h"
+
+/* The arguments that all such appends share. */
+struct append_call {
+    ze_event_handle_t *signal; /* where the driver will read it */
+    uint32_t wait_count;
+    ze_event_handle_t *waits;
+};
+
+#define APPEND_CALL(params) \
+    (&(struct append_call){(params)->phSignalEvent, *(params)->pnumWaitEvents, *(params)->pphWaitEvents})
+
+struct append;
+
+/* Whether anything but its signal event matters of an append to this list. */
+static inline bool append_wanted(const struct list *list) {
+    return list && (!launches_control.paused || list->recording || launches_control.capture_count > 0);
+}
+
+/* For an append that is not wanted, or does no work that we time. */
+void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_count);
+
+/* The same, and counts the command as lost if its list is unknown. */
+void append_unwanted(struct list *list, const struct append_call *call);
+
+/* Each returns what append_end() needs, or NULL if it needs no call. */
+struct append *append_kernel(struct list *list, const struct append_call *call, ze_kernel_handle_t kernel,
+                             const ze_group_count_t *groups);
+struct append *append_transfer(struct list *list, const struct append_call *call, uint32_t shape,
+                               uint64_t bytes);
+
+/* The launch set its own arguments, which may have changed its local memory. */
+void append_reshape(struct append *append, ze_kernel_handle_t kernel, const ze_group_count_t *groups);
+
+void append_end(struct append *append, ze_result_t result);
+
+/* After the driver has accepted it: counts a command that has no event to itself. */
+void append_untimed(struct list *list, const struct command *command);

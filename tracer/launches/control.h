@@ -1,0 +1,27 @@
+/* What the recording has asked of launches/. launches.c assigns it, and any thread reads it. */
+#pragma once
+
+#include "tracer/launches/hooks.h"
+#include "tracer/launches/launches.h"
+#include "tracer/trace/trace.h"
+
+extern struct launches_control {
+    _Atomic bool paused;
+    uint32_t time_one_in;
+    _Atomic uint32_t capture_count; /* of graphs being captured; graphs.c keeps it */
+    const struct launch_hooks *_Atomic hooks;
+    uint32_t (*_Atomic current_stack)(void);
+} launches_control;
+
+/* The stack that the calling thread is submitting from, or 0. */
+static inline uint32_t control_stack(void) {
+    uint32_t (*current_stack)(void) = launches_control.current_stack;
+    return current_stack ? current_stack() : 0;
+}
+
+/* What is lost when a command is counted but has no times. */
+#define LOST_TIMES "command times"
+#define WHY_NO_MEMORY "there was no memory to follow them"
+#define WHY_DEVICE_LOST "the device was lost"
+#define WHY_NO_TIMER "no event was left to time them"
+#define WHY_MUTABLE_SIGNAL "their signal event is mutable, and could not be read"

@@ -1,0 +1,153 @@
+#include "tracer/launches/ending.h"
+
+#include "tracer/launches/control.h"
+
+#include <utlist.h>
+
+#define POLL_FAILURES_MAX 3
+#define TILES_MAX 8
+#define SEEN_LATE_NS 1000000000u
+#define WHY_UNREADABLE "the driver would not give them"
+
+/* Unlinks the launch and lets go of all that it holds. */
+static void retire(struct queue *queue, struct launch *launch, bool timer_is_idle) {
+    if (launch->token && launch->owns_token)
+        launches_control.hooks->released(launch->token);
+    if (launch->timer && timer_is_idle && timer_drop(launch->timer)) {
+        if (launch->timer->pool == queue->engine.timers && (queue->flags & TRACE_QUEUE_IMMEDIATE))
+            LL_PREPEND(queue->returned_timers, launch->timer);
+        else
+            timers_return(launch->timer);
+    }
+    if (launch->copy)
+        snapshot_release(launch->copy);
+    if (launch->gate)
+        snapshot_release(launch->gate);
+    if (launch->borrows)
+        DL_DELETE(queue->borrowed, launch);
+    else
+        DL_DELETE(queue->own, launch);
+    launch->serial = 0;
+    LL_PREPEND(queue->spare_launches, launch);
+    atomic_store_explicit(&queue->pending_count, queue->pending_count - 1, memory_order_release);
+}
+
+static void record(struct queue *queue, const struct launch *launch, struct trace_end *end) {
+    end->queue = queue->id;
+    end->sequence = launch->submit.sequence;
+    if (launch->submit_dropped || !trace_write_end(trace_events(), end))
+        tallies_add_end(&queue->tallies, &launch->submit, end,
+                        queue->engine.device->properties.kernelTimestampValidBits, !launch->submit_dropped);
+}
+
+static void tell_hooks(const struct launch *launch, bool intact) {
+    if (launch->token)
+        launches_control.hooks->finished(launch->token, &launch->submit, intact);
+}
+
+static void end_untimed(struct queue *queue, struct launch *launch, const char *why, bool timer_is_idle) {
+    if (!launch->unrecorded) {
+        record(queue, launch, &(struct trace_end){.untimed = true, .refused = !why});
+        if (why)
+            trace_count_loss(LOST_TIMES, why, 1);
+    }
+    if (why)
+        tell_hooks(launch, false);
+    retire(queue, launch, timer_is_idle);
+}
+
+void ending_untimed(struct queue *queue, struct launch *launch, const char *why) {
+    end_untimed(queue, launch, why, true);
+}
+
+void ending_abandon(struct queue *queue, struct launch *launch, const char *why) {
+    if (!launch->unrecorded)
+        trace_count_loss(LOST_TIMES, why, 1);
+    tell_hooks(launch, false);
+    retire(queue, launch, false);
+}
+
+/* Under implicit scaling an event has one packet per tile. Asked for more packets than it has, the driver
+ * only corrects the count (EventImp::queryTimestampsExp). */
+static void record_tiles(struct queue *queue, const struct launch *launch, struct trace_end end) {
+    const struct ze_device *device = queue->engine.device;
+    ze_kernel_timestamp_result_t packets[TILES_MAX];
+    uint32_t count = device->tile_count;
+    if (count > TILES_MAX ||
+        ze.zeEventQueryTimestampsExp(launch->event, device->handle, &count, packets) != ZE_RESULT_SUCCESS ||
+        count != device->tile_count)
+        return;
+    end.queue = queue->id;
+    end.sequence = launch->submit.sequence;
+    for (end.tile = 1; end.tile <= count; end.tile++) {
+        end.start_ticks = packets[end.tile - 1].global.kernelStart;
+        end.end_ticks = packets[end.tile - 1].global.kernelEnd;
+        if (!trace_write_end(trace_events(), &end))
+            trace_count_loss("times per tile", trace_drop_reason(), 1);
+    }
+}
+
+static void end_timed(struct queue *queue, struct launch *launch, ze_kernel_timestamp_data_t times,
+                      uint64_t *now_ns) {
+    if (*now_ns == 0)
+        *now_ns = trace_now_ns();
+    struct trace_end end = {.start_ticks = times.kernelStart, .end_ticks = times.kernelEnd};
+    if (*now_ns > launch->submit.time_ns + SEEN_LATE_NS)
+        end.seen_ns = *now_ns;
+    if (queue->engine.device->tile_count > 1 && !launch->copy && !launch->submit_dropped &&
+        !launch->submit.bytes)
+        record_tiles(queue, launch, end);
+    record(queue, launch, &end);
+    tell_hooks(launch, true);
+    retire(queue, launch, true);
+}
+
+static bool try_copy(struct queue *queue, struct launch *launch, uint64_t *now_ns) {
+    if (snapshot_poll(launch->copy) == SNAPSHOT_PENDING)
+        return false;
+    ze_kernel_timestamp_data_t times;
+    const char *why = snapshot_read(launch->copy, launch->copy_index, &times);
+    if (why)
+        ending_untimed(queue, launch, why);
+    else
+        end_timed(queue, launch, times, now_ns);
+    return true;
+}
+
+static bool handle_failed_poll(struct queue *queue, struct launch *launch, ze_result_t result) {
+    if (result == ZE_RESULT_ERROR_DEVICE_LOST)
+        ending_abandon(queue, launch, WHY_DEVICE_LOST);
+    else if (result != ZE_RESULT_NOT_READY && ++launch->failed_polls >= POLL_FAILURES_MAX)
+        end_untimed(queue, launch, WHY_UNREADABLE, false);
+    else
+        return false;
+    return true;
+}
+
+static bool try_event(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
+    ze_result_t result = known_finished ? ZE_RESULT_SUCCESS : timer_poll(launch->event);
+    if (result != ZE_RESULT_SUCCESS)
+        return handle_failed_poll(queue, launch, result);
+    ze_kernel_timestamp_result_t times;
+    if (launch->unrecorded)
+        retire(queue, launch, true);
+    else if (ze.zeEventQueryKernelTimestamp(launch->event, &times) == ZE_RESULT_SUCCESS)
+        end_timed(queue, launch, times.global, now_ns);
+    else
+        ending_untimed(queue, launch,
+                       launch->borrows ? "their event was reset before they were read" : WHY_UNREADABLE);
+    return true;
+}
+
+bool ending_try(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
+    if (launch->copy)
+        return try_copy(queue, launch, now_ns);
+    if (!launch->event) {
+        ending_untimed(queue, launch, launch->why_untimed);
+        return true;
+    }
+    enum snapshot_state gate = launch->gate ? snapshot_poll(launch->gate) : SNAPSHOT_TAKEN;
+    if (gate == SNAPSHOT_PENDING && !known_finished)
+        return false;
+    return try_event(queue, launch, known_finished, now_ns);
+}

@@ -1,0 +1,370 @@
+#include "tracer/launches/events.h"
+
+#include "tracer/launches/control.h"
+
+#define TIMESTAMP_FLAGS (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)
+#define WHY_DESTROYED "their event was destroyed before they ended"
+
+/* What a pool passes on to its events. */
+struct traits {
+    ze_event_pool_handle_t pool;
+    bool borrowable;
+    bool counter_based, for_immediate, for_regular;
+    bool asked_for_times; /* by the program */
+};
+
+struct pool {
+    struct handle_entry entry;
+    struct traits traits;
+    bool upgraded; /* we added the timestamp flag */
+};
+
+/* What an event stands for. */
+struct link {
+    bool signalled; /* since the last host reset, so that it may show old times */
+    bool borrowed;
+    struct launch_ref launch;
+    struct timer *lent;
+};
+
+struct event {
+    struct handle_entry entry;
+    struct traits traits;
+    pthread_mutex_t lock; /* over `link`; nothing is called under it */
+    struct link link;
+};
+
+static struct handle_map pools, events;
+static pthread_mutex_t unknown_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Spares a recording that has been paused from the start every look-up. */
+static _Atomic bool any_linked;
+/* Saving times from a reset on the device is costly, so after the first one no event is borrowed. */
+static _Atomic bool resets_on_device;
+
+static struct link exchange_link(struct event *event, struct link link) {
+    pthread_mutex_lock(&event->lock);
+    struct link old = event->link;
+    event->link = link;
+    pthread_mutex_unlock(&event->lock);
+    return old;
+}
+
+/* A borrowed event is about to lose its times. If its launch is still running, and `list` is ordered after
+ * it, the device saves them there. */
+static void give_back(ze_event_handle_t handle, struct launch_ref ref, struct list *list, const char *why) {
+    if (launch_collect(ref))
+        return;
+    struct snapshot *copy = list ? snapshot_create(&list->engine, 1) : NULL;
+    struct launch *launch = launch_lock(ref);
+    if (launch) {
+        launch_divert(ref.queue, launch, copy, 0, why);
+        launch_unlock(ref);
+    }
+    if (launch && copy)
+        snapshot_append(copy, list->handle, &handle);
+    snapshot_release(copy);
+}
+
+/* `list` is the one that the calling thread is appending to, if any. */
+static void settle(struct event *event, struct link old, struct list *list, bool ordered, const char *why) {
+    if (old.borrowed)
+        give_back((void *)event->entry.handle, old.launch, ordered ? list : NULL, why);
+    if (old.lent && list && list->queue && (list->queue->flags & TRACE_QUEUE_IMMEDIATE))
+        queue_release_timer(list->queue, old.lent);
+    else
+        timer_release(old.lent);
+}
+
+static void remove_event(ze_event_handle_t handle) {
+    struct event *event = handle_map_remove(&events, handle);
+    if (event)
+        settle(event, exchange_link(event, (struct link){0}), NULL, false, WHY_DESTROYED);
+    free(event);
+}
+
+static struct event *add_event(ze_event_handle_t handle, struct traits traits) {
+    struct event *event = calloc(1, sizeof *event);
+    if (!event)
+        return NULL;
+    event->traits = traits;
+    if (handle_map_add(&events, handle, &event->entry))
+        return event;
+    free(event);
+    return NULL;
+}
+
+/* For events that come by IPC, or from a function that we do not see. */
+static struct event *add_unknown_event(ze_event_handle_t handle) {
+    pthread_mutex_lock(&unknown_lock);
+    struct event *event = handle_map_find(&events, handle);
+    if (!event)
+        event = add_event(handle, (struct traits){.asked_for_times = true});
+    pthread_mutex_unlock(&unknown_lock);
+    return event;
+}
+
+/* Returns whether it had been signalled already. */
+static bool signal_again(struct event *event, struct list *list) {
+    struct link old = exchange_link(event, (struct link){.signalled = true});
+    bool same_list = list && list->queue == old.launch.queue && list->queue &&
+                     (list->queue->flags & TRACE_QUEUE_IMMEDIATE);
+    settle(event, old, list, same_list, "their event was signalled again before they ended");
+    return old.signalled;
+}
+
+/* As CommandListCoreFamily::handleCounterBasedEventOperations decides. A capturing list is an immediate one.
+ */
+static bool is_refused(const struct traits *traits, const struct list *list) {
+    return traits->counter_based &&
+           !(list->in_order && (list->queue ? traits->for_immediate : traits->for_regular));
+}
+
+struct event *event_claim(ze_event_handle_t handle, struct list *list, enum event_use *use) {
+    *use = EVENT_SWAP;
+    struct event *event = handle_map_find(&events, handle);
+    if (!event && !(event = add_unknown_event(handle)))
+        return NULL;
+    if (list && is_refused(&event->traits, list))
+        *use = EVENT_REFUSED;
+    else if (list && list->recording)
+        return event;
+    else if (!signal_again(event, list) && event->traits.borrowable && !resets_on_device)
+        *use = EVENT_BORROW_OR_SWAP;
+    return event;
+}
+
+bool event_wants_timer(const struct event *event) {
+    return event && event->traits.asked_for_times;
+}
+
+static void set_link(struct event *event, struct link link) {
+    if (!event)
+        return;
+    if (!any_linked)
+        any_linked = true;
+    settle(event, exchange_link(event, link), NULL, false,
+           "their event was given to a regular list before they ended");
+}
+
+void event_link_swapped(struct event *event, struct launch_ref launch, struct timer *lent) {
+    set_link(event, (struct link){.signalled = true, .launch = launch, .lent = lent});
+}
+
+void event_link_borrowed(struct event *event, struct launch_ref launch) {
+    set_link(event, (struct link){.signalled = true, .borrowed = true, .launch = launch});
+}
+
+static struct event *find_linked(ze_event_handle_t handle) {
+    return handle && any_linked ? handle_map_find(&events, handle) : NULL;
+}
+
+void event_signalled(ze_event_handle_t handle, struct list *list) {
+    struct event *event = find_linked(handle);
+    if (event)
+        signal_again(event, list);
+}
+
+static struct link read_link(struct event *event, bool hold_timer) {
+    pthread_mutex_lock(&event->lock);
+    struct link link = event->link;
+    if (hold_timer && link.lent)
+        timer_hold(link.lent);
+    pthread_mutex_unlock(&event->lock);
+    return link;
+}
+
+void event_waited(ze_event_handle_t handle) {
+    struct event *event = find_linked(handle);
+    struct launch_ref launch = event ? read_link(event, false).launch : (struct launch_ref){0};
+    if (launch.queue) {
+        queue_collect(launch.queue, COLLECT_ALL_EVENTS, 0);
+        if (launch.queue->pending_count > 0)
+            launch_collect(launch);
+    }
+    if (!launch.queue || launch.queue->dependent)
+        queues_collect(COLLECT_ALL_EVENTS, launch.queue);
+}
+
+struct timer *event_timer(ze_event_handle_t handle, bool finished) {
+    struct event *event = find_linked(handle);
+    if (!event)
+        return NULL;
+    struct link link = read_link(event, true);
+    if (!finished || !link.lent || launch_collect(link.launch))
+        return link.lent;
+    timer_release(link.lent);
+    return NULL;
+}
+
+static struct traits counter_based_traits(bool for_immediate, bool for_regular, bool asked_for_times) {
+    return (struct traits){.counter_based = true,
+                           .for_immediate = for_immediate || !for_regular,
+                           .for_regular = for_regular,
+                           .asked_for_times = asked_for_times};
+}
+
+void event_add_counter_based(ze_event_handle_t handle, ze_event_counter_based_flags_t flags) {
+    remove_event(handle);
+    add_event(handle, counter_based_traits(flags & ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE,
+                                           flags & ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE,
+                                           flags & (ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP |
+                                                    ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP)));
+}
+
+/* Another process may reset an event that is shared, and a device one that the host cannot see. */
+static bool is_plain(const ze_event_pool_desc_t *description) {
+    return !description->pNext && (description->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE) &&
+           !(description->flags & ZE_EVENT_POOL_FLAG_IPC);
+}
+
+static _Thread_local ze_event_pool_desc_t upgraded_description;
+
+/* Timestamps make every use of an event dearer, so they are added only while most launches are timed. */
+ZE_CALLBACK(before_pool_create, ze_event_pool_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    const ze_event_pool_desc_t *description = *params->pdesc;
+    if (!description || !is_plain(description) || (description->flags & TIMESTAMP_FLAGS) ||
+        launches_control.paused || launches_control.time_one_in > 1 || resets_on_device)
+        return;
+    upgraded_description = *description;
+    upgraded_description.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+    *params->pdesc = &upgraded_description;
+    *call = (void *)description;
+}
+
+static struct traits traits_of(const ze_event_pool_desc_t *description, bool upgraded) {
+    bool asked_for_times = description->flags & TIMESTAMP_FLAGS;
+    const ze_event_pool_counter_based_exp_desc_t *counters =
+        ze_chained(description->pNext, ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC);
+    if (counters)
+        return counter_based_traits(counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE,
+                                    counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_NON_IMMEDIATE,
+                                    asked_for_times);
+    return (struct traits){.borrowable = is_plain(description) && (asked_for_times || upgraded),
+                           .asked_for_times = asked_for_times};
+}
+
+ZE_CALLBACK(after_pool_create, ze_event_pool_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (*call)
+        *params->pdesc = *call;
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    free(handle_map_remove(&pools, **params->pphEventPool));
+    struct pool *pool = malloc(sizeof *pool);
+    if (!pool)
+        return;
+    pool->upgraded = *call != NULL;
+    pool->traits = traits_of(*params->pdesc, pool->upgraded);
+    pool->traits.pool = **params->pphEventPool;
+    if (!handle_map_add(&pools, **params->pphEventPool, &pool->entry))
+        free(pool);
+}
+
+ZE_CALLBACK(after_pool_get_flags, ze_event_pool_get_flags_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct pool *pool = handle_map_find(&pools, *params->phEventPool);
+    if (result == ZE_RESULT_SUCCESS && pool && pool->upgraded)
+        **params->ppFlags &= ~(ze_event_pool_flags_t)ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+}
+
+static bool release_if_in_pool(void *entry, void *pool) {
+    struct event *event = entry;
+    if (event->traits.pool == pool)
+        settle(event, exchange_link(event, (struct link){.signalled = true}), NULL, false, WHY_DESTROYED);
+    return false;
+}
+
+/* Programs do destroy a pool before its events, whose memory goes with it. */
+ZE_CALLBACK(before_pool_destroy, ze_event_pool_destroy_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct pool *pool = handle_map_remove(&pools, *params->phEventPool);
+    if (pool && pool->traits.borrowable && queues_borrow())
+        handle_map_search(&events, release_if_in_pool, *params->phEventPool);
+    free(pool);
+}
+
+ZE_CALLBACK(after_create, ze_event_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    remove_event(**params->pphEvent);
+    struct pool *pool = handle_map_find(&pools, *params->phEventPool);
+    if (pool)
+        add_event(**params->pphEvent, pool->traits);
+}
+
+ZE_CALLBACK(after_create_counter_based, ze_event_counter_based_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (result == ZE_RESULT_SUCCESS && *params->pdesc)
+        event_add_counter_based(**params->pphEvent, (*params->pdesc)->flags);
+}
+
+ZE_CALLBACK(before_destroy, ze_event_destroy_params_t) {
+    ZE_CALLBACK_GUARD();
+    remove_event(*params->phEvent);
+}
+
+ZE_CALLBACK(before_close_ipc, ze_event_counter_based_close_ipc_handle_params_t) {
+    ZE_CALLBACK_GUARD();
+    remove_event(*params->phEvent);
+}
+
+ZE_CALLBACK(before_host_reset, ze_event_host_reset_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct event *event = find_linked(*params->phEvent);
+    if (event && !event->traits.counter_based)
+        settle(event, exchange_link(event, (struct link){0}), NULL, false,
+               "their event was reset before they ended");
+}
+
+ZE_CALLBACK(before_host_signal, ze_event_host_signal_params_t) {
+    ZE_CALLBACK_GUARD();
+    event_signalled(*params->phEvent, NULL);
+}
+
+ZE_CALLBACK(before_device_reset, ze_command_list_append_event_reset_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct event *event = handle_map_find(&events, *params->phEvent);
+    if (!event || event->traits.counter_based)
+        return;
+    if (event->traits.borrowable)
+        resets_on_device = true;
+    struct list *list = list_find(*params->phCommandList);
+    if (list && list->queue)
+        settle(event, exchange_link(event, (struct link){.signalled = true}), list,
+               launches_control.capture_count == 0, "their event was reset on the device");
+}
+
+void events_register(const struct ze_tracer *tracer) {
+    ZE_TRACER_REGISTER(tracer, EventPoolCreate, before_pool_create, after_pool_create);
+    ZE_TRACER_REGISTER(tracer, EventPoolGetFlags, NULL, after_pool_get_flags);
+    ZE_TRACER_REGISTER(tracer, EventPoolDestroy, before_pool_destroy, NULL);
+    ZE_TRACER_REGISTER(tracer, EventCreate, NULL, after_create);
+    ZE_TRACER_REGISTER(tracer, EventCounterBasedCreate, NULL, after_create_counter_based);
+    ZE_TRACER_REGISTER(tracer, EventDestroy, before_destroy, NULL);
+    ZE_TRACER_REGISTER(tracer, EventCounterBasedCloseIpcHandle, before_close_ipc, NULL);
+    ZE_TRACER_REGISTER(tracer, EventHostReset, before_host_reset, NULL);
+    ZE_TRACER_REGISTER(tracer, EventHostSignal, before_host_signal, NULL);
+    ZE_TRACER_REGISTER(tracer, CommandListAppendEventReset, before_device_reset, NULL);
+}
+
+static bool take_back_timer(void *entry, void *context) {
+    struct event *event = entry;
+    pthread_mutex_lock(&event->lock);
+    if (event->link.lent && timer_context(event->link.lent) == context)
+        event->link.lent = NULL;
+    pthread_mutex_unlock(&event->lock);
+    return false;
+}
+
+void events_end_context(ze_context_handle_t context) {
+    handle_map_search(&events, take_back_timer, context);
+}
+
+void events_forget(void) {
+    handle_map_forget(&pools);
+    handle_map_forget(&events);
+    pthread_mutex_init(&unknown_lock, NULL);
+    any_linked = resets_on_device = false;
+}

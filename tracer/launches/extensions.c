@@ -1,0 +1,172 @@
+/* Functions that zeDriverGetExtensionFunctionAddress hands out go straight to the driver, past the tracing
+ * layer. The program gets these wrappers instead. They take the driver's handles, not the loader's. */
+#include "tracer/launches/commands.h"
+#include "tracer/launches/events.h"
+#include "tracer/launches/graphs.h"
+
+/* clang-format off */
+#define WRAPPED(X) \
+    X(zeCommandListBeginGraphCaptureExp) X(zeCommandListBeginCaptureIntoGraphExp) \
+    X(zeCommandListEndGraphCaptureExp) X(zeCommandListInstantiateGraphExp) X(zeCommandListAppendGraphExp) \
+    X(zeGraphDestroyExp) X(zeExecutableGraphDestroyExp) X(zexCommandListAppendMemoryCopyWithParameters) \
+    X(zexCommandListAppendMemoryFillWithParameters) X(zexCounterBasedEventCreate2)
+/* clang-format on */
+
+#define DECLARE_SLOT(name) static void *_Atomic real_##name;
+WRAPPED(DECLARE_SLOT)
+
+#define REAL(name) ((__typeof__(wrap_##name) *)real_##name)
+
+/* Runs our part of a wrapper as a callback would run: untraced, and with errno kept. */
+#define OURS(statement)            \
+    do {                           \
+        int program_errno = errno; \
+        ze_own_calls++;            \
+        statement;                 \
+        ze_own_calls--;            \
+        errno = program_errno;     \
+    } while (0)
+
+static ze_result_t wrap_zeCommandListBeginGraphCaptureExp(ze_command_list_handle_t list, void *next) {
+    ze_result_t result = REAL(zeCommandListBeginGraphCaptureExp)(list, next);
+    if (result == ZE_RESULT_SUCCESS)
+        OURS(graph_capture_began(list_find_by_driver_handle(list), NULL));
+    return result;
+}
+
+static ze_result_t wrap_zeCommandListBeginCaptureIntoGraphExp(ze_command_list_handle_t list,
+                                                              ze_graph_handle_t graph, void *next) {
+    ze_result_t result = REAL(zeCommandListBeginCaptureIntoGraphExp)(list, graph, next);
+    if (result == ZE_RESULT_SUCCESS)
+        OURS(graph_capture_began(list_find_by_driver_handle(list), graph));
+    return result;
+}
+
+static ze_result_t wrap_zeCommandListEndGraphCaptureExp(ze_command_list_handle_t list,
+                                                        ze_graph_handle_t *graph, void *next) {
+    OURS(graph_capture_ending(list_find_by_driver_handle(list)));
+    ze_result_t result = REAL(zeCommandListEndGraphCaptureExp)(list, graph, next);
+    OURS(graph_capture_ended(list_find_by_driver_handle(list), result, graph));
+    return result;
+}
+
+static ze_result_t wrap_zeCommandListInstantiateGraphExp(ze_graph_handle_t graph,
+                                                         ze_executable_graph_handle_t *executable,
+                                                         void *next) {
+    ze_result_t result = REAL(zeCommandListInstantiateGraphExp)(graph, executable, next);
+    if (result == ZE_RESULT_SUCCESS)
+        OURS(graph_instantiated(graph, *executable));
+    return result;
+}
+
+/* Our own calls go through the loader, which cannot take the program's events where it wraps handles. */
+static bool handles_differ(const struct list *list) {
+    return list && list->alias;
+}
+
+static ze_result_t wrap_zeCommandListAppendGraphExp(ze_command_list_handle_t handle,
+                                                    ze_executable_graph_handle_t executable, void *next,
+                                                    ze_event_handle_t signal, uint32_t wait_count,
+                                                    ze_event_handle_t *waits) {
+    struct list *list = list_find_by_driver_handle(handle);
+    struct append_call call = {&signal, handles_differ(list) ? 0 : wait_count, waits};
+    struct submission *submission;
+    OURS(submission = graph_appending(list, executable, &call));
+    ze_result_t result =
+        REAL(zeCommandListAppendGraphExp)(handle, executable, next, signal, wait_count, waits);
+    OURS(submission_end(submission, result));
+    return result;
+}
+
+static ze_result_t wrap_zeGraphDestroyExp(ze_graph_handle_t graph) {
+    OURS(graph_destroying(graph));
+    return REAL(zeGraphDestroyExp)(graph);
+}
+
+static ze_result_t wrap_zeExecutableGraphDestroyExp(ze_executable_graph_handle_t executable) {
+    OURS(graph_destroying(executable));
+    return REAL(zeExecutableGraphDestroyExp)(executable);
+}
+
+/* `source` is NULL for a fill. */
+static struct append *begin_transfer(ze_command_list_handle_t handle, const struct append_call *call,
+                                     void *target, const void *source, size_t bytes) {
+    struct list *list = list_find_by_driver_handle(handle);
+    if (!append_wanted(list)) {
+        append_unwanted(list, call);
+        return NULL;
+    }
+    if (handles_differ(list) && *call->signal) {
+        trace_count_loss("commands", "an extension function got an event that the loader does not know", 1);
+        return NULL;
+    }
+    struct append *append =
+        source ? transfer_copy(list, call, target, source, bytes) : transfer_fill(list, call, target, bytes);
+    if (handles_differ(list) && *call->signal)
+        *call->signal = ze_translate(ZE_HANDLE_EVENT, *call->signal);
+    return append;
+}
+
+static ze_result_t end_transfer(struct append *append, ze_result_t result) {
+    if (append)
+        OURS(append_end(append, result));
+    return result;
+}
+
+static ze_result_t wrap_zexCommandListAppendMemoryCopyWithParameters(
+    ze_command_list_handle_t list, void *target, const void *source, size_t bytes, const void *next,
+    uint32_t wait_count, ze_event_handle_t *waits, ze_event_handle_t signal) {
+    struct append_call call = {&signal, wait_count, waits};
+    struct append *append;
+    OURS(append = begin_transfer(list, &call, target, source, bytes));
+    return end_transfer(append, REAL(zexCommandListAppendMemoryCopyWithParameters)(
+                                    list, target, source, bytes, next, wait_count, waits, signal));
+}
+
+static ze_result_t wrap_zexCommandListAppendMemoryFillWithParameters(
+    ze_command_list_handle_t list, void *target, const void *pattern, size_t pattern_bytes, size_t bytes,
+    const void *next, ze_event_handle_t signal, uint32_t wait_count, ze_event_handle_t *waits) {
+    struct append_call call = {&signal, wait_count, waits};
+    struct append *append;
+    OURS(append = begin_transfer(list, &call, target, NULL, bytes));
+    return end_transfer(
+        append, REAL(zexCommandListAppendMemoryFillWithParameters)(list, target, pattern, pattern_bytes,
+                                                                   bytes, next, signal, wait_count, waits));
+}
+
+/* Intel's description begins like the standard one that succeeded it, with the same flags. */
+static ze_result_t wrap_zexCounterBasedEventCreate2(ze_context_handle_t context, ze_device_handle_t device,
+                                                    const ze_event_counter_based_desc_t *description,
+                                                    ze_event_handle_t *event) {
+    ze_result_t result = REAL(zexCounterBasedEventCreate2)(context, device, description, event);
+    if (result == ZE_RESULT_SUCCESS && description)
+        OURS(event_add_counter_based(*event, description->flags));
+    return result;
+}
+
+ZE_CALLBACK(after_lookup, ze_driver_get_extension_function_address_params_t) {
+#define ROW(name) {#name, &real_##name, wrap_##name},
+    static const struct {
+        const char *name;
+        void *_Atomic *real;
+        void *wrapper;
+    } wrapped[] = {WRAPPED(ROW)};
+#undef ROW
+    ZE_CALLBACK_GUARD();
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    void **function = *params->pppFunctionAddress;
+    for (size_t i = 0; *function && i < sizeof wrapped / sizeof *wrapped; i++) {
+        if (strcmp(wrapped[i].name, *params->pname) != 0)
+            continue;
+        void *known = NULL;
+        if (atomic_compare_exchange_strong(wrapped[i].real, &known, *function) || known == *function)
+            *function = wrapped[i].wrapper;
+        else
+            trace_note("%s of a second driver is not followed, so its commands are missing", wrapped[i].name);
+    }
+}
+
+void extensions_register(const struct ze_tracer *tracer) {
+    ZE_TRACER_REGISTER(tracer, DriverGetExtensionFunctionAddress, NULL, after_lookup);
+}

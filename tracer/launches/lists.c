@@ -1,0 +1,220 @@
+#include "tracer/launches/lists.h"
+
+#include "tracer/launches/recording.h"
+
+#include <utlist.h>
+
+struct kept_timer {
+    struct timer *timer;
+    struct kept_timer *next;
+};
+
+struct list_alias {
+    struct handle_entry entry;
+    struct list *list;
+};
+
+struct handle_map lists_by_handle;
+_Thread_local struct handle_cache lists_last_used;
+static struct handle_map aliases;
+static _Atomic bool announced_devices[ZE_DEVICES_MAX + 1];
+
+struct list *list_find_by_driver_handle(const void *handle) {
+    struct list_alias *alias = handle_map_find(&aliases, handle);
+    return alias ? alias->list : list_find(handle);
+}
+
+void list_announce(struct list *list, const struct launch_hooks *hooks) {
+    if (!atomic_exchange(&announced_devices[list->engine.device->id], true)) {
+        kernels_define_device(list->engine.device);
+        hooks->device_used(list->engine.device, list->engine.context);
+    }
+    list->announced = true;
+}
+
+void list_keep_timer(struct list *list, struct timer *timer) {
+    struct kept_timer *kept = malloc(sizeof *kept);
+    if (!kept)
+        return;
+    kept->timer = timer;
+    kept->next = list->kept;
+    while (!atomic_compare_exchange_weak(&list->kept, &kept->next, kept))
+        continue;
+}
+
+void list_release_timers(struct list *list) {
+    struct kept_timer *all = list->kept ? atomic_exchange(&list->kept, NULL) : NULL, *kept, *next;
+    LL_FOREACH_SAFE (all, kept, next) {
+        timer_release(kept->timer);
+        free(kept);
+    }
+}
+
+static void destroy(struct list *list) {
+    if (!list)
+        return;
+    list_release_timers(list);
+    if (list->queue)
+        queue_close(list->queue);
+    recording_release(list->recording);
+    if (list->alias)
+        free(handle_map_remove(&aliases, list->alias->entry.handle));
+    free(list);
+}
+
+static void destroy_handle(const void *handle) {
+    destroy(handle_map_remove(&lists_by_handle, handle));
+}
+
+void list_abandon(struct list *list) {
+    destroy_handle(list->handle);
+}
+
+static struct list *create(void *handle, ze_context_handle_t context, ze_device_handle_t device_handle,
+                           uint32_t ordinal) {
+    destroy_handle(handle);
+    struct ze_device *device = ze_device_find(device_handle);
+    struct timer_pool *timers = device ? timer_pool_get(context, device) : NULL;
+    struct list *list = timers ? calloc(1, sizeof *list) : NULL;
+    if (list) {
+        list->handle = handle;
+        list->engine = (struct engine){context, device, timers, ordinal};
+    }
+    return list;
+}
+
+static void publish(struct list *list) {
+    if ((!list->queue && !list->recording) || !handle_map_add(&lists_by_handle, list->handle, &list->entry))
+        destroy(list);
+}
+
+static void add_alias(struct list *list) {
+    void *driver_handle = ze_translate(ZE_HANDLE_COMMAND_LIST, list->handle);
+    struct list_alias *alias = driver_handle != list->handle ? malloc(sizeof *alias) : NULL;
+    if (!alias)
+        return;
+    alias->list = list;
+    if (handle_map_add(&aliases, driver_handle, &alias->entry))
+        list->alias = alias;
+    else
+        free(alias);
+}
+
+ZE_CALLBACK(after_create, ze_command_list_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    const ze_command_list_desc_t *description = *params->pdesc;
+    struct list *list = create(**params->pphCommandList, *params->phContext, *params->phDevice,
+                               description->commandQueueGroupOrdinal);
+    if (!list)
+        return;
+    list->in_order = description->flags & ZE_COMMAND_LIST_FLAG_IN_ORDER;
+    list->is_mutable = ze_chained(description->pNext, ZE_STRUCTURE_TYPE_MUTABLE_COMMAND_LIST_EXP_DESC);
+    list->recording = recording_create();
+    add_alias(list);
+    publish(list);
+}
+
+ZE_CALLBACK(after_create_immediate, ze_command_list_create_immediate_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    const ze_command_queue_desc_t *description = *params->paltdesc;
+    struct list *list =
+        create(**params->pphCommandList, *params->phContext, *params->phDevice, description->ordinal);
+    if (!list)
+        return;
+    list->in_order = description->flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER;
+    list->queue = queue_open(&list->engine, description, true);
+    add_alias(list);
+    publish(list);
+}
+
+ZE_CALLBACK(after_create_queue, ze_command_queue_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    const ze_command_queue_desc_t *description = *params->pdesc;
+    struct list *list =
+        create(**params->pphCommandQueue, *params->phContext, *params->phDevice, description->ordinal);
+    if (!list)
+        return;
+    list->queue = queue_open(&list->engine, description, false);
+    publish(list);
+}
+
+ZE_CALLBACK(before_close, ze_command_list_close_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct list *list = list_find(*params->phCommandList);
+    if (list && list->recording)
+        recording_close(list->recording, list);
+}
+
+ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct list *list = list_find(*params->phCommandList);
+    if (!list)
+        return;
+    list->mutable_id = 0;
+    if (list->recording) {
+        list_release_timers(list);
+        recording_clear(list->recording);
+    } else {
+        queue_collect(list->queue, COLLECT_ALL_EVENTS, 0);
+    }
+}
+
+/* The handle leaves the map first, as another thread may be given the same one at once. The rest follows the
+ * driver's call, which waits for an immediate list's work (CommandList::destroy). */
+static void detach(const void *handle, void **call) {
+    struct list *list = handle_map_remove(&lists_by_handle, handle);
+    if (list && list->alias)
+        free(handle_map_remove(&aliases, list->alias->entry.handle));
+    if (list)
+        list->alias = NULL;
+    if (list && list->recording)
+        recording_clear(list->recording);
+    *call = list;
+}
+
+ZE_CALLBACK(before_destroy, ze_command_list_destroy_params_t) {
+    ZE_CALLBACK_GUARD();
+    detach(*params->phCommandList, call);
+}
+
+ZE_CALLBACK(after_destroy, ze_command_list_destroy_params_t) {
+    ZE_CALLBACK_GUARD();
+    destroy(*call);
+}
+
+ZE_CALLBACK(before_destroy_queue, ze_command_queue_destroy_params_t) {
+    ZE_CALLBACK_GUARD();
+    destroy_handle(*params->phCommandQueue);
+}
+
+void lists_register(const struct ze_tracer *tracer) {
+    ZE_TRACER_REGISTER(tracer, CommandListCreate, NULL, after_create);
+    ZE_TRACER_REGISTER(tracer, CommandListCreateImmediate, NULL, after_create_immediate);
+    ZE_TRACER_REGISTER(tracer, CommandListClose, before_close, NULL);
+    ZE_TRACER_REGISTER(tracer, CommandListReset, before_reset, NULL);
+    ZE_TRACER_REGISTER(tracer, CommandListDestroy, before_destroy, after_destroy);
+    ZE_TRACER_REGISTER(tracer, CommandQueueCreate, NULL, after_create_queue);
+    ZE_TRACER_REGISTER(tracer, CommandQueueDestroy, before_destroy_queue, NULL);
+}
+
+static bool is_in_context(void *list, void *context) {
+    return ((struct list *)list)->engine.context == context;
+}
+
+void lists_end_context(ze_context_handle_t context) {
+    for (struct list *list; (list = handle_map_search(&lists_by_handle, is_in_context, context));)
+        destroy_handle(list->handle);
+}
+
+void lists_forget(void) {
+    handle_map_forget(&lists_by_handle);
+    handle_map_forget(&aliases);
+    for (uint32_t id = 1; id <= ZE_DEVICES_MAX; id++)
+        announced_devices[id] = false;
+}

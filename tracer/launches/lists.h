@@ -1,0 +1,53 @@
+/* The program's command lists and command queues, by handle. One thread at a time uses a list, as Level Zero
+ * demands; any thread may look one up. */
+#pragma once
+
+#include "tracer/launches/hooks.h"
+#include "tracer/launches/queue.h"
+#include "tracer/ze/callbacks.h"
+#include "tracer/ze/handles.h"
+
+struct list {
+    struct handle_entry entry;
+    ze_command_list_handle_t handle;
+    struct engine engine;
+    bool in_order, is_mutable;
+    _Atomic bool announced;      /* the hooks have heard of its device */
+    struct queue *queue;         /* of an immediate list or a command queue */
+    struct recording *recording; /* of a regular list */
+    /* What the next append may have changed later, under this id. */
+    uint64_t mutable_id;
+    ze_mutable_command_exp_flags_t mutable_flags;
+    /* Timers that its commands read on the device. */
+    struct kept_timer *_Atomic kept;
+    /* Finds it by the driver's own handle, which extension functions take, where that differs. */
+    struct list_alias *alias;
+};
+
+extern struct handle_map lists_by_handle;
+extern _Thread_local struct handle_cache lists_last_used;
+
+/* Takes a command queue's handle too. NULL if it could not be followed. */
+static inline struct list *list_find(const void *handle) {
+    return handle_map_find_cached(&lists_by_handle, &lists_last_used, handle);
+}
+
+struct list *list_find_by_driver_handle(const void *handle);
+
+/* Tells the hooks of the list's device, if they have not heard of it. */
+void list_announce(struct list *list, const struct launch_hooks *hooks);
+
+/* Takes over a reference to a timer, until the list's work is known to be over. */
+void list_keep_timer(struct list *list, struct timer *timer);
+void list_release_timers(struct list *list);
+
+/* Stops following the list, and frees it. */
+void list_abandon(struct list *list);
+
+void lists_register(const struct ze_tracer *tracer);
+
+/* Closes the lists and queues that the program left in a context. */
+void lists_end_context(ze_context_handle_t context);
+
+/* In the child of a fork. */
+void lists_forget(void);

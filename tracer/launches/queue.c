@@ -1,0 +1,313 @@
+#include "tracer/launches/queue.h"
+
+#include "tracer/launches/control.h"
+#include "tracer/launches/ending.h"
+
+#include <utlist.h>
+
+#define TIMERS_PER_REFILL 16
+/* Below this many, an append takes new timers rather than poll for old ones. A later wait for the whole list
+ * then collects them without any poll. */
+#define PENDING_BEFORE_POLLING 1024
+
+static struct queue *_Atomic queues;
+static _Atomic uint32_t queue_count;
+
+#define FOR_EACH_QUEUE(queue) for (struct queue *queue = queues; queue; queue = queue->next)
+
+/* Returns an unused queue, locked. */
+static struct queue *claim(void) {
+    FOR_EACH_QUEUE(queue) {
+        if (queue->state != QUEUE_UNUSED)
+            continue;
+        pthread_mutex_lock(&queue->lock);
+        if (queue->state == QUEUE_UNUSED)
+            return queue;
+        pthread_mutex_unlock(&queue->lock);
+    }
+    struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue)
+        return NULL;
+    pthread_mutex_lock(&queue->lock);
+    queue->next = queues;
+    while (!atomic_compare_exchange_weak(&queues, &queue->next, queue))
+        continue;
+    return queue;
+}
+
+struct queue *queue_open(const struct engine *engine, const ze_command_queue_desc_t *description,
+                         bool immediate) {
+    struct queue *queue = claim();
+    if (!queue)
+        return NULL;
+    queue->engine = *engine;
+    queue->index = description->index;
+    queue->flags = immediate ? TRACE_QUEUE_IMMEDIATE : 0;
+    if (immediate && (description->flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER))
+        queue->flags |= TRACE_QUEUE_IN_ORDER;
+    if (engine->device->queue_group_count && !ze_device_computes(engine->device, engine->ordinal))
+        queue->flags |= TRACE_QUEUE_COPY_ONLY;
+    queue->synchronous = description->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
+    queue->dependent = !immediate;
+    queue->id = 0;
+    queue->sequence = 0;
+    queue->state = QUEUE_OPEN;
+    pthread_mutex_unlock(&queue->lock);
+    return queue;
+}
+
+static void define(struct queue *queue) {
+    queue->id = ++queue_count;
+    kernels_define_device(queue->engine.device);
+    trace_define_queue(&(struct trace_queue){.id = queue->id,
+                                             .device = queue->engine.device->id,
+                                             .ordinal = queue->engine.ordinal,
+                                             .index = queue->index,
+                                             .flags = queue->flags});
+}
+
+static void unlock(struct queue *queue) {
+    if (queue->state == QUEUE_CLOSING && !queue->own && !queue->borrowed) {
+        tallies_flush(&queue->tallies, queue->id);
+        tallies_clear(&queue->tallies);
+        timers_return(queue->spare_timers);
+        timers_return(queue->returned_timers);
+        queue->spare_timers = queue->returned_timers = NULL;
+        queue->last_skip = NULL;
+        queue->state = QUEUE_UNUSED;
+    }
+    pthread_mutex_unlock(&queue->lock);
+}
+
+/* Stops at the first launch that is still running, so the cost does not depend on how many are. */
+static void collect_head(struct queue *queue, struct launch **head, uint64_t finished_count) {
+    uint64_t now_ns = 0;
+    for (struct launch *launch = *head, *next; launch && launch->accepted; launch = next) {
+        next = launch->next;
+        bool finished = launch->accepted <= finished_count;
+        if (!ending_try(queue, launch, finished, &now_ns) && !finished)
+            break;
+    }
+}
+
+void queue_collect(struct queue *queue, enum collector collector, uint64_t finished_count) {
+    if (queue->pending_count == 0)
+        return;
+    pthread_mutex_lock(&queue->lock);
+    collect_head(queue, &queue->own, finished_count);
+    if (collector == COLLECT_ALL_EVENTS && queue->borrowed)
+        collect_head(queue, &queue->borrowed, finished_count);
+    unlock(queue);
+}
+
+bool queues_collect(enum collector collector, const struct queue *except) {
+    bool pending = false;
+    FOR_EACH_QUEUE(queue) {
+        if (queue != except)
+            queue_collect(queue, collector, 0);
+        pending |= queue->pending_count > 0;
+    }
+    return pending;
+}
+
+void queue_close(struct queue *queue) {
+    queue_collect(queue, COLLECT_ALL_EVENTS, 0);
+    pthread_mutex_lock(&queue->lock);
+    queue->state = QUEUE_CLOSING;
+    unlock(queue);
+}
+
+struct timer *queue_refill_timers(struct queue *queue) {
+    pthread_mutex_lock(&queue->lock);
+    if (!queue->returned_timers && queue->pending_count >= PENDING_BEFORE_POLLING)
+        collect_head(queue, &queue->own, 0);
+    struct timer *timers = queue->returned_timers;
+    queue->returned_timers = NULL;
+    pthread_mutex_unlock(&queue->lock);
+    return timers ? timers : timers_take(queue->engine.timers, TIMERS_PER_REFILL);
+}
+
+void queue_release_timer(struct queue *queue, struct timer *timer) {
+    if (timer->pool != queue->engine.timers)
+        timer_release(timer);
+    else if (timer_drop(timer))
+        LL_PREPEND(queue->spare_timers, timer);
+}
+
+static struct tally *find_skips(struct queue *queue, const struct tally_key *key) {
+    struct tally *tally = tally_find(queue->tallies.skips, key);
+    if (tally)
+        return tally;
+    pthread_mutex_lock(&queue->lock);
+    if (!queue->id)
+        define(queue);
+    tally = tally_add(&queue->tallies.skips, key);
+    pthread_mutex_unlock(&queue->lock);
+    return tally;
+}
+
+void queue_count_skipped(struct queue *queue, const struct tally_key *key) {
+    struct tally *tally = queue->last_skip;
+    if (!tally || tally->key.shape != key->shape || tally->key.range != key->range ||
+        tally->key.stack != key->stack)
+        tally = queue->last_skip = find_skips(queue, key);
+    if (tally)
+        atomic_store_explicit(&tally->skipped, tally->skipped + 1, memory_order_relaxed);
+}
+
+static void accept(struct queue *queue, struct launch *launch) {
+    launch->accepted = queue->accepted_count + 1;
+    atomic_store_explicit(&queue->accepted_count, launch->accepted, memory_order_release);
+    if (!launch->event && !launch->copy)
+        ending_untimed(queue, launch, launch->why_untimed);
+}
+
+static void enter(struct queue *queue, struct launch *launch) {
+    launch->serial = ++queue->serial;
+    if (launch->borrows)
+        DL_APPEND(queue->borrowed, launch);
+    else
+        DL_APPEND(queue->own, launch);
+    atomic_store_explicit(&queue->pending_count, queue->pending_count + 1, memory_order_release);
+    if (launch->unrecorded)
+        return;
+    if (!queue->id)
+        define(queue);
+    launch->submit.queue = queue->id;
+    launch->submit.sequence = ++queue->sequence;
+    launch->submit_dropped = !trace_write_submit(trace_events(), &launch->submit);
+    if (launch->submit_dropped)
+        tallies_add_submit(&queue->tallies, &launch->submit);
+}
+
+/* With no memory to follow it, a launch is still counted. Its timer stays with the device. */
+static void count_unfollowed(struct queue *queue, struct launch launch) {
+    enter(queue, &launch);
+    launch.timer = NULL;
+    ending_untimed(queue, &launch, WHY_NO_MEMORY);
+    queue->spare_launches = launch.next;
+}
+
+struct launch_ref queue_submit(struct queue *queue, const struct launch *submitted, bool accepted) {
+    struct launch_ref ref = {0};
+    pthread_mutex_lock(&queue->lock);
+    struct launch *launch = queue->spare_launches;
+    if (launch)
+        queue->spare_launches = launch->next;
+    else
+        launch = malloc(sizeof *launch);
+    if (launch) {
+        *launch = *submitted;
+        enter(queue, launch);
+        ref = (struct launch_ref){queue, launch, launch->serial};
+        if (accepted)
+            accept(queue, launch);
+    } else {
+        count_unfollowed(queue, *submitted);
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return ref;
+}
+
+struct launch *launch_lock(struct launch_ref ref) {
+    if (!ref.queue)
+        return NULL;
+    pthread_mutex_lock(&ref.queue->lock);
+    if (ref.launch->serial == ref.serial)
+        return ref.launch;
+    pthread_mutex_unlock(&ref.queue->lock);
+    return NULL;
+}
+
+void launch_unlock(struct launch_ref ref) {
+    unlock(ref.queue);
+}
+
+void queue_accept(struct launch_ref ref, bool accepted) {
+    struct launch *launch = launch_lock(ref);
+    if (!launch)
+        return;
+    if (accepted)
+        accept(ref.queue, launch);
+    else
+        ending_untimed(ref.queue, launch, NULL);
+    launch_unlock(ref);
+}
+
+bool launch_collect(struct launch_ref ref) {
+    struct launch *launch = launch_lock(ref);
+    if (!launch)
+        return true;
+    uint64_t now_ns = 0;
+    bool ended = (launch->accepted || launch->borrows) && ending_try(ref.queue, launch, false, &now_ns);
+    launch_unlock(ref);
+    return ended;
+}
+
+void launch_disown_token(struct launch *launch) {
+    if (launch->token && !launch->owns_token) {
+        launches_control.hooks->finished(launch->token, &launch->submit, false);
+        launch->token = NULL;
+    }
+}
+
+void launch_divert(struct queue *queue, struct launch *launch, struct snapshot *copy, uint32_t copy_index,
+                   const char *why) {
+    launch_disown_token(launch);
+    launch->event = NULL;
+    launch->why_untimed = why;
+    launch->copy = copy ? snapshot_hold(copy) : NULL;
+    launch->copy_index = copy_index;
+    if (!copy && launch->accepted)
+        ending_untimed(queue, launch, why);
+}
+
+bool queues_busy(ze_context_handle_t context) {
+    bool busy = false;
+    FOR_EACH_QUEUE(queue) {
+        pthread_mutex_lock(&queue->lock);
+        if (queue->engine.context == context) {
+            collect_head(queue, &queue->own, 0);
+            collect_head(queue, &queue->borrowed, 0);
+            busy |= queue->pending_count > 0;
+        }
+        unlock(queue);
+    }
+    return busy;
+}
+
+void queues_abandon(ze_context_handle_t context, const struct ze_device *device, const char *why) {
+    FOR_EACH_QUEUE(queue) {
+        pthread_mutex_lock(&queue->lock);
+        if (queue->engine.context == context || queue->engine.device == device) {
+            while (queue->own)
+                ending_abandon(queue, queue->own, why);
+            while (queue->borrowed)
+                ending_abandon(queue, queue->borrowed, why);
+        }
+        unlock(queue);
+    }
+}
+
+bool queues_borrow(void) {
+    bool borrow = false;
+    FOR_EACH_QUEUE(queue) {
+        pthread_mutex_lock(&queue->lock);
+        borrow |= queue->borrowed != NULL;
+        pthread_mutex_unlock(&queue->lock);
+    }
+    return borrow;
+}
+
+void queues_flush_totals(void) {
+    FOR_EACH_QUEUE(queue) {
+        pthread_mutex_lock(&queue->lock);
+        tallies_flush(&queue->tallies, queue->id);
+        pthread_mutex_unlock(&queue->lock);
+    }
+}
+
+void queues_forget(void) {
+    queues = NULL;
+    queue_count = 0;
+}

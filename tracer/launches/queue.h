@@ -1,0 +1,140 @@
+/* An immediate list or a command queue, with the commands submitted to it and not yet timed, oldest first.
+ * One thread at a time appends to an immediate list; any thread may do the rest. No function waits for the
+ * device. Queues and launches are recycled but never freed, so a stale pointer to one is harmless. */
+#pragma once
+
+#include "tracer/launches/snapshot.h"
+#include "tracer/launches/tally.h"
+
+#include <pthread.h>
+
+/* One execution of one command. */
+struct launch {
+    struct trace_submit submit;
+    ze_event_handle_t event; /* where its times appear; NULL if it has none */
+    struct timer *timer;     /* holds `event`, unless that is borrowed from the program */
+    const char *why_untimed; /* without an event */
+    void *token;             /* of the hooks */
+    bool owns_token;         /* else its recording does */
+    bool unrecorded;         /* followed only to get its timer back */
+    bool borrows;
+    bool submit_dropped;
+    uint8_t failed_polls;
+    uint32_t copy_index;
+    struct snapshot *copy; /* has its times, in place of `event` */
+    struct snapshot *gate; /* until this is taken, `event` shows an earlier execution */
+    uint64_t serial;       /* 0 once it has ended */
+    uint64_t accepted;     /* its place among those that the driver accepted, or 0 */
+    struct launch *prev, *next;
+};
+
+/* Names a launch for as long as it has not ended. All zeros names none. */
+struct launch_ref {
+    struct queue *queue;
+    struct launch *launch;
+    uint64_t serial;
+};
+
+enum queue_state {
+    QUEUE_UNUSED,
+    QUEUE_OPEN,
+    QUEUE_CLOSING,
+};
+
+struct queue {
+    /* Fixed while it is open. */
+    struct engine engine;
+    uint32_t index, flags; /* of enum trace_queue_flag */
+    bool synchronous;
+
+    /* The appending thread's own. */
+    struct timer *spare_timers;
+    struct tally *last_skip;
+
+    /* Its work may wait for other queues', so that a wait for it may have ended theirs too. */
+    _Atomic bool dependent;
+    _Atomic uint32_t pending_count;
+    _Atomic uint64_t accepted_count;
+    struct queue *next; /* of all that ever existed */
+
+    pthread_mutex_t lock; /* over the rest, and never held across a call of the program's */
+    _Atomic enum queue_state state;
+    uint32_t id; /* 0 until the trace has a use for it */
+    uint64_t sequence, serial;
+    struct launch *own, *borrowed; /* by whose event times them */
+    struct launch *spare_launches;
+    struct timer *returned_timers;
+    struct tallies tallies;
+};
+
+/* NULL if there is no memory. */
+struct queue *queue_open(const struct engine *engine, const ze_command_queue_desc_t *description,
+                         bool immediate);
+
+/* Its launches are still followed to their end. */
+void queue_close(struct queue *queue);
+
+struct timer *queue_refill_timers(struct queue *queue);
+
+/* For the appending thread. NULL if there is none to be had. */
+static inline struct timer *queue_take_timer(struct queue *queue) {
+    struct timer *timer = queue->spare_timers ? queue->spare_timers : queue_refill_timers(queue);
+    if (timer)
+        queue->spare_timers = timer->next;
+    return timer;
+}
+
+/* For the appending thread: timer_release() without the pool's lock. */
+void queue_release_timer(struct queue *queue, struct timer *timer);
+
+/* For the appending thread: counts a command that is not timed by choice. */
+void queue_count_skipped(struct queue *queue, const struct tally_key *key);
+
+/* Records a submission, and takes over what `launch` holds. One that the driver has yet to accept is not
+ * collected until queue_accept(). */
+struct launch_ref queue_submit(struct queue *queue, const struct launch *launch, bool accepted);
+
+/* Gives the driver's answer for a launch that was submitted ahead of it. */
+void queue_accept(struct launch_ref ref, bool accepted);
+
+/* Who is collecting decides which events may be read: a poll changes an event without a lock
+ * (EventImp::handleSuccessfulHostSynchronization), so the program's are left to the program's threads. */
+enum collector {
+    COLLECT_OWN_EVENTS,
+    COLLECT_ALL_EVENTS,
+};
+
+/* Ends the finished launches at the head. The first `finished_count` accepted ones are known to be done. */
+void queue_collect(struct queue *queue, enum collector collector, uint64_t finished_count);
+
+/* The same for every queue but `except`. Returns whether any launch is still pending. */
+bool queues_collect(enum collector collector, const struct queue *except);
+
+/* Returns the launch with its queue locked, or NULL if it has ended. */
+struct launch *launch_lock(struct launch_ref ref);
+void launch_unlock(struct launch_ref ref);
+
+/* Ends the launch if it has finished. True if it has ended, now or before. */
+bool launch_collect(struct launch_ref ref);
+
+/* Tells the hooks that a locked launch is done with its recording's token. */
+void launch_disown_token(struct launch *launch);
+
+/* Stops reading the launch's event: its times will be in `copy`, or without one are lost for this reason.
+ * The launch must be locked, and its hooks hear no more of it. */
+void launch_divert(struct queue *queue, struct launch *launch, struct snapshot *copy, uint32_t copy_index,
+                   const char *why);
+
+/* Leaves the launches of a context, or of a device, unfinished for good. */
+void queues_abandon(ze_context_handle_t context, const struct ze_device *device, const char *why);
+
+/* Whether a context has launches pending, after collecting them. */
+bool queues_busy(ze_context_handle_t context);
+
+/* Whether any pending launch borrows an event. */
+bool queues_borrow(void);
+
+void queues_flush_totals(void);
+
+/* In the child of a fork. */
+void queues_forget(void);

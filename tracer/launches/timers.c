@@ -1,0 +1,189 @@
+#include "tracer/launches/timers.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#define BLOCK_TIMERS 1024
+#define BLOCKS_MAX 512
+#define BUFFER_MIN_TIMES 128
+
+/* One event pool of the driver's. Its events are created as they are first needed. */
+struct block {
+    ze_event_pool_handle_t handle;
+    uint32_t created;
+    struct block *next;
+    struct timer timers[BLOCK_TIMERS];
+};
+
+struct timer_pool {
+    ze_context_handle_t context;
+    struct ze_device *device;
+    struct timer_pool *next;
+    pthread_mutex_t lock; /* over the rest */
+    struct block *blocks; /* newest first */
+    struct timer *spare;
+    struct times_buffer *buffers;
+};
+
+static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct timer_pool *pools;
+static _Atomic uint32_t block_count;
+
+struct timer_pool *timer_pool_get(ze_context_handle_t context, struct ze_device *device) {
+    pthread_mutex_lock(&pools_lock);
+    struct timer_pool *pool = pools;
+    while (pool && (pool->context != context || pool->device != device))
+        pool = pool->next;
+    if (!pool && (pool = calloc(1, sizeof *pool))) {
+        pool->context = context;
+        pool->device = device;
+        LL_PREPEND(pools, pool);
+    }
+    pthread_mutex_unlock(&pools_lock);
+    return pool;
+}
+
+static struct block *add_block(struct timer_pool *pool) {
+    const ze_event_pool_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
+                                              .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE |
+                                                       ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP,
+                                              .count = BLOCK_TIMERS};
+    struct block *block = block_count < BLOCKS_MAX ? malloc(sizeof *block) : NULL;
+    if (!block || ze.zeEventPoolCreate(pool->context, &description, 1, &pool->device->handle,
+                                       &block->handle) != ZE_RESULT_SUCCESS) {
+        free(block);
+        return NULL;
+    }
+    block->created = 0;
+    block_count++;
+    LL_PREPEND(pool->blocks, block);
+    return block;
+}
+
+static struct timer *create_timer(struct timer_pool *pool) {
+    struct block *block =
+        pool->blocks && pool->blocks->created < BLOCK_TIMERS ? pool->blocks : add_block(pool);
+    if (!block)
+        return NULL;
+    ze_event_desc_t description = {
+        .stype = ZE_STRUCTURE_TYPE_EVENT_DESC, .index = block->created, .signal = ZE_EVENT_SCOPE_FLAG_HOST};
+    struct timer *timer = &block->timers[block->created];
+    *timer = (struct timer){.references = 1, .pool = pool};
+    if (ze.zeEventCreate(block->handle, &description, &timer->event) != ZE_RESULT_SUCCESS)
+        return NULL;
+    block->created++;
+    return timer;
+}
+
+struct timer *timers_take(struct timer_pool *pool, uint32_t count) {
+    struct timer *chain = NULL;
+    pthread_mutex_lock(&pool->lock);
+    for (uint32_t i = 0; i < count; i++) {
+        struct timer *timer = pool->spare;
+        if (timer)
+            pool->spare = timer->next;
+        else if (!(timer = create_timer(pool)))
+            break;
+        LL_PREPEND(chain, timer);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return chain;
+}
+
+void timers_return(struct timer *chain) {
+    if (!chain)
+        return;
+    struct timer_pool *pool = chain->pool;
+    pthread_mutex_lock(&pool->lock);
+    LL_CONCAT(chain, pool->spare);
+    pool->spare = chain;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+bool timer_drop(struct timer *timer) {
+    if (atomic_load_explicit(&timer->references, memory_order_acquire) > 1) {
+        if (timer->references-- > 1)
+            return false;
+        timer->references = 1;
+    }
+    timer->next = NULL;
+    return ze.zeEventHostReset(timer->event) == ZE_RESULT_SUCCESS;
+}
+
+void timer_release(struct timer *timer) {
+    if (timer && timer_drop(timer))
+        timers_return(timer);
+}
+
+ze_context_handle_t timer_context(const struct timer *timer) {
+    return timer->pool->context;
+}
+
+static struct times_buffer *create_buffer(struct timer_pool *pool, uint32_t count) {
+    const ze_host_mem_alloc_desc_t description = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+    struct times_buffer *buffer = malloc(sizeof *buffer);
+    if (!buffer)
+        return NULL;
+    for (buffer->capacity = BUFFER_MIN_TIMES; buffer->capacity < count;)
+        buffer->capacity *= 2;
+    if (ze.zeMemAllocHost(pool->context, &description, buffer->capacity * sizeof *buffer->times, 64,
+                          (void **)&buffer->times) == ZE_RESULT_SUCCESS)
+        return buffer;
+    free(buffer);
+    return NULL;
+}
+
+struct times_buffer *times_buffer_take(struct timer_pool *pool, uint32_t count) {
+    pthread_mutex_lock(&pool->lock);
+    struct times_buffer **link = &pool->buffers;
+    while (*link && (*link)->capacity < count)
+        link = &(*link)->next;
+    struct times_buffer *buffer = *link;
+    if (buffer)
+        *link = buffer->next;
+    pthread_mutex_unlock(&pool->lock);
+    return buffer ? buffer : create_buffer(pool, count);
+}
+
+void times_buffer_return(struct timer_pool *pool, struct times_buffer *buffer) {
+    pthread_mutex_lock(&pool->lock);
+    LL_PREPEND(pool->buffers, buffer);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void destroy_pool(struct timer_pool *pool) {
+    struct block *block, *next_block;
+    LL_FOREACH_SAFE (pool->blocks, block, next_block) {
+        for (uint32_t i = 0; i < block->created; i++)
+            ze.zeEventDestroy(block->timers[i].event);
+        ze.zeEventPoolDestroy(block->handle);
+        block_count--;
+        free(block);
+    }
+    struct times_buffer *buffer, *next_buffer;
+    LL_FOREACH_SAFE (pool->buffers, buffer, next_buffer) {
+        ze.zeMemFree(pool->context, buffer->times);
+        free(buffer);
+    }
+    free(pool);
+}
+
+void timers_end_context(ze_context_handle_t context) {
+    pthread_mutex_lock(&pools_lock);
+    for (struct timer_pool **link = &pools, *pool; (pool = *link);) {
+        if (pool->context == context) {
+            *link = pool->next;
+            destroy_pool(pool);
+        } else {
+            link = &pool->next;
+        }
+    }
+    pthread_mutex_unlock(&pools_lock);
+}
+
+void timers_forget(void) {
+    pthread_mutex_init(&pools_lock, NULL);
+    pools = NULL;
+    block_count = 0;
+}

@@ -1,0 +1,63 @@
+/* Our own timestamp events, and the host buffers that a device copies their times into. There is one pool per
+ * context and device, which grows on demand and ends with the context. Any thread may call these functions.
+ */
+#pragma once
+
+#include "tracer/ze/device.h"
+
+#include <stdatomic.h>
+
+struct timer_pool;
+
+/* A timer is handed out unsignalled, with one reference. */
+struct timer {
+    ze_event_handle_t event;
+    _Atomic uint32_t references;
+    struct timer_pool *pool;
+    struct timer *next; /* while it is spare */
+};
+
+struct times_buffer {
+    ze_kernel_timestamp_result_t *times;
+    uint32_t capacity;
+    struct times_buffer *next; /* while it is spare */
+};
+
+/* NULL if there is no memory. */
+struct timer_pool *timer_pool_get(ze_context_handle_t context, struct ze_device *device);
+
+/* A chain of up to `count` timers; NULL at the limit, or if the driver refuses. */
+struct timer *timers_take(struct timer_pool *pool, uint32_t count);
+
+/* Gives back a chain of spare timers of one pool. */
+void timers_return(struct timer *chain);
+
+static inline struct timer *timer_hold(struct timer *timer) {
+    timer->references++;
+    return timer;
+}
+
+/* Drops a reference. True if it was the last, and the timer is now spare and the caller's. The holder of a
+ * timer that a device may still signal keeps its reference for good. */
+bool timer_drop(struct timer *timer);
+
+/* The same, and returns a spare timer to its pool. Takes NULL. */
+void timer_release(struct timer *timer);
+
+/* Never blocks, unlike a status or timestamp query, which spins for seconds on a pending counter-based event
+ * (EventImp::synchronizeTimestampCompletionWithTimeout). */
+static inline ze_result_t timer_poll(ze_event_handle_t event) {
+    return ze.zeEventHostSynchronize(event, 0);
+}
+
+ze_context_handle_t timer_context(const struct timer *timer);
+
+/* Buffers are kept until the context ends, because freeing one can wait for the device. */
+struct times_buffer *times_buffer_take(struct timer_pool *pool, uint32_t count);
+void times_buffer_return(struct timer_pool *pool, struct times_buffer *buffer);
+
+/* Destroys the context's pools. Nothing may hold their timers any longer. */
+void timers_end_context(ze_context_handle_t context);
+
+/* In the child of a fork. */
+void timers_forget(void);

@@ -1,0 +1,107 @@
+/* An event that was swapped out has the times of our barrier. The program gets those of its command. */
+#include "tracer/launches/commands.h"
+#include "tracer/launches/events.h"
+
+#define NS_PER_SECOND 1000000000
+
+ZE_CALLBACK(after_query, ze_event_query_kernel_timestamp_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    event_waited(*params->phEvent);
+    struct timer *timer = event_timer(*params->phEvent, true);
+    ze_kernel_timestamp_result_t times;
+    if (timer && ze.zeEventQueryKernelTimestamp(timer->event, &times) == ZE_RESULT_SUCCESS)
+        **params->pdstptr = times;
+    timer_release(timer);
+}
+
+/* The timer has as many packets as the event would have had, so it answers the question for the count too. */
+ZE_CALLBACK(before_query_packets, ze_event_query_timestamps_exp_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct timer *timer = event_timer(*params->phEvent, true);
+    if (timer)
+        *params->phEvent = timer->event;
+    *call = timer;
+}
+
+ZE_CALLBACK(after_query_packets, ze_event_query_timestamps_exp_params_t) {
+    ZE_CALLBACK_GUARD();
+    timer_release(*call);
+}
+
+/* Moves host times, which the driver worked out for `from`, to `to`. */
+static void shift(ze_synchronized_timestamp_data_ext_t *host, ze_kernel_timestamp_data_t from,
+                  ze_kernel_timestamp_data_t to, const ze_device_properties_t *device) {
+    uint64_t mask = device->kernelTimestampValidBits < 64
+                        ? (UINT64_C(1) << device->kernelTimestampValidBits) - 1
+                        : UINT64_MAX;
+    double tick_ns = (double)NS_PER_SECOND / (double)device->timerResolution;
+    host->kernelStart -= (uint64_t)((double)((from.kernelStart - to.kernelStart) & mask) * tick_ns);
+    host->kernelEnd =
+        host->kernelStart + (uint64_t)((double)((to.kernelEnd - to.kernelStart) & mask) * tick_ns);
+}
+
+ZE_CALLBACK(after_query_synchronized, ze_event_query_kernel_timestamps_ext_params_t) {
+    ZE_CALLBACK_GUARD();
+    ze_event_query_kernel_timestamps_results_ext_properties_t *results = *params->ppResults;
+    if (result != ZE_RESULT_SUCCESS || !results || !results->pKernelTimestampsBuffer)
+        return;
+    const struct ze_device *device = ze_device_find(*params->phDevice);
+    struct timer *timer = event_timer(*params->phEvent, true);
+    ze_kernel_timestamp_result_t times;
+    if (device && timer && ze.zeEventQueryKernelTimestamp(timer->event, &times) == ZE_RESULT_SUCCESS) {
+        for (uint32_t i = 0; i < **params->ppCount; i++) {
+            ze_kernel_timestamp_result_t *packet = &results->pKernelTimestampsBuffer[i];
+            ze_synchronized_timestamp_result_ext_t *host = results->pSynchronizedTimestampsBuffer;
+            if (host) {
+                shift(&host[i].global, packet->global, times.global, &device->properties);
+                host[i].context = host[i].global;
+            }
+            *packet = times;
+        }
+    }
+    timer_release(timer);
+}
+
+/* The program's array, and what the driver sees in its place. */
+struct substitution {
+    ze_event_handle_t *original;
+    ze_event_handle_t events[];
+};
+
+ZE_CALLBACK(before_query_on_device, ze_command_list_append_query_kernel_timestamps_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct list *list = list_find(*params->phCommandList);
+    uint32_t count = *params->pnumEvents;
+    struct substitution *substitution =
+        list && *params->pphEvents ? malloc(sizeof *substitution + count * sizeof(ze_event_handle_t)) : NULL;
+    if (substitution) {
+        substitution->original = *params->pphEvents;
+        for (uint32_t i = 0; i < count; i++) {
+            struct timer *timer = event_timer(substitution->original[i], false);
+            substitution->events[i] = timer ? timer->event : substitution->original[i];
+            if (timer)
+                list_keep_timer(list, timer);
+        }
+        *params->pphEvents = substitution->events;
+    }
+    *call = substitution;
+    append_pass(list, *params->phSignalEvent, 1);
+}
+
+ZE_CALLBACK(after_query_on_device, ze_command_list_append_query_kernel_timestamps_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct substitution *substitution = *call;
+    if (substitution)
+        *params->pphEvents = substitution->original;
+    free(substitution);
+}
+
+void timestamps_register(const struct ze_tracer *tracer) {
+    ZE_TRACER_REGISTER(tracer, EventQueryKernelTimestamp, NULL, after_query);
+    ZE_TRACER_REGISTER(tracer, EventQueryTimestampsExp, before_query_packets, after_query_packets);
+    ZE_TRACER_REGISTER(tracer, EventQueryKernelTimestampsExt, NULL, after_query_synchronized);
+    ZE_TRACER_REGISTER(tracer, CommandListAppendQueryKernelTimestamps, before_query_on_device,
+                       after_query_on_device);
+}
