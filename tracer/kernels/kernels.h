@@ -31,3 +31,6 @@ void kernel_pattern_free(struct kernel_pattern *pattern);
 /* Writes the definitions of a device, its root and its tiles, once each, and from then on their clock pairs.
  * Call it before a record names a device that may have no queue. */
 void kernels_define_device(const struct ze_device *device);
+
+/* Grows whenever code leaves an address, which a later kernel may then take. */
+uint32_t kernels_unload_count(void);

@@ -34,6 +34,7 @@ struct module {
 _Atomic bool modules_keep_binaries;
 static struct handle_map modules;
 static struct variant left_out;
+static _Atomic uint32_t unload_count;
 
 typedef ze_result_t (*bytes_getter)(void *handle, size_t *size_bytes, uint8_t *bytes);
 
@@ -193,10 +194,15 @@ static void unload(ze_module_handle_t handle) {
                                                                  .device = module->device->id,
                                                                  .address = code->address,
                                                                  .time_ns = now_ns});
+        unload_count += code->address != 0;
         HASH_DEL(module->codes, code);
         free(code);
     }
     free(module);
+}
+
+uint32_t kernels_unload_count(void) {
+    return unload_count;
 }
 
 static void load(ze_module_handle_t handle, struct ze_device *device) {
