@@ -27,7 +27,7 @@ struct module {
     uint64_t built_ns;
     pthread_mutex_t lock; /* over the rest */
     struct code *codes;   /* by symbol */
-    bool stored;
+    bool inspected, prints, stored;
     uint64_t content_hash, binary_hash, debug_hash;
 };
 
@@ -79,6 +79,20 @@ static void store_binaries(struct module *module) {
         trace_count_loss("kernel binaries", "they could not be read from the driver", 1);
 }
 
+/* No call says whether a kernel prints, but the binary's .ze_info section names the argument for it. */
+static void inspect(struct module *module) {
+    static const char printf_argument[] = "printf_buffer";
+    size_t size_bytes;
+    uint8_t *bytes =
+        module->inspected ? NULL : fetch(get_native_binary, (void *)module->entry.handle, &size_bytes);
+    module->inspected = true;
+    if (bytes) {
+        module->content_hash = trace_hash(bytes, size_bytes);
+        module->prints = memmem(bytes, size_bytes, printf_argument, strlen(printf_argument)) != NULL;
+    }
+    free(bytes);
+}
+
 /* Where the driver will not show one kernel's instructions, its whole module stands for them. */
 static void hash_code(struct module *module, ze_kernel_handle_t kernel, struct trace_kernel *facts) {
     size_t size_bytes;
@@ -90,9 +104,7 @@ static void hash_code(struct module *module, ze_kernel_handle_t kernel, struct t
         facts->code_hash = trace_hash(bytes, size_bytes);
         facts->code_bytes = size_bytes;
     } else {
-        if (!module->content_hash &&
-            (bytes = fetch(get_native_binary, (void *)module->entry.handle, &size_bytes)))
-            module->content_hash = trace_hash(bytes, size_bytes);
+
         facts->code_hash = module->content_hash;
     }
     free(bytes);
@@ -113,6 +125,7 @@ static void read_properties(ze_kernel_handle_t kernel, struct trace_kernel *fact
 
 static struct trace_kernel examine(struct module *module, ze_kernel_handle_t kernel, const char *symbol,
                                    bool keep) {
+    inspect(module);
     if (keep)
         store_binaries(module);
     struct trace_kernel facts = {
@@ -163,7 +176,7 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
         return &left_out;
 
     struct trace_kernel facts = examine(module, kernel, symbol, keep);
-    struct variant *variant = variant_intern(&facts);
+    struct variant *variant = variant_intern(&facts, module->prints);
     if (!code && variant && (code = add_code(module, variant)))
         locate(module, kernel, code, facts.code_bytes);
     if (code)

@@ -51,12 +51,13 @@ static struct variant *find_or_add(struct variant *candidate, bool *added) {
     return candidate;
 }
 
-struct variant *variant_intern(const struct trace_kernel *facts) {
+struct variant *variant_intern(const struct trace_kernel *facts, bool prints) {
     size_t symbol_bytes = strlen(facts->symbol) + 1;
     struct variant *variant = calloc(1, sizeof *variant + symbol_bytes);
     if (!variant)
         return NULL;
     variant->code_hash = facts->code_hash;
+    variant->prints = prints;
     memcpy(variant->symbol, facts->symbol, symbol_bytes);
 
     bool added = false;

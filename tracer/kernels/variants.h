@@ -10,6 +10,7 @@ struct variant {
     struct kernel kernel; /* all zeros for a kernel that is not measured */
     struct shape_table shapes;
     _Atomic bool timed_once;
+    bool prints; /* it, or another kernel of its module, may call printf */
     bool has_binary;
     UT_hash_handle hh;
     uint64_t code_hash; /* with `symbol`, the key */
@@ -23,7 +24,7 @@ bool variants_measure(const char *symbol);
 
 /* Finds or adds the variant, and defines it if it is new or has gained its binary. `facts` needs no id.
  * NULL if there is no memory or no id left. */
-struct variant *variant_intern(const struct trace_kernel *facts);
+struct variant *variant_intern(const struct trace_kernel *facts, bool prints);
 
 /* In the child of a fork. */
 void variants_forget(void);

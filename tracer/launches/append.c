@@ -29,8 +29,12 @@ static void note_waits(struct list *list, uint32_t wait_count) {
 
 void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_count) {
     note_waits(list, wait_count);
-    if (signal)
+    if (signal && list && list->recording) {
+        event_plan(signal, NULL);
+        recording_add(list->recording, &(struct command){.signal = signal});
+    } else if (signal) {
         event_signalled(signal, list);
+    }
 }
 
 void append_unwanted(struct list *list, const struct append_call *call) {
@@ -88,7 +92,8 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     append->signal = *call->signal;
     append->launch = (struct launch){.submit = {.shape = shape, .bytes = bytes, .queried = token != NULL},
                                      .token = token,
-                                     .owns_token = true};
+                                     .owns_token = true,
+                                     .prints = append->kernel.variant && append->kernel.variant->prints};
     note_waits(list, call->wait_count);
     choose_event(append);
     if (list->recording)
@@ -217,6 +222,11 @@ static void add_to_recording(struct append *append, struct recording *recording)
                                                .borrows = launch->borrows,
                                                .token = launch->token,
                                                .mutable_id = append->list->mutable_id});
+    append->list->mutable_id = 0;
+    if (append->signal)
+        event_plan(append->signal, launch->timer);
+    if (append->signal && launch->timer)
+        forward_signal(append);
 }
 
 static void discard(struct append *append) {
@@ -229,27 +239,21 @@ static void discard(struct append *append) {
         launches_control.hooks->released(append->launch.token);
 }
 
-static void commit(struct append *append) {
-    struct list *list = append->list;
+static void submit(struct append *append) {
+    struct queue *queue = append->list->queue;
     struct timer *swapped = append->signal ? append->launch.timer : NULL;
     /* Once the launch is accepted, another thread may end it and recycle the timer. */
     struct timer *lent = swapped && event_wants_timer(append->event) ? timer_hold(swapped) : NULL;
-    struct recording *recording = append->stage == APPEND_DEFERRED ? recording_of(list) : NULL;
-    if (recording) {
-        add_to_recording(append, recording);
-        append->ref = (struct launch_ref){0};
-        list->mutable_id = 0;
-    } else if (append->stage == APPEND_DEFERRED) {
-        append->ref = queue_submit(list->queue, &append->launch, true);
-    } else {
+    if (append->stage == APPEND_DEFERRED)
+        append->ref = queue_submit(queue, &append->launch, true);
+    else
         queue_accept(append->ref, true);
-    }
     if (swapped) {
         event_link_swapped(append->event, append->ref, lent);
         forward_signal(append);
     }
-    if (!recording && list->queue->synchronous)
-        queue_collect(list->queue, COLLECT_ALL_EVENTS, 0);
+    if (queue->synchronous)
+        queue_collect(queue, COLLECT_ALL, 0);
 }
 
 void append_end(struct append *append, ze_result_t result) {
@@ -264,8 +268,12 @@ void append_end(struct append *append, ze_result_t result) {
         *append->signal_argument = append->signal;
     if (append->launch.token)
         launches_control.hooks->after_kernel(append->launch.token, &append->site, accepted);
-    if (accepted)
-        commit(append);
+    struct recording *recording =
+        accepted && append->stage == APPEND_DEFERRED ? recording_of(append->list) : NULL;
+    if (recording)
+        add_to_recording(append, recording);
+    else if (accepted)
+        submit(append);
     else
         discard(append);
 }
@@ -274,8 +282,7 @@ void append_untimed(struct list *list, const struct command *command) {
     struct recording *recording = recording_of(list);
     if (recording) {
         recording_add(recording, command);
-    } else if (!launches_control.paused &&
-               (!command->run_count || *command->run_count > command->run_index)) {
+    } else if (!launches_control.paused && command_runs(command)) {
         struct launch launch = {.submit = {.shape = command->shape,
                                            .bytes = command->bytes,
                                            .range = launches_range,

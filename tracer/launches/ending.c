@@ -23,10 +23,8 @@ static void retire(struct queue *queue, struct launch *launch, bool timer_is_idl
         snapshot_release(launch->copy);
     if (launch->gate)
         snapshot_release(launch->gate);
-    if (launch->borrows)
-        DL_DELETE(queue->borrowed, launch);
-    else
-        DL_DELETE(queue->own, launch);
+    struct launch **chain = queue_chain_of(queue, launch);
+    DL_DELETE(*chain, launch);
     launch->serial = 0;
     LL_PREPEND(queue->spare_launches, launch);
     atomic_store_explicit(&queue->pending_count, queue->pending_count - 1, memory_order_release);

@@ -3,6 +3,7 @@
 #include "tracer/launches/control.h"
 
 #define TIMESTAMP_FLAGS (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)
+#define WHY_SIGNALLED "their event was signalled again before they ended"
 #define WHY_DESTROYED "their event was destroyed before they ended"
 
 /* What a pool passes on to its events. */
@@ -30,8 +31,9 @@ struct link {
 struct event {
     struct handle_entry entry;
     struct traits traits;
-    pthread_mutex_t lock; /* over `link`; nothing is called under it */
+    pthread_mutex_t lock; /* over the rest; nothing is called under it */
     struct link link;
+    struct timer *planned;
 };
 
 static struct handle_map pools, events;
@@ -77,8 +79,10 @@ static void settle(struct event *event, struct link old, struct list *list, bool
 
 static void remove_event(ze_event_handle_t handle) {
     struct event *event = handle_map_remove(&events, handle);
-    if (event)
-        settle(event, exchange_link(event, (struct link){0}), NULL, false, WHY_DESTROYED);
+    if (!event)
+        return;
+    settle(event, exchange_link(event, (struct link){0}), NULL, false, WHY_DESTROYED);
+    timer_release(event->planned);
     free(event);
 }
 
@@ -108,7 +112,7 @@ static bool signal_again(struct event *event, struct list *list) {
     struct link old = exchange_link(event, (struct link){.signalled = true});
     bool same_list = list && list->queue == old.launch.queue && list->queue &&
                      (list->queue->flags & TRACE_QUEUE_IMMEDIATE);
-    settle(event, old, list, same_list, "their event was signalled again before they ended");
+    settle(event, old, list, same_list, WHY_SIGNALLED);
     return old.signalled;
 }
 
@@ -142,8 +146,7 @@ static void set_link(struct event *event, struct link link) {
         return;
     if (!any_linked)
         any_linked = true;
-    settle(event, exchange_link(event, link), NULL, false,
-           "their event was given to a regular list before they ended");
+    settle(event, exchange_link(event, link), NULL, false, WHY_SIGNALLED);
 }
 
 void event_link_swapped(struct event *event, struct launch_ref launch, struct timer *lent) {
@@ -177,20 +180,44 @@ void event_waited(ze_event_handle_t handle) {
     struct event *event = find_linked(handle);
     struct launch_ref launch = event ? read_link(event, false).launch : (struct launch_ref){0};
     if (launch.queue) {
-        queue_collect(launch.queue, COLLECT_ALL_EVENTS, 0);
+        queue_collect(launch.queue, COLLECT_ALL, 0);
         if (launch.queue->pending_count > 0)
             launch_collect(launch);
     }
     if (!launch.queue || launch.queue->dependent)
-        queues_collect(COLLECT_ALL_EVENTS, launch.queue);
+        queues_collect(COLLECT_ALL, launch.queue);
 }
 
-struct timer *event_timer(ze_event_handle_t handle, bool finished) {
+void event_plan(ze_event_handle_t handle, struct timer *timer) {
+    struct event *event = handle_map_find(&events, handle);
+    if (!event_wants_timer(event))
+        return;
+    pthread_mutex_lock(&event->lock);
+    struct timer *old = event->planned;
+    event->planned = timer ? timer_hold(timer) : NULL;
+    pthread_mutex_unlock(&event->lock);
+    timer_release(old);
+}
+
+struct timer *event_timer_for_list(ze_event_handle_t handle, const struct list *list) {
+    struct event *event = handle_map_find(&events, handle);
+    if (!event)
+        return NULL;
+    pthread_mutex_lock(&event->lock);
+    bool runs_later = list->recording || launches_control.capture_count > 0;
+    struct timer *timer = runs_later && event->planned ? event->planned : event->link.lent;
+    if (timer)
+        timer_hold(timer);
+    pthread_mutex_unlock(&event->lock);
+    return timer;
+}
+
+struct timer *event_timer_for_host(ze_event_handle_t handle) {
     struct event *event = find_linked(handle);
     if (!event)
         return NULL;
     struct link link = read_link(event, true);
-    if (!finished || !link.lent || launch_collect(link.launch))
+    if (!link.lent || launch_collect(link.launch))
         return link.lent;
     timer_release(link.lent);
     return NULL;
@@ -354,6 +381,8 @@ static bool take_back_timer(void *entry, void *context) {
     pthread_mutex_lock(&event->lock);
     if (event->link.lent && timer_context(event->link.lent) == context)
         event->link.lent = NULL;
+    if (event->planned && timer_context(event->planned) == context)
+        event->planned = NULL;
     pthread_mutex_unlock(&event->lock);
     return false;
 }

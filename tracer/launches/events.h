@@ -29,15 +29,19 @@ bool event_wants_timer(const struct event *event);
 void event_link_swapped(struct event *event, struct launch_ref launch, struct timer *lent);
 void event_link_borrowed(struct event *event, struct launch_ref launch);
 
+/* A list that is being built will signal the event, swapped for `timer` unless that is NULL. */
+void event_plan(ze_event_handle_t handle, struct timer *timer);
+
 /* The same as a claim, for a command that is not timed. `list` is NULL for the host. */
 void event_signalled(ze_event_handle_t handle, struct list *list);
 
 /* A wait for the event has succeeded: collects what that shows to have finished. */
 void event_waited(ze_event_handle_t handle);
 
-/* The timer that has the event's times, with a reference for the caller, or NULL. With `finished`, only one
+/* The timer that has the event's times, with a reference for the caller, or NULL. The host gets only one
  * whose launch has ended, and which no other thread will poll. */
-struct timer *event_timer(ze_event_handle_t handle, bool finished);
+struct timer *event_timer_for_host(ze_event_handle_t handle);
+struct timer *event_timer_for_list(ze_event_handle_t handle, const struct list *list);
 
 /* Notes a counter-based event that comes from no pool. */
 void event_add_counter_based(ze_event_handle_t handle, ze_event_counter_based_flags_t flags);

@@ -105,7 +105,7 @@ void submission_end(struct submission *submission, ze_result_t result) {
     if (submission->hooks)
         submission->hooks->submission_ends(queue->engine.device);
     if (queue->synchronous)
-        queue_collect(queue, COLLECT_ALL_EVENTS, 0);
+        queue_collect(queue, COLLECT_ALL, 0);
     free(submission);
 }
 

@@ -103,9 +103,7 @@ static void add_graph(const void *handle, ze_context_handle_t context, struct re
         free(graph);
 }
 
-void graph_capture_ended(struct list *list, ze_result_t result, const ze_graph_handle_t *graph) {
-    if (!list || (result != ZE_RESULT_SUCCESS && is_capturing(list)))
-        return;
+static void end_capture(struct list *list, bool succeeded, const ze_graph_handle_t *graph) {
     pthread_mutex_lock(&captures_lock);
     struct capture *capture = find_capture(list);
     if (capture) {
@@ -115,12 +113,22 @@ void graph_capture_ended(struct list *list, ze_result_t result, const ze_graph_h
     pthread_mutex_unlock(&captures_lock);
     if (!capture)
         return;
-    if (result == ZE_RESULT_SUCCESS && capture->given)
+    if (succeeded && capture->given)
         add_graph(capture->given, list->engine.context, capture->recording);
-    else if (result == ZE_RESULT_SUCCESS && graph)
+    else if (succeeded && graph)
         add_graph(*graph, list->engine.context, capture->recording);
     recording_release(capture->recording);
     free(capture);
+}
+
+void graph_capture_ended(struct list *list, ze_result_t result, const ze_graph_handle_t *graph) {
+    if (list && (result == ZE_RESULT_SUCCESS || !is_capturing(list)))
+        end_capture(list, result == ZE_RESULT_SUCCESS, graph);
+}
+
+void graph_list_destroyed(struct list *list) {
+    if (launches_control.capture_count > 0)
+        end_capture(list, false, NULL);
 }
 
 void graph_instantiated(ze_graph_handle_t handle, ze_executable_graph_handle_t executable) {

@@ -19,6 +19,8 @@ struct submission *graph_appending(struct list *list, ze_executable_graph_handle
 /* For a graph or an executable. */
 void graph_destroying(const void *handle);
 
+void graph_list_destroyed(struct list *list);
+
 void graphs_register(const struct ze_tracer *tracer);
 void graphs_end_context(ze_context_handle_t context);
 

@@ -17,7 +17,7 @@ _Thread_local uint32_t launches_range;
 /* Collects until nothing is pending in the context, or in any if that is NULL, or the time is up. */
 static void drain(ze_context_handle_t context, uint64_t patience_ns) {
     uint64_t deadline_ns = trace_now_ns() + patience_ns;
-    while ((context ? queues_busy(context) : queues_collect(COLLECT_ALL_EVENTS, NULL)) &&
+    while ((context ? queues_busy(context) : queues_collect(COLLECT_ALL, NULL)) &&
            trace_now_ns() < deadline_ns)
         nanosleep(&(struct timespec){.tv_nsec = DRAIN_POLL_NS}, NULL);
 }
@@ -93,7 +93,7 @@ static bool is_due(_Atomic uint64_t *last_ns, uint64_t period_ns) {
 void launches_collect(void) {
     static _Atomic uint64_t clocks_ns, totals_ns;
     ze_own_calls++;
-    queues_collect(COLLECT_OWN_EVENTS, NULL);
+    queues_collect(COLLECT_QUIETLY, NULL);
     if (is_due(&totals_ns, TOTALS_PERIOD_NS))
         launches_flush_totals();
     if (is_due(&clocks_ns, CLOCK_PERIOD_NS))

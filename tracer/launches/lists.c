@@ -1,6 +1,6 @@
 #include "tracer/launches/lists.h"
 
-#include "tracer/launches/recording.h"
+#include "tracer/launches/graphs.h"
 
 #include <utlist.h>
 
@@ -53,6 +53,7 @@ void list_release_timers(struct list *list) {
 static void destroy(struct list *list) {
     if (!list)
         return;
+    graph_list_destroyed(list);
     list_release_timers(list);
     if (list->queue)
         queue_close(list->queue);
@@ -161,7 +162,7 @@ ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
         list_release_timers(list);
         recording_clear(list->recording);
     } else {
-        queue_collect(list->queue, COLLECT_ALL_EVENTS, 0);
+        queue_collect(list->queue, COLLECT_ALL, 0);
     }
 }
 

@@ -67,7 +67,7 @@ static void define(struct queue *queue) {
 }
 
 static void unlock(struct queue *queue) {
-    if (queue->state == QUEUE_CLOSING && !queue->own && !queue->borrowed) {
+    if (queue->state == QUEUE_CLOSING && !queue->anywhere && !queue->foreground) {
         tallies_flush(&queue->tallies, queue->id);
         tallies_clear(&queue->tallies);
         timers_return(queue->spare_timers);
@@ -94,9 +94,9 @@ void queue_collect(struct queue *queue, enum collector collector, uint64_t finis
     if (queue->pending_count == 0)
         return;
     pthread_mutex_lock(&queue->lock);
-    collect_head(queue, &queue->own, finished_count);
-    if (collector == COLLECT_ALL_EVENTS && queue->borrowed)
-        collect_head(queue, &queue->borrowed, finished_count);
+    collect_head(queue, &queue->anywhere, finished_count);
+    if (collector == COLLECT_ALL && queue->foreground)
+        collect_head(queue, &queue->foreground, finished_count);
     unlock(queue);
 }
 
@@ -111,7 +111,7 @@ bool queues_collect(enum collector collector, const struct queue *except) {
 }
 
 void queue_close(struct queue *queue) {
-    queue_collect(queue, COLLECT_ALL_EVENTS, 0);
+    queue_collect(queue, COLLECT_ALL, 0);
     pthread_mutex_lock(&queue->lock);
     queue->state = QUEUE_CLOSING;
     unlock(queue);
@@ -120,7 +120,7 @@ void queue_close(struct queue *queue) {
 struct timer *queue_refill_timers(struct queue *queue) {
     pthread_mutex_lock(&queue->lock);
     if (!queue->returned_timers && queue->pending_count >= PENDING_BEFORE_POLLING)
-        collect_head(queue, &queue->own, 0);
+        collect_head(queue, &queue->anywhere, 0);
     struct timer *timers = queue->returned_timers;
     queue->returned_timers = NULL;
     pthread_mutex_unlock(&queue->lock);
@@ -164,10 +164,8 @@ static void accept(struct queue *queue, struct launch *launch) {
 
 static void enter(struct queue *queue, struct launch *launch) {
     launch->serial = ++queue->serial;
-    if (launch->borrows)
-        DL_APPEND(queue->borrowed, launch);
-    else
-        DL_APPEND(queue->own, launch);
+    struct launch **chain = queue_chain_of(queue, launch);
+    DL_APPEND(*chain, launch);
     atomic_store_explicit(&queue->pending_count, queue->pending_count + 1, memory_order_release);
     if (launch->unrecorded)
         return;
@@ -180,10 +178,11 @@ static void enter(struct queue *queue, struct launch *launch) {
         tallies_add_submit(&queue->tallies, &launch->submit);
 }
 
-/* With no memory to follow it, a launch is still counted. Its timer stays with the device. */
+/* With no memory to follow it, a launch is still counted. Its timer and token stay with the device. */
 static void count_unfollowed(struct queue *queue, struct launch launch) {
     enter(queue, &launch);
     launch.timer = NULL;
+    launch.token = NULL;
     ending_untimed(queue, &launch, WHY_NO_MEMORY);
     queue->spare_launches = launch.next;
 }
@@ -267,8 +266,8 @@ bool queues_busy(ze_context_handle_t context) {
     FOR_EACH_QUEUE(queue) {
         pthread_mutex_lock(&queue->lock);
         if (queue->engine.context == context) {
-            collect_head(queue, &queue->own, 0);
-            collect_head(queue, &queue->borrowed, 0);
+            collect_head(queue, &queue->anywhere, 0);
+            collect_head(queue, &queue->foreground, 0);
             busy |= queue->pending_count > 0;
         }
         unlock(queue);
@@ -280,10 +279,10 @@ void queues_abandon(ze_context_handle_t context, const struct ze_device *device,
     FOR_EACH_QUEUE(queue) {
         pthread_mutex_lock(&queue->lock);
         if (queue->engine.context == context || queue->engine.device == device) {
-            while (queue->own)
-                ending_abandon(queue, queue->own, why);
-            while (queue->borrowed)
-                ending_abandon(queue, queue->borrowed, why);
+            while (queue->anywhere)
+                ending_abandon(queue, queue->anywhere, why);
+            while (queue->foreground)
+                ending_abandon(queue, queue->foreground, why);
         }
         unlock(queue);
     }
@@ -293,7 +292,7 @@ bool queues_borrow(void) {
     bool borrow = false;
     FOR_EACH_QUEUE(queue) {
         pthread_mutex_lock(&queue->lock);
-        borrow |= queue->borrowed != NULL;
+        borrow |= queue->foreground != NULL;
         pthread_mutex_unlock(&queue->lock);
     }
     return borrow;

@@ -18,6 +18,8 @@ struct launch {
     bool owns_token;         /* else its recording does */
     bool unrecorded;         /* followed only to get its timer back */
     bool borrows;
+    bool
+        prints; /* a successful poll prints its kernel's output, and empties a buffer that the next may use */
     bool submit_dropped;
     uint8_t failed_polls;
     uint32_t copy_index;
@@ -61,11 +63,16 @@ struct queue {
     _Atomic enum queue_state state;
     uint32_t id; /* 0 until the trace has a use for it */
     uint64_t sequence, serial;
-    struct launch *own, *borrowed; /* by whose event times them */
+    struct launch *anywhere;   /* those that any thread may poll */
+    struct launch *foreground; /* those that borrow or print */
     struct launch *spare_launches;
     struct timer *returned_timers;
     struct tallies tallies;
 };
+
+static inline struct launch **queue_chain_of(struct queue *queue, const struct launch *launch) {
+    return launch->borrows || launch->prints ? &queue->foreground : &queue->anywhere;
+}
 
 /* NULL if there is no memory. */
 struct queue *queue_open(const struct engine *engine, const ze_command_queue_desc_t *description,
@@ -97,11 +104,11 @@ struct launch_ref queue_submit(struct queue *queue, const struct launch *launch,
 /* Gives the driver's answer for a launch that was submitted ahead of it. */
 void queue_accept(struct launch_ref ref, bool accepted);
 
-/* Who is collecting decides which events may be read: a poll changes an event without a lock
- * (EventImp::handleSuccessfulHostSynchronization), so the program's are left to the program's threads. */
+/* A poll changes an event without a lock (EventImp::handleSuccessfulHostSynchronization) and may print, so
+ * some launches are collected only when the program itself has waited. */
 enum collector {
-    COLLECT_OWN_EVENTS,
-    COLLECT_ALL_EVENTS,
+    COLLECT_QUIETLY,
+    COLLECT_ALL,
 };
 
 /* Ends the finished launches at the head. The first `finished_count` accepted ones are known to be done. */
@@ -131,7 +138,7 @@ void queues_abandon(ze_context_handle_t context, const struct ze_device *device,
 /* Whether a context has launches pending, after collecting them. */
 bool queues_busy(ze_context_handle_t context);
 
-/* Whether any pending launch borrows an event. */
+/* Whether any pending launch may borrow an event. */
 bool queues_borrow(void);
 
 void queues_flush_totals(void);

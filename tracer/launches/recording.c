@@ -82,7 +82,7 @@ static void release_command(const struct command *command) {
 void recording_clear(struct recording *recording) {
     pthread_mutex_lock(&recording->lock);
     if (recording->snapshots)
-        queues_collect(COLLECT_OWN_EVENTS, NULL);
+        queues_collect(COLLECT_QUIETLY, NULL);
     for (uint32_t i = 0; i < recording->count; i++)
         release_command(&recording->commands[i]);
     drop_snapshots(recording);
@@ -128,8 +128,8 @@ void recording_add(struct recording *recording, const struct command *command) {
 
 void recording_close(struct recording *recording, const struct list *list) {
     pthread_mutex_lock(&recording->lock);
-    recording->in_order = list->in_order;
-    if (list->in_order && recording->timer_count > 0 && !recording->tail &&
+    recording->in_order = list->in_order || list->queue; /* any of a graph's lists may be */
+    if (recording->in_order && recording->timer_count > 0 && !recording->tail &&
         recording->timers == TIMERS_CLEAR) {
         struct timer *tail = timers_take(list->engine.timers, 1);
         if (tail && ze.zeCommandListAppendSignalEvent(list->handle, tail->event) == ZE_RESULT_SUCCESS)
@@ -182,7 +182,7 @@ static bool oldest_snapshot_is_idle(struct recording *recording) {
 static void wait_for_oldest_snapshot(struct recording *recording) {
     uint64_t deadline_ns = trace_now_ns() + (recording->out_of_patience ? 0 : SNAPSHOT_PATIENCE_NS);
     for (;; nanosleep(&(struct timespec){.tv_nsec = SNAPSHOT_POLL_NS}, NULL)) {
-        queues_collect(COLLECT_OWN_EVENTS, NULL);
+        queues_collect(COLLECT_QUIETLY, NULL);
         recording->out_of_patience = !oldest_snapshot_is_idle(recording);
         if (!recording->out_of_patience || trace_now_ns() >= deadline_ns)
             return;
@@ -196,7 +196,7 @@ static struct snapshot *next_snapshot(struct recording *recording, struct queue 
     if (at_limit)
         wait_for_oldest_snapshot(recording);
     else
-        queue_collect(queue, COLLECT_OWN_EVENTS, 0);
+        queue_collect(queue, COLLECT_QUIETLY, 0);
 
     struct snapshot_node *node = recording->snapshots;
     if (oldest_snapshot_is_idle(recording)) {
@@ -284,6 +284,7 @@ static struct launch launch_of(const struct command *command, const struct trace
     struct launch launch = {.submit = *origin, .token = command->token, .unrecorded = command->shape == 0};
     launch.submit.shape = command->shape;
     launch.submit.bytes = command->bytes;
+    launch.prints = command->kernel.variant && command->kernel.variant->prints;
     launch.submit.queried = command->token != NULL;
     launch.why_untimed = has_timer(command) ? why_untimed : command->why_untimed;
     if (has_timer(command) && !why_untimed) {
@@ -299,7 +300,7 @@ static void submit_command(struct execution *execution, struct command *command,
     struct event *event = command->signal ? event_claim(command->signal, NULL, &use) : NULL;
     bool borrows = command->borrows && use == EVENT_BORROW_OR_SWAP;
     command->last_launch = (struct launch_ref){0};
-    if (origin && execution->launches && (!command->run_count || *command->run_count > command->run_index)) {
+    if (execution->launches && (command->shape || command->timer) && command_runs(command)) {
         struct launch launch = launch_of(command, origin, why_untimed);
         if (launch.timer && execution->snapshot)
             launch.gate = snapshot_hold(execution->snapshot);

@@ -27,6 +27,10 @@ struct command {
     struct launch_ref last_launch;
 };
 
+static inline bool command_runs(const struct command *command) {
+    return !command->run_count || *command->run_count > command->run_index;
+}
+
 /* An execution that the driver has yet to accept. */
 struct execution {
     struct recording *recording;

@@ -9,7 +9,7 @@ ZE_CALLBACK(after_query, ze_event_query_kernel_timestamp_params_t) {
     if (result != ZE_RESULT_SUCCESS)
         return;
     event_waited(*params->phEvent);
-    struct timer *timer = event_timer(*params->phEvent, true);
+    struct timer *timer = event_timer_for_host(*params->phEvent);
     ze_kernel_timestamp_result_t times;
     if (timer && ze.zeEventQueryKernelTimestamp(timer->event, &times) == ZE_RESULT_SUCCESS)
         **params->pdstptr = times;
@@ -19,7 +19,7 @@ ZE_CALLBACK(after_query, ze_event_query_kernel_timestamp_params_t) {
 /* The timer has as many packets as the event would have had, so it answers the question for the count too. */
 ZE_CALLBACK(before_query_packets, ze_event_query_timestamps_exp_params_t) {
     ZE_CALLBACK_GUARD();
-    struct timer *timer = event_timer(*params->phEvent, true);
+    struct timer *timer = event_timer_for_host(*params->phEvent);
     if (timer)
         *params->phEvent = timer->event;
     *call = timer;
@@ -48,7 +48,7 @@ ZE_CALLBACK(after_query_synchronized, ze_event_query_kernel_timestamps_ext_param
     if (result != ZE_RESULT_SUCCESS || !results || !results->pKernelTimestampsBuffer)
         return;
     const struct ze_device *device = ze_device_find(*params->phDevice);
-    struct timer *timer = event_timer(*params->phEvent, true);
+    struct timer *timer = event_timer_for_host(*params->phEvent);
     ze_kernel_timestamp_result_t times;
     if (device && timer && ze.zeEventQueryKernelTimestamp(timer->event, &times) == ZE_RESULT_SUCCESS) {
         for (uint32_t i = 0; i < **params->ppCount; i++) {
@@ -79,7 +79,7 @@ ZE_CALLBACK(before_query_on_device, ze_command_list_append_query_kernel_timestam
     if (substitution) {
         substitution->original = *params->pphEvents;
         for (uint32_t i = 0; i < count; i++) {
-            struct timer *timer = event_timer(substitution->original[i], false);
+            struct timer *timer = event_timer_for_list(substitution->original[i], list);
             substitution->events[i] = timer ? timer->event : substitution->original[i];
             if (timer)
                 list_keep_timer(list, timer);

@@ -16,7 +16,7 @@ static void begin_wait(void **call, uint64_t timeout_ns) {
 static bool end_wait(void **call, ze_result_t result) {
     activity_end(call, TRACE_ACTIVITY_WAITING);
     if (result == ZE_RESULT_ERROR_DEVICE_LOST) {
-        queues_collect(COLLECT_ALL_EVENTS, NULL);
+        queues_collect(COLLECT_ALL, NULL);
         for (uint32_t id = 1; id <= ze_device_count(); id++)
             if (ze.zeDeviceGetStatus(ze_device_by_id(id)->handle) == ZE_RESULT_ERROR_DEVICE_LOST)
                 queues_abandon(NULL, ze_device_by_id(id), WHY_DEVICE_LOST);
@@ -34,9 +34,9 @@ static void end_queue_wait(const void *handle, void **call, ze_result_t result) 
     struct list *list = end_wait(call, result) ? list_find(handle) : NULL;
     if (!list || !list->queue)
         return;
-    queue_collect(list->queue, COLLECT_ALL_EVENTS, accepted_before_wait);
+    queue_collect(list->queue, COLLECT_ALL, accepted_before_wait);
     if (list->queue->dependent)
-        queues_collect(COLLECT_ALL_EVENTS, list->queue);
+        queues_collect(COLLECT_ALL, list->queue);
     list_release_timers(list);
 }
 
@@ -91,7 +91,7 @@ ZE_CALLBACK(before_device_wait, ze_device_synchronize_params_t) {
 static void after_any_wait(void *params, ze_result_t result, void *tracer_data, void **call) {
     ZE_CALLBACK_GUARD();
     if (end_wait(call, result))
-        queues_collect(COLLECT_ALL_EVENTS, NULL);
+        queues_collect(COLLECT_ALL, NULL);
 }
 
 void waits_register(const struct ze_tracer *tracer) {
