@@ -65,7 +65,7 @@ static void acquire_root(struct collector *collector) {
 static void acquire(struct collector *collector) {
     struct unit *unit = collector->unit;
     uint32_t ready = 0;
-    FOR_EACH_TILE(tile, unit) {
+    FOR_EACH_TILE (tile, unit) {
         ready += is_used(unit, tile) && tile_acquire(tile, collector->now_ns);
         if (tile->enabled)
             unit->ever_enabled = true;
@@ -77,8 +77,8 @@ static void acquire(struct collector *collector) {
 static void release(struct collector *collector) {
     struct unit *unit = collector->unit;
     const bool disable = !unit->plan->features && !catalog_enabled_by_variable();
-    FOR_EACH_TILE(tile, unit)
-    tile_release(tile, disable);
+    FOR_EACH_TILE (tile, unit)
+        tile_release(tile, disable);
     if (disable && collector->root_enabled)
         collector->root_enabled = catalog_disable(unit->device) != ZE_RESULT_SUCCESS;
 }
@@ -86,8 +86,8 @@ static void release(struct collector *collector) {
 static void collect(struct collector *collector) {
     struct unit *unit = collector->unit;
     /* Another kernel may come to lie where one was unloaded. */
-    const uint32_t unloads = 0;
-    FOR_EACH_TILE(tile, unit) {
+    const uint32_t unloads = kernels_unload_count();
+    FOR_EACH_TILE (tile, unit) {
         if (unloads != collector->unloads && tile->stalls.stream.handle)
             stalls_end_interval(&tile->stalls);
         tile_drain(tile, collector->now_ns);
@@ -157,9 +157,9 @@ static struct tile_goal choose_goal(struct collector *collector, int window) {
 }
 
 static bool is_at(const struct collector *collector, const struct tile_goal *goal) {
-    FOR_EACH_TILE(tile, collector->unit)
-    if (!tile_is_at(tile, goal, collector->now_ns))
-        return false;
+    FOR_EACH_TILE (tile, collector->unit)
+        if (!tile_is_at(tile, goal, collector->now_ns))
+            return false;
     return true;
 }
 
@@ -182,9 +182,9 @@ static void switch_tiles(struct collector *collector, const struct tile_goal *go
     descriptors_watch();
     if (changes_window)
         queries_destroy_pools(&unit->queries, NULL);
-    FOR_EACH_TILE(tile, unit)
-    if (unit->ownership != UNIT_YIELDED)
-        tile_switch(tile, goal, collector->now_ns);
+    FOR_EACH_TILE (tile, unit)
+        if (unit->ownership != UNIT_YIELDED)
+            tile_switch(tile, goal, collector->now_ns);
     descriptors_claim();
     collector->now_ns = trace_now_ns();
     if (changes_window) {
@@ -198,8 +198,8 @@ static void hand_over(struct collector *collector) {
     const int wanted = atomic_exchange(&unit->wanted_group, WINDOWS_NONE);
     const int window = choose_window(collector, wanted);
     const struct tile_goal goal = choose_goal(collector, window);
-    FOR_EACH_TILE(tile, unit)
-    tile_close_unwanted(tile, &goal, collector->now_ns);
+    FOR_EACH_TILE (tile, unit)
+        tile_close_unwanted(tile, &goal, collector->now_ns);
     const bool may_switch = unit->ownership != UNIT_YIELDED && !is_at(collector, &goal);
     if ((window != unit->windows.group || may_switch) && close_gate(&unit->gate)) {
         switch_tiles(collector, &goal, window);
@@ -221,9 +221,10 @@ static void take_stock(struct collector *collector) {
     /* After a yield the election is kept, or another process would take what the program is about to open. */
     if (!collector->features && unit->holds_nothing && unit->ownership == UNIT_OURS)
         release(collector);
-    FOR_EACH_TILE(tile, unit)
-    if (is_used(unit, tile))
-        tile_record_holder(tile, unit->ownership != UNIT_OURS, conditions.pinned && !conditions.permanent);
+    FOR_EACH_TILE (tile, unit)
+        if (is_used(unit, tile))
+            tile_record_holder(tile, unit->ownership != UNIT_OURS,
+                               conditions.pinned && !conditions.permanent);
 }
 
 /* Returns how long it may be until the next. */

@@ -72,8 +72,8 @@ static void submission_ends(struct ze_device *device) {
 }
 
 static void context_ends(ze_context_handle_t context) {
-    FOR_EACH_UNIT(unit)
-    queries_destroy_pools(&unit->queries, context);
+    FOR_EACH_UNIT (unit)
+        queries_destroy_pools(&unit->queries, context);
 }
 
 const struct launch_hooks metrics_hooks = {
@@ -95,7 +95,7 @@ void metrics_start(const struct metrics_options *options) {
 void metrics_collect(unsigned features, bool paused) {
     plan_change(&plan, features, paused);
     stopped = false;
-    FOR_EACH_UNIT(unit) {
+    FOR_EACH_UNIT (unit) {
         unit->stopping = false;
         unit_obey(unit);
     }
@@ -114,15 +114,15 @@ void metrics_yield(ze_device_handle_t handle) {
 void metrics_stop(void) {
     stopped = true;
     /* All wind down at once, since each waits for its last samples. */
-    FOR_EACH_UNIT(unit)
-    unit_announce_stop(unit);
-    FOR_EACH_UNIT(unit)
-    unit_stop(unit);
+    FOR_EACH_UNIT (unit)
+        unit_announce_stop(unit);
+    FOR_EACH_UNIT (unit)
+        unit_stop(unit);
 }
 
 void metrics_forget(void) {
     descriptors_close_inherited();
-    FOR_EACH_UNIT(unit) {
+    FOR_EACH_UNIT (unit) {
         for (uint32_t i = 0; i < unit->tile_count; i++)
             election_leave(&unit->tiles[i].election);
         units[id] = NULL;

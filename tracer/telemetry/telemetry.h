@@ -12,6 +12,14 @@ struct telemetry_options {
 /* Once, first. Calls no driver and starts no thread. */
 void telemetry_start(const struct telemetry_options *options);
 
+/* Before the driver starts, if telemetry is wanted, and after ze_api_load(): a loader without zesInit can
+ * only switch sysman on at that moment. */
+void telemetry_before_driver(void);
+
+/* Makes the program's own call of zesInit, which from Xe2 on ends sysman's legacy mode and voids its handles.
+ */
+ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags);
+
 /* From launch_hooks.device_used, once the trace has the device's definition. While telemetry is enabled, the
  * first readings are taken before it returns. */
 void telemetry_add_device(struct ze_device *device);

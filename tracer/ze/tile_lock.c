@@ -9,10 +9,6 @@
 /* Local to the host, and unlike TMPDIR the same for every user and job. */
 static const char *const folders[] = {"/dev/shm", "/tmp"};
 
-uint32_t tile_lock_number(const struct ze_device *tile) {
-    return tile->properties.flags & ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE ? tile->properties.subdeviceId : 0;
-}
-
 /* Anyone may have planted something under this name. So no link is followed, nothing is ever written or
  * truncated, and only a file that this very call created has its mode set. */
 static int open_untrusted(const char *path, mode_t mode) {
@@ -41,7 +37,7 @@ int tile_lock_open(const struct ze_device *tile, const char *purpose, enum tile_
     for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
         char path[128];
         snprintf(path, sizeof path, "%s/zeprof-%s%s-%s-%u.lock", folders[i], purpose, owner,
-                 tile->pci_address, tile_lock_number(tile));
+                 tile->pci_address, tile_place(tile));
         int file = open_untrusted(path, scope == TILE_LOCK_ALL_USERS ? 0666 : 0600);
         if (file < 0)
             continue;

@@ -1,0 +1,200 @@
+#include "tracer/telemetry/telemetry.h"
+
+#include "tracer/telemetry/sensors.h"
+#include "tracer/trace/thread.h"
+#include "tracer/trace/trace.h"
+#include "tracer/ze/callbacks.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#define PERIOD_MIN_NS 1000000u
+#define DISABLED_SLEEP_NS UINT64_C(60000000000)
+/* A sensor that hangs must not hang the program. */
+#define PATIENCE_S 5
+
+struct watched {
+    struct sensors sensors;
+    bool discovered;
+    uint32_t ids[SENSOR_COUNT]; /* in the trace; 0 until a sensor has had a value */
+    struct watched *next;
+};
+
+static uint64_t period_ns;
+
+/* All else is under the lock. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct watched *tiles;
+static uint32_t sensor_count;
+static bool enabled, running;
+static pthread_t thread;
+static _Atomic uint32_t changes;
+
+static bool enter(void) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += PATIENCE_S;
+    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+        return false;
+    ze_own_calls++;
+    return true;
+}
+
+static void leave(void) {
+    ze_own_calls--;
+    pthread_mutex_unlock(&lock);
+}
+
+static void complain(const struct sensors *sensors, const char *what, const char *why, bool lasting) {
+    if (lasting)
+        trace_note("no %s on %s: %s", what, sensors->device->properties.name, why);
+    else
+        trace_count_loss("sensor readings", "the driver failed to give them", 1);
+}
+
+static void write_reading(struct watched *tile, enum sensor sensor, uint64_t now_ns) {
+    const struct sensor_kind *kind = &sensor_kinds[sensor];
+    if (!tile->ids[sensor]) {
+        tile->ids[sensor] = ++sensor_count;
+        trace_define_sensor(&(struct trace_sensor){.id = tile->ids[sensor],
+                                                   .device = tile->sensors.device->id,
+                                                   .name = kind->name,
+                                                   .unit = kind->unit,
+                                                   .cumulative = kind->cumulative});
+    }
+    const struct trace_reading reading = {now_ns, tile->ids[sensor], tile->sensors.values[sensor]};
+    if (!trace_write_reading(trace_samples(), &reading))
+        trace_count_loss("sensor readings", trace_drop_reason(), 1);
+}
+
+static void sample_tile(struct watched *tile, bool all) {
+    if (!tile->discovered)
+        sensors_discover(&tile->sensors);
+    tile->discovered = true;
+    const uint64_t now_ns = trace_now_ns();
+    sensors_read(&tile->sensors, now_ns, all);
+    for (int sensor = 0; sensor < SENSOR_COUNT; sensor++)
+        if (!isnan(tile->sensors.values[sensor]))
+            write_reading(tile, sensor, now_ns);
+}
+
+static void sample(bool all) {
+    for (struct watched *tile = tiles; tile; tile = tile->next)
+        sample_tile(tile, all);
+}
+
+static void *sample_periodically(void *unused) {
+    ze_own_calls++;
+    pthread_mutex_lock(&lock);
+    while (running && pthread_equal(thread, pthread_self())) {
+        const uint32_t seen = changes;
+        const uint64_t sleep_ns = enabled ? period_ns : DISABLED_SLEEP_NS;
+        pthread_mutex_unlock(&lock);
+        trace_thread_sleep(&changes, seen, sleep_ns);
+        pthread_mutex_lock(&lock);
+        if (enabled && changes == seen)
+            sample(false);
+    }
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+static void keep_sampling(void) {
+    if (running || !enabled || !tiles)
+        return;
+    const int error = trace_thread_start(&thread, "zeprof-sensors", sample_periodically, NULL);
+    running = error == 0;
+    if (error)
+        trace_warn("sensors are only read at the start and the end: their thread would not start (%s).\n"
+                   "  to get more: raise the limit on threads (ulimit -u)",
+                   strerror(error));
+}
+
+void telemetry_start(const struct telemetry_options *options) {
+    period_ns = options->period_ns > PERIOD_MIN_NS ? options->period_ns : PERIOD_MIN_NS;
+    enabled = options->enabled;
+}
+
+void telemetry_before_driver(void) {
+    sysman_before_driver();
+}
+
+ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags) {
+    if (ze_own_calls || !enter())
+        return zes_init(flags);
+    const ze_result_t result = zes_init(flags);
+    for (struct watched *tile = tiles; tile; tile = tile->next)
+        tile->discovered = false;
+    leave();
+    return result;
+}
+
+static void add_tile(const struct ze_device *device) {
+    struct watched *tile;
+    LL_SEARCH_SCALAR(tiles, tile, sensors.device, device);
+    if (tile)
+        return;
+    tile = calloc(1, sizeof *tile);
+    if (!tile) {
+        trace_note("no telemetry on %s: out of memory", device->properties.name);
+        return;
+    }
+    tile->sensors = (struct sensors){.complain = complain, .device = device};
+    LL_APPEND(tiles, tile);
+    if (enabled)
+        sample_tile(tile, true);
+}
+
+void telemetry_add_device(struct ze_device *device) {
+    if (!enter())
+        return;
+    sysman_after_driver();
+    for (uint32_t i = 0; i < device->tile_count; i++)
+        add_tile(device->tiles[i]);
+    if (device->tile_count == 0)
+        add_tile(device);
+    keep_sampling();
+    leave();
+}
+
+static void change(bool enable) {
+    if (enable == enabled)
+        return;
+    enabled = enable;
+    sample(true);
+    for (struct watched *tile = tiles; tile && !enable; tile = tile->next)
+        sensors_break(&tile->sensors);
+    trace_thread_wake(&changes);
+}
+
+void telemetry_enable(bool enable) {
+    if (!enter())
+        return;
+    if (enable && ze_device_count() > 0)
+        sysman_start();
+    change(enable);
+    keep_sampling();
+    leave();
+}
+
+void telemetry_stop(void) {
+    if (!enter())
+        return;
+    change(false);
+    const bool ends = running;
+    const pthread_t ending = thread;
+    running = false;
+    trace_thread_wake(&changes);
+    leave();
+    if (ends)
+        trace_thread_join(ending, PATIENCE_S * UINT64_C(1000000000));
+}
+
+void telemetry_forget(void) {
+    pthread_mutex_init(&lock, NULL);
+    tiles = NULL;
+    sensor_count = 0;
+    running = false;
+}
