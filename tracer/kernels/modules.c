@@ -79,16 +79,17 @@ static void store_binaries(struct module *module) {
         trace_count_loss("kernel binaries", "they could not be read from the driver", 1);
 }
 
-/* No call says whether a kernel prints, but the binary's .ze_info section names the argument for it. */
+/* No call says whether a kernel prints, but the binary's .ze_info section does. */
 static void inspect(struct module *module) {
-    static const char printf_argument[] = "printf_buffer";
+    static const char argument[] = "printf_buffer", attribute[] = "has_printf_calls";
     size_t size_bytes;
     uint8_t *bytes =
         module->inspected ? NULL : fetch(get_native_binary, (void *)module->entry.handle, &size_bytes);
     module->inspected = true;
     if (bytes) {
         module->content_hash = trace_hash(bytes, size_bytes);
-        module->prints = memmem(bytes, size_bytes, printf_argument, strlen(printf_argument)) != NULL;
+        module->prints = memmem(bytes, size_bytes, argument, strlen(argument)) ||
+                         memmem(bytes, size_bytes, attribute, strlen(attribute));
     }
     free(bytes);
 }

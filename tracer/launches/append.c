@@ -90,10 +90,11 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     append->stage = APPEND_DEFERRED;
     append->signal_argument = call->signal;
     append->signal = *call->signal;
-    append->launch = (struct launch){.submit = {.shape = shape, .bytes = bytes, .queried = token != NULL},
-                                     .token = token,
-                                     .owns_token = true,
-                                     .prints = append->kernel.variant && append->kernel.variant->prints};
+    append->launch = (struct launch){
+        .submit = {.shape = shape, .bytes = bytes, .queried = token != NULL},
+        .token = token,
+        .owns_token = true,
+        .poll_has_effects = append->kernel.variant ? append->kernel.variant->prints : list->offloads_copies};
     note_waits(list, call->wait_count);
     choose_event(append);
     if (list->recording)

@@ -4,6 +4,9 @@
 
 #include <utlist.h>
 
+/* Intel's zex_intel_queue_copy_operations_offload_hint_exp_desc_t, which Level Zero's own headers lack. */
+#define STRUCTURE_TYPE_COPY_OFFLOAD_HINT ((ze_structure_type_t)0x0003001b)
+
 struct kept_timer {
     struct timer *timer;
     struct kept_timer *next;
@@ -127,6 +130,8 @@ ZE_CALLBACK(after_create_immediate, ze_command_list_create_immediate_params_t) {
     if (!list)
         return;
     list->in_order = description->flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER;
+    list->offloads_copies = (description->flags & ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT) ||
+                            ze_chained(description->pNext, STRUCTURE_TYPE_COPY_OFFLOAD_HINT);
     list->queue = queue_open(&list->engine, description, true);
     add_alias(list);
     publish(list);

@@ -12,6 +12,7 @@ struct list {
     ze_command_list_handle_t handle;
     struct engine engine;
     bool in_order, is_mutable;
+    bool offloads_copies;        /* to a copy engine */
     _Atomic bool announced;      /* the hooks have heard of its device */
     struct queue *queue;         /* of an immediate list or a command queue */
     struct recording *recording; /* of a regular list */

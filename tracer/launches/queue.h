@@ -18,8 +18,10 @@ struct launch {
     bool owns_token;         /* else its recording does */
     bool unrecorded;         /* followed only to get its timer back */
     bool borrows;
-    bool
-        prints; /* a successful poll prints its kernel's output, and empties a buffer that the next may use */
+    /* A successful poll would do more than tell (EventImp::hostSynchronize): print a kernel's output and
+     * empty a buffer that the next launch may be using, or, after an offloaded copy, wait for the compute
+     * engine. */
+    bool poll_has_effects;
     bool submit_dropped;
     uint8_t failed_polls;
     uint32_t copy_index;
@@ -64,14 +66,14 @@ struct queue {
     uint32_t id; /* 0 until the trace has a use for it */
     uint64_t sequence, serial;
     struct launch *anywhere;   /* those that any thread may poll */
-    struct launch *foreground; /* those that borrow or print */
+    struct launch *foreground; /* the others */
     struct launch *spare_launches;
     struct timer *returned_timers;
     struct tallies tallies;
 };
 
 static inline struct launch **queue_chain_of(struct queue *queue, const struct launch *launch) {
-    return launch->borrows || launch->prints ? &queue->foreground : &queue->anywhere;
+    return launch->borrows || launch->poll_has_effects ? &queue->foreground : &queue->anywhere;
 }
 
 /* NULL if there is no memory. */
@@ -104,8 +106,8 @@ struct launch_ref queue_submit(struct queue *queue, const struct launch *launch,
 /* Gives the driver's answer for a launch that was submitted ahead of it. */
 void queue_accept(struct launch_ref ref, bool accepted);
 
-/* A poll changes an event without a lock (EventImp::handleSuccessfulHostSynchronization) and may print, so
- * some launches are collected only when the program itself has waited. */
+/* A poll changes an event without a lock (EventImp::handleSuccessfulHostSynchronization) and may have other
+ * effects, so some launches are collected only when the program itself has waited. */
 enum collector {
     COLLECT_QUIETLY,
     COLLECT_ALL,

@@ -284,7 +284,7 @@ static struct launch launch_of(const struct command *command, const struct trace
     struct launch launch = {.submit = *origin, .token = command->token, .unrecorded = command->shape == 0};
     launch.submit.shape = command->shape;
     launch.submit.bytes = command->bytes;
-    launch.prints = command->kernel.variant && command->kernel.variant->prints;
+    launch.poll_has_effects = command->kernel.variant && command->kernel.variant->prints;
     launch.submit.queried = command->token != NULL;
     launch.why_untimed = has_timer(command) ? why_untimed : command->why_untimed;
     if (has_timer(command) && !why_untimed) {

@@ -1,0 +1,65 @@
+#include "tracer/kernels/kernels.h"
+#include "tracer/trace/symbol.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include <cmocka.h>
+
+static bool matches(const char *text, const char *symbol) {
+    struct kernel_pattern pattern;
+    char error[128];
+    assert_true(kernel_pattern_compile(&pattern, text, error, sizeof error));
+    bool result = kernel_pattern_matches(&pattern, symbol);
+    kernel_pattern_free(&pattern);
+    return result;
+}
+
+static void a_pattern_is_an_extended_expression_found_anywhere(void **state) {
+    assert_true(matches("tri(ad|ple)", "stream_triad"));
+    assert_false(matches("^triad", "stream_triad"));
+    assert_true(matches("f<a, \"b\">", "f<a, \"b\">"));
+}
+
+static void a_sycl_kernel_matches_by_the_name_of_its_type(void **state) {
+    assert_non_null(dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_GLOBAL));
+    assert_true(matches("^ns::Triad<float, 4>$", "_ZTSN2ns5TriadIfLi4EEE"));
+    assert_false(matches("ZTS", "_ZTSN2ns5TriadIfLi4EEE"));
+}
+
+static void a_c_name_is_not_taken_for_a_type(void **state) {
+    assert_true(matches("^f$", "f"));
+}
+
+static void an_id_matches_by_its_leading_digits_in_either_case(void **state) {
+    char id[18];
+    snprintf(id, sizeof id, "@%016" PRIX64, trace_symbol_id("alpha"));
+    assert_true(matches(id, "alpha"));
+    id[7] = '\0';
+    assert_true(matches(id, "alpha"));
+    assert_false(matches(id, "beta"));
+}
+
+static void a_bad_pattern_is_refused_with_a_reason(void **state) {
+    static const char *const bad[] = {"(", "a[", "@", "@xyz", "@12 ", "@0123456789abcdef0"};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+        struct kernel_pattern pattern;
+        char error[128] = "";
+        assert_false(kernel_pattern_compile(&pattern, bad[i], error, sizeof error));
+        assert_string_not_equal(error, "");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pattern_is_an_extended_expression_found_anywhere),
+        cmocka_unit_test(a_sycl_kernel_matches_by_the_name_of_its_type),
+        cmocka_unit_test(a_c_name_is_not_taken_for_a_type),
+        cmocka_unit_test(an_id_matches_by_its_leading_digits_in_either_case),
+        cmocka_unit_test(a_bad_pattern_is_refused_with_a_reason),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
