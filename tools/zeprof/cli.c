@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 static const struct command *current_command;
+static int usage_status = EXIT_USAGE;
 
 static void G_GNUC_PRINTF(1, 0) say(const char *format, va_list arguments) {
     g_autofree char *raw = g_strdup_vprintf(format, arguments);
@@ -46,7 +47,11 @@ void cli_usage_error(const char *format, ...) {
         cli_say("  see: zeprof %s --help", current_command->name);
     else
         cli_say("  see: zeprof --help");
-    exit(EXIT_USAGE);
+    exit(usage_status);
+}
+
+void cli_set_usage_status(int status) {
+    usage_status = status;
 }
 
 /* GOption leaves `--` in place when an operand looks like an option. */

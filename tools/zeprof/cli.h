@@ -31,6 +31,9 @@ int cli_fail(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Like cli_say(), then points to the subcommand's --help and exits with EXIT_USAGE. */
 _Noreturn void cli_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* In place of EXIT_USAGE, for a subcommand that passes on the status of a program. */
+void cli_set_usage_status(int status);
+
 /* The index of `text` in the NULL-terminated `choices`, 0 if `text` is NULL. Anything else is wrong usage. */
 int cli_choice(const char *option, const char *text, const char *const *choices);
 
@@ -41,11 +44,3 @@ uint64_t cli_time_ns(const char *option, const char *text, uint64_t absent_ns);
  * prefix: cli_find_file("libzeprof.so", ZEPROF_LIBDIR "/libzeprof.so"). Both are taken relative to the
  * running executable. NULL if there is none. Free it with g_free(). */
 char *cli_find_file(const char *in_build, const char *in_prefix);
-
-/* meson defines these, relative to the prefix. */
-#ifndef ZEPROF_BINDIR
-#define ZEPROF_BINDIR "bin"
-#define ZEPROF_LIBDIR "lib"
-#define ZEPROF_LIBEXECDIR "libexec"
-#define ZEPROF_DATADIR "share"
-#endif

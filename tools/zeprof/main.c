@@ -1,5 +1,7 @@
 /* The zeprof command: finds the subcommand and runs it. */
 #include "tools/zeprof/cli.h"
+#include "tools/zeprof/record.h"
+#include "tools/zeprof/unitrace.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -58,6 +60,12 @@ static int dispatch(int argc, char **argv) {
     command = argc == 3 && g_str_equal(argv[1], "help") ? find_command(argv[2]) : NULL;
     if (command)
         return command->run(2, (char *[]){argv[2], "--help", NULL});
+    if (*argv[1] == '-' && g_strv_contains((const char *const *)argv, "--"))
+        return record_and_report(argc, argv);
+    if (unitrace_explain_flags(argc, argv))
+        return EXIT_USAGE;
+    if (*argv[1] == '-')
+        cli_usage_error("%s needs a command before it, or -- and a program after it", argv[1]);
     cli_usage_error("'%s' is not a command\n  to profile a program: zeprof -- %s", argv[1], argv[1]);
 }
 

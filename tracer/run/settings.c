@@ -1,9 +1,9 @@
 #include "tracer/run/settings.h"
 
+#include "tracer/kernels/kernels.h"
 #include "tracer/run/parse.h"
 #include "tracer/trace/format.h"
 
-#include <regex.h>
 #include <string.h>
 
 struct setting_kind {
@@ -48,10 +48,11 @@ static bool set_text(const char *text, void *field) {
 }
 
 static bool set_pattern(const char *text, void *field) {
-    regex_t pattern;
-    if (regcomp(&pattern, text, REG_EXTENDED | REG_NOSUB) != 0)
+    struct kernel_pattern pattern;
+    char error[128];
+    if (!kernel_pattern_compile(&pattern, text, error, sizeof error))
         return false;
-    regfree(&pattern);
+    kernel_pattern_free(&pattern);
     return set_text(text, field);
 }
 

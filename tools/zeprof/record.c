@@ -1,0 +1,275 @@
+/* zeprof record: runs a program with libzeprof.so preloaded, and saves its trace however it ends. */
+#include "tools/zeprof/record.h"
+
+#include "report/views/text.h"
+#include "tools/zeprof/child.h"
+#include "tools/zeprof/cli.h"
+#include "tools/zeprof/unitrace.h"
+#include "tracer/metrics/probe.h"
+#include "tracer/run/control.h"
+#include "tracer/run/directory.h"
+#include "tracer/run/environment.h"
+#include "tracer/run/parse.h"
+#include "tracer/telemetry/clock_lock.h"
+#include "tracer/trace/recover.h"
+
+#include <stdio.h>
+#include <sys/wait.h>
+
+#pragma weak report_default
+#define LIBRARY_NAME "libzeprof.so"
+
+struct session {
+    char **argv;
+    bool prints_report;
+    struct settings settings;
+    struct rank rank;
+    struct run_ticket ticket;
+    struct claim claim;
+    struct child child;
+};
+
+static const char epilogue[] =
+    "`zeprof [OPTION...] -- PROGRAM` does the same, and then prints the report on stderr.\n"
+    "\n"
+    "A LIST to collect has any of timing (always on), query, stream, stalls, telemetry, api, memory and\n"
+    "stacks, or all; +api,-stalls edits the default. A time T is like 500us, 2ms or 1.5s. A PATTERN is a\n"
+    "POSIX extended regular expression on the demangled name, or a kernel's @id.\n"
+    "\n"
+    "Each option is also a variable, such as ZEPROF_START_PAUSED=1, which LD_PRELOAD=libzeprof.so obeys "
+    "too.\n"
+    "The exit status is the program's: 128+N after signal N, 127 if it is not found, 126 if it cannot be "
+    "run,\n"
+    "and 125 if zeprof itself fails.\n"
+    "\n"
+    "Examples:\n"
+    "  zeprof record -o before.zeprof -- ./app\n"
+    "  zeprof record --collect +api,+memory --delay 30s --duration 5s -- python train.py\n"
+    "  mpiexec -n 12 zeprof record --local-ranks 0 -- ./app";
+
+static void reject_variable(const struct setting *setting, const char *text, const char *expected) {
+    cli_usage_error("%s: '%s' is not %s", setting->variable, text, expected);
+}
+
+/* Options become variables, which is how they reach the program's processes. */
+static void export_option(const struct setting *setting, char **values, bool flag) {
+    if (values && values[1])
+        cli_usage_error("--%s is given twice; join lists with a comma, and patterns with |", setting->option);
+    const char *text = values ? values[0] : flag ? "1" : NULL;
+    if (!text)
+        return;
+    struct settings trial = settings_default();
+    const char *expected = settings_set(&trial, setting, text);
+    if (expected)
+        cli_usage_error("--%s: '%s' is not %s", setting->option, text, expected);
+    g_setenv(setting->variable, text, true);
+}
+
+static void parse_options(int *argc, char ***argv) {
+    size_t count = 0;
+    while (setting_table[count].option)
+        count++;
+    g_autofree GOptionEntry *entries = g_new0(GOptionEntry, count + 1);
+    g_autofree char ***values = g_new0(char **, count);
+    g_autofree gboolean *flags = g_new0(gboolean, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct setting *setting = &setting_table[i];
+        entries[i] = (GOptionEntry){
+            .long_name = setting->option,
+            .short_name = g_str_equal(setting->option, "output") ? 'o' : 0,
+            .arg = setting->placeholder ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+            .arg_data = setting->placeholder ? (void *)&values[i] : &flags[i],
+            .description = setting->help,
+            .arg_description = setting->placeholder,
+        };
+    }
+    cli_parse(&(struct cli_syntax){.command = &record_command,
+                                   .operands = "-- PROGRAM [ARGUMENT...]",
+                                   .options = entries,
+                                   .epilogue = epilogue,
+                                   .runs_program = true},
+              argc, argv);
+    for (size_t i = 0; i < count; i++) {
+        export_option(&setting_table[i], values[i], flags[i]);
+        g_strfreev(values[i]);
+    }
+}
+
+static void check_settings(const struct settings *settings) {
+    if (settings->force && settings->append)
+        cli_usage_error("--force replaces a run and --append keeps it; choose one");
+    if (settings->append && !settings->output)
+        cli_usage_error("--append needs the trace to add to: --output DIR");
+}
+
+static void join_variable(const char *name, const char *first, const char *second) {
+    g_autofree char *value = first && *first && second && *second
+                                 ? g_strconcat(first, ":", second, NULL)
+                                 : g_strconcat(first ? first : "", second, NULL);
+    g_setenv(name, value, true);
+}
+
+static void export_run(const struct run_ticket *ticket, const char *library) {
+    environment_export(ticket, library);
+    /* LD_PRELOAD has no way to quote a space, but the search path needs none. */
+    bool by_name = strchr(library, ' ');
+    g_autofree char *folder = g_path_get_dirname(library);
+    if (by_name)
+        join_variable("LD_LIBRARY_PATH", g_getenv("LD_LIBRARY_PATH"), folder);
+    join_variable("LD_PRELOAD", g_getenv("LD_PRELOAD"), by_name ? LIBRARY_NAME : library);
+    /* A program built with AddressSanitizer would refuse to start behind any preloaded library. */
+    join_variable("ASAN_OPTIONS", "verify_asan_link_order=0", g_getenv("ASAN_OPTIONS"));
+}
+
+static char *find_library(void) {
+    g_autofree char *library = cli_find_file(LIBRARY_NAME, ZEPROF_LIBDIR "/" LIBRARY_NAME);
+    if (!library)
+        cli_say("cannot find " LIBRARY_NAME " beside zeprof or in " ZEPROF_LIBDIR " below its prefix\n"
+                "  to restore it: install zeprof again");
+    else if (strchr(library, ':'))
+        cli_say("cannot preload %s: the dynamic linker splits paths at a colon\n"
+                "  to use zeprof: move it to a path without one",
+                library);
+    else
+        return g_steal_pointer(&library);
+    return NULL;
+}
+
+static bool claim_directory(struct session *session) {
+    struct run_ticket *ticket = &session->ticket;
+    environment_new_ticket(ticket, session->argv[0]);
+    struct claim_request request = {.settings = &session->settings,
+                                    .base = ticket->path,
+                                    .origin = ticket->origin,
+                                    .rank = &session->rank};
+    if (!directory_claim(&request, &session->claim)) {
+        cli_say("%s", session->claim.problem);
+        return false;
+    }
+    g_strlcpy(ticket->path, session->claim.path, sizeof ticket->path);
+    ticket->pass = (int)session->claim.pass;
+    return true;
+}
+
+static void prepare_for_queries(const struct settings *settings) {
+    if (settings->collect & TRACE_FEATURE_QUERY && !settings->runtime_enable_only &&
+        !g_getenv("ZET_ENABLE_METRICS") && probe_metrics_variable())
+        g_setenv("ZET_ENABLE_METRICS", "1", true);
+}
+
+/* The trace as the user would type it. */
+static char *trace_name(const struct session *session) {
+    return session->settings.output ? g_strdup(session->settings.output)
+                                    : g_path_get_basename(session->claim.path);
+}
+
+static int run_program(struct session *session, const char *library) {
+    struct clock_lock clock;
+    char error[1024];
+    uint64_t mhz = session->settings.lock_clock_mhz;
+    prepare_for_queries(&session->settings);
+    if (mhz && !clock_lock_acquire(&clock, mhz, error, sizeof error)) {
+        cli_say("%s", error);
+        return EXIT_RECORDER_FAILED;
+    }
+    session->ticket.start_realtime_ns = (uint64_t)g_get_real_time() * 1000;
+    export_run(&session->ticket, library);
+    int status = child_run(session->argv, &session->child);
+    if (mhz && !clock_lock_release(&clock, error, sizeof error))
+        cli_say("%s", error);
+    trace_recover_rings(session->child.pid, session->child.wait_status);
+    child_stop_watching();
+    return status;
+}
+
+static void say_how_it_died(const struct session *session) {
+    int status = session->child.wait_status;
+    if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE)
+        cli_say("%s was ended by signal %d (%s)", session->argv[0], WTERMSIG(status),
+                g_strsignal(WTERMSIG(status)));
+}
+
+static void say_nothing_was_recorded(const struct session *session) {
+    if (!g_file_test(session->claim.path, G_FILE_TEST_IS_DIR)) {
+        cli_say("there is no trace: %s was removed during the run", session->claim.path);
+        return;
+    }
+    cli_say("nothing used Level Zero, so there is no trace");
+}
+
+static void point_to_trace(const struct session *session, const char *name) {
+    g_autofree char *quoted =
+        strpbrk(name, " \t\n\"'\\$`&|;<>()*?[]{}!#~") ? g_shell_quote(name) : g_strdup(name);
+    cli_say("%s in %s; to read it: zeprof report %s%s",
+            rank_has_peers(&session->rank) ? "the trace of all ranks is" : "the trace is", name,
+            *name == '-' ? "./" : "", quoted);
+}
+
+/* Returns the features that gave data, if they are needed. */
+static unsigned present(const struct session *session, size_t earlier_traces) {
+    bool is_alone = !rank_has_peers(&session->rank);
+    if (is_alone && directory_count_traces(session->claim.path) <= earlier_traces) {
+        say_nothing_was_recorded(session);
+        return 0;
+    }
+    g_autofree char *name = trace_name(session);
+    if (is_alone && session->prints_report && report_default)
+        return (unsigned)report_default(stderr, name);
+    point_to_trace(session, name);
+    return session->settings.require ? (unsigned)report_default(NULL, name) : 0;
+}
+
+static bool meets_requirements(unsigned required, unsigned collected) {
+    for (unsigned feature = 1; feature_name(feature); feature <<= 1)
+        if (required & ~collected & feature)
+            cli_say("--require: %s gave no data", feature_name(feature));
+    return !(required & ~collected);
+}
+
+static int record_in_directory(struct session *session, const char *library) {
+    bool is_alone = !rank_has_peers(&session->rank);
+    size_t earlier_traces = is_alone ? directory_count_traces(session->claim.path) : 0;
+    int status = run_program(session, library), pid;
+    if (is_alone)
+        say_how_it_died(session);
+    /* One rank speaks for all. */
+    if (session->child.pid && session->claim.first &&
+        !meets_requirements(session->settings.require, present(session, earlier_traces)))
+        status = EXIT_RECORDER_FAILED;
+    if (is_alone && control_check(session->claim.path, 0, &pid) != CONTROL_SOME_BEHIND)
+        directory_release(&session->claim);
+    return status;
+}
+
+static int record(int argc, char **argv, bool prints_report) {
+    cli_set_usage_status(EXIT_RECORDER_FAILED);
+    if (unitrace_explain_flags(argc, argv))
+        return EXIT_RECORDER_FAILED;
+    parse_options(&argc, &argv);
+    if (argc < 2)
+        cli_usage_error("which program? Name it after --");
+    struct session session = {.argv = argv + 1, .prints_report = prints_report, .rank = rank_find()};
+    session.settings = environment_read_settings(reject_variable);
+    check_settings(&session.settings);
+    if (!rank_is_selected(&session.rank, session.settings.ranks, session.settings.local_ranks))
+        return child_become(session.argv);
+
+    /* Before --force removes anything. */
+    int status = child_check(session.argv[0]);
+    if (status)
+        return status;
+    g_autofree char *library = find_library();
+    if (!library || !claim_directory(&session))
+        return EXIT_RECORDER_FAILED;
+    return record_in_directory(&session, library);
+}
+
+int record_and_report(int argc, char **argv) {
+    return record(argc, argv, true);
+}
+
+static int record_only(int argc, char **argv) {
+    return record(argc, argv, false);
+}
+
+const struct command record_command = {"record", "Run a program and record its trace", record_only};

@@ -1,0 +1,47 @@
+/* Times the program's Level Zero calls: every one under `api`, and otherwise those that allocate or launch,
+ * which explain idle time. The first two functions run inside callbacks; any thread may call the others. */
+#pragma once
+
+#include "tracer/host/functions.h"
+#include "tracer/trace/trace.h"
+#include "tracer/ze/api.h"
+
+/* Bits that say why a function's calls are timed. */
+enum call_interest {
+    CALL_API = 1,
+    CALL_ALLOCATES = 2,
+    CALL_APPENDS = 4,
+    CALL_SUBMITS = 8,
+};
+
+extern _Atomic uint8_t calls_interest[FUNCTION_COUNT];
+
+/* Appends of this thread that are still to go untimed. */
+extern _Thread_local unsigned calls_appends_to_skip;
+
+/* The time at which a call starts, or 0 if it is not to be timed. */
+static inline uint64_t calls_begin(enum host_function function) {
+    unsigned interest = atomic_load_explicit(&calls_interest[function], memory_order_relaxed);
+    if (!interest)
+        return 0;
+    if (interest == CALL_APPENDS && calls_appends_to_skip) {
+        calls_appends_to_skip--;
+        return 0;
+    }
+    return trace_now_ns();
+}
+
+/* For each call that calls_begin() gave a time. */
+void calls_record(enum host_function function, uint64_t start_ns, uint64_t duration_ns, ze_result_t result);
+
+/* "MemFree", without the "ze". */
+const char *calls_name(enum host_function function);
+
+/* `features` are enum trace_feature bits; none while paused. */
+void calls_collect(unsigned features);
+
+/* Writes the totals of what had no record of its own since the last time. */
+void calls_flush_totals(void);
+
+/* In the child of a fork. */
+void calls_forget(void);

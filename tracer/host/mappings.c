@@ -1,0 +1,110 @@
+#include "tracer/host/mappings.h"
+
+#include "tracer/trace/trace.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PLUMBING_MAX 8
+
+/* glibc runs one dl_iterate_phdr() at a time, so its lock also guards the writing of all this. */
+static struct {
+    uint64_t loads, unloads;
+    size_t defined_count; /* objects are listed in the order of their loading */
+    struct {
+        uintptr_t start, end;
+    } plumbing[PLUMBING_MAX];
+    _Atomic unsigned plumbing_count;
+} known;
+
+struct walk {
+    size_t index;
+    uint64_t unloads;
+};
+
+static size_t padded(size_t size_bytes, size_t alignment) {
+    return (size_bytes + alignment - 1) & ~(alignment - 1);
+}
+
+static void find_build_id(const struct dl_phdr_info *object, const ElfW(Phdr) * notes,
+                          struct trace_bytes *id) {
+    size_t alignment = notes->p_align == 8 ? 8 : 4;
+    for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= notes->p_memsz;) {
+        const ElfW(Nhdr) *note = (const void *)(object->dlpi_addr + notes->p_vaddr + offset);
+        size_t header_bytes = padded(sizeof *note + note->n_namesz, alignment);
+        offset += header_bytes + padded(note->n_descsz, alignment);
+        if (offset <= notes->p_memsz && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+            memcmp(note + 1, "GNU", sizeof "GNU") == 0)
+            *id = (struct trace_bytes){(const uint8_t *)note + header_bytes, note->n_descsz};
+    }
+}
+
+static void note_plumbing(const char *name, const struct trace_mapping *mapping) {
+    uintptr_t ours = (uintptr_t)mappings_update;
+    bool is_ours = mapping->start <= ours && ours < mapping->end;
+    if ((!is_ours && fnmatch("libze_@(loader|*_layer).so*", basename(name), FNM_EXTMATCH) != 0) ||
+        known.plumbing_count == PLUMBING_MAX || mappings_is_plumbing(mapping->start))
+        return;
+    known.plumbing[known.plumbing_count].start = mapping->start;
+    known.plumbing[known.plumbing_count].end = mapping->end;
+    known.plumbing_count++;
+}
+
+static void define(const struct dl_phdr_info *object) {
+    char path[PATH_MAX];
+    if (!realpath(*object->dlpi_name ? object->dlpi_name : "/proc/self/exe", path))
+        return;
+    struct trace_mapping mapping = {
+        .start = UINT64_MAX, .load_bias = object->dlpi_addr, .path = path, .time_ns = trace_now_ns()};
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++) {
+        uint64_t start = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_NOTE)
+            find_build_id(object, segment, &mapping.build_id);
+        if (segment->p_type == PT_LOAD) {
+            mapping.start = start < mapping.start ? start : mapping.start;
+            mapping.end = start + segment->p_memsz;
+        }
+    }
+    note_plumbing(object->dlpi_name, &mapping);
+    trace_define_mapping(&mapping);
+}
+
+static int visit(struct dl_phdr_info *object, size_t size_bytes, void *argument) {
+    struct walk *walk = argument;
+    if (walk->index == 0) {
+        walk->unloads = object->dlpi_subs;
+        if (object->dlpi_adds == known.loads && object->dlpi_subs == known.unloads)
+            return 1;
+        /* The list has closed up, by at most this much. */
+        uint64_t gone = object->dlpi_subs - known.unloads;
+        known.defined_count = gone < known.defined_count ? known.defined_count - gone : 0;
+        known.loads = object->dlpi_adds;
+        known.unloads = object->dlpi_subs;
+    }
+    if (walk->index++ >= known.defined_count) {
+        define(object);
+        known.defined_count = walk->index;
+    }
+    return 0;
+}
+
+uint64_t mappings_update(void) {
+    struct walk walk = {0};
+    dl_iterate_phdr(visit, &walk);
+    return walk.unloads;
+}
+
+bool mappings_is_plumbing(uintptr_t address) {
+    for (unsigned i = 0; i < known.plumbing_count; i++)
+        if (known.plumbing[i].start <= address && address < known.plumbing[i].end)
+            return true;
+    return false;
+}
+
+void mappings_forget(void) {
+    known.loads = known.defined_count = 0;
+}

@@ -1,0 +1,14 @@
+/* The object files of the process, which give meaning to the addresses of call stacks. Any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Writes the definitions of those that are new. Returns how many the process has unloaded so far. */
+uint64_t mappings_update(void);
+
+/* Whether code at this address is zeprof's, the loader's or a layer's. After mappings_update(). */
+bool mappings_is_plumbing(uintptr_t address);
+
+/* In the child of a fork. */
+void mappings_forget(void);

@@ -1,0 +1,16 @@
+/* The program's Level Zero allocations: each one, the peak, and what was never freed. Any thread. */
+#pragma once
+
+#include "tracer/ze/callbacks.h"
+
+/* Once, before the tracer is enabled. */
+void memory_start(const struct ze_tracer *tracer);
+
+/* While paused, only the totals go on: memory that is allocated then still counts towards a later peak. */
+void memory_collect(bool wanted, bool paused);
+
+/* Writes the totals that have changed. */
+void memory_flush_totals(void);
+
+/* In the child of a fork. */
+void memory_forget(void);

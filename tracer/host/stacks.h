@@ -1,0 +1,15 @@
+/* The program's call stacks, each written once, with the object files that its addresses lie in. Names are
+ * found when the trace is read. Any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void stacks_collect(bool wanted);
+
+/* Inside a callback: the id of the stack that called Level Zero. 0 if stacks are not wanted, or it is lost.
+ */
+uint32_t stacks_current(void);
+
+/* In the child of a fork. */
+void stacks_forget(void);

@@ -1,0 +1,20 @@
+/* The recording's background thread. It does a round of work at intervals, and errands for the program's
+ * threads. A program may leave from a signal handler that interrupted zeprof, the driver or malloc(); work
+ * done on that thread could then wait for ever, whereas an errand is only waited for so long. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* `round` returns how long to sleep before the next. Returns 0 or an error number. */
+int background_start(uint64_t (*round)(void));
+
+/* Runs `errand` between two rounds, or on the calling thread if there is no other. Any thread may ask, also
+ * in a signal handler. Gives up on an errand that is stuck, and on all that follow while it is. */
+void background_run(void (*errand)(void));
+
+/* From an errand: there are no more rounds. */
+void background_end(void);
+
+/* In the child of a fork. */
+void background_forget(void);

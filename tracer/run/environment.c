@@ -1,0 +1,69 @@
+#include "tracer/run/environment.h"
+
+#include "tracer/run/process.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define TICKET_VARIABLE "ZEPROF_RUN"
+#define PROGRAM_NAME_MAX 200
+
+void environment_new_ticket(struct run_ticket *ticket, const char *program) {
+    ticket->pass = ENVIRONMENT_UNCLAIMED;
+    ticket->start_realtime_ns = clock_now_ns(CLOCK_REALTIME);
+    if (getrandom(&ticket->origin, sizeof ticket->origin, GRND_NONBLOCK) != sizeof ticket->origin)
+        ticket->origin = ticket->start_realtime_ns ^ (uint64_t)getpid() << 40;
+
+    /* The program may change its working directory before it uses Level Zero. */
+    if (!getcwd(ticket->path, sizeof ticket->path - PROGRAM_NAME_MAX - 1))
+        strcpy(ticket->path, ".");
+    const char *name = basename(program);
+    name += strspn(name, "-.");
+    size_t length = strcmp(ticket->path, "/") == 0 ? 0 : strlen(ticket->path);
+    snprintf(ticket->path + length, sizeof ticket->path - length, "/%.*s", PROGRAM_NAME_MAX,
+             *name ? name : "program");
+}
+
+bool environment_read_ticket(struct run_ticket *ticket) {
+    char *at = getenv(TICKET_VARIABLE);
+    if (!at)
+        return false;
+    ticket->origin = strtoull(at, &at, 16);
+    ticket->start_realtime_ns = strtoull(at + (*at == ':'), &at, 10);
+    ticket->pass = (int)strtol(at + (*at == ':'), &at, 10);
+    if (*at++ != ':' || !strchr(at, '/') || strlen(at) >= sizeof ticket->path)
+        return false;
+    memcpy(ticket->path, at, strlen(at) + 1);
+    return true;
+}
+
+void environment_export(const struct run_ticket *ticket, const char *library) {
+    if (ticket) {
+        char text[PATH_MAX + 64];
+        snprintf(text, sizeof text, "%016" PRIx64 ":%" PRIu64 ":%d:%s", ticket->origin,
+                 ticket->start_realtime_ns, ticket->pass, ticket->path);
+        setenv(TICKET_VARIABLE, text, true);
+    }
+    const char *tracing = getenv("ZE_ENABLE_TRACING_LAYER");
+    if (!tracing || strcmp(tracing, "1") != 0)
+        setenv("ZE_ENABLE_TRACING_LAYER", "1", true);
+    /* Another ITT collector that the user has chosen stays. */
+    if (library)
+        setenv("INTEL_LIBITTNOTIFY64", library, false);
+}
+
+struct settings environment_read_settings(void (*complain)(const struct setting *setting, const char *text,
+                                                           const char *expected)) {
+    struct settings settings = settings_default();
+    for (const struct setting *setting = setting_table; setting->option; setting++) {
+        const char *text = getenv(setting->variable);
+        const char *expected = text && *text ? settings_set(&settings, setting, text) : NULL;
+        if (expected)
+            complain(setting, text, expected);
+    }
+    return settings;
+}

@@ -1,0 +1,30 @@
+/* How a run reaches its processes: ZEPROF_RUN names it, and one variable holds each setting. */
+#pragma once
+
+#include "tracer/run/settings.h"
+
+#include <limits.h>
+
+#define ENVIRONMENT_UNCLAIMED (-1)
+
+/* What the first process of a run hands down to all the others. */
+struct run_ticket {
+    uint64_t origin;
+    uint64_t start_realtime_ns;
+    int pass;            /* or ENVIRONMENT_UNCLAIMED: whoever first uses Level Zero claims the directory */
+    char path[PATH_MAX]; /* the trace directory; while unclaimed, WORKING_DIRECTORY/PROGRAM */
+};
+
+/* An unclaimed ticket for a run that starts now. */
+void environment_new_ticket(struct run_ticket *ticket, const char *program);
+
+/* False if this process belongs to no run. */
+bool environment_read_ticket(struct run_ticket *ticket);
+
+/* Sets the ticket, unless it is NULL, and what the loader and ITT need in order to call `library`. Not while
+ * other threads read the environment. */
+void environment_export(const struct run_ticket *ticket, const char *library);
+
+/* The defaults, changed by the variables. `complain` hears of each one that is not valid. */
+struct settings environment_read_settings(void (*complain)(const struct setting *setting, const char *text,
+                                                           const char *expected));

@@ -1,0 +1,38 @@
+/* The recording of this process, from the start of Level Zero to the exit: all that preload/ needs.
+ * Any thread may call these functions at any time. They keep errno, and those that end a recording are safe
+ * in a signal handler and in the child of vfork(). */
+#pragma once
+
+#include "tracer/ze/api.h"
+
+/* When the library is loaded: makes this process part of a run, its own if it has inherited none. */
+void run_prepare(const char *library);
+
+/* The loader has opened this tracing layer. The trace begins once a call has succeeded. */
+void run_attach(void *layer);
+
+void run_set_paused(bool paused);
+
+/* PTI_ENABLE_COLLECTION has changed. */
+void run_read_pti_variable(void);
+
+void run_push_range(const char *name);
+void run_pop_range(void);
+
+/* The program is about to activate metric groups of its own. */
+void run_yield_counters(ze_device_handle_t device);
+
+/* Makes the program's own call of zesInit. */
+ze_result_t run_start_sysman(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags);
+
+/* The main thread has ended with pthread_exit(), so the process must end with the program's last thread. */
+void run_main_thread_left(void);
+
+void run_before_exec(void);
+void run_after_failed_exec(void);
+
+/* For _exit(), which runs no handlers. */
+void run_before_sudden_exit(int status);
+
+/* The last thing that exit() does. */
+void run_end(void);
