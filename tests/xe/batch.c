@@ -166,6 +166,8 @@ static bool control_pipe(struct streamer *streamer, const uint32_t *words) {
 }
 
 static bool set_base_addresses(struct streamer *streamer, const uint32_t *words) {
+    if (BIT(words[1], 0))
+        streamer->argument_base = quad(words + 1) & ~UINT64_C(0xfff);
     if (BIT(words[10], 0))
         streamer->instruction_base = quad(words + 10) & ~UINT64_C(0xfff);
     return true;
@@ -178,6 +180,17 @@ static void write_kernel_timestamps(uint64_t address, uint64_t start_ticks, uint
     memory_write(address + size_bytes, start_ticks, size_bytes);
     memory_write(address + 3 * size_bytes, end_ticks, size_bytes);
     memory_write(address + 2 * size_bytes, end_ticks, size_bytes);
+}
+
+/* A kernel's arguments start inside the command, if it says so, and go on in a heap. */
+static void run_builtin(const struct streamer *streamer, const uint32_t *words, const uint32_t *inline_data) {
+    uint64_t arguments[32];
+    size_t count = 0;
+    for (; BIT(words[4], 25) && count < 4; count++)
+        arguments[count] = quad(inline_data + 2 * count);
+    for (uint32_t offset = 0; offset < FIELD(words[2], 0, 17) && count < COUNT(arguments); offset += 8)
+        arguments[count++] = memory_read(streamer->argument_base + words[3] + offset, 8);
+    timestamps_run_builtin(arguments, count);
 }
 
 static bool launch_kernel(struct streamer *streamer, const uint32_t *words) {
@@ -197,7 +210,8 @@ static bool launch_kernel(struct streamer *streamer, const uint32_t *words) {
     streamer->idle_since_ns = now_ns;
 
     const uint32_t *descriptor = words + gpu_model()->walker_descriptor, *sync = descriptor + 8;
-    kernel_ended(streamer->queue, streamer->instruction_base + (descriptor[0] & ~63u), start_ns, now_ns);
+    if (!kernel_ended(streamer->queue, streamer->instruction_base + (descriptor[0] & ~63u), start_ns, now_ns))
+        run_builtin(streamer, words, sync + 5);
     if (FIELD(sync[0], 0, 2) == POST_SYNC_IMMEDIATE)
         memory_write(quad(sync + 1), quad(sync + 3), 8);
     else if (FIELD(sync[0], 0, 2) == POST_SYNC_TIMESTAMP)

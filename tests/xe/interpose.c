@@ -47,6 +47,10 @@ static int answer(uint32_t request, void *argument) {
         return memory_offset(argument);
     case DRM_IOCTL_GEM_CLOSE:
         return memory_close(argument);
+    case DRM_IOCTL_PRIME_HANDLE_TO_FD:
+        return memory_export(argument);
+    case DRM_IOCTL_PRIME_FD_TO_HANDLE:
+        return memory_import(argument);
     case DRM_IOCTL_XE_VM_BIND:
         return memory_bind(argument);
     case DRM_IOCTL_XE_EXEC_QUEUE_CREATE:

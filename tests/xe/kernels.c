@@ -57,7 +57,7 @@ uint64_t kernel_duration_ns(void) {
     return duration_ns;
 }
 
-void kernel_ended(uint32_t queue, uint64_t entry, uint64_t start_ns, uint64_t end_ns) {
+bool kernel_ended(uint32_t queue, uint64_t entry, uint64_t start_ns, uint64_t end_ns) {
     /* The entry may lie past a kernel's first instructions, which only load local ids. */
     const struct kernel *kernel = kernels;
     while (kernel && (uint32_t)entry - kernel->address >= kernel->size_bytes)
@@ -71,4 +71,5 @@ void kernel_ended(uint32_t queue, uint64_t entry, uint64_t start_ns, uint64_t en
               "\"name\": \"%s\", \"queue\": %u, \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64
               ", \"duration_ns\": %" PRIu64,
               kernel ? kernel->name : "", queue, start_ns, end_ns, ticks * NS_PER_S / CLOCK_HZ);
+    return kernel != NULL;
 }

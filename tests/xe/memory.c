@@ -85,6 +85,22 @@ int memory_close(struct drm_gem_close *request) {
     return 0;
 }
 
+/* A shared buffer's descriptor is a file as large as the buffer, which holds only its handle. */
+int memory_export(struct drm_prime_handle *request) {
+    struct range *buffer = find_overlap(&buffers, request->handle * PAGE_BYTES, 1);
+    if (!buffer)
+        return -ENOENT;
+    request->fd = memfd_create("xe-buffer", MFD_CLOEXEC);
+    if (ftruncate(request->fd, (off_t)buffer->size_bytes) != 0 ||
+        pwrite(request->fd, &request->handle, sizeof request->handle, 0) != sizeof request->handle)
+        xe_fail("cannot share a buffer");
+    return 0;
+}
+
+int memory_import(struct drm_prime_handle *request) {
+    return pread(request->fd, &request->handle, sizeof request->handle, 0) > 0 ? 0 : -EBADF;
+}
+
 static void apply_binding(const struct drm_xe_vm_bind_op *operation) {
     struct range range = {operation->addr & ADDRESS_MASK, operation->range};
     if (operation->op == DRM_XE_VM_BIND_OP_MAP_USERPTR)

@@ -5,7 +5,8 @@ endif
 intel_libraries = intel_root / 'lib/x86_64-linux-gnu'
 
 xe_stand_in = shared_library('xe_stand_in', 'batch.c', 'gpu.c', 'interpose.c', 'kernels.c', 'memory.c', 'queues.c',
-                             'stalls.c', include_directories: root_include, dependencies: threads,
+                             'stalls.c', 'timestamps.c',
+                             include_directories: root_include, dependencies: threads,
                              c_args: ['-idirafter', intel_root / 'include'], gnu_symbol_visibility: 'hidden')
 shared_library('xe_watch', 'watch.c', include_directories: root_include, dependencies: [level_zero, threads],
                link_args: ['-Wl,--no-as-needed', intel_libraries / 'libze_intel_gpu.so.1'])

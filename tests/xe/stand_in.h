@@ -16,6 +16,9 @@ void xe_hold(bool held);
 /* Says whose code lies at a GPU address, for the ledger and for stall records. */
 void xe_name_kernel(const char *name, uint64_t address, uint64_t size_bytes);
 
+/* Says that the driver was asked to copy the timestamps of so many events to `address`. */
+void xe_expect_timestamps(const void *address, uint32_t events);
+
 /* Appends {"type": TYPE, "pid": ..., FIELDS} to the ledger, if there is one. */
 __attribute__((format(printf, 2, 3))) void xe_ledger(const char *type, const char *fields, ...);
 

@@ -1,6 +1,6 @@
-/* Watches Intel's driver for what batch buffers do not show: the names of kernels, and who asks about an
- * event that is still pending. The loader takes this library for the driver, and finds all its other
- * functions in the real driver, which it links. Results are passed on unchanged. */
+/* Watches Intel's driver for what batch buffers do not show: the names of kernels, where timestamps are to
+ * go, and who asks about an event that is still pending. The loader takes this library for the driver, and
+ * finds all its other functions in the real driver, which it links. Results are passed on unchanged. */
 #include "tests/xe/stand_in.h"
 
 #include <dlfcn.h>
@@ -12,6 +12,7 @@
     ((__typeof__(&(function)))dlsym(dlopen("libze_intel_gpu.so.1", RTLD_LAZY | RTLD_NOLOAD), #function))
 
 static ze_kernel_dditable_t real_kernel;
+static ze_command_list_dditable_t real_list;
 static ze_event_dditable_t real_event;
 
 static ze_result_t get_base_address(ze_kernel_handle_t kernel, uint64_t *address) {
@@ -31,6 +32,16 @@ static ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc
         DRIVER(zeKernelGetBinaryExp)(*kernel, &size_bytes, NULL) == ZE_RESULT_SUCCESS)
         xe_name_kernel(description->pKernelName, address, size_bytes);
     return result;
+}
+
+static ze_result_t append_timestamp_query(ze_command_list_handle_t list, uint32_t count,
+                                          ze_event_handle_t *events, void *results, const size_t *offsets,
+                                          ze_event_handle_t signal, uint32_t wait_count,
+                                          ze_event_handle_t *waits) {
+    if (!offsets)
+        xe_expect_timestamps(results, count);
+    return real_list.pfnAppendQueryKernelTimestamps(list, count, events, results, offsets, signal, wait_count,
+                                                    waits);
 }
 
 /* The nearest library or program on the stack that is not the loader, a layer or this one. */
@@ -71,6 +82,13 @@ ze_result_t zeGetKernelProcAddrTable(ze_api_version_t version, ze_kernel_dditabl
     ze_result_t result = DRIVER(zeGetKernelProcAddrTable)(version, table);
     real_kernel = *table;
     table->pfnCreate = create_kernel;
+    return result;
+}
+
+ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t version, ze_command_list_dditable_t *table) {
+    ze_result_t result = DRIVER(zeGetCommandListProcAddrTable)(version, table);
+    real_list = *table;
+    table->pfnAppendQueryKernelTimestamps = append_timestamp_query;
     return result;
 }
 

@@ -44,6 +44,9 @@ int memory_file(void);
 int memory_create(struct drm_xe_gem_create *request);
 int memory_offset(struct drm_xe_gem_mmap_offset *request);
 int memory_close(struct drm_gem_close *request);
+/* Sharing works within one process. */
+int memory_export(struct drm_prime_handle *request);
+int memory_import(struct drm_prime_handle *request);
 int memory_bind(struct drm_xe_vm_bind *request);
 /* NULL, and a complaint in the ledger, where the GPU would take a page fault. */
 void *memory_at(uint64_t address);
@@ -55,7 +58,7 @@ void memory_write(uint64_t address, uint64_t value, size_t size_bytes);
 struct streamer {
     uint32_t queue;
     uint64_t next, return_to; /* GPU addresses; `next` is 0 between batches */
-    uint64_t instruction_base;
+    uint64_t instruction_base, argument_base;
     uint64_t kernel_start_ns; /* 0 unless a kernel is running */
     uint64_t idle_since_ns;
     uint32_t launches;
@@ -73,7 +76,12 @@ int queue_wait(struct drm_xe_wait_user_fence *request);
 /* kernels.c: what is known of launches. */
 
 uint64_t kernel_duration_ns(void);
-void kernel_ended(uint32_t queue, uint64_t entry, uint64_t start_ns, uint64_t end_ns);
+/* Returns false if the kernel is not the program's but one of the driver's own. */
+bool kernel_ended(uint32_t queue, uint64_t entry, uint64_t start_ns, uint64_t end_ns);
+
+/* timestamps.c: does the work of one of the driver's own kernels, if these are its arguments. */
+
+void timestamps_run_builtin(const uint64_t *arguments, size_t count);
 
 /* stalls.c: the stall stream. */
 

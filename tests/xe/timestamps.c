@@ -1,0 +1,65 @@
+/* The one kernel whose work is done: the driver's own, behind zeCommandListAppendQueryKernelTimestamps. Its
+ * first argument is a table with a row for each event, and its second is where the results go. */
+#include "tests/xe/xe.h"
+
+#include <utlist.h>
+
+struct destination {
+    uint64_t address;
+    uint32_t events;
+    struct destination *next;
+};
+
+struct event_row {
+    uint64_t address, packets, timestamp_words;
+};
+
+static struct destination *destinations;
+
+static struct destination *find_destination(uint64_t address) {
+    struct destination *destination;
+    LL_SEARCH_SCALAR(destinations, destination, address, address & ADDRESS_MASK);
+    return destination;
+}
+
+void xe_expect_timestamps(const void *address, uint32_t events) {
+    pthread_mutex_lock(&xe_lock);
+    struct destination *destination = find_destination((uintptr_t)address);
+    if (!destination) {
+        destination = xe_allocate(sizeof *destination);
+        LL_PREPEND(destinations, destination);
+    }
+    destination->address = (uintptr_t)address & ADDRESS_MASK;
+    destination->events = events;
+    pthread_mutex_unlock(&xe_lock);
+}
+
+/* The earliest start and the latest end of an event's packets, as a ze_kernel_timestamp_result_t. */
+static void copy_timestamps(const struct event_row *event, uint64_t result) {
+    static const unsigned place_in_packet[] = {1, 3, 0, 2};
+    size_t size_bytes = event->timestamp_words * 4;
+    for (uint64_t i = 0; i < COUNT(place_in_packet); i++) {
+        uint64_t first = event->address + place_in_packet[i] * size_bytes,
+                 best = memory_read(first, size_bytes);
+        for (uint64_t packet = 1; packet < event->packets; packet++) {
+            uint64_t ticks = memory_read(first + packet * 4 * size_bytes, size_bytes);
+            if (i % 2 ? ticks > best : ticks < best)
+                best = ticks;
+        }
+        memory_write(result + i * 8, best, 8);
+    }
+}
+
+void timestamps_run_builtin(const uint64_t *arguments, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        const struct destination *destination = find_destination(arguments[i]);
+        if (!destination || arguments[i - 1] >> 32 == 0)
+            continue;
+        /* A copy to the same place has the same arguments, but not such a table. */
+        const struct event_row *events = memory_at(arguments[i - 1]);
+        if (!events || (events->timestamp_words != 1 && events->timestamp_words != 2))
+            continue;
+        for (uint64_t event = 0; event < destination->events; event++)
+            copy_timestamps(&events[event], destination->address + event * 32);
+    }
+}
