@@ -1,0 +1,189 @@
+#include "tools/simgpu/base/call.h"
+
+#include "tools/simgpu/base/clock.h"
+#include "tools/simgpu/base/ledger.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <fnmatch.h>
+#include <link.h>
+#include <unistd.h>
+
+enum {
+    MAX_PRINTED_COMPLAINTS = 20
+};
+
+struct simulator sim;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t *fault_matches; /* per fault, the calls that counted so far */
+static unsigned complaints;
+
+static _Thread_local struct {
+    bool holds_lock;
+    const char *function;
+    pid_t id;
+} thread;
+
+void call_lock(void) {
+    pthread_mutex_lock(&mutex);
+    thread.holds_lock = true;
+}
+
+void call_unlock(void) {
+    thread.holds_lock = false;
+    pthread_mutex_unlock(&mutex);
+}
+
+void call_wait(pthread_cond_t *condition, int64_t deadline_ns) {
+    struct timespec deadline = clock_timespec(deadline_ns);
+    pthread_cond_timedwait(condition, &mutex, &deadline);
+}
+
+void call_sleep(int64_t duration_ns) {
+    if (duration_ns <= 0)
+        return;
+    call_unlock();
+    clock_sleep(duration_ns);
+    call_lock();
+}
+
+void call_configure(const struct scenario *scenario) {
+    void *frame;
+    backtrace(&frame, 1); /* loads the unwinder now, not in some later call */
+    fault_matches = g_new0(uint64_t, scenario->faults->len);
+    sim.instant = scenario->cards[0].instant;
+    sim.inspects_calls = scenario->faults->len || scenario->ledger.calls;
+    sim.random = g_rand_new_with_seed(scenario->cards[0].seed);
+    sim.scenario = scenario;
+}
+
+void call_after_fork(void) {
+    thread.id = 0;
+    if (sim.scenario && fault_matches)
+        memset(fault_matches, 0, sim.scenario->faults->len * sizeof *fault_matches);
+    call_unlock();
+}
+
+const char *call_function(void) {
+    return thread.function ?: "the device";
+}
+
+pid_t call_thread_id(void) {
+    return thread.id ?: (thread.id = gettid());
+}
+
+struct code_owner {
+    uintptr_t address;
+    const char *path;
+};
+
+static int find_owner(struct dl_phdr_info *object, size_t size, void *data) {
+    struct code_owner *owner = data;
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++) {
+        if (segment->p_type == PT_LOAD &&
+            owner->address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+            owner->path = *object->dlpi_name ? object->dlpi_name : program_invocation_name;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Unlike dladdr, this does not wait for a dlopen whose constructors may be waiting for our lock. */
+static const char *file_of(void *address) {
+    struct code_owner owner = {(uintptr_t)address, "unknown"};
+    dl_iterate_phdr(find_owner, &owner);
+    return basename(owner.path);
+}
+
+static bool is_between(const char *file) {
+    static const char *const prefixes[] = {"libsimgpu", "libze_", "libasan", "libtsan", "libc.so"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(file, prefixes[i]))
+            return true;
+    return false;
+}
+
+const char *call_caller(void) {
+    void *frames[24];
+    int count = backtrace(frames, G_N_ELEMENTS(frames));
+    /* The first frame may be a sanitizer's, linked into the program. */
+    for (int i = 1; i < count; i++) {
+        const char *file = file_of(frames[i]);
+        if (!is_between(file))
+            return file;
+    }
+    return "unknown";
+}
+
+bool call_is_watched(void) {
+    return g_str_has_prefix(call_caller(), sim.scenario->ledger.watch);
+}
+
+static ze_result_t inject(const struct fault_settings *fault, const char *function) {
+    if (fault->lose_device)
+        sim.device_lost = true;
+    ledger_write("fault",
+                 json_pack("{ss ss si}", "name", fault->name, "function", function, "result", fault->result));
+    return fault->result;
+}
+
+static ze_result_t inspect(const char *function) {
+    const char *caller = NULL;
+    ze_result_t result = ZE_RESULT_SUCCESS;
+    if (sim.scenario->ledger.calls)
+        ledger_add("calls", caller = call_caller(), function, 1);
+    for (size_t i = 0; i < sim.scenario->faults->len; i++) {
+        const struct fault_settings *fault = &g_array_index(sim.scenario->faults, struct fault_settings, i);
+        if (fnmatch(fault->function, function, 0) != 0)
+            continue;
+        if (fault->caller && !g_str_has_prefix(caller ?: (caller = call_caller()), fault->caller))
+            continue;
+        uint64_t match = ++fault_matches[i];
+        if (match >= fault->nth && (!fault->count || match - fault->nth < fault->count))
+            result = inject(fault, function);
+    }
+    return result;
+}
+
+struct call call_enter(const char *function) {
+    struct call call = {.locked = !thread.holds_lock};
+    if (call.locked)
+        call_lock();
+    if (function) {
+        thread.function = function;
+        if (sim.inspects_calls)
+            call.result = inspect(function);
+    }
+    return call;
+}
+
+void complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *what = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    LOCK();
+    const char *caller = call_caller();
+    if (complaints++ < MAX_PRINTED_COMPLAINTS)
+        g_printerr("simgpu: complaint: %s (in %s, from %s)\n", what, call_function(), caller);
+    ledger_add(NULL, NULL, "complaints", 1);
+    ledger_write("complaint",
+                 json_pack("{ss ss ss}", "what", what, "function", call_function(), "caller", caller));
+}
+
+uint32_t call_enumerate(uint32_t *count, const void *items, uint32_t available) {
+    uint32_t stored = items ? MIN(*count, available) : 0;
+    *count = *count ? MIN(*count, available) : available;
+    return stored;
+}
+
+void *call_extension(const void *chain, uint32_t type) {
+    for (const ze_base_desc_t *link = chain; link; link = link->pNext)
+        if ((uint32_t)link->stype == type)
+            return (void *)link;
+    return NULL;
+}

@@ -1,0 +1,344 @@
+/* Making and binding events. event_host.c has what the host can do with them. */
+#include "tools/simgpu/core/event.h"
+
+#include "tools/simgpu/base/ledger.h"
+#include "tools/simgpu/core/extensions.h"
+#include "tools/simgpu/core/memory.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct ipc_pool {
+    pid_t pid;
+    int fd;
+    uint32_t count;
+    ze_event_pool_flags_t flags;
+};
+
+struct signal *signal_ref(struct signal *signal) {
+    if (signal && signal->references)
+        signal->references++;
+    return signal;
+}
+
+void signal_unref(struct signal *signal) {
+    if (signal && signal->references && --signal->references == 0)
+        g_free(signal);
+}
+
+void signal_clear(struct signal *signal) {
+    signal->packet_count = 0;
+    atomic_store_explicit(&signal->done, false, memory_order_release);
+}
+
+/* Without timestamps, the memory holds Intel's marks for "cleared" and "signalled". */
+ze_kernel_timestamp_result_t signal_timestamps(const struct signal *signal) {
+    uint64_t mark = signal->done ? 2 : 1;
+    ze_kernel_timestamp_data_t span = {mark, mark};
+    if (signal->done && signal->packet_count)
+        span = (ze_kernel_timestamp_data_t){signal->packets[0].kernelStart,
+                                            signal->packets[signal->packet_count - 1].kernelEnd};
+    return (ze_kernel_timestamp_result_t){span, span};
+}
+
+static void finalize_pool(void *object) {
+    struct pool *pool = object;
+    if (pool->ipc_fd >= 0) {
+        munmap(pool->slots, pool->count * sizeof *pool->slots);
+        close(pool->ipc_fd);
+    } else {
+        g_free(pool->slots);
+    }
+    object_unref(pool->context);
+}
+
+static void finalize_event(void *object) {
+    struct event *event = object;
+    signal_unref(event->ticket);
+    object_unref(event->printer);
+    object_unref(event->pool);
+}
+
+const struct object_type pool_type = {"event pool", sizeof(struct pool), finalize_pool};
+const struct object_type event_type = {"event", sizeof(struct event), finalize_event};
+
+/* A ticket that nobody else holds can serve again. */
+static void renew_ticket(struct event *event) {
+    if (!event->ticket || event->ticket->references > 1) {
+        signal_unref(event->ticket);
+        event->ticket = g_new0(struct signal, 1);
+        event->ticket->references = 1;
+    }
+    event->ticket->submitted = false;
+    signal_clear(event->ticket);
+}
+
+void event_stop_counting(struct event *event) {
+    if (event->mode != COUNTER_EXPLICIT)
+        event->mode = COUNTER_NEVER;
+}
+
+/* As in CommandListCoreFamily::handleCounterBasedEventOperations. */
+ze_result_t event_adopt(struct event *event, bool in_order, bool immediate) {
+    bool converts = in_order && immediate && event->mode == COUNTER_POSSIBLE;
+    if (!in_order || !immediate) {
+        event_stop_counting(event);
+    } else if (converts) {
+        event->mode = COUNTER_IMPLICIT;
+        event->counter_flags = ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE;
+    }
+    if (!event_is_counter_based(event))
+        return ZE_RESULT_SUCCESS;
+    uint32_t needed =
+        immediate ? ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE : ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE;
+    if (!in_order || !(event->counter_flags & needed))
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    /* An immediate command may also wait for the event, so its old ticket must last until the submission. */
+    if (!immediate || converts)
+        renew_ticket(event);
+    return ZE_RESULT_SUCCESS;
+}
+
+struct signal *event_submit(struct event *event) {
+    if (!event_is_counter_based(event))
+        return event->slot;
+    if (event->ticket->submitted)
+        renew_ticket(event);
+    event->ticket->submitted = true;
+    return event->ticket;
+}
+
+static struct event *create_event(void) {
+    ledger_add(NULL, NULL, "events_created", 1);
+    return object_create(&event_type);
+}
+
+static void start_counting(struct event *event, uint32_t flags) {
+    uint32_t kinds =
+        flags & (ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE | ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE);
+    event->mode = COUNTER_EXPLICIT;
+    event->counter_flags = kinds ? flags : flags | ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE;
+    renew_ticket(event);
+    event->ticket->submitted = true;
+    event->ticket->done = true;
+}
+
+struct event *event_create_counter_based(uint32_t flags) {
+    struct event *event = create_event();
+    event->timestamps =
+        flags & (ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP);
+    start_counting(event, flags);
+    return event;
+}
+
+/* Takes over `ipc_fd`. */
+static ze_result_t create_pool(struct context *context, struct ipc_pool shape, int ipc_fd, void *handle) {
+    size_t size_bytes = shape.count * sizeof(struct signal);
+    void *slots = ipc_fd >= 0 ? mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ipc_fd, 0)
+                              : g_try_malloc0(size_bytes);
+    if (!slots || slots == MAP_FAILED) {
+        close(ipc_fd);
+        return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+    }
+    struct pool *pool = object_create(&pool_type);
+    pool->context = object_ref(context);
+    pool->flags = shape.flags;
+    pool->count = shape.count;
+    pool->slots = slots;
+    pool->ipc_fd = ipc_fd;
+    *(struct pool **)handle = pool;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventPoolCreate(ze_context_handle_t hContext, const ze_event_pool_desc_t *desc,
+                              uint32_t numDevices, ze_device_handle_t *phDevices,
+                              ze_event_pool_handle_t *phEventPool) {
+    ENTER();
+    FIND(context, hContext);
+    for (uint32_t i = 0; i < numDevices; i++) {
+        FIND(device, phDevices[i]);
+    }
+    const ze_event_pool_counter_based_exp_desc_t *counting =
+        call_extension(desc->pNext, ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC);
+    int ipc_fd = -1;
+    if (desc->flags & ZE_EVENT_POOL_FLAG_IPC) {
+        if (counting)
+            return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+        ipc_fd = memfd_create("event-pool", MFD_CLOEXEC);
+        if (ftruncate(ipc_fd, (off_t)(desc->count * sizeof(struct signal))) != 0) {
+            close(ipc_fd);
+            return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+        }
+    }
+    TRY(create_pool(context, (struct ipc_pool){.count = desc->count, .flags = desc->flags}, ipc_fd,
+                    phEventPool));
+    if (counting)
+        ((struct pool *)*phEventPool)->counter_flags =
+            counting->flags ?: ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE;
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t destroy_pool(ze_event_pool_handle_t handle) {
+    FIND(pool, handle);
+    if (pool->context->object.destroyed)
+        complain("an event pool is destroyed after its context");
+    object_destroy(pool);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventPoolDestroy(ze_event_pool_handle_t hEventPool) {
+    ENTER();
+    return destroy_pool(hEventPool);
+}
+
+ze_result_t zeEventPoolCloseIpcHandle(ze_event_pool_handle_t hEventPool) {
+    ENTER();
+    return destroy_pool(hEventPool);
+}
+
+ze_result_t zeEventPoolGetIpcHandle(ze_event_pool_handle_t hEventPool, ze_ipc_event_pool_handle_t *phIpc) {
+    ENTER();
+    FIND(pool, hEventPool);
+    if (pool->ipc_fd < 0)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    struct ipc_pool shape = {getpid(), pool->ipc_fd, pool->count, pool->flags};
+    *phIpc = (ze_ipc_event_pool_handle_t){0};
+    memcpy(phIpc->data, &shape, sizeof shape);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventPoolPutIpcHandle(ze_context_handle_t hContext, ze_ipc_event_pool_handle_t hIpc) {
+    ENTER();
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventPoolOpenIpcHandle(ze_context_handle_t hContext, ze_ipc_event_pool_handle_t hIpc,
+                                     ze_event_pool_handle_t *phEventPool) {
+    ENTER();
+    FIND(context, hContext);
+    struct ipc_pool shape;
+    memcpy(&shape, hIpc.data, sizeof shape);
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", shape.pid, shape.fd);
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    return fd < 0 ? ZE_RESULT_ERROR_INVALID_ARGUMENT : create_pool(context, shape, fd, phEventPool);
+}
+
+ze_result_t zeEventPoolGetContextHandle(ze_event_pool_handle_t hEventPool, ze_context_handle_t *phContext) {
+    ENTER_HOT();
+    FIND(pool, hEventPool);
+    *phContext = (void *)pool->context;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventPoolGetFlags(ze_event_pool_handle_t hEventPool, ze_event_pool_flags_t *pFlags) {
+    ENTER_HOT();
+    FIND(pool, hEventPool);
+    *pFlags = pool->flags;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventCreate(ze_event_pool_handle_t hEventPool, const ze_event_desc_t *desc,
+                          ze_event_handle_t *phEvent) {
+    ENTER_HOT();
+    FIND(pool, hEventPool);
+    if (desc->index >= pool->count)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    struct event *event = create_event();
+    event->pool = object_ref(pool);
+    event->signal_scope = desc->signal;
+    event->wait_scope = desc->wait;
+    event->timestamps =
+        pool->flags & (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP);
+    if (pool->counter_flags)
+        start_counting(event, pool->counter_flags);
+    else
+        event->slot = &pool->slots[desc->index];
+    if (pool->ipc_fd >= 0)
+        event->mode = COUNTER_NEVER;
+    else if (event->slot)
+        signal_clear(event->slot);
+    *phEvent = (void *)event;
+    return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t create_from_description(ze_context_handle_t context_handle,
+                                           ze_device_handle_t device_handle,
+                                           const ze_event_counter_based_desc_t *desc,
+                                           ze_event_handle_t *handle) {
+    FIND(context, context_handle);
+    FIND(device, device_handle);
+    ze_event_counter_based_flags_t flags = desc ? desc->flags : ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE;
+    ze_event_counter_based_flags_t stamps =
+        flags & (ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP);
+    if (stamps && flags & ZE_EVENT_COUNTER_BASED_FLAG_IPC)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    struct event *event = event_create_counter_based(flags);
+    event->signal_scope = desc ? desc->signal : ZE_EVENT_SCOPE_FLAG_HOST;
+    event->wait_scope = desc ? desc->wait : ZE_EVENT_SCOPE_FLAG_DEVICE;
+    *handle = (void *)event;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventCounterBasedCreate(ze_context_handle_t hContext, ze_device_handle_t hDevice,
+                                      const ze_event_counter_based_desc_t *desc, ze_event_handle_t *phEvent) {
+    ENTER();
+    return create_from_description(hContext, hDevice, desc, phEvent);
+}
+
+ze_result_t zexCounterBasedEventCreate2(ze_context_handle_t context, ze_device_handle_t device,
+                                        const ze_event_counter_based_desc_t *desc, ze_event_handle_t *event) {
+    ENTER();
+    return create_from_description(context, device, desc, event);
+}
+
+ze_result_t zexCounterBasedEventCreate(ze_context_handle_t context, ze_device_handle_t device,
+                                       uint64_t *device_address, uint64_t *host_address, uint64_t completion,
+                                       const ze_event_desc_t *desc, ze_event_handle_t *event) {
+    ENTER();
+    if (device_address || host_address)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    ze_event_counter_based_desc_t counting = {.flags = ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE |
+                                                       ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE |
+                                                       ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE,
+                                              .signal = desc->signal,
+                                              .wait = desc->wait};
+    return create_from_description(context, device, &counting, event);
+}
+
+ze_result_t zeEventDestroy(ze_event_handle_t hEvent) {
+    ENTER_HOT();
+    FIND(event, hEvent);
+    if (event->waiter)
+        complain("an event is destroyed while another thread waits for it");
+    object_destroy(event);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventGetEventPool(ze_event_handle_t hEvent, ze_event_pool_handle_t *phEventPool) {
+    ENTER_HOT();
+    FIND(event, hEvent);
+    *phEventPool = (void *)event->pool;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventGetSignalScope(ze_event_handle_t hEvent, ze_event_scope_flags_t *pSignalScope) {
+    ENTER_HOT();
+    FIND(event, hEvent);
+    *pSignalScope = event->signal_scope;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventGetWaitScope(ze_event_handle_t hEvent, ze_event_scope_flags_t *pWaitScope) {
+    ENTER_HOT();
+    FIND(event, hEvent);
+    *pWaitScope = event->wait_scope;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeEventGetCounterBasedFlags(ze_event_handle_t hEvent, ze_event_counter_based_flags_t *pFlags) {
+    ENTER_HOT();
+    FIND(event, hEvent);
+    *pFlags = event_is_counter_based(event) ? event->counter_flags : 0;
+    return ZE_RESULT_SUCCESS;
+}

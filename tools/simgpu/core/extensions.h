@@ -1,0 +1,29 @@
+/* Intel's functions that the Level Zero headers lack. Programs get them by name, past the tracing layer. */
+#pragma once
+
+#include <level_zero/zet_api.h>
+
+ze_result_t zexKernelGetBaseAddress(ze_kernel_handle_t handle, uint64_t *address);
+
+/* Its descriptor has the layout and flags of the later standard one. */
+ze_result_t zexCounterBasedEventCreate2(ze_context_handle_t context, ze_device_handle_t device,
+                                        const ze_event_counter_based_desc_t *desc, ze_event_handle_t *event);
+ze_result_t zexCounterBasedEventCreate(ze_context_handle_t context, ze_device_handle_t device,
+                                       uint64_t *device_address, uint64_t *host_address, uint64_t completion,
+                                       const ze_event_desc_t *desc, ze_event_handle_t *event);
+
+ze_result_t zexCommandListAppendMemoryCopyWithParameters(ze_command_list_handle_t list, void *to,
+                                                         const void *from, size_t size_bytes,
+                                                         const void *next, uint32_t wait_count,
+                                                         ze_event_handle_t *waits, ze_event_handle_t signal);
+
+ze_result_t zeGraphCreateExp(ze_context_handle_t context, ze_graph_handle_t *graph, void *next);
+ze_result_t zeCommandListEndGraphCaptureExp(ze_command_list_handle_t list, ze_graph_handle_t *graph,
+                                            void *next);
+ze_result_t zeCommandListInstantiateGraphExp(ze_graph_handle_t graph, ze_executable_graph_handle_t *replay,
+                                             void *next);
+ze_result_t zeCommandListIsGraphCaptureEnabledExp(ze_command_list_handle_t list);
+ze_result_t zeGraphIsEmptyExp(ze_graph_handle_t graph);
+
+ze_result_t zetIntelDeviceEnableMetricsExp(zet_device_handle_t device);
+ze_result_t zetIntelDeviceDisableMetricsExp(zet_device_handle_t device);

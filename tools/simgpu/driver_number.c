@@ -1,0 +1,3 @@
+#include "tools/simgpu/base/call.h"
+
+const unsigned driver_number = DRIVER_NUMBER;

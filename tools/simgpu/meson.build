@@ -1,0 +1,29 @@
+simgpu_dependencies = [level_zero, glib, jansson, math, threads, dependency('libelf'), dependency('yaml-0.1'),
+                       cc.find_library('dl', required: false)]
+
+simgpu_scenario_sources = files('base/catalogue.c', 'base/keys.c', 'base/scenario.c')
+
+simgpu = static_library('simulator', simgpu_scenario_sources,
+  'dispatch.c', 'driver.c',
+  'base/call.c', 'base/clock.c', 'base/ledger.c', 'base/machine.c', 'base/object.c',
+  'code/function.c', 'code/kernel.c', 'code/module.c', 'code/ocloc.c', 'code/opencl.c', 'code/sites.c',
+  'code/spirv.c', 'code/zebin.c',
+  'core/command.c', 'core/device.c', 'core/device_api.c', 'core/engine.c', 'core/event.c', 'core/event_host.c',
+  'core/graph.c', 'core/launch.c', 'core/list.c', 'core/memory.c', 'core/mutation.c', 'core/queue.c',
+  'core/signals.c', 'core/transfer.c',
+  'metrics/counters.c', 'metrics/metrics.c',
+  'sysman/sysman.c',
+  include_directories: root_include, dependencies: simgpu_dependencies, pic: true)
+
+# A second driver must be a second file. Neither may be unloaded: the device's thread outlives the loader.
+simgpu_libraries = []
+foreach name, number : {'simgpu': 0, 'simgpu2': 1}
+  simgpu_libraries += shared_module(name, 'driver_number.c', c_args: '-DDRIVER_NUMBER=@0@'.format(number),
+    include_directories: root_include, dependencies: simgpu_dependencies, link_whole: simgpu,
+    link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+    link_depends: 'exports.map', install: true, install_dir: get_option('libdir') / 'zeprof')
+endforeach
+
+# Without sanitizers, so that it can be preloaded into any program.
+simgpu_libraries += shared_module('simclock', 'fast_clock.c', override_options: 'b_sanitize=none',
+                                  install: true, install_dir: get_option('libdir') / 'zeprof')

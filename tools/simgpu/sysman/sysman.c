@@ -1,0 +1,3 @@
+#include "tools/simgpu/sysman/sysman.h"
+void sysman_start_legacy(void) {
+}

@@ -1,0 +1,2 @@
+#pragma once
+void sysman_start_legacy(void);
