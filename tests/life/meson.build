@@ -1,0 +1,11 @@
+executable('steps', 'steps.c', dependencies: program_dep)
+executable('host-calls', 'host_calls.c', dependencies: program_dep, c_args: ['-g', '-fno-optimize-sibling-calls'])
+executable('second-tracer', 'second_tracer.c', dependencies: program_dep)
+
+library_user = shared_library('library_user', 'library_user.c', dependencies: program_dep)
+executable('library-main', 'library_main.c', link_with: library_user, export_dynamic: true)
+
+if fs.exists(deps_dir / 'itt/lib/libittnotify.a')
+  executable('itt-user', 'itt_user.c', c_args: ['-idirafter', deps_dir / 'itt/include'],
+             link_args: [deps_dir / 'itt/lib/libittnotify.a', '-ldl'], dependencies: program_dep)
+endif
