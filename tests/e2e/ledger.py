@@ -1,5 +1,6 @@
 """What a bed says really ran, and the comparison of a trace with it."""
 import json
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 
 ALIGNMENT_NS = 10_000
@@ -32,41 +33,90 @@ class Ledger:
         assert [line for line in self["blocked"] if line["caller"].startswith("libzeprof")] == []
 
 
-def assert_report_matches_ledger(run):
-    """The report has every launch and transfer once, with the right times, and admits no loss."""
-    ledger = run.ledger
+def assert_report_matches_ledger(run, untimable=0):
+    """The report has every launch and transfer once, with the right times. It admits no loss, except that up to
+    `untimable` commands may be counted as one instead of being timed."""
+    ledger, losses = run.ledger, run.report["losses"]
     ledger.assert_clean()
     assert run.counts == ledger.counts, run.command
+    assert sum(loss["count"] for loss in losses) <= untimable, f"{losses}: {run.command}"
+    untimed = sum(kernel["launches"] - kernel["timed"] for kernel in run.kernels.values())
+    assert untimed <= sum(loss["count"] for loss in losses), run.command
     for symbol, kernel in run.kernels.items():
-        durations_ns = ledger.durations_ns(symbol)
-        assert (kernel["timed"], kernel["unfinished"]) == (len(durations_ns), 0), f"{symbol}: {run.command}"
-        assert abs(kernel["total_ns"] - sum(durations_ns)) <= ledger.tick_ns * len(durations_ns), symbol
-        assert abs(kernel["min_ns"] - min(durations_ns)) <= ledger.tick_ns + 1, symbol
-        assert abs(kernel["max_ns"] - max(durations_ns)) <= ledger.tick_ns + 1, symbol
-    assert sum(row["count"] for row in run.report["transfers"]) == len(ledger["transfer"]), run.command
-    assert sum(row["bytes"] or 0 for row in run.report["transfers"]) == \
-        sum(line["bytes"] for line in ledger["transfer"]), run.command
-    assert run.report["losses"] == [], run.command
+        assert kernel["unfinished"] == 0, f"{symbol}: {run.command}"
+        if kernel["timed"] == kernel["launches"]:
+            assert_totals_match(kernel, ledger.durations_ns(symbol), ledger.tick_ns, f"{symbol}: {run.command}")
+    for field, true_total in ("count", len(ledger["transfer"])), ("bytes", sum(line["bytes"] for line in ledger["transfer"])):
+        assert sum(row[field] or 0 for row in run.report["transfers"]) == true_total, f"{field}: {run.command}"
 
 
-def assert_times_match(rows, lines, tick_ns, what):
-    """Exported rows and ledger lines have the same durations within a tick, and the same starts on the host's clock."""
-    assert [row["state"] for row in rows] == ["timed"] * len(lines), what
-    measured_ns = sorted(int(row["duration_ns"]) for row in rows)
-    for got_ns, true_ns in zip(measured_ns, sorted(line["duration_ns"] for line in lines)):
-        assert abs(got_ns - true_ns) <= tick_ns + 1, f"duration of {what}"
-    starts_ns = sorted(int(row["start_ns"]) + int(row["origin_raw_ns"]) for row in rows)
-    for got_ns, true_ns in zip(starts_ns, sorted(line["start_ns"] for line in lines)):
-        assert abs(got_ns - true_ns) <= ALIGNMENT_NS, f"start of {what}"
+def assert_totals_match(kernel, durations_ns, tick_ns, what):
+    assert abs(kernel["total_ns"] - sum(durations_ns)) <= tick_ns * len(durations_ns) + 1, what
+    assert abs(kernel["min_ns"] - min(durations_ns)) <= tick_ns + 1, what
+    assert abs(kernel["max_ns"] - max(durations_ns)) <= tick_ns + 1, what
 
 
-def assert_launches_match_ledger(run):
-    """As assert_report_matches_ledger, and launch by launch too."""
-    assert_report_matches_ledger(run)
+def by_name(run):
+    """For each kernel, and for all transfers together: its name, its exported rows and its ledger lines."""
     rows, lines = defaultdict(list), defaultdict(list)
     for row in run.commands:
         rows[row["symbol"] if row["kind"] == "kernel" else "transfers"].append(row)
     for line in run.ledger["kernel"] + run.ledger["transfer"]:
         lines[line["name"] if line["type"] == "kernel" else "transfers"].append(line)
-    for name in rows.keys() | lines.keys():
-        assert_times_match(rows[name], lines[name], run.ledger.tick_ns, f"{name}: {run.command}")
+    return [(name, rows[name], lines[name]) for name in sorted(rows.keys() | lines.keys())]
+
+
+def span_ns(row):
+    """An exported row's start and end on the ledger's clock."""
+    return int(row["origin_raw_ns"]) + int(row["start_ns"]), int(row["origin_raw_ns"]) + int(row["end_ns"])
+
+
+def assert_each_row_has_its_line(rows, lines, fits, what):
+    """Pairs each timed row with a ledger line of its own. `fits` gives None for a line that cannot be the row's,
+    and otherwise how far off it is."""
+    assert len(rows) == len(lines), what
+    lines = sorted(lines, key=lambda line: line["start_ns"])
+    starts_ns, taken = [line["start_ns"] for line in lines], set()
+    for row in (row for row in rows if row["state"] == "timed"):
+        start_ns, end_ns = span_ns(row)
+        near = range(bisect_left(starts_ns, start_ns - ALIGNMENT_NS), bisect_right(starts_ns, end_ns + ALIGNMENT_NS))
+        errors = [(error, i) for i in near if i not in taken and (error := fits(row, lines[i])) is not None]
+        assert errors, f"{row} is none of {[lines[i] for i in near][:3] or lines[:3]}: {what}"
+        taken.add(min(errors)[1])
+
+
+def assert_launches_match_ledger(run, untimable=0):
+    """As assert_report_matches_ledger, and each command has its duration within a tick and its place on the
+    host's clock."""
+    assert_report_matches_ledger(run, untimable)
+    tick_ns = run.ledger.tick_ns
+
+    def fits(row, line):
+        error_ns = abs(span_ns(row)[0] - line["start_ns"])
+        same_length = abs(int(row["duration_ns"]) - line["duration_ns"]) <= tick_ns + 1
+        return error_ns if same_length and error_ns <= ALIGNMENT_NS else None
+
+    assert sum(row["state"] != "timed" for row in run.commands) <= untimable, run.command
+    for name, rows, lines in by_name(run):
+        assert_each_row_has_its_line(rows, lines, fits, f"{name}: {run.command}")
+
+
+def assert_launches_match_stand_in(run, untimable=0):
+    """The same on Intel's driver, whose ledger has no transfers. That driver often stamps the commands around a
+    kernel, not the kernel itself, so a launch's span has to enclose the true one."""
+    run.ledger.assert_clean()
+    assert run.counts == run.ledger.counts, run.command
+    lost = sum(loss["count"] for loss in run.report["losses"])
+    assert sum(row["state"] != "timed" for row in run.commands) <= lost <= untimable, \
+        f"{run.report['losses']}: {run.command}"
+
+    def fits(row, line):
+        start_ns, end_ns = span_ns(row)
+        encloses = start_ns - ALIGNMENT_NS <= line["start_ns"] and line["end_ns"] <= end_ns + ALIGNMENT_NS
+        long_enough = int(row["duration_ns"]) >= line["duration_ns"] - 1
+        return line["start_ns"] if encloses and long_enough else None
+
+    for name, rows, lines in by_name(run):
+        if name != "transfers":
+            rows.sort(key=lambda row: int(row["end_ns"] or 0))
+            assert_each_row_has_its_line(rows, lines, fits, f"{name}: {run.command}")

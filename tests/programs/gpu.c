@@ -57,6 +57,14 @@ struct gpu gpu_open(void) {
     return gpu;
 }
 
+void gpu_close(struct gpu *gpu) {
+    ze_kernel_handle_t kernels[] = {gpu->alpha, gpu->beta, gpu->gamma, gpu->delta};
+    for (size_t i = 0; i < COUNT(kernels); i++)
+        ZE(zeKernelDestroy(kernels[i]));
+    ZE(zeModuleDestroy(gpu->module));
+    ZE(zeContextDestroy(gpu->context));
+}
+
 void *gpu_extension(const struct gpu *gpu, const char *name) {
     void *function = NULL;
     if (ZE_TRY(zeDriverGetExtensionFunctionAddress(gpu->driver, name, &function)) != ZE_RESULT_SUCCESS)
@@ -222,4 +230,14 @@ void wait_list(const struct gpu *gpu, ze_command_list_handle_t list) {
     wait_event(done);
     ZE(zeEventDestroy(done));
     ZE(zeEventPoolDestroy(pool));
+}
+
+ze_event_handle_t gate_close(const struct gpu *gpu, ze_command_list_handle_t list) {
+    ze_event_handle_t gate = gpu_event(gpu, 0);
+    ZE(zeCommandListAppendWaitOnEvents(list, 1, &gate));
+    return gate;
+}
+
+void gate_open(ze_event_handle_t gate) {
+    ZE(zeEventHostSignal(gate));
 }

@@ -4,8 +4,15 @@ program_library = static_library('program', 'program.c', 'gpu.c', embed_kernels.
 program_dep = declare_dependency(link_with: program_library, include_directories: root_include,
                                  dependencies: [level_zero, ze_loader, threads])
 
-executable('launch-loop', 'launch_loop.c', dependencies: program_dep)
+foreach name : ['in_flight', 'launch_loop', 'paced_launches', 'two_threads']
+  executable(name.replace('_', '-'), name + '.c', dependencies: program_dep)
+endforeach
+executable('random-program', 'random/main.c', 'random/lanes.c', 'random/lists.c', dependencies: program_dep)
+executable('run-case', 'cases/main.c', 'cases/commands.c', 'cases/devices.c', 'cases/events.c', 'cases/graphs.c',
+           'cases/lists.c', 'cases/threads.c', 'cases/waits.c', dependencies: program_dep)
 
 if sycl_compiler.found()
-  alias_target('sycl-programs', sycl_example)
+  sycl_features = custom_target('sycl-features', input: 'sycl_features.cpp', output: 'sycl-features',
+                                command: sycl_compile + ['-I', meson.project_source_root()])
+  alias_target('sycl-programs', sycl_example, sycl_features)
 endif

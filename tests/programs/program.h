@@ -47,6 +47,8 @@ struct gpu gpu_open(void);
 struct gpu gpu_open_on(ze_driver_handle_t driver, ze_device_handle_t device);
 /* Opens every device of every driver, up to `room` of them, and returns how many. */
 size_t gpu_open_all(struct gpu *gpus, size_t room);
+/* Destroys the kernels, the module and the context. */
+void gpu_close(struct gpu *gpu);
 /* What zeDriverGetExtensionFunctionAddress hands out. */
 void *gpu_extension(const struct gpu *gpu, const char *name);
 
@@ -92,3 +94,8 @@ void wait_event(ze_event_handle_t event);
 void wait_queue(ze_command_queue_handle_t queue);
 /* Waits for an immediate list; through a barrier where the loader is too old to wait for a list. */
 void wait_list(const struct gpu *gpu, ze_command_list_handle_t list);
+
+/* Holds back what is appended to `list` from now on, until the gate is opened. A profiler that waits for the
+ * device before then deadlocks. */
+ze_event_handle_t gate_close(const struct gpu *gpu, ze_command_list_handle_t list);
+void gate_open(ze_event_handle_t gate);

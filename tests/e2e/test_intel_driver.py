@@ -1,0 +1,33 @@
+"""zeprof on Intel's own driver, beyond the cases; and that the stand-in sees what the tests rely on it to see."""
+import pytest
+
+from beds import IntelDriver, program
+from cases import RUN_CASE
+from ledger import assert_launches_match_stand_in
+
+each_device = pytest.mark.parametrize("device", ["pvc", "bmg"])
+
+
+@each_device
+def test_c_example_is_counted_exactly(lab, device):
+    run = lab.record([program("examples/zeprof-example"), 10], IntelDriver(device))
+    assert run.counts == {"link_chain": 1, "stream_triad": 10, "follow_chain": 10, "sum_blocks": 10, "mandelbrot": 10}
+    assert_launches_match_stand_in(run)
+    assert {row["kind"]: row["count"] for row in run.report["transfers"]} == {"fill": 1, "H2D": 1, "D2H": 10}
+
+
+@each_device
+def test_metrics_are_enabled_at_run_time(lab, device):
+    """Without ZET_ENABLE_METRICS, the driver opens a stall stream only for those who enabled metrics."""
+    options = ["--collect", "stalls", "--metrics-enable", "runtime"]
+    run = lab.record([program("programs/paced-launches"), 1, 10_000], IntelDriver(device), options,
+                     env={"XE_STALLS": "alpha+0:SbidStall=3"})
+    assert run.messages == [] or all("trace" in message for message in run.messages)
+    assert run.ledger["stall"] != []
+    assert run.kernels["alpha"]["stalls"]["SbidStall"] == sum(line["count"] for line in run.ledger["stall"])
+
+
+def test_stand_in_names_whoever_asks_about_a_pending_event(lab):
+    run = lab.run([RUN_CASE, "waits_that_time_out_leave_work_pending"], IntelDriver())
+    assert {(line["function"], line["caller"]) for line in run.ledger["blocked"]} == \
+        {("zeEventHostSynchronize", "run-case"), ("zeEventQueryKernelTimestamp", "run-case")}

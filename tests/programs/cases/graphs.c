@@ -1,0 +1,106 @@
+/* Record-and-replay graphs, through the loader and through the driver's own functions. */
+#include "tests/programs/cases/case.h"
+
+static void begin_capture(ze_command_list_handle_t list) {
+    ZE(NEWER(zeCommandListBeginGraphCaptureExt)(list, NULL));
+}
+
+static ze_executable_graph_handle_t end_capture(ze_command_list_handle_t list) {
+    ze_graph_handle_t graph;
+    ze_executable_graph_handle_t executable;
+    ZE(NEWER(zeCommandListEndGraphCaptureExt)(list, NULL, &graph));
+    ZE(NEWER(zeGraphInstantiateExt)(graph, NULL, &executable));
+    return executable;
+}
+
+static ze_executable_graph_handle_t capture_two_kernels(const struct gpu *gpu,
+                                                        ze_command_list_handle_t list) {
+    begin_capture(list);
+    launch(list, gpu->alpha, NULL);
+    launch(list, gpu->beta, NULL);
+    return end_capture(list);
+}
+
+static void replay(ze_command_list_handle_t list, ze_executable_graph_handle_t graph) {
+    ZE(NEWER(zeCommandListAppendGraphExt)(list, graph, NULL, NULL, 0, NULL));
+}
+
+CASE(graph_is_timed_at_each_replay, .alpha = 5, .beta = 5, .gamma = 5, .loader_minor = 32) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_executable_graph_handle_t graph = capture_two_kernels(gpu, list);
+    for (int i = 0; i < 5; i++) {
+        replay(list, graph);
+        launch(list, gpu->gamma, NULL);
+        wait_list(gpu, list);
+    }
+    ZE(NEWER(zeExecutableGraphDestroyExt)(graph));
+}
+
+CASE(graph_that_is_never_replayed_counts_nothing, .gamma = 1, .loader_minor = 32) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    capture_two_kernels(gpu, list);
+    launch(list, gpu->gamma, NULL);
+    wait_list(gpu, list);
+}
+
+CASE(graph_captured_while_paused_is_timed_at_two_replays_in_a_row, .alpha = 2, .beta = 2,
+     .loader_minor = 32) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    zeprof_pause();
+    ze_executable_graph_handle_t graph = capture_two_kernels(gpu, list);
+    zeprof_resume();
+    replay(list, graph);
+    replay(list, graph);
+    wait_list(gpu, list);
+}
+
+CASE(graph_replayed_behind_a_gate_does_not_deadlock, .alpha = 3, .beta = 3, .loader_minor = 32) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_executable_graph_handle_t graph = capture_two_kernels(gpu, list);
+    ze_event_handle_t gate = gate_close(gpu, list);
+    for (int i = 0; i < 3; i++)
+        replay(list, graph);
+    gate_open(gate);
+    wait_list(gpu, list);
+}
+
+CASE(graph_that_forks_to_a_second_list_times_both_branches, .alpha = 2, .beta = 2, .gamma = 2,
+     .loader_minor = 32) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER),
+                             branch = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_event_handle_t forked = gpu_event(gpu, EVENT_COUNTER | EVENT_COUNTER_REGULAR);
+    ze_event_handle_t joined = gpu_event(gpu, EVENT_COUNTER | EVENT_COUNTER_REGULAR);
+    begin_capture(list);
+    launch(list, gpu->alpha, forked);
+    launch_after(branch, gpu->beta, joined, forked);
+    launch_after(list, gpu->gamma, NULL, joined);
+    ze_executable_graph_handle_t graph = end_capture(list);
+    for (int i = 0; i < 2; i++) {
+        replay(list, graph);
+        wait_list(gpu, list);
+    }
+}
+
+CASE(graph_made_by_extension_functions_is_timed, .alpha = 3, .transfers = 3) {
+    ze_result_t (*begin)(ze_command_list_handle_t, void *) =
+        gpu_extension(gpu, "zeCommandListBeginGraphCaptureExp");
+    ze_result_t (*end)(ze_command_list_handle_t, ze_graph_handle_t *, void *) =
+        gpu_extension(gpu, "zeCommandListEndGraphCaptureExp");
+    ze_result_t (*instantiate)(ze_graph_handle_t, ze_executable_graph_handle_t *, void *) =
+        gpu_extension(gpu, "zeCommandListInstantiateGraphExp");
+    __typeof__(&zeCommandListAppendGraphExt) append = gpu_extension(gpu, "zeCommandListAppendGraphExp");
+
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    void *memory = gpu_device_memory(gpu, 4096);
+    ze_graph_handle_t graph;
+    ze_executable_graph_handle_t executable;
+    ZE(begin(list, NULL));
+    ZE(zeCommandListAppendMemoryFill(list, memory, "", 1, 4096, NULL, 0, NULL));
+    launch(list, gpu->alpha, NULL);
+    ZE(end(list, &graph, NULL));
+    ZE(instantiate(graph, &executable, NULL));
+    for (int i = 0; i < 3; i++) {
+        ZE(append(list, executable, NULL, NULL, 0, NULL));
+        wait_list(gpu, list);
+    }
+}
