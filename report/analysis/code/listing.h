@@ -15,9 +15,9 @@ struct listing_options {
 
 struct listed_instruction {
     uint64_t offset;
-    const char *text;                          /* NULL without disassembly */
-    const struct place *place;                 /* the innermost line, or NULL */
-    const struct listed_instruction *awaited;  /* for a scoreboard stall, or NULL */
+    const char *text;                         /* NULL without disassembly */
+    const struct place *place;                /* the innermost line, or NULL */
+    const struct listed_instruction *awaited; /* for a scoreboard stall, or NULL */
     const struct stall_counts *stalls;
     uint64_t samples;
 };
@@ -34,16 +34,17 @@ struct listed_line {
 struct listed_loop {
     uint64_t first_offset, last_offset;
     unsigned depth;
-    bool inferred;             /* there is no disassembly: this is the range that executes far more than the rest */
-    const struct place *place; /* the user's line of its backward jump, or NULL */
+    bool inferred; /* there is no disassembly: this is the range that executes far more than the rest */
+    const struct place *place;  /* the user's line of its backward jump, or NULL */
     struct stall_counts stalls; /* with those of the loops inside it */
     uint64_t samples;
 };
 
 struct listing {
     const struct variant *variant;
-    struct listed_instruction *instructions; /* by offset; without disassemble_all, `samples` may still be 0 */
+    struct listed_instruction *instructions; /* by offset: the sampled ones, and all that were disassembled */
     size_t instruction_count;
+    bool is_whole;           /* the user asked for those without samples too */
     GArray *lines;           /* struct listed_line, most samples first */
     GArray *loops;           /* struct listed_loop, by offset, each before those inside it */
     GPtrArray *source_files; /* char: the files whose text was read. Whoever shows that text names them. */
@@ -59,7 +60,8 @@ struct lister;
 struct lister *lister_new(const struct analysis *analysis, const struct listing_options *options);
 void lister_free(struct lister *lister);
 
-/* The variants that have stall samples, most samples first, as `struct variant`s. `top` limits them unless 0. */
+/* The variants that have stall samples, most samples first, as `struct variant`s. `top` limits them unless 0.
+ */
 GPtrArray *listing_variants(const struct analysis *analysis, unsigned top);
 
 struct listing *listing_new(struct lister *lister, const struct variant *variant);

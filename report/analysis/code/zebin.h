@@ -1,0 +1,27 @@
+/* A module's binary as Intel's compiler writes it, or as the driver relocates it for debuggers. It finds each
+ * kernel's instructions and its unit of debug info, and trusts none of the bytes. One thread. */
+#pragma once
+
+#include "tracer/trace/format.h"
+
+#include <elfutils/libdw.h>
+
+/* Xe instructions are 8 or 16 bytes long. */
+#define CODE_SLOT_BYTES 8
+/* The largest kernels in use have a few megabytes. */
+#define CODE_MAX_BYTES (32u << 20)
+
+struct zebin;
+
+/* Takes `bytes`, which must come from g_malloc(). NULL if they are not a 64-bit ELF file. */
+struct zebin *zebin_open(uint8_t *bytes, size_t size_bytes);
+void zebin_close(struct zebin *zebin);
+
+/* The version of the hardware that it was compiled for, as in ze_device_ip_version_ext_t, or 0. */
+uint32_t zebin_ip_version(const struct zebin *zebin);
+
+/* Empty if there is no such kernel, or if it is past CODE_MAX_BYTES. */
+struct trace_bytes zebin_code(const struct zebin *zebin, const char *symbol);
+
+/* False if the kernel has no debug info. The unit is valid until zebin_close(). */
+bool zebin_unit(struct zebin *zebin, const char *symbol, Dwarf_Die *unit);
