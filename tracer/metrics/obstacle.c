@@ -9,8 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SAY(text, ...) snprintf(text, sizeof(text), __VA_ARGS__)
-
 /* What each kernel driver calls the setting that keeps counters from ordinary users. */
 static const struct paranoid_setting {
     const char *driver, *name, *path;
@@ -22,7 +20,7 @@ static const struct paranoid_setting {
 static const struct paranoid_setting *setting_of(const struct ze_device *device) {
     for (size_t i = 0; device->pci_address[0] && i < sizeof settings / sizeof *settings; i++) {
         char path[64];
-        SAY(path, "/sys/bus/pci/drivers/%s/%s", settings[i].driver, device->pci_address);
+        snprintf(path, sizeof path, "/sys/bus/pci/drivers/%s/%s", settings[i].driver, device->pci_address);
         if (access(path, F_OK) == 0)
             return &settings[i];
     }
@@ -51,13 +49,13 @@ static bool may_monitor(void) {
 static void advise_permission(const struct ze_device *device, struct obstacle *obstacle) {
     const struct paranoid_setting *setting = setting_of(device);
     if (!setting)
-        SAY(obstacle->remedy, "to allow them: sudo sysctl %s=0 (on i915: %s=0)", settings[0].name,
-            settings[1].name);
+        OBSTACLE_SAY(obstacle->remedy, "to allow them: sudo sysctl %s=0 (on i915: %s=0)", settings[0].name,
+                     settings[1].name);
     else if (read_setting(setting) == 0)
-        SAY(obstacle->remedy, "%s is 0 already; a container or security module may stand in the way",
-            setting->name);
+        OBSTACLE_SAY(obstacle->remedy, "%s is 0 already; a container or security module may stand in the way",
+                     setting->name);
     else
-        SAY(obstacle->remedy, "to allow them: sudo sysctl %s=0", setting->name);
+        OBSTACLE_SAY(obstacle->remedy, "to allow them: sudo sysctl %s=0", setting->name);
 }
 
 bool obstacle_paranoid(const struct ze_device *device, struct obstacle *obstacle) {
@@ -65,7 +63,7 @@ bool obstacle_paranoid(const struct ze_device *device, struct obstacle *obstacle
     const long value = read_setting(setting);
     if (value <= 0 || may_monitor())
         return false;
-    SAY(obstacle->cause, "%s is %ld", setting->name, value);
+    OBSTACLE_SAY(obstacle->cause, "%s is %ld", setting->name, value);
     advise_permission(device, obstacle);
     return true;
 }
@@ -81,43 +79,44 @@ bool obstacle_libraries(struct obstacle *obstacle) {
     const bool discovery = loads("libigdmd.so.1") || loads("libmd.so.1"), library = loads("libigdml.so.1");
     if (discovery && library)
         return false;
-    SAY(obstacle->cause, "the metrics %s missing",
-        discovery ? "library libigdml.so.1 is"
-        : library ? "library libigdmd.so.1 is"
-                  : "libraries libigdmd.so.1 and libigdml.so.1 are");
-    SAY(obstacle->remedy, "to get them, from Intel's repository: sudo apt install intel-metrics-discovery "
-                          "intel-metrics-library");
+    OBSTACLE_SAY(obstacle->cause, "the metrics %s missing",
+                 discovery ? "library libigdml.so.1 is"
+                 : library ? "library libigdmd.so.1 is"
+                           : "libraries libigdmd.so.1 and libigdml.so.1 are");
+    OBSTACLE_SAY(obstacle->remedy,
+                 "to get them, from Intel's repository: sudo apt install intel-metrics-discovery "
+                 "intel-metrics-library");
     return true;
 }
 
 static struct obstacle held_by_stranger(void) {
     struct obstacle obstacle;
-    SAY(obstacle.cause, "another process holds them");
-    SAY(obstacle.remedy,
-        "to free them: end the other profiler or monitor (VTune, unitrace, gputop); to find it: "
-        "sudo lsof | grep -E 'xe_oa|i915_perf|eu_stall'");
+    OBSTACLE_SAY(obstacle.cause, "another process holds them");
+    OBSTACLE_SAY(obstacle.remedy,
+                 "to free them: end the other profiler or monitor (VTune, unitrace, gputop); to find it: "
+                 "sudo lsof | grep -E 'xe_oa|i915_perf|eu_stall'");
     return obstacle;
 }
 
 static struct obstacle driver_failure(enum obstacle_step step, ze_result_t result) {
     struct obstacle obstacle;
     if (step == OBSTACLE_LISTING_STALLS) {
-        SAY(obstacle.cause, "the driver offers no stall sampling");
-        SAY(obstacle.remedy,
-            "it needs a Max GPU, or Xe2 or later, with the xe driver of Linux 6.15 or Intel's "
-            "own i915");
+        OBSTACLE_SAY(obstacle.cause, "the driver offers no stall sampling");
+        OBSTACLE_SAY(obstacle.remedy,
+                     "it needs a Max GPU, or Xe2 or later, with the xe driver of Linux 6.15 or Intel's "
+                     "own i915");
         return obstacle;
     }
     if (result == ZE_RESULT_SUCCESS)
-        SAY(obstacle.cause, "the driver lists no counter groups");
+        OBSTACLE_SAY(obstacle.cause, "the driver lists no counter groups");
     else
-        SAY(obstacle.cause, "the driver failed to %s (%s)",
-            step == OBSTACLE_ENABLING  ? "enable metrics"
-            : step == OBSTACLE_LISTING ? "list its metric groups"
-                                       : "open them",
-            ze_result_name(result));
-    SAY(obstacle.remedy, "%sto see the driver's reason, set NEOReadDebugKeys=1 PrintL0MetricLogs=1",
-        step == OBSTACLE_OPENING ? "another process may hold them; " : "");
+        OBSTACLE_SAY(obstacle.cause, "the driver failed to %s (%s)",
+                     step == OBSTACLE_ENABLING  ? "enable metrics"
+                     : step == OBSTACLE_LISTING ? "list its metric groups"
+                                                : "open them",
+                     ze_result_name(result));
+    OBSTACLE_SAY(obstacle.remedy, "%sto see the driver's reason, set NEOReadDebugKeys=1 PrintL0MetricLogs=1",
+                 step == OBSTACLE_OPENING ? "another process may hold them; " : "");
     return obstacle;
 }
 
@@ -125,16 +124,16 @@ struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_s
                                  int kernel_error) {
     struct obstacle obstacle;
     if (step == OBSTACLE_ENABLING && result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) {
-        SAY(obstacle.cause, "its driver cannot enable metrics at run time");
-        SAY(obstacle.remedy, "to get them: update Intel's GPU driver to 25.13 or later, or set "
-                             "ZET_ENABLE_METRICS=1");
+        OBSTACLE_SAY(obstacle.cause, "its driver cannot enable metrics at run time");
+        OBSTACLE_SAY(obstacle.remedy, "to get them: update Intel's GPU driver to 25.13 or later, or set "
+                                      "ZET_ENABLE_METRICS=1");
         return obstacle;
     }
     /* Enabling asks for no permission, so there a paranoid setting is never the cause. */
     if (step != OBSTACLE_ENABLING && obstacle_paranoid(device, &obstacle))
         return obstacle;
     if (step != OBSTACLE_ENABLING && (kernel_error == EACCES || kernel_error == EPERM)) {
-        SAY(obstacle.cause, "the kernel denies permission");
+        OBSTACLE_SAY(obstacle.cause, "the kernel denies permission");
         advise_permission(device, &obstacle);
         return obstacle;
     }
@@ -147,9 +146,10 @@ struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_s
 struct obstacle obstacle_lost_election(const struct election *election) {
     struct obstacle obstacle;
     if (election->holder > 0)
-        SAY(obstacle.cause, "another process holds them (zeprof, pid %d)", (int)election->holder);
+        OBSTACLE_SAY(obstacle.cause, "another process holds them (zeprof, pid %d)", (int)election->holder);
     else
-        SAY(obstacle.cause, "another process holds them (zeprof, in another container)");
-    SAY(obstacle.remedy, "to free them: end that process, or tell its run: zeprof ctl TRACE collect timing");
+        OBSTACLE_SAY(obstacle.cause, "another process holds them (zeprof, in another container)");
+    OBSTACLE_SAY(obstacle.remedy,
+                 "to free them: end that process, or tell its run: zeprof ctl TRACE collect timing");
     return obstacle;
 }

@@ -6,10 +6,14 @@
 
 #include "tracer/metrics/election.h"
 
+#include <stdio.h>
+
 struct obstacle {
     char cause[256];  /* without a full stop */
     char remedy[256]; /* "to allow them: sudo ..." */
 };
+
+#define OBSTACLE_SAY(text, ...) snprintf(text, sizeof(text), __VA_ARGS__)
 
 enum obstacle_step {
     OBSTACLE_ENABLING,

@@ -14,34 +14,42 @@
 /* A node's ranks all start their drivers at once, which can take seconds. */
 #define PATIENCE_MS 20000
 
-static _Noreturn void try_driver(int answer) {
+static _Noreturn void be_child(int parent, bool (*trial)(void *answer), void *answer, size_t answer_bytes) {
     const int nowhere = open("/dev/null", O_RDWR);
-    answer = fcntl(answer, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    parent = fcntl(parent, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     for (int standard = STDIN_FILENO; nowhere >= 0 && standard <= STDERR_FILENO; standard++)
         dup2(nowhere, standard);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    const bool works = setenv("ZET_ENABLE_METRICS", "1", 1) == 0 && ze_api_load() &&
-                       ze_devices_discover() == ZE_RESULT_SUCCESS && ze_device_count() > 0;
-    _exit(works && write(answer, "", 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(trial(answer) && write(parent, answer, answer_bytes) > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-bool probe_metrics_variable(void) {
+bool probe_run(bool (*trial)(void *answer), void *answer, size_t answer_bytes) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
     const pid_t child = fork();
     if (child == 0)
-        try_driver(ends[1]);
+        be_child(ends[1], trial, answer, answer_bytes);
     close(ends[1]);
-    struct pollfd answer = {.fd = ends[0], .events = POLLIN};
-    const bool works =
-        child > 0 && TEMP_FAILURE_RETRY(poll(&answer, 1, PATIENCE_MS)) > 0 && (answer.revents & POLLIN);
+    struct pollfd reply = {.fd = ends[0], .events = POLLIN};
+    const bool ended = child > 0 && TEMP_FAILURE_RETRY(poll(&reply, 1, PATIENCE_MS)) > 0;
+    const bool answered = ended && read(ends[0], answer, answer_bytes) == (ssize_t)answer_bytes;
     close(ends[0]);
-    if (child > 0 && answer.revents) {
+    if (ended) {
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     } else if (child > 0) {
         /* It hangs in the driver, where even a kill may not reach it: so no waiting. */
         kill(child, SIGKILL);
     }
-    return works;
+    return answered;
+}
+
+static bool starts_with_variable(void *unused) {
+    return setenv("ZET_ENABLE_METRICS", "1", 1) == 0 && ze_api_load() && ze_devices_discover() == ZE_RESULT_SUCCESS &&
+           ze_device_count() > 0;
+}
+
+bool probe_metrics_variable(void) {
+    char unused = 0;
+    return probe_run(starts_with_variable, &unused, sizeof unused);
 }

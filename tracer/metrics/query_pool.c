@@ -115,13 +115,19 @@ void query_pool_destroy(struct query_pool *pool) {
     free(pool);
 }
 
+uint32_t query_pool_compute_ordinal(const struct ze_device *device) {
+    for (uint32_t ordinal = 0; ordinal < device->queue_group_count; ordinal++)
+        if (ze_device_computes(device, ordinal))
+            return ordinal;
+    return 0;
+}
+
 /* On an immediate list a Begin configures the hardware at once, and is not submitted until more follows. */
 static ze_result_t begin_privately(ze_context_handle_t context, const struct ze_device *tile,
                                    zet_metric_query_handle_t query) {
-    ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
-                                     .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
-    while (queue.ordinal < tile->queue_group_count && !ze_device_computes(tile, queue.ordinal))
-        queue.ordinal++;
+    const ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                           .ordinal = query_pool_compute_ordinal(tile),
+                                           .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
     ze_command_list_handle_t list;
     ze_result_t result = ze.zeCommandListCreateImmediate(context, tile->handle, &queue, &list);
     if (result != ZE_RESULT_SUCCESS)

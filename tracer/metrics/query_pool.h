@@ -45,6 +45,9 @@ ze_result_t query_pool_grow(struct query_pool *pool);
 
 void query_pool_destroy(struct query_pool *pool);
 
+/* The first queue group whose lists can take queries. */
+uint32_t query_pool_compute_ordinal(const struct ze_device *device);
+
 /* Makes the driver configure an active group, which it would otherwise do without a lock in whichever of the
  * program's threads came first, and shows whether queries are allowed. Nothing reaches the device. After a
  * failure, errno is what the kernel told the driver, if anything. */

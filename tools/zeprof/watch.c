@@ -1,0 +1,123 @@
+#include "tools/zeprof/watch.h"
+
+#include "tools/zeprof/cli.h"
+#include "tools/zeprof/gpus.h"
+#include "tracer/trace/trace.h"
+
+#include <math.h>
+
+#define ALIASES_MAX 3
+
+/* What the products call each; the first is what we do. */
+static const char *const metric_names[WATCH_METRIC_COUNT][ALIASES_MAX] = {
+    {"XVE_ACTIVE", "XveActive", "EuActive"},
+    {"XVE_STALL", "XveStall", "EuStall"},
+    {"XVE_THREADS_OCCUPANCY_ALL", "XveThreadOccupancy", "EuThreadOccupancy"},
+};
+/* The cycles that those are shares of. */
+static const char *const clock_names[ALIASES_MAX] = {"GpuSliceClocksCount", "GpuCoreClocks"};
+
+/* A mean of flags means nothing, so that sensor becomes the share of readings with any. */
+const char *watch_series_name(int series) {
+    return series == SENSOR_THROTTLE ? "throttled"
+           : series < SENSOR_COUNT   ? sensor_kinds[series].name
+                                     : metric_names[series - SENSOR_COUNT][0];
+}
+
+const char *watch_series_unit(int series) {
+    return series == SENSOR_THROTTLE || series >= SENSOR_COUNT ? "percent" : sensor_kinds[series].unit;
+}
+
+static void complain(const struct sensors *sensors, const char *what, const char *why, bool lasting) {
+    if (lasting)
+        cli_say("no %s on GPU %s: %s.", what, gpus_label(sensors->device).text, why);
+}
+
+void watch_start(struct watch *watch, const struct ze_device *tile) {
+    *watch = (struct watch){.sensors = {.complain = complain, .device = tile}, .claim = {.tile = tile}};
+    sensors_discover(&watch->sensors);
+    sensors_read(&watch->sensors, trace_now_ns(), true);
+}
+
+static int find_any(const struct group *group, const char *const names[ALIASES_MAX]) {
+    int index = -1;
+    for (int i = 0; i < ALIASES_MAX && names[i] && index < 0; i++)
+        index = group_find(group, names[i]);
+    return index;
+}
+
+static bool open_stream(struct watch *watch, uint64_t period_ns) {
+    struct claim *claim = &watch->claim;
+    if (!claim_win(claim) || !claim_list(claim))
+        return false;
+    watch->group = claim_group(claim, GPUS_BASIC_GROUP, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED);
+    if (!watch->group)
+        return false;
+    for (int i = 0; i < WATCH_METRIC_COUNT; i++)
+        watch->metrics[i] = find_any(watch->group, metric_names[i]);
+    watch->clocks_metric = find_any(watch->group, clock_names);
+    return claim_activate(claim, watch->group, NULL) &&
+           claim_stream(claim, &watch->stream, watch->group, period_ns);
+}
+
+void watch_stop(struct watch *watch) {
+    stream_close(&watch->stream);
+    claim_release(&watch->claim);
+    g_clear_pointer(&watch->group, free);
+}
+
+void watch_claim_counters(struct watch *watch, uint64_t period_ns) {
+    if (watch->stream.handle || open_stream(watch, period_ns))
+        return;
+    if (!watch->warned)
+        cli_say("no counters on GPU %s: %s. The sensors continue.\n  %s", gpus_label(watch->claim.tile).text,
+                watch->claim.obstacle.cause, watch->claim.obstacle.remedy);
+    watch->warned = true;
+    watch_stop(watch);
+}
+
+static void add_sample(struct spread *spread, double value, double weight) {
+    if (!isfinite(value) || weight <= 0)
+        return;
+    spread->min = spread->samples ? fmin(spread->min, value) : value;
+    spread->max = spread->samples ? fmax(spread->max, value) : value;
+    spread->last = value;
+    spread->weighted_sum += value * weight;
+    spread->weight += weight;
+    spread->samples++;
+}
+
+static void take_rows(void *taker, const struct stream_batch *batch) {
+    struct watch *watch = taker;
+    watch->overflows += batch->dropped;
+    /* After an overflow, the first row spans the gap. */
+    for (uint32_t i = batch->dropped; i < batch->rows; i++) {
+        const zet_typed_value_t *row = batch->values + (size_t)i * watch->group->metric_count;
+        const double clocks = watch->clocks_metric >= 0 ? group_real(row[watch->clocks_metric]) : 1;
+        for (int metric = 0; metric < WATCH_METRIC_COUNT; metric++)
+            if (watch->metrics[metric] >= 0)
+                add_sample(&watch->spreads[SENSOR_COUNT + metric], group_real(row[watch->metrics[metric]]),
+                           clocks);
+    }
+}
+
+void watch_sample(struct watch *watch, bool closing) {
+    if (watch->stream.handle && stream_drain(&watch->stream, take_rows, watch) != ZE_RESULT_SUCCESS) {
+        watch->overflows++;
+        watch_stop(watch);
+    }
+    double *values = watch->sensors.values;
+    sensors_read(&watch->sensors, trace_now_ns(), closing);
+    if (!isnan(values[SENSOR_THROTTLE])) {
+        watch->throttle_reasons |= (zes_freq_throttle_reason_flags_t)values[SENSOR_THROTTLE];
+        values[SENSOR_THROTTLE] = values[SENSOR_THROTTLE] > 0 ? 100 : 0;
+    }
+    for (int sensor = 0; sensor < SENSOR_COUNT; sensor++)
+        add_sample(&watch->spreads[sensor], values[sensor], 1);
+}
+
+void watch_next_interval(struct watch *watch) {
+    memset(watch->spreads, 0, sizeof watch->spreads);
+    watch->throttle_reasons = 0;
+    watch->overflows = 0;
+}
