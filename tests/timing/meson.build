@@ -1,0 +1,1 @@
+executable('timing-cases', 'timing_cases.c', dependencies: program_dep)
