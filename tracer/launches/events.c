@@ -116,11 +116,12 @@ static bool signal_again(struct event *event, struct list *list) {
     return old.signalled;
 }
 
-/* As CommandListCoreFamily::handleCounterBasedEventOperations decides. A capturing list is an immediate one.
+/* As CommandListCoreFamily::handleCounterBasedEventOperations decides. A graph takes either kind.
  */
 static bool is_refused(const struct traits *traits, const struct list *list) {
-    return traits->counter_based &&
-           !(list->in_order && (list->queue ? traits->for_immediate : traits->for_regular));
+    bool suits =
+        list->queue ? traits->for_immediate || launches_control.capture_count > 0 : traits->for_regular;
+    return traits->counter_based && !(list->in_order && suits);
 }
 
 struct event *event_claim(ze_event_handle_t handle, struct list *list, enum event_use *use) {

@@ -2,6 +2,9 @@
 
 #include <utlist.h>
 
+/* The experimental functions have their own code for yes. */
+#define RESULT_QUERY_TRUE_EXP ((ze_result_t)0x7fff0000)
+
 /* A graph or an executable. */
 struct graph {
     struct handle_entry entry;
@@ -24,9 +27,9 @@ static struct capture *captures;
 static bool is_capturing(const struct list *list) {
     ze_result_t (*ask)(ze_command_list_handle_t) =
         ze_extension(list->engine.device->driver, "zeCommandListIsGraphCaptureEnabledExp");
-    ze_result_t answer = ask ? ask(ze_translate(ZE_HANDLE_COMMAND_LIST, list->handle))
-                             : ze.zeCommandListIsGraphCaptureEnabledExt(list->handle);
-    return answer == ZE_RESULT_QUERY_TRUE;
+    if (ask)
+        return ask(ze_translate(ZE_HANDLE_COMMAND_LIST, list->handle)) == RESULT_QUERY_TRUE_EXP;
+    return ze.zeCommandListIsGraphCaptureEnabledExt(list->handle) == ZE_RESULT_QUERY_TRUE;
 }
 
 /* NULL from a driver that cannot say, which leaves simultaneous captures alike. */

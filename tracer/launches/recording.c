@@ -260,6 +260,7 @@ static const char *prepare_timers(struct execution *execution, struct queue *que
         if (!last_ended)
             divert_last_execution(recording, NULL);
         recording->last_gate = NULL;
+        execution->timers_were_clear = true;
         return NULL;
     }
     struct snapshot *snapshot = next_snapshot(recording, queue);
@@ -340,11 +341,12 @@ struct execution recording_execute(struct recording *recording, struct queue *qu
     return execution;
 }
 
+/* The execution, or its prelude, will not run. */
 static void lose_track(struct execution *execution) {
     if (execution->snapshot)
         snapshot_fail(execution->snapshot);
     pthread_mutex_lock(&execution->recording->lock);
-    execution->recording->timers = TIMERS_UNKNOWN;
+    execution->recording->timers = execution->timers_were_clear ? TIMERS_CLEAR : TIMERS_UNKNOWN;
     pthread_mutex_unlock(&execution->recording->lock);
 }
 

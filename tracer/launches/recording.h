@@ -38,6 +38,7 @@ struct execution {
     ze_command_list_handle_t prelude; /* if not NULL, it must run just before */
     struct launch_ref *launches;
     uint32_t launch_count;
+    bool timers_were_clear;
 };
 
 /* With one reference. NULL if there is no memory. */
