@@ -16,7 +16,6 @@ struct append {
     ze_event_handle_t *signal_argument;
     ze_event_handle_t signal; /* the program's */
     struct event *event;
-    struct launch_site site; /* with a token */
 };
 
 /* The tracing layer never nests the callbacks of one thread. */
@@ -90,17 +89,22 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     append->stage = APPEND_DEFERRED;
     append->signal_argument = call->signal;
     append->signal = *call->signal;
-    append->launch = (struct launch){
-        .submit = {.shape = shape, .bytes = bytes, .queried = token != NULL},
-        .token = token,
-        .owns_token = true,
-        .poll_has_effects = append->kernel.variant ? append->kernel.variant->prints : list->offloads_copies};
+    /* Field by field: clearing the whole would be the dearest step of a launch. The others stay zero. */
+    struct launch *launch = &append->launch;
+    launch->submit.shape = shape;
+    launch->submit.bytes = bytes;
+    launch->submit.queried = launch->owns_token = token != NULL;
+    launch->token = token;
+    launch->event = NULL;
+    launch->timer = NULL;
+    launch->borrows = false;
+    launch->poll_has_effects =
+        append->kernel.variant ? append->kernel.variant->prints : list->offloads_copies;
     note_waits(list, call->wait_count);
     choose_event(append);
     if (list->recording)
         return append;
 
-    struct launch *launch = &append->launch;
     launch->unrecorded = launches_control.paused && launches_control.capture_count > 0;
     launch->submit.range = launches_range;
     launch->submit.stack = control_stack();
@@ -143,17 +147,13 @@ static void *offer_to_hooks(struct list *list, const struct append_call *call, s
         list_announce(list, hooks);
     if (list->is_mutable || launches_control.capture_count > 0)
         return NULL;
-    current.site = (struct launch_site){.list = list->handle,
-                                        .context = list->engine.context,
-                                        .device = list->engine.device,
-                                        .kernel = &kernel.variant->kernel,
-                                        .shape = kernel.shape->id,
-                                        .immediate = list->queue != NULL,
-                                        .in_order = list->in_order,
-                                        .paused = list->recording && launches_control.paused,
-                                        .wait_count = call->wait_count,
-                                        .waits = call->waits};
-    return hooks->before_kernel(&current.site);
+    struct launch_site *site = &list->site;
+    site->kernel = &kernel.variant->kernel;
+    site->shape = kernel.shape->id;
+    site->paused = list->recording && launches_control.paused;
+    site->wait_count = call->wait_count;
+    site->waits = call->waits;
+    return hooks->before_kernel(site);
 }
 
 struct append *append_kernel(struct list *list, const struct append_call *call, ze_kernel_handle_t handle,
@@ -268,7 +268,7 @@ void append_end(struct append *append, ze_result_t result) {
     if (append->launch.timer)
         *append->signal_argument = append->signal;
     if (append->launch.token)
-        launches_control.hooks->after_kernel(append->launch.token, &append->site, accepted);
+        launches_control.hooks->after_kernel(append->launch.token, &append->list->site, accepted);
     struct recording *recording =
         accepted && append->stage == APPEND_DEFERRED ? recording_of(append->list) : NULL;
     if (recording)

@@ -22,6 +22,11 @@ static inline bool append_wanted(const struct list *list) {
     return list && (!launches_control.paused || list->recording || launches_control.capture_count > 0);
 }
 
+/* Whether not even that does: the common append of a paused recording, which has to cost next to nothing. */
+static inline bool append_ignored(const struct list *list, const struct append_call *call) {
+    return list && !append_wanted(list) && !*call->signal && call->wait_count == 0;
+}
+
 /* For an append that is not wanted, or does no work that we time. */
 void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_count);
 

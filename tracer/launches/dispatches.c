@@ -7,12 +7,13 @@ void append_epilogue(void *params, ze_result_t result, void *tracer_data, void *
     append_end(*call, result);
 }
 
-static struct append *begin_launch(ze_command_list_handle_t handle, const struct append_call *call,
-                                   ze_kernel_handle_t kernel, const ze_group_count_t *groups) {
+static inline struct append *begin_launch(ze_command_list_handle_t handle, const struct append_call *call,
+                                          ze_kernel_handle_t kernel, const ze_group_count_t *groups) {
     struct list *list = list_find(handle);
     if (append_wanted(list))
         return append_kernel(list, call, kernel, groups);
-    append_unwanted(list, call);
+    if (!append_ignored(list, call))
+        append_unwanted(list, call);
     return NULL;
 }
 

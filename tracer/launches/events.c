@@ -31,23 +31,23 @@ struct link {
 struct event {
     struct handle_entry entry;
     struct traits traits;
-    pthread_mutex_t lock; /* over the rest; nothing is called under it */
+    struct lock lock; /* over the rest; nothing is called under it */
     struct link link;
     struct timer *planned;
 };
 
 static struct handle_map pools, events;
-static pthread_mutex_t unknown_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock unknown_lock;
 /* Spares a recording that has been paused from the start every look-up. */
 static _Atomic bool any_linked;
 /* Saving times from a reset on the device is costly, so after the first one no event is borrowed. */
 static _Atomic bool resets_on_device;
 
 static struct link exchange_link(struct event *event, struct link link) {
-    pthread_mutex_lock(&event->lock);
+    lock_take(&event->lock);
     struct link old = event->link;
     event->link = link;
-    pthread_mutex_unlock(&event->lock);
+    lock_release(&event->lock);
     return old;
 }
 
@@ -99,11 +99,11 @@ static struct event *add_event(ze_event_handle_t handle, struct traits traits) {
 
 /* For events that come by IPC, or from a function that we do not see. */
 static struct event *add_unknown_event(ze_event_handle_t handle) {
-    pthread_mutex_lock(&unknown_lock);
+    lock_take(&unknown_lock);
     struct event *event = handle_map_find(&events, handle);
     if (!event)
         event = add_event(handle, (struct traits){.asked_for_times = true});
-    pthread_mutex_unlock(&unknown_lock);
+    lock_release(&unknown_lock);
     return event;
 }
 
@@ -169,11 +169,11 @@ void event_signalled(ze_event_handle_t handle, struct list *list) {
 }
 
 static struct link read_link(struct event *event, bool hold_timer) {
-    pthread_mutex_lock(&event->lock);
+    lock_take(&event->lock);
     struct link link = event->link;
     if (hold_timer && link.lent)
         timer_hold(link.lent);
-    pthread_mutex_unlock(&event->lock);
+    lock_release(&event->lock);
     return link;
 }
 
@@ -193,10 +193,10 @@ void event_plan(ze_event_handle_t handle, struct timer *timer) {
     struct event *event = handle_map_find(&events, handle);
     if (!event_wants_timer(event))
         return;
-    pthread_mutex_lock(&event->lock);
+    lock_take(&event->lock);
     struct timer *old = event->planned;
     event->planned = timer ? timer_hold(timer) : NULL;
-    pthread_mutex_unlock(&event->lock);
+    lock_release(&event->lock);
     timer_release(old);
 }
 
@@ -204,12 +204,12 @@ struct timer *event_timer_for_list(ze_event_handle_t handle, const struct list *
     struct event *event = handle_map_find(&events, handle);
     if (!event)
         return NULL;
-    pthread_mutex_lock(&event->lock);
+    lock_take(&event->lock);
     bool runs_later = list->recording || launches_control.capture_count > 0;
     struct timer *timer = runs_later && event->planned ? event->planned : event->link.lent;
     if (timer)
         timer_hold(timer);
-    pthread_mutex_unlock(&event->lock);
+    lock_release(&event->lock);
     return timer;
 }
 
@@ -379,12 +379,12 @@ void events_register(const struct ze_tracer *tracer) {
 
 static bool take_back_timer(void *entry, void *context) {
     struct event *event = entry;
-    pthread_mutex_lock(&event->lock);
+    lock_take(&event->lock);
     if (event->link.lent && timer_context(event->link.lent) == context)
         event->link.lent = NULL;
     if (event->planned && timer_context(event->planned) == context)
         event->planned = NULL;
-    pthread_mutex_unlock(&event->lock);
+    lock_release(&event->lock);
     return false;
 }
 
@@ -395,6 +395,6 @@ void events_end_context(ze_context_handle_t context) {
 void events_forget(void) {
     handle_map_forget(&pools);
     handle_map_forget(&events);
-    pthread_mutex_init(&unknown_lock, NULL);
+    lock_release(&unknown_lock);
     any_linked = resets_on_device = false;
 }

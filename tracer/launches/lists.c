@@ -88,6 +88,11 @@ static struct list *create(void *handle, ze_context_handle_t context, ze_device_
 }
 
 static void publish(struct list *list) {
+    list->site = (struct launch_site){.list = list->handle,
+                                      .context = list->engine.context,
+                                      .device = list->engine.device,
+                                      .immediate = list->queue != NULL,
+                                      .in_order = list->in_order};
     if ((!list->queue && !list->recording) || !handle_map_add(&lists_by_handle, list->handle, &list->entry))
         destroy(list);
 }

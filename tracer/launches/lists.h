@@ -16,7 +16,8 @@ struct list {
     _Atomic bool announced;      /* the hooks have heard of its device */
     struct queue *queue;         /* of an immediate list or a command queue */
     struct recording *recording; /* of a regular list */
-    /* What the next append may have changed later, under this id. */
+    struct launch_site site;     /* of the kernel that is being appended */
+                                 /* What the next append may have changed later, under this id. */
     uint64_t mutable_id;
     ze_mutable_command_exp_flags_t mutable_flags;
     /* Timers that its commands read on the device. */

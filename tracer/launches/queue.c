@@ -20,15 +20,15 @@ static struct queue *claim(void) {
     FOR_EACH_QUEUE(queue) {
         if (queue->state != QUEUE_UNUSED)
             continue;
-        pthread_mutex_lock(&queue->lock);
+        lock_take(&queue->lock);
         if (queue->state == QUEUE_UNUSED)
             return queue;
-        pthread_mutex_unlock(&queue->lock);
+        lock_release(&queue->lock);
     }
     struct queue *queue = calloc(1, sizeof *queue);
     if (!queue)
         return NULL;
-    pthread_mutex_lock(&queue->lock);
+    lock_take(&queue->lock);
     queue->next = queues;
     while (!atomic_compare_exchange_weak(&queues, &queue->next, queue))
         continue;
@@ -52,7 +52,7 @@ struct queue *queue_open(const struct engine *engine, const ze_command_queue_des
     queue->id = 0;
     queue->sequence = 0;
     queue->state = QUEUE_OPEN;
-    pthread_mutex_unlock(&queue->lock);
+    lock_release(&queue->lock);
     return queue;
 }
 
@@ -76,7 +76,7 @@ static void unlock(struct queue *queue) {
         queue->last_skip = NULL;
         queue->state = QUEUE_UNUSED;
     }
-    pthread_mutex_unlock(&queue->lock);
+    lock_release(&queue->lock);
 }
 
 /* Stops at the first launch that is still running, so the cost does not depend on how many are. */
@@ -93,7 +93,7 @@ static void collect_head(struct queue *queue, struct launch **head, uint64_t fin
 void queue_collect(struct queue *queue, enum collector collector, uint64_t finished_count) {
     if (queue->pending_count == 0)
         return;
-    pthread_mutex_lock(&queue->lock);
+    lock_take(&queue->lock);
     collect_head(queue, &queue->anywhere, finished_count);
     if (collector == COLLECT_ALL && queue->foreground)
         collect_head(queue, &queue->foreground, finished_count);
@@ -112,18 +112,18 @@ bool queues_collect(enum collector collector, const struct queue *except) {
 
 void queue_close(struct queue *queue) {
     queue_collect(queue, COLLECT_ALL, 0);
-    pthread_mutex_lock(&queue->lock);
+    lock_take(&queue->lock);
     queue->state = QUEUE_CLOSING;
     unlock(queue);
 }
 
 struct timer *queue_refill_timers(struct queue *queue) {
-    pthread_mutex_lock(&queue->lock);
+    lock_take(&queue->lock);
     if (!queue->returned_timers && queue->pending_count >= PENDING_BEFORE_POLLING)
         collect_head(queue, &queue->anywhere, 0);
     struct timer *timers = queue->returned_timers;
     queue->returned_timers = NULL;
-    pthread_mutex_unlock(&queue->lock);
+    lock_release(&queue->lock);
     return timers ? timers : timers_take(queue->engine.timers, TIMERS_PER_REFILL);
 }
 
@@ -138,11 +138,11 @@ static struct tally *find_skips(struct queue *queue, const struct tally_key *key
     struct tally *tally = tally_find(queue->tallies.skips, key);
     if (tally)
         return tally;
-    pthread_mutex_lock(&queue->lock);
+    lock_take(&queue->lock);
     if (!queue->id)
         define(queue);
     tally = tally_add(&queue->tallies.skips, key);
-    pthread_mutex_unlock(&queue->lock);
+    lock_release(&queue->lock);
     return tally;
 }
 
@@ -189,7 +189,7 @@ static void count_unfollowed(struct queue *queue, struct launch launch) {
 
 struct launch_ref queue_submit(struct queue *queue, const struct launch *submitted, bool accepted) {
     struct launch_ref ref = {0};
-    pthread_mutex_lock(&queue->lock);
+    lock_take(&queue->lock);
     struct launch *launch = queue->spare_launches;
     if (launch)
         queue->spare_launches = launch->next;
@@ -204,17 +204,17 @@ struct launch_ref queue_submit(struct queue *queue, const struct launch *submitt
     } else {
         count_unfollowed(queue, *submitted);
     }
-    pthread_mutex_unlock(&queue->lock);
+    lock_release(&queue->lock);
     return ref;
 }
 
 struct launch *launch_lock(struct launch_ref ref) {
     if (!ref.queue)
         return NULL;
-    pthread_mutex_lock(&ref.queue->lock);
+    lock_take(&ref.queue->lock);
     if (ref.launch->serial == ref.serial)
         return ref.launch;
-    pthread_mutex_unlock(&ref.queue->lock);
+    lock_release(&ref.queue->lock);
     return NULL;
 }
 
@@ -264,7 +264,7 @@ void launch_divert(struct queue *queue, struct launch *launch, struct snapshot *
 bool queues_busy(ze_context_handle_t context) {
     bool busy = false;
     FOR_EACH_QUEUE(queue) {
-        pthread_mutex_lock(&queue->lock);
+        lock_take(&queue->lock);
         if (queue->engine.context == context) {
             collect_head(queue, &queue->anywhere, 0);
             collect_head(queue, &queue->foreground, 0);
@@ -277,7 +277,7 @@ bool queues_busy(ze_context_handle_t context) {
 
 void queues_abandon(ze_context_handle_t context, const struct ze_device *device, const char *why) {
     FOR_EACH_QUEUE(queue) {
-        pthread_mutex_lock(&queue->lock);
+        lock_take(&queue->lock);
         if (queue->engine.context == context || queue->engine.device == device) {
             while (queue->anywhere)
                 ending_abandon(queue, queue->anywhere, why);
@@ -291,18 +291,18 @@ void queues_abandon(ze_context_handle_t context, const struct ze_device *device,
 bool queues_borrow(void) {
     bool borrow = false;
     FOR_EACH_QUEUE(queue) {
-        pthread_mutex_lock(&queue->lock);
+        lock_take(&queue->lock);
         borrow |= queue->foreground != NULL;
-        pthread_mutex_unlock(&queue->lock);
+        lock_release(&queue->lock);
     }
     return borrow;
 }
 
 void queues_flush_totals(void) {
     FOR_EACH_QUEUE(queue) {
-        pthread_mutex_lock(&queue->lock);
+        lock_take(&queue->lock);
         tallies_flush(&queue->tallies, queue->id);
-        pthread_mutex_unlock(&queue->lock);
+        lock_release(&queue->lock);
     }
 }
 

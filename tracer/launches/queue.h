@@ -5,8 +5,7 @@
 
 #include "tracer/launches/snapshot.h"
 #include "tracer/launches/tally.h"
-
-#include <pthread.h>
+#include "tracer/ze/lock.h"
 
 /* One execution of one command. */
 struct launch {
@@ -61,7 +60,7 @@ struct queue {
     _Atomic uint64_t accepted_count;
     struct queue *next; /* of all that ever existed */
 
-    pthread_mutex_t lock; /* over the rest, and never held across a call of the program's */
+    struct lock lock; /* over the rest, and never held across a call of the program's */
     _Atomic enum queue_state state;
     uint32_t id; /* 0 until the trace has a use for it */
     uint64_t sequence, serial;

@@ -9,7 +9,7 @@ static unsigned hash_of(const void *handle) {
 
 static struct handle_shard *lock_shard(struct handle_map *map, unsigned hash) {
     struct handle_shard *shard = &map->shards[hash >> (32 - HANDLE_MAP_SHARD_BITS)];
-    pthread_mutex_lock(&shard->lock);
+    lock_take(&shard->lock);
     return shard;
 }
 
@@ -25,7 +25,7 @@ bool handle_map_add(struct handle_map *map, const void *handle, struct handle_en
     struct handle_shard *shard = lock_shard(map, hash);
     HASH_ADD_BYHASHVALUE(hh, shard->entries, handle, sizeof handle, hash, entry);
     bool added = entry->hh.tbl != NULL;
-    pthread_mutex_unlock(&shard->lock);
+    lock_release(&shard->lock);
     return added;
 }
 
@@ -33,7 +33,7 @@ void *handle_map_find(struct handle_map *map, const void *handle) {
     unsigned hash = hash_of(handle);
     struct handle_shard *shard = lock_shard(map, hash);
     struct handle_entry *entry = find_in(shard, handle, hash);
-    pthread_mutex_unlock(&shard->lock);
+    lock_release(&shard->lock);
     return entry;
 }
 
@@ -45,17 +45,17 @@ void *handle_map_remove(struct handle_map *map, const void *handle) {
         HASH_DELETE(hh, shard->entries, entry);
         map->removals++;
     }
-    pthread_mutex_unlock(&shard->lock);
+    lock_release(&shard->lock);
     return entry;
 }
 
 void *handle_map_search(struct handle_map *map, bool (*visit)(void *entry, void *argument), void *argument) {
     struct handle_entry *entry = NULL;
     for (struct handle_shard *shard = map->shards; !entry && shard < map->shards + SHARDS; shard++) {
-        pthread_mutex_lock(&shard->lock);
+        lock_take(&shard->lock);
         for (entry = shard->entries; entry && !visit(entry, argument);)
             entry = entry->hh.next;
-        pthread_mutex_unlock(&shard->lock);
+        lock_release(&shard->lock);
     }
     return entry;
 }

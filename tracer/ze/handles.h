@@ -2,7 +2,8 @@
  * seldom meet. An entry lives as long as its handle, which the program may not destroy while it is in use. */
 #pragma once
 
-#include <pthread.h>
+#include "tracer/ze/lock.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,7 +21,7 @@ struct handle_entry {
 struct handle_map {
     _Atomic uint64_t removals;
     struct handle_shard {
-        _Alignas(64) pthread_mutex_t lock;
+        _Alignas(64) struct lock lock;
         struct handle_entry *entries;
     } shards[1 << HANDLE_MAP_SHARD_BITS];
 };
