@@ -116,10 +116,81 @@ TABLE(ze, Graph, graph,
       F(zeGraph, DestroyExt, 17))
 
 TABLE(zet, DeviceExp, device_exp,
-      F(zetDevice, EnableMetricsExp, 13) F(zetDevice, DisableMetricsExp, 13))
+      F(zetDevice, GetConcurrentMetricGroupsExp, 10) F(zetDevice, EnableMetricsExp, 13)
+      F(zetDevice, DisableMetricsExp, 13))
+
+TABLE(zet, Context, context,
+      F(zetContext, ActivateMetricGroups, 0))
+
+TABLE(zet, CommandList, command_list,
+      F(zetCommandList, AppendMetricStreamerMarker, 0) F(zetCommandList, AppendMetricQueryBegin, 0)
+      F(zetCommandList, AppendMetricQueryEnd, 0) F(zetCommandList, AppendMetricMemoryBarrier, 0))
 
 TABLE(zet, Module, module,
       F(zetModule, GetDebugInfo, 0))
+
+TABLE(zet, Metric, metric,
+      F(zetMetric, Get, 0) F(zetMetric, GetProperties, 0))
+
+TABLE(zet, MetricGroup, metric_group,
+      F(zetMetricGroup, Get, 0) F(zetMetricGroup, GetProperties, 0)
+      F(zetMetricGroup, CalculateMetricValues, 0))
+
+TABLE(zet, MetricGroupExp, metric_group_exp,
+      F(zetMetricGroup, CalculateMultipleMetricValuesExp, 2) F(zetMetricGroup, GetGlobalTimestampsExp, 5))
+
+TABLE(zet, MetricQuery, metric_query,
+      F(zetMetricQuery, Create, 0) F(zetMetricQuery, Destroy, 0) F(zetMetricQuery, Reset, 0)
+      F(zetMetricQuery, GetData, 0))
+
+TABLE(zet, MetricQueryPool, metric_query_pool,
+      F(zetMetricQueryPool, Create, 0) F(zetMetricQueryPool, Destroy, 0))
+
+TABLE(zet, MetricStreamer, metric_streamer,
+      F(zetMetricStreamer, Open, 0) F(zetMetricStreamer, Close, 0) F(zetMetricStreamer, ReadData, 0))
+
+TABLE(zes, Global, global,
+      F(zes, Init, 5))
+
+TABLE(zes, Device, device,
+      F(zesDevice, GetProperties, 0) F(zesDevice, GetState, 0) F(zesDevice, ProcessesGetState, 0)
+      F(zesDevice, PciGetProperties, 0) F(zesDevice, PciGetState, 0) F(zesDevice, EnumEngineGroups, 0)
+      F(zesDevice, EnumFrequencyDomains, 0) F(zesDevice, EnumMemoryModules, 0)
+      F(zesDevice, EnumPerformanceFactorDomains, 0) F(zesDevice, EnumPowerDomains, 0)
+      F(zesDevice, GetCardPowerDomain, 0) F(zesDevice, EnumRasErrorSets, 0)
+      F(zesDevice, EnumTemperatureSensors, 0) F(zesDevice, Get, 5))
+
+TABLE(zes, DeviceExp, device_exp,
+      F(zesDevice, GetSubDevicePropertiesExp, 9))
+
+TABLE(zes, Driver, driver,
+      F(zesDriver, Get, 5) F(zesDriver, GetExtensionProperties, 8))
+
+TABLE(zes, DriverExp, driver_exp,
+      F(zesDriver, GetDeviceByUuidExp, 9))
+
+TABLE(zes, Engine, engine,
+      F(zesEngine, GetProperties, 0) F(zesEngine, GetActivity, 0))
+
+TABLE(zes, Frequency, frequency,
+      F(zesFrequency, GetProperties, 0) F(zesFrequency, GetAvailableClocks, 0) F(zesFrequency, GetRange, 0)
+      F(zesFrequency, SetRange, 0) F(zesFrequency, GetState, 0))
+
+TABLE(zes, Memory, memory,
+      F(zesMemory, GetProperties, 0) F(zesMemory, GetState, 0) F(zesMemory, GetBandwidth, 0))
+
+TABLE(zes, PerformanceFactor, performance_factor,
+      F(zesPerformanceFactor, GetProperties, 0) F(zesPerformanceFactor, GetConfig, 0))
+
+TABLE(zes, Power, power,
+      F(zesPower, GetProperties, 0) F(zesPower, GetEnergyCounter, 0) F(zesPower, GetLimits, 0)
+      F(zesPower, GetLimitsExt, 0))
+
+TABLE(zes, Ras, ras,
+      F(zesRas, GetProperties, 0) F(zesRas, GetState, 0))
+
+TABLE(zes, Temperature, temperature,
+      F(zesTemperature, GetProperties, 0) F(zesTemperature, GetState, 0))
 
 /* Older loaders refuse a driver that lacks one of these, and newer ones do not check a table for NULL. */
 TABLE(ze, RTASBuilder, rtas_builder, )
@@ -139,40 +210,20 @@ TABLE(zet, MetricDecoderExp, metric_decoder_exp, )
 TABLE(zet, MetricProgrammableExp, metric_programmable_exp, )
 TABLE(zet, MetricTracerExp, metric_tracer_exp, )
 TABLE(zet, Device, device, )
-TABLE(zet, Context, context, )
-TABLE(zet, CommandList, command_list, )
 TABLE(zet, CommandListExp, command_list_exp, )
 TABLE(zet, Kernel, kernel, )
 TABLE(zet, Debug, debug, )
-TABLE(zet, Metric, metric, )
 TABLE(zet, MetricExp, metric_exp, )
-TABLE(zet, MetricGroup, metric_group, )
-TABLE(zet, MetricGroupExp, metric_group_exp, )
-TABLE(zet, MetricQuery, metric_query, )
-TABLE(zet, MetricQueryPool, metric_query_pool, )
-TABLE(zet, MetricStreamer, metric_streamer, )
 TABLE(zet, TracerExp, tracer_exp, )
-TABLE(zes, Global, global, )
-TABLE(zes, Device, device, )
-TABLE(zes, DeviceExp, device_exp, )
-TABLE(zes, Driver, driver, )
-TABLE(zes, DriverExp, driver_exp, )
 TABLE(zes, Diagnostics, diagnostics, )
-TABLE(zes, Engine, engine, )
 TABLE(zes, FabricPort, fabric_port, )
 TABLE(zes, Fan, fan, )
 TABLE(zes, Firmware, firmware, )
 TABLE(zes, FirmwareExp, firmware_exp, )
-TABLE(zes, Frequency, frequency, )
 TABLE(zes, Led, led, )
-TABLE(zes, Memory, memory, )
 TABLE(zes, Overclock, overclock, )
-TABLE(zes, PerformanceFactor, performance_factor, )
-TABLE(zes, Power, power, )
 TABLE(zes, Psu, psu, )
-TABLE(zes, Ras, ras, )
 TABLE(zes, RasExp, ras_exp, )
 TABLE(zes, Scheduler, scheduler, )
 TABLE(zes, Standby, standby, )
-TABLE(zes, Temperature, temperature, )
 TABLE(zes, VFManagementExp, vf_management_exp, )

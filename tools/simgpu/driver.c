@@ -189,6 +189,8 @@ struct named_function {
     { #function, function }
 
 static const struct named_function named_functions[] = {
+    NAMED(zexDriverImportExternalPointer),
+    NAMED(zexDriverReleaseImportedPointer),
     NAMED(zexKernelGetBaseAddress),
     {"zeIntelKernelGetBinaryExp", zeKernelGetBinaryExp},
     NAMED(zexCounterBasedEventCreate),

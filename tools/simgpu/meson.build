@@ -11,8 +11,9 @@ simgpu = static_library('simulator', simgpu_scenario_sources,
   'core/command.c', 'core/device.c', 'core/device_api.c', 'core/engine.c', 'core/event.c', 'core/event_host.c',
   'core/graph.c', 'core/launch.c', 'core/list.c', 'core/memory.c', 'core/mutation.c', 'core/queue.c',
   'core/signals.c', 'core/transfer.c',
-  'metrics/counters.c', 'metrics/metrics.c',
-  'sysman/sysman.c',
+  'metrics/calculate.c', 'metrics/counter_tap.c', 'metrics/counters.c', 'metrics/groups.c', 'metrics/metrics.c',
+  'metrics/query.c', 'metrics/report.c', 'metrics/stall_tap.c', 'metrics/streamer.c',
+  'sysman/component.c', 'sysman/power.c', 'sysman/sensors.c', 'sysman/sysman.c',
   include_directories: root_include, dependencies: simgpu_dependencies, pic: true)
 
 # A second driver must be a second file. Neither may be unloaded: the device's thread outlives the loader.

@@ -55,6 +55,9 @@ enum {
     MAX_SLM_BYTES = 128 * 1024,
 };
 
+/* The upper bits of every kernel's address, which stall records leave out. */
+#define CODE_SEGMENT UINT64_C(0x800000000000)
+
 enum stall_reason {
     STALL_ACTIVE,
     STALL_PS_DEPENDENCY,

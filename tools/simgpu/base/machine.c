@@ -27,7 +27,7 @@ struct busy_time {
 /* The totals include the part of running work that is still to come. */
 struct shared_tile {
     int64_t seen_until_ns;
-    struct busy_time compute, copy, any, throttled;
+    struct busy_time compute, copy, any;
     double extra_energy_j, read_bytes, write_bytes;
     struct frequency_range range;
     uint64_t recorded;
@@ -165,8 +165,6 @@ static double extra_power_w(const struct activity *work, double idle_power_w) {
 static void record(struct shared_tile *tile, struct activity *work, double idle_power_w) {
     add_busy(work->copy_engine ? &tile->copy : &tile->compute, work);
     add_busy(&tile->any, work);
-    if (shared->behaviours[work->behaviour].throttle)
-        add_busy(&tile->throttled, work);
     tile->extra_energy_j += extra_power_w(work, idle_power_w) * (double)(work->end_ns - work->start_ns) / 1e9;
     tile->read_bytes += work->read_bytes;
     tile->write_bytes += work->write_bytes;
@@ -230,7 +228,6 @@ struct tile_totals machine_totals(uint32_t tile, int64_t now_ns, double idle_pow
         .compute_ns = busy_so_far_ns(&state->compute, now_ns),
         .copy_ns = busy_so_far_ns(&state->copy, now_ns),
         .busy_ns = busy_so_far_ns(&state->any, now_ns),
-        .throttled_ns = busy_so_far_ns(&state->throttled, now_ns),
     };
     int64_t seen_until_ns = MAX(state->seen_until_ns, now_ns);
     search(state, now_ns, NEVER, running);

@@ -34,7 +34,7 @@ struct activity {
 struct tile_totals {
     double extra_energy_j; /* above the idle power */
     double read_bytes, write_bytes;
-    int64_t compute_ns, copy_ns, busy_ns, throttled_ns;
+    int64_t compute_ns, copy_ns, busy_ns;
     /* At that moment: */
     double extra_power_w;
     uint32_t mhz, throttle; /* both 0 when no kernel runs */

@@ -62,7 +62,7 @@ struct card_settings {
     } sysman;
     struct {
         bool timestamps, runtime_enable, immediate_queries, handover, stalls_beside_queries, bytes;
-        bool stall_addresses;
+        bool stall_addresses, stream_timestamps;
     } broken;
 };
 

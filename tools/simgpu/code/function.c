@@ -10,7 +10,7 @@ enum {
 };
 
 /* Every process starts here, as on Intel's driver, and freed code space is handed out again. */
-static uint64_t next_address = 0x8000e0000000;
+static uint64_t next_address = CODE_SEGMENT | 0xe0000000;
 static GHashTable *free_addresses; /* by size, a GSList */
 static GHashTable *launch_counts;  /* by name */
 

@@ -10,6 +10,7 @@ struct device {
     struct card *card;
     uint32_t first_tile, tile_count;
     bool is_subdevice;
+    atomic_int submitters; /* see SUBMITTING */
 };
 
 struct card {

@@ -10,8 +10,6 @@ enum {
     BROKEN_STAMP_NS = 50000000,
 };
 
-atomic_int engine_submitters;
-
 static struct {
     GPtrArray *queues; /* the active ones, each with a reference */
     atomic_uint active_count;

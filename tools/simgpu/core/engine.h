@@ -36,18 +36,23 @@ struct queue {
 
 extern const struct object_type queue_type;
 
-/* Threads that are inside a call which programs the metrics hardware. */
-extern atomic_int engine_submitters;
-
-static inline void engine_end_submitting(const bool *counted) {
-    if (*counted)
-        engine_submitters--;
+static inline void engine_end_submitting(struct device *const *device) {
+    if (*device)
+        (*device)->submitters--;
 }
 
-/* Counts this thread among them to the end of the block. */
-#define SUBMITTING()                                                                \
-    __attribute__((cleanup(engine_end_submitting), unused)) const bool submitting = \
-        !sim.instant && ++engine_submitters
+static inline struct device *engine_begin_submitting(struct device *device) {
+    if (device && !sim.instant)
+        device->submitters++;
+    return sim.instant ? NULL : device;
+}
+
+/* To the end of the block, this thread is in a call that programs the metrics hardware. It comes before the
+ * lock, which Intel's driver does not have, so that an activation can see the race. */
+#define SUBMITTING(kind, handle)                                                                      \
+    __attribute__((cleanup(engine_end_submitting), unused)) struct device *const submitting =         \
+        engine_begin_submitting(object_find(handle, &kind##_type) ? ((struct kind *)(handle))->device \
+                                                                  : NULL)
 
 /* Whether the engine exists is the caller's to check. */
 struct queue *queue_create(struct device *device, const ze_command_queue_desc_t *desc);

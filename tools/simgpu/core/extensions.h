@@ -3,6 +3,9 @@
 
 #include <level_zero/zet_api.h>
 
+ze_result_t zexDriverImportExternalPointer(ze_driver_handle_t driver, void *address, size_t size_bytes);
+ze_result_t zexDriverReleaseImportedPointer(ze_driver_handle_t driver, void *address);
+
 ze_result_t zexKernelGetBaseAddress(ze_kernel_handle_t handle, uint64_t *address);
 
 /* Its descriptor has the layout and flags of the later standard one. */

@@ -230,7 +230,7 @@ ze_result_t zeCommandListImmediateAppendCommandListsExp(ze_command_list_handle_t
                                                         uint32_t numCommandLists,
                                                         ze_command_list_handle_t *phCommandLists,
                                                         EVENT_PARAMETERS) {
-    SUBMITTING();
+    SUBMITTING(list, hCommandListImmediate);
     ENTER_HOT();
     return append_lists(hCommandListImmediate, numCommandLists, phCommandLists, EVENTS);
 }
@@ -238,7 +238,7 @@ ze_result_t zeCommandListImmediateAppendCommandListsExp(ze_command_list_handle_t
 ze_result_t zeCommandListImmediateAppendCommandListsWithParameters(
     ze_command_list_handle_t hCommandListImmediate, uint32_t numCommandLists,
     ze_command_list_handle_t *phCommandLists, const void *pNext, EVENT_PARAMETERS) {
-    SUBMITTING();
+    SUBMITTING(list, hCommandListImmediate);
     ENTER_HOT();
     return append_lists(hCommandListImmediate, numCommandLists, phCommandLists, EVENTS);
 }

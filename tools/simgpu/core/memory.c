@@ -3,9 +3,12 @@
 #include "tools/simgpu/base/ledger.h"
 #include "tools/simgpu/base/machine.h"
 #include "tools/simgpu/core/engine.h"
+#include "tools/simgpu/core/extensions.h"
 
 static void finalize_allocation(void *object) {
-    free(((struct allocation *)object)->base);
+    const struct allocation *allocation = object;
+    if (allocation->type != ZE_MEMORY_TYPE_HOST_IMPORTED)
+        free(allocation->base);
 }
 
 static void finalize_image(void *object) {
@@ -104,10 +107,39 @@ static void account(const struct allocation *allocation, bool freeing) {
                      json_pack("{ss sI ss}", "kind", kind, "bytes", size_bytes, "caller", call_caller()));
 }
 
+static struct allocation *add_allocation(void *base, size_t size_bytes, ze_memory_type_t type) {
+    static uint64_t count;
+    struct allocation *allocation = object_create(&allocation_type);
+    allocation->base = base;
+    allocation->size_bytes = size_bytes;
+    allocation->type = type;
+    allocation->id = ++count;
+    allocations = allocations ?: g_tree_new(compare_bases);
+    g_tree_insert(allocations, allocation, allocation);
+    return allocation;
+}
+
+ze_result_t zexDriverImportExternalPointer(ze_driver_handle_t driver, void *address, size_t size_bytes) {
+    ENTER();
+    if (memory_find(address))
+        return ZE_RESULT_ERROR_OVERLAPPING_REGIONS;
+    add_allocation(address, size_bytes, ZE_MEMORY_TYPE_HOST_IMPORTED);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zexDriverReleaseImportedPointer(ze_driver_handle_t driver, void *address) {
+    ENTER();
+    struct allocation *allocation = memory_find(address);
+    if (!allocation || allocation->type != ZE_MEMORY_TYPE_HOST_IMPORTED)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    g_tree_remove(allocations, allocation);
+    object_destroy(allocation);
+    return ZE_RESULT_SUCCESS;
+}
+
 static ze_result_t allocate(ze_context_handle_t context_handle, ze_memory_type_t type,
                             ze_device_handle_t device_handle, size_t size_bytes, size_t alignment,
                             void **address) {
-    static uint64_t count;
     FIND(context, context_handle);
     struct device *device = device_handle ? object_find(device_handle, &device_type) : NULL;
     if (!device && (device_handle || type == ZE_MEMORY_TYPE_DEVICE))
@@ -120,14 +152,8 @@ static ze_result_t allocate(ze_context_handle_t context_handle, ze_memory_type_t
         return ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT;
     if (posix_memalign(address, MAX(alignment, 128), size_bytes) != 0)
         return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
-    struct allocation *allocation = object_create(&allocation_type);
-    allocation->base = *address;
-    allocation->size_bytes = size_bytes;
-    allocation->type = type;
+    struct allocation *allocation = add_allocation(*address, size_bytes, type);
     allocation->device = device;
-    allocation->id = ++count;
-    allocations = allocations ?: g_tree_new(compare_bases);
-    g_tree_insert(allocations, allocation, allocation);
     account(allocation, false);
     call_sleep(sim.scenario->cards[0].alloc_ns);
     return ZE_RESULT_SUCCESS;
@@ -156,7 +182,7 @@ static ze_result_t release(ze_context_handle_t context_handle, void *address, bo
     FIND(context, context_handle);
     engine_catch_up();
     struct allocation *allocation = memory_find(address);
-    if (!allocation)
+    if (!allocation || allocation->type == ZE_MEMORY_TYPE_HOST_IMPORTED)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     g_tree_remove(allocations, allocation);
     account(allocation, true);
@@ -214,6 +240,8 @@ ze_result_t zeImageCreate(ze_context_handle_t hContext, ze_device_handle_t hDevi
     ENTER();
     FIND(context, hContext);
     FIND(device, hDevice);
+    if (!device->card->product->xe2)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
     if (desc->format.layout >= G_N_ELEMENTS(pixel_bytes))
         return ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT;
     struct image *image = object_create(&image_type);

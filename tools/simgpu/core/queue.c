@@ -112,7 +112,7 @@ ze_result_t zeCommandQueueExecuteCommandLists(ze_command_queue_handle_t hCommand
                                               uint32_t numCommandLists,
                                               ze_command_list_handle_t *phCommandLists,
                                               ze_fence_handle_t hFence) {
-    SUBMITTING();
+    SUBMITTING(queue, hCommandQueue);
     ENTER_HOT();
     FIND(queue, hCommandQueue);
     TRY(execute(queue, numCommandLists, phCommandLists, hFence));
