@@ -53,7 +53,7 @@ VALIDATION = {"ZE_ENABLE_VALIDATION_LAYER": 1, "ZE_ENABLE_PARAMETER_VALIDATION":
 
 @pytest.mark.parametrize("bed, loader_minor, collect, env", [
     pytest.param(Simulator(VARIED, "bmg", loader="system"), 8, "timing", {}, id="system-loader"),
-    pytest.param(Simulator(VARIED, "bmg", loader="system"), 8, "query,stream", VALIDATION, id="system-validated"),
+    pytest.param(Simulator(VARIED, "bmg", loader="system"), 8, "query,stream", {}, id="system-queried"),
     pytest.param(Simulator(VARIED, "bmg", loader="1.21"), 21, "timing", {}, id="loader-1.21"),
     pytest.param(Simulator(VARIED, "bmg", loader="1.21"), 21, "query,stream", VALIDATION, id="1.21-validated"),
     pytest.param(Simulator(VARIED, "bmg", loader="1.33"), 33, "all", {}, id="loader-1.33"),

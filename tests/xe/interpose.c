@@ -1,4 +1,5 @@
-/* The way in: opening the render node, and ioctls on it. Everything else goes to Linux. */
+/* The way in: opening the render node, finding its address, and ioctls on it. Everything else goes to Linux.
+ */
 #undef _FORTIFY_SOURCE
 #include "tests/xe/xe.h"
 
@@ -13,6 +14,8 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define RENDER_NODE "/dev/dri/renderD128"
+/* Where the driver looks for the PCI address of a descriptor that is no device. */
+#define SYSFS_LINK "/sys/dev/char/0:0"
 
 pthread_mutex_t xe_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -94,6 +97,19 @@ EXPORT int ioctl(int descriptor, unsigned long request, ...) {
         return result;
     errno = -result;
     return -1;
+}
+
+EXPORT int access(const char *path, int mode) {
+    return strcmp(path, SYSFS_LINK) == 0 ? 0 : (int)syscall(SYS_faccessat, AT_FDCWD, path, mode);
+}
+
+/* Each process has a GPU of its own, so each gets its own address: profilers take turns by address. */
+EXPORT ssize_t readlink(const char *path, char *target, size_t room) {
+    if (strcmp(path, SYSFS_LINK) != 0)
+        return syscall(SYS_readlinkat, AT_FDCWD, path, target, room);
+    unsigned pid = getpid();
+    return snprintf(target, room, "../../devices/pci0000:00/%04x:%02x:1f.0/drm/renderD128", pid >> 8,
+                    pid & 0xff);
 }
 
 static int open_path(const char *path, int flags, mode_t mode) {
