@@ -2,6 +2,8 @@ simgpu_dependencies = [level_zero, glib, jansson, math, threads, dependency('lib
                        cc.find_library('dl', required: false)]
 
 simgpu_scenario_sources = files('base/catalogue.c', 'base/keys.c', 'base/scenario.c')
+scenario_dep = declare_dependency(sources: simgpu_scenario_sources, include_directories: root_include,
+                                  dependencies: [level_zero, glib, math])
 
 simgpu = static_library('simulator', simgpu_scenario_sources,
   'dispatch.c', 'driver.c',
@@ -28,3 +30,5 @@ endforeach
 # Without sanitizers, so that it can be preloaded into any program.
 simgpu_libraries += shared_module('simclock', 'fast_clock.c', override_options: 'b_sanitize=none',
                                   install: true, install_dir: get_option('libdir') / 'zeprof')
+
+install_data('../examples/demo.scenario', install_dir: get_option('datadir') / 'zeprof/examples')

@@ -189,13 +189,20 @@ static size_t common_turns(GKeyFile *file, const char *group, size_t turns) {
     return turns;
 }
 
+static bool matches_any(const char *alternatives, const char *name) {
+    g_auto(GStrv) patterns = g_strsplit(alternatives, "|", -1);
+    for (char **pattern = patterns; *pattern; pattern++)
+        if (fnmatch(*pattern, name, FNM_NOESCAPE) == 0)
+            return true;
+    return false;
+}
+
 GArray *scenario_kernel(const struct scenario *scenario, const char *name) {
     g_auto(GStrv) groups = g_key_file_get_groups(scenario->file, NULL);
     g_autoptr(GPtrArray) matches = g_ptr_array_new();
     size_t turns = 1;
     for (char **group = groups; *group; group++) {
-        if (g_str_has_prefix(*group, kernel_prefix) &&
-            fnmatch(*group + strlen(kernel_prefix), name, 0) == 0) {
+        if (g_str_has_prefix(*group, kernel_prefix) && matches_any(*group + strlen(kernel_prefix), name)) {
             g_ptr_array_add(matches, *group);
             turns = common_turns(scenario->file, *group, turns);
         }

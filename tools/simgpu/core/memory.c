@@ -211,6 +211,8 @@ ze_result_t zeMemGetAllocProperties(ze_context_handle_t hContext, const void *pt
     ENTER();
     FIND(context, hContext);
     const struct allocation *allocation = memory_find(ptr);
+    if (allocation && allocation->type == ZE_MEMORY_TYPE_HOST_IMPORTED)
+        allocation = NULL; /* Intel's driver keeps these in a list that this call does not search */
     pMemAllocProperties->type = allocation ? allocation->type : ZE_MEMORY_TYPE_UNKNOWN;
     if (!allocation)
         return ZE_RESULT_SUCCESS;
