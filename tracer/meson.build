@@ -1,5 +1,6 @@
 # uthash must not exit the profiled program when memory runs out.
-tracer_args = ['-DHASH_NONFATAL_OOM=1', '-ftls-model=initial-exec']
+# Vectorising packs small structs into wide loads that stall on store forwarding: 15 ns a launch.
+tracer_args = ['-DHASH_NONFATAL_OOM=1', '-ftls-model=initial-exec', '-fno-tree-vectorize']
 
 trace = static_library('trace', run_command(glob, 'trace', check: false).stdout().split(),
                        c_args: tracer_args, include_directories: root_include, dependencies: threads,

@@ -176,6 +176,19 @@ static void file_size_limit_raises_no_signal_and_loses_nothing_accepted(void **s
     assert_true(found.lost > 0);
 }
 
+static void write_with_flushes(void) {
+    for (attempts_per_thread = 1; attempts_per_thread < 200; attempts_per_thread++) {
+        write_submits((void *)1);
+        trace_flush();
+    }
+}
+
+static void chunks_cut_in_mid_block_decode_alone(void **state) {
+    struct found found = {0};
+    record_and_check(UINT64_MAX, RLIM_INFINITY, write_with_flushes, &found);
+    assert_int_equal(found.submits[1], 199 * 200 / 2);
+}
+
 static void define_long_names(void) {
     for (uint64_t id = 1; id <= 300; id++) {
         g_autofree char *symbol = g_strnfill(id % 3 ? 50 : id * 1000, 'k');
@@ -276,6 +289,7 @@ static void openmp_kernel_keeps_its_id_across_builds(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(threads_records_arrive_whole_and_in_order),
+        IN_FOLDER(chunks_cut_in_mid_block_decode_alone),
         IN_FOLDER(max_size_ends_the_detail_and_counts_the_rest),
         IN_FOLDER(file_size_limit_raises_no_signal_and_loses_nothing_accepted),
         IN_FOLDER(definitions_larger_than_a_block_keep_their_order),

@@ -1,6 +1,7 @@
 #include "tracer/trace/decode.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The next `size_bytes`, or none if fewer remain. */
 static struct trace_bytes take(struct trace_cursor *cursor, uint64_t size_bytes) {
@@ -74,4 +75,9 @@ void trace_decode_fields(struct trace_decoder *decoder, struct trace_record *rec
         break;
     }
     decoder->cursor.broken |= fields.broken;
+}
+
+void trace_decode_bases(struct trace_decoder *decoder) {
+#define GET_BASE(member) decoder->deltas.member = trace_get_varint(&decoder->cursor);
+    TRACE_BASES(GET_BASE)
 }

@@ -48,7 +48,8 @@ static inline uint64_t trace_get_delta(struct trace_cursor *cursor, uint64_t bas
 /* One value of a query or a row; NaN if it is missing. */
 double trace_get_value(struct trace_cursor *cursor, enum trace_value_type type);
 
-/* The table's records; trace_decode() calls it. */
+/* The rarer parts of trace_decode(). */
+void trace_decode_bases(struct trace_decoder *decoder);
 void trace_decode_fields(struct trace_decoder *decoder, struct trace_record *record);
 
 static inline void trace_decode_submit(struct trace_cursor *cursor, unsigned tag,
@@ -100,8 +101,8 @@ static inline bool trace_decode(struct trace_decoder *decoder, struct trace_reco
             trace_decode_end(cursor, tag, &decoder->deltas);
             record->tag = TRACE_TAG_END;
             record->end = &decoder->deltas.end;
-        } else if (tag == TRACE_TAG_RESTART) {
-            memset(&decoder->deltas, 0, sizeof decoder->deltas);
+        } else if (tag == TRACE_TAG_BASES) {
+            trace_decode_bases(decoder);
             continue;
         } else {
             record->tag = tag;

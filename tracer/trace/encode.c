@@ -5,30 +5,19 @@
 /* A tag and the most fields that a submission or an end can have. */
 #define HOT_RECORD_MAX_BYTES (1 + 7 * TRACE_VARINT_MAX_BYTES)
 
-/* Finds room for a record, or returns NULL. `seen` is for commit(). */
-static inline uint8_t *reserve(struct trace_stream *stream, size_t need_bytes, uint32_t *seen) {
-    need_bytes++; /* for a restart */
+/* Finds room for a record, or returns NULL. */
+static inline uint8_t *reserve(struct trace_stream *stream, size_t need_bytes) {
     if (__builtin_expect(stream->capacity_bytes - stream->used_bytes < need_bytes, 0)) {
         if (!stream->refill(stream, need_bytes))
             return NULL;
         memset(&stream->deltas, 0, sizeof stream->deltas);
     }
-    uint8_t *at = stream->data + stream->used_bytes;
-    *seen = atomic_load_explicit(stream->published, memory_order_relaxed);
-    if (__builtin_expect(*seen & TRACE_PUBLISHED_CUT, 0)) {
-        memset(&stream->deltas, 0, sizeof stream->deltas);
-        *at++ = TRACE_TAG_RESTART;
-    }
-    return at;
+    return stream->data + stream->used_bytes;
 }
 
-/* Publishes the record. False if the block was cut meanwhile, so that it must be encoded again. */
-static inline bool commit(struct trace_stream *stream, const uint8_t *end, uint32_t seen) {
-    uint32_t used_bytes = (uint32_t)(end - stream->data);
-    if (!atomic_compare_exchange_strong_explicit(stream->published, &seen, used_bytes, memory_order_release,
-                                                 memory_order_relaxed))
-        return false;
-    stream->used_bytes = used_bytes;
+static inline bool commit(struct trace_stream *stream, const uint8_t *end) {
+    stream->used_bytes = (uint32_t)(end - stream->data);
+    atomic_store_explicit(stream->published, stream->used_bytes, memory_order_release);
     return true;
 }
 
@@ -96,19 +85,20 @@ static inline uint8_t *put_end(uint8_t *tag, const struct trace_end *record, str
 }
 
 bool trace_write_submit(struct trace_stream *stream, const struct trace_submit *record) {
-    uint32_t seen;
-    for (uint8_t *at; (at = reserve(stream, HOT_RECORD_MAX_BYTES, &seen));)
-        if (commit(stream, put_submit(at, record, &stream->deltas.submit), seen))
-            return true;
-    return false;
+    uint8_t *at = reserve(stream, HOT_RECORD_MAX_BYTES);
+    return at && commit(stream, put_submit(at, record, &stream->deltas.submit));
 }
 
 bool trace_write_end(struct trace_stream *stream, const struct trace_end *record) {
-    uint32_t seen;
-    for (uint8_t *at; (at = reserve(stream, HOT_RECORD_MAX_BYTES, &seen));)
-        if (commit(stream, put_end(at, record, &stream->deltas), seen))
-            return true;
-    return false;
+    uint8_t *at = reserve(stream, HOT_RECORD_MAX_BYTES);
+    return at && commit(stream, put_end(at, record, &stream->deltas));
+}
+
+uint8_t *trace_put_bases(uint8_t *at, const struct trace_deltas *deltas) {
+    *at++ = TRACE_TAG_BASES;
+#define PUT_BASE(member) at = trace_put_varint(at, deltas->member);
+    TRACE_BASES(PUT_BASE)
+    return at;
 }
 
 static size_t text_bytes(const char *text) {
@@ -155,18 +145,16 @@ static inline uint8_t *put_tag_and_length(uint8_t *start, unsigned tag, uint8_t 
 #define PUT_TEXT(field) at = put_text(at, record->field);
 #define PUT_BYTES(field) at = put_bytes(at, record->field.data, record->field.size);
 
-#define DEFINE_WRITE(name, tag)                                                                       \
-    bool trace_write_##name(struct trace_stream *stream, const struct trace_##name *record) {         \
-        size_t need_bytes =                                                                           \
-            1 + TRACE_VARINT_MAX_BYTES TRACE_FIELDS_##name(ROOM_NUMBER, ROOM_NUMBER, ROOM_NUMBER,     \
-                                                           ROOM_NUMBER, ROOM_TEXT, ROOM_BYTES);       \
-        uint32_t seen;                                                                                \
-        for (uint8_t * start; (start = reserve(stream, need_bytes, &seen));) {                        \
-            uint8_t *at = start + 2;                                                                  \
-            TRACE_FIELDS_##name(PUT_UNSIGNED, PUT_OPTIONAL, PUT_TIME, PUT_REAL, PUT_TEXT, PUT_BYTES); \
-            if (commit(stream, put_tag_and_length(start, tag, at), seen))                             \
-                return true;                                                                          \
-        }                                                                                             \
-        return false;                                                                                 \
+#define DEFINE_WRITE(name, tag)                                                                   \
+    bool trace_write_##name(struct trace_stream *stream, const struct trace_##name *record) {     \
+        size_t need_bytes =                                                                       \
+            1 + TRACE_VARINT_MAX_BYTES TRACE_FIELDS_##name(ROOM_NUMBER, ROOM_NUMBER, ROOM_NUMBER, \
+                                                           ROOM_NUMBER, ROOM_TEXT, ROOM_BYTES);   \
+        uint8_t *start = reserve(stream, need_bytes);                                             \
+        if (!start)                                                                               \
+            return false;                                                                         \
+        uint8_t *at = start + 2;                                                                  \
+        TRACE_FIELDS_##name(PUT_UNSIGNED, PUT_OPTIONAL, PUT_TIME, PUT_REAL, PUT_TEXT, PUT_BYTES); \
+        return commit(stream, put_tag_and_length(start, tag, at));                                \
     }
 TRACE_RECORDS(DEFINE_WRITE)

@@ -6,13 +6,9 @@
 
 #include <stdatomic.h>
 
-/* The low bits of a block's `published` word count its bytes. Whoever takes them sets this bit, so that the
- * next record starts with a restart and can begin a chunk. */
-#define TRACE_PUBLISHED_CUT 0x80000000u
-
 struct trace_stream {
-    uint8_t *data; /* the block being filled */
-    _Atomic uint32_t *published;
+    uint8_t *data;               /* the block being filled */
+    _Atomic uint32_t *published; /* its length, stored after each whole record */
     uint32_t used_bytes, capacity_bytes;
     /* Gives up the block and points the four fields above at an empty one with this much room, or fails. */
     bool (*refill)(struct trace_stream *stream, size_t need_bytes);
@@ -28,6 +24,10 @@ TRACE_RECORDS(TRACE_DECLARE_WRITE)
 
 /* For building byte fields. Each returns the position after what it wrote, at most this far on. */
 #define TRACE_VARINT_MAX_BYTES 10
+
+#define TRACE_BASES_MAX_BYTES (1 + 10 * TRACE_VARINT_MAX_BYTES)
+
+uint8_t *trace_put_bases(uint8_t *at, const struct trace_deltas *deltas);
 
 static inline uint8_t *trace_put_varint(uint8_t *at, uint64_t value) {
     for (; value >= 0x80; value >>= 7)

@@ -48,13 +48,13 @@ struct trace_chunk_header {
 static_assert(sizeof(struct trace_chunk_header) == 16, "the chunk header is fixed");
 
 /* Records. The first byte is a tag:
- *   0x00       restart: deltas return to zero, as at the start of a chunk
+ *   0x00       the bases of the deltas, as varints in the order of TRACE_BASES
  *   0x01-0x3f  a record of the table below: a varint length, then its fields
  *   0x40-0x7f  an end, with flags in the low bits
  *   0x80-0xff  a submission, with flags in the low bits
  *
  * Host times are CLOCK_MONOTONIC_RAW nanoseconds. Ids belong to one file, count up from 1, and 0 is none. */
-#define TRACE_TAG_RESTART 0x00
+#define TRACE_TAG_BASES 0x00
 #define TRACE_TAG_END 0x40
 #define TRACE_TAG_SUBMIT 0x80
 
@@ -313,11 +313,18 @@ TRACE_RECORDS(TRACE_STRUCT)
 
 /* clang-format on */
 
-/* What deltas are taken against. All zero at the start of a chunk and after a restart. */
+/* What deltas are taken against. All zero at the start of a chunk. */
 struct trace_deltas {
     struct trace_submit submit; /* its time_ns is the base of every host time */
     struct trace_end end;
 };
+
+/* A chunk that holds the later part of a block starts with these members, so that it decodes alone. */
+/* clang-format off */
+#define TRACE_BASES(X) \
+    X(submit.queue) X(submit.sequence) X(submit.shape) X(submit.range) X(submit.stack) X(submit.bytes) \
+    X(submit.time_ns) X(end.queue) X(end.sequence) X(end.end_ticks)
+/* clang-format on */
 
 /* Names of sensors, which the analysis looks for. */
 #define TRACE_SENSOR_FREQUENCY "frequency"                     /* MHz */

@@ -1,5 +1,6 @@
 #include "tracer/trace/ring.h"
 
+#include "tracer/trace/decode.h"
 #include "tracer/trace/file.h"
 
 #include <errno.h>
@@ -133,24 +134,43 @@ static void free_block(struct ring *ring, struct ring_block *block) {
     ring->taken[index / 64] &= ~(1ull << index % 64);
 }
 
+/* Makes a chunk of the block's unsaved bytes, in two parts. The writing thread knows nothing of chunks, so
+ * that publishing costs it one plain store: where a chunk starts in mid-block, its bases are worked out here.
+ */
+static void frame(const struct ring_block *block, const uint8_t *data, struct ring_preamble *preamble,
+                  struct iovec parts[2]) {
+    size_t bases_bytes = 0, size_bytes = block->next_saved_bytes - block->saved_bytes;
+    const uint8_t *unsaved = data + block->saved_bytes, *payload = unsaved;
+    uint8_t joined[sizeof preamble->bases + RING_BLOCK_BYTES];
+    if (block->saved_bytes && block->kind != TRACE_CHUNK_DEFINITIONS) { /* which have no deltas */
+        struct trace_decoder decoder = {.cursor = {data, unsaved}};
+        for (struct trace_record record; trace_decode(&decoder, &record);)
+            ;
+        bases_bytes = (size_t)(trace_put_bases(preamble->bases, &decoder.deltas) - preamble->bases);
+        memcpy(mempcpy(joined, preamble->bases, bases_bytes), unsaved, size_bytes);
+        payload = joined;
+    }
+    preamble->header =
+        trace_chunk_header(block->kind, block->thread, payload, (uint32_t)(bases_bytes + size_bytes));
+    parts[0] = (struct iovec){preamble, sizeof preamble->header + bases_bytes};
+    parts[1] = (struct iovec){(void *)unsaved, size_bytes};
+}
+
 int ring_drain(struct ring *ring, int fd, uint64_t horizon) {
     struct visit visits[RING_BLOCKS];
-    struct trace_chunk_header headers[RING_BLOCKS];
     struct iovec parts[2 * RING_BLOCKS];
     unsigned count = list_blocks(ring, horizon, visits);
-    int part_count = 0;
+    int part_count = 0, added_bytes = 0;
     for (unsigned i = 0; i < count; i++) {
         struct ring_block *block = visits[i].block;
-        if ((block->published & ~TRACE_PUBLISHED_CUT) <= block->saved_bytes)
+        uint32_t published = block->published;
+        if (published <= block->saved_bytes ||
+            published > RING_BLOCK_BYTES) /* or the program wrote over it */
             continue;
-        uint32_t end = atomic_fetch_or(&block->published, TRACE_PUBLISHED_CUT) & ~TRACE_PUBLISHED_CUT;
-        if (end > RING_BLOCK_BYTES) /* the program wrote over it */
-            continue;
-        uint8_t *payload = ring->data[block - ring->blocks] + block->saved_bytes;
-        block->next_saved_bytes = end;
-        headers[i] = trace_chunk_header(block->kind, block->thread, payload, end - block->saved_bytes);
-        parts[part_count++] = (struct iovec){&headers[i], sizeof headers[i]};
-        parts[part_count++] = (struct iovec){payload, headers[i].size_bytes};
+        block->next_saved_bytes = published;
+        frame(block, ring->data[block - ring->blocks], &ring->preambles[i], &parts[part_count]);
+        added_bytes += (int)parts[part_count].iov_len;
+        part_count += 2;
     }
 
     ring->next_file_bytes = ring->file_bytes;
@@ -164,7 +184,7 @@ int ring_drain(struct ring *ring, int fd, uint64_t horizon) {
     for (unsigned i = 0; written && i < count; i++)
         if (visits[i].sealed)
             free_block(ring, visits[i].block);
-    return written ? part_count / 2 : -1;
+    return written ? added_bytes : -1;
 }
 
 void ring_settle(struct ring *ring) {

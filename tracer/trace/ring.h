@@ -39,6 +39,12 @@ struct ring_loss {
     _Atomic uint64_t count;
 };
 
+/* What goes before a block's bytes in the file. */
+struct ring_preamble {
+    struct trace_chunk_header header;
+    uint8_t bases[TRACE_BASES_MAX_BYTES];
+};
+
 struct ring {
     _Atomic uint64_t magic;
     char trace_path[PATH_MAX];
@@ -53,6 +59,7 @@ struct ring {
     _Atomic uint32_t loss_count;
     struct ring_loss losses[RING_LOSSES];
     struct ring_block blocks[RING_BLOCKS];
+    struct ring_preamble preambles[RING_BLOCKS]; /* the drain's own; too large for a program's stack */
     alignas(4096) uint8_t data[RING_BLOCKS][RING_BLOCK_BYTES];
 };
 
@@ -74,7 +81,7 @@ void ring_seal(struct ring_block *block);
 unsigned ring_blocks_taken(struct ring *ring);
 
 /* Appends what blocks with tickets below `horizon` have published to the file, and frees the sealed ones.
- * Returns the number of chunks, or -1 with errno; the ring then keeps it all. */
+ * Returns the bytes that framing them added, or -1 with errno; the ring then keeps it all. */
 int ring_drain(struct ring *ring, int fd, uint64_t horizon);
 
 /* Completes or undoes the drain that a dead owner was in. */

@@ -109,10 +109,10 @@ static bool write_ring_and_overflow(void) {
     struct ring *ring = writer.ring;
     if (!writer.overflow)
         writer.overflow = streams_take_overflow(ring, &writer.horizon);
-    int chunks = ring_drain(ring, writer.fd, writer.horizon);
-    if (chunks < 0)
+    int framing_bytes = ring_drain(ring, writer.fd, writer.horizon);
+    if (framing_bytes < 0)
         return false;
-    recording.promised_bytes += (unsigned)chunks * sizeof(struct trace_chunk_header);
+    recording.promised_bytes += (unsigned)framing_bytes;
     for (struct overflow *overflow; (overflow = writer.overflow); streams_free_overflow(overflow)) {
         if (!trace_file_write_chunk(writer.fd, TRACE_CHUNK_DEFINITIONS, 0, overflow->data,
                                     overflow->published, &ring->file_bytes))
