@@ -92,7 +92,7 @@ static void check_counters(struct claim *claim) {
         claim_group(claim, name, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED);
     g_autofree struct group *queried =
         claim_group(claim, name, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_EVENT_BASED);
-    if (!judge(streamed && queried, "metrics libraries", "the driver lists counter groups", &claim->obstacle))
+    if (!judge(streamed && queried, "counter groups", "the metrics libraries work", &claim->obstacle))
         return;
     if (judge(streams(claim, streamed, NULL), "streamer", "opens", &claim->obstacle))
         judge(claim_activate(claim, queried, NULL) && claim_prime(claim, queried), "queries", "a pool opens",
