@@ -12,6 +12,8 @@ from samples import script, warnings
 
 CHECKS = ["timestamps", "runtime enabling", "immediate queries", "hand-overs", "row times", "bytes",
           "stalls beside queries", "stall addresses"]
+SWITCHES = ["timestamps", "runtime_enable", "immediate_queries", "handover", "stream_timestamps", "bytes",
+            "stalls_beside_queries", "stall_addresses"]
 
 
 def test_list_shows_each_tile_with_its_place_clock_and_groups(lab):
@@ -119,12 +121,10 @@ def test_the_selftest_passes_a_sound_gpu_and_prints_nothing_that_names_the_machi
     assert not any(private in run.stdout for private in (gpu["uuid"], gpu["pci"], "/"))
 
 
-@pytest.mark.parametrize("switch, checks", [
-    ("timestamps", ["timestamps"]), ("runtime_enable", ["runtime enabling"]),
-    ("immediate_queries", ["immediate queries"]), ("handover", ["hand-overs"]), ("row_times", ["row times"]),
-    ("bytes", ["bytes"]), ("stalls_beside_queries", ["stalls beside queries"]), ("stall_addresses", ["stall addresses"])])
-def test_each_check_of_the_selftest_fails_when_its_assumption_is_broken(lab, switch, checks):
-    assert failed(lab.run([ZEPROF, "doctor", "--selftest"], Simulator(f"[break]\n{switch}=true"), status=1)) == checks
+@pytest.mark.parametrize("switch, check", zip(SWITCHES, CHECKS))
+def test_each_check_of_the_selftest_fails_when_its_assumption_is_broken(lab, switch, check):
+    failures = failed(lab.run([ZEPROF, "doctor", "--selftest"], Simulator(f"[break]\n{switch}=true"), status=1))
+    assert failures in ([check], ["timestamps", "row times"]) and failures[0] == check, "rows need the clock too"
 
 
 def test_the_selftest_skips_what_the_machine_lacks_and_runs_the_rest_on_intels_driver(lab):

@@ -24,10 +24,11 @@ def true_stalls(lines):
     return dict(counts)
 
 
-@pytest.mark.parametrize("scenario", ["profile=pvc", "profile=bmg", "profile=pvc\nclock_start_ticks=-400000"])
-def test_rows_lie_on_the_hosts_clock_where_their_kernel_ran(lab, scenario):
+@pytest.mark.parametrize("scenario, loader", [("profile=pvc", "newest"), ("profile=bmg", "newest"), ("", "system"),
+                                              ("clock_start_ticks=-400000", "newest")])
+def test_rows_lie_on_the_hosts_clock_where_their_kernel_ran(lab, scenario, loader):
     run = lab.record(script("launch beta 1", "nap 10", "launch alpha 1", "nap 10"),
-                     Simulator(f"{BUSY}\n[device]\n{scenario}"), STREAM)
+                     Simulator(f"{BUSY}\n[device]\n{scenario}", loader=loader), STREAM)
     samples = Samples(run)
     kernel = run.ledger["kernel"][1]
     inside = [row for row in samples["row"]

@@ -124,7 +124,7 @@ static struct seen_rows stream_a_launch(struct rig *rig, struct group *group) {
     struct seen_rows seen = {.opened_ns = trace_now_ns()};
     require(rig, claim_activate(&rig->claim, group, NULL) &&
                      claim_stream(&rig->claim, &stream, group, ROW_PERIOD_NS));
-    row_clock_init(&seen.clock, group);
+    row_clock_init(&seen.clock, rig->tile, group);
     rig_launch(rig, true, NULL);
     drain(rig, &stream, take_rows, &seen);
     if (seen.count == 0)

@@ -65,6 +65,22 @@ static void print_hardware(const json_t *device, GString *items) {
     print_items("  Memory", items);
 }
 
+/* One line for each reason. */
+static void print_missing_sensors(json_t *missing, GString *items) {
+    g_autoptr(GHashTable) printed = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *first, *what;
+    const json_t *why, *other;
+    json_object_foreach(missing, first, why) {
+        if (!g_hash_table_add(printed, (char *)json_string_value(why)))
+            continue;
+        json_object_foreach(missing, what, other)
+            if (json_equal(why, other))
+                add_item(items, 0, "%s", what);
+        g_string_append_printf(items, ": %s", json_string_value(why));
+        print_items("  Lacks", items);
+    }
+}
+
 static void print_state(const json_t *device, GString *items) {
     const double lowest = number_of(device, "min_clock_mhz"), highest = number_of(device, "max_clock_mhz");
     const double from = number_of(device, "min_allowed_clock_mhz"),
@@ -82,7 +98,6 @@ static void print_state(const json_t *device, GString *items) {
     add_item(items, reading_of(device, "temperature"), "%.0f C", reading_of(device, "temperature"));
     print_items("  Power", items);
 
-    const char *what;
     const json_t *value, *processes = json_object_get(device, "processes");
     size_t index;
     json_array_foreach (processes, index, value)
@@ -91,9 +106,7 @@ static void print_state(const json_t *device, GString *items) {
     if (json_array_size(processes) == 0)
         add_item(items, 0, processes ? "none" : "not known");
     print_items("  Processes", items);
-    json_object_foreach (json_object_get(device, "missing_sensors"), what, value)
-        add_item(items, 0, "%s (%s)", what, json_string_value(value));
-    print_items("  Lacks", items);
+    print_missing_sensors(json_object_get(device, "missing_sensors"), items);
     json_array_foreach (json_object_get(device, "obstacles"), index, value)
         print_safe(stdout, "  No %s: %s.\n    %s\n", text_of(value, "missing"), text_of(value, "cause"),
                    text_of(value, "remedy"));

@@ -4,6 +4,7 @@
 #include "tracer/metrics/group.h"
 
 struct row_clock {
+    const struct ze_device *tile;
     const struct group *group;
     int stamp_metric, duration_metric; /* indices in a row, or -1 */
     uint64_t hz;                       /* 0 if the driver would not say */
@@ -11,7 +12,7 @@ struct row_clock {
     uint64_t host_ns, ticks; /* one instant, after the rows were read */
 };
 
-void row_clock_init(struct row_clock *clock, const struct group *group);
+void row_clock_init(struct row_clock *clock, const struct ze_device *tile, const struct group *group);
 
 /* Call it after each read. False if rows cannot be placed. */
 bool row_clock_synchronize(struct row_clock *clock);

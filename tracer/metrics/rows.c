@@ -11,7 +11,7 @@ ze_result_t rows_open(struct rows *rows, ze_context_handle_t context, const stru
     ze_result_t result = stream_open(&rows->stream, context, tile, group, period_ns);
     if (result != ZE_RESULT_SUCCESS)
         return result;
-    row_clock_init(&rows->clock, group);
+    row_clock_init(&rows->clock, tile, group);
     store_define_group(group, tile, TRACE_SAMPLING_STREAM, rows->stream.period_ns);
     return result;
 }
