@@ -8,7 +8,7 @@
 #define BLOCKS_MAX 512
 #define BUFFER_MIN_TIMES 128
 
-/* One event pool of the driver's. Its events are created as they are first needed. */
+/* One event pool of the driver's.  */
 struct block {
     ze_event_pool_handle_t handle;
     uint32_t created;
@@ -21,7 +21,7 @@ struct timer_pool {
     struct ze_device *device;
     struct timer_pool *next;
     pthread_mutex_t lock; /* over the rest */
-    struct block *blocks; /* newest first */
+    struct block *blocks;
     struct timer *spare;
     struct times_buffer *buffers;
 };
@@ -44,47 +44,60 @@ struct timer_pool *timer_pool_get(ze_context_handle_t context, struct ze_device 
     return pool;
 }
 
-static struct block *add_block(struct timer_pool *pool) {
+/* Intel's driver makes a pool event counter-based when an in-order immediate list signals it, unless a list
+ * has ever been given its reset (Event::disableImplicitCounterBasedMode). A plain event costs less to append
+ * and to reset, and lets the driver skip the barrier that signals a swapped event. The list is never
+ * executed. */
+static void keep_plain(const struct timer_pool *pool, const struct block *block) {
+    const ze_command_list_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC};
+    ze_command_list_handle_t list;
+    if (ze.zeCommandListCreate(pool->context, pool->device->handle, &description, &list) != ZE_RESULT_SUCCESS)
+        return;
+    for (uint32_t i = 0; i < block->created; i++)
+        ze.zeCommandListAppendEventReset(list, block->timers[i].event);
+    ze.zeCommandListDestroy(list);
+}
+
+static void create_timers(struct timer_pool *pool, struct block *block) {
+    for (block->created = 0; block->created < BLOCK_TIMERS; block->created++) {
+        ze_event_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC,
+                                       .index = block->created,
+                                       .signal = ZE_EVENT_SCOPE_FLAG_HOST};
+        struct timer *timer = &block->timers[block->created];
+        *timer = (struct timer){.references = 1, .pool = pool};
+        if (ze.zeEventCreate(block->handle, &description, &timer->event) != ZE_RESULT_SUCCESS)
+            break;
+        LL_PREPEND(pool->spare, timer);
+    }
+}
+
+static bool add_block(struct timer_pool *pool) {
     const ze_event_pool_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
                                               .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE |
                                                        ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP,
                                               .count = BLOCK_TIMERS};
     struct block *block = block_count < BLOCKS_MAX ? malloc(sizeof *block) : NULL;
-    if (!block || ze.zeEventPoolCreate(pool->context, &description, 1, &pool->device->handle,
-                                       &block->handle) != ZE_RESULT_SUCCESS) {
-        free(block);
-        return NULL;
+    if (block && ze.zeEventPoolCreate(pool->context, &description, 1, &pool->device->handle,
+                                      &block->handle) == ZE_RESULT_SUCCESS) {
+        create_timers(pool, block);
+        if (block->created > 0) {
+            keep_plain(pool, block);
+            block_count++;
+            LL_PREPEND(pool->blocks, block);
+            return true;
+        }
+        ze.zeEventPoolDestroy(block->handle);
     }
-    block->created = 0;
-    block_count++;
-    LL_PREPEND(pool->blocks, block);
-    return block;
-}
-
-static struct timer *create_timer(struct timer_pool *pool) {
-    struct block *block =
-        pool->blocks && pool->blocks->created < BLOCK_TIMERS ? pool->blocks : add_block(pool);
-    if (!block)
-        return NULL;
-    ze_event_desc_t description = {
-        .stype = ZE_STRUCTURE_TYPE_EVENT_DESC, .index = block->created, .signal = ZE_EVENT_SCOPE_FLAG_HOST};
-    struct timer *timer = &block->timers[block->created];
-    *timer = (struct timer){.references = 1, .pool = pool};
-    if (ze.zeEventCreate(block->handle, &description, &timer->event) != ZE_RESULT_SUCCESS)
-        return NULL;
-    block->created++;
-    return timer;
+    free(block);
+    return false;
 }
 
 struct timer *timers_take(struct timer_pool *pool, uint32_t count) {
     struct timer *chain = NULL;
     pthread_mutex_lock(&pool->lock);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count && (pool->spare || (i == 0 && add_block(pool))); i++) {
         struct timer *timer = pool->spare;
-        if (timer)
-            pool->spare = timer->next;
-        else if (!(timer = create_timer(pool)))
-            break;
+        pool->spare = timer->next;
         LL_PREPEND(chain, timer);
     }
     pthread_mutex_unlock(&pool->lock);
