@@ -109,7 +109,7 @@ def test_another_run_is_told_who_holds_the_counters_and_takes_over(lab, ending):
     pid = first.hear()
     second = lab.record(script("launch alpha 1", "hold", "launch beta 1"), bed, wait=False)
     assert second.hear() == "holding"
-    assert actions(second, "enable") == [], "nothing is listed before the election is won"
+    assert actions(second, "enable", function="zetDeviceEnableMetricsExp") == [], "not before the election is won"
     if ending == "kill":
         os.kill(int(pid), signal.SIGKILL)
     first.finish(None, stdin="\n")

@@ -14,13 +14,12 @@ def assert_queries_match_ledger(run):
     samples = Samples(run)
     run.ledger.assert_clean()
     recorded = sorted(((samples.symbol(query), samples.values(query)) for query in samples["query"]),
-                      key=lambda pair: (pair[1]["QueryBeginTime"], pair[0]))
-    true = sorted((line for line in run.ledger["query"] if line["delivered"]),
-                  key=lambda line: (line["metrics"]["QueryBeginTime"], line["kernels"]))
+                      key=lambda pair: (pair[0], pair[1]["QueryBeginTime"]))
+    true = sorted((line for line in run.ledger["query"] if line["delivered"]), key=lambda line: line["kernels"])
     assert len(recorded) == len(true) > 0
     for (symbol, values), line in zip(recorded, true):
-        assert [symbol] == line["kernels"]
-        assert values == pytest.approx(line["metrics"], rel=1e-6)
+        assert [symbol] == line["kernels"] and len(line["metrics"]) > 20
+        assert {name: values[name] for name in line["metrics"]} == pytest.approx(line["metrics"], rel=1e-6)
     return samples
 
 

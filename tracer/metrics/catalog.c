@@ -1,6 +1,7 @@
 #include "tracer/metrics/catalog.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,7 @@ bool catalog_enabled_by_variable(void) {
 }
 
 ze_result_t catalog_enable(const struct ze_device *device) {
+    errno = 0;
     ze_result_t result = call_switch(device, "zetIntelDeviceEnableMetricsExp", "zetDeviceEnableMetricsExp",
                                      ze.zetDeviceEnableMetricsExp);
     if (result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE && catalog_enabled_by_variable())

@@ -17,7 +17,8 @@ struct catalog {
     uint32_t count;
 };
 
-/* Covers the tiles of a composite root too. UNSUPPORTED_FEATURE if the driver has no function for it. */
+/* Covers the tiles of a composite root too. UNSUPPORTED_FEATURE if the driver has no function for it.
+ * After a failure, errno is what the kernel told the driver, if anything. */
 ze_result_t catalog_enable(const struct ze_device *device);
 /* Refused while groups are active. */
 ze_result_t catalog_disable(const struct ze_device *device);

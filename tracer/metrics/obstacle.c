@@ -129,10 +129,9 @@ struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_s
                                       "ZET_ENABLE_METRICS=1");
         return obstacle;
     }
-    /* Enabling asks for no permission, so there a paranoid setting is never the cause. */
-    if (step != OBSTACLE_ENABLING && obstacle_paranoid(device, &obstacle))
+    if (obstacle_paranoid(device, &obstacle))
         return obstacle;
-    if (step != OBSTACLE_ENABLING && (kernel_error == EACCES || kernel_error == EPERM)) {
+    if (kernel_error == EACCES || kernel_error == EPERM) {
         OBSTACLE_SAY(obstacle.cause, "the kernel denies permission");
         advise_permission(device, &obstacle);
         return obstacle;

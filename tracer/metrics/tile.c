@@ -57,7 +57,7 @@ static bool enable(struct tile *tile) {
     if (tile->enabled && !tile->context)
         result = ze.zeContextCreate(tile->device->driver, &description, &tile->context);
     if (result != ZE_RESULT_SUCCESS)
-        complain(tile, "counters", obstacle_explain(tile->device, OBSTACLE_ENABLING, result, 0), false);
+        complain(tile, "counters", obstacle_explain(tile->device, OBSTACLE_ENABLING, result, errno), false);
     return result == ZE_RESULT_SUCCESS;
 }
 
