@@ -34,6 +34,14 @@ def test_timing_goes_on_and_one_warning_names_the_cause_and_the_remedy(lab, scen
     assert not any(kernel.get("metrics") for kernel in run.kernels.values()), "not collected is not zero"
 
 
+@pytest.mark.parametrize("scenario, value", [("", "1"), ("library=false", ""), ("library=true;false\nstalls=false", "")],
+                         ids=["counters", "only stalls", "one device has nothing"])
+def test_the_variable_is_set_only_where_it_cannot_stop_the_driver(lab, scenario, value):
+    run = lab.record(["sh", "-c", 'echo "$ZET_ENABLE_METRICS"; "$0"', *script()],
+                     Simulator(f"[device]\ncount=2\n[metrics]\n{scenario}"))
+    assert run.stdout == f"{value}\ndone\n"
+
+
 def test_intels_driver_names_a_denied_stall_stream(lab):
     run = lab.record(script("launch alpha 5"), IntelDriver(), ["--collect", "stalls"], env={"XE_PARANOID": 1})
     [warning] = warnings(run)

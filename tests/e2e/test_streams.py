@@ -1,6 +1,8 @@
 """The counter streamer and stall sampling, and the hand-over between the streamer and queries."""
 import os
+import stat
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -190,9 +192,16 @@ def test_stall_samples_pass_through_intels_decoder_by_name(lab, device):
     assert warnings(run) == []
 
 
+def is_readable(link):
+    try:
+        return link.lstat().st_mode & stat.S_IRUSR
+    except FileNotFoundError:
+        return False
+
+
 def stream_descriptors(pid):
-    folder = f"/proc/{pid}/fd"
-    links = [os.path.realpath(f"{folder}/{name}") for name in os.listdir(folder)]
+    """Those that can be read: the stand-in for the kernel keeps the other end of a pipe."""
+    links = [os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir() if is_readable(link)]
     return [link for link in links if "xe_oa" in link or "xe_eu_stall" in link]
 
 

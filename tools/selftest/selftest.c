@@ -97,6 +97,6 @@ bool selftest_run(void) {
         return false;
     }
     print_safe(stdout, "zeprof " ZEPROF_VERSION " self-test: %s, ZET_ENABLE_METRICS %s\n\n", gpu.text,
-               selftest.variable_is_safe ? "works" : "stops the driver");
+               selftest.variable_is_safe ? "set" : "not set");
     return run_checks(&selftest);
 }

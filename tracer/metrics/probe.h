@@ -8,7 +8,7 @@
  * left in `answer`, which is 1 to PIPE_BUF bytes. */
 bool probe_run(bool (*trial)(void *answer), void *answer, size_t answer_bytes);
 
-/* Whether Level Zero still finds a GPU with ZET_ENABLE_METRICS=1. Queries on immediate lists need that
+/* Whether Level Zero finds GPUs, all with counters, under ZET_ENABLE_METRICS=1. Queries on immediate lists need that
  * variable, but Driver::initialize fails under it when any device has no source of metrics. Prints nothing.
  */
 bool probe_metrics_variable(void);
