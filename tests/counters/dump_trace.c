@@ -19,10 +19,10 @@ static json_t *hexadecimal(struct trace_bytes bytes) {
 #define REAL(field) json_object_set_new(line, #field, json_real(fields->field));
 #define TEXT(field) json_object_set_new(line, #field, json_string(fields->field));
 #define BYTES(field) json_object_set_new(line, #field, hexadecimal(fields->field));
-#define DESCRIBE(name, tag) \
-    case tag: { \
-        const struct trace_##name *fields = &record->name; \
-        json_object_set_new(line, "record", json_string(#name)); \
+#define DESCRIBE(name, tag)                                                   \
+    case tag: {                                                               \
+        const struct trace_##name *fields = &record->name;                    \
+        json_object_set_new(line, "record", json_string(#name));              \
         TRACE_FIELDS_##name(NUMBER, NUMBER, NUMBER, REAL, TEXT, BYTES) break; \
     }
 
@@ -44,7 +44,8 @@ int main(int argc, char **argv) {
     if (argc != 2 || !g_file_get_contents(argv[1], &file, &size_bytes, NULL))
         return EXIT_FAILURE;
     struct trace_chunk_header chunk;
-    for (size_t at = sizeof(struct trace_file_header); at + sizeof chunk <= size_bytes; at += chunk.size_bytes) {
+    for (size_t at = sizeof(struct trace_file_header); at + sizeof chunk <= size_bytes;
+         at += chunk.size_bytes) {
         memcpy(&chunk, file + at, sizeof chunk);
         at += sizeof chunk;
         /* The last chunk of a running process may be half written. */

@@ -25,8 +25,9 @@ static zet_metric_group_handle_t find_streamed_group(const struct gpu *gpu) {
 
 void own_stream_open(const struct gpu *gpu) {
     zet_metric_group_handle_t group = find_streamed_group(gpu);
-    zet_metric_streamer_desc_t description = {
-        .stype = ZET_STRUCTURE_TYPE_METRIC_STREAMER_DESC, .notifyEveryNReports = 32768, .samplingPeriod = 1000000};
+    zet_metric_streamer_desc_t description = {.stype = ZET_STRUCTURE_TYPE_METRIC_STREAMER_DESC,
+                                              .notifyEveryNReports = 32768,
+                                              .samplingPeriod = 1000000};
     ZE(zetContextActivateMetricGroups(gpu->context, gpu->device, 1, &group));
     ZE(zetMetricStreamerOpen(gpu->context, gpu->device, group, &description, NULL, &streamer));
 }

@@ -244,7 +244,8 @@ static ze_kernel_handle_t kernel_named(const char *name) {
 /* "WORD", "WORD COUNT" or "WORD KERNEL COUNT" */
 static void perform(char *text) {
     const char *word = strsep(&text, " "), *second = strsep(&text, " ");
-    const struct step step = {text ? kernel_named(second) : NULL, second ? strtol(text ? text : second, NULL, 10) : 0};
+    const struct step step = {text ? kernel_named(second) : NULL,
+                              second ? strtol(text ? text : second, NULL, 10) : 0};
     size_t i = 0;
     while (i < COUNT(words) && strcmp(words[i].word, word) != 0)
         i++;

@@ -29,8 +29,9 @@ static void start_play(struct play *play, uint32_t groups, bool permanent) {
 
 /* Returns the group that the launch was queried in. `queried` is the kernel's groups so far. */
 static int play_launch(struct play *play, uint32_t shape, uint32_t *queried, uint64_t duration_ns) {
-    const int group = windows_choose(&play->windows, &(struct window_candidate){play->groups, play->groups & ~*queried,
-                                                                                shape, play->conditions.permanent, true});
+    const int group =
+        windows_choose(&play->windows, &(struct window_candidate){play->groups, play->groups & ~*queried,
+                                                                  shape, play->conditions.permanent, true});
     if (group != WINDOWS_NONE && group != play->windows.group) {
         windows_switch(&play->windows, group, play->now_ns);
         play->hand_overs++;
@@ -42,7 +43,8 @@ static int play_launch(struct play *play, uint32_t shape, uint32_t *queried, uin
     play->now_ns += duration_ns;
     play->querying_ns += play->windows.group == WINDOWS_NONE ? 0 : duration_ns;
     windows_tick(&play->windows, &play->conditions, play->now_ns);
-    if (play->windows.group != WINDOWS_NONE && !play->conditions.permanent && play->now_ns - play->last_query_ns >= 10 * MS)
+    if (play->windows.group != WINDOWS_NONE && !play->conditions.permanent &&
+        play->now_ns - play->last_query_ns >= 10 * MS)
         windows_switch(&play->windows, WINDOWS_NONE, play->now_ns);
     return group;
 }
@@ -137,7 +139,8 @@ static void a_thread_gives_up_on_a_gate_that_stays_closed(void **state) {
 
 static void groups_are_planned_once_each_and_the_stall_group_means_stalls(void **state) {
     static struct plan plan;
-    plan_init(&plan, &(struct metrics_options){.groups = "A, B,,EuStallSampling,A", .features = TRACE_FEATURE_QUERY});
+    plan_init(&plan, &(struct metrics_options){.groups = "A, B,,EuStallSampling,A",
+                                               .features = TRACE_FEATURE_QUERY});
     assert_int_equal(plan.group_count, 2);
     assert_string_equal(plan.groups[1], "B");
     assert_int_equal(plan_now(&plan), TRACE_FEATURE_QUERY | TRACE_FEATURE_STALLS);

@@ -70,10 +70,10 @@ static void print_missing_sensors(json_t *missing, GString *items) {
     g_autoptr(GHashTable) printed = g_hash_table_new(g_str_hash, g_str_equal);
     const char *first, *what;
     const json_t *why, *other;
-    json_object_foreach(missing, first, why) {
+    json_object_foreach (missing, first, why) {
         if (!g_hash_table_add(printed, (char *)json_string_value(why)))
             continue;
-        json_object_foreach(missing, what, other)
+        json_object_foreach (missing, what, other)
             if (json_equal(why, other))
                 add_item(items, 0, "%s", what);
         g_string_append_printf(items, ": %s", json_string_value(why));

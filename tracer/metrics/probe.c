@@ -45,24 +45,26 @@ bool probe_run(bool (*trial)(void *answer), void *answer, size_t answer_bytes) {
     return answered;
 }
 
-/* The driver keeps the second of its two libraries loaded only if both work. Asking that first saves a listing,
- * which takes long, and whose trial of the stall stream may get in another process's way. */
+/* The driver keeps the second of its two libraries loaded only if both work. Asking that first saves a
+ * listing, which takes long, and whose trial of the stall stream may get in another process's way. */
 static bool all_have_counters(void) {
     if (dlopen("libigdml.so.1", RTLD_LAZY | RTLD_NOLOAD))
         return true;
     bool all = true;
     for (uint32_t id = 1; all && id <= ze_device_count(); id++) {
         struct catalog catalog;
-        all = catalog_load(&catalog, ze_device_by_id(id)) == ZE_RESULT_SUCCESS && catalog_has_counters(&catalog);
+        all = catalog_load(&catalog, ze_device_by_id(id)) == ZE_RESULT_SUCCESS &&
+              catalog_has_counters(&catalog);
         catalog_free(&catalog);
     }
     return all;
 }
 
-/* A start that rests on stall sampling alone proves nothing: it fails once another process has that stream. */
+/* A start that rests on stall sampling alone proves nothing: it fails once another process has that stream.
+ */
 static bool starts_with_variable(void *unused) {
-    return setenv("ZET_ENABLE_METRICS", "1", 1) == 0 && ze_api_load() && ze_devices_discover() == ZE_RESULT_SUCCESS &&
-           ze_device_count() > 0 && all_have_counters();
+    return setenv("ZET_ENABLE_METRICS", "1", 1) == 0 && ze_api_load() &&
+           ze_devices_discover() == ZE_RESULT_SUCCESS && ze_device_count() > 0 && all_have_counters();
 }
 
 bool probe_metrics_variable(void) {

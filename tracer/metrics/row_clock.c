@@ -10,7 +10,8 @@ void row_clock_init(struct row_clock *clock, const struct ze_device *tile, const
         .stype = ZET_STRUCTURE_TYPE_METRIC_GLOBAL_TIMESTAMPS_RESOLUTION_EXP};
     zet_metric_group_properties_t properties = {.stype = ZET_STRUCTURE_TYPE_METRIC_GROUP_PROPERTIES,
                                                 .pNext = &resolution};
-    *clock = (struct row_clock){.tile = tile, .group = group,
+    *clock = (struct row_clock){.tile = tile,
+                                .group = group,
                                 .stamp_metric = group_find(group, "QueryBeginTime"),
                                 .duration_metric = group_find(group, "GpuTime")};
     if (ze.zetMetricGroupGetProperties(group->handle, &properties) != ZE_RESULT_SUCCESS ||
@@ -24,7 +25,8 @@ bool row_clock_synchronize(struct row_clock *clock) {
     const uint64_t device_hz = clock->tile->properties.timerResolution;
     if (clock->hz == 0 || clock->stamp_metric < 0)
         return false;
-    if (ze.zetMetricGroupGetGlobalTimestampsExp(clock->group->handle, true, &clock->host_ns, &clock->ticks) == ZE_RESULT_SUCCESS)
+    if (ze.zetMetricGroupGetGlobalTimestampsExp(clock->group->handle, true, &clock->host_ns, &clock->ticks) ==
+        ZE_RESULT_SUCCESS)
         return true;
     /* Older loaders lack that call. The driver answers it with a multiple of the device's ticks. */
     if (device_hz == 0 || !ze_device_read_clocks(clock->tile, &clock->host_ns, &clock->ticks))
