@@ -4,6 +4,7 @@
 #include "report/views/text.h"
 #include "tools/zeprof/child.h"
 #include "tools/zeprof/cli.h"
+#include "tools/zeprof/gpus.h"
 #include "tools/zeprof/unitrace.h"
 #include "tracer/metrics/probe.h"
 #include "tracer/run/control.h"
@@ -13,8 +14,10 @@
 #include "tracer/telemetry/clock_lock.h"
 #include "tracer/trace/recover.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #pragma weak report_default
 #define LIBRARY_NAME "libzeprof.so"
@@ -190,11 +193,15 @@ static void say_how_it_died(const struct session *session) {
 }
 
 static void say_nothing_was_recorded(const struct session *session) {
-    if (!g_file_test(session->claim.path, G_FILE_TEST_IS_DIR)) {
-        cli_say("there is no trace: %s was removed during the run", session->claim.path);
+    if (access(session->claim.path, W_OK) != 0) {
+        cli_say("there is no trace: %s: %s", session->claim.path, g_strerror(errno));
         return;
     }
-    cli_say("nothing used Level Zero, so there is no trace");
+    struct obstacle obstacle;
+    if (gpus_probe_obstacle(&obstacle))
+        cli_say("nothing used Level Zero, and nothing could: %s.\n  %s", obstacle.cause, obstacle.remedy);
+    else
+        cli_say("nothing used Level Zero, so there is no trace");
 }
 
 static void point_to_trace(const struct session *session, const char *name) {

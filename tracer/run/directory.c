@@ -21,6 +21,8 @@
 #define SEATS_FORMAT "ranks.%u"
 
 #define CLAIM_PATIENCE_NS 60000000000u
+/* Long enough for a file server whose clock is off. */
+#define CLAIM_ABANDONED_S 3600
 #define DEFAULT_NAMES_MAX 1000000
 
 struct run_id {
@@ -31,8 +33,9 @@ struct run_id {
 
 enum outcome {
     JOINED,
-    TAKEN, /* by another run */
-    BUSY,  /* someone is claiming it: try again */
+    TAKEN,     /* by another run */
+    BUSY,      /* someone is claiming it: try again */
+    ABANDONED, /* someone began to, and will not finish */
     FAILED,
 };
 
@@ -177,6 +180,12 @@ static bool found_run(const struct attempt *attempt, const struct run_id *old, i
     return true;
 }
 
+static bool claim_is_abandoned(int run_folder) {
+    struct stat status;
+    return fstatat(run_folder, CLAIM_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           (!S_ISREG(status.st_mode) || time(NULL) - status.st_mtime > CLAIM_ABANDONED_S);
+}
+
 static enum outcome join_or_found(const struct attempt *attempt) {
     bool had_traces = holds_traces(attempt->directory);
     struct run_id id = read_id(attempt->run_folder);
@@ -186,7 +195,7 @@ static enum outcome join_or_found(const struct attempt *attempt) {
 
     int claim_fd = create_new(attempt->run_folder, CLAIM_FILE);
     if (claim_fd < 0)
-        return errno == EEXIST ? BUSY : FAILED;
+        return errno != EEXIST ? FAILED : claim_is_abandoned(attempt->run_folder) ? ABANDONED : BUSY;
     if (read_id(attempt->run_folder).generation != id.generation) {
         close(claim_fd);
         outcome = BUSY;
@@ -313,7 +322,7 @@ bool directory_claim(const struct claim_request *request, struct claim *claim) {
     if (outcome == TAKEN) {
         cause = "it holds another run";
         remedy = "--force replaces that run, and --append adds to it (ZEPROF_FORCE=1, ZEPROF_APPEND=1)";
-    } else if (outcome == BUSY) {
+    } else if (outcome == BUSY || outcome == ABANDONED) {
         cause = "another process began to claim it and did not finish";
         remedy = "if none is running, remove the folder " DIRECTORY_RUN_FOLDER " in it";
     }
