@@ -245,12 +245,12 @@ static void submit(struct append *append) {
     struct timer *swapped = append->signal ? append->launch.timer : NULL;
     /* Once the launch is accepted, another thread may end it and recycle the timer. */
     struct timer *lent = swapped && event_wants_timer(append->event) ? timer_hold(swapped) : NULL;
-    if (append->stage == APPEND_SUBMITTED)
-        queue_accept(append->ref, true);
-    else
-        append->ref = queue_submit(queue, &append->launch, true);
+    bool ahead = append->stage == APPEND_SUBMITTED;
+    struct launch_ref ref = ahead ? append->ref : queue_submit(queue, &append->launch, true);
+    if (ahead)
+        queue_accept(ref, true);
     if (swapped) {
-        event_link_swapped(append->event, append->ref, lent);
+        event_link_swapped(append->event, ref, lent);
         forward_signal(append);
     }
     if (queue->synchronous)

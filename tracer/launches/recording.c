@@ -280,41 +280,35 @@ static bool has_timer(const struct command *command) {
     return command->timer && !command->borrows;
 }
 
-static struct launch launch_of(const struct command *command, const struct trace_submit *origin,
-                               const char *why_untimed) {
-    struct launch launch = {.submit = *origin, .token = command->token, .unrecorded = command->shape == 0};
-    launch.submit.shape = command->shape;
-    launch.submit.bytes = command->bytes;
-    launch.poll_has_effects = command->kernel.variant && command->kernel.variant->prints;
-    launch.submit.queried = command->token != NULL;
-    launch.why_untimed = has_timer(command) ? why_untimed : command->why_untimed;
-    if (has_timer(command) && !why_untimed) {
-        launch.timer = timer_hold(command->timer);
-        launch.event = command->timer->event;
-    }
-    return launch;
+/* `launch` serves all of an execution's commands in turn, and has what they share. */
+static void describe(struct launch *launch, const struct command *command, const struct execution *execution,
+                     const char *why_untimed) {
+    launch->submit.shape = command->shape;
+    launch->submit.bytes = command->bytes;
+    launch->submit.queried = command->token != NULL;
+    launch->token = command->token;
+    launch->unrecorded = command->shape == 0;
+    launch->poll_has_effects = command->kernel.variant && command->kernel.variant->prints;
+    launch->why_untimed = has_timer(command) ? why_untimed : command->why_untimed;
+    launch->timer = has_timer(command) && !why_untimed ? timer_hold(command->timer) : NULL;
+    launch->event = launch->timer ? launch->timer->event : launch->borrows ? command->signal : NULL;
+    launch->gate = launch->timer && execution->snapshot ? snapshot_hold(execution->snapshot) : NULL;
 }
 
 static void submit_command(struct execution *execution, struct command *command, struct queue *queue,
-                           const struct trace_submit *origin, const char *why_untimed) {
+                           struct launch *launch, const char *why_untimed) {
     enum event_use use = EVENT_SWAP;
     struct event *event = command->signal ? event_claim(command->signal, NULL, &use) : NULL;
-    bool borrows = command->borrows && use == EVENT_BORROW_OR_SWAP;
+    launch->borrows = command->borrows && use == EVENT_BORROW_OR_SWAP;
     command->last_launch = (struct launch_ref){0};
     if (execution->launches && (command->shape || command->timer) && command_runs(command)) {
-        struct launch launch = launch_of(command, origin, why_untimed);
-        if (launch.timer && execution->snapshot)
-            launch.gate = snapshot_hold(execution->snapshot);
-        if (borrows) {
-            launch.borrows = true;
-            launch.event = command->signal;
-        }
+        describe(launch, command, execution, why_untimed);
         command->last_launch = execution->launches[execution->launch_count++] =
-            queue_submit(queue, &launch, false);
+            queue_submit(queue, launch, false);
     }
-    if (borrows)
+    if (launch->borrows)
         event_link_borrowed(event, command->last_launch);
-    else if (has_timer(command))
+    else if (event && has_timer(command))
         event_link_swapped(event, command->last_launch,
                            event_wants_timer(event) ? timer_hold(command->timer) : NULL);
 }
@@ -331,11 +325,12 @@ struct execution recording_execute(struct recording *recording, struct queue *qu
         trace_count_loss("commands", WHY_NO_MEMORY, recording->count);
     recording->timers = execution.launches && !why_untimed ? TIMERS_FOLLOWED : TIMERS_UNKNOWN;
 
+    struct launch launch = {.submit = origin ? *origin : (struct trace_submit){0}};
     for (struct command *command = recording->commands; command < recording->commands + recording->count;
          command++) {
         if (command->token)
             launches_control.hooks->executing(command->token, overlapping);
-        submit_command(&execution, command, queue, origin, why_untimed);
+        submit_command(&execution, command, queue, &launch, why_untimed);
     }
     pthread_mutex_unlock(&recording->lock);
     return execution;

@@ -1,5 +1,9 @@
 #include "tracer/ze/handles.h"
 
+/* Each step along a chain is a cache miss on the path of a launch, so tables grow sooner than by default. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 3U
+
 #define SHARDS (1 << HANDLE_MAP_SHARD_BITS)
 
 /* Fibonacci hashing. The top bits choose the shard, and uthash takes its bucket from the bottom ones. */
