@@ -8,13 +8,20 @@
 #include <link.h>
 #include <stddef.h>
 
-static struct link_map *_Atomic tracing_layer;
+static _Atomic uintptr_t layer_start, layer_end;
 
 bool bootstrap_in_tracing_layer(const void *address) {
-    Dl_info info;
-    struct link_map *object;
-    return tracing_layer && dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) &&
-           object == tracing_layer;
+    return (uintptr_t)address < layer_end && (uintptr_t)address >= layer_start;
+}
+
+static int note_extent(struct dl_phdr_info *object, size_t size_bytes, void *layer) {
+    if (object->dlpi_addr != ((const struct link_map *)layer)->l_addr)
+        return 0;
+    layer_start = object->dlpi_addr;
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_LOAD)
+            layer_end = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr + object->dlpi_phdr[i].p_memsz;
+    return 1;
 }
 
 static void attach(void *layer) {
@@ -24,7 +31,7 @@ static void attach(void *layer) {
         return;
     /* Threads that end after the loader has gone still run a destructor of the layer's. */
     dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-    tracing_layer = object;
+    dl_iterate_phdr(note_extent, object);
     run_attach(layer);
 }
 
@@ -38,5 +45,5 @@ BEFORE_SANITIZERS lookup_function *bootstrap_route_lookup(void *handle, const ch
 
 static __attribute__((constructor)) void prepare(void) {
     Dl_info library;
-    run_prepare(dladdr(&tracing_layer, &library) ? library.dli_fname : NULL);
+    run_prepare(dladdr(&layer_start, &library) ? library.dli_fname : NULL);
 }

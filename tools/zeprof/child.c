@@ -48,8 +48,11 @@ static sigset_t signals_to_watch(void) {
 /* A terminal signals the whole group, so the program has that signal already; but it tells only the leader of
  * its session that it has hung up. A signal from the program was not meant to come back to it. */
 static bool is_to_be_passed_on(const siginfo_t *signal, pid_t pid) {
+    int number = signal->si_signo;
+    if (signal->si_code == SI_KERNEL && number == SIGHUP)
+        return getsid(0) == getpid();
     if (signal->si_code == SI_KERNEL)
-        return signal->si_signo == SIGHUP && getsid(0) == getpid();
+        return number != SIGINT && number != SIGQUIT && number != SIGWINCH && number != SIGCONT;
     return signal->si_code <= 0 && signal->si_pid != pid;
 }
 

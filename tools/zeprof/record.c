@@ -235,6 +235,10 @@ static bool meets_requirements(unsigned required, unsigned collected) {
 
 static int record_in_directory(struct session *session, const char *library) {
     bool is_alone = !rank_has_peers(&session->rank);
+    if (session->claim.first && session->settings.local_ranks && !is_alone &&
+        session->rank.local == TRACE_UNKNOWN)
+        cli_say(
+            "--local-ranks is ignored: this launcher gives no local rank\n  to choose ranks: --ranks LIST");
     size_t earlier_traces = is_alone ? directory_count_traces(session->claim.path) : 0;
     int status = run_program(session, library), pid;
     if (is_alone)

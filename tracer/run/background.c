@@ -75,6 +75,10 @@ void background_run(errand_function *errand) {
     background.is_reserved = false;
 }
 
+void background_wake(void) {
+    trace_thread_wake(&background.wakeups);
+}
+
 void background_end(void) {
     background.is_running = false;
 }

@@ -13,6 +13,9 @@ int background_start(uint64_t (*round)(void));
  * in a signal handler. Gives up on an errand that is stuck, and on all that follow while it is. */
 void background_run(void (*errand)(void));
 
+/* Starts the next round now. */
+void background_wake(void);
+
 /* From an errand: there are no more rounds. */
 void background_end(void);
 

@@ -56,11 +56,25 @@ void environment_export(const struct run_ticket *ticket, const char *library) {
         setenv("INTEL_LIBITTNOTIFY64", library, false);
 }
 
+/* A program may overwrite its first environment, to change its title in ps. */
+static const char *lasting_copy(const char *text) {
+    static struct copy {
+        struct copy *next;
+        char text[];
+    } * copies;
+    struct copy *copy = text ? malloc(sizeof *copy + strlen(text) + 1) : NULL;
+    if (!copy)
+        return text;
+    copy->next = copies;
+    copies = copy;
+    return memcpy(copy->text, text, strlen(text) + 1);
+}
+
 struct settings environment_read_settings(void (*complain)(const struct setting *setting, const char *text,
                                                            const char *expected)) {
     struct settings settings = settings_default();
     for (const struct setting *setting = setting_table; setting->option; setting++) {
-        const char *text = getenv(setting->variable);
+        const char *text = lasting_copy(getenv(setting->variable));
         const char *expected = text && *text ? settings_set(&settings, setting, text) : NULL;
         if (expected)
             complain(setting, text, expected);

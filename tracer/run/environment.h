@@ -25,6 +25,6 @@ bool environment_read_ticket(struct run_ticket *ticket);
  * other threads read the environment. */
 void environment_export(const struct run_ticket *ticket, const char *library);
 
-/* The defaults, changed by the variables. `complain` hears of each one that is not valid. */
+/* Once: the defaults, changed by the variables. `complain` hears of each one that is not valid. */
 struct settings environment_read_settings(void (*complain)(const struct setting *setting, const char *text,
                                                            const char *expected));

@@ -117,6 +117,8 @@ static void unlock_steering(void) {
     if (recording_pid && (steering.features != applied.features || steering.paused != applied.paused)) {
         parts_collect(steering.features, steering.paused);
         applied = steering;
+        if (steering_next_change_ns(&steering) != STEERING_NEVER)
+            background_wake();
     }
     ze_own_calls--;
     pthread_mutex_unlock(&lock);

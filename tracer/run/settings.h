@@ -1,6 +1,6 @@
 /* What to record: one table gives the options of `zeprof record` and the variables that libzeprof.so reads.
- * A `struct settings` is filled once, and any thread may read it afterwards. Its texts point into the command
- * line or the environment. */
+ * A `struct settings` is filled once, and any thread may read it afterwards. Its texts are
+ * not its own. */
 #pragma once
 
 #include <stdbool.h>
