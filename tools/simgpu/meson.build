@@ -19,11 +19,12 @@ simgpu = static_library('simulator', simgpu_scenario_sources,
   include_directories: root_include, dependencies: simgpu_dependencies, pic: true)
 
 # A second driver must be a second file. Neither may be unloaded: the device's thread outlives the loader.
+# The loader exports the same names, so calls within the driver are bound when it is linked.
 simgpu_libraries = []
 foreach name, number : {'simgpu': 0, 'simgpu2': 1}
   simgpu_libraries += shared_module(name, 'driver_number.c', c_args: '-DDRIVER_NUMBER=@0@'.format(number),
     include_directories: root_include, dependencies: simgpu_dependencies, link_whole: simgpu,
-    link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+    link_args: ['-Wl,-z,nodelete,-Bsymbolic', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
     link_depends: 'exports.map', install: true, install_dir: get_option('libdir') / 'zeprof')
 endforeach
 

@@ -40,6 +40,7 @@ struct product {
     uint32_t clock_hz, clock_bits, global_clock_bits, metric_clock_bits;
     uint64_t memory_bytes, cache_bytes;
     uint32_t memory_mhz, memory_bus_bits, peak_gbps;
+    uint32_t attainable_gbps; /* what kernels are measured against */
     uint32_t link_generation, link_lanes, link_copy_engines;
     double link_gbps, pageable_gbps, memory_gbps;
     double idle_power_w, busy_power_w, power_limit_w;

@@ -35,8 +35,7 @@ static const struct kernel_settings default_kernel = {.duration_ns = 20000,
 static const char preamble[] = "[kernel zeprof_selftest_copy]\n"
                                "duration=2ms\n"
                                "GPU_MEMORY_BYTE_READ=536870912\n"
-                               "GPU_MEMORY_BYTE_WRITE=536870912\n"
-                               "[device]\n";
+                               "GPU_MEMORY_BYTE_WRITE=536870912\n";
 
 /* Settings that take the items of a list in turn. */
 struct targets {
@@ -141,6 +140,8 @@ static bool load(struct scenario *scenario, GString *text, const char *overrides
         return keys_refuse(error, "it holds NUL bytes; save it as UTF-8 text");
     if (g_str_has_prefix(text->str, byte_order_mark))
         g_string_erase(text, 0, strlen(byte_order_mark));
+    if (!g_key_file_load_from_data(scenario->file, text->str, text->len, G_KEY_FILE_NONE, error))
+        return false; /* by itself first, or keys before any group would join the preamble's */
     g_string_prepend(text, preamble);
     if (!append_overrides(text, overrides ?: "", error) ||
         !g_key_file_load_from_data(scenario->file, text->str, text->len, G_KEY_FILE_KEEP_TRANSLATIONS, error))

@@ -62,8 +62,9 @@ static uint32_t intern_behaviour(const struct kernel_settings *settings, const s
     struct behaviour behaviour;
     memset(&behaviour, 0, sizeof behaviour); /* with its padding, since behaviours are compared as bytes */
     behaviour.power_w = settings->power_w ?: product->busy_power_w;
-    behaviour.read_gbps = settings->read_peak_percent * product->peak_gbps / 100 ?: settings->read_gbps;
-    behaviour.write_gbps = settings->write_peak_percent * product->peak_gbps / 100 ?: settings->write_gbps;
+    behaviour.read_gbps = settings->read_peak_percent * product->attainable_gbps / 100 ?: settings->read_gbps;
+    behaviour.write_gbps =
+        settings->write_peak_percent * product->attainable_gbps / 100 ?: settings->write_gbps;
     behaviour.throttle = settings->throttle;
     behaviour.metric_count = settings->metric_count;
     for (uint32_t i = 0; i < settings->metric_count; i++) {
