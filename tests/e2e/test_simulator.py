@@ -212,9 +212,12 @@ def test_debug_elf_has_the_kernel_at_its_address(lab, device):
     need(DEPS / "intel/versions", "Intel's compiler")
     run = case(lab, "debug_elf", "[device]\ncompile=true", {"SIMGPU_OCLOC": ROOT / "tools/simgpu/unpacked-ocloc"},
                device=device)
-    table = subprocess.run(["llvm-dwarfdump", "--debug-line", lab.folder / "debug.elf"], capture_output=True, text=True)
-    addresses = {int(text, 16) & (1 << 48) - 1 for text in re.findall(r"^0x\w{16}", table.stdout, re.MULTILINE)}
-    assert any(0 <= address - run.ledger["kernel"][0]["address"] < 256 for address in addresses)
+    symbols, lines = (subprocess.check_output([*tool, lab.folder / "debug.elf"], text=True)
+                      for tool in (["readelf", "-sW"], ["llvm-dwarfdump", "--debug-line"]))
+    starts = {name: int(value, 16) for value, name in re.findall(r"(\w{16}) +\d+ FUNC .* (\w+)$", symbols, re.MULTILINE)}
+    assert starts["store"] == run.ledger["kernel"][0]["address"] | (0xffff << 48 if device == "bmg" else 0)
+    # The compiler leaves some units at address 0.
+    assert {f"0x{start:016x}" for start in starts.values() if start} & set(re.findall(r"^0x\w{16}", lines, re.MULTILINE))
 
 
 @pytest.mark.parametrize("adapter", SYCL_ADAPTERS)

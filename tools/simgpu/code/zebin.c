@@ -151,6 +151,7 @@ static void apply_relocations(const struct binary *binary, Elf_Scn *section) {
     }
 }
 
+/* Debug information refers to code through symbols that are only named after its section. */
 static void place_section(const struct binary *binary, Elf_Scn *section, uint64_t address) {
     size_t index = elf_ndxscn(section);
     char *header = binary->image + elf64_getehdr(binary->elf)->e_shoff + index * sizeof(Elf64_Shdr);
@@ -158,7 +159,9 @@ static void place_section(const struct binary *binary, Elf_Scn *section, uint64_
     Elf_Data symbols = named_data(binary, ".symtab");
     for (size_t i = 0; i < symbols.d_size / sizeof(Elf64_Sym); i++) {
         Elf64_Sym symbol = symbol_at(symbols, i);
-        symbol.st_value += symbol.st_shndx == index ? address : 0;
+        const char *name = elf_strptr(binary->elf, binary->names_index, symbol.st_name) ?: "";
+        if (symbol.st_shndx == index || g_str_equal(name, section_name(binary, section)))
+            symbol.st_value += address;
         memcpy((char *)symbols.d_buf + i * sizeof symbol, &symbol, sizeof symbol);
     }
 }
