@@ -46,8 +46,9 @@ def assert_report_matches_ledger(run, untimable=0):
         assert kernel["unfinished"] == 0, f"{symbol}: {run.command}"
         if kernel["timed"] == kernel["launches"]:
             assert_totals_match(kernel, ledger.durations_ns(symbol), ledger.tick_ns, f"{symbol}: {run.command}")
-    for field, true_total in ("count", len(ledger["transfer"])), ("bytes", sum(line["bytes"] for line in ledger["transfer"])):
-        assert sum(row[field] or 0 for row in run.report["transfers"]) == true_total, f"{field}: {run.command}"
+    rows, lines = run.report["transfers"], ledger["transfer"]
+    assert sum(row["count"] for row in rows) == len(lines), run.command
+    assert sum(row["bytes"] or 0 for row in rows) == sum(line["bytes"] for line in lines), run.command
 
 
 def assert_totals_match(kernel, durations_ns, tick_ns, what):

@@ -24,7 +24,7 @@ def hierarchy(name):
     pytest.param(Simulator(TWO_CARDS, tiles=2), hierarchy("FLAT") | {"ZE_AFFINITY_MASK": "1,2"}, 2, id="affinity-mask"),
     pytest.param(Simulator(VARIED, options=TWO_DRIVERS), {}, 2, id="two-drivers"),
     pytest.param(Simulator(WRAPPED, options=TWO_DRIVERS), {}, 2, id="two-drivers-with-wrapped-handles"),
-    pytest.param(Simulator(WRAPPED, options=TWO_DRIVERS, loader="system"), {}, 2, id="two-drivers-on-the-system-loader"),
+    pytest.param(Simulator(WRAPPED, options=TWO_DRIVERS, loader="system"), {}, 2, id="two-drivers-system-loader"),
 ])
 def test_launches_are_timed_on_the_device_that_ran_them(lab, bed, env, devices):
     run = lab.record([RUN_CASE, EVERY_DEVICE], bed, env=env)

@@ -1,6 +1,5 @@
 /* The way in: opening the render node, finding its address, and ioctls on it. Everything else goes to Linux.
  */
-#undef _FORTIFY_SOURCE
 #include "tests/xe/xe.h"
 
 #include <fcntl.h>
@@ -12,7 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((visibility("default")))
 #define RENDER_NODE "/dev/dri/renderD128"
 /* Where the driver looks for the PCI address of a descriptor that is no device. */
 #define SYSFS_LINK "/sys/dev/char/0:0"
@@ -78,7 +76,7 @@ static int answer(uint32_t request, void *argument) {
     }
 }
 
-EXPORT int ioctl(int descriptor, unsigned long request, ...) {
+static int control(int descriptor, unsigned long request, ...) {
     va_list arguments;
     va_start(arguments, request);
     void *argument = va_arg(arguments, void *);
@@ -99,12 +97,12 @@ EXPORT int ioctl(int descriptor, unsigned long request, ...) {
     return -1;
 }
 
-EXPORT int access(const char *path, int mode) {
+static int check_access(const char *path, int mode) {
     return strcmp(path, SYSFS_LINK) == 0 ? 0 : (int)syscall(SYS_faccessat, AT_FDCWD, path, mode);
 }
 
 /* Each process has a GPU of its own, so each gets its own address: profilers take turns by address. */
-EXPORT ssize_t readlink(const char *path, char *target, size_t room) {
+static ssize_t read_link(const char *path, char *target, size_t room) {
     if (strcmp(path, SYSFS_LINK) != 0)
         return syscall(SYS_readlinkat, AT_FDCWD, path, target, room);
     unsigned pid = getpid();
@@ -133,9 +131,12 @@ static int open_fortified(const char *path, int flags) {
     return open_path(path, flags, 0);
 }
 
-/* glibc has four names for open. */
-#define EXPORT_AS(function, symbol) \
-    EXPORT __typeof__(function) exported_##symbol __asm__(#symbol) __attribute__((alias(#function)))
+#define EXPORT_AS(function, symbol)                         \
+    __typeof__(function) exported_##symbol __asm__(#symbol) \
+        __attribute__((alias(#function), visibility("default")))
+EXPORT_AS(control, ioctl);
+EXPORT_AS(check_access, access);
+EXPORT_AS(read_link, readlink);
 EXPORT_AS(open_with_mode, open);
 EXPORT_AS(open_with_mode, open64);
 EXPORT_AS(open_fortified, __open_2);

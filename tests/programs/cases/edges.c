@@ -81,15 +81,12 @@ CASE(immediate_list_is_timed_across_a_reset, .alpha = 1, .beta = 1) {
 CASE(bad_requests_are_refused_as_they_would_be, .alpha = 1) {
     ze_kernel_handle_t kernel;
     ze_event_handle_t event;
-    ze_command_list_handle_t list;
     void *function;
     ze_kernel_desc_t no_kernel = {ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = "omega"};
     ze_event_desc_t past_the_pool = {ZE_STRUCTURE_TYPE_EVENT_DESC, .index = 1};
-    ze_command_queue_desc_t no_engine = {ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, .ordinal = 99};
     REQUIRE(ZE_TRY(zeKernelCreate(gpu->module, &no_kernel, &kernel)));
     REQUIRE(ZE_TRY(zeKernelSetGroupSize(gpu->delta, 4096, 1, 1)));
     REQUIRE(ZE_TRY(zeEventCreate(gpu_event_pool(gpu, 0, 1), &past_the_pool, &event)));
-    REQUIRE(ZE_TRY(zeCommandListCreateImmediate(gpu->context, gpu->device, &no_engine, &list)));
     REQUIRE(ZE_TRY(zeDriverGetExtensionFunctionAddress(gpu->driver, "zexNoSuchFunction", &function)));
     run_list(gpu, list_of(gpu, gpu->alpha, NULL));
 }

@@ -192,6 +192,34 @@ CASE(event_shared_by_ipc_is_seen_through_both_handles, .alpha = 2, .beta = 2) {
     }
 }
 
+CASE(counter_event_opened_from_an_ipc_handle_orders_a_launch, .alpha = 1, .beta = 1, .loader_minor = 27) {
+    ze_event_counter_based_desc_t description = {
+        ZE_STRUCTURE_TYPE_EVENT_COUNTER_BASED_DESC, .signal = ZE_EVENT_SCOPE_FLAG_HOST,
+        .flags = ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE | ZE_EVENT_COUNTER_BASED_FLAG_HOST_VISIBLE |
+                 ZE_EVENT_COUNTER_BASED_FLAG_IPC};
+    ze_command_list_handle_t first = gpu_immediate(gpu, LIST_IN_ORDER),
+                             second = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_event_handle_t ours, theirs, gate = gate_close(gpu, first);
+    ze_ipc_event_counter_based_handle_t ipc;
+    ZE(NEWER(zeEventCounterBasedCreate)(gpu->context, gpu->device, &description, &ours));
+    launch(first, gpu->alpha, ours);
+    ZE(NEWER(zeEventCounterBasedGetIpcHandle)(ours, &ipc));
+    ZE(NEWER(zeEventCounterBasedOpenIpcHandle)(gpu->context, ipc, &theirs));
+    launch_after(second, gpu->beta, NULL, theirs);
+    REQUIRE(ZE_TRY(zeEventHostSynchronize(theirs, 0)) == ZE_RESULT_NOT_READY);
+    gate_open(gate);
+    wait_list(gpu, second);
+    wait_list(gpu, first);
+}
+
+CASE(events_created_while_paused_are_timed_once_resumed, .alpha = 2) {
+    zeprof_pause();
+    ze_event_handle_t plain = gpu_event(gpu, 0), counter = gpu_event(gpu, EVENT_COUNTER);
+    zeprof_resume();
+    launch_behind_gate(gpu, 0, plain);
+    launch_behind_gate(gpu, LIST_IN_ORDER, counter);
+}
+
 CASE(programs_own_timestamps_still_describe_its_kernels, .alpha = 2, .beta = 2, .gamma = 2) {
     for (unsigned order = 0; order <= LIST_IN_ORDER; order += LIST_IN_ORDER) {
         ze_command_list_handle_t list = gpu_immediate(gpu, order);
