@@ -127,5 +127,6 @@ class Samples:
 
     def readings(self, name, device=None):
         """(time, value) of one sensor, in order."""
-        ids = {sensor["id"] for sensor in self["sensor"] if sensor["name"] == name and device in (None, sensor["device"])}
+        ids = {sensor["id"] for sensor in self["sensor"]
+               if sensor["name"] == name and device in (None, sensor["device"])}
         return sorted((reading["time_ns"], reading["value"]) for reading in self["reading"] if reading["sensor"] in ids)

@@ -34,7 +34,8 @@ def test_timing_goes_on_and_one_warning_names_the_cause_and_the_remedy(lab, scen
     assert not any(kernel.get("metrics") for kernel in run.kernels.values()), "not collected is not zero"
 
 
-@pytest.mark.parametrize("scenario, value", [("", "1"), ("library=false", ""), ("library=true;false\nstalls=false", "")],
+@pytest.mark.parametrize("scenario, value", [("", "1"), ("library=false", ""),
+                                             ("library=true;false\nstalls=false", "")],
                          ids=["counters", "only stalls", "one device has nothing"])
 def test_the_variable_is_set_only_where_it_cannot_stop_the_driver(lab, scenario, value):
     run = lab.record(["sh", "-c", 'echo "$ZET_ENABLE_METRICS"; "$0"', *script()],
@@ -49,8 +50,8 @@ def test_intels_driver_names_a_denied_stall_stream(lab):
 
 
 def test_a_device_that_lacks_a_group_or_stall_sampling_does_not_stop_the_other(lab):
-    run = lab.record(script("launch alpha 30", "device 1", "launch beta 30"),
-                     Simulator("[device]\ncount=2\nprofile=pvc;bmg\n[metrics]\nstalls=false;true\n[kernel *]\nduration=1ms"),
+    scenario = "[device]\ncount=2\nprofile=pvc;bmg\n[metrics]\nstalls=false;true\n[kernel *]\nduration=1ms"
+    run = lab.record(script("launch alpha 30", "device 1", "launch beta 30"), Simulator(scenario),
                      ["--group", "MemoryProfile,ComputeBasic"])
     samples = Samples(run)
     [warning] = warnings(run)

@@ -65,9 +65,11 @@ def test_monitor_sees_the_kernels_of_another_process_on_their_tile(lab):
         pass
     idle, busy = json.loads(monitor.hear())["devices"]
     for name, value in {"XVE_ACTIVE": 70, "XVE_STALL": 20, "frequency": 900, "throttled": 100}.items():
-        assert [busy["series"][name][key] for key in ("mean", "min", "max", "last")] == pytest.approx([value] * 4, abs=0.1)
+        assert [busy["series"][name][key] for key in ("mean", "min", "max", "last")] == \
+            pytest.approx([value] * 4, abs=0.1)
     assert busy["series"]["power"]["mean"] > idle["series"]["power"]["mean"]
-    assert (busy["throttle_reasons"], idle["throttle_reasons"], idle["series"]["XVE_ACTIVE"]["max"]) == (["thermal"], [], 0)
+    assert (busy["throttle_reasons"], idle["throttle_reasons"]) == (["thermal"], [])
+    assert idle["series"]["XVE_ACTIVE"]["max"] == 0
     monitor.process.send_signal(signal.SIGINT)
     assert len(monitor.finish().ledger["stream"]) == 2
 
@@ -128,6 +130,7 @@ def test_each_check_of_the_selftest_fails_when_its_assumption_is_broken(lab, swi
 
 
 def test_the_selftest_skips_what_the_machine_lacks_and_runs_the_rest_on_intels_driver(lab):
-    run = lab.run([ZEPROF, "doctor", "--selftest"], IntelDriver(), env={"XE_STALLS": "zeprof_selftest_copy+0x10:Active=3"})
+    run = lab.run([ZEPROF, "doctor", "--selftest"], IntelDriver(),
+                  env={"XE_STALLS": "zeprof_selftest_copy+0x10:Active=3"})
     assert re.findall(r"^ok +(.*?)  ", run.stdout, re.MULTILINE) == ["timestamps", "stall addresses"]
     assert run.stdout.count("libigdmd.so.1") == 6

@@ -50,7 +50,8 @@ def test_a_driver_without_runtime_enabling_is_served_by_the_variable(lab):
 
 def test_wrapped_handles_are_translated_for_the_enable_function(lab):
     bed = Simulator("[device]\nddi_handles=false", options=("--drivers", 2))
-    run = lab.record(script("replay alpha 2", "device 1", "replay beta 3"), bed, [*QUERY, "--metrics-enable", "runtime"])
+    run = lab.record(script("replay alpha 2", "device 1", "replay beta 3"), bed,
+                     [*QUERY, "--metrics-enable", "runtime"])
     assert assert_queries_match_ledger(run).queried == {"alpha": 2, "beta": 3}
 
 

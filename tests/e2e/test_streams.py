@@ -168,14 +168,16 @@ def test_every_tile_has_queries_rows_and_all_its_stall_samples(lab, device, tile
     run.ledger.assert_clean()
     devices = sorted({record["device"] for record in samples["stalls"]})
     assert len(devices) == tiles
-    assert devices == sorted({row["device"] for row in samples["row"]}) == sorted({q["device"] for q in samples["query"]})
+    for name in "row", "query":
+        assert sorted({record["device"] for record in samples[name]}) == devices
     for tile, device_id in enumerate(devices):
         assert samples.stalls(device_id) == true_stalls(line for line in streams(run, "EuStallSampling")
                                                         if line["tile"] == tile)
 
 
 def test_a_tile_that_the_program_does_not_use_is_left_alone(lab):
-    run = lab.record(script("tile 1", "launch alpha 1"), Simulator(tiles=2), env={"ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"})
+    run = lab.record(script("tile 1", "launch alpha 1"), Simulator(tiles=2),
+                     env={"ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"})
     assert {line["tile"] for line in actions(run, "activate")} == {1}
 
 

@@ -62,8 +62,8 @@ def test_energy_and_throttling_equal_the_ledger(lab, device, loader):
 
 
 def test_energy_is_carried_across_a_wrap_of_its_counter(lab):
-    run = lab.record(script("launch alpha 4"), Simulator(f"{HOT}[sysman]\nenergy_start_j=262000\nidle_power_w=1", "bmg"),
-                     TELEMETRY)
+    run = lab.record(script("launch alpha 4"),
+                     Simulator(f"{HOT}[sysman]\nenergy_start_j=262000\nidle_power_w=1", "bmg"), TELEMETRY)
     true = assert_energy_matches_ledger(run, Samples(run))
     assert true[0] < 262144 < true[-1]
 

@@ -131,6 +131,7 @@ static void a_thread_gives_up_on_a_gate_that_stays_closed(void **state) {
     struct gate gate = {0};
     assert_true(gate_try_close(&gate));
     assert_false(gate_enter(&gate));
+    assert_true(gate.jammed);
     gate_open(&gate);
     assert_false(gate_try_close(&gate));
     gate_leave(&gate);

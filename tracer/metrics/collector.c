@@ -245,13 +245,14 @@ static uint64_t step(struct collector *collector, bool last) {
 }
 
 void *collector_run(void *argument) {
-    struct collector collector = {.unit = argument};
-    struct unit *unit = collector.unit;
+    struct unit *unit = argument;
+    struct collector collector = {.unit = unit};
     ze_own_calls++;
     for (bool last = false; !last;) {
         const uint32_t asked = unit->asked;
         last = unit->stopping;
         const uint64_t rest_ns = step(&collector, last);
+        unit->unresponsive = false;
         if (unit->answered != asked) {
             unit->answered = asked;
             trace_thread_wake(&unit->answer_signal);

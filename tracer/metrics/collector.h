@@ -6,4 +6,4 @@
 #pragma once
 
 /* Takes a `struct unit`, and returns once that is `stopping` and all is recorded. */
-void *collector_run(void *unit);
+void *collector_run(void *argument);

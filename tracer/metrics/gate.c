@@ -9,12 +9,13 @@
 bool gate_enter(struct gate *gate) {
     if (!(atomic_fetch_add(&gate->state, 1) & CLOSED))
         return true;
-    for (unsigned naps = 0; naps < NAPS_MAX; naps++) {
+    for (unsigned naps = 0; naps < NAPS_MAX && !gate->jammed; naps++) {
         const uint32_t openings = gate->openings;
         if (!(gate->state & CLOSED))
             return true;
         trace_thread_sleep(&gate->openings, openings, NAP_NS);
     }
+    gate->jammed = true;
     return false;
 }
 
@@ -24,6 +25,7 @@ void gate_leave(struct gate *gate) {
 
 bool gate_try_close(struct gate *gate) {
     uint32_t empty = 0;
+    gate->jammed = false;
     return atomic_compare_exchange_strong(&gate->state, &empty, CLOSED);
 }
 

@@ -11,6 +11,7 @@
 struct gate {
     _Atomic uint32_t state; /* the threads inside, and a flag while it is closed */
     _Atomic uint32_t openings;
+    _Atomic bool jammed; /* a thread has given up waiting, so others do not try */
 };
 
 /* Waits while it is closed, but not for ever: the closer may itself wait, inside the driver, for work that

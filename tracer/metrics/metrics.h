@@ -29,7 +29,7 @@ void metrics_collect(unsigned features, bool paused);
 
 /* Before the program's own zetContextActivateMetricGroups reaches the loader: gives it that device's counters
  * for good. Ignores calls of ours. */
-void metrics_yield(ze_device_handle_t device);
+void metrics_yield(ze_device_handle_t handle);
 
 /* At exit or exec, after launches_finish() and while the driver is alive: writes what is pending, frees the
  * counters and ends the thread. metrics_collect() starts again, as after a failed exec. */

@@ -23,11 +23,11 @@ void queries_init(struct queries *queries);
 struct query *queries_begin(struct queries *queries, const struct launch_site *site,
                             const struct answer_layout *layout);
 
-/* These follow one query as launch_hooks describes. */
-void queries_end(void *query, const struct launch_site *site, bool appended);
-void queries_executing(void *query, bool overlapping);
-void queries_finished(void *query, const struct trace_submit *submit, bool intact);
-void queries_released(void *query);
+/* These follow one `struct query` as launch_hooks describes. */
+void queries_end(void *token, const struct launch_site *site, bool appended);
+void queries_executing(void *token, bool overlapping);
+void queries_finished(void *token, const struct trace_submit *submit, bool intact);
+void queries_released(void *token);
 
 /* Records the results that have arrived. Never waits. True if no query is in use any more. */
 bool queries_collect(struct queries *queries);

@@ -44,9 +44,13 @@ static bool win_election(struct tile *tile, uint64_t now_ns) {
         return true;
     }
     tile->election_retry.due_ns = now_ns + RETRY_FIRST_NS;
-    /* Within one run it is as intended: the winner's samples serve all. */
     if (!tile->election.same_run && !tile->warned)
         complain(tile, "counters", obstacle_lost_election(&tile->election), false);
+    /* Within one run it is as intended, and the winner's streams serve all. */
+    if (tile->election.same_run && !lost_before && (tile->plan->features & TRACE_FEATURE_QUERY))
+        trace_note(
+            "processes share a tile of %s, and only the one that holds its counters has launches queried",
+            tile->device->properties.name);
     return false;
 }
 

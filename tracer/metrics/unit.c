@@ -48,12 +48,14 @@ static void start_collector(struct unit *unit) {
 static void ask(struct unit *unit, unsigned naps) {
     trace_thread_wake(&unit->asked);
     const uint32_t ticket = unit->asked;
-    for (; naps > 0; naps--) {
+    for (; naps > 0 && !unit->unresponsive; naps--) {
         const uint32_t signal = unit->answer_signal;
         if (!unit->running || (int32_t)(unit->answered - ticket) >= 0)
             return;
         trace_thread_sleep(&unit->answer_signal, signal, NAP_NS);
     }
+    if (naps == 0)
+        unit->unresponsive = true;
 }
 
 void unit_obey(struct unit *unit) {

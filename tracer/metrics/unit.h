@@ -43,6 +43,7 @@ struct unit {
     _Atomic enum unit_ownership ownership;
     _Atomic bool stopping;
     _Atomic uint32_t asked, answered, answer_signal;
+    _Atomic bool unresponsive; /* a wait for an answer ran out, and nobody waits again until one comes */
     _Atomic bool holds_nothing, ever_enabled;
 
     pthread_mutex_t thread_lock;
