@@ -23,14 +23,17 @@ static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high) {
     return value < low ? low : value > high ? high : value;
 }
 
+static bool is_for_stalls(const struct stream *stream) {
+    return strcmp(stream->group->name, CATALOG_STALL_GROUP) == 0;
+}
+
 ze_result_t stream_open(struct stream *stream, ze_context_handle_t context, const struct ze_device *tile,
                         struct group *group, uint64_t period_ns) {
     *stream = (struct stream){.group = group, .raw = malloc(RAW_BYTES)};
     period_ns = clamp(period_ns ? period_ns : SLOWEST_STALL_PERIOD_NS, PERIOD_MIN_NS, PERIOD_MAX_NS);
     /* A stall buffer has a fixed size, and there the count only delays data. */
-    uint32_t reports = strcmp(group->name, CATALOG_STALL_GROUP) == 0
-                           ? 1
-                           : (uint32_t)clamp(BUFFERED_NS / period_ns, REPORTS_MIN, REPORTS_MAX);
+    uint32_t reports =
+        is_for_stalls(stream) ? 1 : (uint32_t)clamp(BUFFERED_NS / period_ns, REPORTS_MIN, REPORTS_MAX);
     ze_result_t result = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     /* Older drivers refuse a count beyond the hardware's range instead of clamping it. */
     for (; stream->raw && reports > 0; reports /= 8) {
@@ -88,7 +91,9 @@ ze_result_t stream_drain(struct stream *stream, void (*take)(void *taker, const 
 
 void stream_close(struct stream *stream) {
     const int saved = errno;
-    if (stream->handle)
+    /* After a failure a counter streamer is still open, and a stall streamer is gone all the same. */
+    if (stream->handle && ze.zetMetricStreamerClose(stream->handle) != ZE_RESULT_SUCCESS &&
+        !is_for_stalls(stream))
         ze.zetMetricStreamerClose(stream->handle);
     free(stream->raw);
     free(stream->values.values);
