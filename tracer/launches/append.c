@@ -72,10 +72,10 @@ static void choose_event(struct append *append) {
     if (use == EVENT_REFUSED) {
         launch->why_untimed = "their event does not suit their list";
     } else if (append->signal && signal_is_mutable(list)) {
-        launch->borrows = true;
+        launch->borrows = event_waiters(append->event);
         launch->why_untimed = WHY_MUTABLE_SIGNAL;
     } else if (use == EVENT_BORROW_OR_SWAP && !list->in_order && !launch->token && !may_be_recorded(list)) {
-        launch->borrows = true;
+        launch->borrows = event_waiters(append->event);
         launch->event = append->signal;
     } else {
         swap_in_timer(append);
@@ -97,7 +97,7 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     launch->token = token;
     launch->event = NULL;
     launch->timer = NULL;
-    launch->borrows = false;
+    launch->borrows = NULL;
     launch->poll_has_effects =
         append->kernel.variant ? append->kernel.variant->prints : list->offloads_copies;
     note_waits(list, call->wait_count);
@@ -220,7 +220,7 @@ static void add_to_recording(struct append *append, struct recording *recording)
                                                .timer = launch->timer,
                                                .why_untimed = launch->why_untimed,
                                                .signal = append->signal,
-                                               .borrows = launch->borrows,
+                                               .borrows = launch->borrows != NULL,
                                                .token = launch->token,
                                                .mutable_id = append->list->mutable_id});
     append->list->mutable_id = 0;

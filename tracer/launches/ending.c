@@ -123,6 +123,8 @@ static bool handle_failed_poll(struct queue *queue, struct launch *launch, ze_re
 }
 
 static bool try_event(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
+    if (launch->borrows && *launch->borrows > 0)
+        return false; /* the waiter collects it */
     ze_result_t result = known_finished ? ZE_RESULT_SUCCESS : timer_poll(launch->event);
     if (result != ZE_RESULT_SUCCESS)
         return handle_failed_poll(queue, launch, result);

@@ -31,6 +31,7 @@ struct link {
 struct event {
     struct handle_entry entry;
     struct traits traits;
+    _Atomic uint32_t waiters;
     struct lock lock; /* over the rest; nothing is called under it */
     struct link link;
     struct timer *planned;
@@ -175,6 +176,28 @@ static struct link read_link(struct event *event, bool hold_timer) {
         timer_hold(link.lent);
     lock_release(&event->lock);
     return link;
+}
+
+const _Atomic uint32_t *event_waiters(const struct event *event) {
+    static const _Atomic uint32_t none;
+    return event ? &event->waiters : &none;
+}
+
+struct event *event_wait_begins(ze_event_handle_t handle) {
+    struct event *event = handle_map_find(&events, handle);
+    if (!event || !event->traits.borrowable)
+        return NULL;
+    event->waiters++;
+    /* Lets a poll that has already begun come to its end. */
+    struct link link = read_link(event, false);
+    if (link.borrowed && launch_lock(link.launch))
+        launch_unlock(link.launch);
+    return event;
+}
+
+void event_wait_ends(struct event *event) {
+    if (event)
+        event->waiters--;
 }
 
 void event_waited(ze_event_handle_t handle) {

@@ -35,6 +35,13 @@ void event_plan(ze_event_handle_t handle, struct timer *timer);
 /* The same as a claim, for a command that is not timed. `list` is NULL for the host. */
 void event_signalled(ze_event_handle_t handle, struct list *list);
 
+/* What a launch that borrows the event needs to know. */
+const _Atomic uint32_t *event_waiters(const struct event *event);
+
+/* Around a wait of the program's, to keep other threads from polling the event meanwhile. */
+struct event *event_wait_begins(ze_event_handle_t handle);
+void event_wait_ends(struct event *event);
+
 /* A wait for the event has succeeded: collects what that shows to have finished. */
 void event_waited(ze_event_handle_t handle);
 

@@ -10,13 +10,13 @@
 /* One execution of one command. */
 struct launch {
     struct trace_submit submit;
-    ze_event_handle_t event; /* where its times appear; NULL if it has none */
-    struct timer *timer;     /* holds `event`, unless that is borrowed from the program */
-    const char *why_untimed; /* without an event */
-    void *token;             /* of the hooks */
-    bool owns_token;         /* else its recording does */
-    bool unrecorded;         /* followed only to get its timer back */
-    bool borrows;
+    ze_event_handle_t event;         /* where its times appear; NULL if it has none */
+    struct timer *timer;             /* holds `event`, unless that is borrowed from the program */
+    const char *why_untimed;         /* without an event */
+    void *token;                     /* of the hooks */
+    bool owns_token;                 /* else its recording does */
+    bool unrecorded;                 /* followed only to get its timer back */
+    const _Atomic uint32_t *borrows; /* if it does: how many of the program's threads wait for `event` */
     /* A successful poll would do more than tell (EventImp::hostSynchronize): print a kernel's output and
      * empty a buffer that the next launch may be using, or, after an offloaded copy, wait for the compute
      * engine. */

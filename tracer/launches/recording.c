@@ -299,7 +299,7 @@ static void submit_command(struct execution *execution, struct command *command,
                            struct launch *launch, const char *why_untimed) {
     enum event_use use = EVENT_SWAP;
     struct event *event = command->signal ? event_claim(command->signal, NULL, &use) : NULL;
-    launch->borrows = command->borrows && use == EVENT_BORROW_OR_SWAP;
+    launch->borrows = command->borrows && use == EVENT_BORROW_OR_SWAP ? event_waiters(event) : NULL;
     command->last_launch = (struct launch_ref){0};
     if (execution->launches && (command->shape || command->timer) && command_runs(command)) {
         describe(launch, command, execution, why_untimed);

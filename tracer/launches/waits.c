@@ -7,6 +7,8 @@
 /* How many launches the queue had accepted when this thread's wait for it began. */
 static _Thread_local uint64_t accepted_before_wait;
 
+static _Thread_local struct event *awaited;
+
 static void begin_wait(void **call, uint64_t timeout_ns) {
     if (timeout_ns > 0)
         activity_begin(call);
@@ -62,11 +64,13 @@ ZE_CALLBACK(after_queue_wait, ze_command_queue_synchronize_params_t) {
 
 ZE_CALLBACK(before_event_wait, ze_event_host_synchronize_params_t) {
     ZE_CALLBACK_GUARD();
+    awaited = event_wait_begins(*params->phEvent);
     begin_wait(call, *params->ptimeout);
 }
 
 ZE_CALLBACK(after_event_wait, ze_event_host_synchronize_params_t) {
     ZE_CALLBACK_GUARD();
+    event_wait_ends(awaited);
     if (end_wait(call, result))
         event_waited(*params->phEvent);
 }
