@@ -23,6 +23,7 @@ struct code {
 
 struct module {
     struct handle_entry entry;
+    ze_context_handle_t context;
     struct ze_device *device;
     uint64_t built_ns;
     pthread_mutex_t lock; /* over the rest */
@@ -219,11 +220,12 @@ uint32_t kernels_unload_count(void) {
     return unload_count;
 }
 
-static void load(ze_module_handle_t handle, struct ze_device *device) {
+static void load(ze_module_handle_t handle, ze_context_handle_t context, struct ze_device *device) {
     unload(handle);
     struct module *module = device ? calloc(1, sizeof *module) : NULL;
     if (!module)
         return;
+    module->context = context;
     module->device = device;
     module->built_ns = trace_now_ns();
     if (!handle_map_add(&modules, handle, &module->entry))
@@ -239,7 +241,7 @@ ZE_CALLBACK(after_create, ze_module_create_params_t) {
     ZE_CALLBACK_GUARD();
     activity_end(call, TRACE_ACTIVITY_COMPILING);
     if (result == ZE_RESULT_SUCCESS)
-        load(**params->pphModule, ze_device_find(*params->phDevice));
+        load(**params->pphModule, *params->phContext, ze_device_find(*params->phDevice));
 }
 
 ZE_CALLBACK(before_link, ze_module_dynamic_link_params_t) {
@@ -261,6 +263,15 @@ void modules_register(const struct ze_tracer *tracer) {
     ZE_TRACER_REGISTER(tracer, ModuleCreate, before_create, after_create);
     ZE_TRACER_REGISTER(tracer, ModuleDynamicLink, before_link, after_link);
     ZE_TRACER_REGISTER(tracer, ModuleDestroy, before_destroy, NULL);
+}
+
+static bool is_in_context(void *module, void *context) {
+    return ((struct module *)module)->context == context;
+}
+
+void modules_end_context(ze_context_handle_t context) {
+    for (struct module *module; (module = handle_map_search(&modules, is_in_context, context));)
+        unload((void *)module->entry.handle);
 }
 
 void modules_forget(void) {

@@ -56,10 +56,13 @@ static bool host_can_read(const struct list *list, const void *address) {
 /* The kernels of this call share one event, and a count in memory says how many of them run. */
 ZE_CALLBACK(before_launch_several, ze_command_list_append_launch_multiple_kernels_indirect_params_t) {
     ZE_CALLBACK_GUARD();
-    if (*params->pnumKernels == 1 && *params->pphKernels)
+    struct list *list = list_find(*params->phCommandList);
+    const uint32_t *count = *params->ppCountBuffer;
+    bool none_runs = list && list->queue && count && host_can_read(list, count) && *count == 0;
+    if (*params->pnumKernels == 1 && *params->pphKernels && !none_runs)
         *call = begin_launch(*params->phCommandList, APPEND_CALL(params), **params->pphKernels, NULL);
     else
-        append_unwanted(list_find(*params->phCommandList), APPEND_CALL(params));
+        append_unwanted(list, APPEND_CALL(params));
 }
 
 ZE_CALLBACK(after_launch_several, ze_command_list_append_launch_multiple_kernels_indirect_params_t) {

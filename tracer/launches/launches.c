@@ -38,6 +38,7 @@ ZE_CALLBACK(before_context_destroy, ze_context_destroy_params_t) {
     graphs_end_context(context);
     lists_end_context(context);
     events_end_context(context);
+    modules_end_context(context);
     const struct launch_hooks *hooks = launches_control.hooks;
     if (hooks)
         hooks->context_ends(context);

@@ -13,7 +13,8 @@ struct launches_options {
 
 /* Once, before the tracer is enabled. Calls no driver. The trace must be open by the time that the program
  * has a context. Takes the callbacks of zeDeviceGet, zeDeviceSynchronize, zeContextDestroy,
- * zeDriverGetExtensionFunctionAddress, and of modules, kernels, lists, queues, events, fences and graphs. */
+ * zeDriverGetExtensionFunctionAddress, and of modules, kernels, images, lists, queues, events, fences and
+ * graphs. */
 void launches_start(const struct ze_tracer *tracer, const struct launches_options *options);
 
 /* A command counts if it is submitted while not paused, whenever it was built and whenever it ends. */

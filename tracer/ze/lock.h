@@ -1,5 +1,6 @@
 /* A lock for the path of every launch, where it is almost never contended. Unlike a mutex it is released with
- * a plain store, which halves its cost; in return a waiter has to poll. All zeros is unlocked. */
+ * a plain store, which halves its cost; in return a waiter has to poll. It leaves errno alone. All zeros
+ * is unlocked. */
 #pragma once
 
 #include <sched.h>
@@ -19,7 +20,7 @@ static inline void lock_take(struct lock *lock) {
         if (tries < LOCK_YIELDS)
             sched_yield();
         else
-            nanosleep(&(struct timespec){.tv_nsec = LOCK_NAP_NS}, NULL);
+            clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = LOCK_NAP_NS}, NULL);
     }
 }
 
