@@ -23,8 +23,8 @@ struct finding {
 };
 
 struct device {
-    const char *uuid;
     const char *host;
+    const char *uuid; /* only unique within a host */
     const char *parent_uuid;        /* of a tile's card, or NULL */
     struct trace_device properties; /* without ids and uuid; zero is unknown */
     uint64_t launches;              /* kernels and transfers; 0 if it was only present */
@@ -38,6 +38,9 @@ struct shape {
     uint64_t slm_bytes; /* with what the launch added; or unknown */
     struct tally tally;
 };
+
+/* "56 groups of 128x4". Free it with g_free(). */
+char *shape_text(const struct shape *shape);
 
 struct stall_site {
     uint64_t offset; /* in bytes from the kernel's first instruction */
@@ -118,18 +121,22 @@ struct usage {
 };
 
 struct process {
-    const char *file; /* its name, without the folder */
-    const char *host, *command;
+    const char *host;
     uint64_t pid;
+    int64_t start_ns; /* since 1970 */
+    const char *file; /* its name, without the folder */
+    uint64_t file_bytes;
+    const char *command;
     uint64_t rank, world_size; /* or unknown */
     uint64_t pass;
-    enum trace_origin origin;
+    uint64_t origin; /* enum trace_origin */
     bool finished;
     uint64_t signal;          /* that killed it, or unknown */
-    int64_t start_ns, end_ns; /* since 1970 */
+    int64_t end_ns;
     uint64_t features;        /* every enum trace_feature that it ever collected */
     const char *recorded_ranks, *recorded_local_ranks;
     struct usage usage;
+    uint64_t copies; /* more than 1 if overlapping summaries were read */
 };
 
 /* The ranks of an MPI job; `count` is 0 for any other run. */
@@ -198,19 +205,19 @@ struct api_function {
 
 /* Sums over processes, so a peak is an upper bound for several. */
 struct memory_use {
-    enum trace_memory kind; /* TRACE_MEMORY_UNKNOWN, which comes first, is all kinds together */
+    uint64_t kind; /* enum trace_memory; unknown, which comes first, is all kinds together */
     uint64_t allocations, allocated_bytes, peak_bytes, live_allocations, live_bytes;
 };
 
 /* One sensor of one device. A cumulative one is shown by its rate per second: energy as watts. */
 struct sensor_series {
-    const char *device_uuid, *name, *unit;
+    const char *host, *device_uuid, *name, *unit;
     bool cumulative;
     uint64_t samples, covered_ns;
     double min, mean, max;
     double total;                            /* a cumulative sensor's increase */
     uint64_t throttled_ns, throttle_reasons; /* of TRACE_SENSOR_THROTTLE */
-    __int128 integral;
+    unsigned __int128 integral; /* of the value over time, as an exact sum */
 };
 
 struct loss {
@@ -265,7 +272,10 @@ struct analysis {
         bool pinned; /* a regular list with queries kept the counters from the streamer */
     } timeline;
 
-    struct reduction *reduction; /* owns much of the above */
+    /* The analysis's own. */
+    struct reduction *reduction;
+    GPtrArray *lists;
+    GHashTable *kernels_by_hash;
 };
 
 /* Reads all files, on all cores, and diagnoses. */
@@ -276,9 +286,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(analysis_handle, analysis_free)
 
 /* By symbol->hash. NULL if it is not selected or never ran. */
 const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash);
-const struct device *analysis_find_device(const struct analysis *analysis, const char *uuid);
+const struct device *analysis_find_device(const struct analysis *analysis, const char *host, const char *uuid);
 
-/* Fills `count` equal steps from the first command to the last, with NaN where nothing was measured. Returns
+/* Fills `count` equal steps over the commands and the streamer's rows, with NaN where nothing was measured. Returns
  * the length of all steps together, or 0 if the series has no data. */
 uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values, size_t count);
 

@@ -67,7 +67,7 @@ struct tally {
 
     struct metric *metrics; /* by name; queries win over the stream */
     size_t metric_count;
-    struct counter_sums *sums; /* what `metrics` is made from */
+    GArray *sums; /* struct metric_sum: what `metrics` is made from */
 };
 
 /* NULL if it was not measured. */
@@ -80,7 +80,9 @@ double tally_sensor_mhz(const struct tally *tally);
 /* "power", "thermal" and so on for one bit of throttle_reasons; NULL past the last. */
 const char *throttle_reason_name(unsigned bit);
 
-/* For the analysis itself. tally_finish() makes `metrics`. */
+/* For the analysis itself. tally_finish() makes `total_ns` and `metrics`; nothing may be merged after it. */
+uint64_t tally_scaled_ns(const struct tally *tally);
+void tally_merge_counts(struct tally *into, const struct tally *from); /* all but durations and metrics */
 void tally_merge(struct tally *into, const struct tally *from);
 void tally_finish(struct tally *tally);
 void tally_clear(struct tally *tally);

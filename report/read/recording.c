@@ -115,7 +115,10 @@ static const char *transfer_name(struct recording *recording, const struct trace
 
 static void resolve_shapes(struct recording *recording) {
     const struct selection *selection = traces_selection(recording->traces);
-    RECORDING_EACH(recording, kernel, it) {
+    /* A kernel is defined again when its binary is stored late, so the last record comes first here. */
+    for (const struct trace_kernel *it = recording_list(recording, TRACE_TAG_kernel, true);
+         it != recording_list(recording, TRACE_TAG_kernel, false);) {
+        it--;
         const struct symbol *symbol = traces_symbol(recording->traces, it->symbol);
         DEFINE(kernels, true, struct recorded_kernel, symbol,
                selection_has_variant(selection, symbol->match, symbol->hash, it->code_hash));
@@ -221,6 +224,17 @@ struct recording *recording_load(struct traces *traces, const struct trace_entry
     resolve_groups(recording);
     resolve_host(recording);
     return recording;
+}
+
+uint64_t recording_time_without(const struct recording *recording, uint64_t features, int64_t from_ns, int64_t to_ns) {
+    uint64_t total_ns = 0;
+    RECORDING_EACH(recording, collecting, it) {
+        int64_t start_ns = MAX(recording_time_ns(recording, it->time_ns), from_ns);
+        int64_t end_ns = it + 1 == it_end ? to_ns : MIN(recording_time_ns(recording, it[1].time_ns), to_ns);
+        if (!(it->features & features) && end_ns > start_ns)
+            total_ns += (uint64_t)(end_ns - start_ns);
+    }
+    return to_ns > from_ns ? MIN(total_ns, (uint64_t)(to_ns - from_ns)) : 0;
 }
 
 void recording_free(struct recording *recording) {

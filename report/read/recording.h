@@ -78,6 +78,9 @@ struct trace_entry;
 struct recording *recording_load(struct traces *traces, const struct trace_entry *entry, GError **error);
 void recording_free(struct recording *recording);
 
+/* How long, between two times, none of these enum trace_feature bits was collected. With all bits: paused. */
+uint64_t recording_time_without(const struct recording *recording, uint64_t features, int64_t from_ns, int64_t to_ns);
+
 static inline void *recording_find(const GPtrArray *table, uint64_t id) {
     return id < table->len ? table->pdata[id] : NULL;
 }

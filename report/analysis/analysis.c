@@ -1,0 +1,94 @@
+#include "report/analysis/assemble.h"
+#include "report/analysis/scan/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {"copying", "compiling", "allocating", "launching", "waiting", "outside"};
+const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape", "range", "stack", "device", "process", "rank"};
+
+GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list) {
+    g_ptr_array_add(analysis->lists, list);
+    return list;
+}
+
+static int compare_times(const void *left, const void *right, void *offset) {
+    const struct tally *a = (const void *)(*(char *const *)left + GPOINTER_TO_SIZE(offset));
+    const struct tally *b = (const void *)(*(char *const *)right + GPOINTER_TO_SIZE(offset));
+    if (a->total_ns != b->total_ns)
+        return COMPARE(b->total_ns, a->total_ns);
+    return COMPARE(stall_counts_total(&b->stalls), stall_counts_total(&a->stalls));
+}
+
+void sort_by_time(GPtrArray *list, size_t tally_offset) {
+    g_ptr_array_sort_with_data(list, compare_times, GSIZE_TO_POINTER(tally_offset));
+}
+
+static void warn_of_selection(struct analysis *analysis) {
+    const struct selection *selection = traces_selection(analysis->traces);
+    bool has_time = selection->has_from || selection->has_to;
+    if (!analysis->kernels->len && (selection_has_patterns(selection) || has_time))
+        g_ptr_array_add(analysis->warnings, g_strdup("No kernel matches the selection."));
+    if (!traces_have_summary(analysis->traces))
+        return;
+    if (selection->ranges)
+        g_ptr_array_add(analysis->warnings, g_strdup("In a summary, --range does not apply to stall addresses or to the spread across ranks."));
+    if (selection_has_patterns(selection) && analysis->by >= BY_DEVICE)
+        g_ptr_array_add(analysis->warnings, g_strdup_printf("In a summary, the rows of --by %s hold all kernels, selected or not.", grouping_names[analysis->by]));
+}
+
+struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error) {
+    const struct selection *selection = traces_selection(traces);
+    if ((selection->has_from || selection->has_to) && traces_have_summary(traces)) {
+        g_set_error(error, TRACES_ERROR, 0,
+                    "%s is a summary, which keeps no times of launches: give --from and --to to `zeprof merge`, or "
+                    "use the traces that it was made from", traces_name(traces));
+        return NULL;
+    }
+    struct analysis *analysis = g_new(struct analysis, 1);
+    *analysis = (struct analysis){.traces = traces, .by = by, .reduction = scan_traces(traces, by),
+                                  .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+                                  .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
+    g_autoptr(GPtrArray) leaves = reduction_rows(analysis->reduction, TABLE_LEAVES);
+    assemble_run(analysis);
+    assemble_job(analysis);
+    assemble_kernels(analysis, leaves);
+    assemble_rows(analysis, leaves);
+    warn_of_selection(analysis);
+    if (analysis_diagnose)
+        analysis_diagnose(analysis);
+    return analysis;
+}
+
+void analysis_free(struct analysis *analysis) {
+    if (!analysis)
+        return;
+    g_hash_table_unref(analysis->kernels_by_hash);
+    g_ptr_array_unref(analysis->lists);
+    g_array_unref(analysis->job.missing);
+    g_array_unref(analysis->job.empty);
+    g_array_unref(analysis->job.killed);
+    tally_clear(&analysis->all);
+    reduction_free(analysis->reduction);
+    g_free(analysis);
+}
+
+const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash) {
+    return g_hash_table_lookup(analysis->kernels_by_hash, &hash);
+}
+
+static int compare_devices(const void *key, const void *element) {
+    const struct device *a = key, *b = *(void *const *)element;
+    int order = strcmp(a->host, b->host);
+    return order ? order : strcmp(a->uuid, b->uuid);
+}
+
+const struct device *analysis_find_device(const struct analysis *analysis, const char *host, const char *uuid) {
+    const GPtrArray *devices = analysis->devices;
+    void **found = devices->len ? bsearch(&(struct device){host, uuid}, devices->pdata, devices->len, sizeof(void *), compare_devices) : NULL;
+    return found ? *found : NULL;
+}
+
+uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values, size_t count) {
+    return trend_sample(&reduction_run(analysis->reduction)->trend, series, values, count);
+}

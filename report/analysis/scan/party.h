@@ -1,0 +1,230 @@
+/* The scan of one party: the files whose processes shared a card. Its members are read side by side. What needs
+ * no order is added up at once; the rest is put in order of time and swept, which finds busy and idle time and
+ * tells which kernel a sample belongs to. A party belongs to one thread.
+ *
+ * Every result goes to one member, so that those who were not asked for can be left out. */
+#pragma once
+
+#include "report/analysis/counters.h"
+#include "report/analysis/scan/order.h"
+#include "report/analysis/scan/scan.h"
+#include "report/analysis/stacks.h"
+#include "report/read/walk.h"
+
+/* Each kind of sample looks back on its own window of time. */
+enum window_kind {
+    WINDOW_ROW,
+    WINDOW_STALLS,
+    WINDOW_ENERGY,
+    WINDOW_THROTTLE,
+    WINDOW_CLOCK,
+    WINDOW_COUNT,
+};
+
+/* A cell as seen from one place. */
+struct seat {
+    struct cell *cell;
+    struct place *place;
+    unsigned tiles;    /* how many places like this one the cell's launches span */
+    uint64_t fresh_ns; /* that it ran since the place's mark */
+    uint64_t window_ns[WINDOW_COUNT];
+    int64_t end_ns;
+};
+
+/* One member's commands that differ in nothing but their times. */
+struct cell {
+    struct cell_key {
+        const struct recorded_device *device;
+        const struct recorded_kernel *kernel;
+        const struct recorded_shape *shape; /* NULL for an import's stall samples */
+        const struct range_path *range;
+        uint32_t stack, tile;
+    } key;
+    struct member_scan *member;
+    struct place *place;
+    struct seat *seats; /* at its place, its card and its tiles; none if the party has no samples */
+    unsigned seat_count;
+    bool selected;
+    bool runs_unseen; /* some of its launches have no times */
+    uint64_t ended;
+    struct tally tally;
+};
+
+struct presence {
+    struct seat *seat;
+    int64_t end_ns;
+};
+
+/* A row or a record of stall samples, copied while it waits for its turn. */
+struct sample {
+    struct member_scan *member;
+    struct place *place;
+    const struct recorded_group *group;
+    int64_t start_ns, end_ns;
+    unsigned address_bits;
+    size_t size_bytes;
+    _Alignas(double) uint8_t data[];
+};
+
+/* A device or a tile, as all members share it. */
+struct place {
+    const struct recorded_device *device; /* one member's view of it */
+    struct place *card;
+    GPtrArray *tiles;
+    unsigned index;
+    bool was_busy;
+    int64_t first_ns, busy_until_ns;
+
+    /* Who ran: all before `mark_ns` is in the windows, the rest is fresh. */
+    int64_t mark_ns;
+    int64_t deadline_ns; /* when the open row ends */
+    GPtrArray *fresh, *windows[WINDOW_COUNT];
+    struct presence *running;
+    unsigned running_count, running_capacity;
+
+    struct sample *row;
+    int64_t stalls_start_ns, stalls_end_ns; /* of the latest stall samples */
+    GArray *candidates; /* for those */
+    GPtrArray *earlier_seats; /* of the stall window before */
+    int64_t first_row_ns, last_row_ns;
+    uint64_t covered_ns;
+    GHashTable *read_until; /* a sensor's name to when any member last read it */
+    unsigned sensed;        /* a bit for each window that a sensor of its own fills */
+};
+
+/* What one member did at one place. */
+struct stay {
+    uint64_t launches, busy_ns, span_ns, covered_ns;
+    struct strand rows, stalls;
+};
+
+/* What can fill a process's time, the strongest claim first. */
+enum claim {
+    CLAIM_KERNEL,
+    CLAIM_TRANSFER,
+    CLAIM_PAUSE,
+    CLAIM_COMPILING,
+    CLAIM_ALLOCATING,
+    CLAIM_LAUNCHING,
+    CLAIM_WAITING,
+    CLAIM_NONE,
+    CLAIM_COUNT,
+};
+
+struct time_split {
+    bool started;
+    int64_t first_ns, cursor_ns;
+    int64_t until_ns[CLAIM_NONE];
+    uint64_t spent_ns[CLAIM_COUNT];
+    uint64_t gap_ns[CLAIM_COUNT]; /* since the last command; it counts once another follows */
+};
+
+struct member_scan {
+    struct party *party;
+    struct recording *recording;
+    bool wanted;
+    struct walk walk;
+    GPtrArray *cells;
+    GHashTable *cells_by_key;
+    struct cell **latest_cells;   /* by shape */
+    struct place **places;        /* by device */
+    struct stay *stays;           /* by the place's index */
+    struct strand *queue_strands; /* by queue */
+    struct strand claim_strands[CLAIM_COUNT];
+    struct counter_plan **plans; /* by group */
+    struct code *codes;          /* by kernel */
+    struct gauge *gauges;        /* by sensor */
+    struct call_row **calls;     /* by function: its row of successes */
+    struct time_split split;
+    struct usage usage;
+    int64_t latest_ns;
+};
+
+/* Busy time for the trend, gathered while it stays within one bin. */
+struct busy_batch {
+    uint64_t first_ns, end_ns, bin_last_ns;
+    uint64_t busy_ns, covered_ns;
+};
+
+struct party {
+    struct reduction *reduction;
+    struct symboliser *symboliser; /* NULL if stacks are not needed */
+    enum grouping by;
+    const struct selection *selection;
+    uint64_t origin_ns;
+    GPtrArray *members, *places;
+    GPtrArray *unseen; /* cells that `runs_unseen` */
+    bool has_samples;
+    struct order order;
+    size_t held_bytes; /* of samples in the order */
+    struct busy_batch batch;
+};
+
+/* An interval's subject is a cell, a member, a sample or a gauge. */
+enum interval_kind {
+    INTERVAL_COMMAND,
+    INTERVAL_PRESENCE, /* a command that counts only as the source of samples */
+    INTERVAL_ROW,
+    INTERVAL_STALLS,
+    INTERVAL_READING,
+    INTERVAL_CLAIM, /* plus its enum claim */
+};
+
+/* party.c */
+void party_scan(struct party *party, const GPtrArray *entries);
+
+/* The part of an interval between --from and --to. */
+static inline uint64_t party_clip(const struct party *party, int64_t *start_ns, int64_t *end_ns) {
+    if (party->selection->has_from)
+        *start_ns = MAX(*start_ns, party->selection->from_ns);
+    if (party->selection->has_to)
+        *end_ns = MIN(*end_ns, party->selection->to_ns);
+    return *end_ns > *start_ns ? (uint64_t)(*end_ns - *start_ns) : 0;
+}
+
+/* intake.c: takes a member's events as its walk finds them. */
+extern const struct visitor intake_visitor;
+void intake_definitions(struct member_scan *member);
+
+/* cells.c */
+void cells_init(struct member_scan *member);
+struct cell *cells_find(struct member_scan *member, const struct cell_key *key);
+void cells_clear(struct member_scan *member);
+void cell_note_unseen(struct cell *cell);
+const struct counter_plan *member_plan(struct member_scan *member, const struct recorded_group *group);
+
+/* Adds a report from `device`, which is the cell's or one of its tiles. */
+void cell_add_counters(struct cell *cell, const struct recorded_device *device, const struct counter_plan *plan,
+                       const double *values, enum metric_source source);
+
+/* places.c: who ran where, in each window. */
+void places_init(struct party *party);
+void places_clear(struct party *party);
+void place_note_command(struct seat *seat, int64_t start_ns, int64_t end_ns);
+void place_open_row(struct sample *row);
+
+/* Closes a row that ends by `time_ns`, and brings the windows up to it. */
+void place_advance(struct place *place, int64_t time_ns);
+void place_empty_window(struct place *place, enum window_kind kind);
+bool places_overlap(const struct place *a, const struct place *b);
+
+/* time_split.c: busy and idle time. */
+void split_note_command(const struct interval *command);
+void split_note_claim(struct member_scan *member, enum claim claim, int64_t start_ns, int64_t end_ns);
+void split_finish(struct member_scan *member);
+void split_flush_trend(struct party *party);
+
+/* attribution.c: stall samples to kernels and offsets. */
+void codes_init(struct member_scan *member);
+void codes_fold(struct member_scan *member);
+void attribute_stalls(struct sample *stalls); /* at the end of their interval; frees them */
+void attribute_imported_stalls(struct member_scan *member, const struct stalls_event *event);
+
+/* gauges.c: telemetry. */
+void gauges_init(struct member_scan *member);
+void gauges_put(struct member_scan *member, const struct reading_event *event);
+void gauges_take(const struct interval *reading);
+void gauges_fold(struct member_scan *member);
+
+/* fold.c: a member's results into the reduction. */
+void fold_member(struct member_scan *member);

@@ -1,0 +1,159 @@
+#include "report/analysis/scan/party.h"
+
+/* No device runs as many commands at once. */
+#define RUNNING_MAX 1024
+/* Two clocks placed a row and the launch around it. */
+#define ROW_COVERAGE 0.999
+
+static void place_free(void *data) {
+    struct place *place = data;
+    for (int kind = 0; kind < WINDOW_COUNT; kind++)
+        g_ptr_array_unref(place->windows[kind]);
+    g_ptr_array_unref(place->tiles);
+    g_ptr_array_unref(place->fresh);
+    g_clear_pointer(&place->candidates, g_array_unref);
+    g_ptr_array_unref(place->earlier_seats);
+    g_hash_table_unref(place->read_until);
+    g_free(place->running);
+    g_free(place);
+}
+
+static struct place *place_of(struct party *party, GHashTable *by_uuid, const struct recorded_device *device) {
+    struct place *place = g_hash_table_lookup(by_uuid, device->uuid);
+    if (place) {
+        place->device = device->parent ? device : place->device;
+        return place;
+    }
+    place = g_new(struct place, 1);
+    *place = (struct place){.device = device, .tiles = g_ptr_array_new(), .index = party->places->len,
+                            .mark_ns = -TIME_MAX_NS, .deadline_ns = INT64_MAX, .fresh = g_ptr_array_new(),
+                            .earlier_seats = g_ptr_array_new(),
+                            .first_row_ns = INT64_MAX, .last_row_ns = INT64_MIN,
+                            .read_until = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    for (int kind = 0; kind < WINDOW_COUNT; kind++)
+        place->windows[kind] = g_ptr_array_new();
+    g_ptr_array_add(party->places, place);
+    g_hash_table_insert(by_uuid, (char *)device->uuid, place);
+    return place;
+}
+
+void places_init(struct party *party) {
+    g_autoptr(GHashTable) by_uuid = g_hash_table_new(NULL, NULL);
+    party->places = g_ptr_array_new_with_free_func(place_free);
+    EACH(struct member_scan, member, party->members) {
+        member->places = g_new0(struct place *, member->recording->devices->len);
+        EACH(const struct recorded_device, device, member->recording->devices)
+            if (device)
+                member->places[device->record.id] = place_of(party, by_uuid, device);
+    }
+    EACH(struct place, place, party->places) {
+        struct place *card = place->device->parent ? g_hash_table_lookup(by_uuid, place->device->parent->uuid) : NULL;
+        if (card && card != place && card->tiles->len < RECORDING_MAX_TILES) {
+            place->card = card;
+            g_ptr_array_add(card->tiles, place);
+        }
+    }
+}
+
+void places_clear(struct party *party) {
+    g_ptr_array_unref(party->places);
+}
+
+bool places_overlap(const struct place *a, const struct place *b) {
+    return a == b || a->card == b || b->card == a;
+}
+
+static void add_fresh(struct seat *seat, uint64_t time_ns) {
+    if (!seat->fresh_ns)
+        g_ptr_array_add(seat->place->fresh, seat);
+    seat->fresh_ns += time_ns;
+}
+
+static void forget_ended(struct place *place, int64_t time_ns) {
+    unsigned kept = 0;
+    for (unsigned i = 0; i < place->running_count; i++)
+        if (place->running[i].end_ns > time_ns)
+            place->running[kept++] = place->running[i];
+    place->running_count = kept;
+}
+
+/* A command counts as fresh in full when it starts. Here the part that lies ahead is held back. */
+static void move_mark(struct place *place, int64_t time_ns) {
+    time_ns = place->mark_ns = MAX(place->mark_ns, time_ns);
+    forget_ended(place, time_ns);
+    for (unsigned i = 0; i < place->running_count; i++) {
+        struct seat *seat = place->running[i].seat;
+        seat->fresh_ns -= MIN(seat->fresh_ns, (uint64_t)(place->running[i].end_ns - time_ns));
+    }
+    EACH(struct seat, seat, place->fresh) {
+        for (int kind = 0; kind < WINDOW_COUNT && seat->fresh_ns; kind++) {
+            if (!seat->window_ns[kind])
+                g_ptr_array_add(place->windows[kind], seat);
+            seat->window_ns[kind] += seat->fresh_ns;
+        }
+        seat->fresh_ns = 0;
+    }
+    g_ptr_array_set_size(place->fresh, 0);
+    for (unsigned i = 0; i < place->running_count; i++)
+        add_fresh(place->running[i].seat, (uint64_t)(place->running[i].end_ns - time_ns));
+}
+
+void place_empty_window(struct place *place, enum window_kind kind) {
+    EACH(struct seat, seat, place->windows[kind])
+        seat->window_ns[kind] = 0;
+    g_ptr_array_set_size(place->windows[kind], 0);
+}
+
+/* The streamer counts the whole tile, so a row is a kernel's only if that ran throughout, and nothing else. */
+static void close_row(struct place *place, int64_t time_ns) {
+    g_autofree struct sample *row = g_steal_pointer(&place->row);
+    place->deadline_ns = INT64_MAX;
+    move_mark(place, time_ns);
+    if (place->windows[WINDOW_ROW]->len != 1)
+        return;
+    const struct seat *seat = place->windows[WINDOW_ROW]->pdata[0];
+    double coverage = (double)seat->window_ns[WINDOW_ROW] / (double)MAX(row->end_ns - row->start_ns, 1);
+    if (seat->cell->key.kernel && coverage >= ROW_COVERAGE)
+        cell_add_counters(seat->cell, place->device, member_plan(row->member, row->group),
+                          (const double *)row->data, METRIC_FROM_STREAM);
+}
+
+void place_advance(struct place *place, int64_t time_ns) {
+    if (time_ns >= place->deadline_ns)
+        close_row(place, place->deadline_ns);
+    move_mark(place, time_ns);
+}
+
+static bool make_running_room(struct place *place, int64_t time_ns) {
+    forget_ended(place, time_ns);
+    if (place->running_count * 2 >= place->running_capacity && place->running_capacity < RUNNING_MAX) {
+        place->running_capacity = MAX(2 * place->running_capacity, 8);
+        place->running = g_renew(struct presence, place->running, place->running_capacity);
+    }
+    return place->running_count < place->running_capacity;
+}
+
+void place_note_command(struct seat *seat, int64_t start_ns, int64_t end_ns) {
+    struct place *place = seat->place;
+    if (start_ns >= place->deadline_ns)
+        close_row(place, place->deadline_ns);
+    start_ns = MAX(start_ns, place->mark_ns);
+    if (end_ns < start_ns)
+        return;
+    seat->end_ns = MAX(seat->end_ns, end_ns);
+    add_fresh(seat, (uint64_t)MAX(end_ns - start_ns, 1));
+    if (place->running_count && place->running[place->running_count - 1].end_ns <= start_ns)
+        place->running_count--;
+    if (place->running_count < place->running_capacity || make_running_room(place, start_ns))
+        place->running[place->running_count++] = (struct presence){seat, end_ns};
+}
+
+void place_open_row(struct sample *row) {
+    struct place *place = row->place;
+    place_advance(place, row->start_ns);
+    if (place->row)
+        close_row(place, row->start_ns);
+    place_empty_window(place, WINDOW_ROW);
+    place->row = row;
+    place->deadline_ns = row->end_ns;
+}

@@ -1,0 +1,164 @@
+#include "report/analysis/counters.h"
+#include "report/analysis/layout.h"
+#include "report/analysis/summary.h"
+#include "report/read/chunks.h"
+
+#define TALLY_MAX_SUMS 16384
+
+struct loader {
+    struct traces *traces;
+    GHashTable *texts; /* by id */
+    struct trace_cursor cursor;
+};
+
+static uint64_t get_number(struct loader *loader) {
+    return trace_get_varint(&loader->cursor);
+}
+
+static void get_words(struct loader *loader, void *words, size_t size_bytes) {
+    for (size_t at = 0; at < size_bytes; at += sizeof(uint64_t)) {
+        uint64_t word = get_number(loader);
+        memcpy((char *)words + at, &word, sizeof word);
+    }
+}
+
+static bool require(struct loader *loader, bool condition) {
+    loader->cursor.broken |= !condition;
+    return !loader->cursor.broken;
+}
+
+static const char *get_text(struct loader *loader, bool optional) {
+    uint64_t id = get_number(loader);
+    const char *text = g_hash_table_lookup(loader->texts, GSIZE_TO_POINTER(id));
+    require(loader, text || (optional && !id));
+    return text;
+}
+
+static const struct range_path *get_range(struct loader *loader, bool optional) {
+    const struct range_path *range = NULL;
+    for (uint64_t depth = get_number(loader); depth > 0; depth--) {
+        const char *name = get_text(loader, false);
+        if (!name)
+            break;
+        range = traces_range(loader->traces, range, name);
+    }
+    require(loader, range || optional);
+    return range;
+}
+
+static void get_histogram(struct loader *loader, struct histogram *histogram) {
+    uint64_t count = get_number(loader);
+    if (!count)
+        return;
+    histogram->total_ns = get_number(loader);
+    histogram->min_ns = get_number(loader);
+    histogram->max_ns = get_number(loader);
+    get_words(loader, &histogram->squares, sizeof histogram->squares);
+    if (!require(loader, histogram->min_ns <= histogram->max_ns && count < UINT64_C(1) << 56))
+        return;
+    uint32_t bucket = histogram_bucket(histogram->min_ns), last = histogram_bucket(histogram->max_ns);
+    histogram_cover(histogram, bucket, last);
+    while (histogram->count < count) {
+        uint64_t step = get_number(loader), more = get_number(loader);
+        if (!require(loader, step <= last - bucket && more > 0 && more <= count - histogram->count))
+            return;
+        bucket += (uint32_t)step;
+        histogram->buckets[bucket - histogram->first] += more;
+        histogram->count += more;
+    }
+}
+
+static void get_plain_member(struct loader *loader, const struct member *member, void *value) {
+    if (member->kind == MEMBER_TEXT) {
+        *(const char **)value = get_text(loader, member->optional);
+    } else if (member->kind == MEMBER_SYMBOL) {
+        const char *mangled = get_text(loader, member->optional);
+        *(const struct symbol **)value = mangled ? traces_symbol(loader->traces, mangled) : NULL;
+    } else if (member->kind == MEMBER_RANGE) {
+        *(const struct range_path **)value = get_range(loader, member->optional);
+    } else if (member->kind == MEMBER_FLAG) {
+        *(bool *)value = get_number(loader) != 0;
+    } else if (member->kind == MEMBER_HISTOGRAM) {
+        get_histogram(loader, value);
+    } else {
+        get_words(loader, value, member->size_bytes);
+    }
+}
+
+static void get_plain(struct loader *loader, const struct layout *layout, void *row) {
+    for (const struct member *member = layout->members; member->kind; member++)
+        get_plain_member(loader, member, (char *)row + member->offset);
+}
+
+static void get_tally(struct loader *loader, struct tally *tally) {
+    get_plain(loader, &tally_layout, tally);
+    uint64_t count = get_number(loader);
+    require(loader, count <= TALLY_MAX_SUMS && tally->unfinished <= tally->launches);
+    tally->sums = g_array_new(false, false, sizeof(struct metric_sum));
+    for (; count > 0 && !loader->cursor.broken; count--) {
+        struct metric_sum sum = {0};
+        get_plain(loader, &metric_sum_layout, &sum);
+        g_array_append_val(tally->sums, sum);
+    }
+}
+
+static void get_sites(struct loader *loader, struct sites *sites) {
+    for (uint64_t count = get_number(loader); count > 0 && !loader->cursor.broken; count--) {
+        struct stall_site site;
+        get_words(loader, &site, sizeof site);
+        sites_add(sites, site.offset, &site.counts);
+    }
+}
+
+static void get_trend(struct loader *loader, struct trend *trend) {
+    uint64_t first_ns = get_number(loader), end_ns = get_number(loader);
+    if (first_ns < end_ns)
+        trend_cover(trend, first_ns, end_ns);
+    for (unsigned i = 0; i < trend_length(trend); i++) {
+        get_words(loader, trend->bins[i].sums, sizeof trend->bins[i].sums);
+        get_words(loader, trend->bins[i].covered_ns, sizeof trend->bins[i].covered_ns);
+    }
+}
+
+static bool load_row(struct loader *loader, struct reduction *reduction, enum table_id table) {
+    const struct layout *layout = &table_layouts[table];
+    g_autofree char *row = g_malloc0(layout->size_bytes);
+    for (const struct member *member = layout->members; member->kind; member++) {
+        void *value = row + member->offset;
+        if (member->kind == MEMBER_TALLY)
+            get_tally(loader, value);
+        else if (member->kind == MEMBER_SITES)
+            get_sites(loader, value);
+        else if (member->kind == MEMBER_TREND)
+            get_trend(loader, value);
+        else
+            get_plain_member(loader, member, value);
+    }
+    if (!loader->cursor.broken)
+        reduction_add(reduction, table, row);
+    layout_clear_row(layout, row);
+    return !loader->cursor.broken;
+}
+
+static void load_text(struct loader *loader) {
+    uint64_t id = get_number(loader);
+    g_autofree char *text = g_strndup((const char *)loader->cursor.at, (size_t)(loader->cursor.end - loader->cursor.at));
+    if (id)
+        g_hash_table_insert(loader->texts, GSIZE_TO_POINTER(id), (char *)traces_intern(loader->traces, text));
+}
+
+void summary_load(struct reduction *reduction, struct recording *recording) {
+    g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
+    RECORDING_EACH(recording, summary, it) {
+        struct loader loader = {recording->traces, texts, {it->data.data, it->data.data + it->data.size}};
+        if (it->kind == SUMMARY_KIND_TEXT)
+            load_text(&loader);
+        else if (it->kind >= TABLE_END)
+            recording->chunks->unknown++;
+        else if (!load_row(&loader, reduction, (enum table_id)it->kind))
+            recording->bad_records++;
+    }
+    if (!recording->exited && !recording->chunks->cut_bytes)
+        reduction_warn(reduction, "%s is cut off. The report is partial.", basename(recording->path));
+    reduction_note_damage(reduction, recording);
+}

@@ -1,0 +1,149 @@
+#include "report/analysis/counters.h"
+#include "report/analysis/layout.h"
+#include "report/analysis/summary.h"
+#include "tracer/trace/builder.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct saver {
+    struct trace_stream *stream;
+    GHashTable *text_ids;
+    GByteArray *row;
+};
+
+static void append_number(GByteArray *bytes, uint64_t value) {
+    uint8_t varint[TRACE_VARINT_MAX_BYTES];
+    g_byte_array_append(bytes, varint, (unsigned)(trace_put_varint(varint, value) - varint));
+}
+
+static void put_words(struct saver *saver, const void *words, size_t size_bytes) {
+    for (size_t at = 0; at < size_bytes; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, (const char *)words + at, sizeof word);
+        append_number(saver->row, word);
+    }
+}
+
+static void put_text(struct saver *saver, const char *text) {
+    unsigned id = GPOINTER_TO_UINT(g_hash_table_lookup(saver->text_ids, text));
+    if (text && !id) {
+        id = g_hash_table_size(saver->text_ids) + 1;
+        g_hash_table_insert(saver->text_ids, (char *)text, GUINT_TO_POINTER(id));
+        g_autoptr(GByteArray) record = g_byte_array_new();
+        append_number(record, id);
+        g_byte_array_append(record, (const uint8_t *)text, (unsigned)strlen(text));
+        trace_write_summary(saver->stream, &(struct trace_summary){SUMMARY_KIND_TEXT, {record->data, record->len}});
+    }
+    append_number(saver->row, id);
+}
+
+static void put_range(struct saver *saver, const struct range_path *range) {
+    append_number(saver->row, range ? range->depth + 1 : 0);
+    for (unsigned depth = 0; range && depth <= range->depth; depth++) {
+        const struct range_path *part = range;
+        while (part->depth > depth)
+            part = part->parent;
+        put_text(saver, part->name);
+    }
+}
+
+/* After the moments, each bucket in use: its distance from the one before, and its count. */
+static void put_histogram(struct saver *saver, const struct histogram *histogram) {
+    append_number(saver->row, histogram->count);
+    if (!histogram->count)
+        return;
+    put_words(saver, (uint64_t[]){histogram->total_ns, histogram->min_ns, histogram->max_ns}, 3 * sizeof(uint64_t));
+    put_words(saver, &histogram->squares, sizeof histogram->squares);
+    uint32_t previous = histogram_bucket(histogram->min_ns);
+    for (uint32_t i = 0; i < histogram->length; i++) {
+        if (histogram->buckets[i]) {
+            append_number(saver->row, histogram->first + i - previous);
+            append_number(saver->row, histogram->buckets[i]);
+            previous = histogram->first + i;
+        }
+    }
+}
+
+static void put_plain_member(struct saver *saver, const struct member *member, const void *value) {
+    const void *pointer = member->kind <= MEMBER_RANGE ? *(void *const *)value : NULL;
+    if (member->kind == MEMBER_TEXT)
+        put_text(saver, pointer);
+    else if (member->kind == MEMBER_SYMBOL)
+        put_text(saver, pointer ? ((const struct symbol *)pointer)->mangled : NULL);
+    else if (member->kind == MEMBER_RANGE)
+        put_range(saver, pointer);
+    else if (member->kind == MEMBER_FLAG)
+        append_number(saver->row, *(const bool *)value);
+    else if (member->kind == MEMBER_HISTOGRAM)
+        put_histogram(saver, value);
+    else
+        put_words(saver, value, member->size_bytes);
+}
+
+static void put_plain(struct saver *saver, const struct layout *layout, const void *row) {
+    for (const struct member *member = layout->members; member->kind; member++)
+        put_plain_member(saver, member, (const char *)row + member->offset);
+}
+
+static void put_tally(struct saver *saver, const struct tally *tally) {
+    put_plain(saver, &tally_layout, tally);
+    counters_sort(tally->sums);
+    append_number(saver->row, tally->sums ? tally->sums->len : 0);
+    for (unsigned i = 0; tally->sums && i < tally->sums->len; i++)
+        put_plain(saver, &metric_sum_layout, &g_array_index(tally->sums, struct metric_sum, i));
+}
+
+static void put_sites(struct saver *saver, struct sites *sites) {
+    sites_sort(sites);
+    append_number(saver->row, sites->count);
+    put_words(saver, sites->at, sites->count * sizeof *sites->at);
+}
+
+static void put_trend(struct saver *saver, const struct trend *trend) {
+    put_words(saver, (uint64_t[]){trend->first_ns, trend->end_ns}, 2 * sizeof(uint64_t));
+    for (unsigned i = 0; i < trend_length(trend); i++) {
+        put_words(saver, trend->bins[i].sums, sizeof trend->bins[i].sums);
+        put_words(saver, trend->bins[i].covered_ns, sizeof trend->bins[i].covered_ns);
+    }
+}
+
+static void put_row(struct saver *saver, enum table_id table, char *row) {
+    g_byte_array_set_size(saver->row, 0);
+    for (const struct member *member = table_layouts[table].members; member->kind; member++) {
+        void *value = row + member->offset;
+        if (member->kind == MEMBER_TALLY)
+            put_tally(saver, value);
+        else if (member->kind == MEMBER_SITES)
+            put_sites(saver, value);
+        else if (member->kind == MEMBER_TREND)
+            put_trend(saver, value);
+        else
+            put_plain_member(saver, member, value);
+    }
+    trace_write_summary(saver->stream, &(struct trace_summary){table, {saver->row->data, saver->row->len}});
+}
+
+bool summary_save(const struct reduction *reduction, const char *path, GError **error) {
+    struct trace_builder *builder = trace_builder_create(path);
+    if (builder) {
+        g_autoptr(GHashTable) text_ids = g_hash_table_new(NULL, NULL);
+        g_autoptr(GByteArray) bytes = g_byte_array_new();
+        struct saver saver = {trace_builder_stream(builder, TRACE_CHUNK_DEFINITIONS), text_ids, bytes};
+        trace_write_process(saver.stream,
+                            &(struct trace_process){.rank = TRACE_UNKNOWN, .local_rank = TRACE_UNKNOWN,
+                                                    .world_size = TRACE_UNKNOWN, .tool_version = ZEPROF_VERSION,
+                                                    .origin = TRACE_ORIGIN_MERGED});
+        for (enum table_id table = TABLE_RUN; table < TABLE_END; table++) {
+            g_autoptr(GPtrArray) rows = reduction_rows(reduction, table);
+            EACH(char, row, rows)
+                put_row(&saver, table, row);
+        }
+        /* Tells a whole summary from one that was cut between two chunks. */
+        trace_write_exit(saver.stream, &(struct trace_exit){0});
+    }
+    if (builder && trace_builder_finish(builder))
+        return true;
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot write %s: %s", path, g_strerror(errno));
+    return false;
+}

@@ -1,0 +1,103 @@
+#include "report/analysis/tally.h"
+
+#include "report/analysis/counters.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const stall_reason_names[STALL_REASON_COUNT] = {
+    "Active",    "PSDepStall", "ControlStall", "PipeStall",       "SendStall",
+    "DistStall", "SbidStall",  "SyncStall",    "InstrFetchStall", "OtherStall"};
+
+uint64_t stall_counts_total(const struct stall_counts *counts) {
+    uint64_t total = 0;
+    for (int reason = 0; reason < STALL_REASON_COUNT; reason++)
+        total += counts->of[reason];
+    return total;
+}
+
+void stall_counts_add(struct stall_counts *into, const struct stall_counts *from) {
+    for (int reason = 0; reason < STALL_REASON_COUNT; reason++)
+        into->of[reason] += from->of[reason];
+}
+
+static int compare_name_with_metric(const void *name, const void *metric) {
+    return strcmp(name, ((const struct metric *)metric)->name);
+}
+
+const struct metric *tally_metric(const struct tally *tally, const char *name) {
+    return !tally->metric_count ? NULL
+                                : bsearch(name, tally->metrics, tally->metric_count, sizeof *tally->metrics,
+                                          compare_name_with_metric);
+}
+
+double tally_mean_ns(const struct tally *tally) {
+    return tally->timed ? (double)tally->timed_ns / (double)tally->timed : NAN;
+}
+
+double tally_energy_j(const struct tally *tally) {
+    if (!tally->energy_covered_ns)
+        return NAN;
+    return (double)tally->energy_nj / (double)tally->energy_covered_ns * (double)tally->total_ns / 1e9;
+}
+
+double tally_sensor_mhz(const struct tally *tally) {
+    return tally->clock_covered_ns ? 1000 * (double)tally->clock_mhz_us / (double)tally->clock_covered_ns : NAN;
+}
+
+const char *throttle_reason_name(unsigned bit) {
+    static const char *const names[] = {"power",          "burst power",    "current", "thermal", "power supply",
+                                        "software range", "hardware range", "voltage", "thermal", "power"};
+    return bit < G_N_ELEMENTS(names) ? names[bit] : NULL;
+}
+
+uint64_t tally_scaled_ns(const struct tally *tally) {
+    uint64_t finished = tally->launches - tally->unfinished;
+    if (!tally->timed || finished <= tally->timed)
+        return tally->timed_ns;
+    return (uint64_t)(((unsigned __int128)tally->timed_ns * finished + tally->timed / 2) / tally->timed);
+}
+
+void tally_merge_counts(struct tally *into, const struct tally *from) {
+    if (from->timed)
+        into->min_ns = into->timed ? MIN(into->min_ns, from->min_ns) : from->min_ns;
+    if (from->delayed)
+        into->min_delay_ns = into->delayed ? MIN(into->min_delay_ns, from->min_delay_ns) : from->min_delay_ns;
+    into->max_ns = MAX(into->max_ns, from->max_ns);
+    into->max_delay_ns = MAX(into->max_delay_ns, from->max_delay_ns);
+    into->launches += from->launches;
+    into->timed += from->timed;
+    into->unfinished += from->unfinished;
+    into->timed_ns += from->timed_ns;
+    into->bytes += from->bytes;
+    into->queried += from->queried;
+    into->queried_ns += from->queried_ns;
+    into->delayed += from->delayed;
+    into->delay_ns += from->delay_ns;
+    stall_counts_add(&into->stalls, &from->stalls);
+    into->energy_covered_ns += from->energy_covered_ns;
+    into->energy_nj += from->energy_nj;
+    into->throttle_covered_ns += from->throttle_covered_ns;
+    into->throttled_ns += from->throttled_ns;
+    into->clock_covered_ns += from->clock_covered_ns;
+    into->clock_mhz_us += from->clock_mhz_us;
+    into->throttle_reasons |= from->throttle_reasons;
+}
+
+void tally_merge(struct tally *into, const struct tally *from) {
+    tally_merge_counts(into, from);
+    histogram_merge(&into->durations, &from->durations);
+    counters_merge(&into->sums, from->sums, false);
+}
+
+void tally_finish(struct tally *tally) {
+    tally->total_ns = tally_scaled_ns(tally);
+    counters_finish(tally);
+}
+
+void tally_clear(struct tally *tally) {
+    histogram_clear(&tally->durations);
+    g_clear_pointer(&tally->sums, g_array_unref);
+    g_free(tally->metrics);
+    *tally = (struct tally){0};
+}
