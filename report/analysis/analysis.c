@@ -7,6 +7,12 @@
 const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {"copying", "compiling", "allocating", "launching", "waiting", "outside"};
 const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape", "range", "stack", "device", "process", "rank"};
 
+const char *memory_kind_name(uint64_t kind) {
+    static const char *const names[] = {[TRACE_MEMORY_UNKNOWN] = "all", [TRACE_MEMORY_PAGEABLE] = "pageable", [TRACE_MEMORY_HOST] = "host",
+        [TRACE_MEMORY_DEVICE] = "device", [TRACE_MEMORY_SHARED] = "shared", [TRACE_MEMORY_IMAGE] = "image"};
+    return kind < G_N_ELEMENTS(names) ? names[kind] : "other";
+}
+
 GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list) {
     g_ptr_array_add(analysis->lists, list);
     return list;

@@ -189,6 +189,7 @@ struct row {
     const struct range *range;      /* by range, with its children's launches; NULL outside all ranges */
     const struct call_stack *stack; /* by stack; NULL for launches without one */
     struct tally tally;             /* of kernels only */
+    uint64_t self_ns; /* by range: without its children */
     double share;
 };
 
@@ -208,6 +209,9 @@ struct memory_use {
     uint64_t kind; /* enum trace_memory; unknown, which comes first, is all kinds together */
     uint64_t allocations, allocated_bytes, peak_bytes, live_allocations, live_bytes;
 };
+
+/* "device", "host", "shared", "image" or "all". */
+const char *memory_kind_name(uint64_t kind);
 
 /* One sensor of one device. A cumulative one is shown by its rate per second: energy as watts. */
 struct sensor_series {

@@ -68,8 +68,9 @@ static void add_range_rows(struct analysis *analysis, const GPtrArray *leaves) {
             continue;
         if (!leaf->range && !outside)
             outside = add_row(analysis, (struct row){g_strdup("(outside all ranges)")});
-        for (struct row *row = leaf->range ? g_hash_table_lookup(rows, leaf->range) : outside; row;
-             row = row->range ? g_hash_table_lookup(rows, row->range->path->parent) : NULL)
+        struct row *row = leaf->range ? g_hash_table_lookup(rows, leaf->range) : outside;
+        row->self_ns += tally_scaled_ns(&leaf->tally);
+        for (; row; row = row->range ? g_hash_table_lookup(rows, row->range->path->parent) : NULL)
             tally_merge(&row->tally, &leaf->tally);
     }
 }

@@ -5,6 +5,8 @@
 
 #define NAMES_PER_FIGURE 3
 
+const char *const figure_names[FIGURE_KIND_COUNT] = {"active_percent", "stall_percent", "occupancy_percent", "alu0_percent", "alu1_percent", "xmx_percent", "read_gbps", "write_gbps", "clock_mhz", "cycles", "memory_gbps"};
+
 /* Newest generation first. */
 static const char *const metric_names[FIGURE_KIND_COUNT][NAMES_PER_FIGURE] = {
     [FIGURE_ACTIVE] = {"XVE_ACTIVE", "XveActive", "EuActive"},

@@ -18,6 +18,9 @@ enum figure_kind {
     FIGURE_KIND_COUNT,
 };
 
+/* "active_percent", "memory_gbps" and so on, as keys and column names. */
+extern const char *const figure_names[FIGURE_KIND_COUNT];
+
 struct figure {
     double value;   /* NaN if it was not measured */
     bool estimated; /* from the stream or a sensor */

@@ -35,6 +35,10 @@ double tally_mean_ns(const struct tally *tally) {
     return tally->timed ? (double)tally->timed_ns / (double)tally->timed : NAN;
 }
 
+double tally_gbps(const struct tally *tally) {
+    return tally->bytes && tally->total_ns ? (double)tally->bytes / (double)tally->total_ns : NAN;
+}
+
 double tally_energy_j(const struct tally *tally) {
     if (!tally->energy_covered_ns)
         return NAN;

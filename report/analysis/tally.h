@@ -74,6 +74,7 @@ struct tally {
 const struct metric *tally_metric(const struct tally *tally, const char *name);
 
 double tally_mean_ns(const struct tally *tally);
+double tally_gbps(const struct tally *tally); /* of transfers */
 double tally_energy_j(const struct tally *tally);
 double tally_sensor_mhz(const struct tally *tally);
 

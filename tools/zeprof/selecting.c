@@ -1,6 +1,7 @@
 #include "tools/zeprof/selecting.h"
 
 #include "tools/zeprof/cli.h"
+#include "tracer/trace/recover.h"
 
 static char **kernels, **excluded, **ranges;
 static char *from, *to;
@@ -41,4 +42,10 @@ const struct selection *cli_selection(void) {
     if (from && to && selection.from_ns >= selection.to_ns)
         cli_usage_error("--from %s is not before --to %s", from, to);
     return &selection;
+}
+
+struct traces *cli_open_traces(char **paths, GError **error) {
+    const struct selection *selection = cli_selection();
+    trace_recover_rings(0, 0);
+    return traces_open((const char *const *)paths, selection, error);
 }

@@ -1,7 +1,7 @@
 /* The selection options of the subcommands that read traces. Main thread only. */
 #pragma once
 
-#include "report/read/selection.h"
+#include "report/read/traces.h"
 
 /* For cli_syntax.more_options. */
 extern const GOptionEntry selection_options[];
@@ -14,3 +14,6 @@ extern const GOptionEntry selection_options[];
 
 /* What those options chose, after cli_parse(). It lasts until exit. A bad value is wrong usage. */
 const struct selection *cli_selection(void);
+
+/* traces_open() with cli_selection(), after saving what killed processes left in their rings. */
+struct traces *cli_open_traces(char **paths, GError **error);
