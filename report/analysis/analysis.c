@@ -4,12 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {"copying", "compiling", "allocating", "launching", "waiting", "outside"};
-const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape", "range", "stack", "device", "process", "rank"};
+const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {"copying",   "compiling", "allocating",
+                                                        "launching", "waiting",   "outside"};
+const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape",   "range",
+                                                    "stack",  "device",  "process", "rank"};
 
 const char *memory_kind_name(uint64_t kind) {
-    static const char *const names[] = {[TRACE_MEMORY_UNKNOWN] = "all", [TRACE_MEMORY_PAGEABLE] = "pageable", [TRACE_MEMORY_HOST] = "host",
-        [TRACE_MEMORY_DEVICE] = "device", [TRACE_MEMORY_SHARED] = "shared", [TRACE_MEMORY_IMAGE] = "image"};
+    static const char *const names[] = {
+        [TRACE_MEMORY_UNKNOWN] = "all",   [TRACE_MEMORY_PAGEABLE] = "pageable",
+        [TRACE_MEMORY_HOST] = "host",     [TRACE_MEMORY_DEVICE] = "device",
+        [TRACE_MEMORY_SHARED] = "shared", [TRACE_MEMORY_IMAGE] = "image"};
     return kind < G_N_ELEMENTS(names) ? names[kind] : "other";
 }
 
@@ -38,21 +42,31 @@ static void warn_of_selection(struct analysis *analysis) {
     if (!traces_have_summary(analysis->traces))
         return;
     if (selection->ranges)
-        g_ptr_array_add(analysis->warnings, g_strdup("In a summary, --range does not apply to stall addresses or to the spread across ranks."));
+        g_ptr_array_add(
+            analysis->warnings,
+            g_strdup(
+                "In a summary, --range does not apply to stall addresses or to the spread across ranks."));
     if (selection_has_patterns(selection) && analysis->by >= BY_DEVICE)
-        g_ptr_array_add(analysis->warnings, g_strdup_printf("In a summary, the rows of --by %s hold all kernels, selected or not.", grouping_names[analysis->by]));
+        g_ptr_array_add(
+            analysis->warnings,
+            g_strdup_printf("In a summary, the rows of --by %s hold all kernels, selected or not.",
+                            grouping_names[analysis->by]));
 }
 
 struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error) {
     const struct selection *selection = traces_selection(traces);
     if ((selection->has_from || selection->has_to) && traces_have_summary(traces)) {
-        g_set_error(error, TRACES_ERROR, 0,
-                    "%s is a summary, which keeps no times of launches: give --from and --to to `zeprof merge`, or "
-                    "use the traces that it was made from", traces_name(traces));
+        g_set_error(
+            error, TRACES_ERROR, 0,
+            "%s is a summary, which keeps no times of launches: give --from and --to to `zeprof merge`, or "
+            "use the traces that it was made from",
+            traces_name(traces));
         return NULL;
     }
     struct analysis *analysis = g_new(struct analysis, 1);
-    *analysis = (struct analysis){.traces = traces, .by = by, .reduction = scan_traces(traces, by),
+    *analysis = (struct analysis){.traces = traces,
+                                  .by = by,
+                                  .reduction = scan_traces(traces, by),
                                   .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
                                   .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
     g_autoptr(GPtrArray) leaves = reduction_rows(analysis->reduction, TABLE_LEAVES);
@@ -89,12 +103,16 @@ static int compare_devices(const void *key, const void *element) {
     return order ? order : strcmp(a->uuid, b->uuid);
 }
 
-const struct device *analysis_find_device(const struct analysis *analysis, const char *host, const char *uuid) {
+const struct device *analysis_find_device(const struct analysis *analysis, const char *host,
+                                          const char *uuid) {
     const GPtrArray *devices = analysis->devices;
-    void **found = devices->len ? bsearch(&(struct device){host, uuid}, devices->pdata, devices->len, sizeof(void *), compare_devices) : NULL;
+    void **found = devices->len ? bsearch(&(struct device){host, uuid}, devices->pdata, devices->len,
+                                          sizeof(void *), compare_devices)
+                                : NULL;
     return found ? *found : NULL;
 }
 
-uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values, size_t count) {
+uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values,
+                        size_t count) {
     return trend_sample(&reduction_run(analysis->reduction)->trend, series, values, count);
 }

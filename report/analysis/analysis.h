@@ -10,8 +10,9 @@
 #include "tracer/trace/format.h"
 
 /* The lists are GPtrArrays, never NULL: EACH(struct kernel, kernel, analysis->kernels) { ... } */
-#define EACH(type, it, array)                                                                                \
-    for (type *it, **it##_at = (type **)(array)->pdata, **it##_end = it##_at ? it##_at + (array)->len : NULL; \
+#define EACH(type, it, array)                                             \
+    for (type * it, **it##_at = (type **)(array)->pdata,                  \
+                    **it##_end = it##_at ? it##_at + (array)->len : NULL; \
          it##_at != it##_end && (it = *it##_at, true); it##_at++)
 
 /* Allocated with g_new(); the list that holds it frees it, with `evidence` and `advice`. */
@@ -24,7 +25,7 @@ struct finding {
 
 struct device {
     const char *host;
-    const char *uuid; /* only unique within a host */
+    const char *uuid;               /* only unique within a host */
     const char *parent_uuid;        /* of a tile's card, or NULL */
     struct trace_device properties; /* without ids and uuid; zero is unknown */
     uint64_t launches;              /* kernels and transfers; 0 if it was only present */
@@ -131,9 +132,9 @@ struct process {
     uint64_t pass;
     uint64_t origin; /* enum trace_origin */
     bool finished;
-    uint64_t signal;          /* that killed it, or unknown */
+    uint64_t signal; /* that killed it, or unknown */
     int64_t end_ns;
-    uint64_t features;        /* every enum trace_feature that it ever collected */
+    uint64_t features; /* every enum trace_feature that it ever collected */
     const char *recorded_ranks, *recorded_local_ranks;
     struct usage usage;
     uint64_t copies; /* more than 1 if overlapping summaries were read */
@@ -189,7 +190,7 @@ struct row {
     const struct range *range;      /* by range, with its children's launches; NULL outside all ranges */
     const struct call_stack *stack; /* by stack; NULL for launches without one */
     struct tally tally;             /* of kernels only */
-    uint64_t self_ns; /* by range: without its children */
+    uint64_t self_ns;               /* by range: without its children */
     double share;
 };
 
@@ -221,7 +222,7 @@ struct sensor_series {
     double min, mean, max;
     double total;                            /* a cumulative sensor's increase */
     uint64_t throttled_ns, throttle_reasons; /* of TRACE_SENSOR_THROTTLE */
-    unsigned __int128 integral; /* of the value over time, as an exact sum */
+    unsigned __int128 integral;              /* of the value over time, as an exact sum */
 };
 
 struct loss {
@@ -290,11 +291,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(analysis_handle, analysis_free)
 
 /* By symbol->hash. NULL if it is not selected or never ran. */
 const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash);
-const struct device *analysis_find_device(const struct analysis *analysis, const char *host, const char *uuid);
+const struct device *analysis_find_device(const struct analysis *analysis, const char *host,
+                                          const char *uuid);
 
-/* Fills `count` equal steps over the commands and the streamer's rows, with NaN where nothing was measured. Returns
- * the length of all steps together, or 0 if the series has no data. */
-uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values, size_t count);
+/* Fills `count` equal steps over the commands and the streamer's rows, with NaN where nothing was measured.
+ * Returns the length of all steps together, or 0 if the series has no data. */
+uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values,
+                        size_t count);
 
 /* Fills the findings of the run and of its kernels. analysis_run() calls it last. */
 void analysis_diagnose(struct analysis *analysis) __attribute__((weak));

@@ -28,7 +28,7 @@ static double known(uint64_t value) {
 static GArray *collect_ranks(const struct analysis *analysis) {
     GArray *ranks = g_array_new(false, true, sizeof(struct rank));
     struct rank *rank = NULL;
-    EACH(const struct process, process, analysis->processes) {
+    EACH (const struct process, process, analysis->processes) {
         if (process->rank >= WORLD_MAX_RANKS)
             continue;
         if (!rank || rank->number != process->rank)
@@ -37,7 +37,8 @@ static GArray *collect_ranks(const struct analysis *analysis) {
         rank->number = process->rank;
         rank->span_ns += (double)usage->span_ns;
         rank->figures[RANK_BUSY] += (double)usage->busy_ns;
-        rank->figures[RANK_BUSY_PERCENT] = rank->span_ns > 0 ? 100 * rank->figures[RANK_BUSY] / rank->span_ns : NAN;
+        rank->figures[RANK_BUSY_PERCENT] =
+            rank->span_ns > 0 ? 100 * rank->figures[RANK_BUSY] / rank->span_ns : NAN;
         rank->figures[RANK_WAIT] += known(usage->host_ns[TRACE_ACTIVITY_WAITING]);
         rank->figures[RANK_WALL] = fmax(rank->figures[RANK_WALL], known(usage->wall_ns));
         rank->worked |= usage->launches || usage->transfer_ns;
@@ -75,7 +76,8 @@ static struct spread spread_of(const GArray *ranks, enum rank_figure figure) {
 /* Marks the ranks of a list such as "0,4-7", which the recorder has checked. An empty one stands for all. */
 static void mark_listed(const char *list, bool *expected, uint64_t count) {
     for (char *at = (char *)(*list ? list : "0-99999999"); g_ascii_isdigit(*at); at += *at == ',') {
-        uint64_t first = g_ascii_strtoull(at, &at, 10), last = *at == '-' ? g_ascii_strtoull(at + 1, &at, 10) : first;
+        uint64_t first = g_ascii_strtoull(at, &at, 10),
+                 last = *at == '-' ? g_ascii_strtoull(at + 1, &at, 10) : first;
         for (uint64_t rank = first; rank <= last && rank < count && !expected[rank]; rank++)
             expected[rank] = true;
     }
@@ -85,7 +87,7 @@ static void mark_listed(const char *list, bool *expected, uint64_t count) {
 static void find_missing(struct analysis *analysis, const GArray *ranks) {
     uint64_t count = g_array_index(ranks, struct rank, ranks->len - 1).number + 1;
     const struct process *first = analysis->processes->pdata[0];
-    EACH(const struct process, process, analysis->processes)
+    EACH (const struct process, process, analysis->processes)
         if (process->world_size <= WORLD_MAX_RANKS)
             count = MAX(count, process->world_size);
     if (*first->recorded_local_ranks)
@@ -102,9 +104,13 @@ static void find_missing(struct analysis *analysis, const GArray *ranks) {
 void assemble_job(struct analysis *analysis) {
     g_autoptr(GArray) ranks = collect_ranks(analysis);
     struct job *job = &analysis->job;
-    *job = (struct job){ranks->len, spread_of(ranks, RANK_BUSY), spread_of(ranks, RANK_BUSY_PERCENT),
-                        spread_of(ranks, RANK_WAIT), spread_of(ranks, RANK_WALL),
-                        g_array_new(false, false, sizeof(uint64_t)), g_array_new(false, false, sizeof(uint64_t)),
+    *job = (struct job){ranks->len,
+                        spread_of(ranks, RANK_BUSY),
+                        spread_of(ranks, RANK_BUSY_PERCENT),
+                        spread_of(ranks, RANK_WAIT),
+                        spread_of(ranks, RANK_WALL),
+                        g_array_new(false, false, sizeof(uint64_t)),
+                        g_array_new(false, false, sizeof(uint64_t)),
                         g_array_new(false, false, sizeof(uint64_t))};
     for (unsigned i = 0; i < ranks->len; i++) {
         const struct rank *rank = &g_array_index(ranks, struct rank, i);

@@ -29,10 +29,10 @@ static void finding_free(void *data) {
     g_free(finding);
 }
 
-#define DEFINE_FREE_WITH_TALLY(name)              \
-    static void name##_free(void *data) {         \
+#define DEFINE_FREE_WITH_TALLY(name)                \
+    static void name##_free(void *data) {           \
         tally_clear(&((struct name *)data)->tally); \
-        g_free(data);                             \
+        g_free(data);                               \
     }
 DEFINE_FREE_WITH_TALLY(shape)
 DEFINE_FREE_WITH_TALLY(tile_part)
@@ -62,10 +62,12 @@ static void kernel_free(void *data) {
 bool leaf_is_selected(const struct analysis *analysis, const struct leaf_row *leaf) {
     const struct selection *selection = traces_selection(analysis->traces);
     return (leaf->range ? leaf->range->selected : !selection->ranges) &&
-           (!leaf->symbol || selection_has_variant(selection, leaf->symbol->match, leaf->symbol->hash, leaf->code_hash));
+           (!leaf->symbol ||
+            selection_has_variant(selection, leaf->symbol->match, leaf->symbol->hash, leaf->code_hash));
 }
 
-static struct variant *find_variant(const struct assembly *assembly, const struct symbol *symbol, uint64_t code_hash) {
+static struct variant *find_variant(const struct assembly *assembly, const struct symbol *symbol,
+                                    uint64_t code_hash) {
     return g_hash_table_lookup(assembly->variants, &(struct variant_key){symbol->hash, code_hash});
 }
 
@@ -75,7 +77,8 @@ static void *last_of(const GPtrArray *list) {
 
 /* Leaves come by hash, so a kernel's are together. */
 static struct variant *variant_for(struct assembly *assembly, const struct leaf_row *leaf) {
-    static const struct device no_device = {"", "", .properties = {.name = "", .pci_address = "", .driver_version = "", .tile = TRACE_UNKNOWN}};
+    static const struct device no_device = {
+        "", "", .properties = {.name = "", .pci_address = "", .driver_version = "", .tile = TRACE_UNKNOWN}};
     struct kernel *kernel = last_of(assembly->kernels);
     if (!kernel || kernel->symbol->hash != leaf->symbol->hash) {
         kernel = g_new(struct kernel, 1);
@@ -87,8 +90,9 @@ static struct variant *variant_for(struct assembly *assembly, const struct leaf_
     struct variant *variant = find_variant(assembly, leaf->symbol, leaf->code_hash);
     if (!variant) {
         variant = g_new(struct variant, 1);
-        *variant = (struct variant){kernel, .properties = {.symbol = leaf->symbol->mangled, .code_hash = leaf->code_hash},
-                                    .device = &no_device, .shapes = g_ptr_array_new_with_free_func(shape_free)};
+        *variant = (struct variant){
+            kernel, .properties = {.symbol = leaf->symbol->mangled, .code_hash = leaf->code_hash},
+            .device = &no_device, .shapes = g_ptr_array_new_with_free_func(shape_free)};
         g_ptr_array_add(kernel->variants, variant);
         struct variant_key key = {leaf->symbol->hash, leaf->code_hash};
         g_hash_table_insert(assembly->variants, g_memdup2(&key, sizeof key), variant);
@@ -111,7 +115,8 @@ static void add_to_shape(struct variant *variant, const struct leaf_row *leaf) {
 
 static void add_to_tile(struct kernel *kernel, const struct leaf_row *leaf) {
     while (kernel->tiles->len < MIN(leaf->tile, RECORDING_MAX_TILES))
-        g_ptr_array_add(kernel->tiles, g_memdup2(&(struct tile_part){kernel->tiles->len}, sizeof(struct tile_part)));
+        g_ptr_array_add(kernel->tiles,
+                        g_memdup2(&(struct tile_part){kernel->tiles->len}, sizeof(struct tile_part)));
     if (leaf->tile <= kernel->tiles->len)
         tally_merge(&((struct tile_part *)kernel->tiles->pdata[leaf->tile - 1])->tally, &leaf->tally);
 }
@@ -143,13 +148,15 @@ static void add_leaf(struct assembly *assembly, const struct leaf_row *leaf) {
     }
 }
 
-static const struct device *device_like(const struct analysis *analysis, GHashTable *known, const struct build_row *build) {
+static const struct device *device_like(const struct analysis *analysis, GHashTable *known,
+                                        const struct build_row *build) {
     const struct device *found = g_hash_table_lookup(known, build->device_name);
     if (found && found->properties.xe_cores == build->device_xe_cores)
         return found;
     found = NULL;
-    EACH(const struct device, device, analysis->devices)
-        if (device->properties.name == build->device_name && device->properties.xe_cores == build->device_xe_cores &&
+    EACH (const struct device, device, analysis->devices)
+        if (device->properties.name == build->device_name &&
+            device->properties.xe_cores == build->device_xe_cores &&
             (!found || (device->launches && !found->launches)))
             found = device;
     g_hash_table_insert(known, (char *)build->device_name, (void *)found);
@@ -167,12 +174,22 @@ static void add_builds(struct assembly *assembly) {
     g_autoptr(GPtrArray) builds = reduction_rows(assembly->analysis->reduction, TABLE_BUILDS);
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     g_ptr_array_sort(builds, compare_builds);
-    EACH(const struct build_row, it, builds) {
+    EACH (const struct build_row, it, builds) {
         struct variant *variant = find_variant(assembly, it->symbol, it->code_hash);
         if (!variant)
             continue;
-        variant->properties = (struct trace_kernel){0, it->symbol->mangled, it->code_hash, it->binary_hash, it->debug_hash, it->simd,
-                                                    it->registers, it->slm_bytes, it->spill_bytes, it->private_bytes, it->arguments, it->code_bytes};
+        variant->properties = (struct trace_kernel){0,
+                                                    it->symbol->mangled,
+                                                    it->code_hash,
+                                                    it->binary_hash,
+                                                    it->debug_hash,
+                                                    it->simd,
+                                                    it->registers,
+                                                    it->slm_bytes,
+                                                    it->spill_bytes,
+                                                    it->private_bytes,
+                                                    it->arguments,
+                                                    it->code_bytes};
         const struct device *device = device_like(assembly->analysis, known, it);
         variant->device = device ? device : variant->device;
     }
@@ -181,7 +198,7 @@ static void add_builds(struct assembly *assembly) {
 /* The sites move out of the reduction: there may be millions. */
 static void add_sites(struct assembly *assembly) {
     g_autoptr(GPtrArray) pages = reduction_rows(assembly->analysis->reduction, TABLE_SITES);
-    EACH(struct sites_row, page, pages) {
+    EACH (struct sites_row, page, pages) {
         struct variant *variant = find_variant(assembly, page->symbol, page->code_hash);
         if (!variant)
             continue;
@@ -201,7 +218,7 @@ static void add_sites(struct assembly *assembly) {
 
 static void add_rank_spreads(struct analysis *analysis) {
     g_autoptr(GPtrArray) rows = reduction_rows(analysis->reduction, TABLE_RANKS);
-    EACH(const struct ranks_row, row, rows) {
+    EACH (const struct ranks_row, row, rows) {
         struct kernel *kernel = (struct kernel *)analysis_find_kernel(analysis, row->symbol->hash);
         if (kernel && row->totals.count)
             kernel->rank_ns = (struct spread){row->totals.count, (double)row->totals.min_ns,
@@ -234,7 +251,7 @@ static bool finish_kernel(struct analysis *analysis, struct kernel *kernel) {
             g_ptr_array_remove_index(kernel->variants, i);
     }
     sort_by_time(kernel->variants, offsetof(struct variant, tally));
-    EACH(struct tile_part, part, kernel->tiles)
+    EACH (struct tile_part, part, kernel->tiles)
         tally_finish(&part->tally);
     tally_finish(&kernel->tally);
     tally_merge_counts(&analysis->all, &kernel->tally);
@@ -244,17 +261,19 @@ static bool finish_kernel(struct analysis *analysis, struct kernel *kernel) {
 }
 
 void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves) {
-    g_autoptr(GHashTable) variants = g_hash_table_new_full(hash_variant_key, equal_variant_keys, g_free, NULL);
-    struct assembly assembly = {analysis, analysis_own_list(analysis, g_ptr_array_new_with_free_func(kernel_free)), variants};
+    g_autoptr(GHashTable) variants =
+        g_hash_table_new_full(hash_variant_key, equal_variant_keys, g_free, NULL);
+    struct assembly assembly = {
+        analysis, analysis_own_list(analysis, g_ptr_array_new_with_free_func(kernel_free)), variants};
     analysis->kernels = analysis_own_list(analysis, g_ptr_array_new());
     analysis->transfers = analysis_own_list(analysis, g_ptr_array_new_with_free_func(transfer_free));
     analysis->findings = analysis_own_list(analysis, g_ptr_array_new_with_free_func(finding_free));
-    EACH(const struct leaf_row, leaf, leaves)
+    EACH (const struct leaf_row, leaf, leaves)
         add_leaf(&assembly, leaf);
     add_builds(&assembly);
     add_sites(&assembly);
     name_kernels(assembly.kernels);
-    EACH(struct kernel, kernel, assembly.kernels) {
+    EACH (struct kernel, kernel, assembly.kernels) {
         if (finish_kernel(analysis, kernel)) {
             g_ptr_array_add(analysis->kernels, kernel);
             g_hash_table_insert(analysis->kernels_by_hash, (void *)&kernel->symbol->hash, kernel);
@@ -262,11 +281,13 @@ void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves) {
     }
     if (!selection_has_patterns(traces_selection(analysis->traces)))
         analysis->summary.kernel_ns = analysis->all.total_ns;
-    EACH(struct kernel, kernel, analysis->kernels)
-        kernel->share = analysis->summary.kernel_ns ? fmin((double)kernel->tally.total_ns / (double)analysis->summary.kernel_ns, 1) : 0;
+    EACH (struct kernel, kernel, analysis->kernels)
+        kernel->share = analysis->summary.kernel_ns
+                            ? fmin((double)kernel->tally.total_ns / (double)analysis->summary.kernel_ns, 1)
+                            : 0;
     sort_by_time(analysis->kernels, offsetof(struct kernel, tally));
     add_rank_spreads(analysis);
-    EACH(struct transfer, transfer, analysis->transfers)
+    EACH (struct transfer, transfer, analysis->transfers)
         tally_finish(&transfer->tally);
     sort_by_time(analysis->transfers, offsetof(struct transfer, tally));
 }

@@ -22,10 +22,10 @@ static struct row *add_row(struct analysis *analysis, struct row row) {
 /* A range that was entered outside --from and --to, or whose record was lost, may still own launches. */
 static void add_missing_ranges(struct analysis *analysis, const GPtrArray *leaves) {
     g_autoptr(GPtrArray) entered = reduction_rows(analysis->reduction, TABLE_RANGES);
-    EACH(const struct leaf_row, leaf, leaves)
+    EACH (const struct leaf_row, leaf, leaves)
         for (const struct range_path *path = leaf->range; path; path = path->parent)
             reduction_add(analysis->reduction, TABLE_RANGES, &(struct range_row){path});
-    EACH(const struct range_row, row, entered)
+    EACH (const struct range_row, row, entered)
         for (const struct range_path *path = row->path->parent; path; path = path->parent)
             reduction_add(analysis->reduction, TABLE_RANGES, &(struct range_row){path});
 }
@@ -34,18 +34,20 @@ static void assemble_ranges(struct analysis *analysis, const GPtrArray *leaves) 
     g_autoptr(GHashTable) by_path = g_hash_table_new(NULL, NULL);
     add_missing_ranges(analysis, leaves);
     g_autoptr(GPtrArray) rows = reduction_rows(analysis->reduction, TABLE_RANGES);
-    EACH(const struct range_row, row, rows) {
+    EACH (const struct range_row, row, rows) {
         if (!row->path->selected)
             continue;
-        struct range *range = g_memdup2(&(struct range){row->path, row->count, row->host_ns, row->host_ns}, sizeof *range);
+        struct range *range =
+            g_memdup2(&(struct range){row->path, row->count, row->host_ns, row->host_ns}, sizeof *range);
         struct range *parent = g_hash_table_lookup(by_path, row->path->parent);
         if (parent)
             parent->host_self_ns -= MIN(parent->host_self_ns, row->host_ns);
         g_ptr_array_add(analysis->ranges, range);
         g_hash_table_insert(by_path, (void *)row->path, range);
     }
-    EACH(const struct leaf_row, leaf, leaves) {
-        uint64_t time_ns = leaf->tile || !leaf_is_selected(analysis, leaf) ? 0 : tally_scaled_ns(&leaf->tally);
+    EACH (const struct leaf_row, leaf, leaves) {
+        uint64_t time_ns =
+            leaf->tile || !leaf_is_selected(analysis, leaf) ? 0 : tally_scaled_ns(&leaf->tally);
         struct range *range = g_hash_table_lookup(by_path, leaf->range);
         if (range)
             range->gpu_self_ns += time_ns;
@@ -60,10 +62,11 @@ static bool counts_for_rows(const struct analysis *analysis, const struct leaf_r
 
 static void add_range_rows(struct analysis *analysis, const GPtrArray *leaves) {
     g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
-    EACH(const struct range, range, analysis->ranges)
-        g_hash_table_insert(rows, (void *)range->path, add_row(analysis, (struct row){g_strdup(range->path->path), .range = range}));
+    EACH (const struct range, range, analysis->ranges)
+        g_hash_table_insert(rows, (void *)range->path,
+                            add_row(analysis, (struct row){g_strdup(range->path->path), .range = range}));
     struct row *outside = NULL;
-    EACH(const struct leaf_row, leaf, leaves) {
+    EACH (const struct leaf_row, leaf, leaves) {
         if (!counts_for_rows(analysis, leaf))
             continue;
         if (!leaf->range && !outside)
@@ -78,7 +81,7 @@ static void add_range_rows(struct analysis *analysis, const GPtrArray *leaves) {
 static void add_stack_rows(struct analysis *analysis, const GPtrArray *leaves) {
     g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL); /* the current kernel's, by stack */
     const struct kernel *current = NULL;
-    EACH(const struct leaf_row, leaf, leaves) {
+    EACH (const struct leaf_row, leaf, leaves) {
         if (!counts_for_rows(analysis, leaf))
             continue;
         const struct kernel *kernel = analysis_find_kernel(analysis, leaf->symbol->hash);
@@ -88,7 +91,9 @@ static void add_stack_rows(struct analysis *analysis, const GPtrArray *leaves) {
         struct row *row = g_hash_table_lookup(rows, leaf->stack);
         if (!row) {
             struct call_stack *stack = leaf->stack ? call_stack_parse(analysis->traces, leaf->stack) : NULL;
-            row = add_row(analysis, (struct row){g_strconcat(stack ? stack->key : "(no stack)", " > ", kernel->label, NULL), kernel, .stack = stack});
+            row = add_row(analysis, (struct row){g_strconcat(stack ? stack->key : "(no stack)", " > ",
+                                                             kernel->label, NULL),
+                                                 kernel, .stack = stack});
             g_hash_table_insert(rows, (char *)leaf->stack, row);
         }
         tally_merge(&row->tally, &leaf->tally);
@@ -97,7 +102,7 @@ static void add_stack_rows(struct analysis *analysis, const GPtrArray *leaves) {
 
 static void add_owner_rows(struct analysis *analysis) {
     g_autoptr(GPtrArray) owners = reduction_rows(analysis->reduction, TABLE_OWNERS);
-    EACH(const struct owner_row, owner, owners)
+    EACH (const struct owner_row, owner, owners)
         if (owner->grouping == analysis->by)
             tally_merge(&add_row(analysis, (struct row){g_strdup(owner->key)})->tally, &owner->tally);
 }
@@ -112,30 +117,33 @@ char *shape_text(const struct shape *shape) {
     GString *text = g_string_new(shape->groups[0] ? "" : "unknown");
     if (shape->groups[0])
         append_sizes(text, shape->groups);
-    g_string_append(text, shape->groups[0] == 1 && shape->groups[1] <= 1 && shape->groups[2] <= 1 ? " group" : " groups");
+    g_string_append(
+        text, shape->groups[0] == 1 && shape->groups[1] <= 1 && shape->groups[2] <= 1 ? " group" : " groups");
     if (shape->local[0])
         append_sizes(g_string_append(text, " of "), shape->local);
     return g_string_free(text, false);
 }
 
 static void add_shape_rows(struct analysis *analysis, const struct variant *variant) {
-    EACH(const struct shape, shape, variant->shapes) {
+    EACH (const struct shape, shape, variant->shapes) {
         g_autofree char *sizes = shape_text(shape);
         GString *key = g_string_new(NULL);
         g_string_printf(key, "%s, %s", variant->label, sizes);
         if (shape->slm_bytes != variant->properties.slm_bytes && shape->slm_bytes)
             g_string_append_printf(key, ", %" PRIu64 " B SLM", shape->slm_bytes);
-        add_row(analysis, (struct row){g_string_free(key, false), variant->kernel, variant, shape, .tally = shape->tally});
+        add_row(analysis, (struct row){g_string_free(key, false), variant->kernel, variant, shape,
+                                       .tally = shape->tally});
     }
 }
 
 static void add_variant_rows(struct analysis *analysis) {
-    EACH(const struct kernel, kernel, analysis->kernels)
-        EACH(const struct variant, variant, kernel->variants) {
+    EACH (const struct kernel, kernel, analysis->kernels)
+        EACH (const struct variant, variant, kernel->variants) {
             if (analysis->by == BY_SHAPE)
                 add_shape_rows(analysis, variant);
             else
-                add_row(analysis, (struct row){g_strdup(variant->label), kernel, variant, .tally = variant->tally});
+                add_row(analysis,
+                        (struct row){g_strdup(variant->label), kernel, variant, .tally = variant->tally});
         }
 }
 
@@ -151,10 +159,12 @@ void assemble_rows(struct analysis *analysis, const GPtrArray *leaves) {
         add_stack_rows(analysis, leaves);
     else if (analysis->by != BY_KERNEL)
         add_owner_rows(analysis);
-    EACH(struct row, row, analysis->rows) {
+    EACH (struct row, row, analysis->rows) {
         if (!row->variant)
             tally_finish(&row->tally);
-        row->share = analysis->summary.kernel_ns ? fmin((double)row->tally.total_ns / (double)analysis->summary.kernel_ns, 1) : 0;
+        row->share = analysis->summary.kernel_ns
+                         ? fmin((double)row->tally.total_ns / (double)analysis->summary.kernel_ns, 1)
+                         : 0;
     }
     if (analysis->by != BY_RANGE)
         sort_by_time(analysis->rows, offsetof(struct row, tally));

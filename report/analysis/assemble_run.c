@@ -33,14 +33,16 @@ static uint64_t wall_ns_of(const struct analysis *analysis) {
             first_ns = MIN(first_ns, process->start_ns);
             last_ns = MAX(last_ns, process->end_ns);
         }
-        bool pass_goes_on = i + 1 < processes->len && ((struct process *)processes->pdata[i + 1])->pass == process->pass;
+        bool pass_goes_on =
+            i + 1 < processes->len && ((struct process *)processes->pdata[i + 1])->pass == process->pass;
         if (pass_goes_on || first_ns > last_ns)
             continue;
         if (selection->has_from)
             first_ns = MAX(first_ns, traces_origin_ns(analysis->traces) + selection->from_ns);
         if (selection->has_to)
             last_ns = MIN(last_ns, traces_origin_ns(analysis->traces) + selection->to_ns);
-        wall_ns = (wall_ns == TRACE_UNKNOWN ? 0 : wall_ns) + (last_ns > first_ns ? (uint64_t)last_ns - (uint64_t)first_ns : 0);
+        wall_ns = (wall_ns == TRACE_UNKNOWN ? 0 : wall_ns) +
+                  (last_ns > first_ns ? (uint64_t)last_ns - (uint64_t)first_ns : 0);
         first_ns = INT64_MAX;
         last_ns = INT64_MIN;
     }
@@ -57,7 +59,8 @@ static void add_usage(struct usage *sum, const struct usage *usage) {
         sum->idle_ns[cause] += usage->idle_ns[cause];
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
         if (usage->host_ns[activity] != TRACE_UNKNOWN)
-            sum->host_ns[activity] = usage->host_ns[activity] + (sum->host_ns[activity] == TRACE_UNKNOWN ? 0 : sum->host_ns[activity]);
+            sum->host_ns[activity] = usage->host_ns[activity] +
+                                     (sum->host_ns[activity] == TRACE_UNKNOWN ? 0 : sum->host_ns[activity]);
     if (usage->longest_gap_ns > sum->longest_gap_ns) {
         sum->longest_gap_ns = usage->longest_gap_ns;
         sum->after_gap = usage->after_gap;
@@ -69,11 +72,12 @@ static void assemble_summary(struct analysis *analysis) {
     summary->wall_ns = wall_ns_of(analysis);
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
         summary->host_ns[activity] = TRACE_UNKNOWN;
-    EACH(const struct process, process, analysis->processes) {
+    EACH (const struct process, process, analysis->processes) {
         add_usage(summary, &process->usage);
-        analysis->features |= process->features & TRACE_FEATURE_STACKS && process->usage.launches ? TRACE_FEATURE_STACKS : 0;
+        analysis->features |=
+            process->features & TRACE_FEATURE_STACKS && process->usage.launches ? TRACE_FEATURE_STACKS : 0;
     }
-    EACH(struct device, device, analysis->devices) {
+    EACH (struct device, device, analysis->devices) {
         if (device->span_ns)
             device->busy_ns = MIN(device->busy_ns, device->span_ns);
         summary->busy_ns += device->busy_ns;
@@ -91,16 +95,20 @@ static void assemble_telemetry(struct analysis *analysis) {
     g_autoptr(GHashTable) metered = g_hash_table_new(NULL, NULL);
     analysis->telemetry = own_rows(analysis, TABLE_SENSORS);
     analysis->energy_j = analysis->power_w = NAN;
-    EACH(struct sensor_series, series, analysis->telemetry) {
+    EACH (struct sensor_series, series, analysis->telemetry) {
         double integral = exact_value(series->integral);
         series->mean = series->covered_ns ? integral / (double)series->covered_ns : series->min;
         series->total = series->cumulative ? integral / 1e9 : NAN;
         if (is_energy(series))
-            g_hash_table_add(metered, (void *)analysis_find_device(analysis, series->host, series->device_uuid));
+            g_hash_table_add(metered,
+                             (void *)analysis_find_device(analysis, series->host, series->device_uuid));
     }
-    EACH(const struct sensor_series, series, analysis->telemetry) {
-        const struct device *device = is_energy(series) ? analysis_find_device(analysis, series->host, series->device_uuid) : NULL;
-        if (!device || (device->parent_uuid && g_hash_table_contains(metered, analysis_find_device(analysis, device->host, device->parent_uuid))))
+    EACH (const struct sensor_series, series, analysis->telemetry) {
+        const struct device *device =
+            is_energy(series) ? analysis_find_device(analysis, series->host, series->device_uuid) : NULL;
+        if (!device || (device->parent_uuid &&
+                        g_hash_table_contains(
+                            metered, analysis_find_device(analysis, device->host, device->parent_uuid))))
             continue;
         analysis->energy_j = fmax(analysis->energy_j, 0) + series->total;
         analysis->power_w = fmax(analysis->power_w, 0) + series->mean;
@@ -123,10 +131,11 @@ static void assemble_api(struct analysis *analysis) {
     g_autoptr(GPtrArray) rows = reduction_rows(analysis->reduction, TABLE_CALLS);
     analysis->api = analysis_own_list(analysis, g_ptr_array_new_with_free_func(api_function_free));
     struct api_function *function = NULL;
-    EACH(const struct call_row, row, rows) {
+    EACH (const struct call_row, row, rows) {
         if (!function || function->name != row->name) {
             function = g_new(struct api_function, 1);
-            *function = (struct api_function){row->name, .errors = g_array_new(false, false, sizeof(struct api_error))};
+            *function = (struct api_function){row->name,
+                                              .errors = g_array_new(false, false, sizeof(struct api_error))};
             g_ptr_array_add(analysis->api, function);
         }
         function->count += row->count;
@@ -140,20 +149,31 @@ static void assemble_api(struct analysis *analysis) {
 
 static void warn_of_processes(struct analysis *analysis) {
     unsigned unfinished = 0, repeated = 0;
-    EACH(const struct process, process, analysis->processes) {
+    EACH (const struct process, process, analysis->processes) {
         repeated += process->copies > 1;
         if (process->finished || unfinished++ >= UNFINISHED_NAMED_MAX)
             continue;
-        g_autofree char *rank = process->rank == TRACE_UNKNOWN ? g_strdup("") : g_strdup_printf(" (rank %" PRIu64 ")", process->rank);
-        g_autofree char *fate = process->signal != TRACE_UNKNOWN && process->signal
-            ? g_strdup_printf("was killed by signal %" PRIu64 " (%s)", process->signal, g_strsignal((int)MIN(process->signal, 999)))
-            : g_strdup("did not reach a normal exit: it ended abruptly, is still running, or its file is cut off");
-        g_ptr_array_add(analysis->warnings, g_strdup_printf("Process %" PRIu64 "%s %s. The report is partial.", process->pid, rank, fate));
+        g_autofree char *rank = process->rank == TRACE_UNKNOWN
+                                    ? g_strdup("")
+                                    : g_strdup_printf(" (rank %" PRIu64 ")", process->rank);
+        g_autofree char *fate =
+            process->signal != TRACE_UNKNOWN && process->signal
+                ? g_strdup_printf("was killed by signal %" PRIu64 " (%s)", process->signal,
+                                  g_strsignal((int)MIN(process->signal, 999)))
+                : g_strdup("did not reach a normal exit: it ended abruptly, is still running, or its file is "
+                           "cut off");
+        g_ptr_array_add(
+            analysis->warnings,
+            g_strdup_printf("Process %" PRIu64 "%s %s. The report is partial.", process->pid, rank, fate));
     }
     if (unfinished > UNFINISHED_NAMED_MAX)
-        g_ptr_array_add(analysis->warnings, g_strdup_printf("%u more processes did not reach a normal exit.", unfinished - UNFINISHED_NAMED_MAX));
+        g_ptr_array_add(analysis->warnings, g_strdup_printf("%u more processes did not reach a normal exit.",
+                                                            unfinished - UNFINISHED_NAMED_MAX));
     if (repeated)
-        g_ptr_array_add(analysis->warnings, g_strdup_printf("The traces overlap: the launches of %u process%s count more than once.", repeated, repeated == 1 ? "" : "es"));
+        g_ptr_array_add(
+            analysis->warnings,
+            g_strdup_printf("The traces overlap: the launches of %u process%s count more than once.",
+                            repeated, repeated == 1 ? "" : "es"));
 }
 
 static void assemble_messages(struct analysis *analysis) {
@@ -161,7 +181,7 @@ static void assemble_messages(struct analysis *analysis) {
     analysis->warnings = analysis_own_list(analysis, g_ptr_array_new_with_free_func(g_free));
     analysis->notes = analysis_own_list(analysis, g_ptr_array_new_with_free_func(g_free));
     warn_of_processes(analysis);
-    EACH(const struct message_row, message, messages)
+    EACH (const struct message_row, message, messages)
         g_ptr_array_add(message->quiet ? analysis->notes : analysis->warnings, g_strdup(message->text));
 }
 
@@ -185,5 +205,6 @@ void assemble_run(struct analysis *analysis) {
     analysis->timeline.pinned = run->pinned;
     analysis->features |= run->features | (run->stall_reasons ? TRACE_FEATURE_STALLS : 0) |
                           (analysis->telemetry->len ? TRACE_FEATURE_TELEMETRY : 0) |
-                          (analysis->api->len ? TRACE_FEATURE_API : 0) | (analysis->memory->len ? TRACE_FEATURE_MEMORY : 0);
+                          (analysis->api->len ? TRACE_FEATURE_API : 0) |
+                          (analysis->memory->len ? TRACE_FEATURE_MEMORY : 0);
 }

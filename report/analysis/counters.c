@@ -116,14 +116,17 @@ static struct metric_sum *find_sum(GArray **sums, const char *name, const char *
 
 /* The driver rounds a frequency to whole megahertz; its clock count is exact. */
 static double precise_value(const struct counter_plan *plan, const double *values, int index) {
-    int clocks = index == plan->core_mhz ? plan->core_clocks : index == plan->slice_mhz ? plan->slice_clocks : NO_METRIC;
+    int clocks = index == plan->core_mhz    ? plan->core_clocks
+                 : index == plan->slice_mhz ? plan->slice_clocks
+                                            : NO_METRIC;
     return first_known(1000 * value_at(values, clocks) / value_at(values, plan->time), values[index]);
 }
 
-void counters_add(GArray **sums, const struct counter_plan *plan, const double *values, enum metric_source source,
-                  unsigned tiles) {
+void counters_add(GArray **sums, const struct counter_plan *plan, const double *values,
+                  enum metric_source source, unsigned tiles) {
     double time_ns = value_at(values, plan->time), core_clocks = value_at(values, plan->core_clocks);
-    double clocks = first_known(first_known(value_at(values, plan->slice_clocks), core_clocks), first_known(time_ns, 1));
+    double clocks =
+        first_known(first_known(value_at(values, plan->slice_clocks), core_clocks), first_known(time_ns, 1));
     if (clocks <= 0 || core_clocks <= 0 || time_ns <= 0)
         return;
     double part = 1.0 / tiles, duration = first_known(time_ns, clocks);
@@ -205,15 +208,18 @@ static struct metric metric_of(const struct metric_sum *sum, double mean_ns) {
     double variance = (exact_value(sum->squares) - plain * plain / reports) / (reports - 1);
     double per_ns = sum->time_ns ? exact_value(sum->numerator) / exact_value(sum->time_ns) : NAN;
     bool is_count = rule == RULE_COUNT || rule == RULE_ELAPSED;
-    struct metric metric = {.name = sum->name,
-                            .unit = rule == RULE_FLAG ? "share" : sum->unit,
-                            .value = sum->denominator ? exact_value(sum->numerator) / exact_value(sum->denominator) : NAN,
-                            .per_ns = is_count ? per_ns : NAN,
-                            .min = sum->min,
-                            .max = sum->max,
-                            .deviation = sum->reports < 2 ? NAN : sum->min == sum->max ? 0 : sqrt(fmax(variance, 0)),
-                            .source = sum->source == METRIC_FROM_QUERY ? METRIC_FROM_QUERY : METRIC_FROM_STREAM,
-                            .samples = count_from(exact_value(sum->samples))};
+    struct metric metric = {
+        .name = sum->name,
+        .unit = rule == RULE_FLAG ? "share" : sum->unit,
+        .value = sum->denominator ? exact_value(sum->numerator) / exact_value(sum->denominator) : NAN,
+        .per_ns = is_count ? per_ns : NAN,
+        .min = sum->min,
+        .max = sum->max,
+        .deviation = sum->reports < 2       ? NAN
+                     : sum->min == sum->max ? 0
+                                            : sqrt(fmax(variance, 0)),
+        .source = sum->source == METRIC_FROM_QUERY ? METRIC_FROM_QUERY : METRIC_FROM_STREAM,
+        .samples = count_from(exact_value(sum->samples))};
     if (is_count && metric.source == METRIC_FROM_STREAM) {
         /* A row is a slice of a launch, and the spread of slices says nothing about launches. */
         metric.value = per_ns * mean_ns;

@@ -1,5 +1,5 @@
-/* How hardware counters add up over launches and rows. The driver's metric type does not tell: percentages are
- * "durations" and frequencies "events". Unit and name do. One thread at a time. */
+/* How hardware counters add up over launches and rows. The driver's metric type does not tell: percentages
+ * are "durations" and frequencies "events". Unit and name do. One thread at a time. */
 #pragma once
 
 #include "report/analysis/exact.h"
@@ -22,8 +22,8 @@ struct counter_plan;
 struct counter_plan *counter_plan_new(const struct recorded_group *group);
 
 /* Adds one report. A launch that spans `tiles` has as many reports. One with no clocks adds nothing. */
-void counters_add(GArray **sums, const struct counter_plan *plan, const double *values, enum metric_source source,
-                  unsigned tiles);
+void counters_add(GArray **sums, const struct counter_plan *plan, const double *values,
+                  enum metric_source source, unsigned tiles);
 
 /* A percentage, or for a bandwidth its bytes, in one report. NaN if the report has none. */
 double counters_figure(const struct counter_plan *plan, const double *values, unsigned figure_kind);

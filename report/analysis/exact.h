@@ -1,5 +1,5 @@
-/* Sums of real numbers that do not depend on the order of their terms, as floating-point sums do: each term is
- * rounded once, to fixed point, and added as an integer. */
+/* Sums of real numbers that do not depend on the order of their terms, as floating-point sums do: each term
+ * is rounded once, to fixed point, and added as an integer. */
 #pragma once
 
 #include <math.h>

@@ -5,7 +5,9 @@
 
 #define NAMES_PER_FIGURE 3
 
-const char *const figure_names[FIGURE_KIND_COUNT] = {"active_percent", "stall_percent", "occupancy_percent", "alu0_percent", "alu1_percent", "xmx_percent", "read_gbps", "write_gbps", "clock_mhz", "cycles", "memory_gbps"};
+const char *const figure_names[FIGURE_KIND_COUNT] = {
+    "active_percent", "stall_percent", "occupancy_percent", "alu0_percent", "alu1_percent", "xmx_percent",
+    "read_gbps",      "write_gbps",    "clock_mhz",         "cycles",       "memory_gbps"};
 
 /* Newest generation first. */
 static const char *const metric_names[FIGURE_KIND_COUNT][NAMES_PER_FIGURE] = {
@@ -14,7 +16,8 @@ static const char *const metric_names[FIGURE_KIND_COUNT][NAMES_PER_FIGURE] = {
     [FIGURE_OCCUPANCY] = {"XVE_THREADS_OCCUPANCY_ALL", "XveThreadOccupancy", "EuThreadOccupancy"},
     [FIGURE_ALU0] = {"XVE_INST_EXECUTED_ALU0_ALL_UTILIZATION", "FpuActive"},
     [FIGURE_ALU1] = {"XVE_INST_EXECUTED_ALU1_ALL_UTILIZATION", "EmActive"},
-    [FIGURE_XMX] = {"XVE_INST_EXECUTED_ALU2_ALL_UTILIZATION", "XVE_INST_EXECUTED_XMX_ALL_UTILIZATION", "XmxActive"},
+    [FIGURE_XMX] = {"XVE_INST_EXECUTED_ALU2_ALL_UTILIZATION", "XVE_INST_EXECUTED_XMX_ALL_UTILIZATION",
+                    "XmxActive"},
     [FIGURE_READ_GBPS] = {"GPU_MEMORY_BYTE_READ", "GtiReadThroughput"},
     [FIGURE_WRITE_GBPS] = {"GPU_MEMORY_BYTE_WRITE", "GtiWriteThroughput"},
     [FIGURE_CLOCK_MHZ] = {"AvgGpuCoreFrequencyMHz"},
@@ -59,7 +62,8 @@ struct figure figure_of(const struct tally *tally, enum figure_kind kind) {
 }
 
 struct figure figure_top_pipe(const struct tally *tally, const char **name) {
-    static const char *const pipe_names[] = {[FIGURE_ALU0] = "ALU0", [FIGURE_ALU1] = "ALU1", [FIGURE_XMX] = "XMX"};
+    static const char *const pipe_names[] = {
+        [FIGURE_ALU0] = "ALU0", [FIGURE_ALU1] = "ALU1", [FIGURE_XMX] = "XMX"};
     struct figure top = {NAN};
     *name = NULL;
     for (enum figure_kind kind = FIGURE_ALU0; kind <= FIGURE_XMX; kind++) {

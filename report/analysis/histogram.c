@@ -74,6 +74,7 @@ double histogram_deviation_ns(const struct histogram *histogram) {
     if (histogram->count < 2)
         return NAN;
     unsigned __int128 level = (unsigned __int128)histogram->total_ns * histogram->total_ns / histogram->count;
-    return histogram->squares < level ? 0
-                                      : sqrt((double)(histogram->squares - level) / (double)(histogram->count - 1));
+    return histogram->squares < level
+               ? 0
+               : sqrt((double)(histogram->squares - level) / (double)(histogram->count - 1));
 }

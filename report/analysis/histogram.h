@@ -24,7 +24,8 @@ uint64_t histogram_bucket_ns(uint32_t bucket);
 void histogram_cover(struct histogram *histogram, uint32_t first, uint32_t last);
 
 static inline uint32_t histogram_bucket(uint64_t value_ns) {
-    unsigned shift = 63 - HISTOGRAM_STEP_BITS - (unsigned)__builtin_clzll(value_ns | 1u << HISTOGRAM_STEP_BITS);
+    unsigned shift =
+        63 - HISTOGRAM_STEP_BITS - (unsigned)__builtin_clzll(value_ns | 1u << HISTOGRAM_STEP_BITS);
     return (shift << HISTOGRAM_STEP_BITS) + (uint32_t)(value_ns >> shift);
 }
 

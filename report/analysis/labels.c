@@ -59,13 +59,15 @@ static struct slice bare_name(struct slice scope) {
     return (struct slice){space && space + 1 < scope.end ? space + 1 : scope.at, scope.end};
 }
 
-/* 0 if the scope is no lambda. The demangler writes {lambda(int)#2}; clang also names them $_1 and 'lambda0'. */
+/* 0 if the scope is no lambda. The demangler writes {lambda(int)#2}; clang also names them $_1 and 'lambda0'.
+ */
 static unsigned long lambda_number(struct slice scope) {
     if (starts_with(scope, "$_"))
         return strtoul(scope.at + 2, NULL, 10) + 1;
     if (starts_with(scope, "'lambda"))
         return g_ascii_isdigit(scope.at[7]) ? strtoul(scope.at + 7, NULL, 10) + 2 : 1;
-    const char *mark = starts_with(scope, "{lambda") ? memrchr(scope.at, '#', (size_t)(scope.end - scope.at)) : NULL;
+    const char *mark =
+        starts_with(scope, "{lambda") ? memrchr(scope.at, '#', (size_t)(scope.end - scope.at)) : NULL;
     return mark ? strtoul(mark + 1, NULL, 10) : 0;
 }
 
@@ -127,7 +129,8 @@ static void append_outline(GString *label, struct slice name) {
         return;
     }
     /* A capital tells a class, which helps, from a namespace, which does not. */
-    bool is_member = outline.lambda_count && outline.owner.at && g_ascii_isupper(*bare_name(outline.owner).at);
+    bool is_member =
+        outline.lambda_count && outline.owner.at && g_ascii_isupper(*bare_name(outline.owner).at);
     if (is_member) {
         append_slice(label, bare_name(outline.owner));
         g_string_append(label, "::");
@@ -137,18 +140,21 @@ static void append_outline(GString *label, struct slice name) {
     while (outline.lambda_count > 1 && outline.lambdas[outline.lambda_count - 1] == 1)
         outline.lambda_count--;
     for (unsigned i = 0; i < outline.lambda_count; i++)
-        g_string_append_printf(label, "%s%lu%s", i ? "." : "{#", outline.lambdas[i], i + 1 == outline.lambda_count ? "}" : "");
+        g_string_append_printf(label, "%s%lu%s", i ? "." : "{#", outline.lambdas[i],
+                               i + 1 == outline.lambda_count ? "}" : "");
 }
 
 /* The identifiers of a symbol that would not demangle: each is a length and that many letters. */
 static GPtrArray *identifiers_of(const char *symbol) {
-    static const char *const dull[] = {"sycl", "_V1", "detail", "handler", "nd_item", "item", "id", "std", "Impl", NULL};
+    static const char *const dull[] = {"sycl", "_V1", "detail", "handler", "nd_item",
+                                       "item", "id",  "std",    "Impl",    NULL};
     GPtrArray *identifiers = g_ptr_array_new_with_free_func(g_free);
     for (const char *at = symbol, *end = symbol + strlen(symbol); at < end;) {
         char *letters = (char *)at + 1;
         size_t length = g_ascii_isdigit(*at) ? strtoul(at, &letters, 10) : 0;
         at = letters;
-        if (length < 3 || length > (size_t)(end - letters) || letters[0] == '_' || letters[0] == 'E' || length > 200)
+        if (length < 3 || length > (size_t)(end - letters) || letters[0] == '_' || letters[0] == 'E' ||
+            length > 200)
             continue;
         at += length;
         g_autofree char *identifier = g_strndup(letters, length);
@@ -159,8 +165,10 @@ static GPtrArray *identifiers_of(const char *symbol) {
 }
 
 static bool append_openmp(GString *label, const char *name) {
-    g_auto(GStrv) parts = !g_str_has_prefix(name, "__omp_offloading_") ? NULL
-        : g_regex_split_simple("^__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l([0-9]+)", name, G_REGEX_RAW, 0);
+    g_auto(GStrv) parts = !g_str_has_prefix(name, "__omp_offloading_")
+                              ? NULL
+                              : g_regex_split_simple("^__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l([0-9]+)",
+                                                     name, G_REGEX_RAW, 0);
     if (!parts || g_strv_length(parts) < 3)
         return false;
     g_autoptr(GPtrArray) identifiers = identifiers_of(g_str_has_prefix(parts[1], "_Z") ? parts[1] : "");
@@ -208,25 +216,26 @@ struct entry {
 };
 
 static bool is_word(char character) {
-    return g_ascii_isalnum(character) || character == '_' || character == '#' || character == '$' || character & 0x80;
+    return g_ascii_isalnum(character) || character == '_' || character == '#' || character == '$' ||
+           character & 0x80;
 }
 
 /* Adds the word at which the names of a group first differ. */
 static void add_difference(const GPtrArray *group) {
     const struct entry *first = group->pdata[0];
     size_t common = strlen(first->rest);
-    EACH(const struct entry, entry, group) {
+    EACH (const struct entry, entry, group) {
         size_t same = 0;
         while (same < common && entry->rest[same] == first->rest[same])
             same++;
         common = same;
     }
     bool in_word = false;
-    EACH(const struct entry, entry, group)
+    EACH (const struct entry, entry, group)
         in_word |= is_word(entry->rest[common]);
     while (in_word && common && is_word(first->rest[common - 1]))
         common--;
-    EACH(struct entry, entry, group) {
+    EACH (struct entry, entry, group) {
         const char *word = entry->rest + common, *end;
         for (;; word = end + 2) {
             while (*word && !is_word(*word) && *word != '-')
@@ -256,7 +265,8 @@ static char *compose(const struct entry *entry) {
 
 /* The entries by the label that they have so far. */
 static GHashTable *group_entries(struct entry *entries, unsigned count) {
-    GHashTable *groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    GHashTable *groups =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     for (unsigned i = 0; i < count; i++) {
         g_autofree char *label = compose(&entries[i]);
         GPtrArray *group = g_hash_table_lookup(groups, label);
@@ -270,7 +280,8 @@ static GHashTable *group_entries(struct entry *entries, unsigned count) {
 GPtrArray *labels_make(const GPtrArray *names) {
     g_autofree struct entry *entries = g_new(struct entry, names->len);
     for (unsigned i = 0; i < names->len; i++)
-        entries[i] = (struct entry){names->pdata[i], base_label(names->pdata[i]), names->pdata[i], g_string_new(NULL)};
+        entries[i] =
+            (struct entry){names->pdata[i], base_label(names->pdata[i]), names->pdata[i], g_string_new(NULL)};
     for (int round = 0; round < DETAILS_MAX; round++) {
         g_autoptr(GHashTable) groups = group_entries(entries, names->len);
         g_autoptr(GList) lists = g_hash_table_get_values(groups);

@@ -1,5 +1,5 @@
-/* Short names for kernels. Cutting a long C++ name loses what tells it from its siblings, so names are shortened
- * by their structure, and detail comes back only where two would collide. Any thread. */
+/* Short names for kernels. Cutting a long C++ name loses what tells it from its siblings, so names are
+ * shortened by their structure, and detail comes back only where two would collide. Any thread. */
 #pragma once
 
 #include <glib.h>

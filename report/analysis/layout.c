@@ -3,11 +3,16 @@
 #include "report/analysis/counters.h"
 
 /* Each list below defines ROW as its structure. */
-#define ONE(kind, name) {MEMBER_##kind, offsetof(ROW, name), sizeof(((ROW *)0)->name)}
-#define POINTER(kind, name, optional) {MEMBER_##kind, offsetof(ROW, name), sizeof(void *), optional}
+#define ONE(kind, name) \
+    { MEMBER_##kind, offsetof(ROW, name), sizeof(((ROW *)0)->name) }
+#define POINTER(kind, name, optional) \
+    { MEMBER_##kind, offsetof(ROW, name), sizeof(void *), optional }
 #define TEXT(name) POINTER(TEXT, name, false)
-#define ALL(kind, first, last) \
-    {MEMBER_##kind, offsetof(ROW, first), offsetof(ROW, last) + sizeof(((ROW *)0)->last) - offsetof(ROW, first)}
+#define ALL(kind, first, last)                                                    \
+    {                                                                             \
+        MEMBER_##kind, offsetof(ROW, first),                                      \
+            offsetof(ROW, last) + sizeof(((ROW *)0)->last) - offsetof(ROW, first) \
+    }
 
 /* clang-format off */
 #define ROW struct run_row
@@ -100,7 +105,8 @@ static const struct member metric_sum[] = {
 #undef ROW
 /* clang-format on */
 
-#define LAYOUT(type, last_of_key, members) {sizeof(type), offsetof(type, last_of_key) + sizeof(uint64_t), members}
+#define LAYOUT(type, last_of_key, members) \
+    { sizeof(type), offsetof(type, last_of_key) + sizeof(uint64_t), members }
 
 const struct layout table_layouts[TABLE_END] = {
     [TABLE_RUN] = {sizeof(struct run_row), 0, run},

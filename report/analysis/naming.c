@@ -17,7 +17,7 @@ static char *leading_digits(uint64_t hash, int digits) {
 
 static bool variants_differ(const struct kernel *kernel, size_t offset) {
     const uint64_t *first = NULL;
-    EACH(const struct variant, variant, kernel->variants) {
+    EACH (const struct variant, variant, kernel->variants) {
         const uint64_t *value = (const uint64_t *)((const char *)&variant->properties + offset);
         if (first && *first != *value)
             return true;
@@ -33,7 +33,7 @@ static GPtrArray *variant_traits(const struct kernel *kernel) {
     bool registers = variants_differ(kernel, offsetof(struct trace_kernel, registers));
     bool spills = variants_differ(kernel, offsetof(struct trace_kernel, spill_bytes));
     bool slm = variants_differ(kernel, offsetof(struct trace_kernel, slm_bytes));
-    EACH(const struct variant, variant, kernel->variants) {
+    EACH (const struct variant, variant, kernel->variants) {
         const struct trace_kernel *it = &variant->properties;
         GString *text = g_string_new(NULL);
         if (simd && it->simd != TRACE_UNKNOWN)
@@ -55,23 +55,25 @@ static void name_variants(struct kernel *kernel) {
     unsigned count = kernel->variants->len;
     int digits = VARIANT_ID_DIGITS;
     for (unsigned i = 1; i < count; i++)
-        digits = MAX(digits, digits_between(variants[i - 1]->properties.code_hash, variants[i]->properties.code_hash));
+        digits = MAX(
+            digits, digits_between(variants[i - 1]->properties.code_hash, variants[i]->properties.code_hash));
     g_autoptr(GPtrArray) traits = variant_traits(kernel);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     bool distinct = true;
-    EACH(char, trait, traits)
+    EACH (char, trait, traits)
         distinct &= g_hash_table_add(seen, trait);
     for (unsigned i = 0; i < count; i++) {
         g_autofree char *suffix = leading_digits(variants[i]->properties.code_hash, digits);
         variants[i]->id = count == 1 ? g_strdup(kernel->id) : g_strconcat(kernel->id, ".", suffix, NULL);
-        variants[i]->label = g_strconcat(kernel->label, traits->pdata[i], distinct ? NULL : " .", suffix, NULL);
+        variants[i]->label =
+            g_strconcat(kernel->label, traits->pdata[i], distinct ? NULL : " .", suffix, NULL);
     }
 }
 
 void name_kernels(GPtrArray *list) {
     struct kernel **kernels = (struct kernel **)list->pdata;
     g_autoptr(GPtrArray) names = g_ptr_array_sized_new(list->len);
-    EACH(const struct kernel, kernel, list)
+    EACH (const struct kernel, kernel, list)
         g_ptr_array_add(names, (char *)kernel->symbol->name);
     g_autoptr(GPtrArray) labels = labels_make(names);
     for (unsigned i = 0; i < list->len; i++) {

@@ -107,7 +107,8 @@ static void merge_member(const struct member *member, void *into, const void *fr
         break;
     case MEMBER_LOWEST:
     case MEMBER_HIGHEST:
-        *(double *)into = (member->kind == MEMBER_LOWEST ? fmin : fmax)(is_first ? NAN : *(double *)into, *(const double *)from);
+        *(double *)into = (member->kind == MEMBER_LOWEST ? fmin : fmax)(is_first ? NAN : *(double *)into,
+                                                                        *(const double *)from);
         break;
     case MEMBER_HISTOGRAM:
         histogram_merge(into, from);
@@ -167,12 +168,14 @@ void reduction_merge(struct reduction *into, struct reduction *from) {
 
 static int compare_rows(const void *left, const void *right, void *context) {
     const struct layout *layout = context;
-    for (const struct member *member = layout->members; member->kind && member->offset < layout->key_bytes; member++) {
+    for (const struct member *member = layout->members; member->kind && member->offset < layout->key_bytes;
+         member++) {
         const void *a = *(char *const *)left + member->offset, *b = *(char *const *)right + member->offset;
         int order = 0;
         if (member->kind <= MEMBER_RANGE)
             order = compare_pointers(member->kind, *(void *const *)a, *(void *const *)b);
-        for (size_t i = 0; member->kind > MEMBER_RANGE && !order && i < member->size_bytes / sizeof(uint64_t); i++) {
+        for (size_t i = 0; member->kind > MEMBER_RANGE && !order && i < member->size_bytes / sizeof(uint64_t);
+             i++) {
             uint64_t first = ((const uint64_t *)a)[i], second = ((const uint64_t *)b)[i];
             order = (first > second) - (first < second);
         }
@@ -195,7 +198,8 @@ GPtrArray *reduction_rows(const struct reduction *reduction, enum table_id table
 void reduction_lose(struct reduction *reduction, const char *what, const char *why, uint64_t count) {
     if (count)
         reduction_add(reduction, TABLE_LOSSES,
-                      &(struct loss){traces_intern(reduction->traces, what), traces_intern(reduction->traces, why), count});
+                      &(struct loss){traces_intern(reduction->traces, what),
+                                     traces_intern(reduction->traces, why), count});
 }
 
 void reduction_warn(struct reduction *reduction, const char *format, ...) {
@@ -210,12 +214,16 @@ void reduction_note_damage(struct reduction *reduction, const struct recording *
     const struct chunks *chunks = recording->chunks;
     const char *name = basename(recording->path);
     if (chunks->damaged)
-        reduction_warn(reduction, "%s is damaged. The report is partial: what the damaged chunks held is missing.", name);
+        reduction_warn(reduction,
+                       "%s is damaged. The report is partial: what the damaged chunks held is missing.",
+                       name);
     if (chunks->cut_bytes)
         reduction_warn(reduction, "%s is cut off, or still being written. The report is partial.", name);
     reduction_lose(reduction, "chunks", "they are damaged", chunks->damaged);
     reduction_lose(reduction, "bytes", "the file is cut off inside a chunk", chunks->cut_bytes);
     reduction_lose(reduction, "records", "a newer zeprof wrote them", chunks->unknown);
-    reduction_lose(reduction, "records", "what they refer to is missing from the file", recording->bad_records);
-    reduction_lose(reduction, "launch times", "their submissions are missing from the file", recording->orphans);
+    reduction_lose(reduction, "records", "what they refer to is missing from the file",
+                   recording->bad_records);
+    reduction_lose(reduction, "launch times", "their submissions are missing from the file",
+                   recording->orphans);
 }

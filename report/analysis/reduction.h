@@ -1,6 +1,6 @@
-/* What is left of any number of trace files once their single events are gone: a few tables of rows. Rows with
- * one key merge exactly, so a reduction is the same in whatever order and grouping its files came. It is what
- * `zeprof merge` saves, and what an analysis is assembled from. One thread at a time.
+/* What is left of any number of trace files once their single events are gone: a few tables of rows. Rows
+ * with one key merge exactly, so a reduction is the same in whatever order and grouping its files came. It is
+ * what `zeprof merge` saves, and what an analysis is assembled from. One thread at a time.
  *
  * A row starts with its key, all in 8-byte members. Texts are interned by the traces. */
 #pragma once
@@ -93,9 +93,9 @@ enum table_id {
     TABLE_OWNERS,
     TABLE_RANGES,
     TABLE_CALLS,
-    TABLE_MEMORY,   /* struct memory_use */
-    TABLE_SENSORS,  /* struct sensor_series */
-    TABLE_LOSSES,   /* struct loss */
+    TABLE_MEMORY,  /* struct memory_use */
+    TABLE_SENSORS, /* struct sensor_series */
+    TABLE_LOSSES,  /* struct loss */
     TABLE_MESSAGES,
     TABLE_END,
 };

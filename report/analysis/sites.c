@@ -31,7 +31,8 @@ static void reserve(struct sites *sites, size_t count) {
 void sites_add(struct sites *sites, uint64_t offset, const struct stall_counts *counts) {
     struct stall_site site = {offset, *counts};
     bool ascends = sites->sorted == 0 || sites->at[sites->sorted - 1].offset < offset;
-    struct stall_site *known = ascends ? NULL : bsearch(&site, sites->at, sites->sorted, sizeof site, compare_sites);
+    struct stall_site *known =
+        ascends ? NULL : bsearch(&site, sites->at, sites->sorted, sizeof site, compare_sites);
     if (known) {
         stall_counts_add(&known->counts, counts);
         return;

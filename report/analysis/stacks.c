@@ -51,8 +51,9 @@ static Dwfl_Module *open_module(Dwfl *session, const struct trace_mapping *mappi
     const unsigned char *build_id = NULL;
     GElf_Addr address;
     int size_bytes = module ? dwfl_module_build_id(module, &build_id, &address) : 0;
-    bool rebuilt = mapping->build_id.size && ((size_t)size_bytes != mapping->build_id.size ||
-                                              memcmp(build_id, mapping->build_id.data, mapping->build_id.size) != 0);
+    bool rebuilt =
+        mapping->build_id.size && ((size_t)size_bytes != mapping->build_id.size ||
+                                   memcmp(build_id, mapping->build_id.data, mapping->build_id.size) != 0);
     return rebuilt ? NULL : module;
 }
 
@@ -74,8 +75,9 @@ static struct object *object_of(struct symboliser *symboliser, const struct trac
 
 static void add_frame(GPtrArray *frames, const char *symbol, const char *file, uint64_t line) {
     g_autofree char *function = demangle(symbol), *path = g_strdup(file ? file : "");
-    g_ptr_array_add(frames, g_strdup_printf("%.*s\t%.*s\t%" PRIu64, FRAME_TEXT_MAX_BYTES, g_strdelimit(function, "\t\n", ' '),
-                                            FRAME_TEXT_MAX_BYTES, g_strdelimit(path, "\t\n", ' '), line));
+    g_ptr_array_add(frames, g_strdup_printf("%.*s\t%.*s\t%" PRIu64, FRAME_TEXT_MAX_BYTES,
+                                            g_strdelimit(function, "\t\n", ' '), FRAME_TEXT_MAX_BYTES,
+                                            g_strdelimit(path, "\t\n", ' '), line));
 }
 
 static const char *text_attribute(Dwarf_Die *die, unsigned name) {
@@ -138,9 +140,10 @@ static const GPtrArray *frames_at(struct object *object, const char *path, uint6
 }
 
 /* The latest object at this address when the stack was taken, or else the first after. */
-static const struct trace_mapping *mapping_at(const struct recording *recording, uint64_t address, uint64_t time_ns) {
+static const struct trace_mapping *mapping_at(const struct recording *recording, uint64_t address,
+                                              uint64_t time_ns) {
     const struct trace_mapping *found = NULL;
-    RECORDING_EACH(recording, mapping, it)
+    RECORDING_EACH (recording, mapping, it)
         if (it->start <= address && address < it->end && (!found || it->time_ns <= time_ns))
             found = it;
     return found;
@@ -153,8 +156,8 @@ static bool matches_any(const char *text, const char *const *globs) {
 }
 
 static bool is_runtime_object(const char *path) {
-    return matches_any(basename(path), (const char *const[]){"libzeprof.so*", "libze_*", "libsycl.so*", "libur_*",
-                                                             "libpi_*", "libomptarget*", NULL});
+    return matches_any(basename(path), (const char *const[]){"libzeprof.so*", "libze_*", "libsycl.so*",
+                                                             "libur_*", "libpi_*", "libomptarget*", NULL});
 }
 
 static bool is_runtime_frame(const char *frame) {
@@ -163,7 +166,7 @@ static bool is_runtime_frame(const char *frame) {
 
 /* Innermost first. Returns true once it has reached main(). */
 static bool collect(GPtrArray *stack, const GPtrArray *frames) {
-    EACH(char, frame, frames) {
+    EACH (char, frame, frames) {
         if (stack->len || !is_runtime_frame(frame))
             g_ptr_array_add(stack, frame);
         if (g_str_has_prefix(frame, "main\t"))
@@ -172,7 +175,8 @@ static bool collect(GPtrArray *stack, const GPtrArray *frames) {
     return false;
 }
 
-const char *symboliser_describe(struct symboliser *symboliser, const struct recording *recording, uint32_t id) {
+const char *symboliser_describe(struct symboliser *symboliser, const struct recording *recording,
+                                uint32_t id) {
     const struct trace_stack *record = recording_find(recording->stacks, id);
     if (!record)
         return NULL;
@@ -186,7 +190,8 @@ const char *symboliser_describe(struct symboliser *symboliser, const struct reco
         if (!mapping)
             g_ptr_array_add(stack, "(unknown)\t\t0");
         else if (stack->len || !is_runtime_object(mapping->path))
-            done = collect(stack, frames_at(object_of(symboliser, mapping), mapping->path, address - mapping->load_bias));
+            done = collect(stack, frames_at(object_of(symboliser, mapping), mapping->path,
+                                            address - mapping->load_bias));
     }
     g_autoptr(GString) description = g_string_new(NULL);
     for (unsigned i = stack->len; i-- > 0;)
@@ -203,7 +208,8 @@ struct call_stack *call_stack_parse(struct traces *traces, const char *descripti
         if (g_strv_length(parts) < 3)
             continue;
         struct frame *frame = &stack->frames[stack->depth++];
-        *frame = (struct frame){traces_intern(traces, parts[0]), *parts[1] ? traces_intern(traces, parts[1]) : NULL,
+        *frame = (struct frame){traces_intern(traces, parts[0]),
+                                *parts[1] ? traces_intern(traces, parts[1]) : NULL,
                                 (unsigned)strtoul(parts[2], NULL, 10)};
         g_string_append_printf(key, "%s%s", key->len ? " > " : "", frame->function);
         if (frame->file)

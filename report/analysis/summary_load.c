@@ -142,14 +142,15 @@ static bool load_row(struct loader *loader, struct reduction *reduction, enum ta
 
 static void load_text(struct loader *loader) {
     uint64_t id = get_number(loader);
-    g_autofree char *text = g_strndup((const char *)loader->cursor.at, (size_t)(loader->cursor.end - loader->cursor.at));
+    g_autofree char *text =
+        g_strndup((const char *)loader->cursor.at, (size_t)(loader->cursor.end - loader->cursor.at));
     if (id)
         g_hash_table_insert(loader->texts, GSIZE_TO_POINTER(id), (char *)traces_intern(loader->traces, text));
 }
 
 void summary_load(struct reduction *reduction, struct recording *recording) {
     g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
-    RECORDING_EACH(recording, summary, it) {
+    RECORDING_EACH (recording, summary, it) {
         struct loader loader = {recording->traces, texts, {it->data.data, it->data.data + it->data.size}};
         if (it->kind == SUMMARY_KIND_TEXT)
             load_text(&loader);

@@ -33,7 +33,8 @@ static void put_text(struct saver *saver, const char *text) {
         g_autoptr(GByteArray) record = g_byte_array_new();
         append_number(record, id);
         g_byte_array_append(record, (const uint8_t *)text, (unsigned)strlen(text));
-        trace_write_summary(saver->stream, &(struct trace_summary){SUMMARY_KIND_TEXT, {record->data, record->len}});
+        trace_write_summary(saver->stream,
+                            &(struct trace_summary){SUMMARY_KIND_TEXT, {record->data, record->len}});
     }
     append_number(saver->row, id);
 }
@@ -53,7 +54,8 @@ static void put_histogram(struct saver *saver, const struct histogram *histogram
     append_number(saver->row, histogram->count);
     if (!histogram->count)
         return;
-    put_words(saver, (uint64_t[]){histogram->total_ns, histogram->min_ns, histogram->max_ns}, 3 * sizeof(uint64_t));
+    put_words(saver, (uint64_t[]){histogram->total_ns, histogram->min_ns, histogram->max_ns},
+              3 * sizeof(uint64_t));
     put_words(saver, &histogram->squares, sizeof histogram->squares);
     uint32_t previous = histogram_bucket(histogram->min_ns);
     for (uint32_t i = 0; i < histogram->length; i++) {
@@ -130,13 +132,14 @@ bool summary_save(const struct reduction *reduction, const char *path, GError **
         g_autoptr(GHashTable) text_ids = g_hash_table_new(NULL, NULL);
         g_autoptr(GByteArray) bytes = g_byte_array_new();
         struct saver saver = {trace_builder_stream(builder, TRACE_CHUNK_DEFINITIONS), text_ids, bytes};
-        trace_write_process(saver.stream,
-                            &(struct trace_process){.rank = TRACE_UNKNOWN, .local_rank = TRACE_UNKNOWN,
-                                                    .world_size = TRACE_UNKNOWN, .tool_version = ZEPROF_VERSION,
-                                                    .origin = TRACE_ORIGIN_MERGED});
+        trace_write_process(saver.stream, &(struct trace_process){.rank = TRACE_UNKNOWN,
+                                                                  .local_rank = TRACE_UNKNOWN,
+                                                                  .world_size = TRACE_UNKNOWN,
+                                                                  .tool_version = ZEPROF_VERSION,
+                                                                  .origin = TRACE_ORIGIN_MERGED});
         for (enum table_id table = TABLE_RUN; table < TABLE_END; table++) {
             g_autoptr(GPtrArray) rows = reduction_rows(reduction, table);
-            EACH(char, row, rows)
+            EACH (char, row, rows)
                 put_row(&saver, table, row);
         }
         /* Tells a whole summary from one that was cut between two chunks. */
@@ -144,6 +147,7 @@ bool summary_save(const struct reduction *reduction, const char *path, GError **
     }
     if (builder && trace_builder_finish(builder))
         return true;
-    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot write %s: %s", path, g_strerror(errno));
+    g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot write %s: %s", path,
+                g_strerror(errno));
     return false;
 }

@@ -46,12 +46,14 @@ double tally_energy_j(const struct tally *tally) {
 }
 
 double tally_sensor_mhz(const struct tally *tally) {
-    return tally->clock_covered_ns ? 1000 * (double)tally->clock_mhz_us / (double)tally->clock_covered_ns : NAN;
+    return tally->clock_covered_ns ? 1000 * (double)tally->clock_mhz_us / (double)tally->clock_covered_ns
+                                   : NAN;
 }
 
 const char *throttle_reason_name(unsigned bit) {
-    static const char *const names[] = {"power",          "burst power",    "current", "thermal", "power supply",
-                                        "software range", "hardware range", "voltage", "thermal", "power"};
+    static const char *const names[] = {"power",        "burst power",    "current",        "thermal",
+                                        "power supply", "software range", "hardware range", "voltage",
+                                        "thermal",      "power"};
     return bit < G_N_ELEMENTS(names) ? names[bit] : NULL;
 }
 

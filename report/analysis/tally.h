@@ -53,7 +53,8 @@ struct tally {
     uint64_t total_ns;       /* timed_ns scaled to all finished launches */
     uint64_t min_ns, max_ns; /* if any were timed */
     uint64_t bytes;          /* of transfers */
-    struct histogram durations; /* of the launches that have their own record, which may be fewer than `timed` */
+    struct histogram
+        durations; /* of the launches that have their own record, which may be fewer than `timed` */
     uint64_t queried, queried_ns; /* the timed launches that carried a query, and their part of timed_ns */
     uint64_t delayed, delay_ns, min_delay_ns, max_delay_ns; /* from submission to start */
 

@@ -1,7 +1,9 @@
 #include "report/analysis/trend.h"
 
 unsigned trend_length(const struct trend *trend) {
-    return trend->bins ? (unsigned)(((trend->end_ns - 1) >> trend->shift) - (trend->first_ns >> trend->shift)) + 1 : 0;
+    return trend->bins
+               ? (unsigned)(((trend->end_ns - 1) >> trend->shift) - (trend->first_ns >> trend->shift)) + 1
+               : 0;
 }
 
 struct trend_bin *trend_bin(const struct trend *trend, uint64_t time_ns) {
@@ -33,7 +35,8 @@ void trend_cover(struct trend *trend, uint64_t first_ns, uint64_t end_ns) {
     g_free(old.bins);
 }
 
-void trend_add(struct trend *trend, enum trend_series series, uint64_t start_ns, uint64_t end_ns, double value) {
+void trend_add(struct trend *trend, enum trend_series series, uint64_t start_ns, uint64_t end_ns,
+               double value) {
     if (start_ns >= end_ns || isnan(value))
         return;
     trend_cover(trend, start_ns, end_ns);

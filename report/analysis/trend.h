@@ -28,7 +28,8 @@ unsigned trend_length(const struct trend *trend);
 struct trend_bin *trend_bin(const struct trend *trend, uint64_t time_ns);
 
 /* The series had this value throughout the interval. NaN adds nothing. */
-void trend_add(struct trend *trend, enum trend_series series, uint64_t start_ns, uint64_t end_ns, double value);
+void trend_add(struct trend *trend, enum trend_series series, uint64_t start_ns, uint64_t end_ns,
+               double value);
 
 void trend_merge(struct trend *into, const struct trend *from);
 void trend_clear(struct trend *trend);

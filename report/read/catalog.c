@@ -40,7 +40,8 @@ char *catalog_find_newest(GError **error) {
         if (name[0] == '.' || stat(name, &status) || !S_ISDIR(status.st_mode))
             continue;
         int64_t changed_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
-        bool newer = !newest || changed_ns > newest_ns || (changed_ns == newest_ns && strverscmp(name, newest) > 0);
+        bool newer =
+            !newest || changed_ns > newest_ns || (changed_ns == newest_ns && strverscmp(name, newest) > 0);
         if (newer && is_trace_folder(name)) {
             g_free(newest);
             newest = g_strdup(name);
@@ -80,7 +81,8 @@ GPtrArray *catalog_list_files(const char *const *paths, GError **error) {
         g_autoptr(GPtrArray) names = list_folder(*paths, error);
         if (names && !names->len)
             g_set_error(error, TRACES_ERROR, 0,
-                        "%s holds no trace files (*" TRACE_FILE_SUFFIX "): it is not a trace, or nothing used "
+                        "%s holds no trace files (*" TRACE_FILE_SUFFIX
+                        "): it is not a trace, or nothing used "
                         "Level Zero",
                         *paths);
         if (!names || !names->len)

@@ -78,8 +78,8 @@ static bool resynchronise(struct indexer *indexer, uint64_t *offset) {
         size_t size_bytes = MIN(sizeof window, chunks->size_bytes - base);
         if (!read_at(chunks, window, size_bytes, base))
             return false;
-        for (uint8_t *at = window; (at = memmem(at, (size_t)(window + size_bytes - at), &magic, sizeof magic));
-             at++) {
+        for (uint8_t *at = window;
+             (at = memmem(at, (size_t)(window + size_bytes - at), &magic, sizeof magic)); at++) {
             *offset = base + (uint64_t)(at - window);
             if (indexer->wasted_bytes > WASTE_MAX_BYTES + chunks->size_bytes)
                 return false;
@@ -107,7 +107,8 @@ static void index_from(struct indexer *indexer, uint64_t offset) {
     }
 }
 
-/* What is wrong with the file as a whole, or NULL. Leaves `*offset` at the first chunk still to be indexed. */
+/* What is wrong with the file as a whole, or NULL. Leaves `*offset` at the first chunk still to be indexed.
+ */
 static char *check_header(struct indexer *indexer, uint64_t *offset) {
     struct chunks *chunks = indexer->chunks;
     struct trace_file_header header = {0};

@@ -7,7 +7,8 @@
 
 /* __cxa_demangle() with its output handed over piece by piece. It allocates nothing, so it may be left by a
  * jump: a symbol of 300 bytes can stand for a name of terabytes. */
-int __gcclibcxx_demangle_callback(const char *symbol, void (*take)(const char *, size_t, void *), void *context);
+int __gcclibcxx_demangle_callback(const char *symbol, void (*take)(const char *, size_t, void *),
+                                  void *context);
 
 #define NAME_MAX_BYTES (256u << 10)
 /* SYCL names a kernel by the symbol of its type's name. */
@@ -35,5 +36,6 @@ char *demangle(const char *symbol) {
     g_autoptr(GString) name = g_string_new(NULL);
     if (!g_str_has_prefix(symbol, "_Z") || !demangle_into(name, symbol))
         return g_strdup(symbol);
-    return g_strdup(name->str + (g_str_has_prefix(name->str, TYPE_NAME_PREFIX) ? strlen(TYPE_NAME_PREFIX) : 0));
+    return g_strdup(name->str +
+                    (g_str_has_prefix(name->str, TYPE_NAME_PREFIX) ? strlen(TYPE_NAME_PREFIX) : 0));
 }

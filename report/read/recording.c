@@ -14,7 +14,8 @@ static void *own(struct recording *recording, void *memory) {
 /* A decoded record points into its chunk, which the next one replaces. */
 #define KEEP_NOTHING(field)
 #define KEEP_TEXT(field) kept->field = traces_intern(recording->traces, kept->field);
-#define KEEP_BYTES(field) kept->field.data = own(recording, g_memdup2(kept->field.data, kept->field.size + 1));
+#define KEEP_BYTES(field) \
+    kept->field.data = own(recording, g_memdup2(kept->field.data, kept->field.size + 1));
 #define KEEP_CASE(name, tag)                                                                                \
     case tag: {                                                                                             \
         struct trace_##name *kept = &record->name;                                                          \
@@ -54,22 +55,23 @@ static bool admit(struct recording *recording, GPtrArray *table, uint64_t id, bo
 }
 
 /* Enters a copy of the value, if it is `sound`. The first definition of an id stands. */
-#define DEFINE(table, sound, type, ...)                                                            \
-    if (admit(recording, recording->table, it->id, sound))                                         \
+#define DEFINE(table, sound, type, ...)                    \
+    if (admit(recording, recording->table, it->id, sound)) \
     recording->table->pdata[it->id] = own(recording, g_memdup2(&(type){*it, __VA_ARGS__}, sizeof(type)))
 
 /* An import knows no UUID, and its devices go by name. */
 static const char *uuid_text(struct recording *recording, const struct trace_device *device) {
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < MIN(device->uuid.size, UUID_BYTES); i++)
-        g_string_append_printf(text, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", device->uuid.data[i]);
+        g_string_append_printf(text, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x",
+                               device->uuid.data[i]);
     if (!text->len)
         g_string_printf(text, "%.200s #%" G_GUINT64_FORMAT, device->name, device->id);
     return traces_intern(recording->traces, text->str);
 }
 
 static void resolve_devices(struct recording *recording) {
-    RECORDING_EACH(recording, device, it)
+    RECORDING_EACH (recording, device, it)
         DEFINE(devices, true, struct recorded_device, uuid_text(recording, it));
     for (unsigned id = 0; id < recording->devices->len; id++) {
         struct recorded_device *device = recording->devices->pdata[id];
@@ -82,7 +84,7 @@ static void resolve_devices(struct recording *recording) {
             parent->child_count++;
         }
     }
-    RECORDING_EACH(recording, clock, it) {
+    RECORDING_EACH (recording, clock, it) {
         struct recorded_device *device = recording_find(recording->devices, it->device);
         if (device)
             tick_clock_add_pair(&device->clock, recording_time_ns(recording, it->host_ns), it->device_ticks);
@@ -90,11 +92,11 @@ static void resolve_devices(struct recording *recording) {
     for (unsigned id = 0; id < recording->devices->len; id++)
         if (recording->devices->pdata[id])
             tick_clock_finish(&((struct recorded_device *)recording->devices->pdata[id])->clock);
-    RECORDING_EACH(recording, queue, it) {
+    RECORDING_EACH (recording, queue, it) {
         struct recorded_device *device = recording_find(recording->devices, it->device);
         DEFINE(queues, device, struct recorded_queue, device);
     }
-    RECORDING_EACH(recording, sensor, it) {
+    RECORDING_EACH (recording, sensor, it) {
         struct recorded_device *device = recording_find(recording->devices, it->device);
         DEFINE(sensors, device, struct recorded_sensor, device);
     }
@@ -123,9 +125,10 @@ static void resolve_shapes(struct recording *recording) {
         DEFINE(kernels, true, struct recorded_kernel, symbol,
                selection_has_variant(selection, symbol->match, symbol->hash, it->code_hash));
     }
-    RECORDING_EACH(recording, shape, it) {
+    RECORDING_EACH (recording, shape, it) {
         const struct recorded_kernel *kernel = recording_find(recording->kernels, it->kernel);
-        bool pageable = it->source_memory == TRACE_MEMORY_PAGEABLE || it->target_memory == TRACE_MEMORY_PAGEABLE;
+        bool pageable =
+            it->source_memory == TRACE_MEMORY_PAGEABLE || it->target_memory == TRACE_MEMORY_PAGEABLE;
         if (it->command == TRACE_COMMAND_KERNEL) {
             DEFINE(shapes, kernel, struct recorded_shape, kernel);
         } else {
@@ -137,12 +140,13 @@ static void resolve_shapes(struct recording *recording) {
 /* A group that lacks one of its metrics cannot be decoded. */
 static void resolve_groups(struct recording *recording) {
     uint64_t unclaimed = recording->lists[TRACE_TAG_metric] ? recording->lists[TRACE_TAG_metric]->len : 0;
-    RECORDING_EACH(recording, group, it) {
+    RECORDING_EACH (recording, group, it) {
         bool sound = it->metric_count > 0 && it->metric_count <= MIN(unclaimed, GROUP_MAX_METRICS);
         unclaimed -= sound ? it->metric_count : 0;
-        DEFINE(groups, sound, struct recorded_group, own(recording, g_new0(struct trace_metric, it->metric_count)));
+        DEFINE(groups, sound, struct recorded_group,
+               own(recording, g_new0(struct trace_metric, it->metric_count)));
     }
-    RECORDING_EACH(recording, metric, it) {
+    RECORDING_EACH (recording, metric, it) {
         struct recorded_group *group = recording_find(recording->groups, it->group);
         if (group && it->index < group->record.metric_count && it->value_type <= TRACE_VALUE_FLOAT64)
             group->metrics[it->index] = *it;
@@ -156,45 +160,49 @@ static void resolve_groups(struct recording *recording) {
 }
 
 static void resolve_host(struct recording *recording) {
-    RECORDING_EACH(recording, range, it)
+    RECORDING_EACH (recording, range, it)
         if (admit(recording, recording->ranges, it->id, true))
-            recording->ranges->pdata[it->id] =
-                (void *)traces_range(recording->traces, recording_find(recording->ranges, it->parent), it->name);
-    RECORDING_EACH(recording, stack, it)
+            recording->ranges->pdata[it->id] = (void *)traces_range(
+                recording->traces, recording_find(recording->ranges, it->parent), it->name);
+    RECORDING_EACH (recording, stack, it)
         if (admit(recording, recording->stacks, it->id, true))
             recording->stacks->pdata[it->id] = (void *)it;
-    RECORDING_EACH(recording, function, it)
+    RECORDING_EACH (recording, function, it)
         if (admit(recording, recording->functions, it->id, true))
             recording->functions->pdata[it->id] = (void *)it;
 }
 
 static void resolve_life(struct recording *recording) {
     const char *none = traces_intern(recording->traces, "");
-    recording->process = (struct trace_process){.host = none, .command = none, .tool_version = none,
-                                                .recorded_ranks = none, .recorded_local_ranks = none,
-                                                .rank = TRACE_UNKNOWN, .local_rank = TRACE_UNKNOWN,
+    recording->process = (struct trace_process){.host = none,
+                                                .command = none,
+                                                .tool_version = none,
+                                                .recorded_ranks = none,
+                                                .recorded_local_ranks = none,
+                                                .rank = TRACE_UNKNOWN,
+                                                .local_rank = TRACE_UNKNOWN,
                                                 .world_size = TRACE_UNKNOWN};
     recording->end_ns = INT64_MIN;
-    RECORDING_EACH(recording, process, it) {
+    RECORDING_EACH (recording, process, it) {
         recording->process = *it;
         recording->start_ns = recording_time_ns(recording, it->start_ns);
     }
-    RECORDING_EACH(recording, death, it) {
+    RECORDING_EACH (recording, death, it) {
         recording->died = true;
         recording->death = *it;
         recording->end_ns = recording_time_ns(recording, it->last_seen_ns);
     }
-    RECORDING_EACH(recording, exit, it) {
+    RECORDING_EACH (recording, exit, it) {
         recording->exited = true;
         recording->end_ns = recording_time_ns(recording, it->time_ns);
     }
 }
 
-#define TABLES(recording)                                                                                   \
-    {                                                                                                       \
-        &(recording)->devices, &(recording)->queues, &(recording)->kernels, &(recording)->shapes,           \
-            &(recording)->groups, &(recording)->sensors, &(recording)->ranges, &(recording)->stacks,        \
-            &(recording)->functions                                                                         \
+#define TABLES(recording)                                                                            \
+    {                                                                                                \
+        &(recording)->devices, &(recording)->queues, &(recording)->kernels, &(recording)->shapes,    \
+            &(recording)->groups, &(recording)->sensors, &(recording)->ranges, &(recording)->stacks, \
+            &(recording)->functions                                                                  \
     }
 
 struct recording *recording_load(struct traces *traces, const struct trace_entry *entry, GError **error) {
@@ -203,9 +211,13 @@ struct recording *recording_load(struct traces *traces, const struct trace_entry
     if (!chunks)
         return NULL;
     struct recording *recording = g_new(struct recording, 1);
-    *recording = (struct recording){.traces = traces, .path = entry->path, .index = entry->index,
-                                    .offset_ns = (int64_t)(entry->epoch_offset_ns - (uint64_t)traces_origin_ns(traces)),
-                                    .chunks = chunks, .owned = g_ptr_array_new_with_free_func(g_free)};
+    *recording = (struct recording){
+        .traces = traces,
+        .path = entry->path,
+        .index = entry->index,
+        .offset_ns = (int64_t)(entry->epoch_offset_ns - (uint64_t)traces_origin_ns(traces)),
+        .chunks = chunks,
+        .owned = g_ptr_array_new_with_free_func(g_free)};
     GPtrArray **tables[] = TABLES(recording);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         *tables[i] = g_ptr_array_new();
@@ -226,9 +238,10 @@ struct recording *recording_load(struct traces *traces, const struct trace_entry
     return recording;
 }
 
-uint64_t recording_time_without(const struct recording *recording, uint64_t features, int64_t from_ns, int64_t to_ns) {
+uint64_t recording_time_without(const struct recording *recording, uint64_t features, int64_t from_ns,
+                                int64_t to_ns) {
     uint64_t total_ns = 0;
-    RECORDING_EACH(recording, collecting, it) {
+    RECORDING_EACH (recording, collecting, it) {
         int64_t start_ns = MAX(recording_time_ns(recording, it->time_ns), from_ns);
         int64_t end_ns = it + 1 == it_end ? to_ns : MIN(recording_time_ns(recording, it[1].time_ns), to_ns);
         if (!(it->features & features) && end_ns > start_ns)

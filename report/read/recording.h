@@ -79,16 +79,17 @@ struct recording *recording_load(struct traces *traces, const struct trace_entry
 void recording_free(struct recording *recording);
 
 /* How long, between two times, none of these enum trace_feature bits was collected. With all bits: paused. */
-uint64_t recording_time_without(const struct recording *recording, uint64_t features, int64_t from_ns, int64_t to_ns);
+uint64_t recording_time_without(const struct recording *recording, uint64_t features, int64_t from_ns,
+                                int64_t to_ns);
 
 static inline void *recording_find(const GPtrArray *table, uint64_t id) {
     return id < table->len ? table->pdata[id] : NULL;
 }
 
 /* RECORDING_EACH(recording, holder, it) { ... it->device ... } */
-#define RECORDING_EACH(recording, name, it)                                                                  \
-    for (const struct trace_##name *it = recording_list((recording), TRACE_TAG_##name, false),               \
-                                   *it##_end = recording_list((recording), TRACE_TAG_##name, true);          \
+#define RECORDING_EACH(recording, name, it)                                                         \
+    for (const struct trace_##name *it = recording_list((recording), TRACE_TAG_##name, false),      \
+                                   *it##_end = recording_list((recording), TRACE_TAG_##name, true); \
          it != it##_end; it++)
 const void *recording_list(const struct recording *recording, unsigned tag, bool end);
 

@@ -116,8 +116,8 @@ uint64_t tick_clock_duration_ns(const struct tick_clock *clock, uint64_t ticks) 
     return (uint64_t)bounded((double)ticks * clock->tick_ns + 0.5);
 }
 
-/* A command that was found finished long after its submission. Whole wraps may hide in its wait, in its run or
- * after its end, and the ticks cannot tell which: take the reading that needs no coincidence. */
+/* A command that was found finished long after its submission. Whole wraps may hide in its wait, in its run
+ * or after its end, and the ticks cannot tell which: take the reading that needs no coincidence. */
 static struct tick_span place_slow(struct tick_clock *clock, uint64_t start_ticks, uint64_t length_ticks,
                                    const struct tick_hints *hints) {
     double wrap_ticks = (double)clock->mask + 1, wrap_ns = wrap_ticks * clock->tick_ns;

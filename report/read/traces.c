@@ -103,8 +103,9 @@ bool traces_have_summary(const struct traces *traces) {
 
 GBytes *traces_binary(struct traces *traces, uint64_t hash) {
     for (unsigned i = 0; hash && i < traces->catalog.folders->len; i++) {
-        g_autofree char *path = g_strdup_printf("%s/" TRACE_BINARY_FOLDER "/" TRACE_BINARY_NAME_FORMAT,
-                                                (char *)traces->catalog.folders->pdata[i], (unsigned long long)hash);
+        g_autofree char *path =
+            g_strdup_printf("%s/" TRACE_BINARY_FOLDER "/" TRACE_BINARY_NAME_FORMAT,
+                            (char *)traces->catalog.folders->pdata[i], (unsigned long long)hash);
         g_autofree char *data = NULL;
         size_t size_bytes;
         struct stat status;
@@ -139,7 +140,8 @@ const struct symbol *traces_symbol(struct traces *traces, const char *mangled) {
     return symbol;
 }
 
-const struct range_path *traces_range(struct traces *traces, const struct range_path *parent, const char *name) {
+const struct range_path *traces_range(struct traces *traces, const struct range_path *parent,
+                                      const char *name) {
     if (parent && parent->depth + 1 == RANGE_MAX_DEPTH)
         return parent;
     g_rec_mutex_lock(&traces->lock);

@@ -51,4 +51,5 @@ struct range_path {
     unsigned depth;   /* 0 at the top */
     bool selected;
 };
-const struct range_path *traces_range(struct traces *traces, const struct range_path *parent, const char *name);
+const struct range_path *traces_range(struct traces *traces, const struct range_path *parent,
+                                      const char *name);

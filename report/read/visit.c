@@ -21,27 +21,27 @@ static bool keeps_span(const struct selection *selection, int64_t start_ns, uint
            (!selection->has_to || start_ns < selection->to_ns);
 }
 
-#define FILTER(name, event_type, condition)                                  \
-    static void filter_##name(void *data, const struct event_type *event) {  \
-        const struct filter *filter = data;                                  \
-        const struct selection *selection = filter->selection;               \
-        if (condition)                                                       \
-            filter->visitor->name(filter->context, event);                   \
+#define FILTER(name, event_type, condition)                                 \
+    static void filter_##name(void *data, const struct event_type *event) { \
+        const struct filter *filter = data;                                 \
+        const struct selection *selection = filter->selection;              \
+        if (condition)                                                      \
+            filter->visitor->name(filter->context, event);                  \
     }
 #define COMMAND_IS_KEPT \
     selection_has_time(selection, event->start_ns) && keeps_command(selection, event->shape, event->range)
 #define SPAN_IS_KEPT keeps_span(selection, event->start_ns, event->duration_ns)
 
-#define CALLBACKS(X)                                                          \
-    X(launch, launch_event, COMMAND_IS_KEPT)                                  \
-    X(tile_part, launch_event, COMMAND_IS_KEPT)                               \
-    X(query, counters_event, COMMAND_IS_KEPT)                                 \
-    X(host_span, span_event, SPAN_IS_KEPT)                                    \
-    X(call, span_event, SPAN_IS_KEPT)                                         \
-    X(range, span_event, SPAN_IS_KEPT && event->range->selected)              \
-    X(row, counters_event, SPAN_IS_KEPT)                                      \
-    X(stalls, stalls_event, SPAN_IS_KEPT)                                     \
-    X(reading, reading_event, selection_has_time(selection, event->time_ns))  \
+#define CALLBACKS(X)                                                         \
+    X(launch, launch_event, COMMAND_IS_KEPT)                                 \
+    X(tile_part, launch_event, COMMAND_IS_KEPT)                              \
+    X(query, counters_event, COMMAND_IS_KEPT)                                \
+    X(host_span, span_event, SPAN_IS_KEPT)                                   \
+    X(call, span_event, SPAN_IS_KEPT)                                        \
+    X(range, span_event, SPAN_IS_KEPT && event->range->selected)             \
+    X(row, counters_event, SPAN_IS_KEPT)                                     \
+    X(stalls, stalls_event, SPAN_IS_KEPT)                                    \
+    X(reading, reading_event, selection_has_time(selection, event->time_ns)) \
     X(allocation, allocation_event, selection_has_time(selection, event->time_ns))
 CALLBACKS(FILTER)
 
@@ -63,10 +63,11 @@ static void visit_recording(struct recording *recording, const struct visitor *v
 
 bool traces_visit(struct traces *traces, const struct visitor *visitor, void *context, GError **error) {
     if (traces_have_summary(traces)) {
-        g_set_error(error, TRACES_ERROR, 0,
-                    "%s is a summary from `zeprof merge`, which keeps no single launches: use the traces that it "
-                    "was made from",
-                    traces_name(traces));
+        g_set_error(
+            error, TRACES_ERROR, 0,
+            "%s is a summary from `zeprof merge`, which keeps no single launches: use the traces that it "
+            "was made from",
+            traces_name(traces));
         return false;
     }
     const GPtrArray *entries = traces_catalog(traces)->entries;

@@ -1,7 +1,7 @@
 /* Everything that happened in a run, one event at a time, in constant memory. Times are nanoseconds from the
  * start of the run. Files come one after another; within one, events are only roughly in order of time.
- * An event lasts for its callback, a recording and its parts until `end` returns, and texts, symbols and range
- * paths as long as the traces. */
+ * An event lasts for its callback, a recording and its parts until `end` returns, and texts, symbols and
+ * range paths as long as the traces. */
 #pragma once
 
 #include "report/read/recording.h"

@@ -119,7 +119,8 @@ static void read_events(struct walk *walk, struct trace_decoder *decoder, uint32
         }
     }
     if (decoder->deltas.submit.time_ns)
-        walk->latest_ns = MAX(walk->latest_ns, recording_time_ns(walk->recording, decoder->deltas.submit.time_ns));
+        walk->latest_ns =
+            MAX(walk->latest_ns, recording_time_ns(walk->recording, decoder->deltas.submit.time_ns));
     walk->events.progress_ns = walk->latest_ns;
 }
 
@@ -139,9 +140,13 @@ static void seek(const struct walk *walk, struct lane *lane, enum trace_chunk_ki
 }
 
 void walk_init(struct walk *walk, struct recording *recording, const struct visitor *visitor, void *context) {
-    *walk = (struct walk){.recording = recording, .visitor = visitor, .context = context,
-                          .events.progress_ns = -TIME_MAX_NS, .samples.progress_ns = -TIME_MAX_NS,
-                          .latest_ns = -TIME_MAX_NS, .values = g_array_new(false, false, sizeof(double))};
+    *walk = (struct walk){.recording = recording,
+                          .visitor = visitor,
+                          .context = context,
+                          .events.progress_ns = -TIME_MAX_NS,
+                          .samples.progress_ns = -TIME_MAX_NS,
+                          .latest_ns = -TIME_MAX_NS,
+                          .values = g_array_new(false, false, sizeof(double))};
     seek(walk, &walk->events, TRACE_CHUNK_EVENTS);
     seek(walk, &walk->samples, TRACE_CHUNK_SAMPLES);
     if (!visitor->row && !visitor->query && !visitor->stalls && !visitor->reading)
@@ -154,7 +159,8 @@ int64_t walk_progress_ns(const struct walk *walk) {
 
 void walk_step(struct walk *walk) {
     struct chunks *chunks = walk->recording->chunks;
-    struct lane *lane = walk->events.progress_ns <= walk->samples.progress_ns ? &walk->events : &walk->samples;
+    struct lane *lane =
+        walk->events.progress_ns <= walk->samples.progress_ns ? &walk->events : &walk->samples;
     const struct chunk *chunk = &g_array_index(chunks->index, struct chunk, lane->next++);
     struct trace_decoder decoder = chunks_read(chunks, chunk);
     if (chunk->kind == TRACE_CHUNK_EVENTS)

@@ -32,8 +32,9 @@ static void switch_range(struct walk *walk, uint32_t thread, const struct range_
          range = range->parent) {
         int64_t start_ns = g_array_index(open->starts_ns, int64_t, range->depth);
         g_array_set_size(open->starts_ns, range->depth);
-        walk->visitor->range(walk->context, &(struct span_event){start_ns, (uint64_t)MAX(time_ns - start_ns, 0),
-                                                                 thread, range->name, .range = range});
+        walk->visitor->range(walk->context,
+                             &(struct span_event){start_ns, (uint64_t)MAX(time_ns - start_ns, 0), thread,
+                                                  range->name, .range = range});
     }
     while (next && open->starts_ns->len <= next->depth)
         g_array_append_val(open->starts_ns, time_ns);
@@ -60,8 +61,9 @@ static int64_t visit_span(struct walk *walk, const struct trace_host_span *span,
     if (span->activity >= G_N_ELEMENTS(names))
         walk->recording->chunks->unknown++;
     else if (walk->visitor->host_span)
-        walk->visitor->host_span(walk->context, &(struct span_event){start_ns, duration_ns, thread, names[span->activity],
-                                                                     (enum trace_activity)span->activity});
+        walk->visitor->host_span(walk->context,
+                                 &(struct span_event){start_ns, duration_ns, thread, names[span->activity],
+                                                      (enum trace_activity)span->activity});
     return start_ns + (int64_t)duration_ns;
 }
 
@@ -89,12 +91,14 @@ int64_t walk_host_event(struct walk *walk, const struct trace_record *record, ui
     case TRACE_TAG_range_switch:
         time_ns = recording_time_ns(recording, record->range_switch.time_ns);
         if (walk->visitor->range)
-            switch_range(walk, thread, recording_find(recording->ranges, record->range_switch.range), time_ns);
+            switch_range(walk, thread, recording_find(recording->ranges, record->range_switch.range),
+                         time_ns);
         break;
     case TRACE_TAG_allocation:
         time_ns = recording_time_ns(recording, record->allocation.time_ns);
         if (walk->visitor->allocation)
-            walk->visitor->allocation(walk->context, &(struct allocation_event){time_ns, thread, &record->allocation});
+            walk->visitor->allocation(walk->context,
+                                      &(struct allocation_event){time_ns, thread, &record->allocation});
         break;
     default:
         recording->chunks->unknown++;

@@ -31,7 +31,8 @@ static bool visit_query(struct walk *walk, const struct trace_query *query, int6
                                    .range = recording_find(recording->ranges, query->range),
                                    .sequence = query->sequence,
                                    .stack = (uint32_t)query->stack};
-    if (!event.shape || !event.queue || !decode_counters(walk, query->group, query->device, query->values, &event))
+    if (!event.shape || !event.queue ||
+        !decode_counters(walk, query->group, query->device, query->values, &event))
         return false;
     walk->visitor->query(walk->context, &event);
     return true;
@@ -70,11 +71,11 @@ static bool visit_reading(struct walk *walk, const struct trace_reading *reading
     return event.sensor;
 }
 
-#define VISIT_CASE(name, time_field)                                             \
-    case TRACE_TAG_##name:                                                       \
-        time_ns = recording_time_ns(walk->recording, record->name.time_field);   \
-        if (walk->visitor->name && !visit_##name(walk, &record->name, time_ns))  \
-            walk->recording->bad_records++;                                      \
+#define VISIT_CASE(name, time_field)                                            \
+    case TRACE_TAG_##name:                                                      \
+        time_ns = recording_time_ns(walk->recording, record->name.time_field);  \
+        if (walk->visitor->name && !visit_##name(walk, &record->name, time_ns)) \
+            walk->recording->bad_records++;                                     \
         break
 
 int64_t walk_sample(struct walk *walk, const struct trace_record *record) {

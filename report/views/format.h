@@ -9,8 +9,8 @@
  * result with g_free(). */
 char *format_safe(const char *text);
 
-/* Like fprintf(), with all of the result but its newlines passed through format_safe(). Pass text that may hold
- * a newline through format_safe() first. */
+/* Like fprintf(), with all of the result but its newlines passed through format_safe(). Pass text that may
+ * hold a newline through format_safe() first. */
 void print_safe(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Prints `text` safely after a `heading` padded to `indent` columns, wrapped with that indent. */

@@ -20,11 +20,12 @@ json_t *json_of_real(double value) {
 
 json_t *json_of_findings(const GPtrArray *findings) {
     json_t *array = json_array();
-    EACH(const struct finding, finding, findings)
+    EACH (const struct finding, finding, findings)
         json_array_append_new(array, json_pack("{ss so ss so so}", "rule", finding->rule, "resource",
                                                json_of_text(finding->resource), "confidence",
                                                finding->certain ? "certain" : "likely", "evidence",
-                                               json_of_text(finding->evidence), "advice", json_of_text(finding->advice)));
+                                               json_of_text(finding->evidence), "advice",
+                                               json_of_text(finding->advice)));
     return array;
 }
 
@@ -32,7 +33,8 @@ json_t *json_of_stalls(const struct analysis *analysis, const struct stall_count
     json_t *object = json_object();
     for (int reason = 0; reason < STALL_REASON_COUNT; reason++)
         if (analysis->stall_reasons & 1u << reason)
-            json_object_set_new_nocheck(object, stall_reason_names[reason], json_of_count(counts->of[reason]));
+            json_object_set_new_nocheck(object, stall_reason_names[reason],
+                                        json_of_count(counts->of[reason]));
     return object;
 }
 

@@ -32,7 +32,8 @@ void put_percentiles(json_t *object, const struct histogram *durations) {
     } percentiles[] = {{"p50_ns", 0.5}, {"p90_ns", 0.9}, {"p99_ns", 0.99}};
     for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
         put_count(object, percentiles[i].key,
-                  durations->count ? histogram_percentile_ns(durations, percentiles[i].share) : TRACE_UNKNOWN);
+                  durations->count ? histogram_percentile_ns(durations, percentiles[i].share)
+                                   : TRACE_UNKNOWN);
 }
 
 static void put_times(json_t *object, const struct tally *tally) {
@@ -50,7 +51,8 @@ static void put_times(json_t *object, const struct tally *tally) {
 
 static json_t *json_of_metrics(const struct tally *tally) {
     json_t *metrics = json_object();
-    for (const struct metric *metric = tally->metrics; metric && metric < tally->metrics + tally->metric_count; metric++) {
+    for (const struct metric *metric = tally->metrics;
+         metric && metric < tally->metrics + tally->metric_count; metric++) {
         json_t *object = json_object();
         put_real(object, "value", metric->value);
         put_text(object, "unit", metric->unit);
@@ -69,7 +71,8 @@ static json_t *json_of_figures(const struct tally *tally) {
     for (enum figure_kind kind = 0; kind < FIGURE_KIND_COUNT; kind++) {
         struct figure figure = figure_of(tally, kind);
         if (isfinite(figure.value))
-            put(object, figure_names[kind], json_pack("{sf sb}", "value", figure.value, "estimated", figure.estimated));
+            put(object, figure_names[kind],
+                json_pack("{sf sb}", "value", figure.value, "estimated", figure.estimated));
     }
     return object;
 }
@@ -86,14 +89,18 @@ static void put_measurements(json_t *object, const struct analysis *analysis, co
     }
     put_real(object, "energy_j", tally_energy_j(tally));
     put_if(object, "throttled_ns", tally->throttle_covered_ns, tally->throttled_ns);
-    put(object, "throttle_reasons", tally->throttle_covered_ns ? json_of_throttle_reasons(tally->throttle_reasons) : json_null());
+    put(object, "throttle_reasons",
+        tally->throttle_covered_ns ? json_of_throttle_reasons(tally->throttle_reasons) : json_null());
     put(object, "figures", json_of_figures(tally));
     put(object, "metrics", json_of_metrics(tally));
-    put(object, "stalls", stall_counts_total(&tally->stalls) ? json_of_stalls(analysis, &tally->stalls) : json_object());
+    put(object, "stalls",
+        stall_counts_total(&tally->stalls) ? json_of_stalls(analysis, &tally->stalls) : json_object());
 }
 
 static json_t *json_of_sizes(const uint64_t sizes[3]) {
-    return sizes[0] ? json_pack("[ooo]", json_of_count(sizes[0]), json_of_count(sizes[1]), json_of_count(sizes[2])) : json_null();
+    return sizes[0]
+               ? json_pack("[ooo]", json_of_count(sizes[0]), json_of_count(sizes[1]), json_of_count(sizes[2]))
+               : json_null();
 }
 
 static void put_shape(json_t *object, const struct shape *shape) {
@@ -113,7 +120,7 @@ static void add_variant(json_t *array, const struct variant *variant) {
     put_count(object, "private_bytes", variant->properties.private_bytes);
     put_count(object, "launches", variant->tally.launches);
     put_if(object, "total_ns", variant->tally.timed, variant->tally.total_ns);
-    EACH(const struct shape, shape, variant->shapes) {
+    EACH (const struct shape, shape, variant->shapes) {
         json_t *entry = add_object(shapes);
         put_shape(entry, shape);
         put_count(entry, "launches", shape->tally.launches);
@@ -131,7 +138,7 @@ static void put_identity(json_t *object, const struct kernel *kernel, const stru
 
 static json_t *json_of_tiles(const struct kernel *kernel) {
     json_t *array = json_array();
-    EACH(const struct tile_part, part, kernel->tiles) {
+    EACH (const struct tile_part, part, kernel->tiles) {
         json_t *object = add_object(array);
         put_count(object, "tile", part->tile);
         put_times(object, &part->tally);
@@ -143,7 +150,7 @@ static json_t *json_of_tiles(const struct kernel *kernel) {
 
 json_t *json_of_kernels(const struct analysis *analysis, unsigned top) {
     json_t *array = json_array();
-    EACH(const struct kernel, kernel, analysis->kernels) {
+    EACH (const struct kernel, kernel, analysis->kernels) {
         if (top && json_array_size(array) == top)
             break;
         json_t *object = add_object(array), *variants = json_array();
@@ -151,7 +158,7 @@ json_t *json_of_kernels(const struct analysis *analysis, unsigned top) {
         put_times(object, &kernel->tally);
         put_real(object, "share", kernel->tally.timed ? kernel->share : NAN);
         put_measurements(object, analysis, &kernel->tally);
-        EACH(const struct variant, variant, kernel->variants)
+        EACH (const struct variant, variant, kernel->variants)
             add_variant(variants, variant);
         put(object, "variants", variants);
         if (kernel->tiles->len)
@@ -178,7 +185,7 @@ static json_t *json_of_frames(const struct call_stack *stack) {
 
 json_t *json_of_rows(const struct analysis *analysis, unsigned top) {
     json_t *array = json_array();
-    EACH(const struct row, row, analysis->rows) {
+    EACH (const struct row, row, analysis->rows) {
         if (top && json_array_size(array) == top)
             break;
         json_t *object = add_object(array);
@@ -204,7 +211,7 @@ json_t *json_of_rows(const struct analysis *analysis, unsigned top) {
 
 json_t *json_of_transfers(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH(const struct transfer, transfer, analysis->transfers) {
+    EACH (const struct transfer, transfer, analysis->transfers) {
         json_t *object = add_object(array);
         put_text(object, "kind", transfer->kind);
         put(object, "pageable", json_boolean(transfer->pageable));

@@ -1,3 +1,4 @@
+#include "report/analysis/units.h"
 #include "report/views/json_parts.h"
 
 #include <inttypes.h>
@@ -6,9 +7,10 @@
 #define TIMELINE_STEPS 64
 
 static void put_usage(json_t *object, const struct usage *usage) {
-    static const char *const host_keys[ACTIVITY_COUNT] = {
-        [TRACE_ACTIVITY_COMPILING] = "compile_ns", [TRACE_ACTIVITY_WAITING] = "wait_ns",
-        [TRACE_ACTIVITY_ALLOCATING] = "allocate_ns", [TRACE_ACTIVITY_LAUNCHING] = "launch_ns"};
+    static const char *const host_keys[ACTIVITY_COUNT] = {[TRACE_ACTIVITY_COMPILING] = "compile_ns",
+                                                          [TRACE_ACTIVITY_WAITING] = "wait_ns",
+                                                          [TRACE_ACTIVITY_ALLOCATING] = "allocate_ns",
+                                                          [TRACE_ACTIVITY_LAUNCHING] = "launch_ns"};
     put_count(object, "wall_ns", usage->wall_ns);
     put_if(object, "gpu_busy_ns", usage->busy_ns || usage->span_ns, usage->busy_ns);
     put_if(object, "gpu_span_ns", usage->span_ns, usage->span_ns);
@@ -36,7 +38,7 @@ static json_t *json_of_summary(const struct analysis *analysis) {
 
 static json_t *json_of_processes(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH(const struct process, process, analysis->processes) {
+    EACH (const struct process, process, analysis->processes) {
         json_t *object = add_object(array);
         put_if(object, "pid", process->pid, process->pid);
         put_text(object, "host", process->host);
@@ -54,15 +56,19 @@ static json_t *json_of_processes(const struct analysis *analysis) {
 
 static json_t *json_of_devices(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH(const struct device, device, analysis->devices) {
+    EACH (const struct device, device, analysis->devices) {
         const struct trace_device *it = &device->properties;
         const struct {
             const char *key;
             uint64_t value;
-        } known_unless_zero[] = {{"tiles", it->tile_count},           {"xe_cores", it->xe_cores},
-                                 {"xves", it->xe_cores * it->xves_per_core}, {"threads_per_xve", it->threads_per_xve},
-                                 {"max_clock_mhz", it->max_clock_mhz}, {"memory_bytes", it->memory_bytes},
-                                 {"timer_hz", it->timer_hz},           {"busy_ns", device->busy_ns},
+        } known_unless_zero[] = {{"tiles", it->tile_count},
+                                 {"xe_cores", it->xe_cores},
+                                 {"xves", it->xe_cores * it->xves_per_core},
+                                 {"threads_per_xve", it->threads_per_xve},
+                                 {"max_clock_mhz", it->max_clock_mhz},
+                                 {"memory_bytes", it->memory_bytes},
+                                 {"timer_hz", it->timer_hz},
+                                 {"busy_ns", device->busy_ns},
                                  {"span_ns", device->span_ns}};
         json_t *object = add_object(array);
         put_text(object, "name", it->name);
@@ -102,7 +108,7 @@ static json_t *json_of_job(const struct job *job) {
 
 static json_t *json_of_ranges(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH(const struct range, range, analysis->ranges) {
+    EACH (const struct range, range, analysis->ranges) {
         json_t *object = add_object(array);
         put_text(object, "name", range->path->name);
         put_text(object, "path", range->path->path);
@@ -131,7 +137,8 @@ static json_t *json_of_timeline(const struct analysis *analysis) {
         put_count(trend, "length_ns", length_ns);
         put(trend, keys[series], json_array());
         for (int step = 0; step < TIMELINE_STEPS; step++)
-            json_array_append_new(json_object_get(trend, keys[series]), json_of_real(round(values[step] * 100) / 100));
+            json_array_append_new(json_object_get(trend, keys[series]),
+                                  json_of_real(round(values[step] * 100) / 100));
     }
     put(object, "trend", trend);
     return object;
@@ -139,7 +146,7 @@ static json_t *json_of_timeline(const struct analysis *analysis) {
 
 static json_t *json_of_api(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH(const struct api_function, function, analysis->api) {
+    EACH (const struct api_function, function, analysis->api) {
         json_t *object = add_object(array), *errors = json_object();
         put_text(object, "name", function->name);
         put_count(object, "count", function->count);
@@ -158,7 +165,7 @@ static json_t *json_of_api(const struct analysis *analysis) {
 
 static json_t *json_of_memory(const struct analysis *analysis) {
     json_t *memory = json_object(), *kinds = json_array();
-    EACH(const struct memory_use, use, analysis->memory) {
+    EACH (const struct memory_use, use, analysis->memory) {
         json_t *object = use->kind ? add_object(kinds) : memory;
         if (use->kind)
             put_text(object, "kind", memory_kind_name(use->kind));
@@ -176,7 +183,7 @@ static json_t *json_of_memory(const struct analysis *analysis) {
 
 static json_t *json_of_telemetry(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH(const struct sensor_series, series, analysis->telemetry) {
+    EACH (const struct sensor_series, series, analysis->telemetry) {
         json_t *object = add_object(array);
         put_text(object, "host", series->host);
         put_text(object, "device", series->device_uuid);
@@ -200,7 +207,7 @@ static json_t *json_of_telemetry(const struct analysis *analysis) {
 
 static json_t *json_of_losses(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH(const struct loss, loss, analysis->losses) {
+    EACH (const struct loss, loss, analysis->losses) {
         json_t *object = add_object(array);
         put_text(object, "what", loss->what);
         put_count(object, "count", loss->count);
@@ -211,7 +218,7 @@ static json_t *json_of_losses(const struct analysis *analysis) {
 
 static json_t *json_of_texts(const GPtrArray *texts) {
     json_t *array = json_array();
-    EACH(const char, text, texts)
+    EACH (const char, text, texts)
         json_array_append_new(array, json_of_text(text));
     return array;
 }
@@ -235,8 +242,8 @@ json_t *report_json(const struct analysis *analysis, unsigned top) {
     put(report, "timeline", json_of_timeline(analysis));
     if (analysis->stall_reasons)
         put(report, "stall_samples",
-            json_pack("{so so}", "unattributed", json_of_count(stall_counts_total(&analysis->unattributed)), "ambiguous",
-                      json_of_count(stall_counts_total(&analysis->ambiguous))));
+            json_pack("{so so}", "unattributed", json_of_count(stall_counts_total(&analysis->unattributed)),
+                      "ambiguous", json_of_count(stall_counts_total(&analysis->ambiguous))));
     put(report, "api", json_of_api(analysis));
     put(report, "memory", json_of_memory(analysis));
     put(report, "telemetry", json_of_telemetry(analysis));

@@ -5,9 +5,10 @@
 #include "report/views/format.h"
 #include "report/views/json_parts.h"
 
-static const char *const plain_keys[] = {"id", "label", "name", "launches", "timed", "unfinished", "total_ns", "share",
-                                         "mean_ns", "min_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns", "deviation_ns",
-                                         "queried", "energy_j", "throttled_ns"};
+static const char *const plain_keys[] = {"id",         "label",    "name",        "launches", "timed",
+                                         "unfinished", "total_ns", "share",       "mean_ns",  "min_ns",
+                                         "p50_ns",     "p90_ns",   "p99_ns",      "max_ns",   "deviation_ns",
+                                         "queried",    "energy_j", "throttled_ns"};
 
 /* A path of up to three keys into a row. */
 struct csv_column {
@@ -15,7 +16,8 @@ struct csv_column {
     const char *path[3];
 };
 
-static void add_column(GArray *columns, const char *heading, const char *first, const char *second, const char *third) {
+static void add_column(GArray *columns, const char *heading, const char *first, const char *second,
+                       const char *third) {
     g_array_append_vals(columns, &(struct csv_column){heading, {first, second, third}}, 1);
 }
 
@@ -25,7 +27,7 @@ static void add_columns_of(GArray *columns, const json_t *rows, const char *part
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const char *key;
         json_t *value;
-        json_object_foreach(json_object_get(json_array_get(rows, i), part), key, value)
+        json_object_foreach (json_object_get(json_array_get(rows, i), part), key, value)
             if (g_hash_table_add(seen, (char *)key))
                 add_column(columns, key, part, key, inner);
     }

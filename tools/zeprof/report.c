@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-bool page_write(FILE *out, const struct analysis *analysis, const char *source_dir, GError **error) __attribute__((weak));
+bool page_write(FILE *out, const struct analysis *analysis, const char *source_dir, GError **error)
+    __attribute__((weak));
 #pragma weak report_text
 
 enum format {
@@ -28,31 +29,41 @@ static struct request parse(int *argc, char ***argv) {
     struct request request = {.top = G_MININT};
     g_autofree char *by = NULL, *format = NULL;
     const GOptionEntry options[] = {
-        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, "A row for each kernel (default), variant, shape, range, stack, device, process or rank", "WHAT"},
-        {"top", 0, 0, G_OPTION_ARG_INT, &request.top, "Show N rows, or all with 0; by default text shows 8, and the rest all", "N"},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
+         "A row for each kernel (default), variant, shape, range, stack, device, process or rank", "WHAT"},
+        {"top", 0, 0, G_OPTION_ARG_INT, &request.top,
+         "Show N rows, or all with 0; by default text shows 8, and the rest all", "N"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (default), json, csv or html", "FORMAT"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.path, "Write to this file, not to standard output", "FILE"},
-        {"source-dir", 0, 0, G_OPTION_ARG_FILENAME, &request.source_dir, "Where html finds the kernels' source files", "DIR"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.path, "Write to this file, not to standard output",
+         "FILE"},
+        {"source-dir", 0, 0, G_OPTION_ARG_FILENAME, &request.source_dir,
+         "Where html finds the kernels' source files", "DIR"},
         G_OPTION_ENTRY_NULL};
-    cli_parse(&(struct cli_syntax){.command = &report_command, .operands = "[TRACE...]", .options = options,
-                                   .more_options = selection_options,
-                                   .epilogue = SELECTION_HELP "\n\nExamples:\n"
-                                   "  zeprof report                              the newest trace here\n"
-                                   "  zeprof report --kernel @9c1e               all about one kernel\n"
-                                   "  zeprof report --by range --from 2s         your ranges, after the warm-up\n"
-                                   "  zeprof report --format html -o run.html    one page to share"},
-              argc, argv);
+    cli_parse(
+        &(struct cli_syntax){.command = &report_command,
+                             .operands = "[TRACE...]",
+                             .options = options,
+                             .more_options = selection_options,
+                             .epilogue = SELECTION_HELP
+                             "\n\nExamples:\n"
+                             "  zeprof report                              the newest trace here\n"
+                             "  zeprof report --kernel @9c1e               all about one kernel\n"
+                             "  zeprof report --by range --from 2s         your ranges, after the warm-up\n"
+                             "  zeprof report --format html -o run.html    one page to share"},
+        argc, argv);
     const char *groupings[GROUPING_COUNT + 1] = {0};
     memcpy(groupings, grouping_names, sizeof grouping_names);
     request.by = (enum grouping)cli_choice("--by", by, groupings);
-    request.format = (enum format)cli_choice("--format", format, (const char *const[]){"text", "json", "csv", "html", NULL});
+    request.format = (enum format)cli_choice("--format", format,
+                                             (const char *const[]){"text", "json", "csv", "html", NULL});
     if (request.top < 0 && request.top != G_MININT)
         cli_usage_error("--top: %d is not a number of rows", request.top);
     request.top = request.top == G_MININT ? 0 : request.top ? request.top : G_MAXINT;
     return request;
 }
 
-static bool write_view(FILE *out, const struct analysis *analysis, const struct request *request, GError **error) {
+static bool write_view(FILE *out, const struct analysis *analysis, const struct request *request,
+                       GError **error) {
     unsigned top = (unsigned)request->top;
     if (request->format == FORMAT_HTML)
         return page_write(out, analysis, request->source_dir, error);
@@ -61,9 +72,9 @@ static bool write_view(FILE *out, const struct analysis *analysis, const struct 
     } else if (request->format == FORMAT_CSV) {
         report_csv(out, analysis, top);
         /* A table has no place for them. */
-        EACH(const struct loss, loss, analysis->losses)
+        EACH (const struct loss, loss, analysis->losses)
             cli_say("lost %" G_GUINT64_FORMAT " %s: %s", loss->count, loss->what, loss->why);
-        EACH(const char, warning, analysis->warnings)
+        EACH (const char, warning, analysis->warnings)
             cli_say("%s", warning);
     } else {
         report_text(out, analysis, top);

@@ -1,6 +1,6 @@
-/* A stall sample has an address, but no process and no time of its own, and each process puts its kernels at the
- * same addresses. So an address is attributed only if all launches of its interval that had code there agree on
- * binary and offset. They then share its samples by the time that each ran. */
+/* A stall sample has an address, but no process and no time of its own, and each process puts its kernels at
+ * the same addresses. So an address is attributed only if all launches of its interval that had code there
+ * agree on binary and offset. They then share its samples by the time that each ran. */
 #include "report/analysis/scan/party.h"
 
 /* Where a driver gives no size, code is taken to reach to the next kernel, but no further than this. */
@@ -53,7 +53,8 @@ struct row_reader {
 
 static void note_unload(struct member_scan *member, const struct trace_code_unload *unload) {
     const struct recording *recording = member->recording;
-    if (!recording_find(recording->kernels, unload->kernel) || !recording_find(recording->devices, unload->device))
+    if (!recording_find(recording->kernels, unload->kernel) ||
+        !recording_find(recording->devices, unload->device))
         return;
     struct code *code = &member->codes[unload->kernel];
     int64_t time_ns = recording_time_ns(recording, unload->time_ns);
@@ -75,7 +76,8 @@ static int compare_addresses(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static uint64_t code_bytes(const struct trace_code_load *load, const struct recorded_kernel *kernel, const GArray *addresses) {
+static uint64_t code_bytes(const struct trace_code_load *load, const struct recorded_kernel *kernel,
+                           const GArray *addresses) {
     uint64_t size_bytes = load->size_bytes ? load->size_bytes : kernel->record.code_bytes;
     if (size_bytes && size_bytes != TRACE_UNKNOWN)
         return MIN(size_bytes, TRACE_BINARY_MAX_BYTES);
@@ -87,7 +89,8 @@ static uint64_t code_bytes(const struct trace_code_load *load, const struct reco
         else
             high = middle;
     }
-    uint64_t room_bytes = low < addresses->len ? g_array_index(addresses, uint64_t, low) - load->address : UINT64_MAX;
+    uint64_t room_bytes =
+        low < addresses->len ? g_array_index(addresses, uint64_t, low) - load->address : UINT64_MAX;
     return MIN(room_bytes, GUESSED_CODE_MAX_BYTES);
 }
 
@@ -97,31 +100,35 @@ void codes_init(struct member_scan *member) {
     if (!member->party->has_samples)
         return;
     g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
-    RECORDING_EACH(recording, code_load, it)
+    RECORDING_EACH (recording, code_load, it)
         g_array_append_val(addresses, it->address);
     g_array_sort(addresses, compare_addresses);
-    RECORDING_EACH(recording, code_load, it) {
-        if (!recording_find(recording->kernels, it->kernel) || !recording_find(recording->devices, it->device))
+    RECORDING_EACH (recording, code_load, it) {
+        if (!recording_find(recording->kernels, it->kernel) ||
+            !recording_find(recording->devices, it->device))
             continue;
         struct code *code = &member->codes[it->kernel];
-        struct code_range range = {member->places[it->device], it->address, code_bytes(it, recording->kernels->pdata[it->kernel], addresses),
+        struct code_range range = {member->places[it->device], it->address,
+                                   code_bytes(it, recording->kernels->pdata[it->kernel], addresses),
                                    recording_time_ns(recording, it->time_ns), INT64_MAX};
         if (!code->ranges)
             code->ranges = g_array_new(false, false, sizeof range);
         g_array_append_val(code->ranges, range);
     }
-    RECORDING_EACH(recording, code_unload, it)
+    RECORDING_EACH (recording, code_unload, it)
         note_unload(member, it);
 }
 
-static void fold_sites(struct reduction *reduction, const struct recorded_kernel *kernel, struct sites *sites) {
+static void fold_sites(struct reduction *reduction, const struct recorded_kernel *kernel,
+                       struct sites *sites) {
     sites_sort(sites);
     for (size_t first = 0, end = 0; first < sites->count; first = end) {
         uint64_t page = sites->at[first].offset >> SITES_PAGE_BITS;
         while (end < sites->count && sites->at[end].offset >> SITES_PAGE_BITS == page)
             end++;
-        reduction_add(reduction, TABLE_SITES, &(struct sites_row){kernel->symbol, kernel->record.code_hash, page,
-                                                                  {sites->at + first, end - first}});
+        reduction_add(reduction, TABLE_SITES,
+                      &(struct sites_row){
+                          kernel->symbol, kernel->record.code_hash, page, {sites->at + first, end - first}});
     }
 }
 
@@ -180,13 +187,17 @@ void attribute_imported_stalls(struct member_scan *member, const struct stalls_e
     close_rows(member, &reader);
 }
 
-static void add_candidates(const struct sample *stalls, struct cell *cell, uint64_t weight, int64_t since_ns) {
+static void add_candidates(const struct sample *stalls, struct cell *cell, uint64_t weight,
+                           int64_t since_ns) {
     uint64_t mask = stalls->address_bits < 64 ? (UINT64_C(1) << stalls->address_bits) - 1 : UINT64_MAX;
-    const struct code *code = cell->key.kernel && mask ? &cell->member->codes[cell->key.kernel->record.id] : NULL;
+    const struct code *code =
+        cell->key.kernel && mask ? &cell->member->codes[cell->key.kernel->record.id] : NULL;
     for (unsigned i = 0; code && code->ranges && i < code->ranges->len; i++) {
         const struct code_range *range = &g_array_index(code->ranges, struct code_range, i);
-        struct candidate candidate = {range->address & mask, (range->address & mask) + range->size_bytes, cell, weight};
-        if (range->from_ns <= stalls->end_ns && range->until_ns >= since_ns && places_overlap(range->place, cell->place))
+        struct candidate candidate = {range->address & mask, (range->address & mask) + range->size_bytes,
+                                      cell, weight};
+        if (range->from_ns <= stalls->end_ns && range->until_ns >= since_ns &&
+            places_overlap(range->place, cell->place))
             g_array_append_val(stalls->place->candidates, candidate);
     }
 }
@@ -194,7 +205,8 @@ static void add_candidates(const struct sample *stalls, struct cell *cell, uint6
 /* What ran only before the interval may still have left samples in the driver's buffer. */
 static void add_seat(const struct sample *stalls, const struct seat *seat) {
     bool is_within = seat->end_ns >= stalls->start_ns;
-    add_candidates(stalls, seat->cell, is_within ? CLAMP(seat->window_ns[WINDOW_STALLS], 1, UINT64_C(1) << 48) : 0,
+    add_candidates(stalls, seat->cell,
+                   is_within ? CLAMP(seat->window_ns[WINDOW_STALLS], 1, UINT64_C(1) << 48) : 0,
                    MIN(stalls->start_ns, seat->end_ns));
 }
 
@@ -208,14 +220,15 @@ static void find_candidates(const struct sample *stalls) {
     place_advance(place, stalls->end_ns);
     g_clear_pointer(&place->candidates, g_array_unref);
     place->candidates = g_array_new(false, false, sizeof(struct candidate));
-    EACH(const struct seat, seat, place->windows[WINDOW_STALLS])
+    EACH (const struct seat, seat, place->windows[WINDOW_STALLS])
         add_seat(stalls, seat);
-    EACH(const struct seat, seat, place->earlier_seats)
+    EACH (const struct seat, seat, place->earlier_seats)
         if (!seat->window_ns[WINDOW_STALLS])
             add_seat(stalls, seat);
-    EACH(struct cell, cell, stalls->member->party->unseen) {
+    EACH (struct cell, cell, stalls->member->party->unseen) {
         const struct recording *recording = cell->member->recording;
-        if (places_overlap(cell->place, place) && (!recording->exited || recording->end_ns >= stalls->start_ns))
+        if (places_overlap(cell->place, place) &&
+            (!recording->exited || recording->end_ns >= stalls->start_ns))
             add_candidates(stalls, cell, 1, stalls->start_ns);
     }
     g_array_sort(place->candidates, compare_candidates);
@@ -244,7 +257,7 @@ static void find_covering(struct matcher *matcher, uint64_t address) {
             g_ptr_array_add(matcher->covering, candidate);
     }
     unsigned kept = 0;
-    EACH(struct candidate, candidate, matcher->covering)
+    EACH (struct candidate, candidate, matcher->covering)
         if (candidate->end > address) {
             matcher->valid_until = MIN(matcher->valid_until, candidate->end);
             matcher->covering->pdata[kept++] = candidate;
@@ -254,12 +267,12 @@ static void find_covering(struct matcher *matcher, uint64_t address) {
 
 static void judge(struct matcher *matcher) {
     bool any_recent = false;
-    EACH(const struct candidate, candidate, matcher->covering)
+    EACH (const struct candidate, candidate, matcher->covering)
         any_recent |= candidate->weight > 0;
     g_ptr_array_set_size(matcher->sharing, 0);
     matcher->weight = 0;
     matcher->verdict = matcher->covering->len ? VERDICT_AGREED : VERDICT_UNATTRIBUTED;
-    EACH(struct candidate, candidate, matcher->covering) {
+    EACH (struct candidate, candidate, matcher->covering) {
         if (any_recent && !candidate->weight)
             continue;
         g_ptr_array_add(matcher->sharing, candidate);
@@ -270,7 +283,8 @@ static void judge(struct matcher *matcher) {
 }
 
 /* The parts add up exactly. Rounding is dithered, or small counts would all go to one cell. */
-static void share_out(const struct matcher *matcher, uint64_t address, uint64_t seed, const struct stall_counts *counts) {
+static void share_out(const struct matcher *matcher, uint64_t address, uint64_t seed,
+                      const struct stall_counts *counts) {
     const struct candidate *first = matcher->sharing->pdata[0];
     if (matcher->sharing->len == 1) {
         credit(first->cell, address - first->start, true, counts);
@@ -279,12 +293,14 @@ static void share_out(const struct matcher *matcher, uint64_t address, uint64_t 
     uint64_t fraction = (address + seed) * UINT64_C(0x9e3779b97f4a7c15), weight = 0;
     uint64_t dither = (uint64_t)((unsigned __int128)fraction * matcher->weight >> 64);
     struct stall_counts given = {0};
-    EACH(const struct candidate, candidate, matcher->sharing) {
+    EACH (const struct candidate, candidate, matcher->sharing) {
         struct stall_counts part = {0};
         weight += MAX(candidate->weight, 1);
         for (int reason = 0; reason < STALL_REASON_COUNT; reason++)
             if (counts->of[reason])
-                part.of[reason] = (uint64_t)(((unsigned __int128)counts->of[reason] * weight + dither) / matcher->weight) - given.of[reason];
+                part.of[reason] =
+                    (uint64_t)(((unsigned __int128)counts->of[reason] * weight + dither) / matcher->weight) -
+                    given.of[reason];
         stall_counts_add(&given, &part);
         credit(candidate->cell, address - first->start, true, &part);
     }
@@ -295,24 +311,29 @@ static void attribute_record(const struct sample *stalls, const GArray *candidat
     struct run_row *run = reduction_run(collector->party->reduction);
     g_autoptr(GPtrArray) covering = g_ptr_array_new(), sharing = g_ptr_array_new();
     struct matcher matcher = {candidates, .covering = covering, .sharing = sharing};
-    struct row_reader reader = open_rows(collector, stalls->group, (struct trace_bytes){stalls->data, stalls->size_bytes});
+    struct row_reader reader =
+        open_rows(collector, stalls->group, (struct trace_bytes){stalls->data, stalls->size_bytes});
     uint64_t previous = 0;
-    for (struct stall_counts counts; next_row(&reader, &counts) && reader.address >= previous; previous = reader.address) {
+    for (struct stall_counts counts; next_row(&reader, &counts) && reader.address >= previous;
+         previous = reader.address) {
         if (reader.address >= matcher.valid_until) {
             find_covering(&matcher, reader.address);
             judge(&matcher);
         }
         if (matcher.verdict == VERDICT_AGREED)
-            share_out(&matcher, reader.address, collector->party->origin_ns + (uint64_t)stalls->start_ns, &counts);
+            share_out(&matcher, reader.address, collector->party->origin_ns + (uint64_t)stalls->start_ns,
+                      &counts);
         else if (collector->wanted)
-            stall_counts_add(matcher.verdict == VERDICT_AMBIGUOUS ? &run->ambiguous : &run->unattributed, &counts);
+            stall_counts_add(matcher.verdict == VERDICT_AMBIGUOUS ? &run->ambiguous : &run->unattributed,
+                             &counts);
     }
     close_rows(collector, &reader);
 }
 
 void attribute_stalls(struct sample *stalls) {
     const struct place *place = stalls->place;
-    if (!place->candidates || place->stalls_start_ns != stalls->start_ns || place->stalls_end_ns != stalls->end_ns)
+    if (!place->candidates || place->stalls_start_ns != stalls->start_ns ||
+        place->stalls_end_ns != stalls->end_ns)
         find_candidates(stalls);
     attribute_record(stalls, place->candidates);
     g_free(stalls);

@@ -48,7 +48,7 @@ static void take_seats(struct cell *cell) {
     cell->seats[cell->seat_count++] = (struct seat){cell, place, 1};
     if (place->card)
         cell->seats[cell->seat_count++] = (struct seat){cell, place->card, 1};
-    EACH(struct place, tile, place->tiles)
+    EACH (struct place, tile, place->tiles)
         cell->seats[cell->seat_count++] = (struct seat){cell, tile, place->tiles->len};
 }
 
@@ -57,9 +57,10 @@ struct cell *cells_find(struct member_scan *member, const struct cell_key *key) 
     if (cell)
         return cell;
     cell = g_new(struct cell, 1);
-    *cell = (struct cell){*key, member, member->places[key->device->record.id],
-                          .selected = (!key->kernel || key->kernel->selected) &&
-                                      (key->range ? key->range->selected : !member->party->selection->ranges)};
+    *cell =
+        (struct cell){*key, member, member->places[key->device->record.id],
+                      .selected = (!key->kernel || key->kernel->selected) &&
+                                  (key->range ? key->range->selected : !member->party->selection->ranges)};
     if (member->party->has_samples && !key->tile)
         take_seats(cell);
     g_ptr_array_add(member->cells, cell);
@@ -78,8 +79,8 @@ const struct counter_plan *member_plan(struct member_scan *member, const struct 
     return *plan ? *plan : (*plan = counter_plan_new(group));
 }
 
-void cell_add_counters(struct cell *cell, const struct recorded_device *device, const struct counter_plan *plan,
-                       const double *values, enum metric_source source) {
+void cell_add_counters(struct cell *cell, const struct recorded_device *device,
+                       const struct counter_plan *plan, const double *values, enum metric_source source) {
     const struct recorded_device *own = cell->key.device;
     bool is_part = device->parent && device->parent->uuid == own->uuid && device->uuid != own->uuid;
     unsigned tiles = is_part ? MAX(cell->place->tiles->len, 1) : 1;

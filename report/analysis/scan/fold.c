@@ -11,8 +11,10 @@ struct symbol_total {
 static void finish_cell(struct cell *cell) {
     struct tally *tally = &cell->tally;
     const struct histogram *durations = &tally->durations;
-    tally_merge_counts(tally, &(struct tally){.timed = durations->count, .timed_ns = durations->total_ns,
-                                              .min_ns = durations->min_ns, .max_ns = durations->max_ns});
+    tally_merge_counts(tally, &(struct tally){.timed = durations->count,
+                                              .timed_ns = durations->total_ns,
+                                              .min_ns = durations->min_ns,
+                                              .max_ns = durations->max_ns});
     tally->launches = MAX(tally->launches, cell->ended);
     tally->unfinished = tally->launches - cell->ended;
 }
@@ -24,20 +26,27 @@ static void add_build(struct reduction *reduction, const struct cell *cell) {
                   &(struct build_row){cell->key.kernel->symbol, kernel->code_hash, kernel->binary_hash,
                                       kernel->debug_hash, kernel->simd, kernel->registers, kernel->slm_bytes,
                                       kernel->spill_bytes, kernel->private_bytes, kernel->arguments,
-                                      kernel->code_bytes, device->name, device->xe_cores, cell->tally.timed_ns});
+                                      kernel->code_bytes, device->name, device->xe_cores,
+                                      cell->tally.timed_ns});
 }
 
 static void add_leaf(const struct cell *cell) {
     const struct party *party = cell->member->party;
     const struct cell_key *key = &cell->key;
-    const struct trace_shape *shape = key->shape ? &key->shape->record : &(struct trace_shape){.slm_bytes = TRACE_UNKNOWN};
+    const struct trace_shape *shape =
+        key->shape ? &key->shape->record : &(struct trace_shape){.slm_bytes = TRACE_UNKNOWN};
     struct leaf_row leaf = {.range = key->range, .tile = key->tile, .tally = cell->tally};
     if (key->kernel) {
-        leaf = (struct leaf_row){key->kernel->symbol, key->kernel->record.code_hash,
+        leaf = (struct leaf_row){key->kernel->symbol,
+                                 key->kernel->record.code_hash,
                                  {shape->groups_x, shape->groups_y, shape->groups_z},
-                                 {shape->local_x, shape->local_y, shape->local_z}, shape->slm_bytes,
-                                 .range = key->range, .tile = key->tile, .tally = cell->tally};
-        leaf.stack = key->stack ? symboliser_describe(party->symboliser, cell->member->recording, key->stack) : NULL;
+                                 {shape->local_x, shape->local_y, shape->local_z},
+                                 shape->slm_bytes,
+                                 .range = key->range,
+                                 .tile = key->tile,
+                                 .tally = cell->tally};
+        leaf.stack =
+            key->stack ? symboliser_describe(party->symboliser, cell->member->recording, key->stack) : NULL;
         add_build(party->reduction, cell);
     } else if (key->shape) {
         leaf.transfer = key->shape->transfer;
@@ -52,7 +61,8 @@ static char *owner_key(const struct cell *cell, enum grouping grouping) {
         return g_strdup_printf("%s%s%s", process->host, *process->host ? ":" : "", cell->key.device->uuid);
     if (grouping == BY_PROCESS)
         return g_strdup_printf("%s%s%" PRIu64, process->host, *process->host ? ":" : "", process->pid);
-    return process->rank == TRACE_UNKNOWN ? g_strdup("(no rank)") : g_strdup_printf("%" PRIu64, process->rank);
+    return process->rank == TRACE_UNKNOWN ? g_strdup("(no rank)")
+                                          : g_strdup_printf("%" PRIu64, process->rank);
 }
 
 /* A summary has such a row for each of very many ranks, so there it keeps only the counts. */
@@ -62,8 +72,9 @@ static void add_to_owners(const struct cell *cell) {
         if (party->by != grouping && party->by != FOR_SUMMARY)
             continue;
         g_autofree char *key = owner_key(cell, grouping);
-        struct owner_row *owner = reduction_add(party->reduction, TABLE_OWNERS,
-                                                &(struct owner_row){grouping, traces_intern(cell->member->recording->traces, key)});
+        struct owner_row *owner =
+            reduction_add(party->reduction, TABLE_OWNERS,
+                          &(struct owner_row){grouping, traces_intern(cell->member->recording->traces, key)});
         tally_merge_counts(&owner->tally, &cell->tally);
         if (party->by == grouping) {
             histogram_merge(&owner->tally.durations, &cell->tally.durations);
@@ -81,8 +92,9 @@ static void add_ranks(const struct member_scan *member, GHashTable *totals) {
         uint64_t time_ns = tally_scaled_ns(tally);
         if (!tally->timed)
             continue;
-        struct ranks_row *row = reduction_add(member->party->reduction, TABLE_RANKS,
-                                              &(struct ranks_row){symbol, (unsigned __int128)time_ns << 64 | ~rank});
+        struct ranks_row *row =
+            reduction_add(member->party->reduction, TABLE_RANKS,
+                          &(struct ranks_row){symbol, (unsigned __int128)time_ns << 64 | ~rank});
         histogram_add(&row->totals, time_ns);
     }
 }
@@ -93,7 +105,8 @@ static uint64_t add_to_usage(const struct cell *cell, GHashTable *totals) {
     const struct tally *tally = &cell->tally, *like = tally;
     if (cell->key.kernel && !tally->timed)
         like = &((struct symbol_total *)g_hash_table_lookup(totals, cell->key.kernel->symbol))->all;
-    uint64_t time_ns = tally->timed ? tally_scaled_ns(tally) : count_from((double)cell->ended * tally_mean_ns(like));
+    uint64_t time_ns =
+        tally->timed ? tally_scaled_ns(tally) : count_from((double)cell->ended * tally_mean_ns(like));
     *(cell->key.kernel ? &member->usage.kernel_ns : &member->usage.transfer_ns) += time_ns;
     member->usage.launches += cell->key.kernel ? tally->launches : 0;
     struct stay *stay = &member->stays[cell->place->index];
@@ -105,16 +118,18 @@ static uint64_t add_to_usage(const struct cell *cell, GHashTable *totals) {
 /* Returns the device time that the sweep could not see. */
 static uint64_t fold_cells(struct member_scan *member) {
     g_autoptr(GHashTable) totals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    EACH(struct cell, cell, member->cells) {
+    EACH (struct cell, cell, member->cells) {
         finish_cell(cell);
         if (cell->tally.launches || (cell->tally.sums && cell->key.tile) ||
- (member->recording->process.origin == TRACE_ORIGIN_IMPORTED && (cell->tally.sums || stall_counts_total(&cell->tally.stalls))))
+            (member->recording->process.origin == TRACE_ORIGIN_IMPORTED &&
+             (cell->tally.sums || stall_counts_total(&cell->tally.stalls))))
             add_leaf(cell);
         if (!cell->key.kernel || cell->key.tile)
             continue;
         struct symbol_total *total = g_hash_table_lookup(totals, cell->key.kernel->symbol);
         if (!total)
-            g_hash_table_insert(totals, (void *)cell->key.kernel->symbol, total = g_new0(struct symbol_total, 1));
+            g_hash_table_insert(totals, (void *)cell->key.kernel->symbol,
+                                total = g_new0(struct symbol_total, 1));
         tally_merge_counts(&total->all, &cell->tally);
         if (cell->selected && cell->tally.launches) {
             tally_merge_counts(&total->selected, &cell->tally);
@@ -123,7 +138,7 @@ static uint64_t fold_cells(struct member_scan *member) {
     }
     add_ranks(member, totals);
     uint64_t unseen_ns = 0;
-    EACH(const struct cell, cell, member->cells)
+    EACH (const struct cell, cell, member->cells)
         unseen_ns += cell->key.tile ? 0 : add_to_usage(cell, totals);
     return unseen_ns;
 }
@@ -136,22 +151,30 @@ static void add_coverage(const struct member_scan *member, const struct place *p
         first_ns = MIN(first_ns, user->first_ns);
         last_ns = MAX(last_ns, user->busy_until_ns);
     }
-    double span_ns = (double)(last_ns - first_ns) - (double)recording_time_without(member->recording, TRACE_FEATURE_STREAM, first_ns, last_ns);
+    double span_ns =
+        (double)(last_ns - first_ns) -
+        (double)recording_time_without(member->recording, TRACE_FEATURE_STREAM, first_ns, last_ns);
     struct run_row *run = reduction_run(member->party->reduction);
     run->covered_ns += covered_ns;
-    run->coverable_ns += MAX(covered_ns, count_from(span_ns * ((double)covered_ns / (double)place->covered_ns)));
+    run->coverable_ns +=
+        MAX(covered_ns, count_from(span_ns * ((double)covered_ns / (double)place->covered_ns)));
 }
 
 static void add_devices(const struct member_scan *member, uint64_t extra_span_ns) {
     const struct recording *recording = member->recording;
-    EACH(const struct recorded_device, device, recording->devices) {
+    EACH (const struct recorded_device, device, recording->devices) {
         if (!device)
             continue;
         const struct place *place = member->places[device->record.id];
         struct stay stay = member->stays[place->index];
         member->stays[place->index] = (struct stay){0};
-        struct device row = {recording->process.host, device->uuid, device->parent ? device->parent->uuid : NULL,
-                             device->record, stay.launches, stay.busy_ns, stay.span_ns + (stay.span_ns ? extra_span_ns : 0)};
+        struct device row = {recording->process.host,
+                             device->uuid,
+                             device->parent ? device->parent->uuid : NULL,
+                             device->record,
+                             stay.launches,
+                             stay.busy_ns,
+                             stay.span_ns + (stay.span_ns ? extra_span_ns : 0)};
         reduction_add(member->party->reduction, TABLE_DEVICES, &row);
         if (stay.covered_ns && place->covered_ns)
             add_coverage(member, place, stay.covered_ns);
@@ -161,12 +184,13 @@ static void add_devices(const struct member_scan *member, uint64_t extra_span_ns
 /* Launches that a full disk or ring left in the totals ran after the last one with a record, too. */
 static uint64_t span_beyond_records(const struct member_scan *member, int64_t end_ns) {
     bool cut_short = false;
-    RECORDING_EACH(member->recording, totals, it)
+    RECORDING_EACH (member->recording, totals, it)
         cut_short |= it->timed > 0;
     int64_t last_ns = MAX(member->split.until_ns[CLAIM_KERNEL], member->split.until_ns[CLAIM_TRANSFER]);
     if (!cut_short || !member->split.started || end_ns <= last_ns)
         return 0;
-    return (uint64_t)(end_ns - last_ns) - recording_time_without(member->recording, UINT64_MAX, last_ns, end_ns);
+    return (uint64_t)(end_ns - last_ns) -
+           recording_time_without(member->recording, UINT64_MAX, last_ns, end_ns);
 }
 
 static void add_process(struct member_scan *member, uint64_t unseen_ns) {
@@ -175,7 +199,8 @@ static void add_process(struct member_scan *member, uint64_t unseen_ns) {
     struct usage *usage = &member->usage;
     int64_t end_ns = recording->exited ? recording->end_ns : MAX(recording->end_ns, member->latest_ns);
     int64_t from_ns = recording->start_ns, to_ns = end_ns;
-    bool has_wall = record->origin == TRACE_ORIGIN_RECORDED ? record->start_ns != 0 : recording->end_ns > from_ns;
+    bool has_wall =
+        record->origin == TRACE_ORIGIN_RECORDED ? record->start_ns != 0 : recording->end_ns > from_ns;
     usage->wall_ns = party_clip(member->party, &from_ns, &to_ns);
     usage->wall_ns = has_wall ? usage->wall_ns : TRACE_UNKNOWN;
     usage->paused_ns = recording_time_without(recording, UINT64_MAX, from_ns, to_ns);
@@ -185,17 +210,25 @@ static void add_process(struct member_scan *member, uint64_t unseen_ns) {
     usage->busy_ns = usage->span_ns ? MIN(usage->busy_ns + unseen_ns, usage->span_ns) : unseen_ns;
     add_devices(member, extra_span_ns);
 
-    struct process process = {
-        .host = record->host, .pid = record->pid,
-        .start_ns = (int64_t)(member->party->origin_ns + (uint64_t)recording->start_ns),
-        .file = traces_intern(recording->traces, basename(recording->path)),
-        .file_bytes = recording->chunks->size_bytes, .command = record->command, .rank = record->rank,
-        .world_size = record->world_size, .pass = record->pass, .origin = record->origin,
-        .finished = recording->exited || record->origin == TRACE_ORIGIN_IMPORTED,
-        .signal = recording->died && !recording->exited ? recording->death.signal : TRACE_UNKNOWN,
-        .end_ns = (int64_t)(member->party->origin_ns + (uint64_t)end_ns), .recorded_ranks = record->recorded_ranks,
-        .recorded_local_ranks = record->recorded_local_ranks, .usage = *usage, .copies = 1};
-    RECORDING_EACH(recording, collecting, it)
+    struct process process = {.host = record->host,
+                              .pid = record->pid,
+                              .start_ns = (int64_t)(member->party->origin_ns + (uint64_t)recording->start_ns),
+                              .file = traces_intern(recording->traces, basename(recording->path)),
+                              .file_bytes = recording->chunks->size_bytes,
+                              .command = record->command,
+                              .rank = record->rank,
+                              .world_size = record->world_size,
+                              .pass = record->pass,
+                              .origin = record->origin,
+                              .finished = recording->exited || record->origin == TRACE_ORIGIN_IMPORTED,
+                              .signal = recording->died && !recording->exited ? recording->death.signal
+                                                                              : TRACE_UNKNOWN,
+                              .end_ns = (int64_t)(member->party->origin_ns + (uint64_t)end_ns),
+                              .recorded_ranks = record->recorded_ranks,
+                              .recorded_local_ranks = record->recorded_local_ranks,
+                              .usage = *usage,
+                              .copies = 1};
+    RECORDING_EACH (recording, collecting, it)
         process.features |= it->features;
     reduction_add(member->party->reduction, TABLE_PROCESSES, &process);
 }
@@ -208,8 +241,8 @@ static void add_memory(const struct member_scan *member) {
         if (it->memory <= TRACE_MEMORY_IMAGE && (it->memory || !it->device) &&
             g_hash_table_add(seen, GSIZE_TO_POINTER(it->device << 8 | it->memory)))
             reduction_add(member->party->reduction, TABLE_MEMORY,
-                          &(struct memory_use){it->memory, it->allocations, it->allocated_bytes, it->peak_bytes,
-                                               it->live_allocations, it->live_bytes});
+                          &(struct memory_use){it->memory, it->allocations, it->allocated_bytes,
+                                               it->peak_bytes, it->live_allocations, it->live_bytes});
     }
 }
 
@@ -219,11 +252,11 @@ void fold_member(struct member_scan *member) {
     split_finish(member);
     add_process(member, fold_cells(member));
     add_memory(member);
-    RECORDING_EACH(recording, loss, it)
+    RECORDING_EACH (recording, loss, it)
         reduction_lose(reduction, it->what, it->why, it->count);
-    RECORDING_EACH(recording, warning, it)
+    RECORDING_EACH (recording, warning, it)
         reduction_add(reduction, TABLE_MESSAGES, &(struct message_row){it->text, it->quiet != 0});
-    RECORDING_EACH(recording, holder, it)
+    RECORDING_EACH (recording, holder, it)
         reduction_run(reduction)->pinned |= it->holder == TRACE_HOLDER_PINNED_QUERY;
     reduction_note_damage(reduction, recording);
 }

@@ -1,5 +1,5 @@
-/* Telemetry. A reading stands for the time since its sensor was last read, by any member, and the kernels that
- * ran in that time get their part of it. */
+/* Telemetry. A reading stands for the time since its sensor was last read, by any member, and the kernels
+ * that ran in that time get their part of it. */
 #include "report/analysis/scan/party.h"
 
 /* One member's sensor. */
@@ -25,13 +25,14 @@ static enum window_kind window_of(const struct trace_sensor *sensor) {
 void gauges_init(struct member_scan *member) {
     const struct recording *recording = member->recording;
     member->gauges = g_new0(struct gauge, recording->sensors->len);
-    EACH(const struct recorded_sensor, sensor, recording->sensors) {
+    EACH (const struct recorded_sensor, sensor, recording->sensors) {
         if (!sensor)
             continue;
         struct gauge *gauge = &member->gauges[sensor->record.id];
         *gauge = (struct gauge){member, member->places[sensor->device->record.id], window_of(&sensor->record),
                                 .series = {recording->process.host, sensor->device->uuid, sensor->record.name,
-                                           sensor->record.unit, sensor->record.cumulative, .min = NAN, .max = NAN}};
+                                           sensor->record.unit, sensor->record.cumulative, .min = NAN,
+                                           .max = NAN}};
         gauge->place->sensed |= 1u << gauge->window;
     }
 }
@@ -47,7 +48,7 @@ void gauges_put(struct member_scan *member, const struct reading_event *event) {
 
 /* A tile's own sensor says more about its kernels than its card's. */
 static bool yields_to_tiles(const struct gauge *gauge) {
-    EACH(const struct place, tile, gauge->place->tiles)
+    EACH (const struct place, tile, gauge->place->tiles)
         if (tile->sensed & 1u << gauge->window)
             return true;
     return false;
@@ -57,11 +58,11 @@ static bool yields_to_tiles(const struct gauge *gauge) {
 static void credit_kernels(const struct gauge *gauge, double value, uint64_t window_ns, double selected) {
     const GPtrArray *seats = gauge->place->windows[gauge->window];
     double running_ns = 0;
-    EACH(const struct seat, seat, seats)
+    EACH (const struct seat, seat, seats)
         running_ns += (double)seat->window_ns[gauge->window];
     /* Commands that overlap share the power. */
     double power_w = value * fmin(1, (double)window_ns / running_ns);
-    EACH(const struct seat, seat, seats) {
+    EACH (const struct seat, seat, seats) {
         struct tally *tally = &seat->cell->tally;
         double time_ns = (double)seat->window_ns[gauge->window] * selected;
         uint64_t covered_ns = count_from(time_ns / seat->tiles);
@@ -93,7 +94,8 @@ static void add_to_series(struct gauge *gauge, double value, uint64_t time_ns) {
 
 /* Sensors rest while their process is paused. */
 static uint64_t unpaused_ns(const struct gauge *gauge, int64_t from_ns, int64_t to_ns) {
-    return (uint64_t)(to_ns - from_ns) - recording_time_without(gauge->member->recording, UINT64_MAX, from_ns, to_ns);
+    return (uint64_t)(to_ns - from_ns) -
+           recording_time_without(gauge->member->recording, UINT64_MAX, from_ns, to_ns);
 }
 
 void gauges_take(const struct interval *reading) {
@@ -104,10 +106,13 @@ void gauges_take(const struct interval *reading) {
         return;
     double value = reading->value;
     if (gauge->series.cumulative)
-        value = gauge->was_read ? fmax(value - gauge->last_value, 0) * 1e9 / (double)unpaused_ns(gauge, gauge->last_ns, time_ns) : NAN;
+        value = gauge->was_read ? fmax(value - gauge->last_value, 0) * 1e9 /
+                                      (double)unpaused_ns(gauge, gauge->last_ns, time_ns)
+                                : NAN;
     int64_t *read_until_ns = g_hash_table_lookup(place->read_until, gauge->series.name);
     if (!read_until_ns)
-        g_hash_table_insert(place->read_until, (char *)gauge->series.name, read_until_ns = g_memdup2(&time_ns, sizeof time_ns));
+        g_hash_table_insert(place->read_until, (char *)gauge->series.name,
+                            read_until_ns = g_memdup2(&time_ns, sizeof time_ns));
     bool is_first_of_all = *read_until_ns == time_ns;
     gauge->was_read = true;
     gauge->last_ns = time_ns;
@@ -118,7 +123,8 @@ void gauges_take(const struct interval *reading) {
 
     int64_t from_ns = *read_until_ns, to_ns = time_ns;
     uint64_t window_ns = unpaused_ns(gauge, from_ns, to_ns);
-    uint64_t selected_ns = party_clip(gauge->member->party, &from_ns, &to_ns) ? unpaused_ns(gauge, from_ns, to_ns) : 0;
+    uint64_t selected_ns =
+        party_clip(gauge->member->party, &from_ns, &to_ns) ? unpaused_ns(gauge, from_ns, to_ns) : 0;
     *read_until_ns = time_ns;
     if (isfinite(value) && to_ns >= from_ns)
         add_to_series(gauge, value, selected_ns);

@@ -31,8 +31,8 @@ static inline void count_launch(struct cell *cell, const struct launch_event *ev
     }
 }
 
-static inline void put(struct member_scan *member, struct strand *strand, enum interval_kind kind, void *subject,
-                       int64_t start_ns, int64_t end_ns, int64_t submit_ns) {
+static inline void put(struct member_scan *member, struct strand *strand, enum interval_kind kind,
+                       void *subject, int64_t start_ns, int64_t end_ns, int64_t submit_ns) {
     struct interval *interval = order_put(&member->party->order, strand, start_ns);
     interval->end_ns = end_ns;
     interval->submit_ns = submit_ns;
@@ -42,7 +42,8 @@ static inline void put(struct member_scan *member, struct strand *strand, enum i
 
 static void take_launch(void *context, const struct launch_event *event) {
     struct member_scan *member = context;
-    struct cell *cell = cell_of(member, event->queue->device, event->shape, event->range, event->stack, event->tile);
+    struct cell *cell =
+        cell_of(member, event->queue->device, event->shape, event->range, event->stack, event->tile);
     bool counts = selection_has_time(member->party->selection, event->start_ns);
     if (counts)
         count_launch(cell, event);
@@ -87,7 +88,8 @@ static void take_call(void *context, const struct span_event *event) {
         return;
     struct call_row *row = event->result ? NULL : member->calls[event->function];
     if (!row)
-        row = reduction_add(member->party->reduction, TABLE_CALLS, &(struct call_row){event->name, event->result});
+        row = reduction_add(member->party->reduction, TABLE_CALLS,
+                            &(struct call_row){event->name, event->result});
     if (!event->result)
         member->calls[event->function] = row;
     row->count++;
@@ -119,17 +121,19 @@ static struct sample *sample_new(struct member_scan *member, const struct record
     if (!selection_has_time(member->party->selection, start_ns + (int64_t)(duration_ns / 2)))
         return NULL;
     struct sample *sample = g_malloc(sizeof *sample + data.size);
-    *sample = (struct sample){member, member->places[device->record.id], group, start_ns,
-                              start_ns + (int64_t)duration_ns, .size_bytes = data.size};
+    *sample = (struct sample){member,   member->places[device->record.id], group,
+                              start_ns, start_ns + (int64_t)duration_ns,   .size_bytes = data.size};
     memcpy(sample->data, data.data, data.size);
     member->latest_ns = MAX(member->latest_ns, sample->end_ns);
     return sample;
 }
 
-static void add_row_to_trend(const struct sample *row, const struct counter_plan *plan, const double *values) {
+static void add_row_to_trend(const struct sample *row, const struct counter_plan *plan,
+                             const double *values) {
     const struct party *party = row->member->party;
     struct run_row *run = reduction_run(party->reduction);
-    double bytes = counters_figure(plan, values, FIGURE_READ_GBPS) + counters_figure(plan, values, FIGURE_WRITE_GBPS);
+    double bytes =
+        counters_figure(plan, values, FIGURE_READ_GBPS) + counters_figure(plan, values, FIGURE_WRITE_GBPS);
     const double figures[TREND_SERIES_COUNT] = {
         [TREND_BUSY] = NAN,
         [TREND_ACTIVE] = counters_figure(plan, values, FIGURE_ACTIVE),
@@ -145,8 +149,10 @@ static void add_row_to_trend(const struct sample *row, const struct counter_plan
 
 static void take_row(void *context, const struct counters_event *event) {
     struct member_scan *member = context;
-    struct trace_bytes values = {(const uint8_t *)event->values, event->group->record.metric_count * sizeof(double)};
-    struct sample *row = sample_new(member, event->device, event->group, event->start_ns, event->duration_ns, values);
+    struct trace_bytes values = {(const uint8_t *)event->values,
+                                 event->group->record.metric_count * sizeof(double)};
+    struct sample *row =
+        sample_new(member, event->device, event->group, event->start_ns, event->duration_ns, values);
     if (!row)
         return;
     const struct counter_plan *plan = member_plan(member, event->group);
@@ -173,7 +179,8 @@ static void take_stalls(void *context, const struct stalls_event *event) {
         attribute_imported_stalls(member, event);
         return;
     }
-    struct sample *stalls = sample_new(member, event->device, event->group, event->start_ns, event->duration_ns, event->rows);
+    struct sample *stalls =
+        sample_new(member, event->device, event->group, event->start_ns, event->duration_ns, event->rows);
     if (!stalls)
         return;
     stalls->address_bits = event->address_bits;
@@ -204,8 +211,8 @@ static void take_totals(struct member_scan *member, const struct trace_totals *t
         recording->bad_records++;
         return;
     }
-    struct cell *cell = cell_of(member, queue->device, shape, recording_find(recording->ranges, totals->range),
-                                (uint32_t)totals->stack, 0);
+    struct cell *cell = cell_of(member, queue->device, shape,
+                                recording_find(recording->ranges, totals->range), (uint32_t)totals->stack, 0);
     const struct tick_clock *clock = &queue->device->clock;
     struct tally tally = {.launches = totals->submitted, .bytes = shape->kernel ? 0 : totals->bytes};
     if (totals->timed && clock->tick_ns > 0) {
@@ -222,7 +229,7 @@ static void take_totals(struct member_scan *member, const struct trace_totals *t
 static void put_pauses(struct member_scan *member) {
     bool paused = false;
     int64_t since_ns = 0;
-    RECORDING_EACH(member->recording, collecting, it) {
+    RECORDING_EACH (member->recording, collecting, it) {
         int64_t time_ns = recording_time_ns(member->recording, it->time_ns);
         if (paused)
             put_claim(member, CLAIM_PAUSE, since_ns, time_ns);
@@ -248,17 +255,19 @@ void intake_definitions(struct member_scan *member) {
     put_pauses(member);
     if (party->selection->has_from || party->selection->has_to) {
         if (member->wanted && recording->lists[TRACE_TAG_totals])
-            reduction_warn(party->reduction, "--from and --to leave out the launches that were only counted.");
+            reduction_warn(party->reduction,
+                           "--from and --to leave out the launches that were only counted.");
         return;
     }
-    RECORDING_EACH(recording, totals, it)
+    RECORDING_EACH (recording, totals, it)
         take_totals(member, it);
-    RECORDING_EACH(recording, host_totals, it)
+    RECORDING_EACH (recording, host_totals, it)
         if (it->activity < ACTIVITY_COUNT)
             add_host_time(member, it->activity, it->total_ns);
-    RECORDING_EACH(recording, api_totals, it) {
+    RECORDING_EACH (recording, api_totals, it) {
         const struct trace_function *function = recording_find(recording->functions, it->function);
         if (function && member->wanted)
-            reduction_add(party->reduction, TABLE_CALLS, &(struct call_row){function->name, it->result, it->count, it->total_ns});
+            reduction_add(party->reduction, TABLE_CALLS,
+                          &(struct call_row){function->name, it->result, it->count, it->total_ns});
     }
 }

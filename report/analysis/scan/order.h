@@ -9,7 +9,7 @@ struct interval {
     int64_t start_ns, end_ns;
     union {
         int64_t submit_ns; /* of a command */
-        double value; /* of a reading */
+        double value;      /* of a reading */
     };
     void *subject;
     uint32_t kind;

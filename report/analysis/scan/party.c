@@ -18,7 +18,8 @@ static inline void sweep_one(struct party *party) {
         for (unsigned i = 0; i < cell->seat_count; i++)
             place_note_command(&cell->seats[i], interval->start_ns, interval->end_ns);
     } else if (interval->kind >= INTERVAL_CLAIM) {
-        split_note_claim(interval->subject, interval->kind - INTERVAL_CLAIM, interval->start_ns, interval->end_ns);
+        split_note_claim(interval->subject, interval->kind - INTERVAL_CLAIM, interval->start_ns,
+                         interval->end_ns);
     } else if (interval->kind == INTERVAL_READING) {
         gauges_take(interval);
     } else {
@@ -31,7 +32,7 @@ static inline void sweep_one(struct party *party) {
 static struct member_scan *furthest_behind(const struct party *party) {
     struct member_scan *behind = NULL;
     int64_t least_ns = INT64_MAX;
-    EACH(struct member_scan, member, party->members) {
+    EACH (struct member_scan, member, party->members) {
         int64_t progress_ns = walk_progress_ns(&member->walk);
         if (progress_ns < least_ns) {
             least_ns = progress_ns;
@@ -47,13 +48,13 @@ static void read_side_by_side(struct party *party) {
         while (party->order.count > HELD_MAX_INTERVALS || party->held_bytes > HELD_MAX_BYTES)
             sweep_one(party);
     }
-    EACH(struct member_scan, member, party->members) {
+    EACH (struct member_scan, member, party->members) {
         member->latest_ns = MAX(member->latest_ns, member->walk.latest_ns);
         walk_finish(&member->walk);
     }
     while (party->order.count)
         sweep_one(party);
-    EACH(struct place, place, party->places)
+    EACH (struct place, place, party->places)
         place_advance(place, INT64_MAX - 1);
     split_flush_trend(party);
 }
@@ -86,10 +87,10 @@ static void admit(struct party *party, const struct trace_entry *entry) {
 void party_scan(struct party *party, const GPtrArray *entries) {
     party->members = g_ptr_array_new_with_free_func(g_free);
     party->unseen = g_ptr_array_new();
-    EACH(const struct trace_entry, entry, entries)
+    EACH (const struct trace_entry, entry, entries)
         admit(party, entry);
     places_init(party);
-    EACH(struct member_scan, member, party->members) {
+    EACH (struct member_scan, member, party->members) {
         cells_init(member);
         codes_init(member);
         gauges_init(member);
@@ -97,13 +98,13 @@ void party_scan(struct party *party, const GPtrArray *entries) {
         walk_init(&member->walk, member->recording, &intake_visitor, member);
     }
     read_side_by_side(party);
-    EACH(struct member_scan, member, party->members) {
+    EACH (struct member_scan, member, party->members) {
         codes_fold(member);
         gauges_fold(member);
         if (member->wanted)
             fold_member(member);
     }
-    EACH(struct member_scan, member, party->members) {
+    EACH (struct member_scan, member, party->members) {
         cells_clear(member);
         recording_free(member->recording);
     }

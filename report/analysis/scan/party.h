@@ -1,6 +1,6 @@
-/* The scan of one party: the files whose processes shared a card. Its members are read side by side. What needs
- * no order is added up at once; the rest is put in order of time and swept, which finds busy and idle time and
- * tells which kernel a sample belongs to. A party belongs to one thread.
+/* The scan of one party: the files whose processes shared a card. Its members are read side by side. What
+ * needs no order is added up at once; the rest is put in order of time and swept, which finds busy and idle
+ * time and tells which kernel a sample belongs to. A party belongs to one thread.
  *
  * Every result goes to one member, so that those who were not asked for can be left out. */
 #pragma once
@@ -84,8 +84,8 @@ struct place {
 
     struct sample *row;
     int64_t stalls_start_ns, stalls_end_ns; /* of the latest stall samples */
-    GArray *candidates; /* for those */
-    GPtrArray *earlier_seats; /* of the stall window before */
+    GArray *candidates;                     /* for those */
+    GPtrArray *earlier_seats;               /* of the stall window before */
     int64_t first_row_ns, last_row_ns;
     uint64_t covered_ns;
     GHashTable *read_until; /* a sensor's name to when any member last read it */
@@ -194,8 +194,8 @@ void cell_note_unseen(struct cell *cell);
 const struct counter_plan *member_plan(struct member_scan *member, const struct recorded_group *group);
 
 /* Adds a report from `device`, which is the cell's or one of its tiles. */
-void cell_add_counters(struct cell *cell, const struct recorded_device *device, const struct counter_plan *plan,
-                       const double *values, enum metric_source source);
+void cell_add_counters(struct cell *cell, const struct recorded_device *device,
+                       const struct counter_plan *plan, const double *values, enum metric_source source);
 
 /* places.c: who ran where, in each window. */
 void places_init(struct party *party);

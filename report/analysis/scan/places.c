@@ -18,17 +18,23 @@ static void place_free(void *data) {
     g_free(place);
 }
 
-static struct place *place_of(struct party *party, GHashTable *by_uuid, const struct recorded_device *device) {
+static struct place *place_of(struct party *party, GHashTable *by_uuid,
+                              const struct recorded_device *device) {
     struct place *place = g_hash_table_lookup(by_uuid, device->uuid);
     if (place) {
         place->device = device->parent ? device : place->device;
         return place;
     }
     place = g_new(struct place, 1);
-    *place = (struct place){.device = device, .tiles = g_ptr_array_new(), .index = party->places->len,
-                            .mark_ns = -TIME_MAX_NS, .deadline_ns = INT64_MAX, .fresh = g_ptr_array_new(),
+    *place = (struct place){.device = device,
+                            .tiles = g_ptr_array_new(),
+                            .index = party->places->len,
+                            .mark_ns = -TIME_MAX_NS,
+                            .deadline_ns = INT64_MAX,
+                            .fresh = g_ptr_array_new(),
                             .earlier_seats = g_ptr_array_new(),
-                            .first_row_ns = INT64_MAX, .last_row_ns = INT64_MIN,
+                            .first_row_ns = INT64_MAX,
+                            .last_row_ns = INT64_MIN,
                             .read_until = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (int kind = 0; kind < WINDOW_COUNT; kind++)
         place->windows[kind] = g_ptr_array_new();
@@ -40,14 +46,15 @@ static struct place *place_of(struct party *party, GHashTable *by_uuid, const st
 void places_init(struct party *party) {
     g_autoptr(GHashTable) by_uuid = g_hash_table_new(NULL, NULL);
     party->places = g_ptr_array_new_with_free_func(place_free);
-    EACH(struct member_scan, member, party->members) {
+    EACH (struct member_scan, member, party->members) {
         member->places = g_new0(struct place *, member->recording->devices->len);
-        EACH(const struct recorded_device, device, member->recording->devices)
+        EACH (const struct recorded_device, device, member->recording->devices)
             if (device)
                 member->places[device->record.id] = place_of(party, by_uuid, device);
     }
-    EACH(struct place, place, party->places) {
-        struct place *card = place->device->parent ? g_hash_table_lookup(by_uuid, place->device->parent->uuid) : NULL;
+    EACH (struct place, place, party->places) {
+        struct place *card =
+            place->device->parent ? g_hash_table_lookup(by_uuid, place->device->parent->uuid) : NULL;
         if (card && card != place && card->tiles->len < RECORDING_MAX_TILES) {
             place->card = card;
             g_ptr_array_add(card->tiles, place);
@@ -85,7 +92,7 @@ static void move_mark(struct place *place, int64_t time_ns) {
         struct seat *seat = place->running[i].seat;
         seat->fresh_ns -= MIN(seat->fresh_ns, (uint64_t)(place->running[i].end_ns - time_ns));
     }
-    EACH(struct seat, seat, place->fresh) {
+    EACH (struct seat, seat, place->fresh) {
         for (int kind = 0; kind < WINDOW_COUNT && seat->fresh_ns; kind++) {
             if (!seat->window_ns[kind])
                 g_ptr_array_add(place->windows[kind], seat);
@@ -99,12 +106,13 @@ static void move_mark(struct place *place, int64_t time_ns) {
 }
 
 void place_empty_window(struct place *place, enum window_kind kind) {
-    EACH(struct seat, seat, place->windows[kind])
+    EACH (struct seat, seat, place->windows[kind])
         seat->window_ns[kind] = 0;
     g_ptr_array_set_size(place->windows[kind], 0);
 }
 
-/* The streamer counts the whole tile, so a row is a kernel's only if that ran throughout, and nothing else. */
+/* The streamer counts the whole tile, so a row is a kernel's only if that ran throughout, and nothing else.
+ */
 static void close_row(struct place *place, int64_t time_ns) {
     g_autofree struct sample *row = g_steal_pointer(&place->row);
     place->deadline_ns = INT64_MAX;

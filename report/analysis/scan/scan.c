@@ -23,7 +23,8 @@ static void scan_party(void *context, unsigned index) {
 
 struct reduction *scan_traces(struct traces *traces, enum grouping by) {
     const struct catalog *catalog = traces_catalog(traces);
-    struct scan scan = {traces, by, by == BY_STACK || by == FOR_SUMMARY ? symboliser_new() : NULL, g_async_queue_new()};
+    struct scan scan = {traces, by, by == BY_STACK || by == FOR_SUMMARY ? symboliser_new() : NULL,
+                        g_async_queue_new()};
     run_in_parallel(catalog->parties->len, scan_party, &scan);
     struct reduction *reduction = reduction_new(traces);
     for (struct reduction *part; (part = g_async_queue_try_pop(scan.reductions));)
@@ -31,13 +32,14 @@ struct reduction *scan_traces(struct traces *traces, enum grouping by) {
     g_async_queue_unref(scan.reductions);
     g_clear_pointer(&scan.symboliser, symboliser_free);
 
-    EACH(const struct trace_entry, entry, catalog->entries)
+    EACH (const struct trace_entry, entry, catalog->entries)
         if (entry->wanted && entry->problem)
             reduction_warn(reduction, "%s. The report is partial: it leaves that file out.", entry->problem);
     if (catalog->crowded)
-        reduction_warn(reduction,
-                       "More than %d processes used one card at once. They were analysed in groups, so busy time "
-                       "may count twice, and samples may go to the wrong kernel.",
-                       PARTY_MAX_FILES);
+        reduction_warn(
+            reduction,
+            "More than %d processes used one card at once. They were analysed in groups, so busy time "
+            "may count twice, and samples may go to the wrong kernel.",
+            PARTY_MAX_FILES);
     return reduction;
 }

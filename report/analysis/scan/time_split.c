@@ -1,5 +1,5 @@
-/* Gives each moment of a process to its strongest claim, and each moment of a device to the command that made it
- * busy. Intervals come in order of their start. */
+/* Gives each moment of a process to its strongest claim, and each moment of a device to the command that made
+ * it busy. Intervals come in order of their start. */
 #include "report/analysis/scan/party.h"
 
 /* Every claim started before the cursor, so each holds from there to its own end. */
@@ -7,7 +7,8 @@ static inline void advance(struct time_split *split, int64_t time_ns) {
     for (enum claim claim = 0; split->cursor_ns < time_ns; claim++) {
         int64_t until_ns = claim == CLAIM_NONE ? time_ns : MIN(split->until_ns[claim], time_ns);
         if (until_ns > split->cursor_ns) {
-            (claim <= CLAIM_TRANSFER ? split->spent_ns : split->gap_ns)[claim] += (uint64_t)(until_ns - split->cursor_ns);
+            (claim <= CLAIM_TRANSFER ? split->spent_ns : split->gap_ns)[claim] +=
+                (uint64_t)(until_ns - split->cursor_ns);
             split->cursor_ns = until_ns;
         }
     }
@@ -52,7 +53,8 @@ void split_flush_trend(struct party *party) {
 /* A device was idle from `idle_ns`, then busy from `start_ns` to `end_ns`. */
 static inline void add_to_trend(struct party *party, uint64_t idle_ns, uint64_t start_ns, uint64_t end_ns) {
     struct busy_batch *batch = &party->batch;
-    if (idle_ns >= batch->first_ns && end_ns <= batch->bin_last_ns && idle_ns <= start_ns && start_ns < end_ns) {
+    if (idle_ns >= batch->first_ns && end_ns <= batch->bin_last_ns && idle_ns <= start_ns &&
+        start_ns < end_ns) {
         batch->end_ns = MAX(batch->end_ns, end_ns);
         batch->busy_ns += end_ns - start_ns;
         batch->covered_ns += end_ns - idle_ns;
@@ -64,11 +66,13 @@ static inline void add_to_trend(struct party *party, uint64_t idle_ns, uint64_t 
     trend_add(trend, TREND_BUSY, start_ns, end_ns, 100);
     if (start_ns < end_ns) {
         uint64_t within_bin = (UINT64_C(1) << trend->shift) - 1;
-        *batch = (struct busy_batch){MAX((end_ns - 1) & ~within_bin, trend->first_ns), end_ns, (end_ns - 1) | within_bin};
+        *batch = (struct busy_batch){MAX((end_ns - 1) & ~within_bin, trend->first_ns), end_ns,
+                                     (end_ns - 1) | within_bin};
     }
 }
 
-static inline void occupy_place(const struct cell *cell, int64_t start_ns, int64_t end_ns, uint64_t paused_ns) {
+static inline void occupy_place(const struct cell *cell, int64_t start_ns, int64_t end_ns,
+                                uint64_t paused_ns) {
     struct place *place = cell->place;
     struct member_scan *member = cell->member;
     if (!place->was_busy) {
@@ -104,14 +108,16 @@ void split_note_command(const struct interval *command) {
         advance(split, command->start_ns);
         paused_ns = close_gap(member, cell);
     }
-    split_note_claim(member, cell->key.kernel ? CLAIM_KERNEL : CLAIM_TRANSFER, command->start_ns, command->end_ns);
+    split_note_claim(member, cell->key.kernel ? CLAIM_KERNEL : CLAIM_TRANSFER, command->start_ns,
+                     command->end_ns);
     occupy_place(cell, command->start_ns, command->end_ns, paused_ns);
 }
 
 void split_finish(struct member_scan *member) {
     static const enum claim claims[IDLE_CAUSE_COUNT] = {
-        [IDLE_COPYING] = CLAIM_TRANSFER,    [IDLE_COMPILING] = CLAIM_COMPILING, [IDLE_ALLOCATING] = CLAIM_ALLOCATING,
-        [IDLE_LAUNCHING] = CLAIM_LAUNCHING, [IDLE_WAITING] = CLAIM_WAITING,     [IDLE_OUTSIDE] = CLAIM_NONE};
+        [IDLE_COPYING] = CLAIM_TRANSFER,      [IDLE_COMPILING] = CLAIM_COMPILING,
+        [IDLE_ALLOCATING] = CLAIM_ALLOCATING, [IDLE_LAUNCHING] = CLAIM_LAUNCHING,
+        [IDLE_WAITING] = CLAIM_WAITING,       [IDLE_OUTSIDE] = CLAIM_NONE};
     struct time_split *split = &member->split;
     struct usage *usage = &member->usage;
     if (split->started)
@@ -123,11 +129,12 @@ void split_finish(struct member_scan *member) {
 
     /* Short appends are only totalled. They are taken to be spread evenly over the run. */
     double launching_ns = 0;
-    RECORDING_EACH(member->recording, host_totals, it)
+    RECORDING_EACH (member->recording, host_totals, it)
         launching_ns += it->activity == TRACE_ACTIVITY_LAUNCHING ? (double)it->total_ns : 0;
     if (member->party->selection->has_from || member->party->selection->has_to || !usage->span_ns)
         return;
-    uint64_t moved_ns = count_from((double)usage->idle_ns[IDLE_OUTSIDE] * fmin(launching_ns / (double)usage->span_ns, 1));
+    uint64_t moved_ns =
+        count_from((double)usage->idle_ns[IDLE_OUTSIDE] * fmin(launching_ns / (double)usage->span_ns, 1));
     moved_ns = MIN(moved_ns, usage->idle_ns[IDLE_OUTSIDE]);
     usage->idle_ns[IDLE_OUTSIDE] -= moved_ns;
     usage->idle_ns[IDLE_LAUNCHING] += moved_ns;
