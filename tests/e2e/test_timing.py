@@ -62,7 +62,8 @@ def test_totals_stay_exact_past_the_size_limit(lab):
 
 
 def test_replays_deeper_than_the_snapshot_limit_are_all_timed(lab):
-    assert_report_matches_ledger(lab.record(case("replays", 700), Simulator("[kernel *]\nduration=100us;150us"), TIMING))
+    run = lab.record(case("replays", 700), Simulator("[kernel *]\nduration=100us;150us"), TIMING)
+    assert_report_matches_ledger(run)
 
 
 def test_gated_replays_past_the_limit_are_counted_and_timing_recovers(lab):
@@ -110,8 +111,8 @@ def test_background_collection_does_not_print_a_kernels_output_early(lab):
     "zeCommandListAppendQueryKernelTimestamps", "zeCommandListCreate", "zeCommandListClose", "zeMemAllocHost",
     "zeKernelGetProperties", "zeModuleGetNativeBinary"])
 def test_every_launch_is_timed_or_admitted_lost_when_a_call_of_ours_always_fails(lab, function):
-    run = lab.record(case("one-of-each"), Simulator(f"{QUICK}[fault f]\nfunction={function}\ncaller=libzeprof.so\ncount=0"),
-                     TIMING)
+    fault = f"[fault always]\nfunction={function}\ncaller=libzeprof.so\ncount=0"
+    run = lab.record(case("one-of-each"), Simulator(QUICK + fault), TIMING)
     assert run.stdout == "done\n"
     assert run.ledger["fault"]
     run.ledger.assert_clean()

@@ -10,7 +10,7 @@ void modules_register(const struct ze_tracer *tracer);
 extern _Atomic bool modules_keep_binaries;
 
 /* Who a kernel of a module is. NULL if the module is unknown or there is no memory. */
-struct variant *module_variant(ze_module_handle_t module, ze_kernel_handle_t kernel, const char *symbol);
+struct variant *module_variant(ze_module_handle_t handle, ze_kernel_handle_t kernel, const char *symbol);
 
 /* Unloads the modules that the program left in a context. */
 void modules_end_context(ze_context_handle_t context);

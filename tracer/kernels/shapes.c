@@ -68,7 +68,8 @@ uint32_t shape_of_transfer(enum trace_command command, enum trace_memory source,
                                              .slm_bytes = TRACE_UNKNOWN,
                                              .source_memory = source,
                                              .target_memory = target});
-    return *known = id;
+    *known = id;
+    return id;
 }
 
 void shapes_forget(void) {

@@ -34,13 +34,13 @@ void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_coun
 void append_unwanted(struct list *list, const struct append_call *call);
 
 /* Each returns what append_end() needs, or NULL if it needs no call. */
-struct append *append_kernel(struct list *list, const struct append_call *call, ze_kernel_handle_t kernel,
+struct append *append_kernel(struct list *list, const struct append_call *call, ze_kernel_handle_t handle,
                              const ze_group_count_t *groups);
 struct append *append_transfer(struct list *list, const struct append_call *call, uint32_t shape,
                                uint64_t bytes);
 
 /* The launch set its own arguments, which may have changed its local memory. */
-void append_reshape(struct append *append, ze_kernel_handle_t kernel, const ze_group_count_t *groups);
+void append_reshape(struct append *append, ze_kernel_handle_t handle, const ze_group_count_t *groups);
 
 void append_end(struct append *append, ze_result_t result);
 

@@ -1,24 +1,10 @@
 #include "tracer/launches/events.h"
 
 #include "tracer/launches/control.h"
+#include "tracer/launches/pools.h"
 
-#define TIMESTAMP_FLAGS (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)
 #define WHY_SIGNALLED "their event was signalled again before they ended"
 #define WHY_DESTROYED "their event was destroyed before they ended"
-
-/* What a pool passes on to its events. */
-struct traits {
-    ze_event_pool_handle_t pool;
-    bool borrowable;
-    bool counter_based, for_immediate, for_regular;
-    bool asked_for_times; /* by the program */
-};
-
-struct pool {
-    struct handle_entry entry;
-    struct traits traits;
-    bool upgraded; /* we added the timestamp flag */
-};
 
 /* What an event stands for. */
 struct link {
@@ -30,19 +16,17 @@ struct link {
 
 struct event {
     struct handle_entry entry;
-    struct traits traits;
+    struct event_traits traits;
     _Atomic uint32_t waiters;
     struct lock lock; /* over the rest; nothing is called under it */
     struct link link;
     struct timer *planned;
 };
 
-static struct handle_map pools, events;
+static struct handle_map events;
 static struct lock unknown_lock;
 /* Spares a recording that has been paused from the start every look-up. */
 static _Atomic bool any_linked;
-/* Saving times from a reset on the device is costly, so after the first one no event is borrowed. */
-static _Atomic bool resets_on_device;
 
 static struct link exchange_link(struct event *event, struct link link) {
     lock_take(&event->lock);
@@ -87,7 +71,7 @@ static void remove_event(ze_event_handle_t handle) {
     free(event);
 }
 
-static struct event *add_event(ze_event_handle_t handle, struct traits traits) {
+static struct event *add_event(ze_event_handle_t handle, struct event_traits traits) {
     struct event *event = calloc(1, sizeof *event);
     if (!event)
         return NULL;
@@ -103,7 +87,7 @@ static struct event *add_unknown_event(ze_event_handle_t handle) {
     lock_take(&unknown_lock);
     struct event *event = handle_map_find(&events, handle);
     if (!event)
-        event = add_event(handle, (struct traits){.asked_for_times = true});
+        event = add_event(handle, (struct event_traits){.asked_for_times = true});
     lock_release(&unknown_lock);
     return event;
 }
@@ -119,7 +103,7 @@ static bool signal_again(struct event *event, struct list *list) {
 
 /* As CommandListCoreFamily::handleCounterBasedEventOperations decides. A graph takes either kind.
  */
-static bool is_refused(const struct traits *traits, const struct list *list) {
+static bool is_refused(const struct event_traits *traits, const struct list *list) {
     bool suits =
         list->queue ? traits->for_immediate || launches_control.capture_count > 0 : traits->for_regular;
     return traits->counter_based && !(list->in_order && suits);
@@ -134,7 +118,7 @@ struct event *event_claim(ze_event_handle_t handle, struct list *list, enum even
         *use = EVENT_REFUSED;
     else if (list && list->recording)
         return event;
-    else if (!signal_again(event, list) && event->traits.borrowable && !resets_on_device)
+    else if (!signal_again(event, list) && event->traits.borrowable && !pools_reset_on_device)
         *use = EVENT_BORROW_OR_SWAP;
     return event;
 }
@@ -247,76 +231,12 @@ struct timer *event_timer_for_host(ze_event_handle_t handle) {
     return NULL;
 }
 
-static struct traits counter_based_traits(bool for_immediate, bool for_regular, bool asked_for_times) {
-    return (struct traits){.counter_based = true,
-                           .for_immediate = for_immediate || !for_regular,
-                           .for_regular = for_regular,
-                           .asked_for_times = asked_for_times};
-}
-
 void event_add_counter_based(ze_event_handle_t handle, ze_event_counter_based_flags_t flags) {
     remove_event(handle);
     add_event(handle, counter_based_traits(flags & ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE,
                                            flags & ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE,
                                            flags & (ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP |
                                                     ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP)));
-}
-
-/* Another process may reset an event that is shared, and a device one that the host cannot see. */
-static bool is_plain(const ze_event_pool_desc_t *description) {
-    return !description->pNext && (description->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE) &&
-           !(description->flags & ZE_EVENT_POOL_FLAG_IPC);
-}
-
-static _Thread_local ze_event_pool_desc_t upgraded_description;
-
-/* Timestamps make every use of an event dearer, so they are added only while most launches are timed. */
-ZE_CALLBACK(before_pool_create, ze_event_pool_create_params_t) {
-    ZE_CALLBACK_GUARD();
-    const ze_event_pool_desc_t *description = *params->pdesc;
-    if (!description || !is_plain(description) || (description->flags & TIMESTAMP_FLAGS) ||
-        launches_control.paused || launches_control.time_one_in > 1 || resets_on_device)
-        return;
-    upgraded_description = *description;
-    upgraded_description.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
-    *params->pdesc = &upgraded_description;
-    *call = (void *)description;
-}
-
-static struct traits traits_of(const ze_event_pool_desc_t *description, bool upgraded) {
-    bool asked_for_times = description->flags & TIMESTAMP_FLAGS;
-    const ze_event_pool_counter_based_exp_desc_t *counters =
-        ze_chained(description->pNext, ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC);
-    if (counters)
-        return counter_based_traits(counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE,
-                                    counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_NON_IMMEDIATE,
-                                    asked_for_times);
-    return (struct traits){.borrowable = is_plain(description) && (asked_for_times || upgraded),
-                           .asked_for_times = asked_for_times};
-}
-
-ZE_CALLBACK(after_pool_create, ze_event_pool_create_params_t) {
-    ZE_CALLBACK_GUARD();
-    if (*call)
-        *params->pdesc = *call;
-    if (result != ZE_RESULT_SUCCESS)
-        return;
-    free(handle_map_remove(&pools, **params->pphEventPool));
-    struct pool *pool = malloc(sizeof *pool);
-    if (!pool)
-        return;
-    pool->upgraded = *call != NULL;
-    pool->traits = traits_of(*params->pdesc, pool->upgraded);
-    pool->traits.pool = **params->pphEventPool;
-    if (!handle_map_add(&pools, **params->pphEventPool, &pool->entry))
-        free(pool);
-}
-
-ZE_CALLBACK(after_pool_get_flags, ze_event_pool_get_flags_params_t) {
-    ZE_CALLBACK_GUARD();
-    struct pool *pool = handle_map_find(&pools, *params->phEventPool);
-    if (result == ZE_RESULT_SUCCESS && pool && pool->upgraded)
-        **params->ppFlags &= ~(ze_event_pool_flags_t)ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
 }
 
 static bool release_if_in_pool(void *entry, void *pool) {
@@ -329,10 +249,10 @@ static bool release_if_in_pool(void *entry, void *pool) {
 /* Programs do destroy a pool before its events, whose memory goes with it. */
 ZE_CALLBACK(before_pool_destroy, ze_event_pool_destroy_params_t) {
     ZE_CALLBACK_GUARD();
-    struct pool *pool = handle_map_remove(&pools, *params->phEventPool);
-    if (pool && pool->traits.borrowable && queues_borrow())
+    const struct event_traits *traits = pool_traits(*params->phEventPool);
+    if (traits && traits->borrowable && queues_borrow())
         handle_map_search(&events, release_if_in_pool, *params->phEventPool);
-    free(pool);
+    pool_remove(*params->phEventPool);
 }
 
 ZE_CALLBACK(after_create, ze_event_create_params_t) {
@@ -340,9 +260,9 @@ ZE_CALLBACK(after_create, ze_event_create_params_t) {
     if (result != ZE_RESULT_SUCCESS)
         return;
     remove_event(**params->pphEvent);
-    struct pool *pool = handle_map_find(&pools, *params->phEventPool);
-    if (pool)
-        add_event(**params->pphEvent, pool->traits);
+    const struct event_traits *traits = pool_traits(*params->phEventPool);
+    if (traits)
+        add_event(**params->pphEvent, *traits);
 }
 
 ZE_CALLBACK(after_create_counter_based, ze_event_counter_based_create_params_t) {
@@ -380,7 +300,7 @@ ZE_CALLBACK(before_device_reset, ze_command_list_append_event_reset_params_t) {
     if (!event || event->traits.counter_based)
         return;
     if (event->traits.borrowable)
-        resets_on_device = true;
+        pools_reset_on_device = true;
     struct list *list = list_find(*params->phCommandList);
     if (list && list->queue)
         settle(event, exchange_link(event, (struct link){.signalled = true}), list,
@@ -388,8 +308,7 @@ ZE_CALLBACK(before_device_reset, ze_command_list_append_event_reset_params_t) {
 }
 
 void events_register(const struct ze_tracer *tracer) {
-    ZE_TRACER_REGISTER(tracer, EventPoolCreate, before_pool_create, after_pool_create);
-    ZE_TRACER_REGISTER(tracer, EventPoolGetFlags, NULL, after_pool_get_flags);
+    pools_register(tracer);
     ZE_TRACER_REGISTER(tracer, EventPoolDestroy, before_pool_destroy, NULL);
     ZE_TRACER_REGISTER(tracer, EventCreate, NULL, after_create);
     ZE_TRACER_REGISTER(tracer, EventCounterBasedCreate, NULL, after_create_counter_based);
@@ -416,8 +335,8 @@ void events_end_context(ze_context_handle_t context) {
 }
 
 void events_forget(void) {
-    handle_map_forget(&pools);
+    pools_forget();
     handle_map_forget(&events);
     lock_release(&unknown_lock);
-    any_linked = resets_on_device = false;
+    any_linked = false;
 }

@@ -13,7 +13,7 @@ struct recording *graph_capturing(struct list *list);
 void graph_capture_began(struct list *list, ze_graph_handle_t graph);
 void graph_capture_ending(struct list *list);
 void graph_capture_ended(struct list *list, ze_result_t result, const ze_graph_handle_t *graph);
-void graph_instantiated(ze_graph_handle_t graph, ze_executable_graph_handle_t executable);
+void graph_instantiated(ze_graph_handle_t handle, ze_executable_graph_handle_t executable);
 struct submission *graph_appending(struct list *list, ze_executable_graph_handle_t executable,
                                    const struct append_call *call);
 /* For a graph or an executable. */

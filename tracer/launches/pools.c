@@ -1,0 +1,98 @@
+#include "tracer/launches/pools.h"
+
+#include "tracer/launches/control.h"
+#include "tracer/ze/handles.h"
+
+#define TIMESTAMP_FLAGS (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)
+
+struct pool {
+    struct handle_entry entry;
+    struct event_traits traits;
+    bool upgraded; /* we added the timestamp flag */
+};
+
+_Atomic bool pools_reset_on_device;
+static struct handle_map pools;
+
+const struct event_traits *pool_traits(ze_event_pool_handle_t handle) {
+    const struct pool *pool = handle_map_find(&pools, handle);
+    return pool ? &pool->traits : NULL;
+}
+
+void pool_remove(ze_event_pool_handle_t handle) {
+    free(handle_map_remove(&pools, handle));
+}
+
+struct event_traits counter_based_traits(bool for_immediate, bool for_regular, bool asked_for_times) {
+    return (struct event_traits){.counter_based = true,
+                                 .for_immediate = for_immediate || !for_regular,
+                                 .for_regular = for_regular,
+                                 .asked_for_times = asked_for_times};
+}
+
+/* Another process may reset an event that is shared, and a device one that the host cannot see. */
+static bool is_plain(const ze_event_pool_desc_t *description) {
+    return !description->pNext && (description->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE) &&
+           !(description->flags & ZE_EVENT_POOL_FLAG_IPC);
+}
+
+static _Thread_local ze_event_pool_desc_t upgraded_description;
+
+/* Timestamps make every use of an event dearer, so they are added only while most launches are timed. */
+ZE_CALLBACK(before_pool_create, ze_event_pool_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    const ze_event_pool_desc_t *description = *params->pdesc;
+    if (!description || !is_plain(description) || (description->flags & TIMESTAMP_FLAGS) ||
+        launches_control.paused || launches_control.time_one_in > 1 || pools_reset_on_device)
+        return;
+    upgraded_description = *description;
+    upgraded_description.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+    *params->pdesc = &upgraded_description;
+    *call = (void *)description;
+}
+
+static struct event_traits traits_of(const ze_event_pool_desc_t *description, bool upgraded) {
+    bool asked_for_times = description->flags & TIMESTAMP_FLAGS;
+    const ze_event_pool_counter_based_exp_desc_t *counters =
+        ze_chained(description->pNext, ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC);
+    if (counters)
+        return counter_based_traits(counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE,
+                                    counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_NON_IMMEDIATE,
+                                    asked_for_times);
+    return (struct event_traits){.borrowable = is_plain(description) && (asked_for_times || upgraded),
+                                 .asked_for_times = asked_for_times};
+}
+
+ZE_CALLBACK(after_pool_create, ze_event_pool_create_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (*call)
+        *params->pdesc = *call;
+    if (result != ZE_RESULT_SUCCESS)
+        return;
+    pool_remove(**params->pphEventPool);
+    struct pool *pool = malloc(sizeof *pool);
+    if (!pool)
+        return;
+    pool->upgraded = *call != NULL;
+    pool->traits = traits_of(*params->pdesc, pool->upgraded);
+    pool->traits.pool = **params->pphEventPool;
+    if (!handle_map_add(&pools, **params->pphEventPool, &pool->entry))
+        free(pool);
+}
+
+ZE_CALLBACK(after_pool_get_flags, ze_event_pool_get_flags_params_t) {
+    ZE_CALLBACK_GUARD();
+    struct pool *pool = handle_map_find(&pools, *params->phEventPool);
+    if (result == ZE_RESULT_SUCCESS && pool && pool->upgraded)
+        **params->ppFlags &= ~(ze_event_pool_flags_t)ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+}
+
+void pools_register(const struct ze_tracer *tracer) {
+    ZE_TRACER_REGISTER(tracer, EventPoolCreate, before_pool_create, after_pool_create);
+    ZE_TRACER_REGISTER(tracer, EventPoolGetFlags, NULL, after_pool_get_flags);
+}
+
+void pools_forget(void) {
+    handle_map_forget(&pools);
+    pools_reset_on_device = false;
+}

@@ -1,0 +1,27 @@
+/* The program's event pools, which get timestamps added where their events could be borrowed. Any thread may
+ * call these functions. */
+#pragma once
+
+#include "tracer/ze/callbacks.h"
+
+/* What a pool passes on to its events. */
+struct event_traits {
+    ze_event_pool_handle_t pool;
+    bool borrowable;
+    bool counter_based, for_immediate, for_regular;
+    bool asked_for_times; /* by the program */
+};
+
+/* Saving times from a reset on the device is costly, so after the first one no event is borrowed. */
+extern _Atomic bool pools_reset_on_device;
+
+/* NULL for a pool that came by IPC, or could not be followed. */
+const struct event_traits *pool_traits(ze_event_pool_handle_t handle);
+void pool_remove(ze_event_pool_handle_t handle);
+
+struct event_traits counter_based_traits(bool for_immediate, bool for_regular, bool asked_for_times);
+
+void pools_register(const struct ze_tracer *tracer);
+
+/* In the child of a fork. */
+void pools_forget(void);
