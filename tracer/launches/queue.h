@@ -98,9 +98,9 @@ void queue_release_timer(struct queue *queue, struct timer *timer);
 /* For the appending thread: counts a command that is not timed by choice. */
 void queue_count_skipped(struct queue *queue, const struct tally_key *key);
 
-/* Records a submission, and takes over what `launch` holds. One that the driver has yet to accept is not
+/* Records a submission, and takes over what the launch holds. One that the driver has yet to accept is not
  * collected until queue_accept(). */
-struct launch_ref queue_submit(struct queue *queue, const struct launch *launch, bool accepted);
+struct launch_ref queue_submit(struct queue *queue, const struct launch *submitted, bool accepted);
 
 /* Gives the driver's answer for a launch that was submitted ahead of it. */
 void queue_accept(struct launch_ref ref, bool accepted);
