@@ -75,8 +75,7 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
     assemble_kernels(analysis, leaves);
     assemble_rows(analysis, leaves);
     warn_of_selection(analysis);
-    if (analysis_diagnose)
-        analysis_diagnose(analysis);
+    analysis_diagnose(analysis);
     return analysis;
 }
 

@@ -300,4 +300,4 @@ uint64_t analysis_trend(const struct analysis *analysis, enum trend_series serie
                         size_t count);
 
 /* Fills the findings of the run and of its kernels. analysis_run() calls it last. */
-void analysis_diagnose(struct analysis *analysis) __attribute__((weak));
+void analysis_diagnose(struct analysis *analysis);

@@ -2,8 +2,6 @@
 #include "report/views/json_parts.h"
 #include "report/views/limits.h"
 
-#pragma weak json_of_limits
-
 json_t *json_of_spread(const struct spread *spread, bool is_time) {
     if (!spread->count)
         return json_null();
@@ -165,8 +163,7 @@ json_t *json_of_kernels(const struct analysis *analysis, unsigned top) {
             put(object, "tiles", json_of_tiles(kernel));
         if (kernel->rank_ns.count)
             put(object, "rank_total_ns", json_of_spread(&kernel->rank_ns, true));
-        if (json_of_limits)
-            put(object, "limits", json_of_limits(kernel));
+        put(object, "limits", json_of_limits(kernel));
         put(object, "findings", json_of_findings(kernel->findings));
     }
     return array;

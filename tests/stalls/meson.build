@@ -1,0 +1,2 @@
+executable('stall-trace', 'stall_trace.c', dependencies: report_dep)
+executable('shaped-launches', 'shaped_launches.c', dependencies: program_dep)
