@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from beds import IntelDriver, Simulator
-from ledger import assert_report_matches_ledger
+from ledger import Ledger, assert_report_matches_ledger
 from samples import Samples, actions, proceed, script, wait_for_streamer, wait_until, warnings
 
 STREAM = ["--collect", "stream"]
@@ -119,9 +119,10 @@ def test_a_default_run_of_ten_seconds_queries_every_kernel_and_streams_nine_tent
 def test_the_counters_change_hands_again_and_again(lab):
     kernels = ["alpha", "beta", "gamma", "delta"]
     run = lab.record(script(*(step for name in kernels for step in (f"launch {name} 1", "hold"))), wait=False)
-    for count in range(1, 5):
+    for _ in kernels:
         assert run.hear() == "holding"
-        wait_until(lambda: Samples(run).holders.count("stream") >= count and Samples(run).holders[-1] == "stream",
+        end_ns = Ledger(run.ledger_path)["kernel"][-1]["end_ns"]
+        wait_until(lambda: any(line["time_ns"] > end_ns for line in actions(run, "streamer", group="ComputeBasic")),
                    "a hand-over")
         run.tell()
     samples = Samples(run.finish())

@@ -13,7 +13,7 @@ HOT = "[kernel alpha]\nduration=150ms\npower_w=400\nfrequency_mhz=900\nthrottle=
 SOURCES = {
     "frequency": {"frequency", "requested_frequency", "throttle_reasons"},
     "power": {"energy", "power"},
-    "limits": {"power_limit", "burst_power_limit"},
+    "limits": {"power_limit"},
     "performance": {"performance_factor"},
     "temperature": {"temperature", "memory_temperature"},
     "engines": {"engine_activity", "compute_activity", "copy_activity"},
