@@ -93,7 +93,7 @@ def test_a_reading_that_fails_is_a_loss_and_costs_no_energy(lab):
 
 def test_without_sysman_the_report_says_why(lab):
     run = lab.record(script("launch alpha 1"), Simulator("[sysman]\nmissing=init"), TELEMETRY)
-    assert any("no telemetry" in warning for warning in run.report["warnings"])
+    assert any("no telemetry" in note for note in run.report["notes"])
     assert run.report["summary"].get("energy_j") is None
 
 
