@@ -1,196 +1,264 @@
-/* `zeprof stalls` for programs: JSON and CSV. Both hold one kernel in memory at a time. */
+/* `zeprof stalls` for programs: JSON and CSV. Both hold one kernel in memory at a time.
+ *
+ * A trace may have millions of rows, nearly all numbers and a few repeated paths. So the libraries quote each
+ * text once, and the rows are put together here, several times faster than a tree of JSON values. */
 #include "report/analysis/code/flow.h"
 #include "report/views/format.h"
 #include "report/views/json.h"
 #include "report/views/stalls.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
-static void set_place(json_t *object, const char *file_key, const char *line_key, const struct place *place) {
-    json_object_set_new_nocheck(object, file_key, json_of_text(place ? place->file : NULL));
-    json_object_set_new_nocheck(object, line_key, place ? json_integer(place->line) : json_null());
+/* The rows of one kernel. */
+struct rows {
+    GString *text;
+    unsigned reasons; /* a bit for each that the devices have */
+    const char *missing;
+    char *(*quote)(const char *text);
+    GHashTable *quoted; /* by the text's address */
+};
+
+static struct rows rows_new(const struct analysis *analysis, const char *missing,
+                            char *(*quote)(const char *)) {
+    return (struct rows){g_string_new(NULL), analysis->stall_reasons, missing, quote,
+                         g_hash_table_new_full(NULL, NULL, NULL, free)};
 }
 
-static json_t *with_stalls(json_t *object, const struct analysis *analysis,
-                           const struct stall_counts *stalls) {
-    json_object_set_new_nocheck(object, "samples", json_of_count(stall_counts_total(stalls)));
-    json_object_set_new_nocheck(object, "stalls", json_of_stalls(analysis, stalls));
-    return object;
+static GString *rows_finish(struct rows *rows) {
+    g_hash_table_unref(rows->quoted);
+    return rows->text;
 }
 
-static json_t *json_of_awaited(const struct listed_instruction *awaited) {
-    if (!awaited)
-        return json_null();
-    json_t *object = json_pack("{s:o, s:s, s:o}", "offset", json_of_count(awaited->offset), "kind",
-                               flow_kind(awaited->text), "asm", json_of_text(awaited->text));
-    set_place(object, "file", "line", place_of_user(awaited->place));
-    return object;
+static inline void put(struct rows *rows, const char *plain) {
+    GString *text = rows->text;
+    size_t length = text->len, size = strlen(plain);
+    if (length + size >= text->allocated_len)
+        g_string_set_size(text, length + size);
+    memcpy(text->str + length, plain, size + 1);
+    text->len = length + size;
 }
 
-static json_t *json_of_instruction(const struct analysis *analysis,
-                                   const struct listed_instruction *instruction) {
-    json_t *object = json_object(), *calls = json_array();
-    for (const struct place *call = instruction->place; call && (call = call->inlined_at);) {
-        json_t *place = json_object();
-        set_place(place, "file", "line", call);
-        json_array_append_new(calls, place);
-    }
-    json_object_set_new_nocheck(object, "offset", json_of_count(instruction->offset));
-    json_object_set_new_nocheck(object, "asm", json_of_text(instruction->text));
-    set_place(object, "file", "line", instruction->place);
-    json_object_set_new_nocheck(object, "inlined_at", calls);
-    set_place(object, "user_file", "user_line", place_of_user(instruction->place));
-    json_object_set_new_nocheck(object, "waits_for", json_of_awaited(instruction->awaited));
-    return with_stalls(object, analysis, instruction->stalls);
+static inline void put_count(struct rows *rows, const char *before, uint64_t count) {
+    char digits[24], *at = digits + sizeof digits - 1;
+    *at = '\0';
+    uint64_t left = count;
+    do
+        *--at = (char)('0' + left % 10);
+    while (left /= 10);
+    put(rows, before);
+    put(rows, count == TRACE_UNKNOWN ? rows->missing : at);
 }
 
-static json_t *json_of_line(const struct analysis *analysis, const struct listed_line *line) {
-    json_t *object = json_object();
-    set_place(object, "file", "line", line->place);
-    json_object_set_new(object, "source", json_of_text(line->text));
-    return with_stalls(object, analysis, &line->stalls);
+static void put_text(struct rows *rows, const char *before, const char *text) {
+    char *quoted = text ? g_hash_table_lookup(rows->quoted, text) : NULL;
+    if (text && !quoted)
+        g_hash_table_insert(rows->quoted, (void *)text, quoted = rows->quote(text));
+    put(rows, before);
+    put(rows, quoted ? quoted : rows->missing);
 }
 
-static json_t *json_of_loop(const struct analysis *analysis, const struct listed_loop *loop) {
-    json_t *object =
-        json_pack("{s:o, s:o, s:i, s:b}", "first_offset", json_of_count(loop->first_offset), "last_offset",
-                  json_of_count(loop->last_offset), "depth", loop->depth, "inferred", loop->inferred);
-    set_place(object, "file", "line", loop->place);
-    return with_stalls(object, analysis, &loop->stalls);
-}
-
-static json_t *json_of_texts(const GPtrArray *texts) {
-    json_t *array = json_array();
-    EACH (char, text, texts) {
-        json_array_append_new(array, json_of_text(text));
-    }
-    return array;
+static void put_place(struct rows *rows, const char *before_file, const char *before_line,
+                      const struct place *place) {
+    put_text(rows, before_file, place ? place->file : NULL);
+    put_count(rows, before_line, place ? place->line : TRACE_UNKNOWN);
 }
 
 static bool is_shown(const struct listing *listing, const struct listed_instruction *instruction) {
     return instruction->samples || listing->is_whole;
 }
 
-json_t *json_of_listing(const struct analysis *analysis, const struct listing *listing) {
-    const struct kernel *kernel = listing->variant->kernel;
-    json_t *loops = json_array(), *lines = json_array(), *instructions = json_array();
-    for (unsigned i = 0; i < listing->loops->len; i++)
-        json_array_append_new(loops,
-                              json_of_loop(analysis, &g_array_index(listing->loops, struct listed_loop, i)));
-    for (unsigned i = 0; i < listing->lines->len; i++)
-        json_array_append_new(lines,
-                              json_of_line(analysis, &g_array_index(listing->lines, struct listed_line, i)));
-    for (size_t i = 0; i < listing->instruction_count; i++)
-        if (is_shown(listing, &listing->instructions[i]))
-            json_array_append_new(instructions, json_of_instruction(analysis, &listing->instructions[i]));
-
-    json_t *object =
-        json_pack("{s:s, s:s, s:o, s:o}", "id", listing->variant->id, "kernel_id", kernel->id, "name",
-                  json_of_text(kernel->symbol->name), "symbol", json_of_text(kernel->symbol->mangled));
-    with_stalls(object, analysis, &listing->variant->tally.stalls);
-    json_object_update_new(object, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "findings",
-                                             json_of_findings(kernel->findings), "notes",
-                                             json_of_texts(listing->notes), "source_files",
-                                             json_of_texts(listing->source_files), "loops", loops, "lines",
-                                             lines, "instructions", instructions));
-    return object;
+static char *dump_json(json_t *value, size_t flags) {
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | flags);
+    json_decref(value);
+    if (!text)
+        g_error("out of memory");
+    return text;
 }
 
-typedef void print_listing(FILE *out, const struct analysis *analysis, const struct listing *listing,
-                           bool is_first);
+static char *quote_json(const char *text) {
+    return dump_json(json_of_text(text), 0);
+}
+
+/* Opens an object with the members of `head`. */
+static void put_json_head(struct rows *rows, json_t *head) {
+    char *members = dump_json(head, JSON_EMBED);
+    put(rows, "{");
+    put(rows, members);
+    free(members);
+}
+
+static void put_json_stalls(struct rows *rows, const struct stall_counts *stalls) {
+    put_count(rows, ",\"samples\":", stall_counts_total(stalls));
+    put(rows, ",\"stalls\":{");
+    const char *before = "\"";
+    for (size_t reason = 0; reason < STALL_REASON_COUNT; reason++) {
+        if (!(rows->reasons >> reason & 1))
+            continue;
+        put(rows, before);
+        put(rows, stall_reason_names[reason]);
+        put_count(rows, "\":", stalls->of[reason]);
+        before = ",\"";
+    }
+    put(rows, "}");
+}
+
+static void start_json_element(struct rows *rows) {
+    put(rows, rows->text->str[rows->text->len - 1] == '[' ? "\n{" : ",\n{");
+}
+
+static void put_json_loop(struct rows *rows, const struct listed_loop *loop) {
+    start_json_element(rows);
+    put_count(rows, "\"first_offset\":", loop->first_offset);
+    put_count(rows, ",\"last_offset\":", loop->last_offset);
+    put_count(rows, ",\"depth\":", loop->depth);
+    put(rows, loop->inferred ? ",\"inferred\":true" : ",\"inferred\":false");
+    put_place(rows, ",\"file\":", ",\"line\":", loop->place);
+    put_json_stalls(rows, &loop->stalls);
+    put(rows, "}");
+}
+
+static void put_json_line(struct rows *rows, const struct listed_line *line) {
+    start_json_element(rows);
+    put_place(rows, "\"file\":", ",\"line\":", line->place);
+    put_text(rows, ",\"source\":", line->text);
+    put_json_stalls(rows, &line->stalls);
+    put(rows, "}");
+}
+
+static void put_json_awaited(struct rows *rows, const struct listed_instruction *awaited) {
+    put(rows, awaited ? ",\"waits_for\":{" : ",\"waits_for\":null");
+    if (!awaited)
+        return;
+    put_count(rows, "\"offset\":", awaited->offset);
+    put_text(rows, ",\"kind\":", flow_kind(awaited->text));
+    put_text(rows, ",\"asm\":", awaited->text);
+    put_place(rows, ",\"file\":", ",\"line\":", place_of_user(awaited->place));
+    put(rows, "}");
+}
+
+static void put_json_instruction(struct rows *rows, const struct listed_instruction *instruction) {
+    start_json_element(rows);
+    put_count(rows, "\"offset\":", MIN(instruction->offset, INT64_MAX));
+    put_text(rows, ",\"asm\":", instruction->text);
+    put_place(rows, ",\"file\":", ",\"line\":", instruction->place);
+    put(rows, ",\"inlined_at\":[");
+    for (const struct place *call = instruction->place; call && (call = call->inlined_at);) {
+        put_place(rows, "{\"file\":", ",\"line\":", call);
+        put(rows, call->inlined_at ? "}," : "}");
+    }
+    put_place(rows, "],\"user_file\":", ",\"user_line\":", place_of_user(instruction->place));
+    put_json_awaited(rows, instruction->awaited);
+    put_json_stalls(rows, instruction->stalls);
+    put(rows, "}");
+}
+
+static json_t *json_of_texts(const GPtrArray *texts) {
+    json_t *array = json_array();
+    EACH (char, text, texts)
+        json_array_append_new(array, json_of_text(text));
+    return array;
+}
+
+static GString *json_rows(const struct analysis *analysis, const struct listing *listing) {
+    const struct kernel *kernel = listing->variant->kernel;
+    struct rows rows = rows_new(analysis, "null", quote_json);
+    put_json_head(&rows, json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "id", listing->variant->id,
+                                   "kernel_id", kernel->id, "name", json_of_text(kernel->symbol->name),
+                                   "symbol", json_of_text(kernel->symbol->mangled), "findings",
+                                   json_of_findings(kernel->findings), "notes", json_of_texts(listing->notes),
+                                   "source_files", json_of_texts(listing->source_files)));
+    put_json_stalls(&rows, &listing->variant->tally.stalls);
+    put(&rows, ",\"loops\":[");
+    for (unsigned i = 0; i < listing->loops->len; i++)
+        put_json_loop(&rows, &g_array_index(listing->loops, struct listed_loop, i));
+    put(&rows, "],\"lines\":[");
+    for (unsigned i = 0; i < listing->lines->len; i++)
+        put_json_line(&rows, &g_array_index(listing->lines, struct listed_line, i));
+    put(&rows, "],\"instructions\":[");
+    for (size_t i = 0; i < listing->instruction_count; i++)
+        if (is_shown(listing, &listing->instructions[i]))
+            put_json_instruction(&rows, &listing->instructions[i]);
+    put(&rows, "]}");
+    return rows_finish(&rows);
+}
+
+json_t *json_of_listing(const struct analysis *analysis, const struct listing *listing) {
+    g_autoptr(GString) text = json_rows(analysis, listing);
+    json_t *object = json_loadb(text->str, text->len, 0, NULL);
+    return object ? object : json_object();
+}
 
 static void print_listings(FILE *out, const struct analysis *analysis, const struct stalls_options *options,
-                           GHashTable *source_files, print_listing *print) {
+                           GString *(*rows_of)(const struct analysis *, const struct listing *),
+                           const char *between, GHashTable *source_files) {
     struct lister *lister = lister_new(analysis, &options->listing);
     g_autoptr(GPtrArray) variants = listing_variants(analysis, options->top);
     for (unsigned i = 0; i < variants->len && !ferror(out); i++) {
         struct listing *listing = listing_new(lister, variants->pdata[i]);
-        print(out, analysis, listing, i == 0);
-        EACH (char, path, listing->source_files) {
+        g_autoptr(GString) rows = rows_of(analysis, listing);
+        fputs(i ? between : "", out);
+        fwrite(rows->str, 1, rows->len, out);
+        EACH (char, path, listing->source_files)
             g_hash_table_add(source_files, g_strdup(path));
-        }
         listing_free(listing);
     }
     lister_free(lister);
 }
 
-static void print_json_listing(FILE *out, const struct analysis *analysis, const struct listing *listing,
-                               bool is_first) {
-    json_t *object = json_of_listing(analysis, listing);
-    fputs(is_first ? "\n" : ",\n", out);
-    json_dumpf(object, out, JSON_COMPACT);
-    json_decref(object);
-}
-
 void stalls_json(FILE *out, const struct analysis *analysis, const struct stalls_options *options,
                  GHashTable *source_files) {
     json_t *losses = json_array();
-    EACH (struct loss, loss, analysis->losses) {
+    EACH (struct loss, loss, analysis->losses)
         json_array_append_new(losses, json_pack("{s:o, s:o, s:o}", "what", json_of_text(loss->what), "count",
                                                 json_of_count(loss->count), "why", json_of_text(loss->why)));
-    }
-    json_t *head = json_pack("{s:i, s:o, s:o, s:o, s:o}", "schema", 1, "unattributed",
-                             json_of_count(stall_counts_total(&analysis->unattributed)), "ambiguous",
-                             json_of_count(stall_counts_total(&analysis->ambiguous)), "losses", losses,
-                             "warnings", json_of_texts(analysis->warnings));
-    fputc('{', out);
-    json_dumpf(head, out, JSON_COMPACT | JSON_EMBED);
-    json_decref(head);
-    fputs(",\"kernels\":[", out);
-    print_listings(out, analysis, options, source_files, print_json_listing);
+    char *head = dump_json(json_pack("{s:i, s:o, s:o, s:o, s:o}", "schema", 1, "unattributed",
+                                     json_of_count(stall_counts_total(&analysis->unattributed)), "ambiguous",
+                                     json_of_count(stall_counts_total(&analysis->ambiguous)), "losses",
+                                     losses, "warnings", json_of_texts(analysis->warnings)),
+                           JSON_EMBED);
+    fprintf(out, "{%s,\"kernels\":[\n", head);
+    free(head);
+    print_listings(out, analysis, options, json_rows, ",\n", source_files);
     fputs("\n]}\n", out);
 }
 
-/* A reason that the device does not have stays empty. */
-static void print_csv_counts(FILE *out, const struct analysis *analysis, const struct stall_counts *stalls) {
-    fprintf(out, ",%" PRIu64, stall_counts_total(stalls));
-    for (size_t reason = 0; reason < STALL_REASON_COUNT; reason++) {
-        fputc(',', out);
-        if (analysis->stall_reasons >> reason & 1)
-            fprintf(out, "%" PRIu64, stalls->of[reason]);
-    }
-    fputc('\n', out);
+static char *quote_csv(const char *text) {
+    char *quoted;
+    size_t size;
+    FILE *field = open_memstream(&quoted, &size);
+    if (!field)
+        g_error("out of memory");
+    print_csv_text(field, text);
+    fclose(field);
+    return quoted;
 }
 
-static void print_csv_field(FILE *out, const char *text) {
-    fputc(',', out);
-    if (text)
-        print_csv_text(out, text);
+static void put_csv_row(struct rows *rows, const struct variant *variant,
+                        const struct listed_instruction *instruction) {
+    put_text(rows, "", variant->id);
+    put_text(rows, ",", variant->label);
+    put_count(rows, ",", instruction->offset);
+    put_text(rows, ",", instruction->text);
+    put_place(rows, ",", ",", instruction->place);
+    put_place(rows, ",", ",", place_of_user(instruction->place));
+    put_count(rows, ",", instruction->awaited ? instruction->awaited->offset : TRACE_UNKNOWN);
+    put_count(rows, ",", stall_counts_total(instruction->stalls));
+    for (size_t reason = 0; reason < STALL_REASON_COUNT; reason++)
+        put_count(rows, ",", rows->reasons >> reason & 1 ? instruction->stalls->of[reason] : TRACE_UNKNOWN);
+    put(rows, "\n");
 }
 
-static void print_csv_place(FILE *out, const struct place *place) {
-    print_csv_field(out, place ? place->file : NULL);
-    fputc(',', out);
-    if (place)
-        fprintf(out, "%u", place->line);
-}
-
-static void print_csv_row(FILE *out, const struct analysis *analysis, const struct variant *variant,
-                          const struct listed_instruction *instruction) {
-    print_csv_text(out, variant->id);
-    print_csv_field(out, variant->label);
-    fputc(',', out);
-    if (instruction->offset != TRACE_UNKNOWN)
-        fprintf(out, "%" PRIu64, instruction->offset);
-    print_csv_field(out, instruction->text);
-    print_csv_place(out, instruction->place);
-    print_csv_place(out, place_of_user(instruction->place));
-    fputc(',', out);
-    if (instruction->awaited)
-        fprintf(out, "%" PRIu64, instruction->awaited->offset);
-    print_csv_counts(out, analysis, instruction->stalls);
-}
-
-static void print_csv_listing(FILE *out, const struct analysis *analysis, const struct listing *listing,
-                              bool is_first) {
+static GString *csv_rows(const struct analysis *analysis, const struct listing *listing) {
     const struct variant *variant = listing->variant;
+    struct rows rows = rows_new(analysis, "", quote_csv);
     if (!variant->site_count)
-        print_csv_row(
-            out, analysis, variant,
-            &(struct listed_instruction){.offset = TRACE_UNKNOWN, .stalls = &variant->tally.stalls});
+        put_csv_row(&rows, variant,
+                    &(struct listed_instruction){.offset = TRACE_UNKNOWN, .stalls = &variant->tally.stalls});
     for (size_t i = 0; i < listing->instruction_count; i++)
         if (is_shown(listing, &listing->instructions[i]))
-            print_csv_row(out, analysis, variant, &listing->instructions[i]);
+            put_csv_row(&rows, variant, &listing->instructions[i]);
+    return rows_finish(&rows);
 }
 
 void stalls_csv(FILE *out, const struct analysis *analysis, const struct stalls_options *options) {
@@ -200,5 +268,5 @@ void stalls_csv(FILE *out, const struct analysis *analysis, const struct stalls_
     fputc('\n', out);
     struct stalls_options without_text = *options;
     without_text.listing.without_sources = true;
-    print_listings(out, analysis, &without_text, NULL, print_csv_listing);
+    print_listings(out, analysis, &without_text, csv_rows, "", NULL);
 }

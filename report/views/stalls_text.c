@@ -340,9 +340,10 @@ static void print_footer(const struct page *page, const struct stalls_options *o
     }
     report_caveats(page->out, page->analysis);
     const struct variant *first = variants->len ? variants->pdata[0] : NULL;
+    g_autofree char *trace = format_safe(traces_name(page->analysis->traces));
     if (first && first->site_count && !options->listing.disassemble_all)
-        fprintf(page->out, "%-*szeprof stalls --kernel @%s --asm    lists every instruction\n",
-                HEADING_COLUMNS, "Next", first->id);
+        fprintf(page->out, "%-*szeprof stalls %s --kernel @%s --asm    lists every instruction\n",
+                HEADING_COLUMNS, "Next", trace, first->id);
 }
 
 void stalls_text(FILE *out, const struct analysis *analysis, const struct stalls_options *options) {

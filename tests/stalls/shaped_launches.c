@@ -15,15 +15,16 @@ static void append_step(const struct gpu *gpu, ze_module_handle_t module, ze_com
     size_t name_length = strcspn(step, ":");
     if (!step[name_length]) {
         size_t size_bytes = strtoul(step, NULL, 10);
-        ZE(zeCommandListAppendMemoryCopy(list, gpu_device_memory(gpu, size_bytes), gpu_host_memory(gpu, size_bytes),
-                                         size_bytes, NULL, 0, NULL));
+        ZE(zeCommandListAppendMemoryCopy(list, gpu_device_memory(gpu, size_bytes),
+                                         gpu_host_memory(gpu, size_bytes), size_bytes, NULL, 0, NULL));
         return;
     }
     char name[64];
     snprintf(name, sizeof name, "%.*s", (int)name_length, step);
     ze_group_count_t groups = {strtoul(step + name_length + 1, &end, 10), 1, 1};
     ze_kernel_handle_t kernel;
-    ZE(zeKernelCreate(module, &(ze_kernel_desc_t){ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = name}, &kernel));
+    ZE(zeKernelCreate(module, &(ze_kernel_desc_t){ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = name},
+                      &kernel));
     ZE(zeKernelSetGroupSize(kernel, strtoul(end + 1, NULL, 10), 1, 1));
     ZE(zeCommandListAppendLaunchKernel(list, kernel, &groups, NULL, 0, NULL));
 }

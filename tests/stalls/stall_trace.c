@@ -1,7 +1,7 @@
 /* stall-trace DIRECTORY ROWS BINARY...
  *
- * Writes a trace in which each kernel of each binary ran once, and has samples at up to ROWS offsets: one Active
- * and two SbidStall at every eighth byte of its code. It prints the number of rows. */
+ * Writes a trace in which each kernel of each binary ran once, and has samples at up to ROWS offsets: one
+ * Active and two SbidStall at every eighth byte of its code. It prints the number of rows. */
 #include "report/analysis/code/zebin.h"
 #include "tracer/trace/builder.h"
 #include "tracer/trace/file.h"
@@ -13,8 +13,9 @@
 
 #define ROWS_PER_RECORD 512
 
-static const char *const reasons[] = {"Active",    "ControlStall", "PipeStall",       "SendStall", "DistStall",
-                                      "SbidStall", "SyncStall",    "InstrFetchStall", "OtherStall"};
+static const char *const reasons[] = {"Active",    "ControlStall",    "PipeStall",
+                                      "SendStall", "DistStall",       "SbidStall",
+                                      "SyncStall", "InstrFetchStall", "OtherStall"};
 static const uint8_t counts[] = {1, 0, 0, 0, 0, 2, 0, 0, 0};
 
 static struct trace_stream *definitions, *samples;
@@ -24,20 +25,30 @@ static void write_rows(uint64_t rows) {
     for (uint64_t first = 0; first < rows; first += ROWS_PER_RECORD) {
         uint8_t bytes[ROWS_PER_RECORD * (TRACE_VARINT_MAX_BYTES + sizeof counts)], *at = bytes;
         for (uint64_t row = first; row < MIN(rows, first + ROWS_PER_RECORD); row++)
-            at = mempcpy(trace_put_varint(at, (row == first ? row : 1) * CODE_SLOT_BYTES), counts, sizeof counts);
-        trace_write_stalls(samples, &(struct trace_stalls){.group = 1, .device = 1, .address_bits = 32,
-                                                           .rows = {bytes, at - bytes}, .kernel = kernel_count});
+            at = mempcpy(trace_put_varint(at, (row == first ? row : 1) * CODE_SLOT_BYTES), counts,
+                         sizeof counts);
+        trace_write_stalls(samples, &(struct trace_stalls){.group = 1,
+                                                           .device = 1,
+                                                           .address_bits = 32,
+                                                           .rows = {bytes, at - bytes},
+                                                           .kernel = kernel_count});
     }
     row_count += rows;
 }
 
 static void write_kernel(const char *symbol, uint64_t binary_hash, uint64_t rows) {
     uint64_t id = ++kernel_count;
-    trace_write_kernel(definitions,
-                       &(struct trace_kernel){.id = id, .symbol = symbol, .code_hash = id, .binary_hash = binary_hash});
+    trace_write_kernel(
+        definitions,
+        &(struct trace_kernel){.id = id, .symbol = symbol, .code_hash = id, .binary_hash = binary_hash});
     trace_write_shape(definitions, &(struct trace_shape){.id = id, .kernel = id});
-    trace_write_totals(definitions, &(struct trace_totals){.queue = 1, .shape = id, .submitted = 1, .ended = 1,
-                                                           .timed = 1, .total_ticks = 1000, .min_ticks = 1000,
+    trace_write_totals(definitions, &(struct trace_totals){.queue = 1,
+                                                           .shape = id,
+                                                           .submitted = 1,
+                                                           .ended = 1,
+                                                           .timed = 1,
+                                                           .total_ticks = 1000,
+                                                           .min_ticks = 1000,
                                                            .max_ticks = 1000});
     write_rows(rows);
 }
@@ -56,7 +67,8 @@ static void write_module(const char *directory, const char *path, uint64_t max_r
         GElf_Shdr header;
         GElf_Sym symbol;
         gelf_getshdr(section, &header);
-        for (int i = 0; header.sh_type == SHT_SYMTAB && gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+        for (int i = 0; header.sh_type == SHT_SYMTAB && gelf_getsym(elf_getdata(section, NULL), i, &symbol);
+             i++)
             if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
                 write_kernel(elf_strptr(elf, header.sh_link, symbol.st_name), hash,
                              MIN(max_rows, symbol.st_size / CODE_SLOT_BYTES));
@@ -73,11 +85,17 @@ int main(int argc, char **argv) {
         g_error("cannot create %s", path);
     definitions = trace_builder_stream(builder, TRACE_CHUNK_DEFINITIONS);
     samples = trace_builder_stream(builder, TRACE_CHUNK_SAMPLES);
-    trace_write_process(definitions, &(struct trace_process){.pid = 1, .command = "stall-trace", .rank = TRACE_UNKNOWN,
-                                                             .local_rank = TRACE_UNKNOWN, .world_size = TRACE_UNKNOWN});
+    trace_write_process(definitions, &(struct trace_process){.origin = TRACE_ORIGIN_IMPORTED,
+                                                             .command = "stall-trace",
+                                                             .rank = TRACE_UNKNOWN,
+                                                             .local_rank = TRACE_UNKNOWN,
+                                                             .world_size = TRACE_UNKNOWN});
     trace_write_exit(definitions, &(struct trace_exit){.time_ns = 1000000000});
-    trace_write_device(definitions, &(struct trace_device){.id = 1, .name = "Simulated GPU", .tile = TRACE_UNKNOWN,
-                                                           .timer_hz = 1000000000, .kernel_timestamp_bits = 64});
+    trace_write_device(definitions, &(struct trace_device){.id = 1,
+                                                           .name = "Simulated GPU",
+                                                           .tile = TRACE_UNKNOWN,
+                                                           .timer_hz = 1000000000,
+                                                           .kernel_timestamp_bits = 64});
     trace_write_queue(definitions, &(struct trace_queue){.id = 1, .device = 1});
     trace_write_group(definitions, &(struct trace_group){1, 1, "EuStallSampling", TRACE_SAMPLING_STALLS,
                                                          G_N_ELEMENTS(reasons)});

@@ -11,7 +11,8 @@
 
 #include <cmocka.h>
 
-#define LOAD(token) "send.ugm (32|M0) r7 r9 null:0 0x0 0x08200580 {$" #token "} // wr:4+0, rd:2; load.ugm.d32.a64"
+#define LOAD(token) \
+    "send.ugm (32|M0) r7 r9 null:0 0x0 0x08200580 {$" #token "} // wr:4+0, rd:2; load.ugm.d32.a64"
 #define USE(token) "add (32|M0) r8.0<1>:f r7.0<1;1,0>:f r8.0<1;1,0>:f {Compacted,$" #token ".dst}"
 #define JUMP_IF(index) "(W&f0.0) jmpi L" #index
 #define JUMP(index) "(W) jmpi L" #index
@@ -25,7 +26,8 @@ static void analyse(const char *const *texts) {
     instructions = g_array_new(false, false, sizeof(struct iga_instruction));
     for (uint32_t i = 0; texts[i]; i++) {
         const char *label = strstr(texts[i], "jmpi L");
-        struct iga_instruction instruction = {i, label ? strtoul(label + 6, NULL, 10) : IGA_NO_TARGET, (char *)texts[i]};
+        struct iga_instruction instruction = {i, label ? strtoul(label + 6, NULL, 10) : IGA_NO_TARGET,
+                                              (char *)texts[i]};
         g_array_append_val(instructions, instruction);
     }
     flow = flow_analyse(instructions);
@@ -82,9 +84,11 @@ static void return_from_a_cold_block_is_no_loop(void **state) {
 
 static void awaited_instructions_are_named_by_what_they_do(void **state) {
     assert_string_equal(flow_kind(LOAD(1)), "load");
-    assert_string_equal(flow_kind("send.slm (32|M0) r19 r11 {$6} // wr:2+0, rd:2; load.slm.d32.a32"), "SLM load");
-    assert_string_equal(flow_kind("send.ugm r50 r54 {$6} // wr:1+0, rd:4; load.ugm.d32x64t.a32.ss[a0.2][A-0xFC00]"),
-                        "spill reload");
+    assert_string_equal(flow_kind("send.slm (32|M0) r19 r11 {$6} // wr:2+0, rd:2; load.slm.d32.a32"),
+                        "SLM load");
+    assert_string_equal(
+        flow_kind("send.ugm r50 r54 {$6} // wr:1+0, rd:4; load.ugm.d32x64t.a32.ss[a0.2][A-0xFC00]"),
+        "spill reload");
     assert_string_equal(flow_kind("dpas.8x8 (16|M0) r10:f r10:f r20:bf r30.0:bf {$2}"), "XMX");
 }
 
@@ -95,18 +99,20 @@ static void occupancy_names_its_limiter(void **state) {
         double percent;
         enum limiter limiter;
     } cases[] = {
-        {4096, 256, 32, 128, 0, 100, LIMITER_NONE},     {4096, 256, 32, 256, 0, 50, LIMITER_REGISTERS},
+        {4096, 256, 32, 128, 0, 100, LIMITER_NONE},      {4096, 256, 32, 256, 0, 50, LIMITER_REGISTERS},
         {4096, 768, 32, 128, 0, 75, LIMITER_GROUP_SIZE}, {4096, 256, 32, 128, 64, 25, LIMITER_SLM},
-        {4096, 256, 32, 128, 33, 25, LIMITER_SLM},      {4096, 256, 32, 128, 16, 100, LIMITER_NONE},
-        {56, 512, 16, 128, 0, 50, LIMITER_GROUP_COUNT}, {56, 512, 16, 256, 0, 50, LIMITER_REGISTERS},
-        {0, 256, 32, 128, 0, 100, LIMITER_NONE},        {8, 0, 32, 128, 0, NAN, LIMITER_UNKNOWN},
+        {4096, 256, 32, 128, 33, 25, LIMITER_SLM},       {4096, 256, 32, 128, 16, 100, LIMITER_NONE},
+        {56, 512, 16, 128, 0, 50, LIMITER_GROUP_COUNT},  {56, 512, 16, 256, 0, 50, LIMITER_REGISTERS},
+        {0, 256, 32, 128, 0, 100, LIMITER_NONE},         {8, 0, 32, 128, 0, NAN, LIMITER_UNKNOWN},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct variant variant = {.properties = {.simd = cases[i].simd, .registers = cases[i].registers}};
-        struct shape shape = {&variant, {cases[i].groups, 1, 1}, {cases[i].items, 1, 1}, cases[i].slm_kib << 10};
+        struct shape shape = {
+            &variant, {cases[i].groups, 1, 1}, {cases[i].items, 1, 1}, cases[i].slm_kib << 10};
         struct occupancy occupancy = occupancy_of(&shape, &tile);
         assert_int_equal(occupancy.limiter, cases[i].limiter);
-        assert_true(occupancy.percent == cases[i].percent || (isnan(occupancy.percent) && isnan(cases[i].percent)));
+        assert_true(occupancy.percent == cases[i].percent ||
+                    (isnan(occupancy.percent) && isnan(cases[i].percent)));
     }
 }
 
@@ -118,13 +124,20 @@ static void numbers_read_as_their_column_means_them(void **state) {
         struct number_style style;
         double value;
     } cases[] = {
-        {"11529872342447", count, 11529872342447}, {"1,093,581,120", count, 1093581120},
-        {"1.093.581", abroad_count, 1093581},      {"1\u202f093\u202f581", abroad_count, 1093581},
-        {"6.409", abroad_count, 6409},             {"5,000", count, 5000},
-        {"5.00", count, 5},                        {"1.234,00", abroad_count, 1234},
-        {"82,733", abroad_percent, 82.733},        {"82.733", abroad_percent, 82.733},
-        {"82,733", percent, 82.733},               {"82.5%", percent, 82.5},
-        {"3.901e-05", percent, 3.901e-05},         {"3,901E-05", abroad_percent, 3.901e-05},
+        {"11529872342447", count, 11529872342447},
+        {"1,093,581,120", count, 1093581120},
+        {"1.093.581", abroad_count, 1093581},
+        {"1\u202f093\u202f581", abroad_count, 1093581},
+        {"6.409", abroad_count, 6409},
+        {"5,000", count, 5000},
+        {"5.00", count, 5},
+        {"1.234,00", abroad_count, 1234},
+        {"82,733", abroad_percent, 82.733},
+        {"82.733", abroad_percent, 82.733},
+        {"82,733", percent, 82.733},
+        {"82.5%", percent, 82.5},
+        {"3.901e-05", percent, 3.901e-05},
+        {"3,901E-05", abroad_percent, 3.901e-05},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         double value;

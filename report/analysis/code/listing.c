@@ -66,7 +66,7 @@ static void note(struct listing *listing, const char *text) {
 }
 
 static void find_code(struct lister *lister, struct listing *listing) {
-    if (lister->is_imported) {
+    if (lister->is_imported && !listing->variant->properties.binary_hash) {
         note(listing,
              listing->variant->site_count
                  ? "Imported samples come without the kernel's binary, so there are only offsets. Record "

@@ -296,7 +296,7 @@ static void say_clock(const struct facts *facts, struct verdict *verdict) {
     if (!(facts->inputs & INPUT_CLOCK))
         return;
     g_autofree char *range = clock && clock->max - clock->min >= 2
-                                 ? g_strdup_printf(" (%.0f to %.0f)", clock->min, clock->max)
+                                 ? g_strdup_printf(" (%.0f to %.0f)", floor(clock->min), floor(clock->max))
                                  : g_strdup("");
     verdict_say(verdict, "The clock is %.0f MHz on average%s.", facts->clock_mhz, range);
     if (isfinite(facts->limits.peaks.clock_mhz))

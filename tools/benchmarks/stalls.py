@@ -1,0 +1,69 @@
+"""Stall analysis and import, at sizes far above a usual run's."""
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import BUILD, DEPS, MIB, ROOT, ZEPROF, Bench, Command, Skipped, table
+
+INTEL_LIBRARIES = DEPS / "intel/usr/lib/x86_64-linux-gnu"
+KERNELS_PER_MODULE = 5
+ROWS_PER_KERNEL = 1000
+
+
+def compile_module(folder: Path) -> bytes:
+    """Kernels of over a thousand instructions each, with a line for every few and some inlining."""
+    steps = "".join(f"        x = step_up(x, in[(i + {step}) * stride]);\n        y += x * in[i + (int)y];\n"
+                    for step in range(48))
+    source = "static inline float step_up(float x, float by) {\n    return x * by + native_sin(x);\n}\n" + "".join(
+        f"kernel void module_0000_{kernel}(global const float *in, global float *out, int count, int stride) {{\n"
+        f"    float x = {kernel}, y = 0;\n    for (int i = get_global_id(0); i < count; i += stride) {{\n{steps}    }}\n"
+        "    out[get_global_id(0)] = x + y;\n}\n" for kernel in range(KERNELS_PER_MODULE))
+    (folder / "kernels.cl").write_text(source)
+    if not INTEL_LIBRARIES.exists() or not shutil.which("llvm-dwarfdump"):
+        raise Skipped("needs Intel's compiler and llvm-dwarfdump")
+    subprocess.run([ROOT / "tools/simgpu/unpacked-ocloc", "compile", "-q",
+                    "-file", "kernels.cl", "-device", "pvc", "-options", "-g"], cwd=folder, check=True)
+    return (folder / "kernels_pvc.bin").read_bytes()
+
+
+def bench_stalls(bench: Bench) -> None:
+    """A million stall rows over 1,000 kernels, against llvm-dwarfdump on their debug info"""
+    module = compile_module(bench.scratch)
+    binaries = [bench.scratch / f"{number}.bin" for number in range(bench.scaled(1000) // KERNELS_PER_MODULE)]
+    for number, binary in enumerate(binaries):
+        binary.write_bytes(module.replace(b"module_0000", b"module_%04d" % number))
+    trace = bench.scratch / "stalls.zeprof"
+    bench.run([BUILD / "tests/stalls/stall-trace", trace, ROWS_PER_KERNEL, *binaries])
+    print(f"  {int(bench.output):,} rows in {len(binaries) * KERNELS_PER_MODULE:,} kernels")
+
+    stalls: Command = ["env", f"ZEPROF_IGA={INTEL_LIBRARIES / 'libiga64.so.2'}", ZEPROF, "stalls", trace]
+    costs = bench.compare({
+        "llvm-dwarfdump": ["llvm-dwarfdump", "--debug-line", "--debug-info", *binaries],
+        "stalls": stalls,
+        "stalls, every row as CSV": [*stalls, "--format", "csv"],
+        "stalls, every row as JSON": [*stalls, "--format", "json"],
+    }, repeats=3)
+    table(["", "CPU s", "spread", "peak MiB", "output MB"],
+          [[name, f"{cost.cpu_s:.2f}", f"{cost.spread_percent:.0f}%", f"{cost.peak_bytes / MIB:.0f}",
+            f"{cost.written_bytes / 1e6:.1f}"] for name, cost in costs.items()])
+    judge = costs.pop("llvm-dwarfdump")
+    for name, cost in costs.items():
+        bench.target(f"{name} against llvm-dwarfdump", cost.cpu_s / judge.cpu_s, 2)
+
+
+def bench_import(bench: Bench) -> None:
+    """Import of 1 GB of metric queries over 10,000 kernels and shapes"""
+    counters = range(60)
+    values = ",".join(str(7919 * counter ** 3) for counter in counters)
+    path = bench.scratch / "metrics_0.csv"
+    with open(path, "w") as file:
+        size = file.write("Kernel,GlobalInstanceId,SubDeviceId,GpuTime[ns],GpuCoreClocks[cycles],XVE_ACTIVE[%],"
+                          "QueryBeginTime[ns]," + ",".join(f"COUNTER_{counter}[events]" for counter in counters) + "\n")
+        launch = 0
+        while size < bench.scaled(10**9):
+            launch += 1
+            size += file.write(f'"solver::step<float, {launch % 1000}>[SIMD32 {{{1 + launch // 1000 % 10}; 1; 1}} '
+                               f'{{256; 1; 1}}]",{launch},0,8000,12800,61.250000,{launch * 10000},{values}\n\n')
+    cost = bench.run([ZEPROF, "import", path, "-o", "import.zeprof"])
+    print(f"  {size / 1e6:,.0f} MB, {launch:,} rows: {cost.cpu_s:.1f} s of CPU, {size / 1e6 / cost.cpu_s:.0f} MB/s")
+    bench.target("peak memory", cost.peak_bytes / MIB, 100, " MiB")
