@@ -47,21 +47,16 @@ static uint64_t less_or_zero(uint64_t a, uint64_t b) {
 static void secure_disk_space(void) {
     uint64_t wanted_bytes =
         smaller(recording.promised_bytes + RING_BYTES, writer.max_bytes) + TOTALS_RESERVE_BYTES;
-    if (writer.disk_is_full || wanted_bytes <= writer.secured_bytes)
-        return;
-    uint64_t limit_bytes = trace_file_size_limit();
-    for (uint64_t step = wanted_bytes - writer.secured_bytes + RING_BYTES / 4; step >= RING_BLOCK_BYTES;
-         step /= 2) {
-        if (writer.secured_bytes + step > limit_bytes)
-            continue;
-        /* A file system that cannot preallocate is taken on trust. */
-        if (!fallocate(writer.fd, FALLOC_FL_KEEP_SIZE, (off_t)writer.secured_bytes, (off_t)step) ||
-            (errno != ENOSPC && errno != EDQUOT && errno != EFBIG)) {
-            writer.secured_bytes += step;
-            return;
-        }
+    uint64_t step_bytes = less_or_zero(wanted_bytes, writer.secured_bytes) + RING_BYTES / 4;
+    while (!writer.disk_is_full && writer.secured_bytes < wanted_bytes) {
+        /* A file system that cannot allocate ahead is taken on trust. */
+        if (writer.secured_bytes + step_bytes <= trace_file_size_limit() &&
+            (!fallocate(writer.fd, FALLOC_FL_KEEP_SIZE, (off_t)writer.secured_bytes, (off_t)step_bytes) ||
+             (errno != ENOSPC && errno != EDQUOT && errno != EFBIG)))
+            writer.secured_bytes += step_bytes;
+        else
+            writer.disk_is_full = (step_bytes /= 2) < RING_BLOCK_BYTES;
     }
-    writer.disk_is_full = true;
 }
 
 static void allow_detail(void) {
