@@ -67,9 +67,10 @@ TABLE(ze, CommandListExp, command_list_exp,
 TABLE(ze, Event, event,
       F(zeEvent, Create, 0) F(zeEvent, Destroy, 0) F(zeEvent, HostSignal, 0) F(zeEvent, HostSynchronize, 0)
       F(zeEvent, QueryStatus, 0) F(zeEvent, HostReset, 0) F(zeEvent, QueryKernelTimestamp, 0)
-      F(zeEvent, CounterBasedCreate, 15) F(zeEvent, GetCounterBasedFlags, 17)
-      F(zeEvent, QueryKernelTimestampsExt, 6) F(zeEvent, GetEventPool, 9) F(zeEvent, GetSignalScope, 9)
-      F(zeEvent, GetWaitScope, 9))
+      F(zeEvent, CounterBasedCreate, 15) F(zeEvent, CounterBasedGetIpcHandle, 15)
+      F(zeEvent, CounterBasedOpenIpcHandle, 15) F(zeEvent, CounterBasedCloseIpcHandle, 15)
+      F(zeEvent, GetCounterBasedFlags, 17) F(zeEvent, QueryKernelTimestampsExt, 6)
+      F(zeEvent, GetEventPool, 9) F(zeEvent, GetSignalScope, 9) F(zeEvent, GetWaitScope, 9))
 
 TABLE(ze, EventExp, event_exp,
       F(zeEvent, QueryTimestampsExp, 2))

@@ -172,14 +172,15 @@ static bool parse_flags(const char *const *words, const char *text, uint32_t *fl
     return true;
 }
 
-#define RESULTS(X)                                                                                         \
-    X(UNKNOWN)                                                                                             \
-    X(DEVICE_LOST)                                                                                         \
-    X(OUT_OF_HOST_MEMORY)                                                                                  \
-    X(OUT_OF_DEVICE_MEMORY)                                                                                \
-    X(MODULE_BUILD_FAILURE)                                                                                \
-    X(INSUFFICIENT_PERMISSIONS)                                                                            \
-    X(NOT_AVAILABLE) X(DEPENDENCY_UNAVAILABLE) X(UNINITIALIZED) X(UNSUPPORTED_FEATURE) X(INVALID_ARGUMENT) \
+#define RESULTS(X)                                                                        \
+    X(UNKNOWN)                                                                            \
+    X(DEVICE_LOST)                                                                        \
+    X(OUT_OF_HOST_MEMORY)                                                                 \
+    X(OUT_OF_DEVICE_MEMORY)                                                               \
+    X(MODULE_BUILD_FAILURE)                                                               \
+    X(INSUFFICIENT_PERMISSIONS)                                                           \
+    X(NOT_AVAILABLE)                                                                      \
+    X(DEPENDENCY_UNAVAILABLE) X(UNINITIALIZED) X(UNSUPPORTED_FEATURE) X(INVALID_ARGUMENT) \
         X(HANDLE_OBJECT_IN_USE) X(INVALID_SIZE)
 #define RESULT_NAME(name) #name,
 #define RESULT_CODE(name) ZE_RESULT_ERROR_##name,

@@ -10,9 +10,10 @@ enum {
     OP_LAST_BRANCH = 0x2f,
     OP_SEND = 0x31,
     OP_SEND_CONDITIONAL = 0x32,
-    OP_FIRST_ARITHMETIC = 0x38,
+    OP_MATH = 0x38,
     OP_FIRST_LOGIC = 0x60,
     SYNC_BARRIER = 0xe,
+    SEND_TO_GATEWAY = 3,
 };
 
 struct instruction {
@@ -23,21 +24,21 @@ struct instruction {
 /* From the opcode and the 10-bit software scoreboard field of Xe-HPC and Xe2. */
 static uint32_t suitable_reasons(const uint32_t words[4]) {
     uint32_t opcode = words[0] & 0x7f, scoreboard = words[0] >> 8 & 0x3ff;
-    bool is_send = opcode == OP_SEND || opcode == OP_SEND_CONDITIONAL;
-    bool is_arithmetic = opcode >= OP_FIRST_ARITHMETIC && opcode < OP_FIRST_LOGIC;
-    bool waits_for_result =
-        (scoreboard & 0x3e0) == 0x80 || (scoreboard >> 8 && is_arithmetic && opcode != OP_FIRST_ARITHMETIC);
+    uint32_t sync_function = words[0] & COMPACT_BIT ? words[0] >> 20 & 0xf : words[2] >> 28;
     uint32_t reasons = 1 << STALL_FETCH | 1 << STALL_OTHER | 1 << STALL_PS_DEPENDENCY;
-    if (is_arithmetic)
+    if (opcode >= OP_MATH && opcode < OP_FIRST_LOGIC)
         reasons |=
             1 << STALL_ACTIVE | 1 << STALL_PIPE | (scoreboard && scoreboard < 0x80 ? 1 << STALL_DISTANCE : 0);
-    if (is_send)
+    if ((opcode == OP_SEND || opcode == OP_SEND_CONDITIONAL) && words[2] >> 28 != SEND_TO_GATEWAY)
         reasons |= 1 << STALL_SEND;
     if (opcode >= OP_FIRST_BRANCH && opcode <= OP_LAST_BRANCH)
         reasons |= 1 << STALL_CONTROL;
-    if (opcode == OP_SYNC && !(words[0] & COMPACT_BIT) && words[2] >> 28 == SYNC_BARRIER)
+    if (opcode == OP_SYNC && sync_function == SYNC_BARRIER)
         reasons |= 1 << STALL_SYNC;
-    return reasons | (waits_for_result ? 1 << STALL_SBID : 0);
+    /* A wait for a token's result stands alone, or with a distance on an instruction that runs in order. */
+    if ((scoreboard & 0x3e0) == 0x80 || (scoreboard >> 8 && opcode > OP_MATH))
+        reasons |= 1 << STALL_SBID;
+    return reasons;
 }
 
 /* A branch backwards closes a loop. */

@@ -71,6 +71,7 @@ struct job {
     pid_t thread;
     int64_t submit_ns, start_ns, end_ns;
     struct signal *signal;
+    uint32_t generation;    /* the signal's, at submission */
     struct signal **inputs; /* the waits, then the events that it reads */
     uint32_t input_count, inputs_passed;
     enum {

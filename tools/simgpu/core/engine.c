@@ -81,7 +81,7 @@ static void finish_job(struct queue *queue, size_t place) {
         command->type->apply(job);
     if (command->type->finish && !sim.instant)
         command->type->finish(job);
-    if (job->signal) {
+    if (job->signal && job->generation == job->signal->generation) {
         raise_signal(job);
         raise_abandoned_slot(job);
     }
@@ -285,8 +285,10 @@ static struct job *create_job(struct queue *queue, struct command *command) {
     for (uint32_t i = 0; i < job->input_count; i++)
         job->inputs[i] = signal_ref(event_signal(
             i < command->wait_count ? command->waits[i] : command->objects[i - command->wait_count]));
-    if (command->signal)
+    if (command->signal) {
         job->signal = signal_ref(event_submit(command->signal));
+        job->generation = job->signal->generation;
+    }
     command->jobs++;
     return job;
 }

@@ -5,16 +5,8 @@
 #include "tools/simgpu/core/extensions.h"
 #include "tools/simgpu/core/memory.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-struct ipc_pool {
-    pid_t pid;
-    int fd;
-    uint32_t count;
-    ze_event_pool_flags_t flags;
-};
 
 struct signal *signal_ref(struct signal *signal) {
     if (signal && signal->references)
@@ -58,6 +50,7 @@ static void finalize_event(void *object) {
     signal_unref(event->ticket);
     object_unref(event->printer);
     object_unref(event->pool);
+    object_unref(event->shared_ticket);
 }
 
 const struct object_type pool_type = {"event pool", sizeof(struct pool), finalize_pool};
@@ -71,6 +64,7 @@ static void renew_ticket(struct event *event) {
         event->ticket->references = 1;
     }
     event->ticket->submitted = false;
+    event->ticket->generation++;
     signal_clear(event->ticket);
 }
 
@@ -132,23 +126,21 @@ struct event *event_create_counter_based(uint32_t flags) {
     return event;
 }
 
-/* Takes over `ipc_fd`. */
-static ze_result_t create_pool(struct context *context, struct ipc_pool shape, int ipc_fd, void *handle) {
-    size_t size_bytes = shape.count * sizeof(struct signal);
-    void *slots = ipc_fd >= 0 ? mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ipc_fd, 0)
-                              : g_try_malloc0(size_bytes);
-    if (!slots || slots == MAP_FAILED) {
-        close(ipc_fd);
-        return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
-    }
+void event_share_ticket(struct event *event, struct pool *shared) {
+    signal_unref(event->ticket);
+    event->ticket = shared->slots;
+    event->shared_ticket = shared;
+}
+
+struct pool *pool_create(struct context *context, uint32_t count, ze_event_pool_flags_t flags,
+                         struct signal *slots, int ipc_fd) {
     struct pool *pool = object_create(&pool_type);
     pool->context = object_ref(context);
-    pool->flags = shape.flags;
-    pool->count = shape.count;
+    pool->flags = flags;
+    pool->count = count;
     pool->slots = slots;
     pool->ipc_fd = ipc_fd;
-    *(struct pool **)handle = pool;
-    return ZE_RESULT_SUCCESS;
+    return pool;
 }
 
 ze_result_t zeEventPoolCreate(ze_context_handle_t hContext, const ze_event_pool_desc_t *desc,
@@ -161,21 +153,16 @@ ze_result_t zeEventPoolCreate(ze_context_handle_t hContext, const ze_event_pool_
     }
     const ze_event_pool_counter_based_exp_desc_t *counting =
         call_extension(desc->pNext, ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC);
-    int ipc_fd = -1;
-    if (desc->flags & ZE_EVENT_POOL_FLAG_IPC) {
-        if (counting)
-            return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-        ipc_fd = memfd_create("event-pool", MFD_CLOEXEC);
-        if (ftruncate(ipc_fd, (off_t)(desc->count * sizeof(struct signal))) != 0) {
-            close(ipc_fd);
-            return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-        }
-    }
-    TRY(create_pool(context, (struct ipc_pool){.count = desc->count, .flags = desc->flags}, ipc_fd,
-                    phEventPool));
+    if (desc->flags & ZE_EVENT_POOL_FLAG_IPC)
+        return counting ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
+                        : ipc_create_pool(context, desc->count, desc->flags, (struct pool **)phEventPool);
+    struct signal *slots = g_try_new0(struct signal, desc->count);
+    if (!slots)
+        return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+    struct pool *pool = pool_create(context, desc->count, desc->flags, slots, -1);
     if (counting)
-        ((struct pool *)*phEventPool)->counter_flags =
-            counting->flags ?: ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE;
+        pool->counter_flags = counting->flags ?: ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE;
+    *phEventPool = (void *)pool;
     return ZE_RESULT_SUCCESS;
 }
 
@@ -195,33 +182,6 @@ ze_result_t zeEventPoolDestroy(ze_event_pool_handle_t hEventPool) {
 ze_result_t zeEventPoolCloseIpcHandle(ze_event_pool_handle_t hEventPool) {
     ENTER();
     return destroy_pool(hEventPool);
-}
-
-ze_result_t zeEventPoolGetIpcHandle(ze_event_pool_handle_t hEventPool, ze_ipc_event_pool_handle_t *phIpc) {
-    ENTER();
-    FIND(pool, hEventPool);
-    if (pool->ipc_fd < 0)
-        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-    struct ipc_pool shape = {getpid(), pool->ipc_fd, pool->count, pool->flags};
-    *phIpc = (ze_ipc_event_pool_handle_t){0};
-    memcpy(phIpc->data, &shape, sizeof shape);
-    return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t zeEventPoolPutIpcHandle(ze_context_handle_t hContext, ze_ipc_event_pool_handle_t hIpc) {
-    ENTER();
-    return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t zeEventPoolOpenIpcHandle(ze_context_handle_t hContext, ze_ipc_event_pool_handle_t hIpc,
-                                     ze_event_pool_handle_t *phEventPool) {
-    ENTER();
-    FIND(context, hContext);
-    struct ipc_pool shape;
-    memcpy(&shape, hIpc.data, sizeof shape);
-    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", shape.pid, shape.fd);
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-    return fd < 0 ? ZE_RESULT_ERROR_INVALID_ARGUMENT : create_pool(context, shape, fd, phEventPool);
 }
 
 ze_result_t zeEventPoolGetContextHandle(ze_event_pool_handle_t hEventPool, ze_context_handle_t *phContext) {
@@ -273,7 +233,14 @@ static ze_result_t create_from_description(ze_context_handle_t context_handle,
         flags & (ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP);
     if (stamps && flags & ZE_EVENT_COUNTER_BASED_FLAG_IPC)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    struct pool *shared = NULL;
+    if (flags & ZE_EVENT_COUNTER_BASED_FLAG_IPC)
+        TRY(ipc_create_pool(context, 1, 0, &shared));
     struct event *event = event_create_counter_based(flags);
+    if (shared) {
+        shared->slots->submitted = shared->slots->done = true;
+        event_share_ticket(event, shared);
+    }
     event->signal_scope = desc ? desc->signal : ZE_EVENT_SCOPE_FLAG_HOST;
     event->wait_scope = desc ? desc->wait : ZE_EVENT_SCOPE_FLAG_DEVICE;
     *handle = (void *)event;

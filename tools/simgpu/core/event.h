@@ -9,6 +9,8 @@ struct signal {
     atomic_bool done;
     atomic_int references; /* 0 for a slot, which its pool keeps alive */
     bool submitted;
+    uint32_t generation; /* tells apart the uses of a ticket that other processes share, and so cannot be
+                            replaced */
     int64_t start_ns, end_ns;
     uint32_t packet_count; /* 0 where no timestamps were written */
     ze_kernel_timestamp_data_t packets[MAX_TILES];
@@ -34,6 +36,7 @@ struct event {
     struct object object;
     struct pool *pool; /* NULL if created counter-based without one */
     struct signal *slot, *ticket;
+    struct pool *shared_ticket; /* holds the ticket, if other processes may open it */
     enum counter_mode mode;
     uint32_t counter_flags;
     ze_event_scope_flags_t signal_scope, wait_scope;
@@ -58,7 +61,18 @@ static inline struct signal *event_signal(const struct event *event) {
     return event_is_counter_based(event) ? event->ticket : event->slot;
 }
 
+/* Takes over the slots and, unless it is -1, the descriptor that they are mapped from. */
+struct pool *pool_create(struct context *context, uint32_t count, ze_event_pool_flags_t flags,
+                         struct signal *slots, int ipc_fd);
+
+/* In ipc.c. A pool whose slots other processes can map. */
+ze_result_t ipc_create_pool(struct context *context, uint32_t count, ze_event_pool_flags_t flags,
+                            struct pool **pool);
+
 struct event *event_create_counter_based(uint32_t flags);
+
+/* From now on the event's ticket is the one slot of `shared`, which it takes over. */
+void event_share_ticket(struct event *event, struct pool *shared);
 
 /* A list is appending a command that signals the event. Refuses what Intel's driver refuses. */
 ze_result_t event_adopt(struct event *event, bool in_order, bool immediate);
