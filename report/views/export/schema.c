@@ -1,0 +1,77 @@
+#include "report/views/export/schema.h"
+
+#include <stddef.h>
+
+/* clang-format off */
+
+const char schema_sql[] =
+    "PRAGMA user_version = 1;\n"
+
+    "CREATE TABLE summary (name TEXT PRIMARY KEY, value);\n"
+    "CREATE TABLE devices (uuid TEXT PRIMARY KEY, name TEXT);\n"
+    "CREATE TABLE kernels (id TEXT PRIMARY KEY, label TEXT, name TEXT, symbol TEXT, launches INTEGER,\n"
+    "  timed INTEGER, unfinished INTEGER, total_ns INTEGER, timed_ns INTEGER, min_ns INTEGER, max_ns INTEGER,\n"
+    "  p50_ns INTEGER, p99_ns INTEGER);\n"
+    "CREATE TABLE variants (id TEXT, kernel TEXT REFERENCES kernels, simd INTEGER, registers INTEGER,\n"
+    "  slm_bytes INTEGER, spill_bytes INTEGER);\n"
+    "CREATE TABLE metrics (kernel TEXT REFERENCES kernels, name TEXT, value REAL, unit TEXT, source TEXT,\n"
+    "  samples INTEGER);\n"
+    "CREATE TABLE stalls (kernel TEXT REFERENCES kernels, reason TEXT, samples INTEGER);\n"
+    "CREATE TABLE transfers (kind TEXT, pageable INTEGER, count INTEGER, bytes INTEGER, total_ns INTEGER);\n"
+    "CREATE TABLE findings (kernel TEXT REFERENCES kernels, rule TEXT, resource TEXT, confidence TEXT,\n"
+    "  evidence TEXT, advice TEXT);\n"
+    "CREATE TABLE losses (what TEXT, count INTEGER, why TEXT);\n"
+    "CREATE TABLE warnings (text TEXT);\n"
+
+    "CREATE TABLE processes (id INTEGER PRIMARY KEY, host TEXT, pid INTEGER, rank INTEGER, command TEXT,\n"
+    "  origin_raw_ns INTEGER);\n"
+    "CREATE TABLE queues (id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, number INTEGER,\n"
+    "  device TEXT REFERENCES devices, immediate INTEGER, in_order INTEGER, copy_only INTEGER);\n"
+    "CREATE TABLE shapes (id INTEGER PRIMARY KEY, kind TEXT, kernel TEXT REFERENCES kernels, pageable INTEGER,\n"
+    "  groups_x INTEGER, groups_y INTEGER, groups_z INTEGER, local_x INTEGER, local_y INTEGER, local_z INTEGER);\n"
+    "CREATE TABLE ranges (id INTEGER PRIMARY KEY, name TEXT, path TEXT, depth INTEGER);\n"
+    "CREATE TABLE commands (queue INTEGER REFERENCES queues, sequence INTEGER, thread INTEGER,\n"
+    "  shape INTEGER REFERENCES shapes, range INTEGER REFERENCES ranges, bytes INTEGER, submit_ns INTEGER,\n"
+    "  start_ns INTEGER, duration_ns INTEGER, state TEXT, queried INTEGER);\n"
+    "CREATE TABLE spans (process INTEGER REFERENCES processes, thread INTEGER, kind TEXT, name TEXT,\n"
+    "  start_ns INTEGER, duration_ns INTEGER, result INTEGER);\n"
+    "CREATE TABLE counters (id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes,\n"
+    "  device TEXT REFERENCES devices, source TEXT, name TEXT, unit TEXT);\n"
+    "CREATE TABLE samples (counter INTEGER REFERENCES counters, start_ns INTEGER, duration_ns INTEGER, value REAL);\n"
+    "CREATE TABLE query_values (counter INTEGER REFERENCES counters, queue INTEGER REFERENCES queues,\n"
+    "  sequence INTEGER, value REAL);\n"
+
+    "CREATE VIEW launches AS\n"
+    "  SELECT p.host, p.pid, p.rank, c.thread, q.device, c.queue, c.sequence, s.kind, s.kernel, k.label, k.name,\n"
+    "    s.groups_x, s.groups_y, s.groups_z, s.local_x, s.local_y, s.local_z, c.bytes, c.submit_ns, c.start_ns,\n"
+    "    c.start_ns + c.duration_ns AS end_ns, c.duration_ns, c.state, c.queried, r.path AS range\n"
+    "  FROM commands c JOIN queues q ON q.id = c.queue JOIN processes p ON p.id = q.process\n"
+    "    JOIN shapes s ON s.id = c.shape LEFT JOIN kernels k ON k.id = s.kernel\n"
+    "    LEFT JOIN ranges r ON r.id = c.range;\n";
+
+/* A member of the JSON object `it`, the id of the kernel `k`, and the items at a path of each kernel. */
+#define IT(key) "json_extract(it.value, '$." #key "')"
+#define KERNEL_ID "json_extract(k.value, '$.id')"
+#define FROM(path) " FROM json_each(?1, '$." #path "') it"
+#define FROM_KERNELS(path) " FROM json_each(?1, '$.kernels') k, json_each(k.value, '$." #path "') it"
+#define FINDING IT(rule) "," IT(resource) "," IT(confidence) "," IT(evidence) "," IT(advice)
+
+const char *const schema_totals_sql[] = {
+    "INSERT INTO summary SELECT it.key, it.value" FROM(summary),
+    "INSERT OR IGNORE INTO devices SELECT " IT(uuid) "," IT(name) FROM(devices),
+    "INSERT INTO kernels SELECT " IT(id) "," IT(label) "," IT(name) "," IT(symbol) "," IT(launches) ","
+        IT(timed) "," IT(unfinished) "," IT(total_ns) "," IT(timed_ns) "," IT(min_ns) "," IT(max_ns) ","
+        IT(p50_ns) "," IT(p99_ns) FROM(kernels),
+    "INSERT INTO variants SELECT " IT(id) "," KERNEL_ID "," IT(simd) "," IT(registers) "," IT(slm_bytes) ","
+        IT(spill_bytes) FROM_KERNELS(variants),
+    "INSERT INTO metrics SELECT " KERNEL_ID ", it.key," IT(value) "," IT(unit) "," IT(source) "," IT(samples)
+        FROM_KERNELS(metrics) " WHERE it.key IS NOT NULL",
+    "INSERT INTO stalls SELECT " KERNEL_ID ", it.key, it.value" FROM_KERNELS(stalls) " WHERE it.key IS NOT NULL",
+    "INSERT INTO transfers SELECT " IT(kind) "," IT(pageable) "," IT(count) "," IT(bytes) "," IT(total_ns)
+        FROM(transfers),
+    "INSERT INTO findings SELECT NULL," FINDING FROM(findings),
+    "INSERT INTO findings SELECT " KERNEL_ID "," FINDING FROM_KERNELS(findings),
+    "INSERT INTO losses SELECT " IT(what) "," IT(count) "," IT(why) FROM(losses),
+    "INSERT INTO warnings SELECT it.value" FROM(warnings),
+    NULL,
+};

@@ -1,0 +1,114 @@
+/* zeprof export: a trace in the formats of other tools. */
+#include "report/views/export/export.h"
+#include "report/analysis/code/binaries.h"
+#include "tools/zeprof/cli.h"
+#include "tools/zeprof/selecting.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum destination {
+    TO_TEXT,   /* a file or stdout */
+    TO_BINARY, /* the same, but not a terminal */
+    TO_PATH,
+};
+
+static const struct format {
+    const char *name;
+    bool (*write)(struct output *output, const struct analysis *analysis,
+                  GError **error); /* NULL: a folder */
+    enum destination destination;
+    enum grouping by;
+} formats[] = {
+    {"chrome", export_chrome, TO_TEXT},           {"perfetto", export_perfetto, TO_BINARY},
+    {"sqlite", export_sqlite, TO_PATH},           {"csv", export_csv, TO_TEXT},
+    {"folded", export_folded, TO_TEXT, BY_STACK}, {"zebin", NULL, TO_PATH},
+};
+
+static char *format_name, *output_path;
+
+static const GOptionEntry options[] = {
+    {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "One of the formats below", "FORMAT"},
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output_path, "Where to write (default: standard output)",
+     "PATH"},
+    {0},
+};
+
+static const char epilogue[] =
+    "Formats:\n"
+    "  perfetto  A timeline for Perfetto: threads, queues and counters, with arrows from submit to start\n"
+    "  chrome    The same as JSON, for chrome://tracing and scripts; several times larger\n"
+    "  sqlite    A database of the report's totals and of every event; needs -o\n"
+    "  csv       A row for each kernel launch and transfer\n"
+    "  folded    Call stack, kernel and stall reason with their time, for flame graph tools\n"
+    "  zebin     The kernels' binaries, in the folder that -o names\n"
+    "\n" SELECTION_HELP "\n"
+    "\n"
+    "Examples:\n"
+    "  zeprof export --format perfetto -o app.pftrace\n"
+    "  zeprof export app.1.zeprof --format csv --kernel gemm --from 2s > gemm.csv";
+
+static const struct format *choose_format(void) {
+    const char *names[G_N_ELEMENTS(formats) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        names[i] = formats[i].name;
+    if (!format_name)
+        cli_usage_error("--format is needed: one of %s", g_strjoinv(", ", (char **)names));
+    const struct format *format = &formats[cli_choice("--format", format_name, names)];
+
+    bool to_stdout = !output_path || g_str_equal(output_path, "-");
+    if (to_stdout &&
+        (format->destination == TO_PATH || (format->destination == TO_BINARY && isatty(STDOUT_FILENO))))
+        cli_usage_error("--format %s needs -o PATH", format->name);
+    return format;
+}
+
+static bool write_file(const struct format *format, const struct analysis *analysis, GError **error) {
+    struct output output;
+    if (!output_open(&output, output_path, error))
+        return false;
+    if (format->write(&output, analysis, error))
+        return output_commit(&output, error);
+    output_abandon(&output);
+    return false;
+}
+
+/* Most of the formats have no place to say what they lack. */
+static void say_what_is_missing(const struct format *format, const struct analysis *analysis) {
+    EACH (char, warning, analysis->warnings) {
+        cli_say("%s", warning);
+    }
+    EACH (struct loss, loss, analysis->losses) {
+        cli_say("lost %" PRIu64 " %s: %s", loss->count, loss->what, loss->why);
+    }
+    if (format->by == BY_STACK && !(analysis->features & TRACE_FEATURE_STACKS))
+        cli_say("the trace has no call stacks, so each path starts at its kernel\n"
+                "  to record them: zeprof --collect +stacks -- PROGRAM");
+    if (format->write == export_sqlite && traces_have_summary(analysis->traces))
+        cli_say("a merged trace has no single events, so only the tables of totals are filled");
+    if (analysis->kernels->len == 0 && selection_has_patterns(traces_selection(analysis->traces)))
+        cli_say("no kernel matches the selection");
+}
+
+static int run(int argc, char **argv) {
+    cli_parse(&(struct cli_syntax){.command = &export_command,
+                                   .operands = "[TRACE...] --format FORMAT",
+                                   .options = options,
+                                   .more_options = selection_options,
+                                   .epilogue = epilogue},
+              &argc, &argv);
+    const struct format *format = choose_format();
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(traces_handle) traces = cli_open_traces(argv + 1, &error);
+    g_autoptr(analysis_handle) analysis = traces ? analysis_run(traces, format->by, &error) : NULL;
+    if (!analysis || !(format->write ? write_file(format, analysis, &error)
+                                     : binaries_export(analysis, output_path, &error)))
+        return cli_fail("%s", error->message);
+    say_what_is_missing(format, analysis);
+    return EXIT_SUCCESS;
+}
+
+const struct command export_command = {
+    "export", "Write a trace for Perfetto, SQLite, spreadsheets or flame graphs", run};
