@@ -1,0 +1,70 @@
+/* The page is a template that the build makes, with blocks of JSON in its middle. */
+#include "report/views/page/parts.h"
+
+#define TEXT_MAX_BYTES 4096
+/* A chart cannot show more. */
+#define TIMELINE_DIGITS 5
+
+extern const char page_head[], page_tail[];
+
+json_t *page_text(const char *text, size_t max_bytes) {
+    if (!text || strlen(text) <= max_bytes)
+        return json_of_text(text);
+    const char *end = g_utf8_find_prev_char(text, text + max_bytes);
+    g_autofree char *start = g_strdup_printf("%.*s…", end ? (int)(end - text) : 0, text);
+    return json_of_text(start);
+}
+
+json_t *page_texts(const GPtrArray *texts) {
+    json_t *array = json_array();
+    EACH (char, text, texts) {
+        json_array_append_new(array, page_text(text, TEXT_MAX_BYTES));
+    }
+    return array;
+}
+
+/* With no "<" in it, nothing in a block can end its element or open a comment. */
+static int write_without_tags(const char *text, size_t size_bytes, void *out) {
+    for (size_t i = 0; i < size_bytes; i++) {
+        if (text[i] == '<')
+            fputs("\\u003c", out);
+        else
+            putc_unlocked(text[i], out);
+    }
+    return 0;
+}
+
+/* Takes the reference. False if there is no value. */
+static bool write_block(FILE *out, const char *name, json_t *value, size_t flags) {
+    if (!value)
+        return false;
+    fprintf(out, "<script type=\"application/json\" id=\"%s-data\">", name);
+    json_dump_callback(value, write_without_tags, out, JSON_COMPACT | JSON_ENCODE_ANY | flags);
+    fputs("</script>\n", out);
+    json_decref(value);
+    return true;
+}
+
+static json_t *page_about(const struct analysis *analysis, const GPtrArray *source_files) {
+    const struct traces *traces = analysis->traces;
+    const struct selection *selection = traces_selection(traces);
+    bool partial =
+        selection && (selection_has_patterns(selection) || selection->has_from || selection->has_to);
+    return json_pack("{s:s,s:o,s:I,s:b,s:b,s:o}", "version", ZEPROF_VERSION, "trace",
+                     page_text(traces_name(traces), TEXT_MAX_BYTES), "start_ms",
+                     (json_int_t)(traces_origin_ns(traces) / 1000000), "selected", partial, "merged",
+                     traces_have_summary(traces), "source_files", page_texts(source_files));
+}
+
+bool page_write(FILE *out, const struct analysis *analysis, const struct page_options *options,
+                GPtrArray *source_files, GError **error) {
+    fputs(page_head, out);
+    bool written =
+        write_block(out, "report", page_report(analysis), 0) &&
+        write_block(out, "listings", page_listings(analysis, options, source_files), 0) &&
+        write_block(out, "about", page_about(analysis, source_files), 0) &&
+        write_block(out, "flame", page_flame(analysis, error), 0) &&
+        write_block(out, "timeline", page_timeline(analysis, error), JSON_REAL_PRECISION(TIMELINE_DIGITS));
+    fputs(page_tail, out);
+    return written;
+}

@@ -1,0 +1,89 @@
+/* The report's JSON as the page gets it: long lists cut short, and what only the page draws added. */
+#include "report/views/page/parts.h"
+
+#define KERNELS_MAX 2000
+#define DETAILED_KERNELS_MAX 120 /* the others keep only their row of the table */
+#define NAME_MAX_BYTES 2000
+#define SHORT_NAME_MAX_BYTES 200
+#define LIST_MAX 1000
+#define PARTS_MAX 10 /* variants of a kernel, and shapes of a variant */
+#define BARS_MAX 48
+
+/* Returns how many items it removed. */
+static size_t cut_list(json_t *list, size_t max) {
+    size_t size = json_array_size(list);
+    while (json_array_size(list) > max)
+        json_array_remove(list, json_array_size(list) - 1);
+    return size - json_array_size(list);
+}
+
+static json_t *json_of_bars(const struct histogram *histogram) {
+    uint32_t first = histogram_bucket(histogram->min_ns), last = histogram_bucket(histogram->max_ns);
+    uint32_t step = (last - first) / BARS_MAX + 1;
+    json_t *edges = json_array(), *counts = json_array();
+    for (uint32_t bar = first;; bar += step) {
+        json_array_append_new(edges, json_of_count(histogram_bucket_ns(MIN(bar, HISTOGRAM_BUCKETS - 1))));
+        if (bar > last)
+            break;
+        uint64_t count = 0;
+        for (uint32_t bucket = bar; bucket < bar + step && bucket <= last; bucket++)
+            count += histogram->buckets[bucket - histogram->first];
+        json_array_append_new(counts, json_of_count(count));
+    }
+    return json_pack("{s:o,s:o}", "edges_ns", edges, "counts", counts);
+}
+
+static void fit_details(json_t *object, const struct kernel *kernel) {
+    json_t *variants = json_object_get(object, "variants"), *variant;
+    size_t index, omitted = cut_list(variants, PARTS_MAX);
+    json_array_foreach (variants, index, variant) {
+        json_object_del(variant, "label");
+        omitted += cut_list(json_object_get(variant, "shapes"), PARTS_MAX);
+    }
+    json_object_set_new(object, "omitted_parts", json_of_count(omitted));
+    if (kernel->tally.durations.count)
+        json_object_set_new(object, "histogram", json_of_bars(&kernel->tally.durations));
+}
+
+/* A new reference to what the table needs of a kernel. */
+static json_t *table_row(json_t *object) {
+    static const char *const keys[] = {"id",       "launches", "timed",   "unfinished", "total_ns",
+                                       "timed_ns", "share",    "mean_ns", "min_ns",     "max_ns",
+                                       "p50_ns",   "p99_ns",   "figures", "findings"};
+    json_t *row = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        json_object_set(row, keys[i], json_object_get(object, keys[i]));
+    return row;
+}
+
+static void fit_kernel(json_t *kernels, size_t index, const struct kernel *kernel) {
+    bool detailed = index < DETAILED_KERNELS_MAX;
+    if (detailed)
+        fit_details(json_array_get(kernels, index), kernel);
+    else
+        json_array_set_new(kernels, index, table_row(json_array_get(kernels, index)));
+    json_t *object = json_array_get(kernels, index);
+    json_object_del(object, "symbol");
+    json_object_set_new(object, "label", page_text(kernel->label, SHORT_NAME_MAX_BYTES));
+    json_object_set_new(object, "name",
+                        page_text(kernel->symbol->name, detailed ? NAME_MAX_BYTES : SHORT_NAME_MAX_BYTES));
+}
+
+json_t *page_report(const struct analysis *analysis) {
+    json_t *report = report_json(analysis, KERNELS_MAX), *omitted = json_object(), *value;
+    json_t *kernels = json_object_get(report, "kernels");
+    for (size_t index = 0; index < json_array_size(kernels); index++)
+        fit_kernel(kernels, index, analysis->kernels->pdata[index]);
+    if (analysis->kernels->len > KERNELS_MAX)
+        json_object_set_new(omitted, "kernels", json_integer(analysis->kernels->len - KERNELS_MAX));
+
+    json_object_del(report, "rows");
+    const char *key;
+    json_object_foreach (report, key, value) {
+        size_t removed = value == kernels ? 0 : cut_list(value, LIST_MAX);
+        if (removed)
+            json_object_set_new(omitted, key, json_of_count(removed));
+    }
+    json_object_set_new(report, "omitted", omitted);
+    return report;
+}

@@ -1,0 +1,20 @@
+/* The blocks of JSON that the page's scripts read; script/types.d.ts describes them. Each function returns a
+ * new reference, bounded in size whatever the trace holds. */
+#pragma once
+
+#include "report/views/json.h"
+#include "report/views/page.h"
+
+/* Like json_of_text(), but cut short past `max_bytes`. */
+json_t *page_text(const char *text, size_t max_bytes);
+json_t *page_texts(const GPtrArray *texts);
+
+/* The report's JSON, with long lists cut short and a little more about each kernel. */
+json_t *page_report(const struct analysis *analysis);
+
+json_t *page_listings(const struct analysis *analysis, const struct page_options *options,
+                      GPtrArray *source_files);
+
+/* These read the traces again, and return NULL on failure. */
+json_t *page_timeline(const struct analysis *analysis, GError **error);
+json_t *page_flame(const struct analysis *analysis, GError **error);

@@ -1,0 +1,119 @@
+// The timeline's rows of events: queues, transfers, ranges and what host threads did.
+import { eachBin, eachColumn } from "./bins.js";
+import { useChartFont } from "./chart.js";
+import { kernelColour, report, timeline } from "./data.js";
+import { showTooltip } from "./dom.js";
+import { formatMoment, formatPlural, formatShare, formatTime } from "./format.js";
+import { inkOn, resolveColour } from "./theme.js";
+
+/** @typedef {Lane & {fitted: import("./bins.js").Bins}} EventLane */
+
+export const LANE_HEIGHT = 22;
+const LANE_MARGIN = 3;
+const LABEL_MIN_WIDTH = 28;
+
+/** @type {Record<string, string>} */
+const LANE_COLOURS = { ranges: "var(--idle)", transfers: "var(--slate)", host: "var(--other)" };
+
+/** @param {EventLane} lane @param {number} bin */
+function eventColour(lane, bin) {
+  const name = timeline.names[lane.fitted.name[bin]];
+  if (lane.kind === "host" && name.text === "waiting") return "var(--idle)";
+  return LANE_COLOURS[lane.kind] ?? kernelColour(name.kernel);
+}
+
+/** @param {Lane} lane */
+export function laneTitle(lane) {
+  const process = report.processes.length < 2 ? "" : lane.rank != null ? `Rank ${lane.rank} · ` : `${lane.pid} · `;
+  const onHost = lane.kind === "host" || lane.kind === "ranges";
+  const place = onHost ? "thread" : "queue";
+  const title = { ranges: "Ranges", host: "Host", kernels: "Kernels", transfers: "Copies" }[lane.kind];
+  return lane.depth ? `${process}Ranges, level ${lane.depth + 1}`
+    : `${process}${title}, ${lane.number ? `${place} ${lane.number}` : `other ${place}s`}`;
+}
+
+/** How busy each column of pixels is, and the longest event in it.
+ * @param {import("./bins.js").Bins} bins @param {import("./bins.js").View} view @param {number} width */
+function fitEvents(bins, view, width) {
+  const busy = new Float64Array(width), longest = new Int32Array(width).fill(-1);
+  eachBin(bins, view, (i) => {
+    const others = (bins.covered[i] - bins.high[i]) / Math.max(bins.end[i] - bins.start[i] - bins.high[i], 1);
+    /** @param {number} density @returns {(column: number, share: number) => void} */
+    const add = (density) => (column, share) => {
+      busy[column] += share * density;
+      if (longest[column] < 0 || bins.high[i] > bins.high[longest[column]]) longest[column] = i;
+    };
+    eachColumn(bins.start[i], bins.end[i], view, width, add(Math.min(others, 1)));
+    eachColumn(bins.highStart[i], bins.highStart[i] + bins.high[i], view, width, add(1 - Math.min(others, 1)));
+  });
+  return { busy, longest };
+}
+
+/** Names each event that is wide enough, and parts it from the next.
+ * @param {import("uplot")} plot @param {EventLane} lane @param {import("./bins.js").View} view
+ * @param {number} top @param {number} height */
+function labelEvents({ ctx: context, bbox }, lane, view, top, height) {
+  const bins = lane.fitted, scale = bbox.width / (view.to - view.from);
+  let taken = -Infinity;
+  eachBin(bins, view, (i) => {
+    const left = bbox.left + Math.max(bins.highStart[i] - view.from, 0) * scale;
+    const right = bbox.left + (Math.min(bins.highStart[i] + bins.high[i], view.to) - view.from) * scale;
+    if (right - left < 5 * devicePixelRatio || left < taken - 1) return;
+    taken = right;
+    context.fillStyle = resolveColour("var(--card)");
+    context.fillRect(Math.ceil(right) - 1, top, 1, height);
+    if (right - left < LABEL_MIN_WIDTH * devicePixelRatio) return;
+    context.save();
+    context.beginPath();
+    context.rect(left, top, right - left - 3 * devicePixelRatio, height);
+    context.clip();
+    context.fillStyle = inkOn(eventColour(lane, i));
+    context.fillText(timeline.names[bins.name[i]].text, left + 4 * devicePixelRatio, top + height / 2 + 1);
+    context.restore();
+  });
+}
+
+/** A column is as tall as it is busy, but never so low that a lone short event could be missed.
+ * @param {import("uplot")} plot @param {EventLane[]} lanes @param {import("./bins.js").View} view */
+export function drawLanes(plot, lanes, view) {
+  const { ctx: context, bbox } = plot;
+  const width = Math.round(bbox.width), height = Math.round((LANE_HEIGHT - 2 * LANE_MARGIN) * devicePixelRatio);
+  context.save();
+  useChartFont(context);
+  lanes.forEach((lane, row) => {
+    const top = Math.round(bbox.top + (row * LANE_HEIGHT + LANE_MARGIN) * devicePixelRatio);
+    const { busy, longest } = fitEvents(lane.fitted, view, width);
+    longest.forEach((bin, column) => {
+      if (bin < 0) return;
+      const filled = Math.round(height * (0.3 + 0.7 * Math.min(busy[column], 1)));
+      context.fillStyle = resolveColour(eventColour(lane, bin));
+      context.fillRect(Math.round(bbox.left) + column, top + height - filled, 1, filled);
+    });
+    labelEvents(plot, lane, view, top, height);
+  });
+  context.restore();
+}
+
+/** The longest bin within two pixels of a point on the chart, or null.
+ * @param {import("uplot")} plot @param {EventLane[]} lanes @param {{left: number, top: number}} point */
+export function eventAt(plot, lanes, { left, top }) {
+  const lane = lanes[Math.floor(top / LANE_HEIGHT)];
+  if (!lane) return null;
+  let bin = -1;
+  for (const margin of [0, 2]) {
+    eachBin(lane.fitted, { from: plot.posToVal(left - margin, "x"), to: plot.posToVal(left + margin, "x") }, (i) => {
+      if (bin < 0 || lane.fitted.high[i] > lane.fitted.high[bin]) bin = i;
+    });
+    if (bin >= 0) return { bins: lane.fitted, bin, name: timeline.names[lane.fitted.name[bin]] };
+  }
+  return null;
+}
+
+/** @param {NonNullable<ReturnType<typeof eventAt>>} event @param {{x: number, y: number}} point */
+export function describeEvent({ bins, bin, name }, { x, y }) {
+  const length = bins.end[bin] - bins.start[bin];
+  showTooltip(x, y, name.text,
+    `${formatTime(bins.high[bin])}, from ${formatMoment(bins.highStart[bin], bins.high[bin] / 10)}`,
+    bins.count[bin] > 1 && `The longest of ${formatPlural(bins.count[bin], "event")} that fill ` +
+      `${formatShare(Math.min(bins.covered[bin] / length, 1), 0)} of ${formatTime(length)}`);
+}

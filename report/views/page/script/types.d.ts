@@ -1,0 +1,120 @@
+// The blocks of JSON that page.c writes, as far as the scripts read them. Times are nanoseconds.
+
+declare const uPlot: typeof import("uplot");
+
+type Stalls = Record<string, number>;
+type Maybe = number | null;
+
+// The report: that of `zeprof report --format json`, as page_report.c trims it.
+
+interface Finding { rule: string; confidence: "certain" | "likely"; evidence: string; advice: string | null }
+interface Figure { value: number; estimated: boolean }
+interface Spread { ranks: number; min: number; median: number; max: number; max_rank: number }
+interface Histogram { edges_ns: number[]; counts: number[] }
+interface Shape { groups: number[] | null; group_size: number[] | null; launches: number; total_ns: Maybe }
+
+interface Variant {
+  id: string; simd: Maybe; registers: Maybe; slm_bytes: Maybe; spill_bytes: Maybe; total_ns: Maybe; shapes: Shape[];
+}
+
+interface Kernel {
+  id: string; label: string; name: string;
+  launches: number; timed: number; unfinished: number; share: Maybe;
+  total_ns: Maybe; timed_ns: Maybe; mean_ns: Maybe; min_ns: Maybe; max_ns: Maybe; p50_ns: Maybe; p99_ns: Maybe;
+  figures: Record<string, Figure>;
+  findings: Finding[];
+  // Only the heaviest kernels have the rest.
+  energy_j?: Maybe;
+  histogram?: Histogram;
+  variants?: Variant[];
+  omitted_parts?: number;
+  metrics?: Record<string, { value: Maybe; unit: string; source: string; samples: number }>;
+  stalls?: Stalls;
+  rank_total_ns?: Spread;
+  limits?: {
+    theoretical_occupancy_percent?: number; memory_peak_percent?: number; peak_memory_gbps?: number;
+    roofline?: { pipe: string; gflops?: number; flop_per_byte?: number; peak_gflops?: number };
+  };
+}
+
+interface Usage {
+  wall_ns: Maybe; gpu_busy_ns: Maybe; gpu_span_ns: Maybe; estimated: boolean; launches: number;
+  kernel_ns: Maybe; transfer_ns: Maybe; compile_ns: Maybe; wait_ns: Maybe; idle_ns: Record<string, number> | null;
+}
+
+interface Process extends Usage {
+  pid: Maybe; host: string; rank: Maybe; command: string; finished: boolean; signal: Maybe;
+}
+
+interface Job {
+  ranks: number; slowest_rank: Maybe; gpu_busy_ns: Spread | null; wait_ns: Spread | null;
+  missing: number[]; empty: number[]; killed: number[];
+}
+
+interface RunReport {
+  summary: Usage & { energy_j: Maybe; power_w: Maybe };
+  findings: Finding[];
+  processes: Process[];
+  job?: Job;
+  devices: {
+    name: string; uuid: string; host: string; tile: Maybe; pci_address: string | null; driver_version: string | null;
+    commands: number; xves: Maybe; max_clock_mhz: Maybe; memory_bytes: Maybe; busy_ns: Maybe;
+  }[];
+  kernels: Kernel[];
+  transfers: {
+    kind: string; pageable: boolean; count: number; bytes: Maybe; total_ns: Maybe; mean_ns: Maybe; gbps: Maybe;
+  }[];
+  ranges: { path: string; count: number; host_ns: Maybe; host_self_ns: Maybe; gpu_ns: number; gpu_self_ns: number }[];
+  api: { name: string; count: number; total_ns: number; p50_ns: Maybe; p99_ns: Maybe; errors: Record<string, number> }[];
+  memory: {
+    kinds?: { kind: string; allocations: number; allocated_bytes: number; peak_bytes: number; unfreed_bytes: number }[];
+  };
+  telemetry: {
+    device: string; name: string; unit: string; min?: Maybe; mean?: Maybe; max?: Maybe; total?: Maybe;
+    throttled_ns?: number; reasons?: string[];
+  }[];
+  stall_samples?: { unattributed: number; ambiguous: number };
+  losses: { what: string; count: number; why: string }[];
+  warnings: string[];
+  notes: string[];
+  /** How many items were cut from the list of each name. */
+  omitted: Record<string, number | undefined>;
+}
+
+interface About {
+  version: string; trace: string; start_ms: number; selected: boolean; merged: boolean; source_files: string[];
+}
+
+/** A source line, or with `offset` an instruction. `file` is an index into the listing's files. */
+interface ListingRow {
+  text: string | null; stalls?: Stalls; file?: number; line?: number; offset?: number; waits_for?: number;
+}
+
+interface Listing {
+  kernel: string; variant: string; samples: number; least_samples: number;
+  source: ListingRow[]; assembly: ListingRow[]; files: string[]; notes: string[];
+}
+
+interface Flame {
+  names: string[];
+  paths: { frames: number[]; kernel: string; label: string; reason?: string; ns: number }[];
+  omitted_ns: number;
+}
+
+/** Columns of a lane's bins. Each starts `after` the previous one's start; its highest event, `high_after` its own. */
+interface PackedBins {
+  after: number[]; length: number[]; name?: number[]; mean?: number[];
+  count?: number[]; covered?: number[]; low?: number[]; high?: number[]; high_after?: number[];
+}
+
+interface Lane {
+  kind: "ranges" | "host" | "kernels" | "transfers";
+  pid: number; rank: Maybe; number: number; depth: number; bins: PackedBins;
+}
+
+interface Signal { device: string; quantity: string; bins: PackedBins }
+
+interface Timeline {
+  names: { text: string; kernel?: string }[];
+  lanes: Lane[]; signals: Signal[]; step_ns: number; omitted_processes: number;
+}

@@ -1,0 +1,46 @@
+// Opens files in headless Chromium, does what visits.mjs says on each, and prints what was seen as JSON.
+// tests/e2e/test_html.py judges it. With ZEPROF_SCREENSHOTS set to a folder, each visit leaves a picture there.
+//
+//     node browse.mjs NODE_MODULES CHROMIUM VISIT=FILE...
+import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
+import * as visits from "./visits.mjs";
+
+const [modules, executablePath, ...wanted] = process.argv.slice(2);
+const { chromium } = createRequire(import.meta.url)(`${modules}/playwright-core`);
+
+async function visit(browser, name, file) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, locale: "en-US" });
+  const url = pathToFileURL(file).href, errors = [], requests = [];
+  page.setDefaultTimeout(120_000);
+  page.on("console", (message) => ["error", "warning"].includes(message.type()) && errors.push(message.text()));
+  page.on("pageerror", (error) => errors.push(error.stack));
+  page.on("dialog", (dialog) => errors.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+  page.on("request", (request) => request.url().startsWith(url) || requests.push(request.url()));
+  try {
+    const seen = await visits[name](page, url);
+    if (process.env.ZEPROF_SCREENSHOTS) {
+      await page.screenshot({ path: `${process.env.ZEPROF_SCREENSHOTS}/${name}.png`, fullPage: true });
+    }
+    return { ...seen, errors, requests };
+  } catch (error) {
+    throw new Error(`${name}: ${errors.join("\n")}`, { cause: error });
+  } finally {
+    await page.close();
+  }
+}
+
+const browser = await chromium.launch({
+  executablePath,
+  chromiumSandbox: process.getuid() !== 0,
+  args: ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"],
+});
+try {
+  const results = {};
+  for (const [, name, file] of wanted.map((argument) => argument.match(/(\w+)=(.*)/s))) {
+    results[name] = await visit(browser, name, file);
+  }
+  console.log(JSON.stringify(results));
+} finally {
+  await browser.close();
+}
