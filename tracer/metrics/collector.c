@@ -7,10 +7,8 @@
 
 #define MS UINT64_C(1000000)
 
-/* Results are looked up in a ring that the hardware goes on overwriting, and stall buffers fill within a few
- * tenths of a second. */
+/* Results are looked up in a ring that the hardware goes on overwriting. */
 #define QUERYING_STEP_NS (5 * MS)
-#define STREAMING_STEP_NS (20 * MS)
 #define RESTING_STEP_NS (1000 * MS)
 
 /* A window ends when no launch has wanted it for this long, and counts as pinned if it still cannot then. */
@@ -29,7 +27,8 @@ struct collector {
     struct unit *unit;
     uint64_t now_ns;
     unsigned features, earlier_features;
-    bool idle; /* no query is in use */
+    bool idle;   /* no query is in use */
+    bool behind; /* the last hand-over could not be made */
     bool root_enabled, root_loaded;
     uint32_t begun, unloads;
     uint64_t begun_ns; /* when a query was last seen to begin */
@@ -201,9 +200,11 @@ static void hand_over(struct collector *collector) {
     FOR_EACH_TILE (tile, unit)
         tile_close_unwanted(tile, &goal, collector->now_ns);
     const bool may_switch = unit->ownership != UNIT_YIELDED && !is_at(collector, &goal);
-    if ((window != unit->windows.group || may_switch) && close_gate(&unit->gate)) {
+    collector->behind = window != unit->windows.group || may_switch;
+    if (collector->behind && close_gate(&unit->gate)) {
         switch_tiles(collector, &goal, window);
         gate_open(&unit->gate);
+        collector->behind = false;
     }
     if (wanted != WINDOWS_NONE && wanted != unit->windows.group)
         windows_refused(&unit->windows, collector->now_ns);
@@ -227,8 +228,7 @@ static void take_stock(struct collector *collector) {
                                conditions.pinned && !conditions.permanent);
 }
 
-/* Returns how long it may be until the next. */
-static uint64_t step(struct collector *collector, bool last) {
+static void step(struct collector *collector, bool last) {
     struct unit *unit = collector->unit;
     collector->earlier_features = collector->features;
     collector->features = last || unit->ownership != UNIT_OURS ? 0 : plan_now(unit->plan);
@@ -238,10 +238,19 @@ static uint64_t step(struct collector *collector, bool last) {
     collect(collector);
     hand_over(collector);
     take_stock(collector);
-    if (unit->windows.group != WINDOWS_NONE)
-        return QUERYING_STEP_NS;
-    const bool busy = collector->features || (!unit->holds_nothing && unit->ownership != UNIT_YIELDED);
-    return busy ? STREAMING_STEP_NS : RESTING_STEP_NS;
+}
+
+static uint64_t rest_ns(struct collector *collector) {
+    struct unit *unit = collector->unit;
+    if (!collector->features && (unit->holds_nothing || unit->ownership == UNIT_YIELDED))
+        return RESTING_STEP_NS;
+    /* A hand-over that found a thread in the gate is soon tried again. */
+    const bool urgent = collector->behind || unit->windows.group != WINDOWS_NONE;
+    uint64_t shortest_ns = urgent ? QUERYING_STEP_NS : STREAM_REST_MAX_NS;
+    FOR_EACH_TILE (tile, unit)
+        if (tile_rest_ns(tile) < shortest_ns)
+            shortest_ns = tile_rest_ns(tile);
+    return shortest_ns;
 }
 
 void *collector_run(void *argument) {
@@ -251,14 +260,14 @@ void *collector_run(void *argument) {
     for (bool last = false; !last;) {
         const uint32_t asked = unit->asked;
         last = unit->stopping;
-        const uint64_t rest_ns = step(&collector, last);
+        step(&collector, last);
         unit->unresponsive = false;
         if (unit->answered != asked) {
             unit->answered = asked;
             trace_thread_wake(&unit->answer_signal);
         }
         if (!last)
-            trace_thread_sleep(&unit->asked, asked, rest_ns);
+            trace_thread_sleep(&unit->asked, asked, rest_ns(&collector));
     }
     return NULL;
 }

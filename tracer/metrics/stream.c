@@ -19,6 +19,12 @@
 #define REPORTS_MIN 256u
 #define REPORTS_MAX 16384u
 
+/* An Xe-core's stall buffer holds 8,192 records, and each period may add one for each of its 8 XVEs. A
+ * counter buffer holds no fewer periods. Waking up costs more than reading, so it is done as rarely as is
+ * safe. */
+#define REST_PERIODS 512u
+#define REST_MIN_NS 2000000u
+
 static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high) {
     return value < low ? low : value > high ? high : value;
 }
@@ -44,6 +50,7 @@ ze_result_t stream_open(struct stream *stream, ze_context_handle_t context, cons
         result =
             ze.zetMetricStreamerOpen(context, tile->handle, group->handle, &request, NULL, &stream->handle);
         stream->period_ns = request.samplingPeriod;
+        stream->rest_ns = clamp((uint64_t)stream->period_ns * REST_PERIODS, REST_MIN_NS, STREAM_REST_MAX_NS);
         if (result == ZE_RESULT_SUCCESS)
             return result;
         if (errno == EBUSY || errno == EACCES)
@@ -80,6 +87,8 @@ ze_result_t stream_drain(struct stream *stream, void (*take)(void *taker, const 
             result = calculate(stream, raw_bytes, &batch);
         if (result != ZE_RESULT_SUCCESS)
             return result;
+        if (overflowed)
+            stream->rest_ns = clamp(stream->rest_ns / 2, REST_MIN_NS, STREAM_REST_MAX_NS);
         if (batch.rows || batch.dropped)
             take(taker, &batch);
         /* A stall stream reports an overflow with no data, and gives the data at the next read. */

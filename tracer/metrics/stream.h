@@ -7,11 +7,14 @@
 /* The kernel moves stall samples out of the hardware this often: 5 ms on xe, 10 ms on i915. */
 #define STREAM_LATENCY_NS 10000000u
 
+#define STREAM_REST_MAX_NS 100000000u
+
 /* All zero while it is closed. */
 struct stream {
     zet_metric_streamer_handle_t handle;
     struct group *group;
     uint32_t period_ns; /* as the driver rounded it */
+    uint64_t rest_ns;   /* how long it can go unread; it shrinks at each overflow */
     uint8_t *raw;
     struct group_values values;
 };

@@ -116,6 +116,12 @@ void tile_drain(struct tile *tile, uint64_t now_ns) {
         note_read(&tile->stream_retry, rows_drain(&tile->rows), now_ns);
 }
 
+uint64_t tile_rest_ns(const struct tile *tile) {
+    const uint64_t rows_ns = tile->rows.stream.handle ? tile->rows.stream.rest_ns : STREAM_REST_MAX_NS;
+    const uint64_t stalls_ns = tile->stalls.stream.handle ? tile->stalls.stream.rest_ns : STREAM_REST_MAX_NS;
+    return rows_ns < stalls_ns ? rows_ns : stalls_ns;
+}
+
 static struct group *wanted_counters(const struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
     if (!is_ready(tile))
         return NULL;

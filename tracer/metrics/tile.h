@@ -43,6 +43,9 @@ bool tile_acquire(struct tile *tile, uint64_t now_ns);
 /* Records what the streams hold. */
 void tile_drain(struct tile *tile, uint64_t now_ns);
 
+/* How long the streams can go without that. */
+uint64_t tile_rest_ns(const struct tile *tile);
+
 /* Closes the streams that the goal does not have. Unlike tile_switch(), this is safe at any time. */
 void tile_close_unwanted(struct tile *tile, const struct tile_goal *goal, uint64_t now_ns);
 
