@@ -46,9 +46,10 @@ static ze_result_t read_frequency(struct component *component, uint64_t now_ns, 
     const ze_result_t result = ze.zesFrequencyGetState(component->handle, &state);
     if (result != ZE_RESULT_SUCCESS)
         return result;
-    /* What the driver cannot read is -1, with success. */
+    /* What the driver cannot read is -1, with success. If it once could, it may again. */
     if (state.actual < 0 && state.request < 0)
-        return ZE_RESULT_ERROR_UNKNOWN;
+        return component->read_ns ? ZE_RESULT_ERROR_UNKNOWN : ZE_RESULT_ERROR_NOT_AVAILABLE;
+    component->read_ns = now_ns;
     values[SENSOR_FREQUENCY] = state.actual >= 0 ? state.actual : NAN;
     values[SENSOR_REQUESTED_FREQUENCY] = state.request >= 0 ? state.request : NAN;
     values[SENSOR_THROTTLE] = state.throttleReasons;
