@@ -214,10 +214,10 @@ def test_debug_elf_has_the_kernel_at_its_address(lab, device):
                device=device)
     symbols, lines = (subprocess.check_output([*tool, lab.folder / "debug.elf"], text=True)
                       for tool in (["readelf", "-sW"], ["llvm-dwarfdump", "--debug-line"]))
-    starts = {name: int(value, 16) for value, name in re.findall(r"(\w{16}) +\d+ FUNC .* (\w+)$", symbols, re.MULTILINE)}
+    starts = {name: int(value, 16) for value, name in re.findall(r"(\w{16}) +\d+ FUNC .* (\w+)\n", symbols)}
     assert starts["store"] == run.ledger["kernel"][0]["address"] | (0xffff << 48 if device == "bmg" else 0)
     # The compiler leaves some units at address 0.
-    assert {f"0x{start:016x}" for start in starts.values() if start} & set(re.findall(r"^0x\w{16}", lines, re.MULTILINE))
+    assert {f"0x{start:016x}" for start in starts.values() if start} & set(re.findall(r"\n(0x\w{16})", lines))
 
 
 @pytest.mark.parametrize("adapter", SYCL_ADAPTERS)

@@ -24,6 +24,8 @@ static char *find_library(const char *name) {
 static void choose_drivers(int count) {
     g_autofree char *first = find_library("libsimgpu.so");
     g_autofree char *second = count > 1 ? find_library("libsimgpu2.so") : NULL;
+    if (strchr(first, ','))
+        exit(cli_fail("the Level Zero loader cannot load %s: move zeprof to a path without a comma", first));
     g_autofree char *both = g_strjoin(",", first, second, NULL);
     g_setenv("ZE_ENABLE_ALT_DRIVERS", both, true);
 }

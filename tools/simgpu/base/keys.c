@@ -172,30 +172,40 @@ static bool parse_flags(const char *const *words, const char *text, uint32_t *fl
     return true;
 }
 
-#define RESULTS(X)                                                                        \
-    X(UNKNOWN)                                                                            \
-    X(DEVICE_LOST)                                                                        \
-    X(OUT_OF_HOST_MEMORY)                                                                 \
-    X(OUT_OF_DEVICE_MEMORY)                                                               \
-    X(MODULE_BUILD_FAILURE)                                                               \
-    X(INSUFFICIENT_PERMISSIONS)                                                           \
-    X(NOT_AVAILABLE)                                                                      \
-    X(DEPENDENCY_UNAVAILABLE) X(UNINITIALIZED) X(UNSUPPORTED_FEATURE) X(INVALID_ARGUMENT) \
-        X(HANDLE_OBJECT_IN_USE) X(INVALID_SIZE)
-#define RESULT_NAME(name) #name,
-#define RESULT_CODE(name) ZE_RESULT_ERROR_##name,
+#define ERROR_NAMED(name) \
+    { #name, ZE_RESULT_ERROR_##name }
+
+static const struct {
+    const char *name;
+    ze_result_t code;
+} results[] = {
+    ERROR_NAMED(UNKNOWN),
+    ERROR_NAMED(DEVICE_LOST),
+    ERROR_NAMED(OUT_OF_HOST_MEMORY),
+    ERROR_NAMED(OUT_OF_DEVICE_MEMORY),
+    ERROR_NAMED(MODULE_BUILD_FAILURE),
+    ERROR_NAMED(INSUFFICIENT_PERMISSIONS),
+    ERROR_NAMED(NOT_AVAILABLE),
+    ERROR_NAMED(DEPENDENCY_UNAVAILABLE),
+    ERROR_NAMED(UNINITIALIZED),
+    ERROR_NAMED(UNSUPPORTED_FEATURE),
+    ERROR_NAMED(INVALID_ARGUMENT),
+    ERROR_NAMED(HANDLE_OBJECT_IN_USE),
+    ERROR_NAMED(INVALID_SIZE),
+    {"NOT_READY", ZE_RESULT_NOT_READY},
+};
 
 static bool parse_result(const struct key *key, const char *text, uint32_t *result, GError **error) {
-    static const char *const names[] = {RESULTS(RESULT_NAME) "NOT_READY", NULL};
-    static const ze_result_t codes[] = {RESULTS(RESULT_CODE) ZE_RESULT_NOT_READY};
+    for (size_t i = 0; i < G_N_ELEMENTS(results); i++) {
+        if (g_str_equal(results[i].name, text)) {
+            *result = results[i].code;
+            return true;
+        }
+    }
     double number;
-    uint32_t index;
-    if (parse_number(key, text, &number, NULL))
-        *result = (uint32_t)number;
-    else if (parse_word(names, text, &index, error))
-        *result = codes[index];
-    else
-        return false;
+    if (!parse_number(key, text, &number, NULL))
+        return keys_refuse(error, "'%s' is neither a number nor a result such as OUT_OF_HOST_MEMORY", text);
+    *result = (uint32_t)number;
     return true;
 }
 

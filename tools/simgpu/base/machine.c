@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <sys/file.h>
@@ -12,7 +13,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define STREAM_PREFIX "/tmp/simgpu-"
+
 enum {
+    OLD_STREAM_S = 600,
     HISTORY_LENGTH = 1 << 16,
     MAX_BEHAVIOURS = 1 << 14,
     MAX_CLIENTS = 512,
@@ -283,7 +287,7 @@ GArray *machine_clients(void) {
 
 /* The name ends like that of xe's descriptors, by which a profiler knows them. */
 static char *stream_path(uint32_t tile, enum stream_source source) {
-    return g_strdup_printf("/tmp/simgpu-%" PRIx64 "-%x-%u.%s", shared->epoch_ns, shared->pci_domain, tile,
+    return g_strdup_printf(STREAM_PREFIX "%" PRIx64 "-%x-%u.%s", shared->epoch_ns, shared->pci_domain, tile,
                            source == STREAM_COUNTERS ? "xe_oa" : "xe_eu_stall");
 }
 
@@ -296,19 +300,40 @@ static int lock_stream(const char *path, int flags) {
     return fd;
 }
 
+static void remove_if_unused(const char *path) {
+    int fd = lock_stream(path, O_CLOEXEC);
+    if (fd >= 0) {
+        unlink(path);
+        close(fd);
+    }
+}
+
+/* Killed processes leave their files behind. Young ones are spared, since their owners may be about to lock
+ * them. */
+static void remove_old_streams(void) {
+    glob_t found = {0};
+    struct stat status;
+    glob(STREAM_PREFIX "*.xe_*", GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (lstat(found.gl_pathv[i], &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == getuid() &&
+            time(NULL) - status.st_mtime > OLD_STREAM_S)
+            remove_if_unused(found.gl_pathv[i]);
+    globfree(&found);
+}
+
 int machine_take_stream(uint32_t tile, enum stream_source source) {
+    static bool has_swept;
+    if (!has_swept)
+        remove_old_streams();
+    has_swept = true;
     g_autofree char *path = stream_path(tile, source);
     LOCK_SHARED();
-    return lock_stream(path, O_CREAT);
+    return lock_stream(path, O_CREAT | O_TRUNC);
 }
 
 void machine_release_stream(uint32_t tile, enum stream_source source, int fd) {
     g_autofree char *path = stream_path(tile, source);
     LOCK_SHARED();
     close(fd);
-    int unused_fd = lock_stream(path, O_CLOEXEC);
-    if (unused_fd >= 0) {
-        unlink(path);
-        close(unused_fd);
-    }
+    remove_if_unused(path);
 }

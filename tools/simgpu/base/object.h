@@ -50,3 +50,13 @@ static inline void *object_find(const void *handle, const struct object_type *ty
     return ZE_RESULT_ERROR_INVALID_NULL_HANDLE
 
 #define FIND(kind, handle) FIND_AS(kind, kind, handle)
+
+/* Defines an entry point that stores one property of an object, which `value` calls by the name of its kind.
+ */
+#define OBJECT_GETTER(function, kind, handle_type, value_type, value) \
+    ze_result_t function(handle_type handle, value_type *answer) {    \
+        ENTER_HOT();                                                  \
+        FIND(kind, handle);                                           \
+        *answer = value;                                              \
+        return ZE_RESULT_SUCCESS;                                     \
+    }

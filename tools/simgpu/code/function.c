@@ -115,8 +115,7 @@ struct function *function_create(const struct module *module, const char *name,
     return function;
 }
 
-void function_free(void *data) {
-    struct function *function = data;
+void function_free(struct function *function) {
     return_address(function->address, g_bytes_get_size(function->code));
     opencl_release_kernel(function->executable);
     g_bytes_unref(function->code);

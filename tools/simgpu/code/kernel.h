@@ -61,7 +61,7 @@ struct zebin_kernel;
 /* `source` and `compiled` may be NULL. Without the latter, the code is made up. */
 struct function *function_create(const struct module *module, const char *name,
                                  const struct spirv_kernel *source, const struct zebin_kernel *compiled);
-void function_free(void *function);
+void function_free(struct function *function);
 const struct variant *function_next_variant(struct function *function);
 
 /* NULL if the module has no kernel of that name. */

@@ -184,20 +184,6 @@ ze_result_t zeEventPoolCloseIpcHandle(ze_event_pool_handle_t hEventPool) {
     return destroy_pool(hEventPool);
 }
 
-ze_result_t zeEventPoolGetContextHandle(ze_event_pool_handle_t hEventPool, ze_context_handle_t *phContext) {
-    ENTER_HOT();
-    FIND(pool, hEventPool);
-    *phContext = (void *)pool->context;
-    return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t zeEventPoolGetFlags(ze_event_pool_handle_t hEventPool, ze_event_pool_flags_t *pFlags) {
-    ENTER_HOT();
-    FIND(pool, hEventPool);
-    *pFlags = pool->flags;
-    return ZE_RESULT_SUCCESS;
-}
-
 ze_result_t zeEventCreate(ze_event_pool_handle_t hEventPool, const ze_event_desc_t *desc,
                           ze_event_handle_t *phEvent) {
     ENTER_HOT();
@@ -238,7 +224,8 @@ static ze_result_t create_from_description(ze_context_handle_t context_handle,
         TRY(ipc_create_pool(context, 1, 0, &shared));
     struct event *event = event_create_counter_based(flags);
     if (shared) {
-        shared->slots->submitted = shared->slots->done = true;
+        shared->slots->submitted = true;
+        shared->slots->done = true;
         event_share_ticket(event, shared);
     }
     event->signal_scope = desc ? desc->signal : ZE_EVENT_SCOPE_FLAG_HOST;
@@ -282,30 +269,11 @@ ze_result_t zeEventDestroy(ze_event_handle_t hEvent) {
     return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t zeEventGetEventPool(ze_event_handle_t hEvent, ze_event_pool_handle_t *phEventPool) {
-    ENTER_HOT();
-    FIND(event, hEvent);
-    *phEventPool = (void *)event->pool;
-    return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t zeEventGetSignalScope(ze_event_handle_t hEvent, ze_event_scope_flags_t *pSignalScope) {
-    ENTER_HOT();
-    FIND(event, hEvent);
-    *pSignalScope = event->signal_scope;
-    return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t zeEventGetWaitScope(ze_event_handle_t hEvent, ze_event_scope_flags_t *pWaitScope) {
-    ENTER_HOT();
-    FIND(event, hEvent);
-    *pWaitScope = event->wait_scope;
-    return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t zeEventGetCounterBasedFlags(ze_event_handle_t hEvent, ze_event_counter_based_flags_t *pFlags) {
-    ENTER_HOT();
-    FIND(event, hEvent);
-    *pFlags = event_is_counter_based(event) ? event->counter_flags : 0;
-    return ZE_RESULT_SUCCESS;
-}
+OBJECT_GETTER(zeEventPoolGetContextHandle, pool, ze_event_pool_handle_t, ze_context_handle_t,
+              (void *)pool->context)
+OBJECT_GETTER(zeEventPoolGetFlags, pool, ze_event_pool_handle_t, ze_event_pool_flags_t, pool->flags)
+OBJECT_GETTER(zeEventGetEventPool, event, ze_event_handle_t, ze_event_pool_handle_t, (void *)event->pool)
+OBJECT_GETTER(zeEventGetSignalScope, event, ze_event_handle_t, ze_event_scope_flags_t, event->signal_scope)
+OBJECT_GETTER(zeEventGetWaitScope, event, ze_event_handle_t, ze_event_scope_flags_t, event->wait_scope)
+OBJECT_GETTER(zeEventGetCounterBasedFlags, event, ze_event_handle_t, ze_event_counter_based_flags_t,
+              event_is_counter_based(event) ? event->counter_flags : 0)

@@ -62,16 +62,27 @@ static ze_result_t check_list(const struct list *list, const struct command *com
     return ZE_RESULT_SUCCESS;
 }
 
+/* The id goes to the next kernel, transfer, barrier or wait. Of all but a kernel, only the waits can change.
+ */
+static ze_result_t take_id(struct list *list, struct command *command) {
+    const struct command_type *type = command->type;
+    if (!type->is_work && type != &barrier_command && !command->wait_count)
+        return ZE_RESULT_SUCCESS;
+    bool refused = type->is_work && !type->is_kernel && !list->ordinal &&
+                   list->next_mutation != ZE_MUTABLE_COMMAND_EXP_FLAG_WAIT_EVENTS;
+    command->mutable_id = list->last_id;
+    list->next_mutation = 0;
+    return refused ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE : ZE_RESULT_SUCCESS;
+}
+
 ze_result_t list_append(struct list *list, struct command *command, struct events events) {
     TRY(check_list(list, command));
     TRY(settle_events(list, command, events));
     if (command->signal)
         bind_kernel(command->signal, command);
     command->ordered = list->in_order || !command->type->is_work || !list->device->card->settings->overlap;
-    if (list->next_takes_id && !command->type->lingers) {
-        command->mutable_id = list->last_id;
-        list->next_takes_id = false;
-    }
+    if (list->next_mutation)
+        TRY(take_id(list, command));
     list_put(list, command);
     struct queue *queue = list->queue;
     if (!queue || list->capture)
@@ -170,7 +181,8 @@ static void empty(struct list *list) {
         }
     }
     g_ptr_array_set_size(list->commands, 0);
-    list->closed = list->next_takes_id = false;
+    list->closed = false;
+    list->next_mutation = 0;
     list->last_id = 0;
 }
 

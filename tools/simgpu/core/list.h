@@ -12,10 +12,10 @@ struct list {
     uint32_t ordinal;
     ze_command_list_flags_t flags;
     bool in_order, closed, is_mutable;
-    struct queue *queue; /* NULL for a regular list */
-    GPtrArray *commands; /* struct command */
-    uint64_t last_id;    /* for mutation */
-    bool next_takes_id;
+    struct queue *queue;    /* NULL for a regular list */
+    GPtrArray *commands;    /* struct command */
+    uint64_t last_id;       /* for mutation */
+    uint32_t next_mutation; /* what may be changed of the command that takes `last_id`; 0 once one has */
     struct graph *capture;
 };
 

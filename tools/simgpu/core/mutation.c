@@ -3,14 +3,13 @@
 #include "tools/simgpu/code/opencl.h"
 #include "tools/simgpu/core/list.h"
 
-/* The id goes to whatever is appended next. */
-static ze_result_t next_id(ze_command_list_handle_t handle, uint64_t *id) {
+static ze_result_t next_id(ze_command_list_handle_t handle, const ze_mutable_command_id_exp_desc_t *desc,
+                           uint64_t *id) {
     FIND(list, handle);
     if (!list->is_mutable)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    if (!list->next_takes_id)
-        list->last_id++;
-    list->next_takes_id = true;
+    list->last_id++;
+    list->next_mutation = desc->flags ?: UINT32_MAX;
     *id = list->last_id;
     return ZE_RESULT_SUCCESS;
 }
@@ -19,7 +18,7 @@ ze_result_t zeCommandListGetNextCommandIdExp(ze_command_list_handle_t hCommandLi
                                              const ze_mutable_command_id_exp_desc_t *desc,
                                              uint64_t *pCommandId) {
     ENTER();
-    return next_id(hCommandList, pCommandId);
+    return next_id(hCommandList, desc, pCommandId);
 }
 
 ze_result_t zeCommandListGetNextCommandIdWithKernelsExp(ze_command_list_handle_t hCommandList,
@@ -27,7 +26,7 @@ ze_result_t zeCommandListGetNextCommandIdWithKernelsExp(ze_command_list_handle_t
                                                         uint32_t numKernels, ze_kernel_handle_t *phKernels,
                                                         uint64_t *pCommandId) {
     ENTER();
-    return next_id(hCommandList, pCommandId);
+    return next_id(hCommandList, desc, pCommandId);
 }
 
 static ze_result_t find_command(const struct list *list, uint64_t id, bool kernel_only,
@@ -101,7 +100,7 @@ ze_result_t zeCommandListUpdateMutableCommandSignalEventExp(ze_command_list_hand
     FIND(list, hCommandList);
     FIND(event, hSignalEvent);
     struct command *command;
-    TRY(find_command(list, commandId, false, &command));
+    TRY(find_command(list, commandId, true, &command));
     if (!command->signal)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     TRY(event_adopt(event, list->in_order, false));

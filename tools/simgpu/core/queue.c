@@ -127,19 +127,14 @@ ze_result_t zeCommandQueueSynchronize(ze_command_queue_handle_t hCommandQueue, u
     return queue_wait(queue, queue->flushed, timeout);
 }
 
-#define QUEUE_GETTER(function, type, name, field)                        \
-    ze_result_t function(ze_command_queue_handle_t handle, type *name) { \
-        ENTER_HOT();                                                     \
-        FIND(queue, handle);                                             \
-        *name = queue->desc.field;                                       \
-        return ZE_RESULT_SUCCESS;                                        \
-    }
-
-QUEUE_GETTER(zeCommandQueueGetOrdinal, uint32_t, pOrdinal, ordinal)
-QUEUE_GETTER(zeCommandQueueGetIndex, uint32_t, pIndex, index)
-QUEUE_GETTER(zeCommandQueueGetFlags, ze_command_queue_flags_t, pFlags, flags)
-QUEUE_GETTER(zeCommandQueueGetMode, ze_command_queue_mode_t, pMode, mode)
-QUEUE_GETTER(zeCommandQueueGetPriority, ze_command_queue_priority_t, pPriority, priority)
+OBJECT_GETTER(zeCommandQueueGetOrdinal, queue, ze_command_queue_handle_t, uint32_t, queue->desc.ordinal)
+OBJECT_GETTER(zeCommandQueueGetIndex, queue, ze_command_queue_handle_t, uint32_t, queue->desc.index)
+OBJECT_GETTER(zeCommandQueueGetFlags, queue, ze_command_queue_handle_t, ze_command_queue_flags_t,
+              queue->desc.flags)
+OBJECT_GETTER(zeCommandQueueGetMode, queue, ze_command_queue_handle_t, ze_command_queue_mode_t,
+              queue->desc.mode)
+OBJECT_GETTER(zeCommandQueueGetPriority, queue, ze_command_queue_handle_t, ze_command_queue_priority_t,
+              queue->desc.priority)
 
 ze_result_t zeFenceCreate(ze_command_queue_handle_t hCommandQueue, const ze_fence_desc_t *desc,
                           ze_fence_handle_t *phFence) {

@@ -68,7 +68,7 @@ static void write_clock(struct job *job) {
     uint64_t ticks = clock_wrap(clock_ticks(&card->clock, job->end_ns ?: clock_now_ns()),
                                 card->settings->global_clock_bits);
     if (is_writable(job->command->target_allocation))
-        memcpy(job->command->target, &ticks, sizeof ticks);
+        atomic_store((_Atomic uint64_t *)job->command->target, ticks); /* programs poll this */
 }
 
 ze_result_t zeCommandListAppendWriteGlobalTimestamp(ze_command_list_handle_t hCommandList, uint64_t *dstptr,
