@@ -137,7 +137,8 @@ export async function ranks(page, url) {
 }
 
 export async function themes(page, url) {
-  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/g).map(Number));
+  const background = () =>
+    page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/g).map(Number));
   await page.emulateMedia({ colorScheme: "dark" });
   await open(page, url);
   const dark = await background();

@@ -2,6 +2,7 @@
 #include "report/views/page/parts.h"
 
 #define TEXT_MAX_BYTES 4096
+#define REPORT_DIGITS 15
 /* A chart cannot show more. */
 #define TIMELINE_DIGITS 5
 
@@ -60,7 +61,7 @@ bool page_write(FILE *out, const struct analysis *analysis, const struct page_op
                 GPtrArray *source_files, GError **error) {
     fputs(page_head, out);
     bool written =
-        write_block(out, "report", page_report(analysis), 0) &&
+        write_block(out, "report", page_report(analysis), JSON_REAL_PRECISION(REPORT_DIGITS)) &&
         write_block(out, "listings", page_listings(analysis, options, source_files), 0) &&
         write_block(out, "about", page_about(analysis, source_files), 0) &&
         write_block(out, "flame", page_flame(analysis, error), 0) &&

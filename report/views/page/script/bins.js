@@ -87,8 +87,9 @@ export function fitSignal(bins, view, width) {
 export function fitLongest(lanes, view, width) {
   const longest = emptyColumns(width);
   for (const bins of lanes) {
-    eachBin(bins, view, (i) => eachColumn(bins.highStart[i], bins.highStart[i] + bins.high[i], view, width, (column) => {
-      longest[column] = Math.max(longest[column] ?? 0, bins.high[i]);
+    const { highStart, high } = bins;
+    eachBin(bins, view, (i) => eachColumn(highStart[i], highStart[i] + high[i], view, width, (column) => {
+      longest[column] = Math.max(longest[column] ?? 0, high[i]);
     }));
   }
   return longest;

@@ -25,7 +25,7 @@ function jobTiles({ ranks, slowest_rank: slowest, gpu_busy_ns: busy, wait_ns: wa
     ["GPU busy, median", formatTime(busy?.median), range(busy)],
     ["Waiting, median", formatTime(wait?.median), range(wait)],
     ...Object.entries({ Missing: missing, Empty: empty, Killed: killed }).map(([name, list]) =>
-      /** @type {[string, string | false, string]} */ ([`${name} ranks`, list.length > 0 && formatCount(list.length),
+      /** @type {import("./dom.js").Tile} */ ([`${name} ranks`, list.length > 0 && formatCount(list.length),
         list.slice(0, 8).join(", ") + (list.length > 8 ? ", …" : "")])),
   ]);
 }

@@ -1,6 +1,7 @@
 // Building blocks. Text only ever enters the page as text nodes and attribute values, never as markup.
 
 /** @typedef {Node | string | null | undefined | false | 0} Child */
+/** @typedef {[name: string, value: string | false, note?: string | false]} Tile */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -55,7 +56,7 @@ export function splitBar(parts) {
     make("span", { title, style: `flex:0 1 ${100 * share}%;background:${colour}` })));
 }
 
-/** Large figures. Those without a value are left out. @param {[string, string | false, (string | false)?][]} items */
+/** Large figures. Those without a value are left out. @param {Tile[]} items */
 export function tiles(items) {
   return make("dl", "tiles", items.map(([name, value, note]) => value && value !== "–" &&
     make("div", "", make("dt", "", name), make("dd", "value", value), note && make("dd", "note", note))));

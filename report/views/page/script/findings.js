@@ -11,7 +11,8 @@ export function kernelLink(kernel) {
 /** @param {Finding} finding @param {import("./dom.js").Child[]} subject what it is about */
 export function findingView({ rule, confidence, evidence, advice }, subject = []) {
   return make("li", "finding",
-    make("div", "row", subject, make("span", "badge strong", rule), confidence === "likely" && make("span", "note", "likely")),
+    make("div", "row", subject, make("span", "badge strong", rule),
+      confidence === "likely" && make("span", "note", "likely")),
     make("p", "muted", evidence),
     advice && make("p", "", advice));
 }

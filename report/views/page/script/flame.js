@@ -4,7 +4,9 @@ import { button, make, section } from "./dom.js";
 import { formatShare, formatTime } from "./format.js";
 import { stallColour } from "./stalls.js";
 
-/** @typedef {{name: string, colour: string, ns: number, parent?: FlameNode, children: Map<string, FlameNode>}} FlameNode */
+/**
+ * @typedef {{name: string, colour: string, ns: number, parent?: FlameNode, children: Map<string, FlameNode>}} FlameNode
+ */
 
 const FLAME_ROW_HEIGHT = 24;
 const NARROWEST_SHARE = 0.002;
@@ -48,7 +50,8 @@ export function flameSection() {
       const title = `${node.name}: ${formatTime(node.ns)}, ${formatShare(node.ns / root.ns)}`;
       const style = `top:${depth * FLAME_ROW_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;` +
         `background:color-mix(in srgb, ${node.colour} 42%, var(--card))`;
-      const frame = make("button", { class: "clip", style, title, "aria-label": title, click: () => show(node) }, node.name);
+      const frame = make("button", { class: "clip", style, title, "aria-label": title, click: () => show(node) },
+        node.name);
       graph.append(frame);
       if (node === chosen && graph.isConnected) frame.focus({ preventScroll: true });
       for (const child of [...node.children.values()].sort((a, b) => b.ns - a.ns)) {

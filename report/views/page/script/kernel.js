@@ -23,7 +23,7 @@ function kernelTiles(kernel) {
       : kernel.timed < kernel.launches && `${formatCount(kernel.timed)} timed`],
     ["Mean", formatTime(kernel.mean_ns)],
     ...KERNEL_FIGURES.map(([key, title, , format]) =>
-      /** @type {[string, string | false, string | false]} */ ([title, figureText(kernel.figures[key], format), notes[key]])),
+      /** @type {import("./dom.js").Tile} */ ([title, figureText(kernel.figures[key], format), notes[key]])),
     ["Energy", kernel.energy_j != null && `~${formatReal(kernel.energy_j)} J`],
   ]);
 }
@@ -82,7 +82,8 @@ function kernelBody(kernel, chart) {
     kernelTiles(kernel),
     kernel.findings?.length && make("ul", "stack findings", kernel.findings.map((finding) => findingView(finding))),
     make("div", "columns", durationsView(kernel, chart),
-      kernel.stalls && samples > 0 && titled(`Stall reasons, of ${formatPlural(samples, "sample")}`, stallBreakdown(kernel.stalls))),
+      kernel.stalls && samples > 0 &&
+        titled(`Stall reasons, of ${formatPlural(samples, "sample")}`, stallBreakdown(kernel.stalls))),
     own.map((listing) => listingView(listing, (kernel.variants?.length ?? 0) > 1)),
     make("div", "columns", variantsView(kernel), shapesView(kernel)),
     countersView(kernel),
@@ -94,6 +95,7 @@ function kernelBody(kernel, chart) {
 export function kernelDialog(parent) {
   /** @type {ReturnType<typeof histogramChart> | undefined} */
   let chart;
+  /** @type {HTMLDialogElement} */
   const dialog = make("dialog", {
     "aria-labelledby": "kernel-title",
     click: (event) => event.target === dialog && dialog.close(),

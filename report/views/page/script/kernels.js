@@ -51,7 +51,8 @@ function searchText({ id, label, name, findings = [] }) {
 
 export function kernelsSection() {
   if (!kernels.length) return null;
-  const table = makeTable(KERNEL_COLUMNS, kernels, { limit: 15, sortedBy: "Time", open: (kernel) => openKernel(kernel.id) });
+  const table = makeTable(KERNEL_COLUMNS, kernels,
+    { limit: 15, sortedBy: "Time", open: (kernel) => openKernel(kernel.id) });
   const count = make("span", { class: "muted", role: "status" }, formatPlural(kernels.length, "kernel"));
   const search = make("input", { class: "control", type: "search", placeholder: "Search (press /)",
     "aria-label": "Search kernels by name, id or finding",

@@ -10,7 +10,7 @@ import { inkOn, resolveColour } from "./theme.js";
 
 export const LANE_HEIGHT = 22;
 const LANE_MARGIN = 3;
-const LABEL_MIN_WIDTH = 28;
+const LABEL_MIN_WIDTH = 48;
 
 /** @type {Record<string, string>} */
 const LANE_COLOURS = { ranges: "var(--idle)", transfers: "var(--slate)", host: "var(--other)" };

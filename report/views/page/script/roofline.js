@@ -15,7 +15,8 @@ const ROOF_HIT_PIXELS = 10;
 
 /** The whole decades around the values. @param {number[]} values @returns {[number, number]} */
 function decadesAround(values) {
-  return [10 ** Math.floor(Math.log10(Math.min(...values) / 1.5)), 10 ** Math.ceil(Math.log10(Math.max(...values) * 1.5))];
+  const low = Math.min(...values) / 1.5, high = Math.max(...values) * 1.5;
+  return [10 ** Math.floor(Math.log10(low)), 10 ** Math.ceil(Math.log10(high))];
 }
 
 /** @param {string} label @param {[number, number]} range @param {number} size */
@@ -58,9 +59,9 @@ function drawRoofPoints(plot, points) {
   const { ctx: context } = plot;
   /** @type {[number, number][]} */
   const labelled = [];
-  context.textAlign = "left";
   points.forEach((point, i) => {
-    const [x, y] = onCanvas(plot, point.x, point.y), radius = (4 + 6 * Math.sqrt(point.kernel.share ?? 0)) * devicePixelRatio;
+    const [x, y] = onCanvas(plot, point.x, point.y);
+    const radius = (4 + 6 * Math.sqrt(point.kernel.share ?? 0)) * devicePixelRatio;
     context.fillStyle = resolveColour(kernelColour(point.kernel.id));
     context.beginPath();
     context.arc(x, y, radius, 0, 2 * Math.PI);
@@ -70,7 +71,10 @@ function drawRoofPoints(plot, points) {
     if (i >= ROOF_LABELS_MAX || crowded) return;
     labelled.push([x, y]);
     context.fillStyle = resolveColour("var(--ink)");
-    context.fillText(point.kernel.label, x + radius + 4 * devicePixelRatio, y);
+    const fits = x + radius + context.measureText(point.kernel.label).width < plot.bbox.left + plot.bbox.width;
+    context.textAlign = fits ? "left" : "right";
+    if (fits) context.fillText(point.kernel.label, x + radius + 4 * devicePixelRatio, y);
+    else context.fillText(point.kernel.label, x + radius, y + radius + 8 * devicePixelRatio);
   });
 }
 
@@ -90,7 +94,8 @@ function rooflineChart(points) {
     const { pipe = "", peak_gflops: peak } = limits?.roofline ?? {};
     if (gbps && peak && limits?.peak_memory_gbps === gbps && !ceilings.has(pipe)) ceilings.set(pipe, peak);
   }
-  const xRange = decadesAround([...points.map(({ x }) => x), ...[...ceilings.values()].map((peak) => peak / (gbps ?? 1))]);
+  const ridges = [...ceilings.values()].map((peak) => peak / (gbps ?? 1));
+  const xRange = decadesAround([...points.map(({ x }) => x), ...ridges]);
   const yRange = decadesAround([...points.map(({ y }) => y), ...ceilings.values()]);
   const { holder, plot } = makeChart("Roofline; the table beside it has the same figures", {
     height: 320,
@@ -110,7 +115,10 @@ function rooflineChart(points) {
         const point = pointUnderPointer(hovered, points), pointer = pointerOn(hovered);
         hovered.over.style.cursor = point ? "pointer" : "";
         if (!point || !pointer) hideTooltip();
-        else showTooltip(pointer.x, pointer.y, point.kernel.label, `${formatReal(point.y)} GFLOP/s`, `${formatReal(point.x)} FLOP per byte`);
+        else {
+          showTooltip(pointer.x, pointer.y, point.kernel.label,
+            `${formatReal(point.y)} GFLOP/s`, `${formatReal(point.x)} FLOP per byte`);
+        }
       }],
     },
   }, [xRange, [null, null]]);
@@ -133,7 +141,9 @@ export function rooflineSection() {
     { title: "FLOP/byte", value: ({ x }) => x, show: formatReal },
     { title: "GFLOP/s", value: ({ y }) => y, show: formatReal },
   ], points, { limit: 8 });
-  return section("roofline", "Roofline", [], make("div", "columns", rooflineChart(points), make("div", "stack", table.node,
-    make("p", "note", "A kernel near the slope is limited by memory, and one near the flat roof by arithmetic. " +
-      "Every floating-point instruction is counted as a multiply-add on all lanes, so the FLOP figures are upper bounds."))));
+  const note = make("p", "note", "A kernel near the slope is limited by memory, and one near the flat roof by " +
+    "arithmetic. Every floating-point instruction is counted as a multiply-add on all lanes, so the FLOP figures " +
+    "are upper bounds.");
+  return section("roofline", "Roofline", [],
+    make("div", "columns", rooflineChart(points), make("div", "stack", table.node, note)));
 }

@@ -32,8 +32,11 @@ export function rankedReasons(stalls) {
 /** @param {Stalls} stalls @param {number} fullSamples the count that would fill the bar */
 export function stallBar(stalls, fullSamples) {
   const total = stallSamples(stalls);
-  return splitBar(rankedReasons(stalls).map(([reason, samples]) =>
-    ({ share: samples / fullSamples, colour: stallColour(reason), title: `${reason} ${formatShare(samples / total)}` })));
+  return splitBar(rankedReasons(stalls).map(([reason, samples]) => ({
+    share: samples / fullSamples,
+    colour: stallColour(reason),
+    title: `${reason} ${formatShare(samples / total)}`,
+  })));
 }
 
 /** @param {Stalls} stalls */

@@ -9,8 +9,8 @@ const SUMMARY_FINDINGS = 4;
 
 /** What the GPU was doing or waiting for: the key in the report, its words, and its colour. */
 const TIME_USES = [
-  ["kernels", "Running kernels", "var(--ink)"],
-  ["copying", "Only copying", "var(--slate)"],
+  ["kernels", "Running kernels", "var(--strong)"],
+  ["copying", "Only copying", "var(--series-1)"],
   ["compiling", "Idle: compiling", "var(--series-3)"],
   ["allocating", "Idle: allocating", "var(--series-6)"],
   ["launching", "Idle: launching", "var(--series-4)"],
@@ -31,7 +31,8 @@ function runFacts() {
     names.join(", "),
     used.length > 1 && !report.omitted.devices && formatPlural(used.length, "device"),
     processCount > 1 && formatPlural(processCount, "process", "processes"),
-    about.start_ms > 0 && new Date(about.start_ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
+    about.start_ms > 0 &&
+      new Date(about.start_ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
     about.trace,
   ].filter(Boolean).join("  ·  ");
 }
@@ -60,9 +61,11 @@ function headlineTiles() {
   return tiles([
     ["GPU busy", busy != null && (summary.estimated ? "~" : "") + formatShare(busy, 0),
       `${formatTime(summary.gpu_busy_ns)} of ${formatTime(summary.gpu_span_ns)}`],
-    ["Kernel time", summary.launches > 0 && formatTime(summary.kernel_ns), formatPlural(summary.launches, "launch", "launches")],
+    ["Kernel time", summary.launches > 0 && formatTime(summary.kernel_ns),
+      formatPlural(summary.launches, "launch", "launches")],
     ["Copy time", transfers.length > 0 && formatTime(summary.transfer_ns), formatBytes(bytes)],
-    ["Wall time", formatTime(summary.wall_ns), summary.compile_ns ? `${formatTime(summary.compile_ns)} compiling` : false],
+    ["Wall time", formatTime(summary.wall_ns),
+      summary.compile_ns ? `${formatTime(summary.compile_ns)} compiling` : false],
     ["Energy", summary.energy_j != null && `${formatReal(summary.energy_j)} J`,
       summary.power_w != null && `${formatReal(summary.power_w)} W on average`],
   ]);

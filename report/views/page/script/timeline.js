@@ -23,22 +23,31 @@ const SIGNAL_CHARTS = [
   { title: "Power", unit: "W", series: [["power", "Sensor", 5]] },
 ];
 
-/** The part of the run that is in view. @param {View} whole @param {View} first @param {() => void} changed */
+/**
+ * The part of the run that is in view.
+ * @typedef {object} Viewport
+ * @property {number} from
+ * @property {number} to
+ * @property {(view: View) => void} set
+ * @property {(factor: number, around?: number) => void} zoom Scales its length; the moment `around` stays in place.
+ * @property {(share: number) => void} pan By a share of its length.
+ * @property {() => void} reset
+ */
+
+/** @param {View} whole @param {View} first @param {() => void} changed */
 function makeViewport(whole, first, changed) {
+  /** @type {Viewport} */
   const viewport = {
     ...first,
-    /** @param {View} view */
     set({ from, to }) {
       const length = Math.min(Math.max(to - from, NARROWEST_VIEW_NS), whole.to - whole.from);
       viewport.from = Math.min(Math.max(from, whole.from), whole.to - length);
       viewport.to = viewport.from + length;
       changed();
     },
-    /** @param {number} factor of the length @param {number} around the moment that stays in place */
     zoom(factor, around = (viewport.from + viewport.to) / 2) {
       viewport.set({ from: around - (around - viewport.from) * factor, to: around + (viewport.to - around) * factor });
     },
-    /** @param {number} share of the length */
     pan(share) {
       const shift = share * (viewport.to - viewport.from);
       viewport.set({ from: viewport.from + shift, to: viewport.to + shift });
@@ -47,7 +56,6 @@ function makeViewport(whole, first, changed) {
   };
   return viewport;
 }
-/** @typedef {ReturnType<typeof makeViewport>} Viewport */
 
 /** A plain wheel is left to scroll the page. @param {import("uplot")} plot @param {Viewport} viewport */
 function followWheel(plot, viewport) {
@@ -79,13 +87,14 @@ function timeChart(viewport, description, height, { valueAxis, timeLabels, ...mo
         size: timeLabels ? 24 : 0,
         space: 110,
         incrs: Array.from({ length: 48 }, (_, i) => [1, 2, 5][i % 3] * 10 ** Math.floor(i / 3)),
-        values: (plot, splits, _axis, _space, step) => splits.map((ns) =>
-          (timeLabels && plot.valToPos(ns, "x") < plot.over.clientWidth - 30 ? formatMoment(ns, step) : "")),
+        // The edge would cut off a label that is too near it.
+        values: (_plot, splits, _axis, space, step) => splits.map((ns) =>
+          (timeLabels && ((viewport.to - ns) / step) * space > 36 ? formatMoment(ns, step) : "")),
       }),
       valueAxis ? chartAxis({ size: VALUE_AXIS_WIDTH, space: 22, ...valueAxis }) : { show: false },
     ],
     cursor: { y: false, points: { show: false }, drag: { x: true, setScale: false, dist: 4 }, sync: { key: "time" } },
-  }, /** @type {import("uplot").AlignedData} */ (series.map((_, i) => (i ? [null, null] : [viewport.from, viewport.to]))));
+  }, /** @type {import("uplot").AlignedData} */ (series.map((_, i) => (i ? [null, null] : [0, 1]))));
 
   const { plot } = chart;
   plot.hooks.setSelect = [() => {
@@ -181,11 +190,11 @@ function signalStrip(viewport, { title, unit, top, series }, signals) {
   const edge = { stroke: "transparent", points: { show: false } };
   const chart = timeChart(viewport, `${title} over time`, 72, {
     valueAxis: { values: (_, splits) => splits.map((value) => value.toLocaleString("en-US")) },
-    scales: { y: { range: (_, __, max) => [0, Math.max(top ?? 0, max) || 1] } },
+    scales: { y: { range: (_, __, max) => [0, top ? Math.max(top, max) : 1.1 * max || 1] } },
     series: shown.flatMap(({ colour }, i) => [edge, edge, {
       stroke: () => resolveColour(colour),
-      width: 1.25,
-      dash: i ? [5, 2] : undefined,
+      width: 1.2,
+      dash: i ? [7, 2] : undefined,
       // A sample with gaps on both sides has no line to show it.
       points: { show: false, size: 3, fill: () => resolveColour(colour), filter: (plot, index) =>
         [...plot.data[index]].flatMap((value, at, all) =>
@@ -269,13 +278,15 @@ export function timelineSection() {
     showAll();
   };
   const chooser = devices.length > 1 &&
-    make("select", { class: "control", "aria-label": "Device of the charts", change: (e) => showDevice(e.target.value) },
-      devices.map((uuid) => make("option", { value: uuid }, deviceTitle(uuid))));
+    make("select", { class: "control", "aria-label": "Device of the charts",
+      change: (e) => showDevice(e.target.value) },
+    devices.map((uuid) => make("option", { value: uuid }, deviceTitle(uuid))));
   showDevice(devices[0]);
 
   return section("timeline", "Timeline",
-    [position, chooser, button("−", () => viewport.zoom(2), "Zoom out"), button("+", () => viewport.zoom(0.5), "Zoom in"),
-      button("GPU work", viewport.reset), button("Whole run", () => viewport.set(whole))],
+    [position, chooser, button("−", () => viewport.zoom(2), "Zoom out"),
+      button("+", () => viewport.zoom(0.5), "Zoom in"), button("GPU work", viewport.reset),
+      button("Whole run", () => viewport.set(whole))],
     make("div", { tabindex: 0, role: "group", "aria-label": "Timeline; plus and minus zoom, arrows pan",
       keydown: (event) => followKey(viewport, event) },
     make("div", "lane-scroll", laneStrips.map((strip) => strip.node)), charts),

@@ -1,7 +1,5 @@
 // The blocks of JSON that page.c writes, as far as the scripts read them. Times are nanoseconds.
 
-declare const uPlot: typeof import("uplot");
-
 type Stalls = Record<string, number>;
 type Maybe = number | null;
 

@@ -1,0 +1,55 @@
+"""What the Perfetto export and the HTML report cost."""
+import json
+import shutil
+from pathlib import Path
+
+from harness import DEPS, MIB, ROOT, ZEPROF, Bench, Command, Skipped, table
+from recording import SIMULATOR, record, workload
+
+
+def keep_trace(bench: Bench, name: str, launches: int, *options: str) -> Path:
+    bench.run([*SIMULATOR, *record(*options), *workload(name, launches)])
+    return Path(shutil.move(bench.last / "trace", bench.scratch / f"{name}-{launches}"))
+
+
+def bench_export(bench: Bench) -> None:
+    """exporting a million launches, beside what unitrace adds to the program to write its Chrome file"""
+    launches = bench.scaled(1_000_000)
+    trace = keep_trace(bench, "batches", launches, "--collect", "timing")
+    commands: dict[str, Command] = {kind: [ZEPROF, "export", trace, "--format", kind, "-o", "exported"]
+                                    for kind in ("perfetto", "chrome", "csv", "sqlite")}
+    commands["perfetto, a tenth as many"] = [
+        ZEPROF, "export", keep_trace(bench, "batches", launches // 10, "--collect", "timing"), "--format", "perfetto"]
+    if bench.peer:
+        commands["the program alone"] = [*SIMULATOR, *workload("batches", launches)]
+        commands["unitrace"] = [*SIMULATOR, bench.peer, "--chrome-kernel-logging", *workload("batches", launches)]
+    costs = bench.compare(commands, repeats=3)
+    table([f"{launches:,} launches", "CPU s", "spread", "MB", "peak MiB"],
+          [[name, f"{cost.cpu_s:.3f}", f"{cost.spread_percent:.0f}%", f"{cost.written_bytes / 1e6:.1f}",
+            f"{cost.peak_bytes / MIB:.1f}"] for name, cost in costs.items()])
+    perfetto = costs["perfetto"]
+    bench.target("Perfetto bytes per launch", perfetto.written_bytes / launches, 90, "")
+    bench.target("memory against a tenth of the launches",
+                 perfetto.peak_bytes / costs["perfetto, a tenth as many"].peak_bytes, 1.25)
+    if bench.peer:
+        peer_cpu_s = costs["unitrace"].cpu_s - costs["the program alone"].cpu_s
+        bench.target("Perfetto CPU against unitrace", perfetto.cpu_s / peer_cpu_s, 1 / 5)
+        bench.target("Perfetto bytes against unitrace", perfetto.written_bytes / costs["unitrace"].written_bytes, 1 / 10)
+
+
+def bench_page(bench: Bench) -> None:
+    """the HTML report of ten million launches, of one kernel and of 10,000, opened in headless Chromium"""
+    chromium = shutil.which("chromium")
+    if not chromium or not (DEPS / "browser/node_modules").exists():
+        raise Skipped("it needs Chromium and playwright-core: run tools/setup --tests")
+    for name in "batches", "many-kernels":
+        trace = keep_trace(bench, name, bench.scaled(10_000_000))
+        page = bench.scratch / "page.html"
+        made = bench.run([ZEPROF, "report", trace, "--format", "html", "-o", page])
+        shutil.rmtree(trace)
+        bench.run(["node", ROOT / "tests/browser/browse.mjs", DEPS / "browser/node_modules", chromium, f"speed={page}"])
+        seen = json.loads(bench.output)["speed"]
+        print(f"  {name}: made in {made.cpu_s:.1f} s of CPU and {made.peak_bytes / MIB:.0f} MiB; "
+              f"a step of zoom takes {seen['zoomMs']:.0f} ms")
+        bench.target("size", page.stat().st_size / 1e6, 10, " MB")
+        bench.target("time until it is painted", seen["readyMs"] / 1000, 2, " s")
