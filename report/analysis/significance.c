@@ -91,6 +91,6 @@ double estimate_noise(struct estimate before, struct estimate after, double risk
     double degrees = before.count < 2 || after.count < 2
                          ? fmax(fmax(before.count, after.count) - 1, 1)
                          : pow(a + b, 2) / (a * a / (before.count - 1) + b * b / (after.count - 1));
-    double error = sqrt(a + b);
-    return fmin(student_bound(risk, degrees) * error, fmax(plain, PLAIN_ERRORS * error));
+    double error = sqrt(a + b), noise = student_bound(risk, degrees) * error;
+    return fmin(before.count, after.count) > 2 ? noise : fmin(noise, fmax(plain, PLAIN_ERRORS * error));
 }

@@ -21,6 +21,8 @@ static struct formatted format_value(double value, const char *unit) {
 
 static struct formatted format_percent(double percent, bool signed_) {
     struct formatted result = {"-"};
+    if (fabs(percent) < 0.05)
+        percent = 0; /* not "-0.0" */
     if (isfinite(percent))
         g_snprintf(result.text, sizeof result.text, "%s%s%%", signed_ && percent >= 0 ? "+" : "",
                    format_fixed(percent, fabs(percent) < 99.95).text);

@@ -12,7 +12,7 @@ const { chromium } = createRequire(import.meta.url)(`${modules}/playwright-core`
 async function visit(browser, name, file) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, locale: "en-US" });
   const url = pathToFileURL(file).href, errors = [], requests = [];
-  page.setDefaultTimeout(120_000);
+  page.setDefaultTimeout(60_000);
   page.on("console", (message) => ["error", "warning"].includes(message.type()) && errors.push(message.text()));
   page.on("pageerror", (error) => errors.push(error.stack));
   page.on("dialog", (dialog) => errors.push(`dialog: ${dialog.message()}`) && dialog.dismiss());

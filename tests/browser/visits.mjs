@@ -1,5 +1,5 @@
 // What a reader does with a page. Each visit returns what the reader saw.
-import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 
 const painted = (page) =>
   page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
@@ -168,21 +168,18 @@ export async function speed(page, url) {
   return { readyMs, zoomMs: (await page.evaluate(() => performance.now())) - readyMs };
 }
 
-/** Loads an exported trace as the Load button of Chromium's own viewer does. */
+/** Loads an exported trace into the Performance panel. Debian builds Chromium without chrome://tracing. */
 export async function tracing(page, url) {
-  await page.goto("chrome://tracing");
-  await page.locator("#load-button").waitFor();
-  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), page.locator("#load-button").click()]);
-  await chooser.setFiles({ name: "trace.json", mimeType: "application/json", buffer: readFileSync(new URL(url)) });
-  await page.waitForFunction(() => document.querySelector("tr-ui-timeline-view").model);
-  return page.evaluate(() => {
-    const { model } = document.querySelector("tr-ui-timeline-view");
+  await page.goto("devtools://devtools/bundled/devtools_app.html?panel=timeline");
+  await page.locator("input[type=file]").first().setInputFiles(fileURLToPath(url));
+  return page.evaluate(async () => {
+    const panel = (await import("./panels/timeline/timeline.js")).TimelinePanel.TimelinePanel.instance();
+    while (!panel.hasActiveTrace()) await new Promise(requestAnimationFrame);
+    const parsed = panel.getParsedTraceForLayoutTests();
+    const threads = [...(parsed.data ?? parsed).Renderer.processes.values()].flatMap((it) => [...it.threads.values()]);
     return {
-      kernels: model.getAllThreads().flatMap((thread) => thread.sliceGroup.slices)
-        .filter((slice) => slice.category === "kernel")
-        .map((slice) => ({ name: slice.title, ms: slice.duration, from: slice.inFlowEvents[0]?.startSlice.title })),
-      counters: model.getAllCounters().map((counter) => counter.name),
-      warnings: model.importWarnings.map((warning) => warning.message),
+      kernels: threads.flatMap((thread) => thread.entries.filter((entry) => entry.cat === "kernel")
+        .map((entry) => ({ name: entry.name, us: entry.dur, track: thread.name }))),
     };
   });
 }

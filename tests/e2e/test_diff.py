@@ -51,7 +51,8 @@ def test_two_real_runs_of_one_program_show_no_regression(lab):
         result = lab.json("diff", *runs, "--fail-above", "0")
         kernel, = result["kernels"]
         assert kernel["verdict"] == result["summary"]["kernels"]["verdict"] == "unchanged"
-        assert {share["verdict"] for share in kernel["stalls"].values()} == {"unchanged"}
+        others = [*kernel["stalls"].values(), *result["transfers"], result["summary"]["copies"]]
+        assert {change["verdict"] for change in others} == {"unchanged"}
     assert (kernel["before"], kernel["after"]) == (round(1_093_790_400 / 3), round(1_093_581_120 / 3))
     assert kernel["stalls"]["SbidStall"]["after"] == pytest.approx(86.44, abs=0.01)
 

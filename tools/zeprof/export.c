@@ -38,7 +38,7 @@ static const GOptionEntry options[] = {
 static const char epilogue[] =
     "Formats:\n"
     "  perfetto  A timeline for Perfetto: threads, queues and counters, with arrows from submit to start\n"
-    "  chrome    The same as JSON, for chrome://tracing and scripts; several times larger\n"
+    "  chrome    The same as JSON, for Chromium's developer tools and scripts; much larger\n"
     "  sqlite    A database of the report's totals and of every event; needs -o\n"
     "  csv       A row for each kernel launch and transfer\n"
     "  folded    Call stack, kernel and stall reason with their time, for flame graph tools\n"
@@ -74,6 +74,13 @@ static bool write_file(const struct format *format, const struct analysis *analy
     return false;
 }
 
+static uint64_t commands_only_in_totals(const struct analysis *analysis) {
+    uint64_t count = analysis->all.timed - analysis->all.durations.count;
+    EACH (struct transfer, transfer, analysis->transfers)
+        count += transfer->tally.timed - transfer->tally.durations.count;
+    return count;
+}
+
 /* Most of the formats have no place to say what they lack. */
 static void say_what_is_missing(const struct format *format, const struct analysis *analysis) {
     EACH (char, warning, analysis->warnings) {
@@ -82,6 +89,9 @@ static void say_what_is_missing(const struct format *format, const struct analys
     EACH (struct loss, loss, analysis->losses) {
         cli_say("lost %" PRIu64 " %s: %s", loss->count, loss->what, loss->why);
     }
+    if (format->write && format->by != BY_STACK && commands_only_in_totals(analysis))
+        cli_say("%" PRIu64 " commands are in the trace only as totals, so the export has no event for them",
+                commands_only_in_totals(analysis));
     if (format->by == BY_STACK && !(analysis->features & TRACE_FEATURE_STACKS))
         cli_say("the trace has no call stacks, so each path starts at its kernel\n"
                 "  to record them: zeprof --collect +stacks -- PROGRAM");
