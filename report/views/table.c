@@ -56,6 +56,11 @@ void table_add(struct table *table, const char *format, ...) {
     g_ptr_array_add(table->cells, cell);
 }
 
+void table_end_row(struct table *table) {
+    while (table->cells->len % table->column_count)
+        table_add(table, "%s", "");
+}
+
 void table_print(struct table *table, FILE *out, int indent) {
     int spaces = indent; /* owed, so that no line ends with them */
     for (unsigned i = 0; i < table->cells->len; i++) {

@@ -12,5 +12,8 @@ struct table *table_new(const char *const *headings);
 /* The next cell; a row ends after its last column. */
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Leaves the rest of a row empty. */
+void table_end_row(struct table *table);
+
 /* Prints each line after `indent` spaces, and frees the table. */
 void table_print(struct table *table, FILE *out, int indent);

@@ -53,7 +53,7 @@ static void print_messages(FILE *out, const char *heading, const GPtrArray *mess
 
 void report_caveats(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
-    EACH(const struct loss, loss, analysis->losses) {
+    EACH (const struct loss, loss, analysis->losses) {
         g_string_printf(text, "%s %s: %s.", format_count(loss->count).text, loss->what, loss->why);
         print_line(out, "Lost", text);
     }
@@ -63,12 +63,13 @@ void report_caveats(FILE *out, const struct analysis *analysis) {
 static void print_unfinished(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
     unsigned named = 0;
-    EACH(const struct kernel, kernel, analysis->kernels)
+    EACH (const struct kernel, kernel, analysis->kernels)
         if (kernel->tally.unfinished && named++ < DEFAULT_ROWS)
-            add_item(text, ", ", "%s x @%s %s", format_count(kernel->tally.unfinished).text, kernel->id, kernel->label);
+            add_item(text, ", ", "%s x @%s %s", format_count(kernel->tally.unfinished).text, kernel->id,
+                     kernel->label);
     if (named > DEFAULT_ROWS)
         add_item(text, ", ", "%u more kernels", named - DEFAULT_ROWS);
-    EACH(const struct transfer, transfer, analysis->transfers)
+    EACH (const struct transfer, transfer, analysis->transfers)
         if (transfer->tally.unfinished)
             add_item(text, ", ", "%s x %s", format_count(transfer->tally.unfinished).text, transfer->kind);
     if (text->len)
@@ -80,23 +81,29 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
     const struct tally *all = &analysis->all;
     g_autoptr(GString) text = g_string_new(NULL);
     if (all->launches)
-        g_string_printf(text, "%s of %s launch%s timed", format_count(all->timed).text, format_count(all->launches).text, plural(all->launches, "es"));
+        g_string_printf(text, "%s of %s launch%s timed", format_count(all->timed).text,
+                        format_count(all->launches).text, plural(all->launches, "es"));
     if (all->queried)
         add_item(text, ", ", "%s queried", format_count(all->queried).text);
     if (analysis->timeline.samples)
-        add_item(text, ", ", "%s streamer row%s over %.0f%% of the run", format_count(analysis->timeline.samples).text,
-                 plural(analysis->timeline.samples, "s"), 100 * (double)analysis->timeline.covered_ns / (double)MAX(analysis->timeline.span_ns, 1));
-    uint64_t unattributed = stall_counts_total(&analysis->unattributed), ambiguous = stall_counts_total(&analysis->ambiguous);
+        add_item(text, ", ", "%s streamer row%s over %.0f%% of the run",
+                 format_count(analysis->timeline.samples).text, plural(analysis->timeline.samples, "s"),
+                 100 * (double)analysis->timeline.covered_ns / (double)MAX(analysis->timeline.span_ns, 1));
+    uint64_t unattributed = stall_counts_total(&analysis->unattributed),
+             ambiguous = stall_counts_total(&analysis->ambiguous);
     if (analysis->stall_reasons)
         add_item(text, ", ", "%s stall samples", format_count(stall_counts_total(&all->stalls)).text);
     if (unattributed || ambiguous)
-        g_string_append_printf(text, " (and %s unattributed, %s ambiguous)", format_count(unattributed).text, format_count(ambiguous).text);
+        g_string_append_printf(text, " (and %s unattributed, %s ambiguous)", format_count(unattributed).text,
+                               format_count(ambiguous).text);
     if (text->len)
         g_string_append(text, analysis->losses->len || analysis->warnings->len ? "." : "; none lost.");
     if (all->queried > all->timed / 2)
         add_item(text, " ", "Times include the query's own cost.");
     if (analysis->timeline.pinned)
-        add_item(text, " ", "A regular command list with queries kept the counters from the streamer, so queries stand in for the timeline.");
+        add_item(text, " ",
+                 "A regular command list with queries kept the counters from the streamer, so queries stand "
+                 "in for the timeline.");
     print_line(out, "Measured", text);
 }
 
@@ -105,7 +112,8 @@ static char *trace_argument(const struct analysis *analysis) {
     const char *name = traces_name(analysis->traces);
     if (!g_file_test(name, G_FILE_TEST_EXISTS))
         return g_strdup("TRACE...");
-    bool is_plain = g_regex_match_simple("^[\\w./][\\w./+-]*$", name, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
+    bool is_plain =
+        g_regex_match_simple("^[\\w./][\\w./+-]*$", name, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
     g_autofree char *quoted = is_plain ? g_strdup(name) : g_shell_quote(name);
     return format_safe(quoted);
 }

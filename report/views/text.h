@@ -8,6 +8,9 @@
 /* `top` limits the table's rows; 0 is the default. With --kernel, each kernel follows in full. */
 void report_text(FILE *out, const struct analysis *analysis, unsigned top);
 
+/* Only the overview and the table, for a live view. */
+void report_glance(FILE *out, const struct analysis *analysis, unsigned top);
+
 /* What `zeprof -- PROGRAM` prints after the run. Returns the features that gave data, or 0 after a message on
  * stderr. With no `out`, it only finds the features. */
 uint64_t report_default(FILE *out, const char *trace);

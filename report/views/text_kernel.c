@@ -19,11 +19,11 @@ static void print_detail(FILE *out, const char *heading, GString *text) {
 
 void print_findings(FILE *out, const GPtrArray *findings) {
     g_autoptr(GString) text = g_string_new(NULL);
-    EACH(const struct finding, finding, findings) {
+    EACH (const struct finding, finding, findings) {
         g_string_printf(text, "%s%s", finding->certain ? "" : "Likely: ", finding->evidence);
         print_detail(out, finding->rule, text);
     }
-    EACH(const struct finding, finding, findings)
+    EACH (const struct finding, finding, findings)
         if (finding->advice && *finding->advice && !strstr(text->str, finding->advice))
             add_item(text, " ", "%s", finding->advice);
     print_detail(out, "Try", text);
@@ -57,7 +57,8 @@ static void add_stalls(GString *text, struct stall_counts counts, double min_per
         double percent = 100 * (double)counts.of[largest] / (double)total;
         const char *name = stall_reason_names[largest];
         if (percent > min_percent)
-            add_item(text, ", ", "%.*s %.*f%%", (int)(strlen(name) - (largest ? strlen("Stall") : 0)), name, min_percent > 0 ? 0 : 1, percent);
+            add_item(text, ", ", "%.*s %.*f%%", (int)(strlen(name) - (largest ? strlen("Stall") : 0)), name,
+                     min_percent > 0 ? 0 : 1, percent);
         counts.of[largest] = 0;
     }
     if (total)
@@ -86,30 +87,39 @@ static void print_times(FILE *out, const struct kernel *kernel) {
     g_autoptr(GString) text = g_string_new(NULL);
     if (tally->launches)
         g_string_printf(text, "%s: %s timed, %s queried, %s unfinished", format_count(tally->launches).text,
-                        format_count(tally->timed).text, format_count(tally->queried).text, format_count(tally->unfinished).text);
+                        format_count(tally->timed).text, format_count(tally->queried).text,
+                        format_count(tally->unfinished).text);
     print_detail(out, "Launches", text);
     if (tally->timed)
         g_string_printf(text, "min %s", format_ns((double)tally->min_ns).text);
     static const int percents[] = {50, 90, 99};
     for (size_t i = 0; durations->count && i < G_N_ELEMENTS(percents); i++)
-        add_item(text, ", ", "p%d %s", percents[i], format_ns((double)histogram_percentile_ns(durations, percents[i] / 100.0)).text);
+        add_item(text, ", ", "p%d %s", percents[i],
+                 format_ns((double)histogram_percentile_ns(durations, percents[i] / 100.0)).text);
     if (tally->timed)
-        add_item(text, ", ", "max %s; mean %s", format_ns((double)tally->max_ns).text, format_ns(tally_mean_ns(tally)).text);
+        add_item(text, ", ", "max %s; mean %s", format_ns((double)tally->max_ns).text,
+                 format_ns(tally_mean_ns(tally)).text);
     if (durations->count > 1)
         g_string_append_printf(text, " +- %s", format_ns(histogram_deviation_ns(durations)).text);
     print_detail(out, "Duration", text);
     if (tally->queried && tally->queried < tally->timed)
-        g_string_printf(text, "mean %s with a query, %s without", format_ns((double)tally->queried_ns / (double)tally->queried).text,
-                        format_ns((double)(tally->timed_ns - tally->queried_ns) / (double)(tally->timed - tally->queried)).text);
+        g_string_printf(
+            text, "mean %s with a query, %s without",
+            format_ns((double)tally->queried_ns / (double)tally->queried).text,
+            format_ns((double)(tally->timed_ns - tally->queried_ns) / (double)(tally->timed - tally->queried))
+                .text);
     print_detail(out, "Queried", text);
     if (tally->delay_ns)
-        g_string_printf(text, "mean %s (%s to %s), with the wait for earlier commands", format_ns((double)tally->delay_ns / (double)tally->delayed).text,
-                        format_ns((double)tally->min_delay_ns).text, format_ns((double)tally->max_delay_ns).text);
+        g_string_printf(text, "mean %s (%s to %s), with the wait for earlier commands",
+                        format_ns((double)tally->delay_ns / (double)tally->delayed).text,
+                        format_ns((double)tally->min_delay_ns).text,
+                        format_ns((double)tally->max_delay_ns).text);
     print_detail(out, "Submit to start", text);
     if (kernel->rank_ns.count > 1)
-        g_string_printf(text, "%s/%s/%s min/median/max of %s ranks, slowest %" PRIu64, format_ns(kernel->rank_ns.min).text,
-                        format_ns(kernel->rank_ns.median).text, format_ns(kernel->rank_ns.max).text,
-                        format_count(kernel->rank_ns.count).text, kernel->rank_ns.max_rank);
+        g_string_printf(text, "%s/%s/%s min/median/max of %s ranks, slowest %" PRIu64,
+                        format_ns(kernel->rank_ns.min).text, format_ns(kernel->rank_ns.median).text,
+                        format_ns(kernel->rank_ns.max).text, format_count(kernel->rank_ns.count).text,
+                        kernel->rank_ns.max_rank);
     print_detail(out, "Time per rank", text);
 }
 
@@ -119,14 +129,16 @@ static void print_sensors(FILE *out, const struct tally *tally) {
         g_string_printf(text, "~%s J, at ~%s W while it ran", format_real(tally_energy_j(tally)).text,
                         format_real((double)tally->energy_nj / (double)tally->energy_covered_ns).text);
     if (tally->throttled_ns) {
-        add_item(text, "; ", "throttled for %.0f%% of its time", 100 * (double)tally->throttled_ns / (double)MAX(tally->throttle_covered_ns, 1));
+        add_item(text, "; ", "throttled for %.0f%% of its time",
+                 100 * (double)tally->throttled_ns / (double)MAX(tally->throttle_covered_ns, 1));
         add_throttle_reasons(text, tally->throttle_reasons);
     }
     print_detail(out, "Power", text);
 }
 
 static void print_histogram(FILE *out, const struct histogram *durations) {
-    uint32_t first = histogram_bucket(durations->min_ns), span = histogram_bucket(durations->max_ns) - first + 1;
+    uint32_t first = histogram_bucket(durations->min_ns),
+             span = histogram_bucket(durations->max_ns) - first + 1;
     uint32_t step = (span + BARS_MAX - 1) / BARS_MAX;
     if (durations->count < BARS_MAX || span < 3)
         return;
@@ -137,8 +149,10 @@ static void print_histogram(FILE *out, const struct histogram *durations) {
     }
     struct table *table = table_new((const char *const[]){"FROM", "LAUNCHES", "<", NULL});
     for (uint32_t bar = 0; bar * step < span; bar++) {
-        g_autofree char *marks = g_strnfill((size_t)ceil(BAR_COLUMNS * (double)counts[bar] / (double)most), '#');
-        table_add(table, "%s", format_ns((double)MAX(histogram_bucket_ns(first + bar * step), durations->min_ns)).text);
+        g_autofree char *marks =
+            g_strnfill((size_t)ceil(BAR_COLUMNS * (double)counts[bar] / (double)most), '#');
+        table_add(table, "%s",
+                  format_ns((double)MAX(histogram_bucket_ns(first + bar * step), durations->min_ns)).text);
         table_add(table, "%s", format_count(counts[bar]).text);
         table_add(table, "%s", marks);
     }
@@ -158,7 +172,8 @@ static void print_variant(FILE *out, const struct variant *variant) {
     add_build(text, &variant->properties, variant->properties.slm_bytes);
     add_size(text, variant->properties.private_bytes, "private memory");
     fprintf(out, "\n  Variant @%s%s%s\n", variant->id, text->len ? "   " : "", text->str);
-    struct table *table = table_new((const char *const[]){"<SHAPE", "TIME", "CALLS", "MEAN", FIGURE_HEADINGS, NULL});
+    struct table *table =
+        table_new((const char *const[]){"<SHAPE", "TIME", "CALLS", "MEAN", FIGURE_HEADINGS, NULL});
     for (unsigned i = 0; i < MIN(variant->shapes->len, SHAPES_MAX); i++) {
         const struct shape *shape = variant->shapes->pdata[i];
         g_autofree char *sizes = shape_text(shape);
@@ -178,8 +193,9 @@ static void print_variant(FILE *out, const struct variant *variant) {
 static void print_tiles(FILE *out, const struct kernel *kernel) {
     if (!kernel->tiles->len)
         return;
-    struct table *table = table_new((const char *const[]){"<TILE", "TIME", "CALLS", "MEAN", FIGURE_HEADINGS, NULL});
-    EACH(const struct tile_part, part, kernel->tiles) {
+    struct table *table =
+        table_new((const char *const[]){"<TILE", "TIME", "CALLS", "MEAN", FIGURE_HEADINGS, NULL});
+    EACH (const struct tile_part, part, kernel->tiles) {
         table_add(table, "%u", part->tile);
         add_time_cells(table, &part->tally);
     }
@@ -190,16 +206,20 @@ static void print_tiles(FILE *out, const struct kernel *kernel) {
 static void print_counters(FILE *out, const struct tally *tally) {
     if (!tally->metric_count)
         return;
-    struct table *table = table_new((const char *const[]){"<COUNTER", "VALUE", "<UNIT", "?MIN", "?MAX", "<FROM", NULL});
-    for (const struct metric *metric = tally->metrics; metric < tally->metrics + tally->metric_count; metric++) {
+    struct table *table =
+        table_new((const char *const[]){"<COUNTER", "VALUE", "<UNIT", "?MIN", "?MAX", "<FROM", NULL});
+    for (const struct metric *metric = tally->metrics; metric < tally->metrics + tally->metric_count;
+         metric++) {
         bool is_streamed = metric->source == METRIC_FROM_STREAM, varies = metric->min != metric->max;
         table_add(table, "%s", metric->name);
-        table_add(table, "%s%s", is_streamed && !isnan(metric->value) ? "~" : "", format_real(metric->value).text);
+        table_add(table, "%s%s", is_streamed && !isnan(metric->value) ? "~" : "",
+                  format_real(metric->value).text);
         table_add(table, "%s%s", metric->unit, isnan(metric->per_ns) ? "" : "/launch");
         table_add(table, "%s", varies ? format_real(metric->min).text : "");
         table_add(table, "%s", varies ? format_real(metric->max).text : "");
         table_add(table, "%s %s", format_count(metric->samples).text,
-                  is_streamed ? (metric->samples == 1 ? "row" : "rows") : (metric->samples == 1 ? "query" : "queries"));
+                  is_streamed ? (metric->samples == 1 ? "row" : "rows")
+                              : (metric->samples == 1 ? "query" : "queries"));
     }
     fputc('\n', out);
     table_print(table, out, 2);
@@ -207,10 +227,13 @@ static void print_counters(FILE *out, const struct tally *tally) {
 
 void print_kernel_detail(FILE *out, const struct analysis *analysis, const struct kernel *kernel) {
     g_autofree char *label = format_safe(kernel->label);
-    g_autoptr(GString) text = g_string_new(strcmp(kernel->symbol->name, kernel->label) != 0 ? kernel->symbol->name : "");
+    g_autoptr(GString) text =
+        g_string_new(strcmp(kernel->symbol->name, kernel->label) != 0 ? kernel->symbol->name : "");
     fprintf(out, "\n@%s %s\n", kernel->id, label);
     print_detail(out, "Name", text);
-    print_detail(out, "Symbol", g_string_assign(text, kernel->symbol->mangled != kernel->symbol->name ? kernel->symbol->mangled : ""));
+    print_detail(out, "Symbol",
+                 g_string_assign(
+                     text, kernel->symbol->mangled != kernel->symbol->name ? kernel->symbol->mangled : ""));
     print_times(out, kernel);
     print_sensors(out, &kernel->tally);
     print_limits(out, kernel, DETAIL_COLUMNS);
@@ -218,7 +241,7 @@ void print_kernel_detail(FILE *out, const struct analysis *analysis, const struc
     print_detail(out, "Stalls", text);
     print_findings(out, kernel->findings);
     print_histogram(out, &kernel->tally.durations);
-    EACH(const struct variant, variant, kernel->variants)
+    EACH (const struct variant, variant, kernel->variants)
         print_variant(out, variant);
     print_tiles(out, kernel);
     print_counters(out, &kernel->tally);

@@ -11,7 +11,7 @@ static void add_devices(GString *text, const struct analysis *analysis) {
     g_autoptr(GPtrArray) kinds = g_ptr_array_new();
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     bool any_used = analysis->features & TRACE_FEATURE_TIMING;
-    EACH(const struct device, device, analysis->devices) {
+    EACH (const struct device, device, analysis->devices) {
         if (any_used && !device->launches)
             continue;
         unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, device->properties.name));
@@ -19,7 +19,7 @@ static void add_devices(GString *text, const struct analysis *analysis) {
         if (!count)
             g_ptr_array_add(kinds, (void *)device);
     }
-    EACH(const struct device, device, kinds) {
+    EACH (const struct device, device, kinds) {
         const struct trace_device *it = &device->properties;
         unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, it->name));
         g_string_append(text, "    ");
@@ -41,7 +41,8 @@ void print_heading(FILE *out, const struct analysis *analysis) {
     const char *program = memrchr(command, '/', strcspn(command, " "));
     command = program ? program + 1 : command;
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "zeprof: %.*s%s", COMMAND_MAX_BYTES, command, strlen(command) > COMMAND_MAX_BYTES ? ".." : "");
+    g_string_printf(text, "zeprof: %.*s%s", COMMAND_MAX_BYTES, command,
+                    strlen(command) > COMMAND_MAX_BYTES ? ".." : "");
     if (analysis->processes->len > 1)
         g_string_append_printf(text, " (%s processes)", format_count(analysis->processes->len).text);
     add_devices(text, analysis);
@@ -54,27 +55,34 @@ static void add_busy(GString *text, const struct analysis *analysis) {
     const struct usage *usage = &analysis->summary;
     const char *mark = usage->estimated ? "~" : "";
     unsigned devices = 0;
-    EACH(const struct device, device, analysis->devices)
+    EACH (const struct device, device, analysis->devices)
         devices += device->span_ns > 0;
     if (usage->span_ns)
-        g_string_printf(text, "%s%s of %s (%s%.0f%%), first command to last%s.", mark, format_ns((double)usage->busy_ns).text,
-                        format_ns((double)usage->span_ns).text, mark, 100 * (double)usage->busy_ns / (double)usage->span_ns,
+        g_string_printf(text, "%s%s of %s (%s%.0f%%), first command to last%s.", mark,
+                        format_ns((double)usage->busy_ns).text, format_ns((double)usage->span_ns).text, mark,
+                        100 * (double)usage->busy_ns / (double)usage->span_ns,
                         devices > 1 ? ", summed over devices" : "");
     else if (usage->busy_ns)
-        g_string_printf(text, "%s in all; the trace has only totals, and does not say when.", format_ns((double)usage->busy_ns).text);
+        g_string_printf(text, "%s in all; the trace has only totals, and does not say when.",
+                        format_ns((double)usage->busy_ns).text);
     else
         g_string_assign(text, "No command was timed.");
-    const struct kernel *kernel = usage->after_gap ? analysis_find_kernel(analysis, usage->after_gap->hash) : NULL;
+    const struct kernel *kernel =
+        usage->after_gap ? analysis_find_kernel(analysis, usage->after_gap->hash) : NULL;
     if (!usage->estimated && usage->longest_gap_ns > usage->span_ns / 50)
         add_item(text, " ", "Longest gap %s%s%s.", format_ns((double)usage->longest_gap_ns).text,
-                 kernel ? ", before " : usage->after_gap ? "" : ", before a copy", kernel ? kernel->label : "");
+                 kernel             ? ", before "
+                 : usage->after_gap ? ""
+                                    : ", before a copy",
+                 kernel ? kernel->label : "");
 }
 
 /* The largest cause first, and none that is too small to matter. */
 static void add_idle(GString *text, const struct usage *usage) {
     static const char *const phrases[IDLE_CAUSE_COUNT] = {
-        [IDLE_COPYING] = "only copies ran", [IDLE_COMPILING] = "compiling", [IDLE_ALLOCATING] = "allocating",
-        [IDLE_LAUNCHING] = "launching",     [IDLE_WAITING] = "returning from waits", [IDLE_OUTSIDE] = "outside Level Zero"};
+        [IDLE_COPYING] = "only copies ran",      [IDLE_COMPILING] = "compiling",
+        [IDLE_ALLOCATING] = "allocating",        [IDLE_LAUNCHING] = "launching",
+        [IDLE_WAITING] = "returning from waits", [IDLE_OUTSIDE] = "outside Level Zero"};
     uint64_t left_ns[IDLE_CAUSE_COUNT];
     memcpy(left_ns, usage->idle_ns, sizeof left_ns);
     for (int shown = 0; shown < IDLE_CAUSE_COUNT && !usage->estimated; shown++) {
@@ -100,17 +108,19 @@ static void add_host(GString *text, const struct analysis *analysis) {
                  {"waiting", usage->host_ns[TRACE_ACTIVITY_WAITING]}};
     for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
         if (times[i].time_ns != TRACE_UNKNOWN)
-            add_item(text, i == 2 && analysis->processes->len > 1 ? "; over all processes, " : ", ", "%s %s", times[i].name, format_ns((double)times[i].time_ns).text);
+            add_item(text, i == 2 && analysis->processes->len > 1 ? "; over all processes, " : ", ", "%s %s",
+                     times[i].name, format_ns((double)times[i].time_ns).text);
 }
 
 static void print_copies(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
     const char *heading = "Copies";
-    EACH(const struct transfer, transfer, analysis->transfers) {
+    EACH (const struct transfer, transfer, analysis->transfers) {
         const struct tally *tally = &transfer->tally;
         g_string_printf(text, "%s %s x", transfer->kind, format_count(tally->launches).text);
         if (tally->bytes)
-            g_string_append_printf(text, " %s", format_bytes((double)tally->bytes / (double)tally->launches).text);
+            g_string_append_printf(text, " %s",
+                                   format_bytes((double)tally->bytes / (double)tally->launches).text);
         if (tally->timed)
             g_string_append_printf(text, " in %s", format_total(tally).text);
         if (!isnan(tally_gbps(tally)))
@@ -124,12 +134,14 @@ static void print_copies(FILE *out, const struct analysis *analysis) {
 
 static void add_power(GString *text, const struct analysis *analysis) {
     if (!isnan(analysis->energy_j))
-        g_string_printf(text, "%s W, %s J", format_real(analysis->power_w).text, format_real(analysis->energy_j).text);
+        g_string_printf(text, "%s W, %s J", format_real(analysis->power_w).text,
+                        format_real(analysis->energy_j).text);
     double hottest = NAN, errors = 0, throttled_ns = 0, covered_ns = 0;
     uint64_t reasons = 0;
-    EACH(const struct sensor_series, series, analysis->telemetry) {
+    EACH (const struct sensor_series, series, analysis->telemetry) {
         hottest = g_str_equal(series->name, "temperature") ? fmax(hottest, series->max) : hottest;
-        errors += g_str_has_suffix(series->name, "correctable_errors") && series->cumulative ? series->total : 0;
+        errors +=
+            g_str_has_suffix(series->name, "correctable_errors") && series->cumulative ? series->total : 0;
         covered_ns += g_str_equal(series->name, TRACE_SENSOR_THROTTLE) ? (double)series->covered_ns : 0;
         throttled_ns += (double)series->throttled_ns;
         reasons |= series->throttle_reasons;
@@ -206,7 +218,8 @@ static void print_sparkline(FILE *out, const double *values, double full) {
 }
 
 void print_sparklines(FILE *out, const struct analysis *analysis) {
-    static const char *const names[TREND_SERIES_COUNT] = {"GPU busy", "XVE active", "XVE stall", "occupancy", "memory"};
+    static const char *const names[TREND_SERIES_COUNT] = {"GPU busy", "XVE active", "XVE stall", "occupancy",
+                                                          "memory"};
     bool is_first = true;
     for (enum trend_series series = 0; series < TREND_SERIES_COUNT; series++) {
         double values[SPARKLINE_STEPS], peak = 0;
@@ -215,7 +228,8 @@ void print_sparklines(FILE *out, const struct analysis *analysis) {
             continue;
         for (int step = 0; step < SPARKLINE_STEPS; step++)
             peak = fmax(peak, values[step]);
-        fprintf(out, "%s%-*s%-11s", is_first ? "\n" : "", HEADING_COLUMNS, is_first ? "Timeline" : "", names[series]);
+        fprintf(out, "%s%-*s%-11s", is_first ? "\n" : "", HEADING_COLUMNS, is_first ? "Timeline" : "",
+                names[series]);
         print_sparkline(out, values, series == TREND_MEMORY_GBPS ? fmax(peak, 1) : 100);
         if (series == TREND_MEMORY_GBPS)
             fprintf(out, "  up to %s GB/s", format_real(peak).text);

@@ -9,7 +9,8 @@ static void add_figure(struct table *table, const char *name, struct figure figu
     if (isnan(figure.value))
         table_add(table, "-");
     else if (name)
-        table_add(table, "%-4s%*s%s", name, MAX(4 - (int)strlen(value.text), 1), figure.estimated ? "~" : "", value.text);
+        table_add(table, "%-4s%*s%s", name, MAX(4 - (int)strlen(value.text), 1), figure.estimated ? "~" : "",
+                  value.text);
     else
         table_add(table, "%s%s", figure.estimated ? "~" : "", value.text);
 }
@@ -29,9 +30,13 @@ static void add_cells(struct table *table, const struct tally *tally, double sha
     table_add(table, "%s", format_total(tally).text);
     table_add(table, "%s", format_ns(self_ns).text);
     table_add(table, "%s", format_fixed(tally->timed ? 100 * share : NAN, 1).text);
-    table_add(table, "%s", tally->launches || !tally->metric_count ? format_count(tally->launches).text : "-");
+    table_add(table, "%s",
+              tally->launches || !tally->metric_count ? format_count(tally->launches).text : "-");
     table_add(table, "%s", format_ns(tally_mean_ns(tally)).text);
-    table_add(table, "%s", format_ns(tally->durations.count ? (double)histogram_percentile_ns(&tally->durations, 0.99) : NAN).text);
+    table_add(
+        table, "%s",
+        format_ns(tally->durations.count ? (double)histogram_percentile_ns(&tally->durations, 0.99) : NAN)
+            .text);
     add_figure_cells(table, tally);
 }
 
@@ -41,7 +46,8 @@ static char *stack_text(const struct row *row) {
     for (size_t depth = row->stack ? row->stack->depth : 0; depth-- > 0;) {
         const struct frame *frame = &row->stack->frames[depth];
         g_autofree char *function = label_of_function(frame->function);
-        g_autofree char *step = frame->line ? g_strdup_printf("%s:%u > ", function, frame->line) : g_strconcat(function, " > ", NULL);
+        g_autofree char *step = frame->line ? g_strdup_printf("%s:%u > ", function, frame->line)
+                                            : g_strconcat(function, " > ", NULL);
         if (text->len + strlen(step) > KEY_MAX_BYTES && depth + 1 < row->stack->depth)
             return g_string_free(g_string_prepend(text, ".. > "), false);
         g_string_prepend(text, step);
@@ -50,17 +56,22 @@ static char *stack_text(const struct row *row) {
 }
 
 static void add_row(struct table *table, const struct analysis *analysis, const struct row *row) {
-    table_add(table, "%s%s", row->kernel ? "@" : "", row->variant ? row->variant->id : row->kernel ? row->kernel->id : "");
+    table_add(table, "%s%s", row->kernel ? "@" : "",
+              row->variant  ? row->variant->id
+              : row->kernel ? row->kernel->id
+                            : "");
     g_autofree char *stack = analysis->by == BY_STACK ? stack_text(row) : NULL;
     if (row->range)
-        table_add(table, "%*s%.*s", 2 * (int)MIN(row->range->path->depth, 16), "", KEY_MAX_BYTES, row->range->path->name);
+        table_add(table, "%*s%.*s", 2 * (int)MIN(row->range->path->depth, 16), "", KEY_MAX_BYTES,
+                  row->range->path->name);
     else
         table_add(table, "%s", stack ? stack : row->key);
     add_cells(table, &row->tally, row->share, analysis->by == BY_RANGE ? (double)row->self_ns : NAN);
 }
 
 /* Ranges hold one another, so those that are left out have no sum. */
-static void add_rest(struct table *table, const struct analysis *analysis, const GPtrArray *list, unsigned top) {
+static void add_rest(struct table *table, const struct analysis *analysis, const GPtrArray *list,
+                     unsigned top) {
     struct tally rest = {0};
     double share = 0;
     for (unsigned i = top; i < list->len && analysis->by != BY_RANGE; i++) {
@@ -88,12 +99,15 @@ void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top
         fputs(analysis->summary.launches ? "No kernel is selected.\n" : "No kernel was launched.\n", out);
         return;
     }
-    g_autofree char *name = g_ascii_strup(grouping_names[analysis->by], -1), *heading = g_strconcat("<", name, NULL);
-    struct table *table = table_new((const char *const[]){"<?ID", heading, "TIME", "?SELF", "%", "CALLS", "MEAN", "?P99", FIGURE_HEADINGS, NULL});
+    g_autofree char *name = g_ascii_strup(grouping_names[analysis->by], -1),
+                    *heading = g_strconcat("<", name, NULL);
+    struct table *table = table_new((const char *const[]){"<?ID", heading, "TIME", "?SELF", "%", "CALLS",
+                                                          "MEAN", "?P99", FIGURE_HEADINGS, NULL});
     for (unsigned i = 0; i < MIN(list->len, top); i++) {
         const struct kernel *kernel = list->pdata[i];
         if (analysis->by == BY_KERNEL)
-            add_row(table, analysis, &(struct row){kernel->label, kernel, .tally = kernel->tally, .share = kernel->share});
+            add_row(table, analysis,
+                    &(struct row){kernel->label, kernel, .tally = kernel->tally, .share = kernel->share});
         else
             add_row(table, analysis, list->pdata[i]);
     }

@@ -9,7 +9,6 @@
 
 bool page_write(FILE *out, const struct analysis *analysis, const char *source_dir, GError **error)
     __attribute__((weak));
-#pragma weak report_text
 
 enum format {
     FORMAT_TEXT,
