@@ -24,7 +24,7 @@ struct imported_command *command_table_find(struct command_table *commands, cons
 /* The id of a host function, from 1; 0 past a limit. */
 uint64_t command_table_function(struct command_table *commands, const char *name, GError **error);
 
-/* Adds launches that have no record of their own; `totals` needs no shape and no bytes. */
-void command_table_add_totals(struct imported_command *entry, struct trace_totals totals);
+/* Adds launches that have no record of their own; `more` needs no shape and no bytes. */
+void command_table_add_totals(struct imported_command *entry, struct trace_totals more);
 
 void command_table_write(struct command_table *commands, struct trace_stream *definitions);

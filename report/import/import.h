@@ -10,7 +10,7 @@
 /* Limits, all far above real use. */
 #define IMPORT_LINE_MAX_BYTES (1u << 20)
 #define IMPORT_MAX_COLUMNS 1024
-#define IMPORT_MAX_SHAPES 150000 /* kernels and functions count too */
+#define IMPORT_MAX_SHAPES 100000 /* kernels and functions count too */
 #define IMPORT_NAMES_MAX_BYTES (32u << 20)
 #define IMPORT_MAX_GROUPS 256
 #define IMPORT_MAX_DEVICES 64

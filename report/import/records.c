@@ -125,7 +125,7 @@ double row_start_ns(const struct row_of_table *row) {
 static uint64_t row_duration_ns(const struct row_of_table *row) {
     if (!isnan(row->of[ROLE_END]))
         return whole(row->of[ROLE_END] - row->of[ROLE_START]);
-    if (row->kind == TABLE_AGGREGATED)
+    if (!isnan(row->of[ROLE_KERNEL_TIME]))
         return whole(row->of[ROLE_KERNEL_TIME]);
     return row->of[ROLE_CLOCKS] == 0 ? 0 : whole(row->of[ROLE_GPU_TIME]);
 }

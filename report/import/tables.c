@@ -210,9 +210,9 @@ static bool read_title(struct reader *reader, const char *title, GError **error)
     return true;
 }
 
-static double matched_number(const GMatchInfo *match, const char *name) {
+static uint64_t matched_number(const GMatchInfo *match, const char *name) {
     g_autofree char *text = g_match_info_fetch_named(match, name);
-    return g_ascii_strtod(text, NULL);
+    return g_ascii_strtoull(text, NULL, 10);
 }
 
 static bool read_timeline(struct reader *reader, const char *line, GError **error) {
@@ -223,8 +223,10 @@ static bool read_timeline(struct reader *reader, const char *line, GError **erro
     g_string_assign(reader->name, name);
     start_row(reader, TABLE_TIMELINE);
     reader->row.of[ROLE_SUBMIT] = matched_number(match, "submit");
-    reader->row.of[ROLE_START] = matched_number(match, "start");
-    reader->row.of[ROLE_END] = matched_number(match, "end");
+    /* Times since 1970 are too large for a double to keep their difference exact. */
+    uint64_t start_ns = matched_number(match, "start"), end_ns = matched_number(match, "end");
+    reader->row.of[ROLE_START] = start_ns;
+    reader->row.of[ROLE_KERNEL_TIME] = end_ns > start_ns ? end_ns - start_ns : 0;
     return visit(reader, error);
 }
 
@@ -282,7 +284,7 @@ bool tables_read(const char *path, const struct tables_visitor *visitor, struct 
     reader->summary = summary;
     reader->file = file;
     reader->timeline =
-        g_regex_new("^(?:Thread \\d+ Device \\d+ : |(?:<PID:\\d+> )?Device Timeline \\([^)]*\\): )"
+        g_regex_new("^(?:Thread \\d+ Device \\w+ : |(?:<PID:\\d+> )?Device Timeline \\([^)]*\\): )"
                     "(?<name>.+?)(?:<[\\d.]+>)? \\[ns\\] (?:= )?\\d+ \\(\\w+\\) "
                     "(?<submit>\\d{1,19}) \\(submit\\) (?<start>\\d{1,19}) \\(start\\) "
                     "(?<end>\\d{1,19}) \\(end\\)",

@@ -135,10 +135,12 @@ static void add_shares(const struct page *page, struct table *table, const struc
     table_add(table, "%s %.0f%%", reasons[reason].name, 100.0 * stalls->of[reason] / samples);
 }
 
-static void add_place(const struct page *page, struct table *table, const struct place *place) {
+static void add_place(const struct page *page, struct table *table, const struct place *place,
+                      const struct place *after) {
+    g_autofree char *neighbour = place_name(after);
     g_autofree char *name = place_name(place), *text = listing_source(page->lister, page->listing, place);
     g_autofree char *shown = cut(text, SOURCE_COLUMNS);
-    table_add(table, "%s", name);
+    table_add(table, "%s%s%s", name, after ? ", after " : "", after ? neighbour : "");
     table_add(table, "%s", shown);
 }
 
@@ -160,7 +162,7 @@ static void print_loops(const struct page *page) {
         table_add(table, "%*s0x%" PRIx64 "-0x%" PRIx64 "%s", 2 * (int)MIN(loop->depth, 8), "",
                   loop->first_offset, loop->last_offset,
                   loop->inferred ? " (inferred from how often it runs)" : "");
-        add_place(page, table, loop->place);
+        add_place(page, table, loop->place, NULL);
     }
     if (table)
         print_table(page, table);
@@ -181,7 +183,7 @@ static void print_lines(const struct page *page) {
             continue;
         }
         add_shares(page, table, &line->stalls);
-        add_place(page, table, line->place);
+        add_place(page, table, line->place, line->after);
     }
     print_table(page, table);
     if (rest)

@@ -16,7 +16,8 @@ def with_iga():
 def compile_kernels(source, device="pvc", options="-g"):
     """The zebin of an OpenCL C file."""
     need(DEPS / "intel/versions", "Intel's compiler")
-    subprocess.run([ROOT / "tools/simgpu/unpacked-ocloc", "compile", "-q", "-file", source.name, "-device", device, "-options", options],
+    subprocess.run([ROOT / "tools/simgpu/unpacked-ocloc", "compile", "-q", "-file", source.name, "-device", device,
+                    "-options", options],
                    cwd=source.parent, check=True, capture_output=True)
     return source.with_name(f"{source.stem}_{device}.bin")
 
@@ -48,9 +49,11 @@ class KernelLines:
         return int(address, 16) - (self.base if int(address, 16) >= self.base else 0)
 
     def call(self, entry):
-        ranges = re.findall(r"\[(0x\w+), (0x\w+)\)", entry) or re.findall(r"low_pc\s+\((\w+)\)\s+\S+high_pc\s+\((\w+)", entry)
+        ranges = re.findall(r"\[(0x\w+), (0x\w+)\)", entry) or \
+            re.findall(r"low_pc\s+\((\w+)\)\s+\S+high_pc\s+\((\w+)", entry)
         file, line = re.search(r'call_file\s+\("([^"]*)"\)\s+DW_AT_call_line\s+\((\d+)', entry).groups()
-        return [range(self.offset(start), self.offset(end)) for start, end in ranges], (os.path.basename(file), int(line))
+        return [range(self.offset(start), self.offset(end))
+                for start, end in ranges], (os.path.basename(file), int(line))
 
     def chain(self, offset):
         """(file, line) of the row that starts at `offset`, then of each call that it was inlined into."""

@@ -16,7 +16,8 @@ def compile_module(folder: Path) -> bytes:
                     for step in range(48))
     source = "static inline float step_up(float x, float by) {\n    return x * by + native_sin(x);\n}\n" + "".join(
         f"kernel void module_0000_{kernel}(global const float *in, global float *out, int count, int stride) {{\n"
-        f"    float x = {kernel}, y = 0;\n    for (int i = get_global_id(0); i < count; i += stride) {{\n{steps}    }}\n"
+        f"    float x = {kernel}, y = 0;\n"
+        f"    for (int i = get_global_id(0); i < count; i += stride) {{\n{steps}    }}\n"
         "    out[get_global_id(0)] = x + y;\n}\n" for kernel in range(KERNELS_PER_MODULE))
     (folder / "kernels.cl").write_text(source)
     if not INTEL_LIBRARIES.exists() or not shutil.which("llvm-dwarfdump"):

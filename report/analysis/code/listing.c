@@ -3,12 +3,14 @@
 #include "report/analysis/code/flow.h"
 #include "report/analysis/code/modules.h"
 #include "report/analysis/code/sources.h"
+#include "report/analysis/code/zebin.h"
 
 #include <string.h>
 
 /* Without disassembly, code that is sampled while executing this much less often than the most is no loop. */
 #define COLD_RATIO 10
 #define MIN_HOT_SAMPLES 50
+#define NEARBY_BYTES 4096
 
 struct lister {
     struct listing_options options;
@@ -197,6 +199,15 @@ static int compare_lines(const void *a, const void *b) {
     return most_first(((const struct listed_line *)a)->samples, ((const struct listed_line *)b)->samples);
 }
 
+static const struct place *user_line_before(const struct listing *listing, uint64_t offset) {
+    for (uint64_t back = 0; back <= MIN(offset, NEARBY_BYTES); back += CODE_SLOT_BYTES) {
+        const struct place *place = place_of_user(line_table_find(listing->line_table, offset - back));
+        if (place && !place->in_library)
+            return place;
+    }
+    return NULL;
+}
+
 static void list_lines(struct lister *lister, struct listing *listing) {
     g_autoptr(GHashTable) numbers = g_hash_table_new(hash_line, is_same_line); /* index + 1 */
     for (size_t i = 0; i < listing->instruction_count; i++) {
@@ -206,15 +217,15 @@ static void list_lines(struct lister *lister, struct listing *listing) {
             continue;
         size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, place));
         if (!number) {
-            struct listed_line line = {place, listing_source(lister, listing, place),
-                                       .first_offset = instruction->offset};
+            struct listed_line line = {
+                place, listing_source(lister, listing, place),
+                .after = place->in_library ? user_line_before(listing, instruction->offset) : NULL};
             number = g_array_append_val(listing->lines, line)->len;
             g_hash_table_insert(numbers, (void *)place, GSIZE_TO_POINTER(number));
         }
         struct listed_line *line = &g_array_index(listing->lines, struct listed_line, number - 1);
         stall_counts_add(&line->stalls, instruction->stalls);
         line->samples += instruction->samples;
-        line->last_offset = instruction->offset;
     }
     g_array_sort(listing->lines, compare_lines);
 }

@@ -28,7 +28,9 @@ struct listed_line {
     char *text; /* NULL if the file was not read */
     struct stall_counts stalls;
     uint64_t samples;
-    uint64_t first_offset, last_offset; /* of its sampled instructions */
+    /* The compiler records no caller for some inlined code, so a library's line may stay one. This is then
+     * the user's line that comes last before it in the code, or NULL. */
+    const struct place *after;
 };
 
 struct listed_loop {

@@ -54,4 +54,4 @@ struct occupancy occupancy_of(const struct shape *shape, const struct peaks *pea
 const char *limiter_name(enum limiter limiter);
 
 /* A count per nanosecond of GpuTime, or NaN. */
-double rate_of(const struct tally *tally, const char *metric);
+double rate_of(const struct tally *tally, const char *name);
