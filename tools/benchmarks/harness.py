@@ -77,6 +77,7 @@ class Bench:
     repeats: int
     quick: bool  # a tenth of the work or less
     misses: int = 0
+    timeout_s: int = 900  # for one command
 
     def scaled(self, count: int) -> int:
         return count // 10 if self.quick else count
@@ -87,7 +88,8 @@ class Bench:
         self.last.mkdir()
         peak = self.scratch / "peak"
         # Through time(1), because a process inherits the peak memory of the one that forked it.
-        arguments = ["time", "-f", "%M", "-o", str(peak), *map(str, command)]
+        words = [str(word) for word in command]
+        arguments = ["timeout", "-s", "KILL", str(self.timeout_s), "time", "-f", "%M", "-o", str(peak), *words]
         with open(self.last / "output", "wb") as output:
             start_s = time.monotonic()
             process = subprocess.Popen(arguments, cwd=self.last, stdin=subprocess.DEVNULL, stdout=output,
@@ -96,7 +98,7 @@ class Bench:
             wall_s = time.monotonic() - start_s
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
-            raise Failed(f"{' '.join(arguments[5:])}\nexited with {process.returncode}: {self.output[-2000:]}")
+            raise Failed(f"{' '.join(words)}\nexited with {process.returncode}: {self.output[-2000:]}")
         return Cost(usage.ru_utime + usage.ru_stime, wall_s, 1024 * int(peak.read_text()), size_bytes(self.last))
 
     @property

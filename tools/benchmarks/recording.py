@@ -95,8 +95,9 @@ def bench_instructions(bench: Bench) -> None:
 
 def bench_workloads(bench: Bench) -> None:
     """the other shapes of program"""
+    bench.timeout_s = 60
     for name, launches in (("wait-each", 2_000_000), ("two-threads", 2_000_000), ("replay", 2_000_000),
-                           ("in-flight", 100_000), ("many-kernels", 2_000_000)):
+                           ("in-flight", 200_000), ("many-kernels", 2_000_000)):
         print(f"\n  {name}")
         launches = bench.scaled(launches)
         tools = {"empty tracer": FLOOR, "zeprof": TIMING}
@@ -157,6 +158,24 @@ def bench_sycl(bench: Bench) -> None:
                         {"empty tracer": FLOOR, "zeprof": TIMING, **peers(bench, "-d")},
                         bed=["env", setting, *SIMULATOR])
         ratio(bench, added, "zeprof", "unitrace -d", 1 / 2)
+
+
+def bench_intel_driver(bench: Bench) -> None:
+    """Intel's driver on the xe stand-in, which shows the cost that a tool causes in the driver"""
+    on_xe = BUILD / "tests/xe/on-xe"
+    if not on_xe.exists():
+        raise Skipped("Intel's driver is not unpacked")
+    launches = bench.scaled(200_000)
+    # The floor is left out: its library would start the driver before the stand-in is loaded.
+    tools = {"zeprof": TIMING, **peers(bench, "-d")}
+    bench.timeout_s = 60
+    print("\n  C, pvc")
+    compare(bench, [on_xe, "pvc", *workload("batches", launches)], launches, tools, bed=[])
+    for adapter, device in (("v1", "pvc"), ("v2", "bmg")):
+        print(f"\n  SYCL, adapter {adapter}, {device}")
+        added = compare(bench, [on_xe, device, *sycl_loop(launches)], launches, tools,
+                        bed=["env", SYCL_ADAPTERS[adapter]])
+        ratio(bench, added, "zeprof", "unitrace -d", 2 / 3)
 
 
 def bench_memory_and_report(bench: Bench) -> None:

@@ -65,14 +65,16 @@ static void replay(void) {
     }
 }
 
-/* Holds launches behind a gate, and meanwhile polls a finished event once for each of them. */
+/* Holds launches behind a gate, and meanwhile polls a finished event once for each of them. The list is
+ * out of order: on an in-order one the driver makes unitrace's events counter-based, and each of its polls
+ * then blocks for 5 s. */
 static void in_flight(void) {
-    ze_command_list_handle_t list = gpu_immediate(&gpu, LIST_IN_ORDER);
+    ze_command_list_handle_t list = gpu_immediate(&gpu, 0);
     ze_event_handle_t gate = gpu_event(&gpu, 0), finished = gpu_event(&gpu, 0);
     ZE(zeEventHostSignal(finished));
     for (long done = 0; done < launches; done += IN_FLIGHT) {
         for (int i = 0; i < IN_FLIGHT; i++)
-            launch_after(list, gpu.alpha, NULL, i ? NULL : gate);
+            launch_after(list, gpu.alpha, NULL, gate);
         for (int i = 0; i < IN_FLIGHT; i++)
             ZE(zeEventQueryStatus(finished));
         ZE(zeEventHostSignal(gate));
