@@ -105,7 +105,7 @@ static void print_findings(const struct page *page) {
         fputc('\n', page->out);
     EACH (struct finding, finding, findings) {
         g_autofree char *heading = g_strconcat("  ", finding->rule, NULL);
-        g_autofree char *evidence = g_strconcat(finding->certain ? "" : "Likely. ", finding->evidence, NULL);
+        g_autofree char *evidence = g_strconcat(finding->certain ? "" : "Likely: ", finding->evidence, NULL);
         print_wrapped(page->out, heading, FINDING_COLUMNS, evidence);
         print_wrapped(page->out, "    try", FINDING_COLUMNS, finding->advice);
     }
@@ -138,7 +138,7 @@ static void add_shares(const struct page *page, struct table *table, const struc
 static void add_place(const struct page *page, struct table *table, const struct place *place,
                       const struct place *after) {
     g_autofree char *neighbour = place_name(after);
-    g_autofree char *name = place_name(place), *text = listing_source(page->lister, page->listing, place);
+    g_autofree char *name = place_name(place), *text = listing_statement(page->lister, page->listing, place);
     g_autofree char *shown = cut(text, SOURCE_COLUMNS);
     table_add(table, "%s%s%s", name, after ? ", after " : "", after ? neighbour : "");
     table_add(table, "%s", shown);
@@ -256,7 +256,7 @@ static void print_hot_instructions(const struct page *page) {
 }
 
 static void print_source_line(const struct page *page, const struct place *place) {
-    g_autofree char *name = place_name(place), *text = listing_source(page->lister, page->listing, place);
+    g_autofree char *name = place_name(place), *text = listing_statement(page->lister, page->listing, place);
     g_autofree char *line = g_strconcat(name, text ? "  " : "", text, NULL), *safe = format_safe(line);
     fprintf(page->out, "%24s; %s\n", "", safe);
 }

@@ -25,7 +25,7 @@ struct listed_instruction {
 /* A line of the user's, with all that was inlined into it from library headers. */
 struct listed_line {
     const struct place *place;
-    char *text; /* NULL if the file was not read */
+    char *text; /* without indentation; NULL if the file was not read */
     struct stall_counts stalls;
     uint64_t samples;
     /* The compiler records no caller for some inlined code, so a library's line may stay one. This is then
@@ -69,5 +69,6 @@ GPtrArray *listing_variants(const struct analysis *analysis, unsigned top);
 struct listing *listing_new(struct lister *lister, const struct variant *variant);
 void listing_free(struct listing *listing);
 
-/* The text of a line, for g_free(), or NULL. Its file joins the listing's source_files. */
+/* The text of a line with its indentation, for g_free(), or NULL. Its file joins the listing's source_files.
+ */
 char *listing_source(struct lister *lister, struct listing *listing, const struct place *place);

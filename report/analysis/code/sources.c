@@ -106,5 +106,5 @@ char *sources_line(struct sources *sources, const char *path, unsigned line) {
         return NULL;
     const uint32_t *starts = &g_array_index(source->line_starts, uint32_t, line - 1);
     size_t size_bytes = MIN(starts[1] - starts[0], SOURCE_LINE_MAX_BYTES);
-    return g_strstrip(g_strdelimit(g_utf8_make_valid(source->text + starts[0], size_bytes), "\t", ' '));
+    return g_strchomp(g_strdelimit(g_utf8_make_valid(source->text + starts[0], size_bytes), "\t", ' '));
 }

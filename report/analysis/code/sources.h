@@ -17,5 +17,6 @@ void sources_free(struct sources *sources);
 /* The file that stands for `path` on this machine, or NULL. Valid as long as `sources`. */
 const char *sources_resolve(struct sources *sources, const char *path);
 
-/* A line as valid UTF-8, without indentation and cut to SOURCE_LINE_MAX_BYTES, for g_free(); or NULL. */
+/* A line as valid UTF-8, with a space for each tab and cut to SOURCE_LINE_MAX_BYTES, for g_free(); or NULL.
+ */
 char *sources_line(struct sources *sources, const char *path, unsigned line);
