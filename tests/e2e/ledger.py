@@ -33,10 +33,15 @@ class Ledger:
         assert [line for line in self["blocked"] if line["caller"].startswith("libzeprof")] == []
 
 
+def timing_losses(run):
+    """A lost metric query costs counters, not a launch or its time."""
+    return [loss for loss in run.report["losses"] if loss["what"] != "queries"]
+
+
 def assert_report_matches_ledger(run, untimable=0):
     """The report has every launch and transfer once, with the right times. It admits no loss, except that up to
     `untimable` commands may be counted as one instead of being timed."""
-    ledger, losses = run.ledger, run.report["losses"]
+    ledger, losses = run.ledger, timing_losses(run)
     ledger.assert_clean()
     assert run.counts == ledger.counts, run.command
     assert sum(loss["count"] for loss in losses) <= untimable, f"{losses}: {run.command}"
@@ -107,7 +112,7 @@ def assert_launches_match_stand_in(run, untimable=0):
     kernel, not the kernel itself, so a launch's span has to enclose the true one."""
     run.ledger.assert_clean()
     assert run.counts == run.ledger.counts, run.command
-    lost = sum(loss["count"] for loss in run.report["losses"])
+    lost = sum(loss["count"] for loss in timing_losses(run))
     assert sum(row["state"] != "timed" for row in run.commands) <= lost <= untimable, \
         f"{run.report['losses']}: {run.command}"
 

@@ -28,7 +28,7 @@ def test_on_the_simulator(lab, case, device):
     run = lab.record([RUN_CASE, case["name"]], Simulator(VARIED, device), COLLECT[device])
     assert_counts_are_the_programs(run, [case])
     assert_launches_match_ledger(run, case["untimable"])
-    assert run.report["warnings"] == []
+    assert run.messages[:-1] == []  # the last says where the trace is
     for name, own_ns in lines_of(run, "own"):
         assert any(abs(int(own_ns) - true_ns) <= run.ledger.tick_ns for true_ns in run.ledger.durations_ns(name))
 

@@ -22,7 +22,7 @@ def test_metrics_are_enabled_at_run_time(lab, device):
     options = ["--collect", "stalls", "--metrics-enable", "runtime"]
     run = lab.record([program("programs/paced-launches"), 1, 10_000], IntelDriver(device), options,
                      env={"XE_STALLS": "alpha+0:SbidStall=3"})
-    assert run.messages == [] or all("trace" in message for message in run.messages)
+    assert run.messages[:-1] == []  # the last says where the trace is
     assert run.ledger["stall"] != []
     assert run.kernels["alpha"]["stalls"]["SbidStall"] == sum(line["count"] for line in run.ledger["stall"])
 

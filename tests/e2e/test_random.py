@@ -7,7 +7,7 @@ import pytest
 
 from beds import IntelDriver, Simulator, program
 from cases import VARIED, launches_of
-from ledger import assert_launches_match_ledger, assert_launches_match_stand_in
+from ledger import assert_launches_match_ledger, assert_launches_match_stand_in, timing_losses
 
 FIRST_SEED, LAST_SEED = map(int, os.environ.get("TEST_SEEDS", "1-200").split("-"))
 SEEDS = range(FIRST_SEED, LAST_SEED + 1)
@@ -52,7 +52,7 @@ def test_two_threads_of_fifty_thousand_launches_are_exact(lab, race):
                      [] if race % 3 else ["--collect", "timing"])
     run.ledger.assert_clean()
     assert run.counts == {"alpha": 50_000, "beta": 50_000}
-    assert run.report["losses"] == []
+    assert timing_losses(run) == []
     for symbol, true in run.ledger["totals"][0]["kernels"].items():
         assert run.kernels[symbol]["timed"] == true["launches"]
         assert abs(run.kernels[symbol]["total_ns"] - true["total_ns"]) <= true["launches"]  # each is rounded
