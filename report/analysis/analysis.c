@@ -56,11 +56,10 @@ static void warn_of_selection(struct analysis *analysis) {
 struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error) {
     const struct selection *selection = traces_selection(traces);
     if ((selection->has_from || selection->has_to) && traces_have_summary(traces)) {
-        g_set_error(
-            error, TRACES_ERROR, 0,
-            "%s is a summary, which keeps no times of launches: give --from and --to to `zeprof merge`, or "
-            "use the traces that it was made from",
-            traces_name(traces));
+        g_set_error(error, TRACES_ERROR, 0,
+                    "%s is a summary, which keeps no times of launches: --from and --to need the traces that "
+                    "it was made from",
+                    traces_name(traces));
         return NULL;
     }
     struct analysis *analysis = g_new(struct analysis, 1);

@@ -148,17 +148,40 @@ static void load_text(struct loader *loader) {
         g_hash_table_insert(loader->texts, GSIZE_TO_POINTER(id), (char *)traces_intern(loader->traces, text));
 }
 
+static bool load_record(struct reduction *reduction, GHashTable *texts, const struct trace_summary *record) {
+    struct loader loader = {
+        reduction_traces(reduction), texts, {record->data.data, record->data.data + record->data.size}};
+    if (record->kind != SUMMARY_KIND_TEXT)
+        return record->kind < TABLE_END && load_row(&loader, reduction, (enum table_id)record->kind);
+    load_text(&loader);
+    return true;
+}
+
+bool summary_next(struct trace_cursor *pack, struct trace_summary *record) {
+    if (pack->at == pack->end)
+        return false;
+    record->kind = trace_get_varint(pack);
+    record->data.size = trace_get_varint(pack);
+    record->data.data = pack->at;
+    pack->broken |= record->data.size > (size_t)(pack->end - pack->at);
+    pack->at += pack->broken ? 0 : record->data.size;
+    return !pack->broken;
+}
+
+bool summary_unpack(struct reduction *reduction, const uint8_t *data, size_t size_bytes) {
+    g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
+    struct trace_cursor pack = {data, data + size_bytes};
+    for (struct trace_summary record; summary_next(&pack, &record);)
+        if (!load_record(reduction, texts, &record))
+            return false;
+    return !pack.broken;
+}
+
 void summary_load(struct reduction *reduction, struct recording *recording) {
     g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
-    RECORDING_EACH (recording, summary, it) {
-        struct loader loader = {recording->traces, texts, {it->data.data, it->data.data + it->data.size}};
-        if (it->kind == SUMMARY_KIND_TEXT)
-            load_text(&loader);
-        else if (it->kind >= TABLE_END)
-            recording->chunks->unknown++;
-        else if (!load_row(&loader, reduction, (enum table_id)it->kind))
-            recording->bad_records++;
-    }
+    RECORDING_EACH (recording, summary, it)
+        if (!load_record(reduction, texts, it))
+            ++*(it->kind < TABLE_END ? &recording->bad_records : &recording->chunks->unknown);
     if (!recording->exited && !recording->chunks->cut_bytes)
         reduction_warn(reduction, "%s is cut off. The report is partial.", basename(recording->path));
     reduction_note_damage(reduction, recording);

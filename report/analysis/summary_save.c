@@ -7,7 +7,7 @@
 #include <string.h>
 
 struct saver {
-    struct trace_stream *stream;
+    GByteArray *pack;
     GHashTable *text_ids;
     GByteArray *row;
 };
@@ -15,6 +15,12 @@ struct saver {
 static void append_number(GByteArray *bytes, uint64_t value) {
     uint8_t varint[TRACE_VARINT_MAX_BYTES];
     g_byte_array_append(bytes, varint, (unsigned)(trace_put_varint(varint, value) - varint));
+}
+
+static void add_record(struct saver *saver, uint64_t kind, const GByteArray *record) {
+    append_number(saver->pack, kind);
+    append_number(saver->pack, record->len);
+    g_byte_array_append(saver->pack, record->data, record->len);
 }
 
 static void put_words(struct saver *saver, const void *words, size_t size_bytes) {
@@ -33,8 +39,7 @@ static void put_text(struct saver *saver, const char *text) {
         g_autoptr(GByteArray) record = g_byte_array_new();
         append_number(record, id);
         g_byte_array_append(record, (const uint8_t *)text, (unsigned)strlen(text));
-        trace_write_summary(saver->stream,
-                            &(struct trace_summary){SUMMARY_KIND_TEXT, {record->data, record->len}});
+        add_record(saver, SUMMARY_KIND_TEXT, record);
     }
     append_number(saver->row, id);
 }
@@ -123,28 +128,39 @@ static void put_row(struct saver *saver, enum table_id table, char *row) {
         else
             put_plain_member(saver, member, value);
     }
-    trace_write_summary(saver->stream, &(struct trace_summary){table, {saver->row->data, saver->row->len}});
+    add_record(saver, table, saver->row);
+}
+
+GByteArray *summary_pack(const struct reduction *reduction) {
+    g_autoptr(GHashTable) text_ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    struct saver saver = {g_byte_array_new(), text_ids, bytes};
+    for (enum table_id table = TABLE_RUN; table < TABLE_END; table++) {
+        g_autoptr(GPtrArray) rows = reduction_rows(reduction, table);
+        EACH (char, row, rows)
+            put_row(&saver, table, row);
+    }
+    return saver.pack;
+}
+
+static void write_records(struct trace_stream *stream, const struct reduction *reduction) {
+    g_autoptr(GByteArray) pack = summary_pack(reduction);
+    trace_write_process(stream, &(struct trace_process){.rank = TRACE_UNKNOWN,
+                                                        .local_rank = TRACE_UNKNOWN,
+                                                        .world_size = TRACE_UNKNOWN,
+                                                        .tool_version = ZEPROF_VERSION,
+                                                        .origin = TRACE_ORIGIN_MERGED});
+    struct trace_cursor cursor = {pack->data, pack->data + pack->len};
+    for (struct trace_summary record; summary_next(&cursor, &record);)
+        trace_write_summary(stream, &record);
+    /* Tells a whole summary from one that was cut between two chunks. */
+    trace_write_exit(stream, &(struct trace_exit){0});
 }
 
 bool summary_save(const struct reduction *reduction, const char *path, GError **error) {
     struct trace_builder *builder = trace_builder_create(path);
-    if (builder) {
-        g_autoptr(GHashTable) text_ids = g_hash_table_new(NULL, NULL);
-        g_autoptr(GByteArray) bytes = g_byte_array_new();
-        struct saver saver = {trace_builder_stream(builder, TRACE_CHUNK_DEFINITIONS), text_ids, bytes};
-        trace_write_process(saver.stream, &(struct trace_process){.rank = TRACE_UNKNOWN,
-                                                                  .local_rank = TRACE_UNKNOWN,
-                                                                  .world_size = TRACE_UNKNOWN,
-                                                                  .tool_version = ZEPROF_VERSION,
-                                                                  .origin = TRACE_ORIGIN_MERGED});
-        for (enum table_id table = TABLE_RUN; table < TABLE_END; table++) {
-            g_autoptr(GPtrArray) rows = reduction_rows(reduction, table);
-            EACH (char, row, rows)
-                put_row(&saver, table, row);
-        }
-        /* Tells a whole summary from one that was cut between two chunks. */
-        trace_write_exit(saver.stream, &(struct trace_exit){0});
-    }
+    if (builder)
+        write_records(trace_builder_stream(builder, TRACE_CHUNK_DEFINITIONS), reduction);
     if (builder && trace_builder_finish(builder))
         return true;
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot write %s: %s", path,

@@ -137,12 +137,13 @@ static void note_record(struct traces *traces, struct trace_entry *entry, const 
 
 struct probing {
     struct traces *traces;
-    struct trace_entry **entries;
+    const GPtrArray *entries;
+    unsigned first;
 };
 
 static void probe(void *context, unsigned index) {
     struct probing *probing = context;
-    struct trace_entry *entry = probing->entries[index];
+    struct trace_entry *entry = probing->entries->pdata[probing->first + index];
     g_autoptr(GError) error = NULL;
     struct chunks *chunks = chunks_open(entry->path, 0, &error);
     for (unsigned i = 0; chunks && i < chunks->index->len; i++) {
@@ -160,7 +161,7 @@ static void probe(void *context, unsigned index) {
 }
 
 static void probe_from(struct catalog *catalog, struct traces *traces, unsigned first) {
-    struct probing probing = {traces, (struct trace_entry **)catalog->entries->pdata + first};
+    struct probing probing = {traces, catalog->entries, first};
     run_in_parallel(catalog->entries->len - first, probe, &probing);
 }
 
@@ -202,32 +203,20 @@ static void add_neighbours(struct catalog *catalog, struct traces *traces) {
     }
 }
 
-bool catalog_fill(struct catalog *catalog, struct traces *traces, const char *const *paths, GError **error) {
+void catalog_fill(struct catalog *catalog, struct traces *traces, const GPtrArray *files) {
     catalog->entries = g_ptr_array_new_with_free_func(entry_free);
     catalog->folders = g_ptr_array_new();
     catalog->parties = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GPtrArray) files = catalog_list_files(paths, error);
-    if (!files)
-        return false;
     for (unsigned i = 0; i < files->len; i++)
         add_entry(catalog, traces, files->pdata[i], true);
     probe_from(catalog, traces, 0);
     add_neighbours(catalog, traces);
     probe_from(catalog, traces, files->len);
-
-    unsigned readable = 0;
     for (unsigned i = 0; i < files->len; i++) {
         struct trace_entry *entry = catalog->entries->pdata[i];
-        entry->index = entry->problem ? 0 : readable++;
-    }
-    if (!readable) {
-        const struct trace_entry *first = catalog->entries->pdata[0];
-        g_set_error(error, TRACES_ERROR, 0, "%s%s", first->problem,
-                    files->len > 1 ? "; no other file can be read either" : "");
-        return false;
+        entry->index = entry->problem ? 0 : catalog->readable++;
     }
     catalog_form_parties(catalog);
-    return true;
 }
 
 void catalog_clear(struct catalog *catalog) {

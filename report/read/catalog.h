@@ -26,18 +26,24 @@ struct catalog {
     GPtrArray *folders; /* of the wanted files */
     /* Each is a GPtrArray of the entries that were on one card at one time. One at least is wanted. */
     GPtrArray *parties;
-    bool crowded; /* a party was split for its size */
+    unsigned readable; /* of the wanted files */
+    bool crowded;      /* a party was split for its size */
     int64_t origin_ns;
 };
 
 const struct catalog *traces_catalog(const struct traces *traces);
 
-/* Fails unless one file at least can be read. */
-bool catalog_fill(struct catalog *catalog, struct traces *traces, const char *const *paths, GError **error);
+void catalog_fill(struct catalog *catalog, struct traces *traces, const GPtrArray *files);
 void catalog_clear(struct catalog *catalog);
 
 /* The trace files that `paths` stand for, each once, as a list of strings. */
 GPtrArray *catalog_list_files(const char *const *paths, GError **error);
+
+/* Like traces_open(), for a part of such a list: it may be empty, or have no file that can be read. */
+struct traces *traces_open_files(const GPtrArray *files, const struct selection *selection);
+
+/* Like traces_binary(), in one trace directory. */
+GBytes *catalog_read_binary(const char *folder, uint64_t hash);
 
 /* The newest trace in the current directory. Free it with g_free(). */
 char *catalog_find_newest(GError **error);

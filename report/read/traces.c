@@ -44,24 +44,38 @@ static void allow_many_files(void) {
     }
 }
 
-struct traces *traces_open(const char *const *paths, const struct selection *selection, GError **error) {
+struct traces *traces_open_files(const GPtrArray *files, const struct selection *selection) {
     static const struct selection everything;
-    g_autofree char *newest = NULL;
-    if ((!paths || !*paths) && !(newest = catalog_find_newest(error)))
-        return NULL;
-    const char *newest_only[] = {newest, NULL};
-    paths = newest ? newest_only : paths;
-
-    g_autoptr(traces_handle) traces = g_new0(struct traces, 1);
-    unsigned more = g_strv_length((char **)paths) - 1;
-    traces->name = more ? g_strdup_printf("%s and %u more", paths[0], more) : g_strdup(paths[0]);
+    struct traces *traces = g_new0(struct traces, 1);
     traces->selection = selection ? selection : &everything;
     g_rec_mutex_init(&traces->lock);
     traces->texts = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
     traces->symbols = g_hash_table_new_full(hash_text, g_str_equal, NULL, g_free);
     traces->ranges = g_hash_table_new_full(hash_range, equal_ranges, g_free, NULL);
     allow_many_files();
-    return catalog_fill(&traces->catalog, traces, paths, error) ? g_steal_pointer(&traces) : NULL;
+    catalog_fill(&traces->catalog, traces, files);
+    return traces;
+}
+
+struct traces *traces_open(const char *const *paths, const struct selection *selection, GError **error) {
+    g_autofree char *newest = NULL;
+    if ((!paths || !*paths) && !(newest = catalog_find_newest(error)))
+        return NULL;
+    const char *newest_only[] = {newest, NULL};
+    paths = newest ? newest_only : paths;
+    g_autoptr(GPtrArray) files = catalog_list_files(paths, error);
+    if (!files)
+        return NULL;
+
+    g_autoptr(traces_handle) traces = traces_open_files(files, selection);
+    unsigned more = g_strv_length((char **)paths) - 1;
+    traces->name = more ? g_strdup_printf("%s and %u more", paths[0], more) : g_strdup(paths[0]);
+    if (traces->catalog.readable)
+        return g_steal_pointer(&traces);
+    const struct trace_entry *first = traces->catalog.entries->pdata[0];
+    g_set_error(error, TRACES_ERROR, 0, "%s%s", first->problem,
+                files->len > 1 ? "; no other file can be read either" : "");
+    return NULL;
 }
 
 void traces_close(struct traces *traces) {
@@ -101,20 +115,24 @@ bool traces_have_summary(const struct traces *traces) {
     return false;
 }
 
+GBytes *catalog_read_binary(const char *folder, uint64_t hash) {
+    g_autofree char *path = g_strdup_printf("%s/" TRACE_BINARY_FOLDER "/" TRACE_BINARY_NAME_FORMAT, folder,
+                                            (unsigned long long)hash);
+    g_autofree char *data = NULL;
+    size_t size_bytes;
+    struct stat status;
+    bool is_sound = hash && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+                    status.st_size <= TRACE_BINARY_MAX_BYTES &&
+                    g_file_get_contents(path, &data, &size_bytes, NULL) &&
+                    trace_hash(data, size_bytes) == hash;
+    return is_sound ? g_bytes_new_take(g_steal_pointer(&data), size_bytes) : NULL;
+}
+
 GBytes *traces_binary(struct traces *traces, uint64_t hash) {
-    for (unsigned i = 0; hash && i < traces->catalog.folders->len; i++) {
-        g_autofree char *path =
-            g_strdup_printf("%s/" TRACE_BINARY_FOLDER "/" TRACE_BINARY_NAME_FORMAT,
-                            (char *)traces->catalog.folders->pdata[i], (unsigned long long)hash);
-        g_autofree char *data = NULL;
-        size_t size_bytes;
-        struct stat status;
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-            status.st_size <= TRACE_BINARY_MAX_BYTES && g_file_get_contents(path, &data, &size_bytes, NULL) &&
-            trace_hash(data, size_bytes) == hash)
-            return g_bytes_new_take(g_steal_pointer(&data), size_bytes);
-    }
-    return NULL;
+    GBytes *binary = NULL;
+    for (unsigned i = 0; !binary && i < traces->catalog.folders->len; i++)
+        binary = catalog_read_binary(traces->catalog.folders->pdata[i], hash);
+    return binary;
 }
 
 const char *traces_intern(struct traces *traces, const char *text) {
