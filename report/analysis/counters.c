@@ -190,6 +190,18 @@ void counters_merge(GArray **into, const GArray *from, bool only_figures) {
     }
 }
 
+void counters_merge_scaled(GArray **into, const GArray *from, uint64_t time_ns, bool only_figures) {
+    g_autoptr(GArray) scaled = from ? g_array_copy((GArray *)from) : NULL;
+    for (unsigned i = 0; scaled && time_ns && i < scaled->len; i++) {
+        struct metric_sum *sum = &g_array_index(scaled, struct metric_sum, i);
+        double factor = sum->time_ns ? (double)time_ns / exact_value(sum->time_ns) : 1;
+        sum->numerator = exact_from(exact_value(sum->numerator) * factor);
+        sum->denominator = exact_from(exact_value(sum->denominator) * factor);
+        sum->time_ns = exact_from(exact_value(sum->time_ns) * factor);
+    }
+    counters_merge(into, scaled, only_figures);
+}
+
 static int compare_sums(const void *left, const void *right) {
     const struct metric_sum *a = left, *b = right;
     int order = strcmp(a->name, b->name);

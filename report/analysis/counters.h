@@ -31,6 +31,10 @@ double counters_figure(const struct counter_plan *plan, const double *values, un
 /* With `only_figures`, leaves out the metrics that no headline figure uses. */
 void counters_merge(GArray **into, const GArray *from, bool only_figures);
 
+/* For a row that mixes kernels: `from` weighs by `time_ns`, for which its launches ran, and not by how much
+ * of that was sampled. */
+void counters_merge_scaled(GArray **into, const GArray *from, uint64_t time_ns, bool only_figures);
+
 /* Puts the sums in an order that does not depend on how they came together. */
 void counters_sort(GArray *sums);
 

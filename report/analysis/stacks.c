@@ -134,8 +134,10 @@ static const GPtrArray *frames_at(struct object *object, const char *path, uint6
     Dwarf_Die *unit = object->module ? unit_at(object->module, address, &bias) : NULL;
     if (unit)
         add_inlined(frames, unit, address - bias, &file, &line);
+    /* The compiler names its copies of a function like "step.isra.0". */
+    g_autofree char *function = symbol ? g_strndup(symbol, strcspn(symbol, ".")) : NULL;
     g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, basename(path), address);
-    add_frame(frames, symbol ? symbol : place, file, (uint64_t)line);
+    add_frame(frames, function ? function : place, file, (uint64_t)line);
     return frames;
 }
 

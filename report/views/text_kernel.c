@@ -97,10 +97,9 @@ static void print_times(FILE *out, const struct kernel *kernel) {
         add_item(text, ", ", "p%d %s", percents[i],
                  format_ns((double)histogram_percentile_ns(durations, percents[i] / 100.0)).text);
     if (tally->timed)
-        add_item(text, ", ", "max %s; mean %s", format_ns((double)tally->max_ns).text,
-                 format_ns(tally_mean_ns(tally)).text);
+        add_item(text, ", ", "max %s", format_ns((double)tally->max_ns).text);
     if (durations->count > 1)
-        g_string_append_printf(text, " +- %s", format_ns(histogram_deviation_ns(durations)).text);
+        g_string_append_printf(text, "; sd %s", format_ns(histogram_deviation_ns(durations)).text);
     print_detail(out, "Duration", text);
     if (tally->queried && tally->queried < tally->timed)
         g_string_printf(

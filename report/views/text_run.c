@@ -79,12 +79,17 @@ static void add_busy(GString *text, const struct analysis *analysis) {
 
 /* The largest cause first, and none that is too small to matter. */
 static void add_idle(GString *text, const struct usage *usage) {
-    static const char *const phrases[IDLE_CAUSE_COUNT] = {
-        [IDLE_COPYING] = "only copies ran",      [IDLE_COMPILING] = "compiling",
-        [IDLE_ALLOCATING] = "allocating",        [IDLE_LAUNCHING] = "launching",
-        [IDLE_WAITING] = "returning from waits", [IDLE_OUTSIDE] = "outside Level Zero"};
+    static const char *const phrases[IDLE_CAUSE_COUNT] = {[IDLE_COMPILING] = "compiling",
+                                                          [IDLE_ALLOCATING] = "allocating",
+                                                          [IDLE_LAUNCHING] = "launching",
+                                                          [IDLE_WAITING] = "waking from waits",
+                                                          [IDLE_OUTSIDE] = "outside Level Zero"};
     uint64_t left_ns[IDLE_CAUSE_COUNT];
     memcpy(left_ns, usage->idle_ns, sizeof left_ns);
+    left_ns[IDLE_COPYING] = 0;
+    double idle_ns = 0;
+    for (int cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
+        idle_ns += (double)left_ns[cause];
     for (int shown = 0; shown < IDLE_CAUSE_COUNT && !usage->estimated; shown++) {
         int largest = 0;
         for (int cause = 1; cause < IDLE_CAUSE_COUNT; cause++)
@@ -93,6 +98,11 @@ static void add_idle(GString *text, const struct usage *usage) {
             add_item(text, ", ", "%s %s", phrases[largest], format_ns((double)left_ns[largest]).text);
         left_ns[largest] = 0;
     }
+    if (text->len)
+        g_string_append_c(g_string_prepend(g_string_prepend(text, ": "), format_ns(idle_ns).text), '.');
+    if (!usage->estimated && usage->idle_ns[IDLE_COPYING] > usage->span_ns / 200)
+        add_item(text, " ", "Kernels also waited %s for copies, which count as busy.",
+                 format_ns((double)usage->idle_ns[IDLE_COPYING]).text);
 }
 
 static void add_host(GString *text, const struct analysis *analysis) {
@@ -193,7 +203,7 @@ void print_overview(FILE *out, const struct analysis *analysis) {
     add_busy(text, analysis);
     print_line(out, "GPU busy", text);
     add_idle(text, &analysis->summary);
-    print_line(out, "No kernel", text);
+    print_line(out, "GPU idle", text);
     add_job(text, &analysis->job);
     print_line(out, "Ranks", text);
     add_host(text, analysis);

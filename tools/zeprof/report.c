@@ -1,5 +1,6 @@
 #include "report/views/json.h"
 #include "report/views/output.h"
+#include "report/views/page.h"
 #include "report/views/report_csv.h"
 #include "report/views/text.h"
 #include "tools/zeprof/cli.h"
@@ -7,10 +8,13 @@
 
 #include <stdlib.h>
 
-bool page_write(FILE *out, const struct analysis *analysis, const char *source_dir, GError **error)
+<<<<<<< ours bool page_write(FILE *out, const struct analysis *analysis, const char *source_dir, GError **error)
     __attribute__((weak));
+=======
+#pragma weak report_text
+>>>>>>> theirs
 
-enum format {
+    enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_CSV,
@@ -22,6 +26,7 @@ struct request {
     enum grouping by;
     int top;
     char *path, *source_dir;
+    gboolean no_source;
 };
 
 static struct request parse(int *argc, char ***argv) {
@@ -37,6 +42,7 @@ static struct request parse(int *argc, char ***argv) {
          "FILE"},
         {"source-dir", 0, 0, G_OPTION_ARG_FILENAME, &request.source_dir,
          "Where html finds the kernels' source files", "DIR"},
+        {"no-source", 0, 0, G_OPTION_ARG_NONE, &request.no_source, "Quote no source file in html"},
         G_OPTION_ENTRY_NULL};
     cli_parse(
         &(struct cli_syntax){.command = &report_command,
@@ -61,11 +67,22 @@ static struct request parse(int *argc, char ***argv) {
     return request;
 }
 
+static bool write_page(FILE *out, const struct analysis *analysis, const struct request *request,
+                       GError **error) {
+    g_autoptr(GPtrArray) quoted = g_ptr_array_new_with_free_func(g_free);
+    if (!page_write(out, analysis, &(struct page_options){request->source_dir, request->no_source}, quoted,
+                    error))
+        return false;
+    EACH (const char, path, quoted)
+        cli_say("the page quotes lines of %s", path);
+    return true;
+}
+
 static bool write_view(FILE *out, const struct analysis *analysis, const struct request *request,
                        GError **error) {
     unsigned top = (unsigned)request->top;
     if (request->format == FORMAT_HTML)
-        return page_write(out, analysis, request->source_dir, error);
+        return write_page(out, analysis, request, error);
     if (request->format == FORMAT_JSON) {
         json_print(out, report_json(analysis, top));
     } else if (request->format == FORMAT_CSV) {

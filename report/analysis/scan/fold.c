@@ -78,7 +78,7 @@ static void add_to_owners(const struct cell *cell) {
         tally_merge_counts(&owner->tally, &cell->tally);
         if (party->by == grouping) {
             histogram_merge(&owner->tally.durations, &cell->tally.durations);
-            counters_merge(&owner->tally.sums, cell->tally.sums, true);
+            counters_merge_scaled(&owner->tally.sums, cell->tally.sums, tally_scaled_ns(&cell->tally), true);
         }
     }
 }
