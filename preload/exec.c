@@ -74,7 +74,7 @@ static int replace_with_list(__typeof__(replace) *how, const char *path, const c
     return how(path, argv, ends_with_environment ? va_arg(rest, char **) : environ);
 }
 
-#define DEFINE_LIST_FORM(name, how, ends_with_environment)                           \
+#define DEFINE_LIST_FORM(name, path, how, ends_with_environment)                     \
     EXPORTED int name(const char *path, const char *arg, ...) {                      \
         va_list rest;                                                                \
         va_start(rest, arg);                                                         \
@@ -83,6 +83,6 @@ static int replace_with_list(__typeof__(replace) *how, const char *path, const c
         return result;                                                               \
     }
 
-DEFINE_LIST_FORM(execl, replace, false)
-DEFINE_LIST_FORM(execle, replace, true)
-DEFINE_LIST_FORM(execlp, search_and_replace, false)
+DEFINE_LIST_FORM(execl, path, replace, false)
+DEFINE_LIST_FORM(execle, path, replace, true)
+DEFINE_LIST_FORM(execlp, file, search_and_replace, false)

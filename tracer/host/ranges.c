@@ -180,7 +180,8 @@ void ranges_after_fork(bool in_child) {
     pthread_mutex_unlock(&lock);
     if (!in_child)
         return;
-    is_open = thread.is_silent = false;
+    is_open = false;
+    thread.is_silent = false;
     if (thread.early)
         drop_early_switches(thread.early);
     if (thread.range)

@@ -76,7 +76,11 @@ static void after_fork_in_child(void) {
     dispatch_set_state(DISPATCH_UNDECIDED);
     applied = (struct steering){0};
     recording_pid = 0;
-    is_decided = has_context = is_exiting = is_replacing = main_thread_left = false;
+    is_decided = false;
+    has_context = false;
+    is_exiting = false;
+    is_replacing = false;
+    main_thread_left = false;
 }
 
 /* As in unitrace, the variable counts only in a run that starts paused. */
