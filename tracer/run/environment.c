@@ -51,9 +51,11 @@ void environment_export(const struct run_ticket *ticket, const char *library) {
     const char *tracing = getenv("ZE_ENABLE_TRACING_LAYER");
     if (!tracing || strcmp(tracing, "1") != 0)
         setenv("ZE_ENABLE_TRACING_LAYER", "1", true);
-    /* Another ITT collector that the user has chosen stays. */
-    if (library)
-        setenv("INTEL_LIBITTNOTIFY64", library, false);
+    /* Another ITT collector that the user has chosen stays. ITT calls only the groups of functions named. */
+    if (library && !getenv("INTEL_LIBITTNOTIFY64")) {
+        setenv("INTEL_LIBITTNOTIFY64", library, true);
+        setenv("INTEL_ITTNOTIFY_GROUPS", "control,structure", false);
+    }
 }
 
 /* A program may overwrite its first environment, to change its title in ps. */
