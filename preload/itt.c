@@ -63,12 +63,17 @@ static void guard_forks(void) {
     pthread_atfork(take_lock, release_lock, release_lock);
 }
 
+/* oneTBB marks each of its own tasks, millions of them, and none is a phase of the program. */
+static bool is_tbb_domain(const char *name) {
+    return strcmp(name, "tbb") == 0 || strncmp(name, "tbb.", strlen("tbb.")) == 0;
+}
+
 static struct handles *add(const char *name, size_t length) {
     struct handles *handles = calloc(1, sizeof *handles + length + 1);
     if (!handles)
         return NULL;
     memcpy(handles->name, name, length);
-    handles->domain = (struct itt_domain){.enabled = true, .name = handles->name};
+    handles->domain = (struct itt_domain){.enabled = !is_tbb_domain(name), .name = handles->name};
     handles->string.text = handles->name;
     HASH_ADD(hh, table, name, length, handles);
     if (handles->hh.tbl)

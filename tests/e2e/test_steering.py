@@ -78,7 +78,7 @@ def test_itt_tasks_are_ranges_and_itt_pauses(lab):
     run = lab.record([program("life/itt-user")], options=TIMING)
     assert run.counts == {"alpha": 3, "beta": 6, "delta": 1}
     rows = launches_by(run, "range")
-    assert (rows["forward"], rows["forward/aten::mm"]) == (9, 6)
+    assert (rows["forward"], rows["forward/aten::mm"]) == (9, 6) and "tbb_for" not in rows
 
 
 def test_documented_python_marks_a_range(lab):

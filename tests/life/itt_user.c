@@ -19,6 +19,8 @@ int main(void) {
     __itt_pause();
     launch(list, gpu.gamma, NULL);
     __itt_resume();
+    __itt_domain *tbb = __itt_domain_create("tbb.algorithm");
+    __itt_task_begin(tbb, __itt_null, __itt_null, __itt_string_handle_create("tbb_for"));
     launch(list, gpu.delta, NULL);
     wait_list(&gpu, list);
     return 0;
