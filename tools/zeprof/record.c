@@ -19,7 +19,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#pragma weak report_default
 #define LIBRARY_NAME "libzeprof.so"
 
 struct session {
@@ -220,7 +219,7 @@ static unsigned present(const struct session *session, size_t earlier_traces) {
         return 0;
     }
     g_autofree char *name = trace_name(session);
-    if (is_alone && session->prints_report && report_default)
+    if (is_alone && session->prints_report)
         return (unsigned)report_default(stderr, name);
     point_to_trace(session, name);
     return session->settings.require ? (unsigned)report_default(NULL, name) : 0;
