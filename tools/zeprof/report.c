@@ -8,11 +8,7 @@
 
 #include <stdlib.h>
 
-<<<<<<< ours bool page_write(FILE *out, const struct analysis *analysis, const char *source_dir, GError **error)
-    __attribute__((weak));
-=======
 #pragma weak report_text
->>>>>>> theirs
 
     enum format {
     FORMAT_TEXT,
