@@ -2,7 +2,6 @@
 
 #include "preload/rivals.h"
 #include "tracer/run/run.h"
-#include "tracer/ze/callbacks.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -36,7 +35,7 @@ static void attach(void *layer) {
 }
 
 BEFORE_SANITIZERS lookup_function *bootstrap_route_lookup(void *handle, const char *name) {
-    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !name || ze_own_calls)
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !name || run_is_calling())
         return interpose_real_dlsym();
     if (interpose_is_named(name, "zelGetTracerApiProcAddrTable"))
         attach(handle);

@@ -1,7 +1,6 @@
 #include "tracer/host/memory.h"
 
 #include "tracer/host/stacks.h"
-#include "tracer/kernels/kernels.h"
 #include "tracer/trace/trace.h"
 
 #include <pthread.h>
@@ -22,6 +21,7 @@ struct allocation {
     UT_hash_handle hh;
 };
 
+static void (*device_definer)(const struct ze_device *device);
 static _Atomic bool is_wanted, is_paused;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -114,7 +114,7 @@ static void allocated(const void *address, size_t size_bytes, enum trace_memory 
         return;
     const struct ze_device *device = handle ? ze_device_find(handle) : NULL;
     if (device)
-        kernels_define_device(device);
+        device_definer(device);
     struct allocation *allocation = calloc(1, sizeof *allocation);
     if (allocation)
         *allocation = (struct allocation){.address = address, .size_bytes = size_bytes};
@@ -193,7 +193,8 @@ static void before_physical_destroy(ze_physical_mem_destroy_params_t *params, ze
     *instance = before_free(*params->phPhysicalMemory);
 }
 
-void memory_start(const struct ze_tracer *tracer) {
+void memory_start(const struct ze_tracer *tracer, void (*define_device)(const struct ze_device *device)) {
+    device_definer = define_device;
     ZE_TRACER_REGISTER(tracer, MemAllocHost, NULL, after_alloc_host);
     ZE_TRACER_REGISTER(tracer, MemAllocDevice, NULL, after_alloc_device);
     ZE_TRACER_REGISTER(tracer, MemAllocShared, NULL, after_alloc_shared);

@@ -18,7 +18,7 @@ void parts_attach(const struct ze_tracer *tracer, const struct settings *setting
     launches_start(tracer, &(struct launches_options){.kernel_pattern = settings->kernel,
                                                       .exclude_pattern = settings->exclude,
                                                       .time_one_in = (uint32_t)settings->time_one_in});
-    memory_start(tracer);
+    memory_start(tracer, kernels_define_device);
     if (settings->collect & TRACE_FEATURE_TELEMETRY)
         telemetry_before_driver();
 }

@@ -305,6 +305,10 @@ void run_attach(void *layer) {
     ze_own_calls--;
 }
 
+bool run_is_calling(void) {
+    return ze_own_calls > 0;
+}
+
 void run_set_paused(bool paused) {
     KEEP_ERRNO();
     set_up();

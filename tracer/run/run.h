@@ -11,6 +11,9 @@ void run_prepare(const char *library);
 /* The loader has opened this tracing layer. The trace begins once a call has succeeded. */
 void run_attach(void *layer);
 
+/* Whether it is zeprof, and not the program, that this thread is working for. */
+bool run_is_calling(void);
+
 void run_set_paused(bool paused);
 
 /* PTI_ENABLE_COLLECTION has changed. */
