@@ -2,6 +2,7 @@
 
 #include "report/import/commands.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -304,7 +305,7 @@ static bool add_function(struct records *records, const struct row_of_table *row
         return false;
     trace_write_api_totals(records->definitions, &totals);
     for (size_t i = 0; i < G_N_ELEMENTS(activities) && records->plan->has_host_totals; i++)
-        if (g_pattern_match_simple(activities[i].pattern, row->name))
+        if (!fnmatch(activities[i].pattern, row->name, 0))
             trace_write_host_totals(
                 records->definitions,
                 &(struct trace_host_totals){activities[i].activity, totals.count, totals.total_ns});

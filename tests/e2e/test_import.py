@@ -192,6 +192,11 @@ def test_host_timing_gives_compile_time(lab):
     assert [finding["rule"] for finding in report["findings"]] == ["compile-bound"]
 
 
+def test_function_name_that_is_not_utf8_is_kept(lab):
+    report = imported(lab, b"Function, Calls, Time (ns)\nzeEventHostSynchronize\xfc, 3, 100\n")
+    assert [function["count"] for function in report["api"]] == [3]
+
+
 def test_existing_trace_is_never_replaced(lab):
     imported(lab, QUERIES)
     assert "exists already" in lab.zeprof("import", "file0.txt", "-o", lab.trace, status=1).stderr

@@ -218,7 +218,7 @@ static void list_lines(struct lister *lister, struct listing *listing) {
         size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, place));
         if (!number) {
             struct listed_line line = {
-                place, listing_source(lister, listing, place),
+                place, listing_statement(lister, listing, place),
                 .after = place->in_library ? user_line_before(listing, instruction->offset) : NULL};
             number = g_array_append_val(listing->lines, line)->len;
             g_hash_table_insert(numbers, (void *)place, GSIZE_TO_POINTER(number));
@@ -249,6 +249,11 @@ char *listing_source(struct lister *lister, struct listing *listing, const struc
     if (path && !g_ptr_array_find_with_equal_func(listing->source_files, path, g_str_equal, NULL))
         g_ptr_array_add(listing->source_files, g_strdup(path));
     return text;
+}
+
+char *listing_statement(struct lister *lister, struct listing *listing, const struct place *place) {
+    char *text = listing_source(lister, listing, place);
+    return text ? g_strchug(text) : NULL;
 }
 
 static void clear_line(void *line) {

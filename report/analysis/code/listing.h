@@ -72,3 +72,6 @@ void listing_free(struct listing *listing);
 /* The text of a line with its indentation, for g_free(), or NULL. Its file joins the listing's source_files.
  */
 char *listing_source(struct lister *lister, struct listing *listing, const struct place *place);
+
+/* The same without the indentation. */
+char *listing_statement(struct lister *lister, struct listing *listing, const struct place *place);
