@@ -127,7 +127,10 @@ static void print_copies(FILE *out, const struct analysis *analysis) {
     const char *heading = "Copies";
     EACH (const struct transfer, transfer, analysis->transfers) {
         const struct tally *tally = &transfer->tally;
-        g_string_printf(text, "%s %s x", transfer->kind, format_count(tally->launches).text);
+        g_string_printf(text, "%s %s %s", transfer->kind, format_count(tally->launches).text,
+                        tally->bytes           ? "x"
+                        : tally->launches == 1 ? "time"
+                                               : "times");
         if (tally->bytes)
             g_string_append_printf(text, " %s",
                                    format_bytes((double)tally->bytes / (double)tally->launches).text);
@@ -202,7 +205,9 @@ void print_overview(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
     add_busy(text, analysis);
     print_line(out, "GPU busy", text);
-    add_idle(text, &analysis->summary);
+    /* An import says nothing about the host, so its gaps have no known cause. */
+    if (analysis->summary.host_ns[TRACE_ACTIVITY_WAITING] != TRACE_UNKNOWN)
+        add_idle(text, &analysis->summary);
     print_line(out, "GPU idle", text);
     add_job(text, &analysis->job);
     print_line(out, "Ranks", text);

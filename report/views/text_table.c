@@ -31,7 +31,9 @@ static void add_cells(struct table *table, const struct tally *tally, double sha
     table_add(table, "%s", format_ns(self_ns).text);
     table_add(table, "%s", format_fixed(tally->timed ? 100 * share : NAN, 1).text);
     table_add(table, "%s",
-              tally->launches || !tally->metric_count ? format_count(tally->launches).text : "-");
+              tally->launches || (!tally->metric_count && !stall_counts_total(&tally->stalls))
+                  ? format_count(tally->launches).text
+                  : "-");
     table_add(table, "%s", format_ns(tally_mean_ns(tally)).text);
     table_add(
         table, "%s",

@@ -8,9 +8,7 @@
 
 #include <stdlib.h>
 
-#pragma weak report_text
-
-    enum format {
+enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_CSV,
