@@ -9,14 +9,19 @@ import * as visits from "./visits.mjs";
 const [modules, executablePath, ...wanted] = process.argv.slice(2);
 const { chromium } = createRequire(import.meta.url)(`${modules}/playwright-core`);
 
-async function visit(browser, name, file) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, locale: "en-US" });
+/** All visits share one tab, because starting another takes longer than most of them. */
+async function visit(page, name, file) {
+  await page.goto("about:blank");
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await page.emulateMedia({ colorScheme: "light" });
   const url = pathToFileURL(file).href, errors = [], requests = [];
-  page.setDefaultTimeout(60_000);
-  page.on("console", (message) => ["error", "warning"].includes(message.type()) && errors.push(message.text()));
-  page.on("pageerror", (error) => errors.push(error.stack));
-  page.on("dialog", (dialog) => errors.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-  page.on("request", (request) => request.url().startsWith(url) || requests.push(request.url()));
+  const listeners = Object.entries({
+    console: (message) => ["error", "warning"].includes(message.type()) && errors.push(message.text()),
+    pageerror: (error) => errors.push(error.stack),
+    dialog: (dialog) => errors.push(`dialog: ${dialog.message()}`) && dialog.dismiss(),
+    request: (request) => request.url().startsWith(url) || requests.push(request.url()),
+  });
+  for (const [event, listener] of listeners) page.on(event, listener);
   try {
     const seen = await visits[name](page, url);
     if (process.env.ZEPROF_SCREENSHOTS) {
@@ -26,7 +31,7 @@ async function visit(browser, name, file) {
   } catch (error) {
     throw new Error(`${name}: ${errors.join("\n")}`, { cause: error });
   } finally {
-    await page.close();
+    for (const [event, listener] of listeners) page.off(event, listener);
   }
 }
 
@@ -36,9 +41,10 @@ const browser = await chromium.launch({
   args: ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"],
 });
 try {
-  const results = {};
+  const page = await browser.newPage({ locale: "en-US" }), results = {};
+  page.setDefaultTimeout(60_000);
   for (const [, name, file] of wanted.map((argument) => argument.match(/(\w+)=(.*)/s))) {
-    results[name] = await visit(browser, name, file);
+    results[name] = await visit(page, name, file);
   }
   console.log(JSON.stringify(results));
 } finally {

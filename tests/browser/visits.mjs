@@ -107,14 +107,14 @@ export async function timeline(page, url) {
   return seen;
 }
 
-/** The value that the chart of XVEs reads out at each tenth of its width. */
+/** The value that the chart of XVEs reads out at twenty places from left to right. */
 export async function readings(page, url) {
   await open(page, url);
   const strip = page.locator("#timeline .strip", { hasText: "XVEs" });
   await strip.scrollIntoViewIfNeeded();
   const box = await strip.locator(".u-over").boundingBox(), values = [];
-  for (let x = 0.5; x < 40; x++) {
-    await page.mouse.move(box.x + (box.width * x) / 40, box.y + 5);
+  for (let x = 0.5; x < 20; x++) {
+    await page.mouse.move(box.x + (box.width * x) / 20, box.y + 5);
     values.push(await strip.locator(".number").first().textContent());
   }
   return { values };

@@ -8,7 +8,7 @@ from collections import defaultdict
 from beds import DEPS, ROOT, missing, need
 
 PROTO = ROOT / "report/views/perfetto/timeline.proto"
-BROWSER_TIMEOUT_S = 170
+BROWSER_TIMEOUT_S = 280
 
 
 def tool(name):

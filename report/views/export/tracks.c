@@ -14,7 +14,8 @@
 /* A named strip of the timeline, with as many lanes as its slices need. */
 struct strip {
     struct track *tracks[LANES_MAX];
-    uint64_t end_ns[LANES_MAX];
+    uint64_t start_ns[LANES_MAX], end_ns[LANES_MAX]; /* of each lane's last slice */
+    bool takes_late; /* a slice that ended before a lane's last one began is known to fit */
 };
 
 enum strip_kind {
@@ -96,9 +97,14 @@ static void name_strip(struct layout *layout, struct strip *strip, enum track_ki
     strip->tracks[0] = add_track(layout, (struct track){.kind = kind, .parent = parent, .name = name});
 }
 
+static bool fits_lane(const struct strip *strip, unsigned lane, const struct slice *slice) {
+    return strip->end_ns[lane] <= slice->start_ns ||
+           (strip->takes_late && slice->start_ns + slice->duration_ns <= strip->start_ns[lane]);
+}
+
 static void add_slice(struct layout *layout, struct strip *strip, struct slice slice) {
     unsigned lane = 0;
-    while (lane < LANES_MAX - 1 && strip->end_ns[lane] > slice.start_ns)
+    while (lane < LANES_MAX - 1 && !fits_lane(strip, lane, &slice))
         lane++;
     if (!strip->tracks[lane]) {
         const struct track *first = strip->tracks[0];
@@ -106,6 +112,7 @@ static void add_slice(struct layout *layout, struct strip *strip, struct slice s
             layout,
             (struct track){.kind = TRACK_SLICES, .parent = first->parent, .lane = lane, .name = first->name});
     }
+    strip->start_ns[lane] = slice.start_ns;
     strip->end_ns[lane] = slice.start_ns + slice.duration_ns;
     slice.track = strip->tracks[lane];
     layout->writer->slice(layout->context, &slice);
@@ -190,6 +197,8 @@ static struct strip *queue_strip(struct layout *layout, const struct launch_even
     const struct trace_queue *queue = &event->queue->record;
     struct strip *strip = find_strip(layout, STRIP_QUEUE, queue->id, event->tile);
     if (!strip->tracks[0]) {
+        /* Several threads collect one queue's ends, so they reach the trace out of order. */
+        strip->takes_late = layout->writer->takes_any_order && (queue->flags & TRACE_QUEUE_IN_ORDER);
         g_autofree char *tile =
             event->tile ? g_strdup_printf(", tile %" PRIu32, event->tile - 1) : g_strdup("");
         name_strip(layout, strip, TRACK_SLICES, device_folder(layout, event->queue->device),

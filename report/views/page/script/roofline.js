@@ -95,6 +95,7 @@ function rooflineChart(points) {
     if (gbps && peak && limits?.peak_memory_gbps === gbps && !ceilings.has(pipe)) ceilings.set(pipe, peak);
   }
   const ridges = [...ceilings.values()].map((peak) => peak / (gbps ?? 1));
+  if (ridges.length) ridges.push(Math.min(...ridges) / 10);
   const xRange = decadesAround([...points.map(({ x }) => x), ...ridges]);
   const yRange = decadesAround([...points.map(({ y }) => y), ...ceilings.values()]);
   const { holder, plot } = makeChart("Roofline; the table beside it has the same figures", {
