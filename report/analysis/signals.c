@@ -105,17 +105,20 @@ static struct gauge *gauge_new(const struct reading_event *first) {
     return gauge;
 }
 
-/* Where the time that two readings speak for ends: at the second, unless sampling stopped between them. */
-static int64_t sampled_until_ns(const struct recording *recording, int64_t first_ns, int64_t second_ns) {
+static bool sampling_stopped(const struct recording *recording, int64_t from_ns, int64_t to_ns) {
     RECORDING_EACH (recording, collecting, change) {
         int64_t time_ns = recording_time_ns(recording, change->time_ns);
-        if (!(change->features & TRACE_FEATURE_TELEMETRY) && time_ns >= first_ns && time_ns < second_ns)
-            return time_ns;
+        if (!(change->features & TRACE_FEATURE_TELEMETRY) && time_ns >= from_ns && time_ns < to_ns)
+            return true;
     }
-    return second_ns;
+    return false;
 }
 
+/* A reading speaks for the time since the one before it, since many sensors are means over that time. */
 void signals_add_reading(struct signals *signals, const struct reading_event *reading) {
+    /* Energy gives the same watts, and from one reading earlier. */
+    if (g_str_equal(reading->sensor->record.name, SIGNAL_POWER))
+        return;
     struct gauge *gauge = g_hash_table_lookup(signals->gauges, reading->sensor);
     if (!gauge) {
         g_hash_table_insert(signals->gauges, (void *)reading->sensor, gauge_new(reading));
@@ -126,12 +129,10 @@ void signals_add_reading(struct signals *signals, const struct reading_event *re
         return;
     gauge->previous = *reading;
 
-    int64_t end_ns = sampled_until_ns(signals->recording, previous.time_ns, reading->time_ns);
-    uint64_t duration_ns = (uint64_t)(end_ns - previous.time_ns);
-    double value = previous.value;
+    uint64_t duration_ns = (uint64_t)(reading->time_ns - previous.time_ns);
+    double value = reading->value;
     if (reading->sensor->record.cumulative)
-        value =
-            end_ns == reading->time_ns ? (reading->value - previous.value) * 1e9 / (double)duration_ns : NAN;
-    if (duration_ns > 0 && isfinite(value))
+        value = (value - previous.value) * 1e9 / (double)duration_ns;
+    if (isfinite(value) && !sampling_stopped(signals->recording, previous.time_ns, reading->time_ns))
         signals->receive(signals->context, &gauge->signal, previous.time_ns, duration_ns, value);
 }

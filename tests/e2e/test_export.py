@@ -80,6 +80,7 @@ def test_chrome_has_each_launch_and_the_counters(run):
     kernels = [event for event in events if event.get("cat") == "kernel"]
     assert_slices_match([(event["name"], round(1000 * event["ts"]), round(1000 * event["dur"])) for event in kernels],
                         run)
+    assert len({event["tid"] for event in kernels}) == 1
     assert sorted(event["bind_id"] for event in events if "flow_out" in event) == \
         sorted(event["bind_id"] for event in events if "flow_in" in event)
     assert max(event["args"]["value"] for event in events if event["name"].startswith("XVE_STALL [")) == \
@@ -126,6 +127,8 @@ def test_sqlite_sums_equal_the_report_and_the_ledger(run):
     assert sql(path, "SELECT DISTINCT round(value) FROM metrics WHERE name = 'XVE_ACTIVE'") == [(60,)]
     assert sql(path, "SELECT count(*), round(avg(value)) FROM query_values JOIN counters c ON c.id = counter "
                      "WHERE name = 'XVE_STALL'") == [(len(run.ledger["query"]), 35)]
+    assert sql(path, "SELECT sum(value * duration_ns) / 1e9 FROM samples JOIN counters c ON c.id = counter "
+                     "WHERE name = 'power'")[0][0] == pytest.approx(run.report["summary"]["energy_j"], rel=0.01)
     assert sql(path, "PRAGMA foreign_key_check") == []
 
 

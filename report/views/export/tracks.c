@@ -8,6 +8,8 @@
 #include <math.h>
 
 #define LANES_MAX 64
+/* Clock drift makes commands that ran back to back overlap by a hair. They are moved by up to this much. */
+#define NUDGE_MAX_NS 1000
 /* Above every pid that Linux gives. */
 #define FIRST_SPARE_PID (1 << 22)
 
@@ -15,7 +17,7 @@
 struct strip {
     struct track *tracks[LANES_MAX];
     uint64_t start_ns[LANES_MAX], end_ns[LANES_MAX]; /* of each lane's last slice */
-    bool takes_late; /* a slice that ended before a lane's last one began is known to fit */
+    bool in_order;                                   /* its slices cannot really overlap */
 };
 
 enum strip_kind {
@@ -97,14 +99,20 @@ static void name_strip(struct layout *layout, struct strip *strip, enum track_ki
     strip->tracks[0] = add_track(layout, (struct track){.kind = kind, .parent = parent, .name = name});
 }
 
-static bool fits_lane(const struct strip *strip, unsigned lane, const struct slice *slice) {
+/* Several threads collect one queue's ends, so they reach the trace out of order. */
+static bool fits_lane(const struct layout *layout, const struct strip *strip, unsigned lane,
+                      const struct slice *slice) {
     return strip->end_ns[lane] <= slice->start_ns ||
-           (strip->takes_late && slice->start_ns + slice->duration_ns <= strip->start_ns[lane]);
+           (strip->in_order && layout->writer->takes_any_order &&
+            slice->start_ns + slice->duration_ns <= strip->start_ns[lane]);
 }
 
 static void add_slice(struct layout *layout, struct strip *strip, struct slice slice) {
+    if (strip->in_order && slice.start_ns >= strip->start_ns[0] &&
+        strip->end_ns[0] - slice.start_ns <= NUDGE_MAX_NS)
+        slice.start_ns = strip->end_ns[0];
     unsigned lane = 0;
-    while (lane < LANES_MAX - 1 && !fits_lane(strip, lane, &slice))
+    while (lane < LANES_MAX - 1 && !fits_lane(layout, strip, lane, &slice))
         lane++;
     if (!strip->tracks[lane]) {
         const struct track *first = strip->tracks[0];
@@ -197,8 +205,7 @@ static struct strip *queue_strip(struct layout *layout, const struct launch_even
     const struct trace_queue *queue = &event->queue->record;
     struct strip *strip = find_strip(layout, STRIP_QUEUE, queue->id, event->tile);
     if (!strip->tracks[0]) {
-        /* Several threads collect one queue's ends, so they reach the trace out of order. */
-        strip->takes_late = layout->writer->takes_any_order && (queue->flags & TRACE_QUEUE_IN_ORDER);
+        strip->in_order = queue->flags & TRACE_QUEUE_IN_ORDER;
         g_autofree char *tile =
             event->tile ? g_strdup_printf(", tile %" PRIu32, event->tile - 1) : g_strdup("");
         name_strip(layout, strip, TRACK_SLICES, device_folder(layout, event->queue->device),
