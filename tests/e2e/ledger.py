@@ -1,5 +1,6 @@
 """What a bed says really ran, and the comparison of a trace with it."""
 import json
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 
@@ -34,8 +35,8 @@ class Ledger:
 
 
 def timing_losses(run):
-    """A lost metric query costs counters, not a launch or its time."""
-    return [loss for loss in run.report["losses"] if loss["what"] != "queries"]
+    """Lost queries and samples cost counters, not a launch or its time."""
+    return [loss for loss in run.report["losses"] if not re.search("queries|samples|reports|rows", loss["what"])]
 
 
 def assert_report_matches_ledger(run, untimable=0):

@@ -22,7 +22,8 @@ def test_example_stays_correct_and_matches_the_ledger(lab, adapter, order, profi
     assert_launches_match_ledger(run)
     if profiling:
         own_ns = int(run.stdout.split()[2])
-        assert abs(own_ns - sum(run.ledger.durations_ns(EXAMPLE_KERNELS[0]))) <= STEPS * run.ledger.tick_ns
+        # The runtime may round a tick of 52.08 ns down to 52.
+        assert own_ns == pytest.approx(sum(run.ledger.durations_ns(EXAMPLE_KERNELS[0])), rel=0.003)
 
 
 @each_adapter

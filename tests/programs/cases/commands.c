@@ -62,6 +62,8 @@ APPEND_CASE(multiple_indirect_launch_counts_each_kernel, 0, .alpha = EVERY_WAY, 
     indirect[0] = indirect[1] = groups;
     *count = 2;
     ZE(zeCommandListAppendLaunchMultipleKernelsIndirect(list, 2, kernels, count, indirect, NULL, 0, NULL));
+    /* That append does not submit an immediate list; this one does. */
+    ZE(zeCommandListAppendBarrier(list, gpu_event(gpu, 0), 0, NULL));
 }
 
 APPEND_CASE(launch_with_arguments_is_timed, 0, .store = EVERY_WAY, .loader_minor = 25) {
