@@ -1,0 +1,184 @@
+"""The analysis, on traces whose right answer is worked out by hand."""
+import csv
+import io
+import itertools
+import math
+import random
+import struct
+
+import pytest
+
+from scripted import CODE, MS, Script, at, write
+from test_ranks import mpiexec  # noqa: F401
+
+
+def report(lab, *scripts, options=()):
+    result = lab.json("report", write(lab.folder / f"t{len(lab.runs)}", *scripts), *options)
+    return result, {kernel["symbol"]: kernel for kernel in result["kernels"]}
+
+
+def test_percentiles_are_within_one_percent(lab):
+    script, generator = Script(), random.Random(1)
+    lengths = sorted(round(generator.lognormvariate(10, 2)) for _ in range(3000))
+    for index, length in enumerate(lengths):
+        script.launch(1, index, length / MS)
+    kernel = report(lab, script)[1]["a"]
+    assert (kernel["total_ns"], kernel["min_ns"], kernel["max_ns"]) == (sum(lengths), lengths[0], lengths[-1])
+    for percent in (50, 90, 99):
+        assert kernel[f"p{percent}_ns"] == pytest.approx(lengths[math.ceil(30 * percent) - 1], rel=0.01)
+
+
+def test_an_end_may_come_before_its_submission(lab):
+    script = Script()
+    script.launch(1, 5, 2)
+    script.lines[-2:] = ["thread\t2", script.lines[-1], "thread\t3", script.lines[-2]]
+    script.launch(2, 9, None)
+    _, kernels = report(lab, script)
+    assert (kernels["a"]["total_ns"], kernels["b"]["unfinished"], kernels["b"]["total_ns"]) == (2 * MS, 1, None)
+
+
+def test_overlaps_count_once_and_idle_time_has_causes(lab):
+    script = Script()
+    script.launch(1, 10, 10)
+    script.launch(2, 15, 10, queue=2)
+    script.launch(99, 25, 3)
+    script.add("host_span", start_ns=at(27), duration_ns=5 * MS, activity=0)
+    for time, features in ((40, 0), (90, 1)):
+        script.add("collecting", time_ns=at(time), features=features)
+    script.launch(1, 100, 1, submitted=98)
+    summary = report(lab, script)[0]["summary"]
+    assert (summary["gpu_busy_ns"], summary["gpu_span_ns"], summary["paused_ns"]) == (19 * MS, 41 * MS, 50 * MS)
+    assert {cause: time / MS for cause, time in summary["idle_ns"].items() if time} == {
+        "copying": 3, "compiling": 4, "launching": 2, "outside": 16}
+
+
+def test_percentages_weigh_by_clocks_and_rows_need_a_lone_kernel(lab):
+    script = Script()
+    script.group(1, GpuTime="ns", GpuCoreClocks="cycles", XVE_ACTIVE="percent", GPU_MEMORY_BYTE_READ="bytes")
+    for start, length, active in ((0, 1, 10), (1, 9, 90)):
+        script.launch(1, start, length)
+        script.add("query", submit_ns=at(start), group=1, device=1, queue=1, shape=1,
+                   values=[length * MS, length * MS, active, 100])
+    script.launch(2, 20, 10)
+    script.launch(99, 25, 1, queue=2)
+    for start, active in ((19.5, 1), (21, 40), (22, 60), (24.5, 1), (29.5, 1)):
+        script.add("row", start_ns=at(start), duration_ns=MS, group=1, device=1, values=[MS, MS, active, 7])
+    _, kernels = report(lab, script)
+    seen = {(symbol, name): (metric["value"], metric["source"], metric["samples"])
+            for symbol, kernel in kernels.items() for name, metric in kernel["metrics"].items()}
+    assert seen["a", "XVE_ACTIVE"] == (82, "query", 2) and seen["a", "GPU_MEMORY_BYTE_READ"][0] == 100
+    assert seen["b", "XVE_ACTIVE"] == (50, "stream", 2) and seen["b", "GPU_MEMORY_BYTE_READ"][0] == pytest.approx(70)
+
+
+def sharing_ranks():
+    """Ranks 0 and 1 have kernel a at one address, where rank 2 has kernel c. Rank 0 takes the samples."""
+    scripts = [Script(kernels, pid=rank + 1, rank=rank, world_size=5, ends=rank < 2 and 1000)
+               for rank, kernels in enumerate(("a", "a", "c"))]
+    first, second, third = scripts
+    first.group(9, SbidStall="events")
+    for script, start, length in ((first, 10, 10), (second, 30, 30), (third, 210, 5), (first, 410, 5), (third, 420, 5)):
+        script.launch(1, start, length)
+    for start, address, count in ((0, CODE + 8, 400), (0, 64, 3), (200, CODE + 8, 50), (400, CODE + 8, 7)):
+        first.stalls(start, 100, address, count)
+    return scripts
+
+
+def test_stall_samples_go_to_the_ranks_that_agree_on_an_address(lab):
+    result, _ = report(lab, *sharing_ranks(), options=["--by", "rank"])
+    assert {row["key"]: row["stalls"]["SbidStall"] for row in result["rows"]} == {"0": 100, "1": 300, "2": 50}
+    assert result["stall_samples"] == {"unattributed": 3, "ambiguous": 7}
+    job = result["job"]
+    assert (job["slowest_rank"], job["missing"], job["killed"]) == (1, [3, 4], [2])
+    assert [job["gpu_busy_ns"][key] / MS for key in ("min", "median", "max")] == [10, 15, 30]
+
+
+def test_a_reused_address_belongs_to_the_code_that_was_loaded(lab):
+    script = Script()
+    script.group(9, SbidStall="events")
+    script.add("code_unload", kernel=1, device=1, address=CODE, time_ns=at(150))
+    script.add("code_load", kernel=2, device=1, address=CODE, size_bytes=256, time_ns=at(160))
+    for kernel, start in ((1, 0), (2, 200)):
+        script.launch(kernel, start + 10, 5)
+        script.stalls(start, 100, CODE + 16, kernel)
+    assert {name: it["stalls"]["SbidStall"] for name, it in report(lab, script)[1].items()} == {"a": 1, "b": 2}
+
+
+def test_ranks_that_read_one_sensor_count_its_energy_once(lab):
+    scripts = [Script(pid=pid) for pid in (1, 2)]
+    for offset, script in enumerate(scripts):
+        script.add("sensor", id=1, device=1, name="energy", unit="J", cumulative=1)
+        for time in range(offset * 50, 401, 100):
+            script.add("reading", time_ns=at(time), sensor=1, value=(time - offset * 50) / 10)
+    scripts[0].launch(1, 120, 200)
+    result, kernels = report(lab, *scripts)
+    assert (result["summary"]["energy_j"], kernels["a"]["energy_j"]) == pytest.approx((40, 20))
+
+
+def test_self_times_of_ranges_add_up_and_selections_choose(lab):
+    script = Script()
+    script.add("range", id=1, name="step")
+    script.add("range", id=2, parent=1, name="solve")
+    for time, number in ((0, 1), (10, 2), (30, 1), (50, 0)):
+        script.add("range_switch", time_ns=at(time), range=number)
+        script.launch(2 if number == 2 else 1, time, number + 1, range=number)
+    result, kernels = report(lab, script, options=["--by", "range"])
+    assert [[it[key] / MS for key in ("host_ns", "host_self_ns", "gpu_ns", "gpu_self_ns")]
+            for it in result["ranges"]] == [[50, 30, 7, 4], [20, 20, 3, 3]]
+    assert sum(row["self_ns"] for row in result["rows"]) == 8 * MS
+    for options, expected in ((["--range", "^step$"], {"a": 2, "b": 1}), (["--exclude", "a"], {"b": 1}),
+                              (["--kernel", "@" + kernels["a"]["id"]], {"a": 3}),
+                              (["--from", "10ms", "--to", "50ms"], {"a": 1, "b": 1})):
+        assert {name: it["launches"] for name, it in report(lab, script, options=options)[1].items()} == expected
+
+
+def test_names_stay_text(lab):
+    script = Script(['=f<a, "b">\x1b[2J'])
+    script.launch(1, 0, 1)
+    trace = write(lab.folder / "t", script)
+    assert '=f<a, "b">\\x1b[2J' in lab.zeprof("report", trace, "--kernel", ".").stdout
+    [row] = csv.DictReader(io.StringIO(lab.zeprof("report", trace, "--format", "csv").stdout))
+    assert (row["name"], row["total_ns"]) == ('\'=f<a, "b">\\x1b[2J', str(MS))
+
+
+@pytest.mark.parametrize("content, message", [
+    (None, "No such file"), (b"", "is empty"), (b"ZEPROF", "cut off"), (b"Kernel,Calls\n" * 9, "not a zeprof trace"),
+    (b"ZEPROF\r\n" + struct.pack("<Ii", 2, ~2), "newer zeprof")])
+def test_a_file_that_is_no_trace_gets_a_clear_error(lab, content, message):
+    if content is not None:
+        (lab.folder / "x.zpt").write_bytes(content)
+    assert message in lab.zeprof("report", "x.zpt", status=1).stderr
+
+
+def test_damage_costs_one_chunk_and_is_reported(lab):
+    script = Script()
+    for thread in range(1, 6):
+        script.lines.append(f"thread\t{thread}")
+        script.launch(1, thread, 0.5)
+    path = write(lab.folder / "t", script) / script.name
+    whole = path.read_bytes()
+    second = whole.index(whole[16:20], 20)
+    for position in [0, 9, *range(second, whole.index(whole[16:20], second + 4), 2)]:
+        path.write_bytes(whole[:position] + bytes([whole[position] ^ 0x10]) + whole[position + 1:])
+        result = lab.json("report", path)
+        assert result["kernels"][0]["launches"] == (5 if position < 16 else 4) and "damaged" in result["warnings"][0]
+    path.write_bytes(whole[:-3])
+    assert "cut off" in lab.zeprof("report", path).stdout
+
+
+def test_merge_is_the_same_in_any_order_and_grouping(lab):
+    trace = write(lab.folder / "t", *sharing_ranks())
+    lab.zeprof("merge", trace, "-o", "whole")
+    assert lab.json("report", "whole") == lab.json("report", trace)
+    for number, (first, *rest) in enumerate(itertools.permutations(trace.glob("*.zpt"))):
+        lab.zeprof("merge", *rest, "-o", number)
+        lab.zeprof("merge", first, number, "-o", number)
+        assert (lab.folder / f"{number}/summary.zpt").read_bytes() == (lab.folder / "whole/summary.zpt").read_bytes()
+    assert "already holds" in lab.zeprof("merge", "whole", "-o", trace, status=1).stderr
+
+
+def test_merge_over_mpi_equals_the_serial_one(lab, mpiexec):  # noqa: F811
+    trace = write(lab.folder / "t", *sharing_ranks())
+    (trace / "rank3-node-4.zpt").touch()
+    zeprof = lab.zeprof("merge", trace, "-o", "serial").process.args[0]
+    assert lab.run([*mpiexec(5), zeprof, "merge", trace, "-o", "parallel"]).messages == []
+    assert (lab.folder / "parallel/summary.zpt").read_bytes() == (lab.folder / "serial/summary.zpt").read_bytes()

@@ -1,0 +1,1 @@
+executable('write-trace', 'write_trace.c', dependencies: [trace_dep, glib])
