@@ -2,6 +2,7 @@
 
 #include "report/analysis/figures.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #define NO_METRIC (-1)
@@ -55,7 +56,7 @@ struct counter_plan {
 static enum rule rule_of(const char *name, const char *unit) {
     size_t i = 0;
     while ((rules[i].unit && strcmp(rules[i].unit, unit) != 0) ||
-           (rules[i].name && !g_pattern_match_simple(rules[i].name, name)))
+           (rules[i].name && fnmatch(rules[i].name, name, 0) != 0))
         i++;
     return rules[i].rule;
 }

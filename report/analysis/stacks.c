@@ -5,6 +5,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -152,7 +153,7 @@ static const struct trace_mapping *mapping_at(const struct recording *recording,
 }
 
 static bool matches_any(const char *text, const char *const *globs) {
-    while (*globs && !g_pattern_match_simple(*globs, text))
+    while (*globs && fnmatch(*globs, text, 0) != 0)
         globs++;
     return *globs;
 }
