@@ -83,13 +83,23 @@ def assert_each_row_has_its_line(rows, lines, fits, what):
     and otherwise how far off it is."""
     assert len(rows) == len(lines), what
     lines = sorted(lines, key=lambda line: line["start_ns"])
-    starts_ns, taken = [line["start_ns"] for line in lines], set()
-    for row in (row for row in rows if row["state"] == "timed"):
+    rows = [row for row in rows if row["state"] == "timed"]
+    starts_ns, owners = [line["start_ns"] for line in lines], {}
+
+    def place(row, tried):
+        """Takes a free line, or else one whose row can move to another."""
         start_ns, end_ns = span_ns(row)
         near = range(bisect_left(starts_ns, start_ns - ALIGNMENT_NS), bisect_right(starts_ns, end_ns + ALIGNMENT_NS))
-        errors = [(error, i) for i in near if i not in taken and (error := fits(row, lines[i])) is not None]
-        assert errors, f"{row} is none of {[lines[i] for i in near][:3] or lines[:3]}: {what}"
-        taken.add(min(errors)[1])
+        for _, _, i in sorted((i in owners, error, i) for i in near if (error := fits(row, lines[i])) is not None):
+            if i not in tried:
+                tried.add(i)
+                if i not in owners or place(owners[i], tried):
+                    owners[i] = row
+                    return True
+        return False
+
+    for row in rows:
+        assert place(row, set()), f"{row} is not in the ledger: {what}"
 
 
 def assert_launches_match_ledger(run, untimable=0):

@@ -34,9 +34,9 @@ def test_launches_that_nobody_waits_for_are_timed_while_the_program_runs(lab):
     assert_report_matches_ledger(run.finish())
 
 
-@pytest.mark.parametrize("bed", [Simulator(), IntelDriver()], ids=["simulator", "intel"])
-def test_launches_that_never_run_are_counted_as_unfinished(lab, bed):
-    run = lab.record([program("programs/in-flight"), 7, "closed"], bed)
+def test_launches_that_never_run_are_counted_as_unfinished(lab):
+    """Not on Intel's driver, which waits for them at exit, with or without zeprof."""
+    run = lab.record([program("programs/in-flight"), 7, "closed"])
     run.ledger.assert_clean()
     assert run.ledger.counts == {}
     assert [run.kernels["alpha"][key] for key in ("launches", "unfinished", "timed")] == [7, 7, 0]

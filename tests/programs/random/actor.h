@@ -32,7 +32,6 @@ struct lane {
 /* An event for immediate lists. */
 struct event {
     unsigned flags; /* enum event_flag */
-    ze_event_pool_handle_t pool;
     ze_event_handle_t handle;
     bool submitted; /* it is signalled, or will be */
     bool awaited;   /* a command that may not have run yet waits for it */

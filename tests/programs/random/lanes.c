@@ -24,8 +24,7 @@ void event_create(struct actor *actor, struct event *event) {
     static const unsigned kinds[] = {0, 0, EVENT_DEVICE_ONLY, EVENT_COUNTER, EVENT_COUNTER};
     *event = (struct event){.flags = *PICK(actor, kinds)};
     event->flags |= actor_below(actor, 2) ? EVENT_TIMESTAMP : 0;
-    event->pool = gpu_event_pool(actor->gpu, event->flags, 1);
-    event->handle = pool_event(event->pool, 0);
+    event->handle = gpu_event(actor->gpu, event->flags);
 }
 
 void actor_open_gate(struct actor *actor) {
@@ -137,14 +136,13 @@ void step_reset_event_on_device(struct actor *actor) {
     actor_append(actor, lane->immediate, lane->flags, &actor->tally, event, NULL);
 }
 
-/* A counter-based event may be destroyed while it is pending, but its pool must stay. */
+/* A counter-based event may be destroyed while it is pending, but pools stay: Intel's driver
+ * may still touch an event's memory just after the host has seen it signalled. */
 void step_replace_event(struct actor *actor) {
     struct event *event = PICK(actor, actor->events);
     if (event->awaited || (event->submitted && !(event->flags & EVENT_COUNTER)))
         return;
     ZE(zeEventDestroy(event->handle));
-    if (!event->submitted)
-        ZE(zeEventPoolDestroy(event->pool));
     event_create(actor, event);
 }
 
