@@ -56,8 +56,13 @@ def test_the_size_query_is_not_taken_for_what_is_waiting(lab):
     run = lab.record(script("launch alpha 1"), Simulator(BUSY), [*STREAM, "--stream-period", "20us"])
     [stream] = streams(run)
     samples = Samples(run)
-    assert len(samples["row"]) > 1500
-    assert stream["dropped"] or len(samples["row"]) == stream["reports"] - 1
+    assert len(samples["row"]) > 500
+    assert samples.losses or len(samples["row"]) == stream["reports"] - 1
+
+
+def test_the_program_ends_although_rows_come_faster_than_they_are_decoded(lab):
+    run = lab.record(script("launch alpha 4"), Simulator(BUSY), [*STREAM, "--stream-period", "1us"])
+    assert len(streams(run)) == 1 and any("rows" in what for what in Samples(run).losses)
 
 
 def test_draining_ends_although_every_read_has_more(lab):

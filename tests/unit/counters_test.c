@@ -90,6 +90,16 @@ static void one_long_kernel_does_not_keep_later_ones_from_their_counters(void **
     assert_int_equal(play_launch(&play, 2, &second, MS), 0);
 }
 
+static void the_rest_before_a_window_is_not_charged_to_it(void **state) {
+    struct play play;
+    start_play(&play, 1, false);
+    windows_switch(&play.windows, 0, 2000 * MS);
+    windows_tick(&play.windows, &play.conditions, 2001 * MS);
+    windows_switch(&play.windows, WINDOWS_NONE, 2011 * MS);
+    windows_tick(&play.windows, &play.conditions, 2011 * MS);
+    assert_int_equal(windows_choose(&play.windows, &(struct window_candidate){.groups = 1, .missing = 1}), 0);
+}
+
 static void without_a_streamer_every_launch_is_queried_and_groups_go_on_taking_turns(void **state) {
     struct play play;
     uint32_t queried = 0;
@@ -187,6 +197,7 @@ int main(void) {
         cmocka_unit_test(later_windows_come_at_growing_intervals),
         cmocka_unit_test(endless_new_kernels_leave_the_streamer_nine_tenths_of_ten_seconds),
         cmocka_unit_test(one_long_kernel_does_not_keep_later_ones_from_their_counters),
+        cmocka_unit_test(the_rest_before_a_window_is_not_charged_to_it),
         cmocka_unit_test(without_a_streamer_every_launch_is_queried_and_groups_go_on_taking_turns),
         cmocka_unit_test(queries_pause_for_an_overdue_turn_when_work_is_always_in_flight),
         cmocka_unit_test(the_gate_closes_only_when_empty),

@@ -1,3 +1,4 @@
+#include "report/analysis/tally.h"
 #include "report/views/format.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/gpus.h"
@@ -29,9 +30,15 @@ struct monitor {
     for (struct watch *watch = (struct watch *)(monitor)->watches->data; \
          watch < (struct watch *)(monitor)->watches->data + (monitor)->watches->len; watch++)
 
-/* In the order of zes_freq_throttle_reason_flag_t. */
-static const char *const throttle_names[] = {"power", "burst",    "current", "thermal",
-                                             "psu",   "software", "hardware"};
+/* Several flags may have one name. */
+static GPtrArray *throttle_names(const struct watch *watch) {
+    GPtrArray *names = g_ptr_array_new();
+    for (unsigned bit = 0; throttle_reason_name(bit); bit++)
+        if ((watch->throttle_reasons >> bit & 1) &&
+            !g_ptr_array_find_with_equal_func(names, throttle_reason_name(bit), g_str_equal, NULL))
+            g_ptr_array_add(names, (char *)throttle_reason_name(bit));
+    return names;
+}
 
 static double mean_of(const struct spread *spread) {
     return spread->weighted_sum / spread->weight;
@@ -71,9 +78,9 @@ static void print_text(struct monitor *monitor) {
             print_spread(&watch->spreads[shown[i]], 4);
         printf("  %4s  %7s", format_fixed(last_of(&watch->spreads[SENSOR_TEMPERATURE]), 0).text,
                format_bytes(last_of(&watch->spreads[SENSOR_MEMORY_USED])).text);
-        for (size_t bit = 0; bit < G_N_ELEMENTS(throttle_names); bit++)
-            if (watch->throttle_reasons >> bit & 1)
-                printf("  %s", throttle_names[bit]);
+        g_autoptr(GPtrArray) reasons = throttle_names(watch);
+        for (unsigned i = 0; i < reasons->len; i++)
+            printf("%s%s", i ? ", " : "  ", (char *)reasons->pdata[i]);
         puts(watch->overflows ? "  (rows lost)" : "");
         monitor->lines++;
     }
@@ -108,9 +115,9 @@ static json_t *json_of(const struct watch *watch) {
                                           (json_int_t)spread->samples, "mean", mean_of(spread), "min",
                                           spread->min, "max", spread->max, "last", spread->last));
     }
-    for (size_t bit = 0; bit < G_N_ELEMENTS(throttle_names); bit++)
-        if (watch->throttle_reasons >> bit & 1)
-            json_array_append_new(reasons, json_string(throttle_names[bit]));
+    g_autoptr(GPtrArray) names = throttle_names(watch);
+    for (unsigned i = 0; i < names->len; i++)
+        json_array_append_new(reasons, json_string(names->pdata[i]));
     g_autofree char *name = g_utf8_make_valid(watch->claim.tile->properties.name, -1);
     return json_pack("{ss,ss,so,so,sI}", "label", gpus_label(watch->claim.tile).text, "name", name, "series",
                      all, "throttle_reasons", reasons, "lost_batches", (json_int_t)watch->overflows);

@@ -154,6 +154,8 @@ void stalls_close(struct stalls *stalls) {
     if (!stalls->stream.handle)
         return;
     stalls_drain(stalls);
+    if (stalls->stream.behind)
+        trace_count_loss("batches of stall samples", "they came faster than they could be read", 1);
     write_sums(stalls);
     stream_close(&stalls->stream);
 }

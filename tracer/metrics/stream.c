@@ -1,12 +1,14 @@
 #include "tracer/metrics/stream.h"
 
+#include "tracer/trace/trace.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define RAW_BYTES (128u << 10)
-/* Enough to empty the largest stall buffer, 32 MiB, and an end to reading a stream that never runs dry. */
-#define READS_MAX 256
+/* An end to reading a stream that fills faster than it is decoded. */
+#define DRAIN_MAX_NS 250000000u
 #define REPORT_MAX_BYTES 1024
 
 /* The driver does not guard against periods below two of its ticks. */
@@ -76,7 +78,8 @@ static ze_result_t calculate(struct stream *stream, size_t raw_bytes, struct str
 
 ze_result_t stream_drain(struct stream *stream, void (*take)(void *taker, const struct stream_batch *batch),
                          void *taker) {
-    for (unsigned reads = 0; reads < READS_MAX; reads++) {
+    const uint64_t deadline_ns = trace_now_ns() + DRAIN_MAX_NS;
+    do {
         /* Asking for the size first would give the buffer's capacity, not what is waiting. */
         size_t raw_bytes = RAW_BYTES;
         ze_result_t result =
@@ -92,9 +95,8 @@ ze_result_t stream_drain(struct stream *stream, void (*take)(void *taker, const 
         if (batch.rows || batch.dropped)
             take(taker, &batch);
         /* A stall stream reports an overflow with no data, and gives the data at the next read. */
-        if (raw_bytes + REPORT_MAX_BYTES < RAW_BYTES && !(overflowed && raw_bytes == 0))
-            break;
-    }
+        stream->behind = raw_bytes + REPORT_MAX_BYTES >= RAW_BYTES || (overflowed && raw_bytes == 0);
+    } while (stream->behind && trace_now_ns() < deadline_ns);
     return ZE_RESULT_SUCCESS;
 }
 

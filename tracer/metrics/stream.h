@@ -15,6 +15,7 @@ struct stream {
     struct group *group;
     uint32_t period_ns; /* as the driver rounded it */
     uint64_t rest_ns;   /* how long it can go unread; it shrinks at each overflow */
+    bool behind;        /* the last drain gave up with data still waiting */
     uint8_t *raw;
     struct group_values values;
 };
@@ -31,7 +32,7 @@ struct stream_batch {
 ze_result_t stream_open(struct stream *stream, ze_context_handle_t context, const struct ze_device *tile,
                         struct group *group, uint64_t period_ns);
 
-/* Hands over what is waiting, in a bounded number of reads. After a failure some data may be lost. */
+/* Hands over what is waiting, in a bounded time. After a failure some data may be lost. */
 ze_result_t stream_drain(struct stream *stream, void (*take)(void *taker, const struct stream_batch *batch),
                          void *taker);
 

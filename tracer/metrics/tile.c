@@ -116,9 +116,12 @@ void tile_drain(struct tile *tile, uint64_t now_ns) {
         note_read(&tile->stream_retry, rows_drain(&tile->rows), now_ns);
 }
 
+static uint64_t rest_ns(const struct stream *stream) {
+    return !stream->handle ? STREAM_REST_MAX_NS : stream->behind ? 0 : stream->rest_ns;
+}
+
 uint64_t tile_rest_ns(const struct tile *tile) {
-    const uint64_t rows_ns = tile->rows.stream.handle ? tile->rows.stream.rest_ns : STREAM_REST_MAX_NS;
-    const uint64_t stalls_ns = tile->stalls.stream.handle ? tile->stalls.stream.rest_ns : STREAM_REST_MAX_NS;
+    const uint64_t rows_ns = rest_ns(&tile->rows.stream), stalls_ns = rest_ns(&tile->stalls.stream);
     return rows_ns < stalls_ns ? rows_ns : stalls_ns;
 }
 

@@ -27,7 +27,7 @@ void windows_init(struct windows *windows, uint64_t now_ns) {
     windows->last_group = WINDOWS_NONE;
     windows->affordable = true;
     windows->credit_ns = CREDIT_MAX_NS;
-    windows->ticked_ns = now_ns;
+    windows->accounted_ns = now_ns;
     windows->turn_interval_ns = FIRST_TURN_NS;
     windows->turn_ns = now_ns + FIRST_TURN_NS;
 }
@@ -76,6 +76,13 @@ static void charge(struct windows *windows, int64_t cost_ns) {
                                                   : left_ns;
 }
 
+static void account(struct windows *windows, uint64_t now_ns) {
+    const int64_t passed_ns = (int64_t)(now_ns - windows->accounted_ns);
+    const bool costs = windows->group != WINDOWS_NONE && !windows->permanent;
+    windows->accounted_ns = now_ns;
+    charge(windows, (costs ? passed_ns : 0) - passed_ns / CREDIT_DIVISOR);
+}
+
 static void finish_turn(struct windows *windows, uint64_t now_ns) {
     if (!windows->turn_due)
         return;
@@ -87,6 +94,7 @@ static void finish_turn(struct windows *windows, uint64_t now_ns) {
 }
 
 void windows_switch(struct windows *windows, int group, uint64_t now_ns) {
+    account(windows, now_ns);
     windows->young = group != WINDOWS_NONE;
     windows->group = group;
     if (group == WINDOWS_NONE) {
@@ -110,9 +118,8 @@ void windows_refused(struct windows *windows, uint64_t now_ns) {
 
 void windows_tick(struct windows *windows, const struct window_conditions *conditions, uint64_t now_ns) {
     const bool open = windows->group != WINDOWS_NONE, costs = open && !conditions->permanent;
-    const int64_t passed_ns = (int64_t)(now_ns - windows->ticked_ns);
-    windows->ticked_ns = now_ns;
-    charge(windows, (costs ? passed_ns : 0) - passed_ns / CREDIT_DIVISOR);
+    account(windows, now_ns);
+    windows->permanent = conditions->permanent;
     /* A window that cannot close anyway has its queries for free. */
     windows->affordable =
         windows->credit_ns > (open ? 0 : 2 * HAND_OVER_PRICE_NS) || (costs && conditions->pinned);

@@ -19,8 +19,9 @@ struct windows {
     _Atomic bool turn_due;   /* it is time to look at all kernels again, in the next group */
     _Atomic bool draining;   /* the turn is overdue, and no query starts until it has come */
     _Atomic uint64_t quotas[WINDOWS_QUOTAS];
+    bool permanent; /* as of the last tick */
     int64_t credit_ns;
-    uint64_t opened_ns, ticked_ns, turn_ns, turn_interval_ns;
+    uint64_t opened_ns, accounted_ns, turn_ns, turn_interval_ns;
 };
 
 struct window_candidate {
