@@ -100,9 +100,12 @@ export async function timeline(page, url) {
   await page.keyboard.press("0");
   seen.reset = await viewText(page);
 
-  await page.mouse.move(box.x + box.width * 0.4, y);
+  // On a busy machine the run has gaps between its kernels.
+  let x = Math.round(box.x + box.width * 0.3);
+  do await page.mouse.move((x += 3), y);
+  while (!(await page.locator(".tooltip").isVisible()) && x < box.x + box.width);
   seen.tooltip = await page.getByRole("tooltip").locator("strong").textContent();
-  await page.mouse.click(box.x + box.width * 0.4, y);
+  await page.mouse.click(x, y);
   seen.opened = await page.getByRole("dialog").locator("h2").textContent();
   return seen;
 }
@@ -113,7 +116,7 @@ export async function readings(page, url) {
   const strip = page.locator("#timeline .strip", { hasText: "XVEs" });
   await strip.scrollIntoViewIfNeeded();
   const box = await strip.locator(".u-over").boundingBox(), values = [];
-  for (let x = 0.5; x < 20; x++) {
+  for (let x = 0.1; x < 20; x++) {
     await page.mouse.move(box.x + (box.width * x) / 20, box.y + 5);
     values.push(await strip.locator(".number").first().textContent());
   }
@@ -159,13 +162,18 @@ export async function names(page, url) {
   return { labels, titles, text: await page.locator("main").textContent(), images: await page.locator("img").count() };
 }
 
-/** Milliseconds until the page is painted, and for one step of zoom. */
+/** Milliseconds until the page is painted, the CPU that its process has used by then, and one step of zoom. */
 export async function speed(page, url) {
   await open(page, url);
   const readyMs = await page.evaluate(() => performance.now());
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable");
+  const { metrics } = await session.send("Performance.getMetrics");
+  const cpuMs = 1000 * metrics.find(({ name }) => name === "ProcessTime").value;
+  const zoomStartMs = await page.evaluate(() => performance.now());
   await page.getByRole("button", { name: "Zoom in" }).evaluate((button) => button.click());
   await painted(page);
-  return { readyMs, zoomMs: (await page.evaluate(() => performance.now())) - readyMs };
+  return { readyMs, cpuMs, zoomMs: (await page.evaluate(() => performance.now())) - zoomStartMs };
 }
 
 /** Loads an exported trace into the Performance panel. Debian builds Chromium without chrome://tracing. */

@@ -121,7 +121,8 @@ def test_counters_stall_shares_and_spills_that_changed_are_listed(lab):
     kernel = diff(lab, before, after)[1]["gemm"]
     assert kernel["verdict"] == "unchanged"
     for change, values in [(kernel["metrics"]["XVE_STALL"], (15, 65)), (kernel["stalls"]["SbidStall"], (20, 70)),
-                           (kernel["metrics"]["XVE_ACTIVE"], (80, 30)), (kernel["properties"]["spill_bytes"], (0, 512))]:
+                           (kernel["metrics"]["XVE_ACTIVE"], (80, 30)),
+                           (kernel["properties"]["spill_bytes"], (0, 512))]:
         assert (change["before"], change["after"]) == pytest.approx(values, abs=2)
         assert change["verdict"] == "worse"
     text = lab.zeprof("diff", before.trace, after.trace).stdout

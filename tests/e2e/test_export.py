@@ -99,7 +99,8 @@ def test_processes_share_one_clock(lab):
 
 def test_commands_that_overlap_on_one_queue_keep_their_own_durations(lab):
     run = lab.record([program(NAMED), "--out-of-order", 12, "gemm"],
-                     Simulator("[device]\noverlap=true\n[kernel *]\nduration=9ms;2ms;5ms"), options=["--collect", "timing"])
+                     Simulator("[device]\noverlap=true\n[kernel *]\nduration=9ms;2ms;5ms"),
+                     options=["--collect", "timing"])
     kernels = [entry for entry in PerfettoTrace(export(run, "perfetto")).slices if "kernel" in entry]
     assert sorted(entry["duration_ns"] for entry in kernels) == \
         pytest.approx(sorted(run.ledger.durations_ns("gemm")), abs=run.ledger.tick_ns + 1)
@@ -117,7 +118,8 @@ def sql(path, query):
 def test_sqlite_sums_equal_the_report_and_the_ledger(run):
     path = export(run, "sqlite")
     expected = sorted((kernel["name"], kernel["launches"], kernel["total_ns"]) for kernel in run.report["kernels"])
-    assert sql(path, "SELECT name, count(*), sum(duration_ns) FROM launches WHERE kind = 'kernel' GROUP BY 1") == expected
+    assert sql(path, "SELECT name, count(*), sum(duration_ns) FROM launches WHERE kind = 'kernel' GROUP BY 1") == \
+        expected
     assert sql(path, "SELECT name, launches, total_ns FROM kernels ORDER BY 1") == expected
     assert sql(path, "SELECT kind, sum(bytes), sum(duration_ns) FROM launches WHERE kernel IS NULL") == \
         [(copy["kind"], copy["bytes"], copy["total_ns"]) for copy in run.report["transfers"]] == \

@@ -68,9 +68,9 @@ class PerfettoTrace:
             entry = {"name": texts["event_names", event["name_iid"][0]], "start_ns": time_ns, "track": track,
                      "flows_out": event["flow_ids"], "flows_in": event["terminating_flow_ids"]}
             for note in event["debug_annotations"]:
-                entry[texts["debug_annotation_names", note["name_iid"][0]]], = note["uint_value"] + note["bool_value"] + \
-                    note["pointer_value"] + [texts["debug_annotation_string_values", iid]
-                                             for iid in note["string_value_iid"]]
+                values = [texts["debug_annotation_string_values", iid] for iid in note["string_value_iid"]]
+                values += note["uint_value"] + note["bool_value"] + note["pointer_value"]
+                entry[texts["debug_annotation_names", note["name_iid"][0]]], = values
             self.slices.append(entry)
             if event["type"] == ["TYPE_SLICE_BEGIN"]:
                 open_slices.append(entry)

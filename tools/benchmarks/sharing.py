@@ -34,7 +34,8 @@ def bench_export(bench: Bench) -> None:
     if bench.peer:
         peer_cpu_s = costs["unitrace"].cpu_s - costs["the program alone"].cpu_s
         bench.target("Perfetto CPU against unitrace", perfetto.cpu_s / peer_cpu_s, 1 / 5)
-        bench.target("Perfetto bytes against unitrace", perfetto.written_bytes / costs["unitrace"].written_bytes, 1 / 10)
+        bench.target("Perfetto bytes against unitrace",
+                     perfetto.written_bytes / costs["unitrace"].written_bytes, 1 / 10)
 
 
 def bench_page(bench: Bench) -> None:
@@ -50,6 +51,6 @@ def bench_page(bench: Bench) -> None:
         bench.run(["node", ROOT / "tests/browser/browse.mjs", DEPS / "browser/node_modules", chromium, f"speed={page}"])
         seen = json.loads(bench.output)["speed"]
         print(f"  {name}: made in {made.cpu_s:.1f} s of CPU and {made.peak_bytes / MIB:.0f} MiB; "
-              f"a step of zoom takes {seen['zoomMs']:.0f} ms")
+              f"opening takes {seen['cpuMs']:.0f} ms of the tab's CPU, and a step of zoom {seen['zoomMs']:.0f} ms")
         bench.target("size", page.stat().st_size / 1e6, 10, " MB")
         bench.target("time until it is painted", seen["readyMs"] / 1000, 2, " s")
