@@ -16,7 +16,7 @@ void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves);
 void assemble_rows(struct analysis *analysis, const GPtrArray *leaves);
 
 /* Gives ids and labels to all kernels that ran, and to their variants. They must be ordered by hash. */
-void name_kernels(GPtrArray *kernels);
+void name_kernels(GPtrArray *list);
 
 bool leaf_is_selected(const struct analysis *analysis, const struct leaf_row *leaf);
 

@@ -183,7 +183,7 @@ const char *symboliser_describe(struct symboliser *symboliser, const struct reco
     const struct trace_stack *record = recording_find(recording->stacks, id);
     if (!record)
         return NULL;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&symboliser->lock);
+    g_mutex_lock(&symboliser->lock);
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     struct trace_cursor cursor = {record->addresses.data, record->addresses.data + record->addresses.size};
     for (bool done = false; !done && cursor.at < cursor.end && stack->len < STACK_MAX_FRAMES;) {
@@ -196,6 +196,7 @@ const char *symboliser_describe(struct symboliser *symboliser, const struct reco
             done = collect(stack, frames_at(object_of(symboliser, mapping), mapping->path,
                                             address - mapping->load_bias));
     }
+    g_mutex_unlock(&symboliser->lock);
     g_autoptr(GString) description = g_string_new(NULL);
     for (unsigned i = stack->len; i-- > 0;)
         g_string_append_printf(description, "%s%s", (char *)stack->pdata[i], i ? "\n" : "");

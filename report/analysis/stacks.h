@@ -11,7 +11,7 @@ void symboliser_free(struct symboliser *symboliser);
 /* An interned text that is the same for this stack in every process, or NULL if it is not defined. It has a
  * line for each frame, outermost first: function, file and line number, with tabs between. */
 const char *symboliser_describe(struct symboliser *symboliser, const struct recording *recording,
-                                uint32_t stack);
+                                uint32_t id);
 
 /* Free the result with g_free(). */
 struct call_stack *call_stack_parse(struct traces *traces, const char *description);

@@ -5,8 +5,11 @@
 #define FIRST_CAPACITY 256
 
 void order_grow(struct order *order) {
+    uint32_t old_capacity = order->capacity;
     order->capacity = order->capacity ? 2 * order->capacity : FIRST_CAPACITY;
     order->pool = g_renew(struct interval, order->pool, order->capacity);
+    for (uint32_t index = old_capacity; index < order->capacity; index++)
+        order->pool[index].next = index ? INTERVAL_FREE : 0;
     order->heap = g_renew(struct run_head, order->heap, order->capacity);
 }
 

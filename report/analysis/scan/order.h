@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define INTERVAL_FREE UINT32_MAX
+
 struct interval {
     int64_t start_ns, end_ns;
     union {
@@ -13,7 +15,7 @@ struct interval {
     };
     void *subject;
     uint32_t kind;
-    uint32_t next;
+    uint32_t next; /* in its run, or INTERVAL_FREE */
 };
 
 /* Where one source's latest run ends. All zero is none. */
@@ -30,7 +32,9 @@ struct run_head {
 struct order {
     struct interval *pool; /* index 0 is none */
     struct run_head *heap;
-    uint32_t capacity, used, count, first_free, runs;
+    uint32_t capacity, count, runs;
+    uint32_t cursor;  /* goes round the pool, so that runs lie in order in memory, as a free list would not
+                         keep them */
     int64_t taken_ns; /* the latest start that was taken, if `has_taken` */
     bool has_taken;
 };
@@ -42,12 +46,15 @@ void order_clear(struct order *order);
 
 /* Returns the new interval, to be filled in at once. */
 static inline struct interval *order_put(struct order *order, struct strand *strand, int64_t start_ns) {
-    if (order->count + 1 >= order->capacity)
+    if (order->count + order->capacity / 8 >= order->capacity)
         order_grow(order);
-    uint32_t index = order->first_free ? order->first_free : ++order->used;
+    uint32_t index = order->cursor;
+    do
+        index = (index + 1) & (order->capacity - 1);
+    while (order->pool[index].next != INTERVAL_FREE);
+    order->cursor = index;
     struct interval *interval = &order->pool[index];
-    if (order->first_free)
-        order->first_free = interval->next;
+    __builtin_prefetch(&order->pool[(index + 16) & (order->capacity - 1)]);
     interval->start_ns = start_ns;
     interval->next = 0;
     order->count++;
@@ -68,8 +75,8 @@ static inline const struct interval *order_take(struct order *order) {
                                     : order->heap[--order->runs];
     if (order->runs > 1)
         order_sift_down(order);
-    interval->next = order->first_free;
-    order->first_free = index;
+    __builtin_prefetch(&order->pool[(index + 16) & (order->capacity - 1)]);
+    interval->next = INTERVAL_FREE;
     order->count--;
     if (!order->has_taken || interval->start_ns > order->taken_ns)
         order->taken_ns = interval->start_ns;

@@ -6,7 +6,7 @@
 
 /* How far out of order a file may be before its intervals come too late to count in full: far more than a
  * writer's ring holds back at the launch rates of a real GPU. */
-#define HELD_MAX_INTERVALS 120000
+#define HELD_MAX_INTERVALS 100000
 #define HELD_MAX_BYTES (32u << 20)
 
 static inline void sweep_one(struct party *party) {
