@@ -118,7 +118,7 @@ struct event *event_claim(ze_event_handle_t handle, struct list *list, enum even
         *use = EVENT_REFUSED;
     else if (list && list->recording)
         return event;
-    else if (!signal_again(event, list) && event->traits.borrowable && !pools_reset_on_device)
+    else if (!signal_again(event, list) && event->traits.borrowable && !(list && pools_reset_on_device))
         *use = EVENT_BORROW_OR_SWAP;
     return event;
 }

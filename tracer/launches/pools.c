@@ -43,7 +43,7 @@ ZE_CALLBACK(before_pool_create, ze_event_pool_create_params_t) {
     ZE_CALLBACK_GUARD();
     const ze_event_pool_desc_t *description = *params->pdesc;
     if (!description || !is_plain(description) || (description->flags & TIMESTAMP_FLAGS) ||
-        launches_control.paused || launches_control.time_one_in > 1 || pools_reset_on_device)
+        launches_control.paused || launches_control.time_one_in > 1)
         return;
     upgraded_description = *description;
     upgraded_description.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;

@@ -12,7 +12,8 @@ struct event_traits {
     bool asked_for_times; /* by the program */
 };
 
-/* Saving times from a reset on the device is costly, so after the first one no event is borrowed. */
+/* Saving times from a reset on the device is costly, so after the first one immediate lists borrow no more.
+ */
 extern _Atomic bool pools_reset_on_device;
 
 /* NULL for a pool that came by IPC, or could not be followed. */

@@ -79,8 +79,18 @@ static void release_command(const struct command *command) {
     timer_release(command->timer);
 }
 
+/* The program may have seen its own last event while the device has yet to reach the tail that follows it. */
+static void let_tail_pass(const struct recording *recording) {
+    if (!recording->tail || recording->timers == TIMERS_CLEAR)
+        return;
+    uint64_t deadline_ns = trace_now_ns() + SNAPSHOT_PATIENCE_NS;
+    while (timer_poll(recording->tail->event) == ZE_RESULT_NOT_READY && trace_now_ns() < deadline_ns)
+        nanosleep(&(struct timespec){.tv_nsec = SNAPSHOT_POLL_NS}, NULL);
+}
+
 void recording_clear(struct recording *recording) {
     pthread_mutex_lock(&recording->lock);
+    let_tail_pass(recording);
     if (recording->snapshots)
         queues_collect(COLLECT_QUIETLY, NULL);
     for (uint32_t i = 0; i < recording->count; i++)

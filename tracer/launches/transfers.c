@@ -26,8 +26,20 @@ static enum trace_memory memory_in(ze_context_handle_t context, const void *addr
     }
 }
 
+/* zeMemGetAllocProperties does not know what zexDriverImportExternalPointer has pinned. */
+static bool is_imported(ze_driver_handle_t driver, const void *address) {
+    ze_result_t (*find_base)(ze_driver_handle_t, const void *, void **) =
+        ze_extension(driver, "zexDriverGetHostPointerBaseAddress");
+    void *base;
+    return find_base &&
+           find_base(ze_translate(ZE_HANDLE_DRIVER, driver), address, &base) == ZE_RESULT_SUCCESS;
+}
+
 static enum trace_memory memory_at(const struct list *list, const void *address) {
-    return memory_in(list->engine.context, address);
+    enum trace_memory memory = memory_in(list->engine.context, address);
+    return memory == TRACE_MEMORY_PAGEABLE && is_imported(list->engine.device->driver, address)
+               ? TRACE_MEMORY_HOST
+               : memory;
 }
 
 /* Zero if unknown. Without a region, the whole image. */
