@@ -10,6 +10,7 @@ from pathlib import Path
 
 IMPORT = re.compile(r'^import \{[^}]*\} from "(\./[\w-]+\.js)";\n', re.MULTILINE)
 EXPORT = re.compile(r"^export ", re.MULTILINE)
+PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}")
 
 read_paths: list[Path] = []
 
@@ -41,8 +42,7 @@ def main(html: Path, style: Path, script: Path, uplot: Path, output: Path, depfi
         "script": code,
         "script_hash": base64.b64encode(hashlib.sha256(code.encode()).digest()).decode(),
     }
-    head, tail = (re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], half)
-                  for half in read(html).split("{{data}}"))
+    head, tail = (PLACEHOLDER.sub(lambda match: parts[match[1]], half) for half in read(html).split("{{data}}"))
     output.write_text(c_string("page_head", head) + c_string("page_tail", tail))
     depfile.write_text(f"{output}: " + " ".join(str(path).replace(" ", "\\ ") for path in read_paths) + "\n")
 
