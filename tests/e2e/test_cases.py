@@ -11,7 +11,6 @@ EACH_CASE = [pytest.param(case, device, id=f"{name}-{device}", marks=[pytest.mar
 # Queries change how a launch is appended, so one device goes with them and one without.
 COLLECT = {"pvc": [], "bmg": ["--collect", "timing"]}
 MULTIPLE_INDIRECT = "multiple_indirect_launch_counts_each_kernel"
-MUTATED_SIGNAL = "list_is_timed_after_its_signal_event_is_mutated"
 PRINTF_CASE = "kernel_printf_appears_by_the_end_of_the_programs_wait"
 
 
@@ -73,23 +72,16 @@ VALIDATION = {"ZE_ENABLE_VALIDATION_LAYER": 1, "ZE_ENABLE_PARAMETER_VALIDATION":
 ])
 def test_all_cases_in_one_process(lab, bed, loader_minor, collect, env):
     cases = [case for case in CASES.values() if case["loader_minor"] <= loader_minor and not case["by_device"]
-             and (bed.device == "bmg" or not case["images"]) and case["name"] != MUTATED_SIGNAL]
+             and (bed.device == "bmg" or not case["images"])]
     run = lab.record([RUN_CASE, *(case["name"] for case in cases)], bed, ["--collect", collect], env=env)
     assert_counts_are_the_programs(run, cases)
-    assert_launches_match_ledger(run, sum(case["untimable"] for case in cases))
-
-
-@pytest.mark.xfail(reason="after the other cases, its two launches are counted but not timed")
-def test_mutated_signal_event_is_timed_after_all_other_cases(lab):
-    cases = [case for case in CASES.values() if not case["by_device"] and not case["images"]]
-    run = lab.record([RUN_CASE, *(case["name"] for case in cases)], Simulator(VARIED), ["--collect", "timing"])
     assert_launches_match_ledger(run, sum(case["untimable"] for case in cases))
 
 
 @pytest.mark.xfail(reason="now and then zeprof asks for the timestamps of an event that still polls as pending")
 @pytest.mark.parametrize("device", ["pvc", "bmg"])
 def test_all_cases_on_intels_driver_under_the_validation_layer_with_slow_kernels(lab, device):
-    cases = [case for case in CASES.values() if case["name"] not in (MULTIPLE_INDIRECT, MUTATED_SIGNAL)
+    cases = [case for case in CASES.values() if case["name"] != MULTIPLE_INDIRECT
              and (device == "bmg" or not case["images"])]
     run = lab.record([RUN_CASE, *(case["name"] for case in cases)], IntelDriver(device),
                      env=VALIDATION | {"XE_KERNEL_NS": 30_000})
@@ -106,7 +98,8 @@ def test_kernel_printf_appears_where_it_does_without_zeprof(lab, collect):
 @pytest.mark.parametrize("names", [
     ["copies_are_timed_in_every_direction", "copies_of_pageable_memory_are_timed", "region_copy_is_timed",
      "fill_is_timed"],
-    pytest.param(["copy_of_imported_memory_is_timed"], marks=pytest.mark.xfail(reason="it is taken for pageable")),
+    pytest.param(["copy_of_imported_memory_is_timed"],
+                 marks=pytest.mark.xfail(reason="the simulator lacks zexDriverGetHostPointerBaseAddress")),
 ], ids=["allocated", "imported"])
 def test_transfers_have_their_direction_and_bytes(lab, names):
     run = lab.record([RUN_CASE, *names])

@@ -24,7 +24,6 @@ def test_hundred_thousand_launches_in_flight_are_all_timed_on_intels_driver(lab)
     assert run.kernels["alpha"]["timed"] == 100_000
 
 
-@pytest.mark.xfail(run=False, reason="they stay unfinished in the trace until the program exits")
 @pytest.mark.threads
 def test_launches_that_nobody_waits_for_are_timed_while_the_program_runs(lab):
     run = lab.record([program("programs/in-flight"), 50, "never"], Simulator(VARIED), TIMING, wait=False)

@@ -11,6 +11,12 @@
 int main(int argc, char **argv) {
     REQUIRE(argc == 3);
     struct gpu gpu = gpu_open();
+    if (strcmp(argv[2], "never") == 0) {
+        /* The test module can print, and the profiler leaves such launches to the program's own waits. */
+        static const unsigned char silent_module[] = "simgpu\nalpha\n";
+        gpu.module = gpu_module(&gpu, silent_module, sizeof silent_module - 1);
+        gpu.alpha = gpu_kernel(&gpu, "alpha");
+    }
     ze_command_list_handle_t list = gpu_immediate(&gpu, LIST_IN_ORDER);
     ze_event_handle_t gate = gate_close(&gpu, list);
     for (long i = program_number(argc, argv, 1, 0); i > 0; i--)
