@@ -40,39 +40,16 @@ if get_option('fuzzers')
   add_project_link_arguments('-fsanitize=address,undefined', language: 'c')
 endif
 
-glob = ['sh', '-c', 'find "$@" -name "*.c" -o -name "*.S" 2>/dev/null | sort', '-']
-
-subdir('tracer')
-subdir('report')
-foreach folder : ['preload', 'tools/simgpu', 'tools/examples', 'tools/selftest', 'report/views/page', 'report/views/perfetto']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+foreach folder : ['tracer', 'report', 'preload', 'tools/simgpu', 'tools/examples', 'tools/selftest', 'tools/zeprof',
+                  'tools/merge-mpi', 'tools/packaging', 'tests/fuzz']
+  subdir(folder)
 endforeach
 
-views = static_library('views', run_command(glob, 'report/views', check: false).stdout().split(),
-                       get_variable('page_sources', []), get_variable('perfetto_sources', []),
-                       dependencies: [report_dep, get_variable('perfetto_dep', [])])
-views_dep = declare_dependency(link_with: views, dependencies: [report_dep, get_variable('perfetto_dep', [])])
-
 # Declared here so that both land at the top of the build folder.
-if is_variable('preload_sources')
-  libzeprof = shared_library('zeprof', preload_sources, dependencies: tracer_dep, install: true,
-                             link_args: preload_link_args, link_depends: preload_link_depends,
-                             gnu_symbol_visibility: 'hidden')
-endif
-if fs.exists('tools/zeprof/main.c')
-  zeprof = executable('zeprof', run_command(glob, 'tools/zeprof', '-maxdepth', '1', check: false).stdout().split(),
-                      get_variable('selftest_sources', []), dependencies: [views_dep, tracer_dep], install: true)
-endif
-if fs.exists('tools/merge-mpi/meson.build')
-  subdir('tools/merge-mpi')
-endif
+shared_library('zeprof', preload_sources, dependencies: tracer_dep, link_args: preload_link_args,
+               link_depends: preload_link_depends, gnu_symbol_visibility: 'hidden', install: true)
+executable('zeprof', command_sources, selftest_sources, dependencies: [report_dep, tracer_dep], install: true)
 
-subdir('tools/packaging')
-if get_option('fuzzers')
-  subdir('tests/fuzz')
-endif
 if cmocka.found()
   subdir('tests')
   subdir('tools/benchmarks')

@@ -1,8 +1,10 @@
-foreach source : run_command('sh', '-c', 'ls unit/*_test.c 2>/dev/null', check: false).stdout().split()
-  test(fs.stem(source), executable(fs.stem(source), source, dependencies: [cmocka, views_dep, tracer_dep]),
+foreach name : ['counters', 'handles', 'labels', 'overview', 'pattern', 'settings', 'significance',
+                'stalls', 'ticks', 'trace']
+  test(name, executable(name + '_test', 'unit' / name + '_test.c', dependencies: [cmocka, report_dep, tracer_dep]),
        timeout: 120)
 endforeach
-subdir('programs')
-foreach folder : run_command('sh', '-c', 'ls */meson.build | grep -Ev "^(programs|fuzz)/"', check: false).stdout().split()
-  subdir(fs.parent(folder))
+
+# The programs of the end-to-end tests. The first folder has the library that the others use.
+foreach folder : ['programs', 'counters', 'exports', 'faults', 'life', 'report', 'simgpu', 'stalls', 'timing', 'xe']
+  subdir(folder)
 endforeach

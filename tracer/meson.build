@@ -1,13 +1,39 @@
+trace_sources = files(
+  'trace/binaries.c', 'trace/builder.c', 'trace/decode.c', 'trace/encode.c', 'trace/file.c',
+  'trace/messages.c', 'trace/recover.c', 'trace/ring.c', 'trace/streams.c', 'trace/symbol.c',
+  'trace/thread.c', 'trace/writer.c',
+)
+
+tracer_sources = files(
+  'ze/api.c', 'ze/callbacks.c', 'ze/device.c', 'ze/handles.c', 'ze/tile_lock.c',
+  'kernels/activity.c', 'kernels/devices.c', 'kernels/instances.c', 'kernels/modules.c', 'kernels/pattern.c',
+  'kernels/shapes.c', 'kernels/variants.c',
+  'launches/append.c', 'launches/dispatches.c', 'launches/ending.c', 'launches/events.c',
+  'launches/executions.c', 'launches/extensions.c', 'launches/graphs.c', 'launches/launches.c',
+  'launches/lists.c', 'launches/mutations.c', 'launches/pools.c', 'launches/queue.c', 'launches/recording.c',
+  'launches/signals.c', 'launches/snapshot.c', 'launches/tally.c', 'launches/timers.c',
+  'launches/timestamps.c', 'launches/transfers.c', 'launches/waits.c',
+  'metrics/answers.c', 'metrics/catalog.c', 'metrics/claim.c', 'metrics/collector.c', 'metrics/descriptors.c',
+  'metrics/election.c', 'metrics/gate.c', 'metrics/group.c', 'metrics/metrics.c', 'metrics/obstacle.c',
+  'metrics/plan.c', 'metrics/probe.c', 'metrics/queries.c', 'metrics/query_pool.c', 'metrics/row_clock.c',
+  'metrics/rows.c', 'metrics/selection.c', 'metrics/stalls.c', 'metrics/store.c', 'metrics/stream.c',
+  'metrics/tallies.c', 'metrics/tile.c', 'metrics/unit.c', 'metrics/windows.c',
+  'telemetry/clock_lock.c', 'telemetry/guardian.c', 'telemetry/sensors.c', 'telemetry/sources.c',
+  'telemetry/sysman.c', 'telemetry/telemetry.c',
+  'host/calls.c', 'host/mappings.c', 'host/memory.c', 'host/ranges.c', 'host/stacks.c',
+  'run/background.c', 'run/control.c', 'run/directory.c', 'run/dispatch.c', 'run/environment.c',
+  'run/parse.c', 'run/parts.c', 'run/process.c', 'run/rank.c', 'run/run.c', 'run/settings.c',
+  'run/steering.c',
+)
+
 # uthash must not exit the profiled program when memory runs out.
 # Vectorising packs small structs into wide loads that stall on store forwarding: 15 ns a launch.
 tracer_args = ['-DHASH_NONFATAL_OOM=1', '-ftls-model=initial-exec', '-fno-tree-vectorize']
 
-trace = static_library('trace', run_command(glob, 'trace', check: false).stdout().split(),
-                       c_args: tracer_args, include_directories: root_include, dependencies: threads,
-                       gnu_symbol_visibility: 'hidden')
+trace = static_library('trace', trace_sources, c_args: tracer_args, include_directories: root_include,
+                       dependencies: threads, gnu_symbol_visibility: 'hidden')
 trace_dep = declare_dependency(link_with: trace, include_directories: root_include, dependencies: threads)
 
-tracer = static_library('tracer', run_command(glob, 'run', 'launches', 'metrics', 'host', 'telemetry', 'kernels', 'ze', check: false).stdout().split(),
-                        c_args: tracer_args, dependencies: [trace_dep, level_zero],
+tracer = static_library('tracer', tracer_sources, c_args: tracer_args, dependencies: [trace_dep, level_zero],
                         gnu_symbol_visibility: 'hidden')
 tracer_dep = declare_dependency(link_with: tracer, dependencies: [trace_dep, level_zero])

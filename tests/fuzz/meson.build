@@ -1,4 +1,6 @@
-foreach source : run_command('sh', '-c', 'ls *_fuzzer.c', check: false).stdout().split()
-  executable(fs.stem(source), source, link_args: '-fsanitize=fuzzer',
-             dependencies: [views_dep, get_variable('scenario_dep', [])])
+fuzzers = []
+foreach name : ['binary', 'import', 'scenario', 'trace']
+  fuzzers += executable(name + '_fuzzer', name + '_fuzzer.c', build_by_default: get_option('fuzzers'),
+                        link_args: '-fsanitize=fuzzer', dependencies: name == 'scenario' ? scenario_dep : report_dep)
 endforeach
+alias_target('fuzzers', fuzzers)

@@ -47,7 +47,7 @@ def package(place, dist):
 
 def install_from_source(source, prefix):
     """Installs to one prefix, moves it, and removes the source."""
-    sh('meson setup build --prefix "$prefix.first" -Doptimization=0 -Dtests=disabled '
+    sh('meson setup build --prefix "$prefix.first" -Dbuildtype=plain -Dmpi=disabled -Dtests=disabled '
        '-Dlevel_zero_include="$deps/level-zero/usr/include" -Duplot="$deps/page/node_modules/uplot"\n'
        'meson install -C build; mv "$prefix.first" "$prefix"', source, prefix=prefix, deps=DEPS)
     shutil.rmtree(source)

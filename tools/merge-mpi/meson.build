@@ -7,7 +7,7 @@ foreach family, package : {'openmpi': 'ompi-c', 'mpich': 'mpich'}
     # Some packages pass on the options that they were compiled with, which are not ours to take.
     mpi_folders = ['-isystem', mpi.get_variable('includedir')]
     executable('zeprof-merge-' + family, 'main.c', c_args: mpi_folders,
-               dependencies: [views_dep, mpi.partial_dependency(link_args: true, links: true)],
+               dependencies: [report_dep, mpi.partial_dependency(link_args: true, links: true)],
                install: true, install_dir: get_option('libexecdir') / 'zeprof')
     merge_programs += 1
   endif

@@ -1,8 +1,9 @@
 lowdown = find_program('lowdown', required: false)
 if lowdown.found()
-  foreach page : run_command('sh', '-c', 'cd ../../docs/commands; ls *.md', check: false).stdout().split()
-    name = page == 'zeprof.md' ? 'zeprof' : 'zeprof-' + fs.stem(page)
-    custom_target(input: meson.project_source_root() / 'docs/commands' / page, output: name + '.1',
+  foreach page : ['zeprof', 'record', 'report', 'stalls', 'export', 'diff', 'import', 'merge', 'top', 'monitor',
+                  'ctl', 'list', 'doctor', 'sim']
+    name = page == 'zeprof' ? page : 'zeprof-' + page
+    custom_target(input: meson.project_source_root() / 'docs/commands' / page + '.md', output: name + '.1',
                   command: [files('manual-page'), lowdown, name, meson.project_version(), '@INPUT@'],
                   capture: true, install: true, install_dir: get_option('mandir') / 'man1')
   endforeach

@@ -17,9 +17,10 @@ struct command {
 };
 
 /* In the order of `zeprof --help`. */
-#define COMMANDS(X)                                                                                          \
-    X(record) X(report) X(stalls) X(export) X(diff) X(import) X(merge) X(top) X(monitor) X(ctl) X(list)      \
-    X(doctor) X(sim)
+#define COMMANDS(X)                                                                                     \
+    X(record)                                                                                           \
+    X(report) X(stalls) X(export) X(diff) X(import) X(merge) X(top) X(monitor) X(ctl) X(list) X(doctor) \
+        X(sim)
 
-#define DECLARE_COMMAND(name) extern const struct command name##_command __attribute__((weak));
+#define DECLARE_COMMAND(name) extern const struct command name##_command;
 COMMANDS(DECLARE_COMMAND)

@@ -21,8 +21,7 @@ static int print_help(FILE *out) {
           "Commands:\n",
           out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i])
-            fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n"
           "`zeprof COMMAND --help` lists a command's options; `zeprof --version` prints the version.\n"
           "\n"
@@ -37,7 +36,7 @@ static int print_help(FILE *out) {
 
 static const struct command *find_command(const char *name) {
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i] && g_str_equal(commands[i]->name, name))
+        if (g_str_equal(commands[i]->name, name))
             return commands[i];
     return NULL;
 }

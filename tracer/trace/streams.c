@@ -143,7 +143,7 @@ void streams_free_overflow(struct overflow *overflow) {
 }
 
 void streams_forget(void) {
-    recording = (struct recording){0};
+    recording = (struct recording){.ring = NULL};
     events = samples = (struct ring_stream){.stream.refill = refill_thread_stream};
     definitions = (struct ring_stream){.stream.refill = refill_definitions};
     pthread_mutex_init(&definitions_lock, NULL);
