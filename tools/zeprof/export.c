@@ -29,7 +29,8 @@ static const struct format {
 static char *format_name, *output_path;
 
 static const GOptionEntry options[] = {
-    {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "One of the formats below", "FORMAT"},
+    {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "One of the formats below",
+     "perfetto|chrome|sqlite|csv|folded|zebin"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output_path, "Where to write (default: standard output)",
      "PATH"},
     {0},

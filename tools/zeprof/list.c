@@ -214,7 +214,7 @@ static int run(int argc, char **argv) {
         {"group", 0, 0, G_OPTION_ARG_FILENAME, &groups, "Show these groups with their metrics",
          "NAME[,NAME...]"},
         {"metrics", 0, 0, G_OPTION_ARG_NONE, &metrics, "Show the metrics of every group", NULL},
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (the default) or json", "FORMAT"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "How to print it (default: text)", "text|json"},
         {NULL},
     };
     cli_parse(

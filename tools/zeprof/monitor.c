@@ -203,7 +203,7 @@ static int run(int argc, char **argv) {
         {"sensors-only", 0, 0, G_OPTION_ARG_NONE, &sensors_only, "Leave the counters to other profilers",
          NULL},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format,
-         "text (the default), csv, or json with a line per interval", "FORMAT"},
+         "How to print it (default: text); json has a line per interval", "text|csv|json"},
         {NULL},
     };
     cli_parse(&(struct cli_syntax){.command = &monitor_command,

@@ -27,11 +27,12 @@ static struct request parse(int *argc, char ***argv) {
     struct request request = {.top = G_MININT};
     g_autofree char *by = NULL, *format = NULL;
     const GOptionEntry options[] = {
-        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
-         "A row for each kernel (default), variant, shape, range, stack, device, process or rank", "WHAT"},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, "What has a row (default: kernel)",
+         "kernel|variant|shape|range|stack|device|process|rank"},
         {"top", 0, 0, G_OPTION_ARG_INT, &request.top,
          "Show N rows, or all with 0; by default text shows 8, and the rest all", "N"},
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (default), json, csv or html", "FORMAT"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "How to print it (default: text)",
+         "text|json|csv|html"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.path, "Write to this file, not to standard output",
          "FILE"},
         {"source-dir", 0, 0, G_OPTION_ARG_FILENAME, &request.source_dir,

@@ -87,8 +87,8 @@ static void check(const struct sim_options *options, int operand_count) {
 static int run_sim(int argc, char **argv) {
     static struct sim_options options = {.drivers = 1, .time_scale = 1};
     static const GOptionEntry entries[] = {
-        {"device", 0, 0, G_OPTION_ARG_FILENAME, &options.device,
-         "pvc (Max 1550, the default) or bmg (Arc B580)", "NAME"},
+        {"device", 0, 0, G_OPTION_ARG_FILENAME, &options.device, "A Max 1550 (the default) or an Arc B580",
+         "pvc|bmg"},
         {"tiles", 0, 0, G_OPTION_ARG_INT, &options.tiles, "Tiles per card: 1 or 2", "N"},
         {"scenario", 0, 0, G_OPTION_ARG_FILENAME, &options.scenario,
          "How kernels behave, and what goes wrong", "FILE"},

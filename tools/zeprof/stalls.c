@@ -68,7 +68,8 @@ static int run(int argc, char **argv) {
          "DIR"},
         {"no-source", 0, 0, G_OPTION_ARG_NONE, &without_sources, "Read no source file"},
         {"top", 0, 0, G_OPTION_ARG_INT, &top, "Show N kernels, and N rows of each text table", "N"},
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "text (the default), json or csv", "FORMAT"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "How to print it (default: text)",
+         "text|json|csv"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Write to FILE, not to standard output", "FILE"},
         {0},
     };
