@@ -8,46 +8,50 @@
 #define POINTER(kind, name, optional) \
     { MEMBER_##kind, offsetof(ROW, name), sizeof(void *), optional }
 #define TEXT(name) POINTER(TEXT, name, false)
-#define ALL(kind, first, last)                                                    \
-    {                                                                             \
-        MEMBER_##kind, offsetof(ROW, first),                                      \
-            offsetof(ROW, last) + sizeof(((ROW *)0)->last) - offsetof(ROW, first) \
-    }
+#define RUN_BYTES(first, last) (offsetof(ROW, last) + sizeof(((ROW *)0)->last) - offsetof(ROW, first))
+#define ALL(kind, first, last) \
+    { MEMBER_##kind, offsetof(ROW, first), RUN_BYTES(first, last) }
+#define MAYBE(first, last) \
+    { MEMBER_MAX, offsetof(ROW, first), RUN_BYTES(first, last), .optional = true }
+#define LIST(kind, name, optional) \
+    { MEMBER_##kind, offsetof(ROW, name), RUN_BYTES(name, name), optional, true }
 
 /* clang-format off */
 #define ROW struct run_row
 static const struct member run[] = {
-    ALL(SUM, unattributed, ambiguous), ALL(BITS, stall_reasons, features), ALL(SUM, rows, coverable_ns),
-    ONE(FLAG, pinned), ONE(TREND, trend), {0}};
+    LIST(SUM, unattributed, false), LIST(SUM, ambiguous, false), ALL(BITS, stall_reasons, features),
+    ALL(SUM, rows, coverable_ns), ONE(FLAG, pinned), ONE(TREND, trend), {0}};
 #undef ROW
 
 #define ROW struct process
 static const struct member processes[] = {
     TEXT(host), ALL(MAX, pid, start_ns), TEXT(file), ONE(MAX, file_bytes), TEXT(command),
-    ALL(MAX, rank, origin), ONE(FLAG, finished), ALL(MAX, signal, features), TEXT(recorded_ranks),
-    TEXT(recorded_local_ranks), ALL(MAX, usage.wall_ns, usage.longest_gap_ns),
+    MAYBE(rank, world_size), ALL(MAX, pass, origin), ONE(FLAG, finished), MAYBE(signal, signal),
+    ALL(MAX, end_ns, features), TEXT(recorded_ranks), TEXT(recorded_local_ranks),
+    MAYBE(usage.wall_ns, usage.wall_ns), ALL(MAX, usage.busy_ns, usage.launches),
+    LIST(MAX, usage.idle_ns, false), LIST(MAX, usage.host_ns, true), ONE(MAX, usage.longest_gap_ns),
     POINTER(SYMBOL, usage.after_gap, true), ONE(FLAG, usage.estimated), ONE(SUM, copies), {0}};
 #undef ROW
 
 #define ROW struct device
 static const struct member devices[] = {
     TEXT(host), TEXT(uuid), POINTER(TEXT, parent_uuid, true), TEXT(properties.name),
-    ALL(MAX, properties.tile, properties.tile_count), TEXT(properties.pci_address),
+    MAYBE(properties.tile, properties.tile), ONE(MAX, properties.tile_count), TEXT(properties.pci_address),
     ALL(MAX, properties.pci_device_id, properties.integrated), TEXT(properties.driver_version),
     ALL(SUM, launches, span_ns), {0}};
 #undef ROW
 
 #define ROW struct leaf_row
 static const struct member leaves[] = {
-    POINTER(SYMBOL, symbol, true), ALL(MAX, code_hash, slm_bytes), POINTER(TEXT, transfer, true),
-    ONE(MAX, pageable), POINTER(RANGE, range, true), POINTER(TEXT, stack, true), ONE(MAX, tile),
-    ONE(TALLY, tally), {0}};
+    POINTER(SYMBOL, symbol, true), ALL(MAX, code_hash, local), MAYBE(slm_bytes, slm_bytes),
+    POINTER(TEXT, transfer, true), ONE(MAX, pageable), POINTER(RANGE, range, true),
+    POINTER(TEXT, stack, true), ONE(MAX, tile), ONE(TALLY, tally), {0}};
 #undef ROW
 
 #define ROW struct build_row
 static const struct member builds[] = {
-    POINTER(SYMBOL, symbol, false), ALL(MAX, code_hash, code_bytes), TEXT(device_name),
-    ONE(MAX, device_xe_cores), ONE(SUM, timed_ns), {0}};
+    POINTER(SYMBOL, symbol, false), ALL(MAX, code_hash, debug_hash), MAYBE(simd, code_bytes),
+    TEXT(device_name), ONE(MAX, device_xe_cores), ONE(SUM, timed_ns), {0}};
 #undef ROW
 
 #define ROW struct sites_row
@@ -95,7 +99,8 @@ static const struct member messages[] = {TEXT(text), ONE(MAX, quiet), {0}};
 #define ROW struct tally
 static const struct member tally[] = {
     ALL(SUM, launches, timed_ns), ALL(SUM, min_ns, bytes), ONE(HISTOGRAM, durations),
-    ALL(SUM, queried, throttle_reasons), {0}};
+    ALL(SUM, queried, max_delay_ns), LIST(SUM, stalls, false), ALL(SUM, energy_covered_ns, throttle_reasons),
+    {0}};
 #undef ROW
 
 #define ROW struct metric_sum

@@ -26,12 +26,14 @@ enum member_kind {
 struct member {
     enum member_kind kind;
     uint16_t offset, size_bytes;
-    bool optional; /* a pointer that may be NULL */
+    bool optional; /* a pointer that may be NULL, or numbers that may be TRACE_UNKNOWN */
+    bool is_list;  /* numbers that are saved as a part of their own, so that there can be more */
 };
 
 #define LAYOUT_KEY_MAX_BYTES 128
 
-/* Summaries hold the members in this order, so new ones go at the end. */
+/* Summaries hold the members in this order for ever, so new ones go at the end of the list, and never between
+ * the first and last of a run of numbers. docs/trace-format.md has the encoding. */
 struct layout {
     size_t size_bytes, key_bytes;
     const struct member *members;

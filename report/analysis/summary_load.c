@@ -15,9 +15,14 @@ static uint64_t get_number(struct loader *loader) {
     return trace_get_varint(&loader->cursor);
 }
 
-static void get_words(struct loader *loader, void *words, size_t size_bytes) {
+static bool has_more(const struct loader *loader) {
+    return loader->cursor.at < loader->cursor.end;
+}
+
+/* An older version's row or part ends early; the numbers that it lacks become `missing`. */
+static void get_words(struct loader *loader, void *words, size_t size_bytes, uint64_t missing) {
     for (size_t at = 0; at < size_bytes; at += sizeof(uint64_t)) {
-        uint64_t word = get_number(loader);
+        uint64_t word = has_more(loader) ? get_number(loader) : missing;
         memcpy((char *)words + at, &word, sizeof word);
     }
 }
@@ -25,6 +30,27 @@ static void get_words(struct loader *loader, void *words, size_t size_bytes) {
 static bool require(struct loader *loader, bool condition) {
     loader->cursor.broken |= !condition;
     return !loader->cursor.broken;
+}
+
+/* Narrows the cursor to the next part. Returns the end to give to leave_part(). */
+static const uint8_t *enter_part(struct loader *loader) {
+    const uint8_t *outer_end = loader->cursor.end;
+    uint64_t size_bytes = get_number(loader);
+    if (require(loader, size_bytes <= (size_t)(outer_end - loader->cursor.at)))
+        loader->cursor.end = loader->cursor.at + size_bytes;
+    return outer_end;
+}
+
+/* Skips whatever a newer version added to the part. */
+static void leave_part(struct loader *loader, const uint8_t *outer_end) {
+    loader->cursor.at = loader->cursor.end;
+    loader->cursor.end = outer_end;
+}
+
+static void get_list(struct loader *loader, void *words, size_t size_bytes, uint64_t missing) {
+    const uint8_t *outer_end = enter_part(loader);
+    get_words(loader, words, size_bytes, missing);
+    leave_part(loader, outer_end);
 }
 
 static const char *get_text(struct loader *loader, bool optional) {
@@ -53,7 +79,7 @@ static void get_histogram(struct loader *loader, struct histogram *histogram) {
     histogram->total_ns = get_number(loader);
     histogram->min_ns = get_number(loader);
     histogram->max_ns = get_number(loader);
-    get_words(loader, &histogram->squares, sizeof histogram->squares);
+    get_words(loader, &histogram->squares, sizeof histogram->squares, 0);
     if (!require(loader, histogram->min_ns <= histogram->max_ns && count < UINT64_C(1) << 56))
         return;
     uint32_t bucket = histogram_bucket(histogram->min_ns), last = histogram_bucket(histogram->max_ns);
@@ -68,8 +94,22 @@ static void get_histogram(struct loader *loader, struct histogram *histogram) {
     }
 }
 
+/* For a member that lies past the end of its row, and so is still zero. */
+static void fill_missing(struct loader *loader, const struct member *member, void *value) {
+    if (member->kind == MEMBER_TEXT && !member->optional)
+        *(const char **)value = traces_intern(loader->traces, "");
+    else if (member->kind <= MEMBER_RANGE)
+        require(loader, member->optional);
+    else if (member->kind == MEMBER_LOWEST || member->kind == MEMBER_HIGHEST)
+        *(double *)value = NAN;
+    else if (member->optional)
+        get_words(loader, value, member->size_bytes, TRACE_UNKNOWN);
+}
+
 static void get_plain_member(struct loader *loader, const struct member *member, void *value) {
-    if (member->kind == MEMBER_TEXT) {
+    if (!has_more(loader)) {
+        fill_missing(loader, member, value);
+    } else if (member->kind == MEMBER_TEXT) {
         *(const char **)value = get_text(loader, member->optional);
     } else if (member->kind == MEMBER_SYMBOL) {
         const char *mangled = get_text(loader, member->optional);
@@ -81,13 +121,16 @@ static void get_plain_member(struct loader *loader, const struct member *member,
     } else if (member->kind == MEMBER_HISTOGRAM) {
         get_histogram(loader, value);
     } else {
-        get_words(loader, value, member->size_bytes);
+        (member->is_list ? get_list : get_words)(loader, value, member->size_bytes,
+                                                 member->optional ? TRACE_UNKNOWN : 0);
     }
 }
 
 static void get_plain(struct loader *loader, const struct layout *layout, void *row) {
+    const uint8_t *outer_end = enter_part(loader);
     for (const struct member *member = layout->members; member->kind; member++)
         get_plain_member(loader, member, (char *)row + member->offset);
+    leave_part(loader, outer_end);
 }
 
 static void get_tally(struct loader *loader, struct tally *tally) {
@@ -105,7 +148,7 @@ static void get_tally(struct loader *loader, struct tally *tally) {
 static void get_sites(struct loader *loader, struct sites *sites) {
     for (uint64_t count = get_number(loader); count > 0 && !loader->cursor.broken; count--) {
         struct stall_site site;
-        get_words(loader, &site, sizeof site);
+        get_list(loader, &site, sizeof site, 0);
         sites_add(sites, site.offset, &site.counts);
     }
 }
@@ -115,8 +158,8 @@ static void get_trend(struct loader *loader, struct trend *trend) {
     if (first_ns < end_ns)
         trend_cover(trend, first_ns, end_ns);
     for (unsigned i = 0; i < trend_length(trend); i++) {
-        get_words(loader, trend->bins[i].sums, sizeof trend->bins[i].sums);
-        get_words(loader, trend->bins[i].covered_ns, sizeof trend->bins[i].covered_ns);
+        get_list(loader, trend->bins[i].sums, sizeof trend->bins[i].sums, 0);
+        get_list(loader, trend->bins[i].covered_ns, sizeof trend->bins[i].covered_ns, 0);
     }
 }
 
@@ -125,7 +168,9 @@ static bool load_row(struct loader *loader, struct reduction *reduction, enum ta
     g_autofree char *row = g_malloc0(layout->size_bytes);
     for (const struct member *member = layout->members; member->kind; member++) {
         void *value = row + member->offset;
-        if (member->kind == MEMBER_TALLY)
+        if (!has_more(loader))
+            fill_missing(loader, member, value);
+        else if (member->kind == MEMBER_TALLY)
             get_tally(loader, value);
         else if (member->kind == MEMBER_SITES)
             get_sites(loader, value);

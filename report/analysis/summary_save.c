@@ -31,6 +31,22 @@ static void put_words(struct saver *saver, const void *words, size_t size_bytes)
     }
 }
 
+/* A part follows its size, so that a reader can tell where it ends, whichever version wrote it. */
+static void end_part(struct saver *saver, unsigned start) {
+    uint8_t varint[TRACE_VARINT_MAX_BYTES];
+    unsigned part_bytes = saver->row->len - start;
+    unsigned varint_bytes = (unsigned)(trace_put_varint(varint, part_bytes) - varint);
+    g_byte_array_set_size(saver->row, saver->row->len + varint_bytes);
+    memmove(saver->row->data + start + varint_bytes, saver->row->data + start, part_bytes);
+    memcpy(saver->row->data + start, varint, varint_bytes);
+}
+
+static void put_list(struct saver *saver, const void *words, size_t size_bytes) {
+    unsigned start = saver->row->len;
+    put_words(saver, words, size_bytes);
+    end_part(saver, start);
+}
+
 static void put_text(struct saver *saver, const char *text) {
     unsigned id = GPOINTER_TO_UINT(g_hash_table_lookup(saver->text_ids, text));
     if (text && !id) {
@@ -84,13 +100,17 @@ static void put_plain_member(struct saver *saver, const struct member *member, c
         append_number(saver->row, *(const bool *)value);
     else if (member->kind == MEMBER_HISTOGRAM)
         put_histogram(saver, value);
+    else if (member->is_list)
+        put_list(saver, value, member->size_bytes);
     else
         put_words(saver, value, member->size_bytes);
 }
 
 static void put_plain(struct saver *saver, const struct layout *layout, const void *row) {
+    unsigned start = saver->row->len;
     for (const struct member *member = layout->members; member->kind; member++)
         put_plain_member(saver, member, (const char *)row + member->offset);
+    end_part(saver, start);
 }
 
 static void put_tally(struct saver *saver, const struct tally *tally) {
@@ -104,14 +124,15 @@ static void put_tally(struct saver *saver, const struct tally *tally) {
 static void put_sites(struct saver *saver, struct sites *sites) {
     sites_sort(sites);
     append_number(saver->row, sites->count);
-    put_words(saver, sites->at, sites->count * sizeof *sites->at);
+    for (size_t i = 0; i < sites->count; i++)
+        put_list(saver, &sites->at[i], sizeof *sites->at);
 }
 
 static void put_trend(struct saver *saver, const struct trend *trend) {
     put_words(saver, (uint64_t[]){trend->first_ns, trend->end_ns}, 2 * sizeof(uint64_t));
     for (unsigned i = 0; i < trend_length(trend); i++) {
-        put_words(saver, trend->bins[i].sums, sizeof trend->bins[i].sums);
-        put_words(saver, trend->bins[i].covered_ns, sizeof trend->bins[i].covered_ns);
+        put_list(saver, trend->bins[i].sums, sizeof trend->bins[i].sums);
+        put_list(saver, trend->bins[i].covered_ns, sizeof trend->bins[i].covered_ns);
     }
 }
 

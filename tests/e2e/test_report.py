@@ -182,3 +182,46 @@ def test_merge_over_mpi_equals_the_serial_one(lab, mpiexec):  # noqa: F811
     zeprof = lab.zeprof("merge", trace, "-o", "serial").process.args[0]
     assert lab.run([*mpiexec(5), zeprof, "merge", trace, "-o", "parallel"]).messages == []
     assert (lab.folder / "parallel/summary.zpt").read_bytes() == (lab.folder / "serial/summary.zpt").read_bytes()
+
+
+def summary_with(*rows):
+    """A summary whose rows are a kind and its numbers. Texts 1 to 3 are a, XVE_ACTIVE and percent."""
+    script = Script(origin=2)
+    for number, text in enumerate((b"a", b"XVE_ACTIVE", b"percent"), 1):
+        script.add("summary", kind=0, data=[number, *text])
+    for kind, *numbers in rows:
+        script.add("summary", kind=kind, data=numbers)
+    return script
+
+
+def part(*small_numbers):
+    return [len(small_numbers), *small_numbers]
+
+
+LEAF = [4, 1, *[0] * 13]  # the kind and key of kernel a's launches
+COUNTS = [3, 3, 0, 60, 10, 30]  # launched, timed, unfinished; total, least and greatest time
+
+
+def test_a_summary_may_have_shorter_rows_than_ours(lab):
+    result, kernels = report(lab, summary_with([*LEAF, *part(*COUNTS), 0], [2, 1, 42], [13, 1], [1]))
+    assert [kernels["a"][key] for key in ("launches", "total_ns", "min_ns", "max_ns")] == [3, 60, 10, 30]
+    [process] = result["processes"]
+    assert [process.get(key) for key in ("pid", "rank", "signal", "wall_ns", "wait_ns")] == [42, None, None, None, None]
+    assert [loss for loss in result["losses"] if loss["count"]] == []
+
+
+def test_a_summary_may_have_longer_rows_than_ours(lab):
+    newer = [99, 98, 97]
+    tally = part(*COUNTS, *[0] * 8, *part(*range(1, 11), *newer), 0, 0, 60, 60, 0, 0, 1, *newer)
+    metrics = [part(2, 3, source, 1, 50, 0, 1, *[0] * 11, *newer) for source in (1, 0)]
+    result, kernels = report(lab, summary_with([*LEAF, *tally, 2, *metrics[0], *metrics[1], *newer],
+                                               [1, *part(), *part(), 1 << 9], [13, 1, 1, 5, *newer], [77, *newer]))
+    kernel = kernels["a"]
+    assert (kernel["total_ns"], kernel["stalls"]["OtherStall"], kernel["throttle_reasons"]) == (60, 10, ["power"])
+    assert [kernel["metrics"]["XVE_ACTIVE"][key] for key in ("value", "source")] == [50, "query"]
+    assert {loss["why"]: loss["count"] for loss in result["losses"]} == {"a": 5, "a newer zeprof wrote them": 1}
+
+
+def test_a_part_that_overruns_its_row_is_a_loss(lab):
+    result, kernels = report(lab, summary_with([*LEAF, 100, *COUNTS]))
+    assert (kernels, [loss["count"] for loss in result["losses"]]) == ({}, [1])
