@@ -46,10 +46,21 @@ static const struct {
     {NULL, NULL, RULE_COUNT},
 };
 
+const struct counter_flaw counter_flaws[COUNTER_FLAW_COUNT] = {
+    {"QuerySplitOccurred",
+     "they were interrupted, so their counters may include other work. Profile with the GPU to yourself"},
+    {"OverrunOccured", "the hardware's buffer overran, so their counters may be incomplete. Record again"},
+    {"ReportCtxSwitchLost", "a context switch went unrecorded, so their counters may include other work. "
+                            "Profile with the GPU to yourself"},
+    {"ReportWithoutWorkload",
+     "the hardware saw no work in them, so their counters may be too low. Compare with --collect stream"},
+};
+
 struct counter_plan {
     const struct recorded_group *group;
     int time, core_clocks, slice_clocks, core_mhz, slice_mhz;
     int figures[FIGURE_KIND_COUNT];
+    int flaws[COUNTER_FLAW_COUNT];
     uint8_t rules[];
 };
 
@@ -78,6 +89,8 @@ struct counter_plan *counter_plan_new(const struct recorded_group *group) {
                                   index_of(group, "AvgGpuSliceFrequencyMHz")};
     for (int kind = 0; kind < FIGURE_KIND_COUNT; kind++)
         plan->figures[kind] = NO_METRIC;
+    for (int flaw = 0; flaw < COUNTER_FLAW_COUNT; flaw++)
+        plan->flaws[flaw] = index_of(group, counter_flaws[flaw].flag);
     for (int i = 0; i < (int)group->record.metric_count; i++) {
         plan->rules[i] = (uint8_t)rule_of(group->metrics[i].name, group->metrics[i].unit);
         for (enum figure_kind kind = 0; kind < FIGURE_KIND_COUNT; kind++)
@@ -97,6 +110,13 @@ static double first_known(double first, double second) {
 
 double counters_figure(const struct counter_plan *plan, const double *values, unsigned figure_kind) {
     return value_at(values, plan->core_clocks) == 0 ? NAN : value_at(values, plan->figures[figure_kind]);
+}
+
+unsigned counters_find_flaws(const struct counter_plan *plan, const double *values) {
+    unsigned found = 0;
+    for (int flaw = 0; flaw < COUNTER_FLAW_COUNT; flaw++)
+        found |= value_at(values, plan->flaws[flaw]) > 0 ? 1u << flaw : 0;
+    return found;
 }
 
 /* Metrics mostly come in the same order as last time, so the search starts at `*hint`. */

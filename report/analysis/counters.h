@@ -28,6 +28,13 @@ void counters_add(GArray **sums, const struct counter_plan *plan, const double *
 /* A percentage, or for a bandwidth its bytes, in one report. NaN if the report has none. */
 double counters_figure(const struct counter_plan *plan, const double *values, unsigned figure_kind);
 
+/* The flags by which the driver casts doubt on a query. */
+#define COUNTER_FLAW_COUNT 4
+extern const struct counter_flaw { const char *flag, *meaning; } counter_flaws[COUNTER_FLAW_COUNT];
+
+/* A bit for each of them that one report carries. */
+unsigned counters_find_flaws(const struct counter_plan *plan, const double *values);
+
 /* With `only_figures`, leaves out the metrics that no headline figure uses. */
 void counters_merge(GArray **into, const GArray *from, bool only_figures);
 

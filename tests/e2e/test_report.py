@@ -225,3 +225,32 @@ def test_a_summary_may_have_longer_rows_than_ours(lab):
 def test_a_part_that_overruns_its_row_is_a_loss(lab):
     result, kernels = report(lab, summary_with([*LEAF, 100, *COUNTS]))
     assert (kernels, [loss["count"] for loss in result["losses"]]) == ({}, [1])
+
+
+@pytest.mark.parametrize("launches, is_late", [(90_000, False), (110_000, True)])
+def test_what_comes_later_than_the_ordering_window_is_reported(lab, launches, is_late):
+    """One kernel and one wait last throughout, and are written last."""
+    script = Script()
+    for index in range(launches):
+        script.launch(1, 1 + index / 500, 0.001)
+    script.launch(2, 0, 300, queue=2)
+    script.add("host_span", start_ns=at(0), duration_ns=300 * MS, activity=1)
+    result, kernels = report(lab, script)
+    assert (kernels["b"]["total_ns"], result["summary"]["gpu_busy_ns"] < 300 * MS) == (300 * MS, is_late)
+    assert {loss["what"]: loss["count"] for loss in result["losses"]} == (
+        {"commands' places in time": 1, "host spans' places in time": 1} if is_late else {})
+
+
+FLAGS = ["QuerySplitOccurred", "OverrunOccured", "ReportCtxSwitchLost", "ReportWithoutWorkload"]
+
+
+@pytest.mark.parametrize("flag", FLAGS)
+def test_a_flag_that_casts_doubt_on_queries_gives_one_warning(lab, flag):
+    script = Script()
+    script.group(1, GpuTime="ns", **dict.fromkeys(FLAGS, "(null)"))
+    for start, shape in enumerate((1, 1, 2)):
+        script.launch(shape, start, 1)
+        script.add("query", submit_ns=at(start), group=1, device=1, queue=1, shape=shape,
+                   values=[MS, *(int(name == flag and shape == 1) for name in FLAGS)])
+    [warning] = report(lab, script)[0]["warnings"]
+    assert flag in warning and report(lab, script, options=["--kernel", "b"])[0]["warnings"] == []

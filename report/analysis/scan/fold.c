@@ -246,12 +246,32 @@ static void add_memory(const struct member_scan *member) {
     }
 }
 
+static void report_doubts(const struct member_scan *member) {
+    static const struct loss late[LATE_COUNT] = {
+        [LATE_COMMAND] = {"commands' places in time",
+                          "they were written too far out of order, so busy time may be too low and their "
+                          "samples may go astray; the table has them in full"},
+        [LATE_CLAIM] = {"host spans' places in time",
+                        "they were written too far out of order, so idle time may have the wrong cause"},
+        [LATE_SAMPLE] = {
+            "samples' places in time",
+            "they were written too far out of order, so they may go to the wrong kernel or to none"}};
+    struct reduction *reduction = member->party->reduction;
+    for (int kind = 0; kind < LATE_COUNT; kind++)
+        reduction_lose(reduction, late[kind].what, late[kind].why, member->late[kind]);
+    for (int flaw = 0; flaw < COUNTER_FLAW_COUNT; flaw++)
+        if (member->query_flaws >> flaw & 1)
+            reduction_warn(reduction, "Some queries carry the driver's flag %s: %s.",
+                           counter_flaws[flaw].flag, counter_flaws[flaw].meaning);
+}
+
 void fold_member(struct member_scan *member) {
     struct reduction *reduction = member->party->reduction;
     const struct recording *recording = member->recording;
     split_finish(member);
     add_process(member, fold_cells(member));
     add_memory(member);
+    report_doubts(member);
     RECORDING_EACH (recording, loss, it)
         reduction_lose(reduction, it->what, it->why, it->count);
     RECORDING_EACH (recording, warning, it)

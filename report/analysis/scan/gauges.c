@@ -39,10 +39,7 @@ void gauges_init(struct member_scan *member) {
 
 void gauges_put(struct member_scan *member, const struct reading_event *event) {
     struct gauge *gauge = &member->gauges[event->sensor->record.id];
-    struct interval *interval = order_put(&member->party->order, &gauge->strand, event->time_ns);
-    interval->value = event->value;
-    interval->subject = gauge;
-    interval->kind = INTERVAL_READING;
+    party_put(member, &gauge->strand, INTERVAL_READING, gauge, event->time_ns)->value = event->value;
     member->latest_ns = MAX(member->latest_ns, event->time_ns);
 }
 

@@ -33,11 +33,9 @@ static inline void count_launch(struct cell *cell, const struct launch_event *ev
 
 static inline void put(struct member_scan *member, struct strand *strand, enum interval_kind kind,
                        void *subject, int64_t start_ns, int64_t end_ns, int64_t submit_ns) {
-    struct interval *interval = order_put(&member->party->order, strand, start_ns);
+    struct interval *interval = party_put(member, strand, kind, subject, start_ns);
     interval->end_ns = end_ns;
     interval->submit_ns = submit_ns;
-    interval->subject = subject;
-    interval->kind = kind;
 }
 
 static void take_launch(void *context, const struct launch_event *event) {
@@ -55,7 +53,8 @@ static void take_launch(void *context, const struct launch_event *event) {
             event->start_ns + (int64_t)event->duration_ns, event->submit_ns);
     else if (event->state == LAUNCH_UNTIMED)
         cell_note_unseen(cell);
-    else if (!member->recording->exited) /* A hung kernel's samples tell where it hangs. */
+    else if (!member->recording->exited &&
+             cell->seat_count) /* A hung kernel's samples tell where it hangs. */
         put(member, strand, INTERVAL_PRESENCE, cell, event->submit_ns,
             MAX(event->submit_ns, MAX(member->latest_ns, member->recording->end_ns)), 0);
 }
@@ -109,8 +108,10 @@ static void take_query(void *context, const struct counters_event *event) {
     struct member_scan *member = context;
     if (!member->wanted || !selection_has_time(member->party->selection, event->start_ns))
         return;
-    cell_add_counters(cell_of(member, event->queue->device, event->shape, event->range, event->stack, 0),
-                      event->device, member_plan(member, event->group), event->values, METRIC_FROM_QUERY);
+    const struct counter_plan *plan = member_plan(member, event->group);
+    struct cell *cell = cell_of(member, event->queue->device, event->shape, event->range, event->stack, 0);
+    cell_add_counters(cell, event->device, plan, event->values, METRIC_FROM_QUERY);
+    member->query_flaws |= cell->selected ? counters_find_flaws(plan, event->values) : 0;
     reduction_run(member->party->reduction)->features |= TRACE_FEATURE_QUERY;
 }
 

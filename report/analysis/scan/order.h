@@ -44,6 +44,11 @@ void order_start_run(struct order *order, uint32_t index);
 void order_sift_down(struct order *order);
 void order_clear(struct order *order);
 
+/* Whether an interval that starts then would be taken out of order. */
+static inline bool order_has_passed(const struct order *order, int64_t start_ns) {
+    return start_ns < order->taken_ns && order->has_taken;
+}
+
 /* Returns the new interval, to be filled in at once. */
 static inline struct interval *order_put(struct order *order, struct strand *strand, int64_t start_ns) {
     if (order->count + order->capacity / 8 >= order->capacity)

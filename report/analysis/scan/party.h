@@ -119,6 +119,14 @@ struct time_split {
     uint64_t gap_ns[CLAIM_COUNT]; /* since the last command; it counts once another follows */
 };
 
+/* What can come after the sweep has passed its start. */
+enum latecomer {
+    LATE_COMMAND,
+    LATE_CLAIM,
+    LATE_SAMPLE,
+    LATE_COUNT,
+};
+
 struct member_scan {
     struct party *party;
     struct recording *recording;
@@ -138,6 +146,8 @@ struct member_scan {
     struct time_split split;
     struct usage usage;
     int64_t latest_ns;
+    uint64_t late[LATE_COUNT];
+    unsigned query_flaws; /* a bit for each of counter_flaws[] */
 };
 
 /* Busy time for the trend, gathered while it stays within one bin. */
@@ -180,6 +190,20 @@ static inline uint64_t party_clip(const struct party *party, int64_t *start_ns, 
     if (party->selection->has_to)
         *end_ns = MIN(*end_ns, party->selection->to_ns);
     return *end_ns > *start_ns ? (uint64_t)(*end_ns - *start_ns) : 0;
+}
+
+/* Queues an interval for the sweep, and returns it to be filled in at once. */
+static inline struct interval *party_put(struct member_scan *member, struct strand *strand,
+                                         enum interval_kind kind, void *subject, int64_t start_ns) {
+    struct order *order = &member->party->order;
+    if (order_has_passed(order, start_ns))
+        member->late[kind <= INTERVAL_PRESENCE ? LATE_COMMAND
+                     : kind < INTERVAL_CLAIM   ? LATE_SAMPLE
+                                               : LATE_CLAIM]++;
+    struct interval *interval = order_put(order, strand, start_ns);
+    interval->subject = subject;
+    interval->kind = kind;
+    return interval;
 }
 
 /* intake.c: takes a member's events as its walk finds them. */
