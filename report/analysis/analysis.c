@@ -1,5 +1,6 @@
 #include "report/analysis/assemble.h"
 #include "report/analysis/scan/scan.h"
+#include "report/read/catalog.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,19 @@ void analysis_free(struct analysis *analysis) {
     tally_clear(&analysis->all);
     reduction_free(analysis->reduction);
     g_free(analysis);
+}
+
+uint64_t analysis_features_of_pass(const char *trace, uint64_t pass) {
+    g_autoptr(traces_handle) all = traces_open((const char *const[]){trace, NULL}, NULL, NULL);
+    if (!all)
+        return 0;
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    EACH (const struct trace_entry, entry, traces_catalog(all)->entries)
+        if (entry->wanted && entry->pass == pass)
+            g_ptr_array_add(files, (char *)entry->path);
+    g_autoptr(traces_handle) traces = traces_open_files(files, NULL);
+    g_autoptr(analysis_handle) analysis = analysis_run(traces, BY_KERNEL, NULL);
+    return analysis ? analysis->features : 0;
 }
 
 const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash) {

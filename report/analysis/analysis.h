@@ -289,6 +289,9 @@ void analysis_free(struct analysis *analysis);
 typedef struct analysis analysis_handle;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(analysis_handle, analysis_free)
 
+/* The features that gave data in one pass of a trace directory; none if it cannot be read. */
+uint64_t analysis_features_of_pass(const char *trace, uint64_t pass);
+
 /* By symbol->hash. NULL if it is not selected or never ran. */
 const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash);
 const struct device *analysis_find_device(const struct analysis *analysis, const char *host,

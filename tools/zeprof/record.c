@@ -211,7 +211,7 @@ static void point_to_trace(const struct session *session, const char *name) {
             *name == '-' ? "./" : "", quoted);
 }
 
-/* Returns the features that gave data, if they are needed. */
+/* Returns the features that gave data in this pass, if they are needed. */
 static unsigned present(const struct session *session, size_t earlier_traces) {
     bool is_alone = !rank_has_peers(&session->rank);
     if (is_alone && directory_count_traces(session->claim.path) <= earlier_traces) {
@@ -219,10 +219,14 @@ static unsigned present(const struct session *session, size_t earlier_traces) {
         return 0;
     }
     g_autofree char *name = trace_name(session);
-    if (is_alone && session->prints_report)
-        return (unsigned)report_default(stderr, name);
-    point_to_trace(session, name);
-    return session->settings.require ? (unsigned)report_default(NULL, name) : 0;
+    if (is_alone && session->prints_report) {
+        unsigned features = (unsigned)report_default(stderr, name);
+        if (!session->claim.pass)
+            return features;
+    } else {
+        point_to_trace(session, name);
+    }
+    return session->settings.require ? (unsigned)analysis_features_of_pass(name, session->claim.pass) : 0;
 }
 
 static bool meets_requirements(unsigned required, unsigned collected) {
