@@ -41,6 +41,7 @@ struct page {
     struct lister *lister;
     unsigned rows;
     GPtrArray *source_files, *notes; /* of all kernels, each once */
+    const struct variant *first_disassembled;
 
     struct listing *listing;
     uint64_t samples;
@@ -107,7 +108,7 @@ static void print_findings(const struct page *page) {
         g_autofree char *heading = g_strconcat("  ", finding->rule, NULL);
         g_autofree char *evidence = g_strconcat(finding->certain ? "" : "Likely: ", finding->evidence, NULL);
         print_wrapped(page->out, heading, FINDING_COLUMNS, evidence);
-        print_wrapped(page->out, "    try", FINDING_COLUMNS, finding->advice);
+        print_wrapped(page->out, "    Try", FINDING_COLUMNS, finding->advice);
     }
 }
 
@@ -298,6 +299,8 @@ static void add_once(GPtrArray *texts, const GPtrArray *more) {
 static void print_kernel(struct page *page, const struct variant *variant) {
     page->listing = listing_new(page->lister, variant);
     page->samples = stall_counts_total(&variant->tally.stalls);
+    if (page->listing->disassembly && !page->first_disassembled)
+        page->first_disassembled = variant;
     print_heading(page);
     print_reasons(page);
     print_findings(page);
@@ -322,11 +325,16 @@ static void print_title(const struct page *page, const GPtrArray *variants) {
         samples += stall_counts_total(&variant->tally.stalls);
     }
     fprintf(page->out, "zeprof stalls: %s    trace %s\n", name, trace);
-    fprintf(page->out,
-            "%s samples in %s kernel%s, %s unattributed, %s ambiguous. Shares are of a kernel's samples.\n",
-            format_count(samples).text, format_count(variants->len).text, plural(variants->len, "s"),
-            format_count(stall_counts_total(&analysis->unattributed)).text,
-            format_count(stall_counts_total(&analysis->ambiguous)).text);
+    fprintf(page->out, "%s samples in %s kernel%s. Shares are of a kernel's samples.\n",
+            format_count(samples).text, format_count(variants->len).text, plural(variants->len, "s"));
+    uint64_t unattributed = stall_counts_total(&analysis->unattributed),
+             ambiguous = stall_counts_total(&analysis->ambiguous);
+    if (unattributed)
+        fprintf(page->out, "%s more, in no kernel that was launched, are unattributed.\n",
+                format_count(unattributed).text);
+    if (ambiguous)
+        fprintf(page->out, "%s more, which several kernels could own, are ambiguous.\n",
+                format_count(ambiguous).text);
 }
 
 static void print_footer(const struct page *page, const struct stalls_options *options,
@@ -341,11 +349,10 @@ static void print_footer(const struct page *page, const struct stalls_options *o
         print_wrapped(page->out, "Note", HEADING_COLUMNS, note);
     }
     report_caveats(page->out, page->analysis);
-    const struct variant *first = variants->len ? variants->pdata[0] : NULL;
-    g_autofree char *trace = format_safe(traces_name(page->analysis->traces));
-    if (first && first->site_count && !options->listing.disassemble_all)
+    g_autofree char *trace = trace_argument(page->analysis);
+    if (page->first_disassembled && !options->listing.disassemble_all)
         fprintf(page->out, "%-*szeprof stalls %s --kernel @%s --asm    lists every instruction\n",
-                HEADING_COLUMNS, "Next", trace, first->id);
+                HEADING_COLUMNS, "Next", trace, page->first_disassembled->id);
 }
 
 void stalls_text(FILE *out, const struct analysis *analysis, const struct stalls_options *options) {

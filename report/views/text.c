@@ -84,9 +84,9 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
         g_string_printf(text, "%s of %s launch%s timed", format_count(all->timed).text,
                         format_count(all->launches).text, plural(all->launches, "es"));
     if (all->queried)
-        add_item(text, ", ", "%s queried", format_count(all->queried).text);
+        add_item(text, ", ", "%s queried for counters", format_count(all->queried).text);
     if (analysis->timeline.samples)
-        add_item(text, ", ", "%s streamer row%s over %.0f%% of the run",
+        add_item(text, ", ", "%s counter sample%s over %.0f%% of the run",
                  format_count(analysis->timeline.samples).text, plural(analysis->timeline.samples, "s"),
                  100 * (double)analysis->timeline.covered_ns / (double)MAX(analysis->timeline.span_ns, 1));
     uint64_t unattributed = stall_counts_total(&analysis->unattributed),
@@ -107,8 +107,16 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
     print_line(out, "Measured", text);
 }
 
-/* As it must be typed in a shell. */
-static char *trace_argument(const struct analysis *analysis) {
+static void print_key(FILE *out, const struct analysis *analysis) {
+    const struct kernel *first = analysis->kernels->len ? analysis->kernels->pdata[0] : NULL;
+    if (first && !isnan(figure_of(&first->tally, FIGURE_ACTIVE).value))
+        print_wrapped(
+            out, "Key", HEADING_COLUMNS,
+            "ACT, STALL: % of cycles in which vector engines (XVEs) executed, or had threads that all "
+            "waited. OCC: % of thread slots in use. SLM: shared local memory. ~: an estimate.");
+}
+
+char *trace_argument(const struct analysis *analysis) {
     const char *name = traces_name(analysis->traces);
     if (!g_file_test(name, G_FILE_TEST_EXISTS))
         return g_strdup("TRACE...");
@@ -165,6 +173,7 @@ void report_text(FILE *out, const struct analysis *analysis, unsigned top) {
     if (!is_detailed)
         print_host_tables(out, analysis, top);
     fputc('\n', out);
+    print_key(out, analysis);
     print_unfinished(out, analysis);
     print_measured(out, analysis);
     report_caveats(out, analysis);

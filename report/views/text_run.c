@@ -5,6 +5,7 @@
 
 #define COMMAND_MAX_BYTES 48
 #define SPARKLINE_STEPS 64
+#define SERIES_COLUMNS 11
 #define RANKS_NAMED_MAX 12
 
 static void add_devices(GString *text, const struct analysis *analysis) {
@@ -235,7 +236,7 @@ static void print_sparkline(FILE *out, const double *values, double full) {
 void print_sparklines(FILE *out, const struct analysis *analysis) {
     static const char *const names[TREND_SERIES_COUNT] = {"GPU busy", "XVE active", "XVE stall", "occupancy",
                                                           "memory"};
-    bool is_first = true;
+    uint64_t shown_ns = 0;
     for (enum trend_series series = 0; series < TREND_SERIES_COUNT; series++) {
         double values[SPARKLINE_STEPS], peak = 0;
         uint64_t length_ns = analysis_trend(analysis, series, values, SPARKLINE_STEPS);
@@ -243,14 +244,16 @@ void print_sparklines(FILE *out, const struct analysis *analysis) {
             continue;
         for (int step = 0; step < SPARKLINE_STEPS; step++)
             peak = fmax(peak, values[step]);
-        fprintf(out, "%s%-*s%-11s", is_first ? "\n" : "", HEADING_COLUMNS, is_first ? "Timeline" : "",
-                names[series]);
+        fprintf(out, "%s%-*s%-*s", shown_ns ? "" : "\n", HEADING_COLUMNS, shown_ns ? "" : "Timeline",
+                SERIES_COLUMNS, names[series]);
         print_sparkline(out, values, series == TREND_MEMORY_GBPS ? fmax(peak, 1) : 100);
         if (series == TREND_MEMORY_GBPS)
-            fprintf(out, "  up to %s GB/s", format_real(peak).text);
+            fprintf(out, "  up to %s GB/s\n", format_real(peak).text);
         else
-            fprintf(out, "  up to %.0f%%", peak);
-        fprintf(out, "%s%s\n", is_first ? " in " : "", is_first ? format_ns((double)length_ns).text : "");
-        is_first = false;
+            fprintf(out, "  up to %.0f%%\n", peak);
+        shown_ns = shown_ns ? shown_ns : length_ns;
     }
+    if (shown_ns)
+        fprintf(out, "%*s0%*s\n", HEADING_COLUMNS + SERIES_COLUMNS, "", SPARKLINE_STEPS - 1,
+                format_ns((double)shown_ns).text);
 }

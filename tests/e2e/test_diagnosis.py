@@ -97,6 +97,14 @@ def test_rules_without_their_inputs_are_skipped_or_less_sure(lab):
     assert said == {"timing": [], "query": [("latency-bound", "likely")], "stalls": [("latency-bound", "likely")]}
 
 
+@pytest.mark.parametrize("stalls, word", [("SendStall:60,SbidStall:20", "atomic"),
+                                          ("SendStall:20,SbidStall:60", "loads")])
+def test_advice_on_latency_follows_the_leading_stall_reason(lab, stalls, word):
+    scenario = section("kernel *", f"{PLAIN} {STALLED} stalls=Active:20,{stalls} duration=5ms")
+    (finding,) = record(lab, scenario, f"k:{FULL}", collect="stalls").kernels["k"]["findings"]
+    assert finding["rule"] == "latency-bound" and word in finding["advice"]
+
+
 def test_bank_conflicts_on_the_max_come_from_their_own_group(lab):
     scenario = section("kernel *", PLAIN) + section("kernel hit", "SLM_BANK_CONFLICT_COUNT=2e7") + \
         section("kernel near", "SLM_BANK_CONFLICT_COUNT=2e6")

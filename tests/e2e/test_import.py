@@ -221,3 +221,16 @@ def test_diagnosis_knows_the_metric_names_of_every_generation(lab, names):
 def test_too_many_kernels_are_refused(lab):
     rows = "".join(f"k{number},1,1,1,1\n" for number in range(100_001))
     assert "line 100002: the files are past the limit" in refusal(lab, "Kernel,Calls,Time,Min,Max\n" + rows)
+
+
+@pytest.mark.parametrize("active, loops", [
+    ([4, 5, 900, 800, 950, 700, 850, 3], [(0x20, 0x60)]),
+    ([0, 100, 200, 400, 800], []),
+    ([30, 60, 120, 240, 480, 500, 700, 960], []),
+    ([0, 500, 480, 0, 0], [])], ids=["step", "few addresses", "slope", "two addresses"])
+def test_a_loop_is_inferred_only_where_a_range_stands_out(lab, active, loops):
+    imported(lab, "Kernel, IP[Address], Active[Events], SbidStall[Events]\n" +
+             "".join(f"k, {16 * index:x}, {count}, 10\n" for index, count in enumerate(active)))
+    (kernel,) = lab.json("stalls", lab.trace)["kernels"]
+    assert [(loop["first_offset"], loop["last_offset"]) for loop in kernel["loops"]] == loops
+    assert "--asm" not in lab.zeprof("stalls", lab.trace).stdout

@@ -10,6 +10,7 @@
 /* Without disassembly, code that is sampled while executing this much less often than the most is no loop. */
 #define COLD_RATIO 10
 #define MIN_HOT_SAMPLES 50
+#define MIN_HOT_ADDRESSES 5
 #define NEARBY_BYTES 4096
 
 struct lister {
@@ -167,8 +168,23 @@ static void follow_flow(struct listing *listing, struct listed_instruction **lis
     flow_free(flow);
 }
 
-/* Active samples follow how often an instruction runs: a loop stands out from the code before and after it.
- */
+/* Whether most sampled addresses from `first` to `last` run far more often than any outside. Counts that only
+ * fall off bit by bit have no such step, and come from straight code too. */
+static bool stands_out(const struct listing *listing, size_t first, size_t last) {
+    uint64_t outside = 1;
+    for (size_t i = 0; i < listing->instruction_count; i++)
+        if (i < first || i > last)
+            outside = MAX(outside, listing->instructions[i].stalls->of[STALL_ACTIVE]);
+    size_t executed = 0, hot = 0;
+    for (size_t i = first; i <= last; i++) {
+        uint64_t active = listing->instructions[i].stalls->of[STALL_ACTIVE];
+        executed += active > 0;
+        hot += active / COLD_RATIO >= outside;
+    }
+    return hot >= MIN_HOT_ADDRESSES && 2 * hot > executed;
+}
+
+/* Active samples follow how often an instruction runs: a loop stands out from the code around it. */
 static void infer_loop(struct listing *listing) {
     uint64_t most = 0;
     for (size_t i = 0; i < listing->instruction_count; i++)
@@ -180,7 +196,7 @@ static void infer_loop(struct listing *listing) {
             last = i;
         }
     }
-    if (most < MIN_HOT_SAMPLES || first == 0 || first >= last)
+    if (most < MIN_HOT_SAMPLES || first == 0 || !stands_out(listing, first, last))
         return;
     g_autofree struct stall_counts *before = running_sums(listing);
     add_loop(listing, before, first, last, 0);

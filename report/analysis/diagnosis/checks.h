@@ -19,7 +19,7 @@ check check_group_count, check_idle_xves, check_residency, check_empty_slots;
 check check_bandwidth, check_heavy_traffic, check_busy_pipe, check_busy_xves, check_active_samples;
 check check_sync_stalls, check_barrier_count, check_bank_conflicts, check_spills;
 check check_fetch_stalls, check_instruction_misses;
-check check_memory_stalls, check_dependency_stalls, check_stalled_xves;
+check check_send_stalls, check_memory_stalls, check_dependency_stalls, check_stalled_xves;
 check check_throttle_sensor, check_unsteady_clock;
 
 /* Adds a sentence to the evidence. */

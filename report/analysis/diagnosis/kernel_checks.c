@@ -277,6 +277,11 @@ bool check_memory_stalls(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
+bool check_send_stalls(const struct facts *facts, struct verdict *verdict) {
+    return facts->reason_percent[STALL_SEND] > facts->reason_percent[STALL_SBID] &&
+           check_memory_stalls(facts, verdict);
+}
+
 bool check_dependency_stalls(const struct facts *facts, struct verdict *verdict) {
     return say_reason(facts, verdict, facts->reason_percent[STALL_DIST], LATENCY_PERCENT,
                       "for the result of their own arithmetic");

@@ -117,6 +117,9 @@ static const struct rule rules[] = {
     {FETCH, "instruction cache", LIKELY, check_instruction_misses, INPUT_INSTRUCTION_CACHE | INPUT_ACTIVITY,
      INPUT_REASONS, .advice = SHRINK_CODE},
 
+    {LATENCY, "memory", LIKELY, check_send_stalls, INPUT_REASONS, .unless = SATURATED,
+     .advice = "Send fewer messages: add up values before an atomic, and let neighbouring work-items use "
+               "neighbouring addresses."},
     {LATENCY, "memory", LIKELY, check_memory_stalls, INPUT_REASONS, .unless = SATURATED,
      .advice = LOAD_EARLIER},
     {LATENCY, "arithmetic", CERTAIN, check_dependency_stalls, INPUT_REASONS, .unless = SATURATED,
