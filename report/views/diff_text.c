@@ -29,19 +29,20 @@ static struct formatted format_percent(double percent, bool signed_) {
     return result;
 }
 
-static void add_change(struct table *table, const struct change *change, const char *unit, bool by_clock,
-                       double limit_percent) {
+static const char *verdict_word(enum verdict verdict, const char *unit) {
     static const char *const time_words[VERDICT_COUNT] = {
         [VERDICT_WORSE] = "slower", [VERDICT_BETTER] = "faster"};
-    const char *word = g_strcmp0(unit, "ns") == 0 ? time_words[change->verdict] : NULL;
+    return g_strcmp0(unit, "ns") == 0 && time_words[verdict] ? time_words[verdict] : verdict_names[verdict];
+}
+
+static void add_change(struct table *table, const struct change *change, const char *unit, bool by_clock,
+                       double limit_percent) {
     table_add(table, "%s", format_value(change->before, unit).text);
     table_add(table, "%s", format_value(change->after, unit).text);
     table_add(table, "%s", format_percent(change->percent, true).text);
     table_add(table, "%s", format_percent(change->noise_percent, false).text);
     table_add(table, "%s%s%s%s",
-              change->verdict == VERDICT_UNJUDGED ? ""
-              : word                              ? word
-                                                  : verdict_names[change->verdict],
+              change->verdict == VERDICT_UNJUDGED ? "" : verdict_word(change->verdict, unit),
               change->trimmed ? " without outliers" : "", by_clock ? ", by the clock" : "",
               change_fails(change, limit_percent) ? "  FAILS" : "");
 }
@@ -160,7 +161,7 @@ static void print_result(FILE *out, const struct diff *diff, struct gate gate) {
     for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         if (counts[verdict])
             g_string_append_printf(text, "%s%u %s", text->len ? ", " : "", counts[verdict],
-                                   verdict_names[verdict]);
+                                   verdict_word(verdict, diff->unit));
     print_wrapped(out, "Kernels", HEADING_COLUMNS, text->str);
     if (isnan(gate.kernels_percent) && isnan(gate.copies_percent))
         return;
@@ -192,5 +193,8 @@ void diff_text(FILE *out, const struct diff *diff, struct gate gate) {
     EACH (char, warning, diff->warnings) {
         print_wrapped(out, "Warning", HEADING_COLUMNS, warning);
     }
+    print_wrapped(
+        out, "Key", HEADING_COLUMNS,
+        "A CHANGE within NOISE, which follows from the spread of the launches, counts as unchanged.");
     print_result(out, diff, gate);
 }

@@ -67,7 +67,7 @@ def test_the_gate_fails_only_past_its_limit_and_only_for_the_worse(lab):
     assert not diff(lab, before, after)[0]["failed"]
     assert diff(lab, after, before, "--fail-above", "0")[1]["gemm"]["verdict"] == "better"
     text = lab.zeprof("diff", before.trace, after.trace, "--fail-above", "9", status=REGRESSION).stdout
-    assert "+10.0%" in text and "slower  FAILS" in text
+    assert "+10.0%" in text and "slower  FAILS" in text and "1 slower" in text
 
 
 def test_a_change_within_the_spread_is_not_called_however_many_launches_there_are(lab):
