@@ -1,13 +1,16 @@
 """Whatever goes wrong around zeprof, the program is unharmed and each loss is reported.
 
-LONG_TESTS=1 fails every driver call and allocation in turn, not a sample, and kills 1,000 times."""
+LONG_TESTS=1 fails every driver call and allocation in turn, not a sample, and kills 1,000 times.
+SOAK_LAUNCHES is the length of the long run."""
 import os
 import random
+import re
 import shutil
 import signal
 import struct
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -236,3 +239,25 @@ def test_a_link_planted_among_the_rings_is_neither_followed_nor_removed(lab):
     (rings / f"zeprof-ring.{os.geteuid()}.1.0").symlink_to(target)
     lab.record(steady(), INSTANT, TIMING, env={"ZEPROF_RING_DIR": rings}, stdin="50\n")
     assert target.read_text() == "kept" and len(list(rings.iterdir())) == 1
+
+
+def test_a_long_run_has_flat_memory_and_descriptors_and_exact_totals(lab):
+    if sanitizer():
+        pytest.skip("a sanitizer holds on to freed memory")
+    tenth = int(os.environ.get("SOAK_LAUNCHES", 3_000_000)) // 10
+    counter = lab.folder / "counter"
+    counter.write_bytes(bytes(16))
+    run = lab.record(steady(counter), INSTANT, wait=False)
+    heap_kib, descriptors = [], []
+    for _ in range(10):
+        total = launches(run, tenth)
+        process = Path("/proc", str(struct.unpack("QQ", counter.read_bytes())[1]))
+        heap_kib.append(int(re.search(r"RssAnon:\s*(\d+)", (process / "status").read_text())[1]))
+        descriptors.append(len(list((process / "fd").iterdir())))
+    print(f"{total} launches; heap KiB {heap_kib}; descriptors {descriptors}")
+    # A byte a launch would show. The slack is for the counters' buffers and streams, which come and go.
+    assert heap_kib[-1] - heap_kib[1] < 2048 and max(descriptors) - descriptors[0] <= 4
+    run.finish()
+    (alpha,) = lab.json("report", run.trace, timeout_s=1000)["kernels"]
+    assert (alpha["launches"], alpha["timed"]) == (total, total)
+    shutil.rmtree(run.trace)
