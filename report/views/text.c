@@ -193,7 +193,7 @@ uint64_t report_default(FILE *out, const char *trace) {
     /* One write, so that what the program's children still print does not land inside a table. */
     g_autofree char *text = NULL;
     size_t size_bytes = 0;
-    FILE *buffer = out ? open_memstream(&text, &size_bytes) : NULL;
+    FILE *buffer = open_memstream(&text, &size_bytes);
     if (buffer) {
         report_text(buffer, analysis, 0);
         fclose(buffer);

@@ -12,7 +12,7 @@ void report_text(FILE *out, const struct analysis *analysis, unsigned top);
 void report_glance(FILE *out, const struct analysis *analysis, unsigned top);
 
 /* What `zeprof -- PROGRAM` prints after the run. Returns the features that gave data, or 0 after a message on
- * stderr. With no `out`, it only finds the features. */
+ * stderr. */
 uint64_t report_default(FILE *out, const char *trace);
 
 /* The "Lost" and "Warning" lines that end a report. */

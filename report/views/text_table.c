@@ -95,10 +95,22 @@ static void add_rest(struct table *table, const struct analysis *analysis, const
     table_end_row(table);
 }
 
+static const char *why_no_kernel(const struct analysis *analysis) {
+    const struct selection *selection = traces_selection(analysis->traces);
+    if (analysis->summary.launches)
+        return "No kernel is selected.";
+    if (selection->has_from || selection->has_to)
+        return "No kernel started in the selected time.";
+    if (analysis->summary.paused_ns && analysis->summary.paused_ns != TRACE_UNKNOWN)
+        return "No kernel was recorded. Launches during a pause, as under --delay or --start-paused, are "
+               "left out.";
+    return "No kernel was launched.";
+}
+
 void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top) {
     const GPtrArray *list = analysis->by == BY_KERNEL ? analysis->kernels : analysis->rows;
     if (!analysis->kernels->len) {
-        fputs(analysis->summary.launches ? "No kernel is selected.\n" : "No kernel was launched.\n", out);
+        fprintf(out, "%s\n", why_no_kernel(analysis));
         return;
     }
     g_autofree char *name = g_ascii_strup(grouping_names[analysis->by], -1),

@@ -131,6 +131,16 @@ def test_self_times_of_ranges_add_up_and_selections_choose(lab):
         assert {name: it["launches"] for name, it in report(lab, script, options=options)[1].items()} == expected
 
 
+def test_an_empty_table_says_why(lab):
+    idle, paused, busy = Script(), Script(), Script()
+    paused.add("collecting", time_ns=at(1), features=0)
+    busy.launch(1, 0, 1)
+    for number, (script, options, words) in enumerate([
+            (idle, [], "No kernel was launched"), (paused, [], "during a pause"),
+            (busy, ["--from", "500ms"], "in the selected time"), (busy, ["--kernel", "z"], "No kernel is selected")]):
+        assert words in lab.zeprof("report", write(lab.folder / f"empty{number}", script), *options).stdout
+
+
 def test_names_stay_text(lab):
     script = Script(['=f<a, "b">\x1b[2J'])
     script.launch(1, 0, 1)
