@@ -35,5 +35,7 @@ subdir('views/perfetto')
 report_libraries = [trace_dep, glib, jansson, math, perfetto_dep, dependency('gio-2.0', include_type: 'system'),
                     dependency('libdw'), dependency('libelf'), dependency('yaml-0.1'), dependency('sqlite3'),
                     cc.find_library('csv'), cc.find_library('supc++', static: true), cc.find_library('stdc++')]
-report = static_library('report', report_sources, page_sources, perfetto_sources, dependencies: report_libraries)
+# Copying two fields as one vector just after they were stored singly stalls the processor, at every launch.
+report = static_library('report', report_sources, page_sources, perfetto_sources, dependencies: report_libraries,
+                        c_args: ['-fno-tree-slp-vectorize', '-fno-semantic-interposition'])
 report_dep = declare_dependency(link_with: report, dependencies: report_libraries)

@@ -1,6 +1,7 @@
 #include "report/read/ticks.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* A pair is off by microseconds, so closer pairs would give a worse rate than the nominal one. */
 #define PAIR_SPACING_NS 20e6
@@ -16,7 +17,7 @@ struct pair {
 };
 
 static int64_t bounded(double value) {
-    return (int64_t)(value < -0x1p60 ? -0x1p60 : value > 0x1p60 ? 0x1p60 : value);
+    return G_LIKELY(fabs(value) < 0x1p60) ? (int64_t)value : value < 0 ? -TIME_MAX_NS : TIME_MAX_NS;
 }
 
 /* The difference nearest to zero that `ticks` may stand for. */
@@ -28,6 +29,10 @@ static int64_t nearest(const struct tick_clock *clock, uint64_t ticks) {
 /* Ticks from `pair` to the reading `ticks`, taken at about `near_ns`. */
 static double ticks_since(const struct tick_clock *clock, const struct pair *pair, uint64_t ticks,
                           int64_t near_ns) {
+    /* With both within a quarter of a wrap of the pair, there is no wrap to count. */
+    int64_t direct = nearest(clock, ticks - pair->ticks), quarter = (int64_t)(clock->mask / 4);
+    if (llabs(near_ns - pair->host_ns) < clock->reach_ns && direct > -quarter && direct < quarter)
+        return (double)direct;
     int64_t expected = bounded((double)(near_ns - pair->host_ns) * pair->ticks_per_ns);
     return (double)(int64_t)((uint64_t)expected +
                              (uint64_t)nearest(clock, ticks - pair->ticks - (uint64_t)expected));
@@ -38,6 +43,7 @@ void tick_clock_init(struct tick_clock *clock, uint64_t timer_hz, uint64_t valid
         .tick_ns = timer_hz ? 1e9 / (double)timer_hz : 0,
         .mask = valid_bits == 0 || valid_bits >= 64 ? UINT64_MAX : (UINT64_C(1) << valid_bits) - 1,
         .pairs = g_array_new(false, false, sizeof(struct pair))};
+    clock->reach_ns = bounded((double)clock->mask * clock->tick_ns / 5);
 }
 
 void tick_clock_clear(struct tick_clock *clock) {
@@ -109,7 +115,7 @@ static inline int64_t host_time_ns(struct tick_clock *clock, uint64_t ticks, int
     const struct pair *first = pair_at(clock, near_ns);
     int64_t host_ns = convert(clock, first, ticks, near_ns);
     const struct pair *better = pair_at(clock, host_ns);
-    return better == first ? host_ns : convert(clock, better, ticks, host_ns);
+    return G_LIKELY(better == first) ? host_ns : convert(clock, better, ticks, host_ns);
 }
 
 uint64_t tick_clock_duration_ns(const struct tick_clock *clock, uint64_t ticks) {
@@ -118,8 +124,9 @@ uint64_t tick_clock_duration_ns(const struct tick_clock *clock, uint64_t ticks) 
 
 /* A command that was found finished long after its submission. Whole wraps may hide in its wait, in its run
  * or after its end, and the ticks cannot tell which: take the reading that needs no coincidence. */
-static struct tick_span place_slow(struct tick_clock *clock, uint64_t start_ticks, uint64_t length_ticks,
-                                   const struct tick_hints *hints) {
+__attribute__((noinline)) static struct tick_span place_slow(struct tick_clock *clock, uint64_t start_ticks,
+                                                             uint64_t length_ticks,
+                                                             const struct tick_hints *hints) {
     double wrap_ticks = (double)clock->mask + 1, wrap_ns = wrap_ticks * clock->tick_ns;
     int64_t ready_ns = CLAMP(hints->previous_end_ns, hints->submit_ns, hints->seen_ns);
     int64_t start_ns = host_time_ns(clock, start_ticks, hints->submit_ns + bounded(wrap_ns / 2 - NEAR_NS));
@@ -141,8 +148,9 @@ static struct tick_span place_slow(struct tick_clock *clock, uint64_t start_tick
     return (struct tick_span){start_ns, tick_clock_duration_ns(clock, length_ticks)};
 }
 
-struct tick_span tick_clock_place(struct tick_clock *clock, uint64_t start_ticks, uint64_t end_ticks,
-                                  const struct tick_hints *hints) {
+__attribute__((flatten)) struct tick_span tick_clock_place(struct tick_clock *clock, uint64_t start_ticks,
+                                                           uint64_t end_ticks,
+                                                           const struct tick_hints *hints) {
     int64_t length_ticks = nearest(clock, end_ticks - start_ticks);
     struct tick_span span = {hints->submit_ns,
                              length_ticks < 0 ? 0 : tick_clock_duration_ns(clock, (uint64_t)length_ticks)};

@@ -9,8 +9,9 @@
 #define TIME_MAX_NS (INT64_C(1) << 60)
 
 struct tick_clock {
-    double tick_ns; /* nominal */
-    uint64_t mask;  /* the bits of a kernel timestamp that count */
+    double tick_ns;   /* nominal */
+    uint64_t mask;    /* the bits of a kernel timestamp that count */
+    int64_t reach_ns; /* less than a quarter of a wrap, whatever the drift */
     GArray *pairs;
     unsigned cursor; /* the pair that was used last */
 };

@@ -53,7 +53,7 @@ static inline void visit_launch(struct walk *walk, uint32_t queue_id, uint64_t s
         callback(walk->context, &event);
 }
 
-static void give_up_waiting(struct walk *walk) {
+__attribute__((noinline)) static void give_up_waiting(struct walk *walk) {
     for (uint32_t index = 1; index <= walk->waiting.used; index++) {
         const struct half *half = &walk->waiting.halves[index];
         if (half->kind == HALF_SUBMIT)
@@ -107,7 +107,9 @@ static inline void take_end(struct walk *walk, const struct trace_end *record) {
     }
 }
 
-static void read_events(struct walk *walk, struct trace_decoder *decoder, uint32_t thread) {
+/* Flattened, since it runs for every launch and calls were a good part of its cost. */
+__attribute__((flatten)) static void read_events(struct walk *walk, struct trace_decoder *decoder,
+                                                 uint32_t thread) {
     for (struct trace_record record; trace_decode(decoder, &record);) {
         if (record.tag == TRACE_TAG_SUBMIT) {
             take_submit(walk, record.submit, thread);

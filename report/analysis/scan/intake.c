@@ -253,6 +253,7 @@ void intake_definitions(struct member_scan *member) {
     }
     for (int claim = 0; claim < CLAIM_NONE; claim++)
         member->split.until_ns[claim] = INT64_MIN;
+    member->split.host_until_ns = INT64_MIN;
     put_pauses(member);
     if (party->selection->has_from || party->selection->has_to) {
         if (member->wanted && recording->lists[TRACE_TAG_totals])

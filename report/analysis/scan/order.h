@@ -44,6 +44,11 @@ void order_start_run(struct order *order, uint32_t index);
 void order_sift_down(struct order *order);
 void order_clear(struct order *order);
 
+/* The pool is larger than a core's cache, and is gone through in order. */
+static inline void order_prefetch(const struct order *order, uint32_t index) {
+    __builtin_prefetch(&order->pool[(index + 64) & (order->capacity - 1)]);
+}
+
 /* Whether an interval that starts then would be taken out of order. */
 static inline bool order_has_passed(const struct order *order, int64_t start_ns) {
     return start_ns < order->taken_ns && order->has_taken;
@@ -59,7 +64,7 @@ static inline struct interval *order_put(struct order *order, struct strand *str
     while (order->pool[index].next != INTERVAL_FREE);
     order->cursor = index;
     struct interval *interval = &order->pool[index];
-    __builtin_prefetch(&order->pool[(index + 16) & (order->capacity - 1)]);
+    order_prefetch(order, index);
     interval->start_ns = start_ns;
     interval->next = 0;
     order->count++;
@@ -78,9 +83,11 @@ static inline const struct interval *order_take(struct order *order) {
     struct interval *interval = &order->pool[index];
     order->heap[0] = interval->next ? (struct run_head){order->pool[interval->next].start_ns, interval->next}
                                     : order->heap[--order->runs];
-    if (order->runs > 1)
+    const struct run_head *heap = order->heap;
+    if ((order->runs > 1 && heap[1].start_ns < heap[0].start_ns) ||
+        (order->runs > 2 && heap[2].start_ns < heap[0].start_ns))
         order_sift_down(order);
-    __builtin_prefetch(&order->pool[(index + 16) & (order->capacity - 1)]);
+    order_prefetch(order, index);
     interval->next = INTERVAL_FREE;
     order->count--;
     if (!order->has_taken || interval->start_ns > order->taken_ns)

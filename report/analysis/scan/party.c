@@ -42,7 +42,7 @@ static struct member_scan *furthest_behind(const struct party *party) {
     return behind;
 }
 
-static void read_side_by_side(struct party *party) {
+__attribute__((flatten)) static void read_side_by_side(struct party *party) {
     for (struct member_scan *member; (member = furthest_behind(party));) {
         walk_step(&member->walk);
         while (party->order.count > HELD_MAX_INTERVALS || party->held_bytes > HELD_MAX_BYTES)

@@ -115,6 +115,7 @@ struct time_split {
     bool started;
     int64_t first_ns, cursor_ns;
     int64_t until_ns[CLAIM_NONE];
+    int64_t host_until_ns; /* the latest end of a pause or a host span */
     uint64_t spent_ns[CLAIM_COUNT];
     uint64_t gap_ns[CLAIM_COUNT]; /* since the last command; it counts once another follows */
 };

@@ -19,11 +19,22 @@ void split_note_claim(struct member_scan *member, enum claim claim, int64_t star
     if (split->started)
         advance(split, start_ns);
     split->until_ns[claim] = MAX(split->until_ns[claim], end_ns);
+    split->host_until_ns = MAX(split->host_until_ns, end_ns);
+}
+
+static inline void note_gap(struct member_scan *member, const struct cell *next, uint64_t idle_ns) {
+    if (idle_ns > member->usage.longest_gap_ns) {
+        member->usage.longest_gap_ns = idle_ns;
+        member->usage.after_gap = next->key.kernel ? next->key.kernel->symbol : NULL;
+    }
 }
 
 /* Ends the gap before a command, and returns how much of it was paused. */
-static inline uint64_t close_gap(struct member_scan *member, const struct cell *cell) {
+static uint64_t close_gap(struct member_scan *member, const struct interval *command) {
     struct time_split *split = &member->split;
+    advance(split, command->submit_ns);
+    split->until_ns[CLAIM_LAUNCHING] = MAX(split->until_ns[CLAIM_LAUNCHING], command->start_ns);
+    advance(split, command->start_ns);
     uint64_t paused_ns = split->gap_ns[CLAIM_PAUSE], idle_ns = 0;
     split->gap_ns[CLAIM_PAUSE] = 0;
     for (enum claim claim = CLAIM_PAUSE + 1; claim < CLAIM_COUNT; claim++) {
@@ -31,11 +42,22 @@ static inline uint64_t close_gap(struct member_scan *member, const struct cell *
         split->spent_ns[claim] += split->gap_ns[claim];
         split->gap_ns[claim] = 0;
     }
-    if (idle_ns > member->usage.longest_gap_ns) {
-        member->usage.longest_gap_ns = idle_ns;
-        member->usage.after_gap = cell->key.kernel ? cell->key.kernel->symbol : NULL;
-    }
+    note_gap(member, command->subject, idle_ns);
     return paused_ns;
+}
+
+/* The same in a few steps, for the usual gap that nothing claims but the command's own submission. */
+static inline void close_plain_gap(struct member_scan *member, const struct interval *command,
+                                   int64_t from_ns) {
+    struct time_split *split = &member->split;
+    int64_t kernels_end_ns = MAX(split->until_ns[CLAIM_KERNEL], split->cursor_ns);
+    int64_t submit_ns = MAX(command->submit_ns, from_ns);
+    split->spent_ns[CLAIM_KERNEL] += (uint64_t)(kernels_end_ns - split->cursor_ns);
+    split->spent_ns[CLAIM_TRANSFER] += (uint64_t)(from_ns - kernels_end_ns);
+    split->spent_ns[CLAIM_NONE] += (uint64_t)(submit_ns - from_ns);
+    split->spent_ns[CLAIM_LAUNCHING] += (uint64_t)(command->start_ns - submit_ns);
+    split->cursor_ns = command->start_ns;
+    note_gap(member, command->subject, (uint64_t)(command->start_ns - from_ns));
 }
 
 void split_flush_trend(struct party *party) {
@@ -102,14 +124,15 @@ void split_note_command(const struct interval *command) {
         split->first_ns = split->cursor_ns = command->start_ns;
     }
     uint64_t paused_ns = 0;
-    if (command->start_ns > MAX(split->until_ns[CLAIM_KERNEL], split->until_ns[CLAIM_TRANSFER])) {
-        advance(split, command->submit_ns);
-        split->until_ns[CLAIM_LAUNCHING] = MAX(split->until_ns[CLAIM_LAUNCHING], command->start_ns);
+    int64_t busy_until_ns = MAX(split->until_ns[CLAIM_KERNEL], split->until_ns[CLAIM_TRANSFER]);
+    if (command->start_ns <= busy_until_ns)
         advance(split, command->start_ns);
-        paused_ns = close_gap(member, cell);
-    }
-    split_note_claim(member, cell->key.kernel ? CLAIM_KERNEL : CLAIM_TRANSFER, command->start_ns,
-                     command->end_ns);
+    else if (MAX(split->cursor_ns, split->host_until_ns) <= busy_until_ns)
+        close_plain_gap(member, command, busy_until_ns);
+    else
+        paused_ns = close_gap(member, command);
+    int64_t *until_ns = &split->until_ns[cell->key.kernel ? CLAIM_KERNEL : CLAIM_TRANSFER];
+    *until_ns = MAX(*until_ns, command->end_ns);
     occupy_place(cell, command->start_ns, command->end_ns, paused_ns);
 }
 
