@@ -51,6 +51,10 @@ static void renew_context(const struct step *step) {
     use(gpu_open_on(gpu.driver, gpu.device));
 }
 
+static void allocate(const struct step *step) {
+    gpu_device_memory(&gpu, (size_t)step->count);
+}
+
 static void launch_and_wait(const struct step *step) {
     for (long i = 0; i < step->count; i++) {
         launch(list, step->kernel, NULL);
@@ -213,6 +217,7 @@ static const struct {
     {"device", use_device},
     {"tile", use_tile},
     {"new-context", renew_context},
+    {"allocate", allocate},
     {"launch", launch_and_wait},
     {"burst", burst},
     {"gated", gated_burst},

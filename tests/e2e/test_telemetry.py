@@ -70,8 +70,8 @@ def test_energy_is_carried_across_a_wrap_of_its_counter(lab):
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_a_source_that_needs_root_is_left_out_with_the_reason_and_the_rest_go_on(lab, source):
-    run = lab.record(script("launch beta 1", "nap 20", "launch alpha 1"), Simulator(f"{HOT}[sysman]\ndenied={source}"),
-                     TELEMETRY)
+    run = lab.record(script("allocate 65536", "launch beta 1", "nap 20", "launch alpha 1"),
+                     Simulator(f"{HOT}[sysman]\ndenied={source}"), TELEMETRY)
     samples = Samples(run)
     assert ALL_SENSORS - sensors(samples) == SOURCES[source]
     [note] = samples.notes
@@ -80,6 +80,11 @@ def test_a_source_that_needs_root_is_left_out_with_the_reason_and_the_rest_go_on
         assert_energy_matches_ledger(run, samples)
     if source != "frequency":
         assert_throttling_matches_ledger(run, samples)
+
+
+def test_memory_that_is_all_free_is_no_reading_since_that_is_how_i915_denies_it(lab):
+    run = lab.record(script("launch alpha 1", "allocate 65536"), options=TELEMETRY)
+    assert {value for _, value in Samples(run).readings("memory_used")} == {65536}
 
 
 def test_a_reading_that_fails_is_a_loss_and_costs_no_energy(lab):

@@ -206,8 +206,10 @@ DISCOVERY(discover_temperatures, temp, zesDeviceEnumTemperatureSensors, zesTempe
           ZES_STRUCTURE_TYPE_TEMP_PROPERTIES, temperature_sensor(properties.type))
 DISCOVERY(discover_engines, engine, zesDeviceEnumEngineGroups, zesEngineGetProperties,
           ZES_STRUCTURE_TYPE_ENGINE_PROPERTIES, engine_sensor(properties.type))
+/* An integrated GPU's `size` and `free` are just the host's MemAvailable and MemFree. */
 DISCOVERY(discover_memory, mem, zesDeviceEnumMemoryModules, zesMemoryGetProperties,
-          ZES_STRUCTURE_TYPE_MEM_PROPERTIES, SENSOR_MEMORY_USED)
+          ZES_STRUCTURE_TYPE_MEM_PROPERTIES,
+          properties.location == ZES_MEM_LOC_DEVICE ? SENSOR_MEMORY_USED : SENSOR_COUNT)
 DISCOVERY(discover_bandwidth, mem, zesDeviceEnumMemoryModules, zesMemoryGetProperties,
           ZES_STRUCTURE_TYPE_MEM_PROPERTIES, SENSOR_MEMORY_READ_RATE)
 DISCOVERY(discover_errors, ras, zesDeviceEnumRasErrorSets, zesRasGetProperties,
@@ -245,7 +247,8 @@ static ze_result_t read_engine(struct component *component, uint64_t now_ns, dou
 static ze_result_t read_memory(struct component *component, uint64_t now_ns, double *values) {
     zes_mem_state_t state = {.stype = ZES_STRUCTURE_TYPE_MEM_STATE};
     const ze_result_t result = ze.zesMemoryGetState(component->handle, &state);
-    if (result == ZE_RESULT_SUCCESS && state.size > 0 && state.free <= state.size)
+    /* To a process without CAP_PERFMON, i915 says that all of it is free. */
+    if (result == ZE_RESULT_SUCCESS && state.free < state.size)
         add_share(&values[SENSOR_MEMORY_USED], (double)(state.size - state.free));
     return result;
 }
@@ -288,7 +291,8 @@ const struct source sources[] = {
     {"power of the whole card", .for_tiles = true, .discover = discover_card_power, .read = read_energy},
     {"engine activity", .discover = discover_engines, .read = read_engine},
     {"memory bandwidth", .discover = discover_bandwidth, .read = read_bandwidth},
-    {"memory use", .discover = discover_memory, .read = read_memory},
+    /* On PVC each reading asks the firmware for the memory's health, or tries again to load its library. */
+    {"memory use", .slow = true, .discover = discover_memory, .read = read_memory},
     {"power limits", .slow = true, .discover = discover_limits, .read = read_limits},
     {"performance factor", .slow = true, .discover = discover_performance, .read = read_performance},
     {"temperature", .slow = true, .discover = discover_temperatures, .read = read_temperature},
