@@ -67,6 +67,14 @@ def test_results_that_a_later_execution_overwrites_are_losses_not_stale_values(l
     assert samples.losses["queries"] == 3
 
 
+def test_each_begin_on_an_in_order_list_has_a_command_that_waits_for_the_previous(lab):
+    runs = [lab.record(script("burst alpha 7"), Simulator("[ledger]\ncalls=true"), ["--collect", collect])
+            for collect in ["timing", "query"]]
+    without, queried = (run.ledger["totals"][-1]["calls"]["libzeprof.so"].get("zeCommandListAppendEventReset", 0)
+                        for run in runs)
+    assert queried - without == 7
+
+
 def test_more_launches_in_flight_than_a_pool_has_queries(lab):
     run = lab.record(script("gated alpha 3000"), Simulator("[kernel *]\nduration=1us"), QUERY)
     assert assert_queries_match_ledger(run).queried == {"alpha": 3000}
@@ -85,7 +93,7 @@ def test_invalid_and_undelivered_results_are_losses(lab, key):
     assert not any(samples.values(query)["ReportError"] for query in samples["query"])
 
 
-@pytest.mark.parametrize("function", ["zetMetricQueryCreate", "zetMetricQueryGetData",
+@pytest.mark.parametrize("function", ["zetMetricQueryCreate", "zetMetricQueryGetData", "zeCommandListAppendEventReset",
                                       "zetCommandListAppendMetricQueryBegin", "zetCommandListAppendMetricQueryEnd",
                                       "zetMetricGroupCalculateMultipleMetricValuesExp"])
 def test_every_launch_is_timed_and_either_queried_or_a_loss_when_query_calls_fail(lab, function):

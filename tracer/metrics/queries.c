@@ -152,14 +152,18 @@ static void leave_list(struct queries *queries, struct query *query) {
         queries->in_regular_lists--;
 }
 
-static ze_result_t append_begin(const struct query *query, const struct launch_site *site) {
+static ze_result_t append_begin(const struct query *query, const struct launch_site *site, bool *resets) {
     ze_result_t result = ZE_RESULT_SUCCESS;
     /* Otherwise the query would also count whatever the kernel waits for. */
     if (site->wait_count > 0)
         result = ze.zeCommandListAppendWaitOnEvents(site->list, site->wait_count, site->waits);
-    /* So that, once the kernel has ended, the event speaks of this execution and not of an earlier one. */
-    if (result == ZE_RESULT_SUCCESS && !site->immediate)
+    /* In a regular list, the reset makes the event speak of this execution and not of an earlier one. In an
+     * in-order list it waits for the previous command, as a Begin does not (writeMetricQuery): that may be a
+     * copy that still runs on another engine. A barrier would be dropped there. */
+    if (result == ZE_RESULT_SUCCESS && (!site->immediate || site->in_order)) {
         result = ze.zeCommandListAppendEventReset(site->list, query->ended);
+        *resets = result == ZE_RESULT_SUCCESS;
+    }
     if (result == ZE_RESULT_SUCCESS)
         result = ze.zetCommandListAppendMetricQueryBegin(site->list, query->handle);
     return result;
@@ -168,17 +172,18 @@ static ze_result_t append_begin(const struct query *query, const struct launch_s
 struct query *queries_begin(struct queries *queries, const struct launch_site *site,
                             const struct answer_layout *layout) {
     struct query *query = take(queries, site, layout);
-    if (!query || append_begin(query, site) == ZE_RESULT_SUCCESS)
+    bool resets = false;
+    if (!query || append_begin(query, site, &resets) == ZE_RESULT_SUCCESS)
         return query;
     trace_count_loss("queries", "the driver refused to begin them", 1);
     /* A regular list may name its event by now, which must then live as long as the list. */
     query->lacks_end = true;
     if (!site->immediate)
         return query;
-    pthread_mutex_lock(&queries->lock);
-    leave_list(queries, query);
-    recycle(query);
-    pthread_mutex_unlock(&queries->lock);
+    /* A reset that is still on its way must not meet the event's next use, so it is awaited like an End. */
+    if (resets)
+        query->lacks_end = ze.zeCommandListAppendSignalEvent(site->list, query->ended) != ZE_RESULT_SUCCESS;
+    queries_released(query);
     return NULL;
 }
 
