@@ -129,5 +129,6 @@ void metrics_forget(void) {
     }
     pthread_mutex_init(&creating, NULL);
     stopped = false;
+    selection_forget();
     store_forget();
 }

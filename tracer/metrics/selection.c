@@ -2,7 +2,12 @@
 
 #include "tracer/trace/trace.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+
+/* All devices share one metrics-discovery. Its own lock is made and freed without a lock, does not cover a
+ * card's second tile, and gives up after a second, which loses a device's groups for good. */
+static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
 
 static void warn_of_missing(const struct catalog *catalog, const struct ze_device *device, const char *name) {
     const char *suggestion = catalog_suggest(catalog, name);
@@ -36,9 +41,11 @@ static void discard(struct selection *selection) {
 ze_result_t selection_load(struct selection *selection, const struct ze_device *device,
                            const struct plan *plan) {
     struct catalog catalog;
+    pthread_mutex_lock(&listing);
     errno = 0;
     ze_result_t result = catalog_load(&catalog, device);
     const int kernel_error = errno;
+    pthread_mutex_unlock(&listing);
     *selection = (struct selection){.has_counters = catalog_has_counters(&catalog)};
     if (result == ZE_RESULT_SUCCESS)
         result = group_load(
@@ -59,4 +66,8 @@ ze_result_t selection_load(struct selection *selection, const struct ze_device *
     catalog_free(&catalog);
     errno = kernel_error;
     return result;
+}
+
+void selection_forget(void) {
+    pthread_mutex_init(&listing, NULL);
 }

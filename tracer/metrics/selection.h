@@ -15,3 +15,6 @@ struct selection {
  * the kernel told the driver, if anything. */
 ze_result_t selection_load(struct selection *selection, const struct ze_device *device,
                            const struct plan *plan);
+
+/* In the child of a fork. */
+void selection_forget(void);

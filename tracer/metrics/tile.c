@@ -180,8 +180,15 @@ static void note_opening(struct tile *tile, const char *what, struct retry *retr
 
 static ze_result_t start_queries(struct tile *tile, unsigned group) {
     ze_result_t result = query_pool_prime(tile->context, tile->device, tile->active_counters);
-    if (result != ZE_RESULT_SUCCESS)
+    if (result != ZE_RESULT_SUCCESS) {
+        /* While the group is active, each submission of the program would try to start the metrics library
+         * again, and without a lock (MetricsLibrary::isInitialized). */
+        const int kernel_error = errno;
+        if (group_activate(tile->context, tile->device, NULL, tile->active_stalls) == ZE_RESULT_SUCCESS)
+            tile->active_counters = NULL;
+        errno = kernel_error;
         return result;
+    }
     store_define_group(tile->active_counters, tile->device, TRACE_SAMPLING_QUERY, 0);
     tile->queried_group = (int)group;
     return result;
