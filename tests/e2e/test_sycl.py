@@ -11,11 +11,6 @@ WAYS = ["graph", "paused-graph", "eventless", "buffers"]
 each_adapter = pytest.mark.parametrize("adapter", SYCL_ADAPTERS)
 
 
-def expect_graphs_to_fail(adapter, way):
-    if adapter == "v1-immediate" and "graph" in way:
-        pytest.xfail("graphs on this adapter often hang under zeprof on the simulator")
-
-
 @each_adapter
 @pytest.mark.parametrize("order", [[], ["--out-of-order"]], ids=["in-order", "out-of-order"])
 @pytest.mark.parametrize("profiling", [[], ["--profiling"]], ids=["plain", "profiling"])
@@ -34,10 +29,18 @@ def test_example_stays_correct_and_matches_the_ledger(lab, adapter, order, profi
 @each_adapter
 @pytest.mark.parametrize("way", WAYS)
 def test_other_ways_to_submit_stay_correct_and_match_the_ledger(lab, adapter, way):
-    expect_graphs_to_fail(adapter, way)
     run = lab.record([sycl_program("programs/sycl-features"), way], Simulator(SCENARIO), env=SYCL_ADAPTERS[adapter])
     assert run.stdout == "2046\n"  # ten times: add one, then double
     assert list(run.counts.values()) == [10, 10]
+    assert_launches_match_ledger(run)
+
+
+def test_graph_is_right_when_its_commands_reach_the_device_late(lab):
+    """This adapter resets an event on one queue and then waits for it on another. With a long latency both are
+    submitted before either runs, and the wait must still see the reset."""
+    bed = Simulator(SCENARIO + "[device]\nsubmit_latency=20ms\n")
+    run = lab.record([sycl_program("programs/sycl-features"), "graph"], bed, env=SYCL_ADAPTERS["v1-immediate"])
+    assert run.stdout == "2046\n"
     assert_launches_match_ledger(run)
 
 
@@ -57,7 +60,6 @@ def test_example_is_counted_exactly_on_intels_driver(lab, adapter, device, flags
 @each_adapter
 @pytest.mark.parametrize("way, device", zip(WAYS, ["pvc", "bmg", "pvc", "bmg"]))
 def test_other_ways_to_submit_are_counted_exactly_on_intels_driver(lab, adapter, way, device):
-    expect_graphs_to_fail(adapter, way)
     run = lab.record([sycl_program("programs/sycl-features"), way], IntelDriver(device),
                      env=SYCL_ADAPTERS[adapter] | {"XE_KERNEL_NS": 30_000})
     assert list(run.counts.values()) == [10, 10]

@@ -119,18 +119,21 @@ static void start_job(struct queue *queue, size_t place) {
         pthread_cond_signal(&engine.alarm);
 }
 
-/* Waits are passed one after the other, and one that is passed stays so if its event is then reset. Of the
- * events that a command only reads, it waits for the counter-based ones. */
-static bool pass_waits(struct job *job) {
+/* NULL once all are passed. Of the events that a command only reads, it waits for the counter-based ones. */
+static const struct signal *next_wait(struct job *job) {
     for (; job->inputs_passed < job->input_count; job->inputs_passed++) {
         const struct signal *signal = job->inputs[job->inputs_passed];
-        if (job->inputs_passed >= job->command->wait_count && !signal->references)
-            continue;
-        if (!signal->done)
-            return false;
-        job->start_ns = MAX(job->start_ns, signal->end_ns);
+        if (job->inputs_passed < job->command->wait_count || signal->references)
+            return signal;
     }
-    return true;
+    return NULL;
+}
+
+/* A wait that is passed stays so if its event is then reset. */
+static void pass_wait(struct queue *queue, size_t place) {
+    struct job *job = queue->head;
+    const struct signal *signal = job->inputs[job->inputs_passed++];
+    job->start_ns = MAX(job->start_ns, signal->end_ns);
 }
 
 struct step {
@@ -146,10 +149,15 @@ static void consider_start(struct queue *queue, struct step *next) {
     const struct job *other = queue->running[1 - place];
     if (!job || job->number > queue->flushed || queue->running[place])
         return;
-    if ((other && (job->command->ordered || other->command->ordered)) || !pass_waits(job))
+    if (other && (job->command->ordered || other->command->ordered))
         return;
     job->start_ns = MAX(job->start_ns, queue->free_ns);
-    if (job->start_ns < next->time_ns)
+    /* Passing a wait is a step of its own, so that it sees every reset that comes before it. It goes first
+     * among the steps of one instant. */
+    const struct signal *wait = next_wait(job);
+    if (wait && wait->done && MAX(job->start_ns, wait->end_ns) <= next->time_ns)
+        *next = (struct step){MAX(job->start_ns, wait->end_ns), pass_wait, queue, place};
+    else if (!wait && job->start_ns < next->time_ns)
         *next = (struct step){job->start_ns, start_job, queue, place};
 }
 
