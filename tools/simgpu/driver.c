@@ -191,6 +191,7 @@ struct named_function {
 static const struct named_function named_functions[] = {
     NAMED(zexDriverImportExternalPointer),
     NAMED(zexDriverReleaseImportedPointer),
+    NAMED(zexDriverGetHostPointerBaseAddress),
     NAMED(zexKernelGetBaseAddress),
     {"zeIntelKernelGetBinaryExp", zeKernelGetBinaryExp},
     NAMED(zexCounterBasedEventCreate),

@@ -5,6 +5,7 @@
 
 ze_result_t zexDriverImportExternalPointer(ze_driver_handle_t driver, void *address, size_t size_bytes);
 ze_result_t zexDriverReleaseImportedPointer(ze_driver_handle_t driver, void *address);
+ze_result_t zexDriverGetHostPointerBaseAddress(ze_driver_handle_t driver, void *address, void **base);
 
 ze_result_t zexKernelGetBaseAddress(ze_kernel_handle_t handle, uint64_t *address);
 

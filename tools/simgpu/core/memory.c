@@ -127,10 +127,25 @@ ze_result_t zexDriverImportExternalPointer(ze_driver_handle_t driver, void *addr
     return ZE_RESULT_SUCCESS;
 }
 
+static struct allocation *find_imported(const void *address) {
+    struct allocation *allocation = memory_find(address);
+    return allocation && allocation->type == ZE_MEMORY_TYPE_HOST_IMPORTED ? allocation : NULL;
+}
+
+ze_result_t zexDriverGetHostPointerBaseAddress(ze_driver_handle_t driver, void *address, void **base) {
+    ENTER();
+    const struct allocation *allocation = find_imported(address);
+    if (!allocation)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    if (base)
+        *base = allocation->base;
+    return ZE_RESULT_SUCCESS;
+}
+
 ze_result_t zexDriverReleaseImportedPointer(ze_driver_handle_t driver, void *address) {
     ENTER();
-    struct allocation *allocation = memory_find(address);
-    if (!allocation || allocation->type != ZE_MEMORY_TYPE_HOST_IMPORTED)
+    struct allocation *allocation = find_imported(address);
+    if (!allocation)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     g_tree_remove(allocations, allocation);
     object_destroy(allocation);
