@@ -50,8 +50,10 @@ static struct capture *find_capture(const struct list *primary) {
 
 struct recording *graph_capturing(struct list *list) {
     pthread_mutex_lock(&captures_lock);
-    struct capture *capture = find_capture(list);
-    if (!capture && is_capturing(list)) {
+    /* Even a capture's primary list runs its commands while the capture is paused. */
+    bool capturing = is_capturing(list);
+    struct capture *capture = capturing ? find_capture(list) : NULL;
+    if (capturing && !capture) {
         ze_graph_handle_t graph = graph_of(list);
         LL_SEARCH_SCALAR(captures, capture, of_driver, graph);
     }
