@@ -78,7 +78,6 @@ def test_all_cases_in_one_process(lab, bed, loader_minor, collect, env):
     assert_launches_match_ledger(run, sum(case["untimable"] for case in cases))
 
 
-@pytest.mark.xfail(reason="now and then zeprof asks for the timestamps of an event that still polls as pending")
 @pytest.mark.parametrize("device", ["pvc", "bmg"])
 def test_all_cases_on_intels_driver_under_the_validation_layer_with_slow_kernels(lab, device):
     cases = [case for case in CASES.values() if case["name"] != MULTIPLE_INDIRECT
@@ -87,6 +86,16 @@ def test_all_cases_on_intels_driver_under_the_validation_layer_with_slow_kernels
                      env=VALIDATION | {"XE_KERNEL_NS": 30_000})
     assert_counts_are_the_programs(run, cases)
     assert_launches_match_stand_in(run, sum(case["untimable"] for case in cases))
+
+
+@pytest.mark.parametrize("device", ["pvc", "bmg"])
+@pytest.mark.parametrize("name", ["list_executed_again_behind_a_gate_does_not_deadlock",
+                                  "list_appended_twice_behind_a_gate_does_not_deadlock"])
+def test_a_wait_that_intels_driver_ends_early_costs_no_times(lab, name, device):
+    """The wait returns when the list's first execution ends, while the others are still to run."""
+    run = lab.record([RUN_CASE, name], IntelDriver(device), ["--collect", "timing"], env={"XE_KERNEL_NS": 5_000_000})
+    assert_counts_are_the_programs(run, [CASES[name]])
+    assert_launches_match_stand_in(run)
 
 
 @pytest.mark.parametrize("collect", ["timing", "query"])
@@ -98,8 +107,7 @@ def test_kernel_printf_appears_where_it_does_without_zeprof(lab, collect):
 @pytest.mark.parametrize("names", [
     ["copies_are_timed_in_every_direction", "copies_of_pageable_memory_are_timed", "region_copy_is_timed",
      "fill_is_timed"],
-    pytest.param(["copy_of_imported_memory_is_timed"],
-                 marks=pytest.mark.xfail(reason="the simulator lacks zexDriverGetHostPointerBaseAddress")),
+    ["copy_of_imported_memory_is_timed"],
 ], ids=["allocated", "imported"])
 def test_transfers_have_their_direction_and_bytes(lab, names):
     run = lab.record([RUN_CASE, *names])

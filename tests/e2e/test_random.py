@@ -33,18 +33,17 @@ def record_seed(lab, seed, bed, **how):
 @pytest.mark.parametrize("seed", seeds(SEEDS))
 def test_random_program_matches_the_ledger(lab, seed):
     run, own = record_seed(lab, seed, Simulator(f"{VARIED}[device]\nseed={seed}\n{DEVICES[seed % 3]}\n"))
-    overwritten = sum(loss["count"] for loss in timing_losses(run) if "copy engine" in loss["why"])
-    assert_launches_match_ledger(run, max(own["untimable"], overwritten))
-    if overwritten > own["untimable"]:
-        pytest.xfail("more times were lost on a copy engine than executions in a row account for")
+    assert_launches_match_ledger(run, own["untimable"])
+    assert all("copy engine" in loss["why"] for loss in timing_losses(run)), run.command
     shutil.rmtree(lab.folder)  # a campaign would fill the disk
 
 
-@pytest.mark.xfail(reason="now and then zeprof asks about an event that still polls as pending, or the run hangs")
 @pytest.mark.parametrize("seed", SEEDS[::7])
 def test_random_program_is_exact_on_intels_driver(lab, seed):
-    run, own = record_seed(lab, seed, IntelDriver("pvc" if seed % 3 else "bmg"), env={"XE_KERNEL_NS": 20_000},
-                           timeout_s=30)
+    """The program executes lists that are still in flight, and resets them after a wait. That is safe only if
+    the driver calls lists: where it jumps to them, as it does by default, such a wait returns early."""
+    run, own = record_seed(lab, seed, IntelDriver("pvc" if seed % 3 else "bmg"),
+                           env={"XE_KERNEL_NS": 20_000, "DispatchCmdlistCmdBufferPrimary": 0})
     assert_launches_match_stand_in(run, own["untimable"])
     shutil.rmtree(lab.folder)
 

@@ -58,7 +58,34 @@ static struct execution *execute(struct submission *submission, struct recording
     return execution;
 }
 
-static struct submission *begin_lists(const void *target, uint32_t *count, ze_command_list_handle_t **lists) {
+/* Destroying a prelude waits until the driver has seen its submission end (removeDeallocationContainerData).
+ * Without a fence a queue may report that only later, behind work that waits for the host. The fence is a
+ * number on the host (Fence::assignTaskCountFromCsr), so it need not outlast the call. */
+static bool execute_prelude(ze_command_queue_handle_t queue, ze_command_list_handle_t prelude) {
+    ze_fence_handle_t fence;
+    if (ze.zeFenceCreate(queue, &(ze_fence_desc_t){.stype = ZE_STRUCTURE_TYPE_FENCE_DESC}, &fence) !=
+        ZE_RESULT_SUCCESS)
+        return false;
+    ze_result_t result = ze.zeCommandQueueExecuteCommandLists(queue, 1, &prelude, fence);
+    ze.zeFenceDestroy(fence);
+    return result == ZE_RESULT_SUCCESS;
+}
+
+/* Submits a prelude by itself, ahead of the program's call. That is NULL for a command queue; otherwise its
+ * wait list may be all that orders it after the previous execution. */
+static void send_prelude(struct execution *execution, void *target, const struct append_call *call) {
+    bool sent = call ? ze.zeCommandListImmediateAppendCommandListsExp(target, 1, &execution->prelude, NULL,
+                                                                      call->wait_count,
+                                                                      call->waits) == ZE_RESULT_SUCCESS
+                     : execute_prelude(target, execution->prelude);
+    if (!sent)
+        execution_lose_prelude(execution);
+}
+
+/* The program's first list stays the first, since the driver migrates shared memory for that one alone
+ * (CommandQueueHw::migrateSharedAllocationsIfRequested). */
+static struct submission *begin_lists(void *target, const struct append_call *call, uint32_t *count,
+                                      ze_command_list_handle_t **lists) {
     struct submission *submission = *count > 0 && *lists ? begin(list_find(target), *count) : NULL;
     if (!submission)
         return NULL;
@@ -66,7 +93,13 @@ static struct submission *begin_lists(const void *target, uint32_t *count, ze_co
     for (uint32_t i = 0; i < *count; i++) {
         struct list *list = handle_map_find(&lists_by_handle, (*lists)[i]);
         struct execution *execution = execute(submission, list ? list->recording : NULL);
-        if (execution && execution->prelude)
+        /* The driver rewrites the list's last jump for each execution, so one that is still running ends by
+         * reporting this one done (CommandQueueHw::programLastCommandListReturnBbStart). */
+        if (!execution || execution->overlaps)
+            queues_distrust_waits();
+        if (execution && execution->prelude && i == 0)
+            send_prelude(execution, target, call);
+        else if (execution && execution->prelude)
             submission->lists[new_count++] = execution->prelude;
         submission->lists[new_count++] = (*lists)[i];
     }
@@ -84,11 +117,8 @@ struct submission *submission_begin_graph(struct list *list, struct recording *r
     append_pass(list, *call->signal, call->wait_count);
     struct submission *submission = begin(list, 1);
     struct execution *execution = submission ? execute(submission, recording) : NULL;
-    /* The graph's wait list may be all that orders it after its previous execution. */
-    if (execution && execution->prelude &&
-        ze.zeCommandListImmediateAppendCommandListsExp(list->handle, 1, &execution->prelude, NULL,
-                                                       call->wait_count, call->waits) != ZE_RESULT_SUCCESS)
-        execution_lose_prelude(execution);
+    if (execution && execution->prelude)
+        send_prelude(execution, list->handle, call);
     return submission;
 }
 
@@ -111,16 +141,16 @@ void submission_end(struct submission *submission, ze_result_t result) {
 
 ZE_CALLBACK(before_execute, ze_command_queue_execute_command_lists_params_t) {
     ZE_CALLBACK_GUARD();
-    *call = begin_lists(*params->phCommandQueue, params->pnumCommandLists, params->pphCommandLists);
+    *call = begin_lists(*params->phCommandQueue, NULL, params->pnumCommandLists, params->pphCommandLists);
 }
 
-#define IMMEDIATE_PROLOGUE(name)                                                                             \
-    ZE_CALLBACK(before_##name, ze_command_list_immediate_append_command_lists_##name##_params_t) {           \
-        ZE_CALLBACK_GUARD();                                                                                 \
-        append_pass(list_find(*params->phCommandListImmediate), *params->phSignalEvent,                      \
-                    *params->pnumWaitEvents);                                                                \
-        *call =                                                                                              \
-            begin_lists(*params->phCommandListImmediate, params->pnumCommandLists, params->pphCommandLists); \
+#define IMMEDIATE_PROLOGUE(name)                                                                            \
+    ZE_CALLBACK(before_##name, ze_command_list_immediate_append_command_lists_##name##_params_t) {          \
+        ZE_CALLBACK_GUARD();                                                                                \
+        append_pass(list_find(*params->phCommandListImmediate), *params->phSignalEvent,                     \
+                    *params->pnumWaitEvents);                                                               \
+        *call = begin_lists(*params->phCommandListImmediate, APPEND_CALL(params), params->pnumCommandLists, \
+                            params->pphCommandLists);                                                       \
     }
 IMMEDIATE_PROLOGUE(exp)
 IMMEDIATE_PROLOGUE(with_parameters)

@@ -12,6 +12,7 @@
 
 static struct queue *_Atomic queues;
 static _Atomic uint32_t queue_count;
+static _Atomic bool waits_distrusted;
 
 #define FOR_EACH_QUEUE(queue) for (struct queue *queue = queues; queue; queue = queue->next)
 
@@ -93,11 +94,17 @@ static void collect_head(struct queue *queue, struct launch **head, uint64_t fin
 void queue_collect(struct queue *queue, enum collector collector, uint64_t finished_count) {
     if (queue->pending_count == 0)
         return;
+    if (waits_distrusted)
+        finished_count = 0;
     lock_take(&queue->lock);
     collect_head(queue, &queue->anywhere, finished_count);
     if (collector == COLLECT_ALL && queue->foreground)
         collect_head(queue, &queue->foreground, finished_count);
     unlock(queue);
+}
+
+void queues_distrust_waits(void) {
+    waits_distrusted = true;
 }
 
 bool queues_collect(enum collector collector, const struct queue *except) {
@@ -309,4 +316,5 @@ void queues_flush_totals(void) {
 void queues_forget(void) {
     queues = NULL;
     queue_count = 0;
+    waits_distrusted = false;
 }

@@ -115,7 +115,10 @@ enum collector {
 /* Ends the finished launches at the head. The first `finished_count` accepted ones are known to be done. */
 void queue_collect(struct queue *queue, enum collector collector, uint64_t finished_count);
 
-/* The same for every queue but `except`. Returns whether any launch is still pending. */
+/* From now on a successful wait is no proof that a launch is done, and each is polled. */
+void queues_distrust_waits(void);
+
+/* queue_collect() for every queue but `except`. Returns whether any launch is still pending. */
 bool queues_collect(enum collector collector, const struct queue *except);
 
 /* Returns the launch with its queue locked, or NULL if it has ended. */

@@ -328,7 +328,7 @@ struct execution recording_execute(struct recording *recording, struct queue *qu
     struct execution execution = {.recording = recording_hold(recording)};
     pthread_mutex_lock(&recording->lock);
     bool last_ended = collect_last_execution(recording);
-    bool overlapping = !last_ended || recording->timers == TIMERS_UNKNOWN;
+    execution.overlaps = !last_ended || recording->timers == TIMERS_UNKNOWN;
     const char *why_untimed = origin || !last_ended ? prepare_timers(&execution, queue, last_ended) : NULL;
     if (origin && recording->count > 0 &&
         !(execution.launches = calloc(recording->count, sizeof *execution.launches)))
@@ -339,7 +339,7 @@ struct execution recording_execute(struct recording *recording, struct queue *qu
     for (struct command *command = recording->commands; command < recording->commands + recording->count;
          command++) {
         if (command->token)
-            launches_control.hooks->executing(command->token, overlapping);
+            launches_control.hooks->executing(command->token, execution.overlaps);
         submit_command(&execution, command, queue, &launch, why_untimed);
     }
     pthread_mutex_unlock(&recording->lock);

@@ -39,6 +39,7 @@ struct execution {
     struct launch_ref *launches;
     uint32_t launch_count;
     bool timers_were_clear;
+    bool overlaps; /* the previous execution may still be running */
 };
 
 /* With one reference. NULL if there is no memory. */

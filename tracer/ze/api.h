@@ -16,6 +16,7 @@
     X(zeDeviceGetMemoryProperties) X(zeDeviceGetCommandQueueGroupProperties) X(zeDevicePciGetPropertiesExt) \
     X(zeDeviceGetGlobalTimestamps) X(zeDeviceGetStatus) X(zeContextCreate) X(zeContextDestroy) \
     X(zeCommandQueueCreate) X(zeCommandQueueDestroy) X(zeCommandQueueExecuteCommandLists) \
+    X(zeFenceCreate) X(zeFenceDestroy) \
     X(zeCommandQueueSynchronize) X(zeCommandListCreate) X(zeCommandListCreateImmediate) \
     X(zeCommandListDestroy) X(zeCommandListClose) X(zeCommandListReset) X(zeCommandListHostSynchronize) \
     X(zeCommandListAppendBarrier) X(zeCommandListAppendSignalEvent) X(zeCommandListAppendWaitOnEvents) \

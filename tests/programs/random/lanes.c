@@ -133,6 +133,8 @@ void step_reset_event_on_device(struct actor *actor) {
     actor_append(actor, lane->immediate, lane->flags, &actor->tally, event, NULL);
     ZE(zeCommandListAppendBarrier(lane->immediate, NULL, 0, NULL));
     ZE(zeCommandListAppendEventReset(lane->immediate, event));
+    if (lane->flags & LIST_COPY_ONLY)
+        actor->tally.untimable++; /* a copy engine cannot save the first command's times */
     actor_append(actor, lane->immediate, lane->flags, &actor->tally, event, NULL);
 }
 
