@@ -176,10 +176,22 @@ ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
     }
 }
 
-/* The handle leaves the map first, as another thread may be given the same one at once. The rest follows the
- * driver's call, which waits for an immediate list's work (CommandList::destroy). */
+/* An event points into the immediate list that signals it, and its first successful poll or reset writes
+ * there (Event::unsetCmdQueue). So the list's launches have to end while it exists. The driver is about to
+ * wait for them anyway (CommandList::destroy). */
+static void finish_launches(const struct list *list) {
+    struct queue *queue = list->queue;
+    if (queue->pending_count == 0)
+        return;
+    bool finished = ze.zeCommandListHostSynchronize(list->handle, UINT64_MAX) == ZE_RESULT_SUCCESS;
+    queue_collect(queue, COLLECT_ALL, finished ? queue->accepted_count : 0);
+}
+
+/* The handle leaves the map first, as another thread may be given the same one at once. */
 static void detach(const void *handle, void **call) {
     struct list *list = handle_map_remove(&lists_by_handle, handle);
+    if (list && list->queue)
+        finish_launches(list);
     if (list && list->alias)
         free(handle_map_remove(&aliases, list->alias->entry.handle));
     if (list)
