@@ -8,8 +8,9 @@ foreach name : ['in_flight', 'launch_loop', 'paced_launches', 'two_threads']
   executable(name.replace('_', '-'), name + '.c', dependencies: program_dep)
 endforeach
 executable('random-program', 'random/main.c', 'random/lanes.c', 'random/lists.c', dependencies: program_dep)
-executable('run-case', 'cases/main.c', 'cases/commands.c', 'cases/devices.c', 'cases/edges.c', 'cases/events.c',
-           'cases/graphs.c', 'cases/lists.c', 'cases/threads.c', 'cases/waits.c', dependencies: program_dep)
+executable('run-case', 'cases/main.c', 'cases/commands.c', 'cases/devices.c', 'cases/driver.c', 'cases/edges.c',
+           'cases/events.c', 'cases/graphs.c', 'cases/lists.c', 'cases/threads.c', 'cases/waits.c',
+           dependencies: program_dep)
 
 if sycl_compiler.found()
   sycl_features = custom_target('sycl-features', input: 'sycl_features.cpp', output: 'sycl-features',

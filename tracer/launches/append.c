@@ -188,12 +188,21 @@ void append_reshape(struct append *append, ze_kernel_handle_t handle, const ze_g
         append->launch.submit.shape = append->kernel.shape->id;
 }
 
+/* A plain signal is cheaper than a barrier, but the driver relates no host clock to it
+ * (addToMappedEventList). Under relaxed ordering it also stalls the engine, so that other lists wait for
+ * whatever this one does. */
+static bool signal_will_do(const struct append *append) {
+    const struct list *list = append->list;
+    return list->in_order && !(list->queue && list->queue->dependent) &&
+           !event_wants_host_times(append->event);
+}
+
 /* Signals the program's event after the command. It must not wait for the timer, which the host resets as
  * soon as it sees it signalled. The program would hang without this signal, hence the second way. */
 static void forward_signal(const struct append *append) {
     ze_command_list_handle_t list = append->list->handle;
     for (int attempt = 0; attempt < 2; attempt++) {
-        if (append->list->in_order &&
+        if (signal_will_do(append) &&
             ze.zeCommandListAppendSignalEvent(list, append->signal) == ZE_RESULT_SUCCESS)
             return;
         ze_result_t result = ze.zeCommandListAppendBarrier(list, append->signal, 0, NULL);

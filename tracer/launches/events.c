@@ -12,6 +12,7 @@ struct link {
     bool borrowed;
     struct launch_ref launch;
     struct timer *lent;
+    struct timer_pool *stand_ins; /* if its status query may spin */
 };
 
 struct event {
@@ -94,7 +95,9 @@ static struct event *add_unknown_event(ze_event_handle_t handle) {
 
 /* Returns whether it had been signalled already. */
 static bool signal_again(struct event *event, struct list *list) {
-    struct link old = exchange_link(event, (struct link){.signalled = true});
+    bool may_spin = list && list->queue && list->in_order && traits_upgraded(&event->traits);
+    struct link old = exchange_link(
+        event, (struct link){.signalled = true, .stand_ins = may_spin ? list->engine.timers : NULL});
     bool same_list = list && list->queue == old.launch.queue && list->queue &&
                      (list->queue->flags & TRACE_QUEUE_IMMEDIATE);
     settle(event, old, list, same_list, WHY_SIGNALLED);
@@ -125,6 +128,10 @@ struct event *event_claim(ze_event_handle_t handle, struct list *list, enum even
 
 bool event_wants_timer(const struct event *event) {
     return event && event->traits.asked_for_times;
+}
+
+bool event_wants_host_times(const struct event *event) {
+    return event && event->traits.asked_for_host_times;
 }
 
 static void set_link(struct event *event, struct link link) {
@@ -182,6 +189,12 @@ struct event *event_wait_begins(ze_event_handle_t handle) {
 void event_wait_ends(struct event *event) {
     if (event)
         event->waiters--;
+}
+
+struct timer *event_status_stand_in(ze_event_handle_t handle) {
+    struct event *event = find_linked(handle);
+    struct timer_pool *pool = event ? read_link(event, false).stand_ins : NULL;
+    return pool && timer_poll(handle) == ZE_RESULT_NOT_READY ? timers_take(pool, 1) : NULL;
 }
 
 void event_waited(ze_event_handle_t handle) {
@@ -263,6 +276,8 @@ ZE_CALLBACK(after_create, ze_event_create_params_t) {
     const struct event_traits *traits = pool_traits(*params->phEventPool);
     if (traits)
         add_event(**params->pphEvent, *traits);
+    if (traits && traits_upgraded(traits) && !any_linked)
+        any_linked = true;
 }
 
 ZE_CALLBACK(after_create_counter_based, ze_event_counter_based_create_params_t) {
@@ -322,10 +337,12 @@ void events_register(const struct ze_tracer *tracer) {
 static bool take_back_timer(void *entry, void *context) {
     struct event *event = entry;
     lock_take(&event->lock);
-    if (event->link.lent && timer_context(event->link.lent) == context)
+    if (event->link.lent && timer_pool_context(event->link.lent->pool) == context)
         event->link.lent = NULL;
-    if (event->planned && timer_context(event->planned) == context)
+    if (event->planned && timer_pool_context(event->planned->pool) == context)
         event->planned = NULL;
+    if (event->link.stand_ins && timer_pool_context(event->link.stand_ins) == context)
+        event->link.stand_ins = NULL;
     lock_release(&event->lock);
     return false;
 }

@@ -22,8 +22,9 @@ enum event_use {
  * may be swapped. */
 struct event *event_claim(ze_event_handle_t handle, struct list *list, enum event_use *use);
 
-/* Whether the program may ask the event for its times. This and the next two take NULL. */
+/* Whether the program may ask the event for its times. These and the next two take NULL. */
 bool event_wants_timer(const struct event *event);
+bool event_wants_host_times(const struct event *event);
 
 /* From now on the event stands for this launch. It takes over a reference to `lent`, which may be NULL. */
 void event_link_swapped(struct event *event, struct launch_ref launch, struct timer *lent);
@@ -41,6 +42,11 @@ const _Atomic uint32_t *event_waiters(const struct event *event);
 /* Around a wait of the program's, to keep other threads from polling the event meanwhile. */
 struct event *event_wait_begins(ze_event_handle_t handle);
 void event_wait_ends(struct event *event);
+
+/* Timestamps that we added can make a status query spin for seconds, once an in-order list has given the
+ * event to a kernel (EventImp::queryCounterBasedEventStatus). While that is so, returns an unsignalled timer
+ * to ask in its place, for timers_return(). Otherwise NULL. */
+struct timer *event_status_stand_in(ze_event_handle_t handle);
 
 /* A wait for the event has succeeded: collects what that shows to have finished. */
 void event_waited(ze_event_handle_t handle);

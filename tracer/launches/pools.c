@@ -60,7 +60,9 @@ static struct event_traits traits_of(const ze_event_pool_desc_t *description, bo
                                     counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_NON_IMMEDIATE,
                                     asked_for_times);
     return (struct event_traits){.borrowable = is_plain(description) && (asked_for_times || upgraded),
-                                 .asked_for_times = asked_for_times};
+                                 .asked_for_times = asked_for_times,
+                                 .asked_for_host_times =
+                                     description->flags & ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP};
 }
 
 ZE_CALLBACK(after_pool_create, ze_event_pool_create_params_t) {

@@ -9,7 +9,8 @@ struct event_traits {
     ze_event_pool_handle_t pool;
     bool borrowable;
     bool counter_based, for_immediate, for_regular;
-    bool asked_for_times; /* by the program */
+    bool asked_for_times;      /* by the program */
+    bool asked_for_host_times; /* left out for counter-based ones, whose signal is always a barrier */
 };
 
 /* Saving times from a reset on the device is costly, so after the first one immediate lists borrow no more.
@@ -19,6 +20,11 @@ extern _Atomic bool pools_reset_on_device;
 /* NULL for a pool that came by IPC, or could not be followed. */
 const struct event_traits *pool_traits(ze_event_pool_handle_t handle);
 void pool_remove(ze_event_pool_handle_t handle);
+
+/* Whether its timestamps are our addition. */
+static inline bool traits_upgraded(const struct event_traits *traits) {
+    return traits->borrowable && !traits->asked_for_times;
+}
 
 struct event_traits counter_based_traits(bool for_immediate, bool for_regular, bool asked_for_times);
 

@@ -129,8 +129,8 @@ void timer_release(struct timer *timer) {
         timers_return(timer);
 }
 
-ze_context_handle_t timer_context(const struct timer *timer) {
-    return timer->pool->context;
+ze_context_handle_t timer_pool_context(const struct timer_pool *pool) {
+    return pool->context;
 }
 
 static struct times_buffer *create_buffer(struct timer_pool *pool, uint32_t count) {

@@ -50,7 +50,7 @@ static inline ze_result_t timer_poll(ze_event_handle_t event) {
     return ze.zeEventHostSynchronize(event, 0);
 }
 
-ze_context_handle_t timer_context(const struct timer *timer);
+ze_context_handle_t timer_pool_context(const struct timer_pool *pool);
 
 /* Buffers are kept until the context ends, because freeing one can wait for the device. */
 struct times_buffer *times_buffer_take(struct timer_pool *pool, uint32_t count);

@@ -42,9 +42,27 @@ static void shift(ze_synchronized_timestamp_data_ext_t *host, ze_kernel_timestam
         host->kernelStart + (uint64_t)((double)((to.kernelEnd - to.kernelStart) & mask) * tick_ns);
 }
 
+/* This query reads a counter-based event's times from a copy, which a barrier's signal leaves stale and the
+ * plain query refreshes (EventImp::assignKernelEventCompletionData). */
+static void refresh_times(ze_event_handle_t event) {
+    struct timer *timer = event_timer_for_host(event);
+    if (timer && timer_poll(event) == ZE_RESULT_SUCCESS)
+        ze.zeEventQueryKernelTimestamp(event, &(ze_kernel_timestamp_result_t){0});
+    timer_release(timer);
+}
+
+/* A count of zero only asks how large the buffers have to be, so they may not exist yet. */
+ZE_CALLBACK(before_query_synchronized, ze_event_query_kernel_timestamps_ext_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (!*params->ppCount || **params->ppCount == 0)
+        return;
+    refresh_times(*params->phEvent);
+    *call = *params->ppResults;
+}
+
 ZE_CALLBACK(after_query_synchronized, ze_event_query_kernel_timestamps_ext_params_t) {
     ZE_CALLBACK_GUARD();
-    ze_event_query_kernel_timestamps_results_ext_properties_t *results = *params->ppResults;
+    ze_event_query_kernel_timestamps_results_ext_properties_t *results = *call;
     if (result != ZE_RESULT_SUCCESS || !results || !results->pKernelTimestampsBuffer)
         return;
     const struct ze_device *device = ze_device_find(*params->phDevice);
@@ -101,7 +119,8 @@ ZE_CALLBACK(after_query_on_device, ze_command_list_append_query_kernel_timestamp
 void timestamps_register(const struct ze_tracer *tracer) {
     ZE_TRACER_REGISTER(tracer, EventQueryKernelTimestamp, NULL, after_query);
     ZE_TRACER_REGISTER(tracer, EventQueryTimestampsExp, before_query_packets, after_query_packets);
-    ZE_TRACER_REGISTER(tracer, EventQueryKernelTimestampsExt, NULL, after_query_synchronized);
+    ZE_TRACER_REGISTER(tracer, EventQueryKernelTimestampsExt, before_query_synchronized,
+                       after_query_synchronized);
     ZE_TRACER_REGISTER(tracer, CommandListAppendQueryKernelTimestamps, before_query_on_device,
                        after_query_on_device);
 }

@@ -8,6 +8,7 @@
 static _Thread_local uint64_t accepted_before_wait;
 
 static _Thread_local struct event *awaited;
+static _Thread_local struct timer *stand_in;
 
 static void begin_wait(void **call, uint64_t timeout_ns) {
     if (timeout_ns > 0)
@@ -75,8 +76,16 @@ ZE_CALLBACK(after_event_wait, ze_event_host_synchronize_params_t) {
         event_waited(*params->phEvent);
 }
 
+ZE_CALLBACK(before_event_poll, ze_event_query_status_params_t) {
+    ZE_CALLBACK_GUARD();
+    stand_in = event_status_stand_in(*params->phEvent);
+    if (stand_in)
+        *params->phEvent = stand_in->event;
+}
+
 ZE_CALLBACK(after_event_poll, ze_event_query_status_params_t) {
     ZE_CALLBACK_GUARD();
+    timers_return(stand_in);
     if (end_wait(call, result))
         event_waited(*params->phEvent);
 }
@@ -102,7 +111,7 @@ void waits_register(const struct ze_tracer *tracer) {
     ZE_TRACER_REGISTER(tracer, CommandListHostSynchronize, before_list_wait, after_list_wait);
     ZE_TRACER_REGISTER(tracer, CommandQueueSynchronize, before_queue_wait, after_queue_wait);
     ZE_TRACER_REGISTER(tracer, EventHostSynchronize, before_event_wait, after_event_wait);
-    ZE_TRACER_REGISTER(tracer, EventQueryStatus, NULL, after_event_poll);
+    ZE_TRACER_REGISTER(tracer, EventQueryStatus, before_event_poll, after_event_poll);
     ZE_TRACER_REGISTER(tracer, FenceHostSynchronize, before_fence_wait,
                        (ze_pfnFenceHostSynchronizeCb_t)after_any_wait);
     ZE_TRACER_REGISTER(tracer, FenceQueryStatus, NULL, (ze_pfnFenceQueryStatusCb_t)after_any_wait);

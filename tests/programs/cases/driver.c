@@ -1,0 +1,85 @@
+/* What Intel's driver does on the side, and a profiler can therefore upset. */
+#include "tests/programs/cases/case.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define SHARED_BYTES (2 << 20)
+#define CLOCK_SLACK_NS 1000000000
+
+CASE(status_of_a_pending_event_is_told_at_once, .alpha = 1) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_event_handle_t event = gpu_event(gpu, 0), gate = gate_close(gpu, list);
+    launch(list, gpu->alpha, event);
+    REQUIRE(ZE_TRY(zeEventQueryStatus(event)) == ZE_RESULT_NOT_READY);
+    gate_open(gate);
+    wait_list(gpu, list);
+    ZE(zeEventQueryStatus(event));
+}
+
+static uint64_t host_now_ns(const struct gpu *gpu) {
+    uint64_t host_ns, device_ticks;
+    ZE(zeDeviceGetGlobalTimestamps(gpu->device, &host_ns, &device_ticks));
+    return host_ns;
+}
+
+static ze_event_handle_t event_with_host_times(const struct gpu *gpu) {
+    ze_event_pool_desc_t description = {ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, .count = 1,
+                                        .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE |
+                                                 ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP};
+    ze_device_handle_t device = gpu->device;
+    ze_event_pool_handle_t pool;
+    ZE(zeEventPoolCreate(gpu->context, &description, 1, &device, &pool));
+    return pool_event(pool, 0);
+}
+
+CASE(programs_own_host_times_stay_on_the_hosts_clock, .alpha = 1, .loader_minor = 32) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_event_handle_t event = event_with_host_times(gpu);
+    uint64_t before_ns = host_now_ns(gpu);
+    launch(list, gpu->alpha, event);
+    wait_event(event);
+    uint64_t after_ns = host_now_ns(gpu);
+
+    ze_kernel_timestamp_result_t ticks = {0};
+    ze_synchronized_timestamp_result_ext_t host = {0};
+    ze_event_query_kernel_timestamps_results_ext_properties_t results = {
+        ZE_STRUCTURE_TYPE_EVENT_QUERY_KERNEL_TIMESTAMPS_RESULTS_EXT_PROPERTIES,
+        .pKernelTimestampsBuffer = &ticks, .pSynchronizedTimestampsBuffer = &host};
+    ZE(NEWER(zeEventQueryKernelTimestampsExt)(event, gpu->device, &(uint32_t){0}, &results));
+    REQUIRE(ticks.global.kernelEnd == 0);
+    ZE(NEWER(zeEventQueryKernelTimestampsExt)(event, gpu->device, &(uint32_t){1}, &results));
+    REQUIRE(host.global.kernelStart + CLOCK_SLACK_NS > before_ns);
+    REQUIRE(host.global.kernelEnd < after_ns + CLOCK_SLACK_NS);
+}
+
+/* Where the driver migrates shared memory itself, it protects the host's pages while the device has them. */
+static bool host_has(const void *shared) {
+    int ends[2];
+    REQUIRE(pipe(ends) == 0);
+    bool readable = write(ends[1], shared, 1) == 1;
+    close(ends[0]);
+    close(ends[1]);
+    return readable;
+}
+
+static bool execution_migrates(const struct gpu *gpu, ze_command_queue_handle_t queue,
+                               ze_command_list_handle_t list) {
+    char *shared = gpu_shared_memory(gpu, SHARED_BYTES);
+    shared[0] = 1;
+    execute(queue, list, NULL);
+    return !host_has(shared);
+}
+
+CASE(overlapping_executions_migrate_what_kernels_reach_indirectly, .alpha = 2) {
+    ze_kernel_handle_t kernel = gpu_kernel(gpu, "alpha");
+    ZE(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED));
+    ze_command_list_handle_t list = list_of(gpu, kernel, NULL);
+    ze_command_queue_handle_t queue = gpu_queue(gpu, 0);
+    ze_event_handle_t gate = gate_close_queue(gpu, queue);
+    bool first = execution_migrates(gpu, queue, list), second = execution_migrates(gpu, queue, list);
+    gate_open(gate);
+    wait_queue(queue);
+    printf("migrated %d %d\n", first, second);
+    REQUIRE(first == second);
+}
