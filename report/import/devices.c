@@ -1,6 +1,6 @@
 #include "report/import/devices.h"
 
-#include "report/analysis/diagnosis/models.h"
+#include "report/common/models.h"
 
 #include <math.h>
 

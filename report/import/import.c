@@ -2,7 +2,7 @@
  * launches, and then to write. */
 #include "report/import/import.h"
 
-#include "report/analysis/units.h"
+#include "report/common/units.h"
 #include "report/import/records.h"
 
 #include <errno.h>

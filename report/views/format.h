@@ -1,7 +1,7 @@
 /* Users' text, made fit to print. Any thread may call these. */
 #pragma once
 
-#include "report/analysis/units.h"
+#include "report/common/units.h"
 
 #include <stdio.h>
 

@@ -8,7 +8,8 @@ from beds import LIBZEPROF, ROOT, sanitizer
 
 LOWEST = ["tracer/trace"]
 ZE = ["tracer/ze", *LOWEST]
-READ = ["report/read", *LOWEST]
+COMMON = ["report/common", *LOWEST]
+READ = ["report/read", *COMMON]
 MAY_USE = {
     "preload": ["tracer/run", *LOWEST],
     "tracer/run": ["tracer"],
@@ -19,8 +20,9 @@ MAY_USE = {
     "tracer/kernels": ZE,
     "tracer/ze": LOWEST,
     "tracer/trace": [],
+    "report/common": [],
     "report/read": LOWEST,
-    "report/import": LOWEST,
+    "report/import": COMMON,
     "report/analysis": READ,
     "report/views": ["report/analysis", *READ],
     "tools/simgpu": [],

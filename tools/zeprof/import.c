@@ -1,6 +1,6 @@
 #include "report/import/import.h"
 
-#include "report/analysis/diagnosis/models.h"
+#include "report/common/models.h"
 #include "tools/zeprof/cli.h"
 #include "tracer/trace/format.h"
 

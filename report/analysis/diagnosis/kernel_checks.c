@@ -1,6 +1,6 @@
 #include "report/analysis/diagnosis/checks.h"
 #include "report/analysis/figures.h"
-#include "report/analysis/units.h"
+#include "report/common/units.h"
 
 #include <math.h>
 #include <string.h>

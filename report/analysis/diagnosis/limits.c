@@ -1,6 +1,6 @@
 #include "report/analysis/diagnosis/limits.h"
 
-#include "report/analysis/diagnosis/models.h"
+#include "report/common/models.h"
 #include "report/analysis/figures.h"
 
 #include <math.h>

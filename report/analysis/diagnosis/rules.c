@@ -1,6 +1,6 @@
 /* The rules, and the loop that applies them. */
 #include "report/analysis/diagnosis/checks.h"
-#include "report/analysis/units.h"
+#include "report/common/units.h"
 
 #include <math.h>
 

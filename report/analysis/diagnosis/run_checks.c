@@ -1,5 +1,5 @@
 #include "report/analysis/diagnosis/checks.h"
-#include "report/analysis/units.h"
+#include "report/common/units.h"
 
 #include <math.h>
 #include <string.h>

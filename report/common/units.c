@@ -1,4 +1,4 @@
-#include "report/analysis/units.h"
+#include "report/common/units.h"
 
 #include <glib.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "report/analysis/diagnosis/models.h"
+#include "report/common/models.h"
 
 #include <glib.h>
 #include <string.h>
