@@ -102,11 +102,11 @@ ze_result_t rows_drain(struct rows *rows) {
     return result;
 }
 
-void rows_close(struct rows *rows) {
+bool rows_close(struct rows *rows) {
     if (rows->stream.handle)
         rows_drain(rows);
     if (rows->stream.behind)
         trace_count_loss("batches of counter rows", "they came faster than they could be read", 1);
     settle_drop(rows);
-    stream_close(&rows->stream);
+    return stream_close(&rows->stream);
 }

@@ -20,5 +20,5 @@ ze_result_t rows_open(struct rows *rows, ze_context_handle_t context, const stru
 /* Records what is waiting. A failure is counted as a loss. */
 ze_result_t rows_drain(struct rows *rows);
 
-/* Drains and closes. Accepts closed rows. */
-void rows_close(struct rows *rows);
+/* Drains and closes. Accepts closed rows. False as for stream_close(). */
+bool rows_close(struct rows *rows);

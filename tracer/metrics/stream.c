@@ -100,14 +100,15 @@ ze_result_t stream_drain(struct stream *stream, void (*take)(void *taker, const 
     return ZE_RESULT_SUCCESS;
 }
 
-void stream_close(struct stream *stream) {
+bool stream_close(struct stream *stream) {
     const int saved = errno;
     /* After a failure a counter streamer is still open, and a stall streamer is gone all the same. */
-    if (stream->handle && ze.zetMetricStreamerClose(stream->handle) != ZE_RESULT_SUCCESS &&
-        !is_for_stalls(stream))
-        ze.zetMetricStreamerClose(stream->handle);
+    const bool closed = !stream->handle || ze.zetMetricStreamerClose(stream->handle) == ZE_RESULT_SUCCESS ||
+                        is_for_stalls(stream) ||
+                        ze.zetMetricStreamerClose(stream->handle) == ZE_RESULT_SUCCESS;
     free(stream->raw);
     free(stream->values.values);
     *stream = (struct stream){0};
     errno = saved;
+    return closed;
 }

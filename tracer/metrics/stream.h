@@ -36,5 +36,5 @@ ze_result_t stream_open(struct stream *stream, ze_context_handle_t context, cons
 ze_result_t stream_drain(struct stream *stream, void (*take)(void *taker, const struct stream_batch *batch),
                          void *taker);
 
-/* Accepts a closed stream. */
-void stream_close(struct stream *stream);
+/* Accepts a closed stream. False if the driver keeps it open, and its group must stay active. */
+bool stream_close(struct stream *stream);

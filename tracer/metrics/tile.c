@@ -88,7 +88,7 @@ static bool is_ready(const struct tile *tile) {
 }
 
 static void publish_queried_groups(struct tile *tile, uint64_t now_ns) {
-    const bool usable = is_ready(tile) && now_ns >= tile->query_retry.due_ns;
+    const bool usable = is_ready(tile) && !tile->stuck_counters && now_ns >= tile->query_retry.due_ns;
     tile->queried_groups = usable ? tile->selection.queried_groups : 0;
 }
 
@@ -126,7 +126,7 @@ uint64_t tile_rest_ns(const struct tile *tile) {
 }
 
 static struct group *wanted_counters(const struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
-    if (!is_ready(tile))
+    if (!is_ready(tile) || tile->stuck_counters)
         return NULL;
     if (goal->holder == TRACE_HOLDER_QUERY && now_ns >= tile->query_retry.due_ns)
         return tile->selection.queried[goal->group];
@@ -141,6 +141,16 @@ static struct group *wanted_stalls(const struct tile *tile, const struct tile_go
                                                                                 : NULL;
 }
 
+static void close_rows(struct tile *tile) {
+    if (rows_close(&tile->rows))
+        return;
+    tile->stuck_counters = tile->active_counters;
+    const struct obstacle obstacle = {.cause = "the driver failed to close the counter streamer",
+                                      .remedy =
+                                          "to avoid the hand-over: --collect query, or --collect stream"};
+    complain(tile, "more counters", obstacle, false);
+}
+
 void tile_close_unwanted(struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
     const bool ends_rows = tile->rows.stream.handle && !wanted_counters(tile, goal, now_ns);
     const bool ends_stalls = tile->stalls.stream.handle && !wanted_stalls(tile, goal, now_ns);
@@ -148,7 +158,7 @@ void tile_close_unwanted(struct tile *tile, const struct tile_goal *goal, uint64
     if (ends_rows || ends_stalls)
         nanosleep(&(struct timespec){.tv_nsec = STREAM_LATENCY_NS}, NULL);
     if (ends_rows)
-        rows_close(&tile->rows);
+        close_rows(tile);
     if (ends_stalls)
         stalls_close(&tile->stalls);
 }
@@ -214,16 +224,17 @@ static void start_stalls(struct tile *tile, ze_result_t result, uint64_t now_ns)
 void tile_switch(struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
     if (tile_is_at(tile, goal, now_ns))
         return;
-    struct group *counters = wanted_counters(tile, goal, now_ns);
-    if (counters != tile->active_counters) {
-        rows_close(&tile->rows);
+    if (wanted_counters(tile, goal, now_ns) != tile->active_counters) {
+        close_rows(tile);
         tile->queried_group = -1;
     }
+    struct group *counters = wanted_counters(tile, goal, now_ns);
     tile->active_counters = counters;
     tile->active_stalls = wanted_stalls(tile, goal, now_ns);
     /* An activation replaces the whole set, so it names the stall group again, whose stream stays open. */
     errno = 0;
-    const ze_result_t result = group_activate(tile->context, tile->device, counters, tile->active_stalls);
+    const ze_result_t result = group_activate(
+        tile->context, tile->device, counters ? counters : tile->stuck_counters, tile->active_stalls);
     if (counters && !counters_run(tile))
         start_counters(tile, goal, result, now_ns);
     if (tile->active_stalls && !tile->stalls.stream.handle)

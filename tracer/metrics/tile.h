@@ -29,6 +29,8 @@ struct tile {
     bool enabled, loaded, hopeless, warned, held_by_stranger;
     struct selection selection;
     struct group *active_counters, *active_stalls;
+    struct group
+        *stuck_counters; /* their streamer could not be closed, so they stay active, and no others can be */
     struct rows rows;
     struct stalls stalls;
     struct retry election_retry, query_retry, stream_retry, stall_retry;

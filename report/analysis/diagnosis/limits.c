@@ -1,7 +1,7 @@
 #include "report/analysis/diagnosis/limits.h"
 
-#include "report/common/models.h"
 #include "report/analysis/figures.h"
+#include "report/common/models.h"
 
 #include <math.h>
 
