@@ -62,8 +62,14 @@ static void note_if_pending(ze_event_handle_t event, const char *function) {
         xe_ledger("blocked", "\"function\": \"%s\", \"caller\": \"%s\"", function, find_caller());
 }
 
+static bool is_counter_based(ze_event_handle_t event) {
+    ze_event_counter_based_flags_t flags = 0;
+    return real_event.pfnGetCounterBasedFlags(event, &flags) != ZE_RESULT_SUCCESS || flags != 0;
+}
+
 static ze_result_t query_status(ze_event_handle_t event) {
-    note_if_pending(event, "zeEventQueryStatus");
+    if (is_counter_based(event))
+        note_if_pending(event, "zeEventQueryStatus");
     return real_event.pfnQueryStatus(event);
 }
 
@@ -72,8 +78,9 @@ static ze_result_t query_timestamp(ze_event_handle_t event, ze_kernel_timestamp_
     return real_event.pfnQueryKernelTimestamp(event, timestamp);
 }
 
+/* Any wait acts on the failed assertions of all kernels, so only a counter-based event is polled by one. */
 static ze_result_t synchronize(ze_event_handle_t event, uint64_t timeout_ns) {
-    if (timeout_ns > 0)
+    if (timeout_ns > 0 || !is_counter_based(event))
         note_if_pending(event, "zeEventHostSynchronize");
     return real_event.pfnHostSynchronize(event, timeout_ns);
 }

@@ -34,7 +34,7 @@ struct module {
 
 _Atomic bool modules_keep_binaries;
 static struct handle_map modules;
-static struct variant left_out;
+static struct variant left_out = {.prints = true};
 static _Atomic uint32_t unload_count;
 
 typedef ze_result_t (*bytes_getter)(void *handle, size_t *size_bytes, uint8_t *bytes);
@@ -83,15 +83,15 @@ static void store_binaries(struct module *module) {
 /* No call says whether a kernel prints, but the binary's .ze_info section does. */
 static void inspect(struct module *module) {
     static const char argument[] = "printf_buffer", attribute[] = "has_printf_calls";
-    size_t size_bytes;
-    uint8_t *bytes =
-        module->inspected ? NULL : fetch(get_native_binary, (void *)module->entry.handle, &size_bytes);
+    if (module->inspected)
+        return;
     module->inspected = true;
-    if (bytes) {
+    size_t size_bytes;
+    uint8_t *bytes = fetch(get_native_binary, (void *)module->entry.handle, &size_bytes);
+    if (bytes)
         module->content_hash = trace_hash(bytes, size_bytes);
-        module->prints = memmem(bytes, size_bytes, argument, strlen(argument)) ||
-                         memmem(bytes, size_bytes, attribute, strlen(attribute));
-    }
+    module->prints |= !bytes || memmem(bytes, size_bytes, argument, strlen(argument)) ||
+                      memmem(bytes, size_bytes, attribute, strlen(attribute));
     free(bytes);
 }
 
@@ -249,9 +249,18 @@ ZE_CALLBACK(before_link, ze_module_dynamic_link_params_t) {
     activity_begin(call);
 }
 
+/* A kernel may now print through a function of another module. */
 ZE_CALLBACK(after_link, ze_module_dynamic_link_params_t) {
     ZE_CALLBACK_GUARD();
     activity_end(call, TRACE_ACTIVITY_COMPILING);
+    for (uint32_t i = 0; result == ZE_RESULT_SUCCESS && i < *params->pnumModules; i++) {
+        struct module *module = handle_map_find(&modules, (*params->pphModules)[i]);
+        if (!module)
+            continue;
+        pthread_mutex_lock(&module->lock);
+        module->prints |= *params->pnumModules > 1;
+        pthread_mutex_unlock(&module->lock);
+    }
 }
 
 ZE_CALLBACK(before_destroy, ze_module_destroy_params_t) {

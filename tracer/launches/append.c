@@ -98,8 +98,7 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     launch->event = NULL;
     launch->timer = NULL;
     launch->borrows = NULL;
-    launch->poll_has_effects =
-        append->kernel.variant ? append->kernel.variant->prints : list->offloads_copies;
+    launch->prints = append->kernel.variant && append->kernel.variant->prints;
     note_waits(list, call->wait_count);
     choose_event(append);
     if (list->recording)

@@ -122,12 +122,20 @@ static bool handle_failed_poll(struct queue *queue, struct launch *launch, ze_re
     return true;
 }
 
+/* A borrowed event is never counter-based, since the list that signals it is out of order or regular. */
+static ze_result_t poll_event(const struct launch *launch) {
+    return launch->timer ? timer_poll(launch->timer) : ze.zeEventQueryStatus(launch->event);
+}
+
 static bool try_event(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
     if (launch->borrows && *launch->borrows > 0)
         return false; /* the waiter collects it */
-    ze_result_t result = known_finished ? ZE_RESULT_SUCCESS : timer_poll(launch->event);
+    ze_result_t result = known_finished ? ZE_RESULT_SUCCESS : poll_event(launch);
     if (result != ZE_RESULT_SUCCESS)
         return handle_failed_poll(queue, launch, result);
+    /* Only a wait prints the kernel's output and unties the timer from it. A reset does not. */
+    if (launch->prints && launch->timer)
+        ze.zeEventHostSynchronize(launch->event, 0);
     ze_kernel_timestamp_result_t times;
     if (launch->unrecorded)
         retire(queue, launch, true);

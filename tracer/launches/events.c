@@ -194,7 +194,7 @@ void event_wait_ends(struct event *event) {
 struct timer *event_status_stand_in(ze_event_handle_t handle) {
     struct event *event = find_linked(handle);
     struct timer_pool *pool = event ? read_link(event, false).stand_ins : NULL;
-    return pool && timer_poll(handle) == ZE_RESULT_NOT_READY ? timers_take(pool, 1) : NULL;
+    return pool && ze.zeEventHostSynchronize(handle, 0) == ZE_RESULT_NOT_READY ? timers_take(pool, 1) : NULL;
 }
 
 void event_waited(ze_event_handle_t handle) {

@@ -17,10 +17,7 @@ struct launch {
     bool owns_token;                 /* else its recording does */
     bool unrecorded;                 /* followed only to get its timer back */
     const _Atomic uint32_t *borrows; /* if it does: how many of the program's threads wait for `event` */
-    /* A successful poll would do more than tell (EventImp::hostSynchronize): print a kernel's output and
-     * empty a buffer that the next launch may be using, or, after an offloaded copy, wait for the compute
-     * engine. */
-    bool poll_has_effects;
+    bool prints;                     /* ending it may print its kernel's output */
     bool submit_dropped;
     uint8_t failed_polls;
     uint32_t copy_index;
@@ -72,7 +69,7 @@ struct queue {
 };
 
 static inline struct launch **queue_chain_of(struct queue *queue, const struct launch *launch) {
-    return launch->borrows || launch->poll_has_effects ? &queue->foreground : &queue->anywhere;
+    return launch->borrows || launch->prints ? &queue->foreground : &queue->anywhere;
 }
 
 /* NULL if there is no memory. */
@@ -105,8 +102,8 @@ struct launch_ref queue_submit(struct queue *queue, const struct launch *submitt
 /* Gives the driver's answer for a launch that was submitted ahead of it. */
 void queue_accept(struct launch_ref ref, bool accepted);
 
-/* A poll changes an event without a lock (EventImp::handleSuccessfulHostSynchronization) and may have other
- * effects, so some launches are collected only when the program itself has waited. */
+/* A poll changes an event without a lock (EventImp::handleSuccessfulHostSynchronization), and output must
+ * not appear early, so some launches are collected only when the program itself has waited. */
 enum collector {
     COLLECT_QUIETLY,
     COLLECT_ALL,

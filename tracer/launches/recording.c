@@ -84,7 +84,7 @@ static void let_tail_pass(const struct recording *recording) {
     if (!recording->tail || recording->timers == TIMERS_CLEAR)
         return;
     uint64_t deadline_ns = trace_now_ns() + SNAPSHOT_PATIENCE_NS;
-    while (timer_poll(recording->tail->event) == ZE_RESULT_NOT_READY && trace_now_ns() < deadline_ns)
+    while (timer_poll(recording->tail) == ZE_RESULT_NOT_READY && trace_now_ns() < deadline_ns)
         nanosleep(&(struct timespec){.tv_nsec = SNAPSHOT_POLL_NS}, NULL);
 }
 
@@ -176,7 +176,7 @@ static bool collect_last_execution(struct recording *recording) {
 static bool reset_timers_on_host(struct recording *recording) {
     if (recording->last_gate && snapshot_poll(recording->last_gate) != SNAPSHOT_TAKEN)
         return false;
-    if (recording->in_order && (!recording->tail || timer_poll(recording->tail->event) != ZE_RESULT_SUCCESS))
+    if (recording->in_order && (!recording->tail || timer_poll(recording->tail) != ZE_RESULT_SUCCESS))
         return false;
     bool reset = !recording->tail || ze.zeEventHostReset(recording->tail->event) == ZE_RESULT_SUCCESS;
     for (uint32_t i = 0; reset && i < recording->count; i++)
@@ -298,7 +298,7 @@ static void describe(struct launch *launch, const struct command *command, const
     launch->submit.queried = command->token != NULL;
     launch->token = command->token;
     launch->unrecorded = command->shape == 0;
-    launch->poll_has_effects = command->kernel.variant && command->kernel.variant->prints;
+    launch->prints = command->kernel.variant && command->kernel.variant->prints;
     launch->why_untimed = has_timer(command) ? why_untimed : command->why_untimed;
     launch->timer = has_timer(command) && !why_untimed ? timer_hold(command->timer) : NULL;
     launch->event = launch->timer ? launch->timer->event : launch->borrows ? command->signal : NULL;

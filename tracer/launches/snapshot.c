@@ -115,7 +115,7 @@ bool snapshot_rearm(struct snapshot *snapshot, const struct engine *engine) {
 enum snapshot_state snapshot_poll(struct snapshot *snapshot) {
     if (snapshot->state == SNAPSHOT_PENDING && snapshot->placed) {
         pthread_mutex_lock(&snapshot->poll_lock);
-        if (snapshot->state == SNAPSHOT_PENDING && timer_poll(snapshot->taken->event) == ZE_RESULT_SUCCESS)
+        if (snapshot->state == SNAPSHOT_PENDING && timer_poll(snapshot->taken) == ZE_RESULT_SUCCESS)
             snapshot->state = SNAPSHOT_TAKEN;
         pthread_mutex_unlock(&snapshot->poll_lock);
     }

@@ -48,13 +48,13 @@ struct timer_pool *timer_pool_get(ze_context_handle_t context, struct ze_device 
  * has ever been given its reset (Event::disableImplicitCounterBasedMode). A plain event costs less to append
  * and to reset, and lets the driver skip the barrier that signals a swapped event. The list is never
  * executed. */
-static void keep_plain(const struct timer_pool *pool, const struct block *block) {
+static void keep_plain(const struct timer_pool *pool, struct block *block) {
     const ze_command_list_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC};
     ze_command_list_handle_t list;
     if (ze.zeCommandListCreate(pool->context, pool->device->handle, &description, &list) != ZE_RESULT_SUCCESS)
         return;
-    for (uint32_t i = 0; i < block->created; i++)
-        ze.zeCommandListAppendEventReset(list, block->timers[i].event);
+    for (struct timer *timer = block->timers; timer < block->timers + block->created; timer++)
+        timer->plain = ze.zeCommandListAppendEventReset(list, timer->event) == ZE_RESULT_SUCCESS;
     ze.zeCommandListDestroy(list);
 }
 

@@ -13,6 +13,7 @@ struct timer_pool;
 struct timer {
     ze_event_handle_t event;
     _Atomic uint32_t references;
+    bool plain; /* the driver will never make it counter-based */
     struct timer_pool *pool;
     struct timer *next; /* while it is spare */
 };
@@ -44,10 +45,12 @@ bool timer_drop(struct timer *timer);
 /* The same, and returns a spare timer to its pool. Takes NULL. */
 void timer_release(struct timer *timer);
 
-/* Never blocks, unlike a status or timestamp query, which spins for seconds on a pending counter-based event
- * (EventImp::synchronizeTimestampCompletionWithTimeout). */
-static inline ze_result_t timer_poll(ze_event_handle_t event) {
-    return ze.zeEventHostSynchronize(event, 0);
+/* A status query spins for seconds on a pending counter-based event
+ * (EventImp::synchronizeTimestampCompletionWithTimeout), but otherwise only tells. Even with no timeout, a
+ * wait does more (EventImp::hostSynchronize): it prints what kernels have written, aborts if any has failed
+ * an assertion, and after an offloaded copy waits for the compute engine. */
+static inline ze_result_t timer_poll(const struct timer *timer) {
+    return timer->plain ? ze.zeEventQueryStatus(timer->event) : ze.zeEventHostSynchronize(timer->event, 0);
 }
 
 ze_context_handle_t timer_pool_context(const struct timer_pool *pool);

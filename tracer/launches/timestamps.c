@@ -46,7 +46,7 @@ static void shift(ze_synchronized_timestamp_data_ext_t *host, ze_kernel_timestam
  * plain query refreshes (EventImp::assignKernelEventCompletionData). */
 static void refresh_times(ze_event_handle_t event) {
     struct timer *timer = event_timer_for_host(event);
-    if (timer && timer_poll(event) == ZE_RESULT_SUCCESS)
+    if (timer && ze.zeEventQueryStatus(event) == ZE_RESULT_SUCCESS)
         ze.zeEventQueryKernelTimestamp(event, &(ze_kernel_timestamp_result_t){0});
     timer_release(timer);
 }

@@ -24,7 +24,7 @@
     X(zeCommandListAppendLaunchKernel) X(zeCommandListAppendMemoryCopy) X(zeCommandListAppendMemoryFill) \
     X(zeCommandListAppendWriteGlobalTimestamp) X(zeCommandListIsGraphCaptureEnabledExt) \
     X(zeCommandListGetGraphExt) X(zeCommandListImmediateAppendCommandListsExp) X(zeEventPoolCreate) X(zeEventPoolDestroy) X(zeEventCreate) \
-    X(zeEventDestroy) X(zeEventHostSynchronize) X(zeEventHostReset) X(zeEventHostSignal) \
+    X(zeEventDestroy) X(zeEventHostSynchronize) X(zeEventHostReset) X(zeEventHostSignal) X(zeEventQueryStatus) \
     X(zeEventQueryKernelTimestamp) X(zeEventQueryTimestampsExp) X(zeEventQueryKernelTimestampsExt) \
     X(zeMemAllocHost) X(zeMemAllocDevice) X(zeMemAllocShared) X(zeMemFree) X(zeMemGetAllocProperties) \
     X(zeModuleCreate) X(zeModuleDestroy) X(zeModuleGetNativeBinary) X(zeKernelCreate) X(zeKernelDestroy) \

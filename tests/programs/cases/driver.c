@@ -2,10 +2,12 @@
 #include "tests/programs/cases/case.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #define SHARED_BYTES (2 << 20)
 #define CLOCK_SLACK_NS 1000000000
+#define MORE_THAN_SPARE_TIMERS 40
 
 CASE(status_of_a_pending_event_is_told_at_once, .alpha = 1) {
     ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
@@ -82,4 +84,41 @@ CASE(overlapping_executions_migrate_what_kernels_reach_indirectly, .alpha = 2) {
     wait_queue(queue);
     printf("migrated %d %d\n", first, second);
     REQUIRE(first == second);
+}
+
+/* Sends the standard output to a file for as long as `work` takes, and returns whether a kernel printed. */
+static bool prints(const struct gpu *gpu, ze_command_list_handle_t list,
+                   void (*work)(const struct gpu *, ze_command_list_handle_t)) {
+    FILE *file = tmpfile();
+    int original = dup(STDOUT_FILENO);
+    REQUIRE(file && fflush(stdout) == 0 && dup2(fileno(file), STDOUT_FILENO) >= 0);
+    work(gpu, list);
+    REQUIRE(fflush(stdout) == 0 && dup2(original, STDOUT_FILENO) >= 0);
+    close(original);
+    rewind(file);
+    bool printed = false;
+    for (char line[256]; fgets(line, sizeof line, file);)
+        printed |= strstr(line, "hello") != NULL;
+    fclose(file);
+    return printed;
+}
+
+static void launch_and_wait_often(const struct gpu *gpu, ze_command_list_handle_t list) {
+    ze_event_handle_t event = gpu_event(gpu, EVENT_COUNTER);
+    for (int i = 0; i < MORE_THAN_SPARE_TIMERS; i++) {
+        launch(list, gpu->alpha, event);
+        wait_event(event);
+    }
+}
+
+CASE(wait_for_one_kernel_prints_nothing_of_another, .alpha = MORE_THAN_SPARE_TIMERS, .greet = 2) {
+    ze_kernel_handle_t greet = gpu_kernel(gpu, "greet");
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER),
+                             other = gpu_immediate(gpu, LIST_IN_ORDER);
+    launch(list, greet, NULL);
+    wait_list(gpu, list);
+    launch(other, greet, NULL);
+    linger();
+    REQUIRE(!prints(gpu, list, launch_and_wait_often));
+    wait_list(gpu, other);
 }
