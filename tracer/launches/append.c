@@ -196,6 +196,23 @@ static bool signal_will_do(const struct append *append) {
            !event_wants_host_times(append->event);
 }
 
+/* After a barrier on an out-of-order immediate list, a copy that the driver makes on the host waits for the
+ * whole list (CommandListCoreFamilyImmediate::performCpuMemcpy), which may be waiting for the host. The other
+ * two ways order the event just as well, unless part of the work is offloaded to a second engine. */
+static ze_result_t signal_behind_all(const struct append *append) {
+    const struct list *list = append->list;
+    bool may_copy_on_host =
+        list->queue && !(list->engine.device->properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED);
+    if (may_copy_on_host && !list->in_order && !list->offloads_copies && !may_be_recorded(list)) {
+        if (!(list->queue->flags & TRACE_QUEUE_COPY_ONLY))
+            return ze.zeCommandListAppendMemoryRangesBarrier(list->handle, 0, &(size_t){0},
+                                                             &(const void *){0}, append->signal, 0, NULL);
+        if (!event_wants_host_times(append->event))
+            return ze.zeCommandListAppendSignalEvent(list->handle, append->signal);
+    }
+    return ze.zeCommandListAppendBarrier(list->handle, append->signal, 0, NULL);
+}
+
 /* Signals the program's event after the command. It must not wait for the timer, which the host resets as
  * soon as it sees it signalled. The program would hang without this signal, hence the second way. */
 static void forward_signal(const struct append *append) {
@@ -204,7 +221,7 @@ static void forward_signal(const struct append *append) {
         if (signal_will_do(append) &&
             ze.zeCommandListAppendSignalEvent(list, append->signal) == ZE_RESULT_SUCCESS)
             return;
-        ze_result_t result = ze.zeCommandListAppendBarrier(list, append->signal, 0, NULL);
+        ze_result_t result = signal_behind_all(append);
         if (result == ZE_RESULT_SUCCESS || result == ZE_RESULT_ERROR_DEVICE_LOST)
             return;
     }

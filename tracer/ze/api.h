@@ -20,6 +20,7 @@
     X(zeCommandQueueSynchronize) X(zeCommandListCreate) X(zeCommandListCreateImmediate) \
     X(zeCommandListDestroy) X(zeCommandListClose) X(zeCommandListReset) X(zeCommandListHostSynchronize) \
     X(zeCommandListAppendBarrier) X(zeCommandListAppendSignalEvent) X(zeCommandListAppendWaitOnEvents) \
+    X(zeCommandListAppendMemoryRangesBarrier) \
     X(zeCommandListAppendEventReset) X(zeCommandListAppendQueryKernelTimestamps) \
     X(zeCommandListAppendLaunchKernel) X(zeCommandListAppendMemoryCopy) X(zeCommandListAppendMemoryFill) \
     X(zeCommandListAppendWriteGlobalTimestamp) X(zeCommandListIsGraphCaptureEnabledExt) \

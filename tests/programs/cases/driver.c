@@ -122,3 +122,20 @@ CASE(wait_for_one_kernel_prints_nothing_of_another, .alpha = MORE_THAN_SPARE_TIM
     REQUIRE(!prints(gpu, list, launch_and_wait_often));
     wait_list(gpu, other);
 }
+
+/* The driver makes such a copy on the host, and first waits for the list if that has had a barrier. */
+CASE(small_copy_does_not_wait_for_earlier_commands, .alpha = 1, .transfers = 3) {
+    char bytes[64] = {0};
+    void *memory = gpu_device_memory(gpu, 2 * sizeof bytes), *rest = (char *)memory + sizeof bytes;
+    for (unsigned flags = 0; flags <= LIST_COPY_ONLY; flags += LIST_COPY_ONLY) {
+        ze_command_list_handle_t list = gpu_immediate(gpu, flags);
+        ze_event_handle_t gate = gpu_event(gpu, 0), event = gpu_event(gpu, EVENT_DEVICE_ONLY);
+        if (flags)
+            ZE(zeCommandListAppendMemoryFill(list, rest, "", 1, sizeof bytes, event, 1, &gate));
+        else
+            launch_after(list, gpu->alpha, event, gate);
+        ZE(zeCommandListAppendMemoryCopy(list, memory, bytes, sizeof bytes, NULL, 0, NULL));
+        gate_open(gate);
+        wait_list(gpu, list);
+    }
+}
