@@ -244,6 +244,11 @@ struct timer *event_timer_for_host(ze_event_handle_t handle) {
     return NULL;
 }
 
+bool event_is_counter_based(ze_event_handle_t handle) {
+    const struct event *event = handle_map_find(&events, handle);
+    return event && event->traits.counter_based;
+}
+
 void event_add_counter_based(ze_event_handle_t handle, ze_event_counter_based_flags_t flags) {
     remove_event(handle);
     add_event(handle, counter_based_traits(flags & ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE,

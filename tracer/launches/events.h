@@ -56,6 +56,9 @@ void event_waited(ze_event_handle_t handle);
 struct timer *event_timer_for_host(ze_event_handle_t handle);
 struct timer *event_timer_for_list(ze_event_handle_t handle, const struct list *list);
 
+/* Whether the program created it so. */
+bool event_is_counter_based(ze_event_handle_t handle);
+
 /* Notes a counter-based event that comes from no pool. */
 void event_add_counter_based(ze_event_handle_t handle, ze_event_counter_based_flags_t flags);
 

@@ -82,37 +82,59 @@ ZE_CALLBACK(after_query_synchronized, ze_event_query_kernel_timestamps_ext_param
     timer_release(timer);
 }
 
-/* The program's array, and what the driver sees in its place. */
+/* The program's arguments, and the arrays that the driver sees in their place. */
 struct substitution {
-    ze_event_handle_t *original;
-    ze_event_handle_t events[];
+    ze_event_handle_t *program_events, *program_waits;
+    uint32_t program_wait_count;
+    ze_event_handle_t handles[]; /* the events, then the waits */
 };
+
+/* The driver makes the query wait for a counter-based event by itself, but not for the timer that replaces
+ * one (CommandListCoreFamily::appendQueryKernelTimestamps). In a capture a further wait could join lists. */
+static struct substitution *substitute(struct list *list,
+                                       ze_command_list_append_query_kernel_timestamps_params_t *params) {
+    size_t count = *params->pnumEvents, wait_count = *params->pnumWaitEvents;
+    if (!*params->pphEvents || (wait_count > 0 && !*params->pphWaitEvents))
+        return NULL;
+    struct substitution *substitution =
+        malloc(sizeof *substitution + (2 * count + wait_count) * sizeof(ze_event_handle_t));
+    if (!substitution)
+        return NULL;
+    *substitution =
+        (struct substitution){*params->pphEvents, *params->pphWaitEvents, *params->pnumWaitEvents};
+    ze_event_handle_t *events = substitution->handles, *waits = events + count;
+    for (size_t i = 0; i < wait_count; i++)
+        waits[i] = substitution->program_waits[i];
+    for (size_t i = 0; i < count; i++) {
+        ze_event_handle_t event = substitution->program_events[i];
+        struct timer *timer = event_timer_for_list(event, list);
+        events[i] = timer ? timer->event : event;
+        if (timer)
+            list_keep_timer(list, timer);
+        if (timer && launches_control.capture_count == 0 && event_is_counter_based(event))
+            waits[(*params->pnumWaitEvents)++] = event;
+    }
+    *params->pphEvents = events;
+    if (*params->pnumWaitEvents > 0)
+        *params->pphWaitEvents = waits;
+    return substitution;
+}
 
 ZE_CALLBACK(before_query_on_device, ze_command_list_append_query_kernel_timestamps_params_t) {
     ZE_CALLBACK_GUARD();
     struct list *list = list_find(*params->phCommandList);
-    uint32_t count = *params->pnumEvents;
-    struct substitution *substitution =
-        list && *params->pphEvents ? malloc(sizeof *substitution + count * sizeof(ze_event_handle_t)) : NULL;
-    if (substitution) {
-        substitution->original = *params->pphEvents;
-        for (uint32_t i = 0; i < count; i++) {
-            struct timer *timer = event_timer_for_list(substitution->original[i], list);
-            substitution->events[i] = timer ? timer->event : substitution->original[i];
-            if (timer)
-                list_keep_timer(list, timer);
-        }
-        *params->pphEvents = substitution->events;
-    }
-    *call = substitution;
+    *call = list ? substitute(list, params) : NULL;
     append_pass(list, *params->phSignalEvent, 1);
 }
 
 ZE_CALLBACK(after_query_on_device, ze_command_list_append_query_kernel_timestamps_params_t) {
     ZE_CALLBACK_GUARD();
     struct substitution *substitution = *call;
-    if (substitution)
-        *params->pphEvents = substitution->original;
+    if (!substitution)
+        return;
+    *params->pphEvents = substitution->program_events;
+    *params->pphWaitEvents = substitution->program_waits;
+    *params->pnumWaitEvents = substitution->program_wait_count;
     free(substitution);
 }
 

@@ -139,3 +139,17 @@ CASE(small_copy_does_not_wait_for_earlier_commands, .alpha = 1, .transfers = 3) 
         wait_list(gpu, list);
     }
 }
+
+CASE(timestamp_query_on_the_device_waits_for_a_counter_event, .alpha = 1) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER),
+                             reader = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_event_handle_t event = gpu_event(gpu, EVENT_TIMESTAMP | EVENT_COUNTER), gate = gate_close(gpu, list);
+    ze_kernel_timestamp_result_t *times = gpu_host_memory(gpu, sizeof *times);
+    launch(list, gpu->alpha, event);
+    ZE(zeCommandListAppendQueryKernelTimestamps(reader, 1, &event, times, NULL, NULL, 0, NULL));
+    linger();
+    gate_open(gate);
+    wait_list(gpu, reader);
+    wait_list(gpu, list);
+    print_own_ticks(gpu, "alpha", times->global);
+}
