@@ -196,6 +196,7 @@ static const struct named_function named_functions[] = {
     {"zeIntelKernelGetBinaryExp", zeKernelGetBinaryExp},
     NAMED(zexCounterBasedEventCreate),
     NAMED(zexCounterBasedEventCreate2),
+    NAMED(zexEventGetDeviceAddress),
     {"zexCounterBasedEventGetIpcHandle", zeEventCounterBasedGetIpcHandle},
     {"zexCounterBasedEventOpenIpcHandle", zeEventCounterBasedOpenIpcHandle},
     {"zexCounterBasedEventCloseIpcHandle", zeEventCounterBasedCloseIpcHandle},

@@ -3,6 +3,7 @@
 #include "tracer/launches/commands.h"
 #include "tracer/launches/events.h"
 #include "tracer/launches/graphs.h"
+#include "tracer/launches/pools.h"
 
 /* clang-format off */
 #define WRAPPED(X) \
@@ -155,6 +156,9 @@ ZE_CALLBACK(after_lookup, ze_driver_get_extension_function_address_params_t) {
     ZE_CALLBACK_GUARD();
     if (result != ZE_RESULT_SUCCESS)
         return;
+    /* It refuses a pool event that has timestamps (Event::counterBasedGetDeviceAddress). */
+    if (strcmp(*params->pname, "zexEventGetDeviceAddress") == 0)
+        pools_stop_upgrading();
     void **function = *params->pppFunctionAddress;
     for (size_t i = 0; *function && i < sizeof wrapped / sizeof *wrapped; i++) {
         if (strcmp(wrapped[i].name, *params->pname) != 0)

@@ -13,6 +13,11 @@ struct pool {
 
 _Atomic bool pools_reset_on_device;
 static struct handle_map pools;
+static _Atomic bool upgrades_stopped;
+
+void pools_stop_upgrading(void) {
+    upgrades_stopped = true;
+}
 
 const struct event_traits *pool_traits(ze_event_pool_handle_t handle) {
     const struct pool *pool = handle_map_find(&pools, handle);
@@ -43,7 +48,7 @@ ZE_CALLBACK(before_pool_create, ze_event_pool_create_params_t) {
     ZE_CALLBACK_GUARD();
     const ze_event_pool_desc_t *description = *params->pdesc;
     if (!description || !is_plain(description) || (description->flags & TIMESTAMP_FLAGS) ||
-        launches_control.paused || launches_control.time_one_in > 1)
+        launches_control.paused || launches_control.time_one_in > 1 || upgrades_stopped)
         return;
     upgraded_description = *description;
     upgraded_description.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;

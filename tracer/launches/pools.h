@@ -17,6 +17,9 @@ struct event_traits {
  */
 extern _Atomic bool pools_reset_on_device;
 
+/* Adds timestamps to no further pool. */
+void pools_stop_upgrading(void);
+
 /* NULL for a pool that came by IPC, or could not be followed. */
 const struct event_traits *pool_traits(ze_event_pool_handle_t handle);
 void pool_remove(ze_event_pool_handle_t handle);

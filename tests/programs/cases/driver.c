@@ -153,3 +153,13 @@ CASE(timestamp_query_on_the_device_waits_for_a_counter_event, .alpha = 1) {
     wait_list(gpu, list);
     print_own_ticks(gpu, "alpha", times->global);
 }
+
+CASE(event_without_timestamps_has_a_device_address, .alpha = 1) {
+    ze_result_t (*get_address)(ze_event_handle_t, uint64_t *, uint64_t *) =
+        gpu_extension(gpu, "zexEventGetDeviceAddress");
+    ze_event_handle_t event = gpu_event(gpu, 0);
+    uint64_t value, address;
+    ZE(get_address(event, &value, &address));
+    launch(gpu_immediate(gpu, 0), gpu->alpha, event);
+    wait_event(event);
+}

@@ -260,6 +260,19 @@ ze_result_t zexCounterBasedEventCreate(ze_context_handle_t context, ze_device_ha
     return create_from_description(context, device, &counting, event);
 }
 
+/* A pool event with timestamps has no one value that says that it is signalled. */
+ze_result_t zexEventGetDeviceAddress(ze_event_handle_t handle, uint64_t *completion, uint64_t *address) {
+    ENTER();
+    FIND(event, handle);
+    if (event_is_counter_based(event))
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    if (event->timestamps)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    *completion = true;
+    *address = (uintptr_t)&event->slot->done;
+    return ZE_RESULT_SUCCESS;
+}
+
 ze_result_t zeEventDestroy(ze_event_handle_t hEvent) {
     ENTER_HOT();
     FIND(event, hEvent);

@@ -15,6 +15,7 @@ ze_result_t zexCounterBasedEventCreate2(ze_context_handle_t context, ze_device_h
 ze_result_t zexCounterBasedEventCreate(ze_context_handle_t context, ze_device_handle_t device,
                                        uint64_t *device_address, uint64_t *host_address, uint64_t completion,
                                        const ze_event_desc_t *desc, ze_event_handle_t *event);
+ze_result_t zexEventGetDeviceAddress(ze_event_handle_t handle, uint64_t *completion, uint64_t *address);
 
 ze_result_t zexCommandListAppendMemoryCopyWithParameters(ze_command_list_handle_t list, void *to,
                                                          const void *from, size_t size_bytes,
