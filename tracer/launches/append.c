@@ -36,6 +36,12 @@ void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_coun
     }
 }
 
+void append_ordering(struct list *list, ze_event_handle_t signal, uint32_t wait_count) {
+    if (list)
+        list->mutable_id = 0;
+    append_pass(list, signal, wait_count);
+}
+
 void append_unwanted(struct list *list, const struct append_call *call) {
     if (!list && !launches_control.paused)
         trace_count_loss("commands", "their list could not be followed", 1);
@@ -260,6 +266,7 @@ static void discard(struct append *append) {
         queue_accept(append->ref, false);
         return;
     }
+    append->list->mutable_id = 0;
     timer_release(append->launch.timer);
     if (append->launch.token)
         launches_control.hooks->released(append->launch.token);

@@ -30,7 +30,10 @@ static inline bool append_ignored(const struct list *list, const struct append_c
 /* For an append that is not wanted, or does no work that we time. */
 void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_count);
 
-/* The same, and counts the command as lost if its list is unknown. */
+/* The same for a barrier or a wait, which takes the id that a mutable list has given out last. */
+void append_ordering(struct list *list, ze_event_handle_t signal, uint32_t wait_count);
+
+/* As append_pass(), and counts the command as lost if its list is unknown. */
 void append_unwanted(struct list *list, const struct append_call *call);
 
 /* Each returns what append_end() needs, or NULL if it needs no call. */

@@ -9,10 +9,10 @@
     X(WaitExternalSemaphoreExt, wait_external_semaphore_ext)
 /* clang-format on */
 
-#define DEFINE_PROLOGUE(function, name)                                                                  \
-    ZE_CALLBACK(before_##name, ze_command_list_append_##name##_params_t) {                               \
-        ZE_CALLBACK_GUARD();                                                                             \
-        append_pass(list_find(*params->phCommandList), *params->phSignalEvent, *params->pnumWaitEvents); \
+#define DEFINE_PROLOGUE(function, name)                                                                      \
+    ZE_CALLBACK(before_##name, ze_command_list_append_##name##_params_t) {                                   \
+        ZE_CALLBACK_GUARD();                                                                                 \
+        append_ordering(list_find(*params->phCommandList), *params->phSignalEvent, *params->pnumWaitEvents); \
     }
 SIGNALLING_APPENDS(DEFINE_PROLOGUE)
 
@@ -23,7 +23,7 @@ ZE_CALLBACK(before_signal, ze_command_list_append_signal_event_params_t) {
 
 ZE_CALLBACK(before_wait, ze_command_list_append_wait_on_events_params_t) {
     ZE_CALLBACK_GUARD();
-    append_pass(list_find(*params->phCommandList), NULL, *params->pnumEvents);
+    append_ordering(list_find(*params->phCommandList), NULL, *params->pnumEvents);
 }
 
 void signals_register(const struct ze_tracer *tracer) {

@@ -124,7 +124,7 @@ ZE_CALLBACK(before_query_on_device, ze_command_list_append_query_kernel_timestam
     ZE_CALLBACK_GUARD();
     struct list *list = list_find(*params->phCommandList);
     *call = list ? substitute(list, params) : NULL;
-    append_pass(list, *params->phSignalEvent, 1);
+    append_ordering(list, *params->phSignalEvent, 1);
 }
 
 ZE_CALLBACK(after_query_on_device, ze_command_list_append_query_kernel_timestamps_params_t) {

@@ -222,6 +222,20 @@ CASE(list_is_timed_after_its_signal_event_is_mutated, .alpha = 2, .loader_minor 
     REQUIRE(zeEventQueryStatus(first) == ZE_RESULT_NOT_READY);
 }
 
+CASE(command_id_of_a_barrier_does_not_pass_to_the_next_launch, .alpha = 2, .loader_minor = 16) {
+    ze_command_list_handle_t list = gpu_list(gpu, LIST_MUTABLE);
+    ze_event_handle_t open = gpu_event(gpu, 0);
+    ZE(zeEventHostSignal(open));
+    next_command(list, 0);
+    ZE(zeCommandListAppendBarrier(list, NULL, 1, &open));
+    launch(list, gpu->alpha, gpu_event(gpu, EVENT_DEVICE_ONLY));
+    next_command(list, 0);
+    ZE(zeCommandListAppendWaitOnEvents(list, 1, &open));
+    launch(list, gpu->alpha, gpu_event(gpu, EVENT_DEVICE_ONLY));
+    ZE(zeCommandListClose(list));
+    run_list(gpu, list);
+}
+
 CASE(mutated_kernel_is_timed_under_its_own_name, .alpha = 1, .beta = 2, .loader_minor = 18) {
     ze_command_list_handle_t list = gpu_list(gpu, LIST_MUTABLE);
     ze_kernel_handle_t kernels[] = {gpu->alpha, gpu->beta};
