@@ -122,5 +122,6 @@ def test_zsh_completes_commands_options_and_choices(package, tmp_path, typed, co
         zpty -w shell 'path=($prefix/bin $path)'
         zpty -w shell $'zeprof {typed}\\t\\C-aecho \\C-e >line; exit'
         zpty -r shell"""
-    sh('TERM=dumb EDITOR=emacs VISUAL=emacs timeout 60 zsh -fc "$script" || true', tmp_path, script=script, prefix=package)
+    sh('TERM=dumb EDITOR=emacs VISUAL=emacs timeout 60 zsh -fc "$script" || true', tmp_path,
+       script=script, prefix=package)
     assert (tmp_path / "line").read_text().split()[-1] == completed

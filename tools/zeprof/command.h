@@ -17,10 +17,11 @@ struct command {
 };
 
 /* In the order of `zeprof --help`. */
-#define COMMANDS(X)                                                                                     \
-    X(record)                                                                                           \
-    X(report) X(stalls) X(export) X(diff) X(import) X(merge) X(top) X(monitor) X(ctl) X(list) X(doctor) \
-        X(sim)
+/* clang-format off */
+#define COMMANDS(X) \
+    X(record) X(report) X(stalls) X(export) X(diff) X(import) X(merge) X(top) X(monitor) X(ctl) X(list) \
+    X(doctor) X(sim)
+/* clang-format on */
 
 #define DECLARE_COMMAND(name) extern const struct command name##_command;
 COMMANDS(DECLARE_COMMAND)
