@@ -72,7 +72,7 @@ VALIDATION = {"ZE_ENABLE_VALIDATION_LAYER": 1, "ZE_ENABLE_PARAMETER_VALIDATION":
 ])
 def test_all_cases_in_one_process(lab, bed, loader_minor, collect, env):
     cases = [case for case in CASES.values() if case["loader_minor"] <= loader_minor and not case["by_device"]
-             and (bed.device == "bmg" or not case["images"])]
+             and not case["alone"] and (bed.device == "bmg" or not case["images"])]
     run = lab.record([RUN_CASE, *(case["name"] for case in cases)], bed, ["--collect", collect], env=env)
     assert_counts_are_the_programs(run, cases)
     assert_launches_match_ledger(run, sum(case["untimable"] for case in cases))
@@ -80,7 +80,7 @@ def test_all_cases_in_one_process(lab, bed, loader_minor, collect, env):
 
 @pytest.mark.parametrize("device", ["pvc", "bmg"])
 def test_all_cases_on_intels_driver_under_the_validation_layer_with_slow_kernels(lab, device):
-    cases = [case for case in CASES.values() if case["name"] != MULTIPLE_INDIRECT
+    cases = [case for case in CASES.values() if case["name"] != MULTIPLE_INDIRECT and not case["alone"]
              and (device == "bmg" or not case["images"])]
     run = lab.record([RUN_CASE, *(case["name"] for case in cases)], IntelDriver(device),
                      env=VALIDATION | {"XE_KERNEL_NS": 30_000})

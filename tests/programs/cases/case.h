@@ -18,6 +18,7 @@ struct test_case {
     bool images;      /* PVC has none */
     bool threads;
     bool by_device; /* it runs that much on each device */
+    bool alone;     /* it changes how the rest of its process is timed */
     struct test_case *next;
 };
 

@@ -154,7 +154,7 @@ CASE(timestamp_query_on_the_device_waits_for_a_counter_event, .alpha = 1) {
     print_own_ticks(gpu, "alpha", times->global);
 }
 
-CASE(event_without_timestamps_has_a_device_address, .alpha = 1) {
+CASE(event_without_timestamps_has_a_device_address, .alpha = 1, .alone = true) {
     ze_result_t (*get_address)(ze_event_handle_t, uint64_t *, uint64_t *) =
         gpu_extension(gpu, "zexEventGetDeviceAddress");
     ze_event_handle_t event = gpu_event(gpu, 0);

@@ -55,9 +55,9 @@ void linger(void) {
 static void describe(const struct test_case *c) {
     printf("{\"name\": \"%s\", \"launches\": {\"alpha\": %ld, \"beta\": %ld, \"gamma\": %ld, \"delta\": %ld, "
            "\"store\": %ld, \"greet\": %ld}, \"transfers\": %ld, \"untimable\": %ld, \"loader_minor\": %d, "
-           "\"images\": %d, \"threads\": %d, \"by_device\": %d}\n",
+           "\"images\": %d, \"threads\": %d, \"by_device\": %d, \"alone\": %d}\n",
            c->name, c->alpha, c->beta, c->gamma, c->delta, c->store, c->greet, c->transfers, c->untimable,
-           c->loader_minor, c->images, c->threads, c->by_device);
+           c->loader_minor, c->images, c->threads, c->by_device, c->alone);
 }
 
 int main(int argc, char **argv) {
