@@ -106,7 +106,7 @@ def test_background_collection_does_not_print_a_kernels_output_early(lab):
 
 
 @pytest.mark.parametrize("function", [
-    "zeEventPoolCreate", "zeEventCreate", "zeEventHostSynchronize", "zeEventHostReset", "zeEventQueryKernelTimestamp",
+    "zeEventPoolCreate", "zeEventCreate", "zeEventQueryStatus", "zeEventHostReset", "zeEventQueryKernelTimestamp",
     "zeCommandListAppendSignalEvent", "zeCommandListAppendBarrier", "zeCommandListAppendEventReset",
     "zeCommandListAppendQueryKernelTimestamps", "zeCommandListCreate", "zeCommandListClose", "zeMemAllocHost",
     "zeKernelGetProperties", "zeModuleGetNativeBinary"])
