@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from beds import DEPS, ROOT, Simulator, missing, need, program
+from beds import DEPS, ROOT, Simulator, missing, need, program, sanitizer
 from life import PYTHON, TIMING, launches_by, steps, workers
 
 PAUSED = [*TIMING, "--start-paused"]
@@ -86,7 +86,8 @@ def test_documented_python_marks_a_range(lab):
              "def solve(): library.library_launch(4); library.library_wait()\n")
     command = [PYTHON, "-c", solve + documented("python") + "solve()", program("life/liblibrary_user.so")]
     assert launches_by(lab.record(command, options=PAUSED), "range") == {"solve": 4}
-    assert lab.run(command).ledger.counts == {"alpha": 9}
+    if not sanitizer():  # its runtime would arrive by dlopen, too late to work
+        assert lab.run(command).ledger.counts == {"alpha": 9}
 
 
 C_MAIN = """%s
