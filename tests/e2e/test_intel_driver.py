@@ -1,7 +1,9 @@
 """zeprof on Intel's own driver, beyond the cases; and that the stand-in sees what the tests rely on it to see."""
+import json
+
 import pytest
 
-from beds import IntelDriver, program
+from beds import ZEPROF, IntelDriver, program
 from cases import RUN_CASE
 from ledger import assert_launches_match_stand_in
 
@@ -25,6 +27,14 @@ def test_metrics_are_enabled_at_run_time(lab, device):
     assert run.messages[:-1] == []  # the last says where the trace is
     assert run.ledger["stall"] != []
     assert run.kernels["alpha"]["stalls"]["SbidStall"] == sum(line["count"] for line in run.ledger["stall"])
+
+
+def test_cores_that_are_fused_off_are_not_counted(lab):
+    """An Arc B570 has 18 of the 20, so its slices differ in size."""
+    bed, env = IntelDriver("bmg"), {"XE_FUSED_OFF": "0x88"}
+    [recorded] = lab.record([program("programs/launch-loop"), 1], bed, env=env).report["devices"]
+    [listed] = json.loads(lab.run([ZEPROF, "list", "--format", "json"], bed, env=env).stdout)["devices"]
+    assert (recorded["xe_cores"], recorded["xves"]) == (listed["xe_cores"], listed["xves"]) == (18, 18 * 8)
 
 
 def test_stand_in_names_whoever_asks_about_a_pending_event(lab):

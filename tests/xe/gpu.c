@@ -126,7 +126,10 @@ static size_t describe_hardware(void *reply) {
 }
 
 static size_t describe_topology(void *reply) {
+    const char *fused_off = getenv("XE_FUSED_OFF");
     uint64_t cores = UINT64_MAX >> (64 - gpu_model()->xe_cores);
+    if (fused_off)
+        cores &= ~strtoull(fused_off, NULL, 0);
     const struct {
         uint16_t tile, type;
         uint32_t mask_bytes;

@@ -50,9 +50,8 @@ static void describe_properties(json_t *out, const struct ze_device *device) {
     set_text(out, "driver_version", device->driver_version);
     json_object_set_new(out, "integrated",
                         json_boolean(properties->flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED));
-    const uint32_t cores = properties->numSlices * properties->numSubslicesPerSlice;
-    set_known(out, "xe_cores", cores);
-    set_known(out, "xves", cores * properties->numEUsPerSubslice);
+    set_known(out, "xe_cores", device->xe_cores);
+    set_known(out, "xves", device->xe_cores * properties->numEUsPerSubslice);
     set_known(out, "threads_per_xve", properties->numThreadsPerEU);
     set_known(out, "simd_width", properties->physicalEUSimdWidth);
     set_known(out, "slm_bytes", device->slm_bytes);

@@ -35,7 +35,7 @@ static void define_once(const struct ze_device *device) {
         .timer_hz = properties->timerResolution,
         .kernel_timestamp_bits = properties->kernelTimestampValidBits,
         .timestamp_bits = properties->timestampValidBits,
-        .xe_cores = (uint64_t)properties->numSlices * properties->numSubslicesPerSlice,
+        .xe_cores = device->xe_cores,
         .xves_per_core = properties->numEUsPerSubslice,
         .threads_per_xve = properties->numThreadsPerEU,
         .simd_width = properties->physicalEUSimdWidth,

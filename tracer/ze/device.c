@@ -63,8 +63,17 @@ static void describe_queue_groups(struct ze_device *device) {
             device->queue_group_flags[device->queue_group_count++] = groups[i].flags;
 }
 
+/* The driver reports every slice as full as its fullest, and leaves what is fused off out of the total of
+ * vector engines alone (Device::getProperties). */
+static uint32_t count_cores(const ze_device_properties_t *properties, uint32_t xves) {
+    uint32_t per_core = properties->numEUsPerSubslice;
+    return xves && per_core ? (xves + per_core - 1) / per_core
+                            : properties->numSlices * properties->numSubslicesPerSlice;
+}
+
 static struct ze_device *describe(ze_driver_handle_t driver, ze_device_handle_t handle) {
-    ze_device_ip_version_ext_t ip = {.stype = ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT};
+    ze_eu_count_ext_t xves = {.stype = ZE_STRUCTURE_TYPE_EU_COUNT_EXT};
+    ze_device_ip_version_ext_t ip = {.stype = ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT, .pNext = &xves};
     /* Under this type the timer's resolution is exact, in Hz; under the older one, in whole nanoseconds. */
     ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2, .pNext = &ip};
     if (described == ZE_DEVICES_MAX || ze.zeDeviceGetProperties(handle, &properties) != ZE_RESULT_SUCCESS)
@@ -77,7 +86,8 @@ static struct ze_device *describe(ze_driver_handle_t driver, ze_device_handle_t 
                                  .handle = handle,
                                  .driver = driver,
                                  .properties = properties,
-                                 .ip_version = ip.ipVersion};
+                                 .ip_version = ip.ipVersion,
+                                 .xe_cores = count_cores(&properties, xves.numTotalEUs)};
     if (driver)
         describe_driver(device);
     describe_pci(device);

@@ -18,6 +18,7 @@ struct ze_device {
     /* timerResolution is in Hz. Under the flat hierarchy, `flags` and `subdeviceId` may show a tile. */
     ze_device_properties_t properties;
     uint32_t ip_version; /* this and the rest: 0 or empty if unknown */
+    uint32_t xe_cores;
     uint32_t slm_bytes;
     uint64_t memory_bytes;
     char pci_address[16]; /* 0000:3a:00.0 */
