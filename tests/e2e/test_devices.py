@@ -36,6 +36,13 @@ def test_launches_are_timed_on_the_device_that_ran_them(lab, bed, env, devices):
     assert len(places) == len({ours for ours, _ in places}) == len({theirs for _, theirs in places}) == devices
 
 
+@pytest.mark.parametrize("env", [hierarchy("FLAT"), hierarchy("COMPOSITE") | {"ZE_AFFINITY_MASK": "0.1"}],
+                         ids=["flat", "masked"])
+def test_a_tile_that_is_shown_as_a_device_has_its_number(lab, env):
+    run = lab.record([RUN_CASE, EVERY_DEVICE], Simulator(tiles=2), env=env)
+    assert {device["tile"] for device in run.report["devices"]} == {line["tile"] for line in run.ledger["kernel"]}
+
+
 def test_ipc_event_crosses_devices(lab):
     run = lab.record([RUN_CASE, "ipc_event_signalled_on_one_device_releases_another"], Simulator(TWO_CARDS))
     assert {line["device"] for line in run.ledger["kernel"]} == {0, 1}

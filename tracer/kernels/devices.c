@@ -1,6 +1,7 @@
 #include "tracer/kernels/devices.h"
 
 #include "tracer/trace/trace.h"
+#include "tracer/ze/tile_lock.h"
 
 static _Atomic bool defined[ZE_DEVICES_MAX + 1];
 
@@ -15,7 +16,9 @@ static void write_clock(const struct ze_device *device) {
 static uint64_t tile_of(const struct ze_device *device) {
     if (device->properties.flags & ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE)
         return device->properties.subdeviceId;
-    return device->parent ? device->tile_index : TRACE_UNKNOWN;
+    if (device->parent)
+        return device->tile_index;
+    return tile_place(device) > 0 ? tile_place(device) - 1 : TRACE_UNKNOWN;
 }
 
 static void define_once(const struct ze_device *device) {

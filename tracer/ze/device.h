@@ -15,7 +15,7 @@ struct ze_device {
     struct ze_device **tiles; /* of a composite root */
     uint32_t tile_count;
     uint32_t tile_index; /* within `parent` */
-    /* timerResolution is in Hz. Under the flat hierarchy, `flags` and `subdeviceId` may show a tile. */
+    /* timerResolution is in Hz. Under the combined hierarchy, `flags` and `subdeviceId` may show a tile. */
     ze_device_properties_t properties;
     uint32_t ip_version; /* this and the rest: 0 or empty if unknown */
     uint32_t xe_cores;
