@@ -37,6 +37,13 @@ def test_cores_that_are_fused_off_are_not_counted(lab):
     assert (recorded["xe_cores"], recorded["xves"]) == (listed["xe_cores"], listed["xves"]) == (18, 18 * 8)
 
 
+@pytest.mark.parametrize("name", ["status_of_a_pending_event_is_told_at_once",
+                                  "overlapping_executions_migrate_what_kernels_reach_indirectly"])
+def test_first_clock_reading_of_a_virtual_function_is_not_stuck_behind_a_gate(lab, name):
+    run = lab.record([RUN_CASE, name], IntelDriver("bmg"), ["--collect", "timing"], env={"XE_VIRTUAL": 1})
+    assert run.counts == {"alpha": len(run.ledger["kernel"])}
+
+
 def test_stand_in_names_whoever_asks_about_a_pending_event(lab):
     run = lab.run([RUN_CASE, "waits_that_time_out_leave_work_pending"], IntelDriver())
     assert {(line["function"], line["caller"]) for line in run.ledger["blocked"]} == \

@@ -176,6 +176,8 @@ int gpu_query(struct drm_xe_device_query *query) {
     };
     if (query->query >= COUNT(describers) || !describers[query->query])
         return -EINVAL;
+    if (query->query == DRM_XE_DEVICE_QUERY_ENGINE_CYCLES && getenv("XE_VIRTUAL"))
+        return -EOPNOTSUPP;
     void *reply = xe_allocate(1024);
     size_t size_bytes = describers[query->query](reply);
     if (query->size >= size_bytes && query->data)

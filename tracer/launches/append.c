@@ -23,7 +23,7 @@ static _Thread_local struct append current;
 
 static void note_waits(struct list *list, uint32_t wait_count) {
     if (wait_count > 0 && list && list->queue && !list->queue->dependent)
-        list->queue->dependent = true;
+        queue_expect_waits(list->queue);
 }
 
 void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_count) {

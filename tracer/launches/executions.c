@@ -43,7 +43,7 @@ static struct submission *begin(struct list *target, uint32_t count) {
         submission->origin = (struct trace_submit){
             .range = launches_range, .stack = control_stack(), .time_ns = trace_now_ns()};
     /* Any of the commands may wait for an event. */
-    target->queue->dependent = true;
+    queue_expect_waits(target->queue);
     return submission;
 }
 

@@ -67,6 +67,15 @@ static void define(struct queue *queue) {
                                              .flags = queue->flags});
 }
 
+/* On a virtual function the driver reads the clock with a command, and waits for it
+ * (Device::getGlobalTimestampsUsingSubmission). So the first reading must come before any command that waits
+ * for the host. */
+void queue_expect_waits(struct queue *queue) {
+    queue->dependent = true;
+    if (!launches_control.paused)
+        kernels_define_device(queue->engine.device);
+}
+
 static void unlock(struct queue *queue) {
     if (queue->state == QUEUE_CLOSING && !queue->anywhere && !queue->foreground) {
         tallies_flush(&queue->tallies, queue->id);

@@ -79,6 +79,9 @@ struct queue *queue_open(const struct engine *engine, const ze_command_queue_des
 /* Its launches are still followed to their end. */
 void queue_close(struct queue *queue);
 
+/* Before the driver gets a command that may wait for an event. */
+void queue_expect_waits(struct queue *queue);
+
 struct timer *queue_refill_timers(struct queue *queue);
 
 /* For the appending thread. NULL if there is none to be had. */
