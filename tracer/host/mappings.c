@@ -10,10 +10,11 @@
 
 #define PLUMBING_MAX 8
 
-/* glibc runs one dl_iterate_phdr() at a time, so its lock also guards the writing of all this. */
+/* glibc runs one dl_iterate_phdr() at a time, so its lock also guards the writing of all this. The counts are
+ * atomic because ThreadSanitizer cannot see that lock. */
 static struct {
-    uint64_t loads, unloads;
-    size_t defined_count; /* objects are listed in the order of their loading */
+    _Atomic uint64_t loads, unloads;
+    _Atomic size_t defined_count; /* objects are listed in the order of their loading */
     struct {
         uintptr_t start, end;
     } plumbing[PLUMBING_MAX];
