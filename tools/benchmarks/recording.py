@@ -1,5 +1,6 @@
 """What recording costs the profiled program, beside no tool, an empty tracer and unitrace."""
 import json
+import shlex
 import shutil
 from dataclasses import dataclass
 from typing import Mapping, Optional
@@ -166,8 +167,9 @@ def bench_intel_driver(bench: Bench) -> None:
     if not on_xe.exists():
         raise Skipped("Intel's driver is not unpacked")
     launches = bench.scaled(200_000)
-    # The floor is left out: its library would start the driver before the stand-in is loaded.
-    tools = {"zeprof": TIMING, **peers(bench, "-d")}
+    # The floor and unitrace start the driver in any process, so they cannot be preloaded into the script.
+    tools: dict[str, Command] = {name: ["env", f"XE_LAUNCHER={shlex.join(map(str, tool))}"] for name, tool in
+                                 {"empty tracer": FLOOR, "zeprof": TIMING, **peers(bench, "-d")}.items()}
     bench.timeout_s = 60
     print("\n  C, pvc")
     compare(bench, [on_xe, "pvc", *workload("batches", launches)], launches, tools, bed=[])
