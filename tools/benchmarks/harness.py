@@ -17,6 +17,7 @@ BUILD = ROOT / "build"
 DEPS = ROOT / ".deps"
 ZEPROF = BUILD / "zeprof"
 MIB = 1 << 20
+PEER_RETRIES = 10
 
 Command = Sequence[Union[str, Path, int]]
 
@@ -77,6 +78,7 @@ class Bench:
     repeats: int
     quick: bool  # a tenth of the work or less
     misses: int = 0
+    peer_crashes: int = 0
     timeout_s: int = 900  # for one command
 
     def scaled(self, count: int) -> int:
@@ -110,12 +112,21 @@ class Bench:
         """What the last command printed."""
         return (self.last / "output").read_text(errors="replace")
 
+    def run_until_whole(self, command: Command) -> Cost:
+        """The peer crashes in some runs with threads. Those are counted, and only the others are measured."""
+        for _ in range(PEER_RETRIES if self.peer in command else 0):
+            try:
+                return self.run(command)
+            except Failed:
+                self.peer_crashes += 1
+        return self.run(command)
+
     def compare(self, commands: Mapping[str, Command], repeats: Optional[int] = None) -> dict[str, Costs]:
         """Runs the commands in turn, again and again, so that all of them meet the same disturbances."""
         costs = {name: Costs() for name in commands}
         for _ in range(min(repeats or self.repeats, self.repeats)):
             for name, command in commands.items():
-                costs[name].runs.append(self.run(command))
+                costs[name].runs.append(self.run_until_whole(command))
         return costs
 
     def instructions(self, command: Command) -> int:

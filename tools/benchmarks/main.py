@@ -39,6 +39,8 @@ def main() -> int:
             except Failed as reason:
                 print(f"  FAILED: {reason}")
                 failures += 1
+            if bench.peer_crashes:
+                print(f"  {bench.peer_crashes} runs of the peer crashed, and were repeated")
             misses += bench.misses
     print(f"\n{misses} targets missed, {failures} benchmarks failed to run")
     return 1 if failures else 0

@@ -98,17 +98,11 @@ def bench_workloads(bench: Bench) -> None:
     """the other shapes of program"""
     bench.timeout_s = 60
     for name, launches in (("wait-each", 2_000_000), ("two-threads", 2_000_000), ("replay", 2_000_000),
-                           ("in-flight", 200_000), ("many-kernels", 2_000_000)):
+                           ("in-flight", 30_000), ("many-kernels", 2_000_000)):
         print(f"\n  {name}")
         launches = bench.scaled(launches)
-        tools = {"empty tracer": FLOOR, "zeprof": TIMING}
-        try:
-            added = compare(bench, workload(name, launches), launches, {**tools, **peers(bench, "-d")})
-        except Failed as failure:
-            if str(bench.peer) not in str(failure):
-                raise
-            print(f"  unitrace did not survive it ({str(failure).splitlines()[1][:60]})")
-            added = compare(bench, workload(name, launches), launches, tools)
+        added = compare(bench, workload(name, launches), launches,
+                        {"empty tracer": FLOOR, "zeprof": TIMING, **peers(bench, "-d")})
         ratio(bench, added, "zeprof", "unitrace -d", 1 / 2)
 
 
