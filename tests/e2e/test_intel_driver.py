@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from beds import ZEPROF, IntelDriver, program
+from beds import ZEPROF, IntelDriver, Simulator, program
 from cases import RUN_CASE
 from ledger import assert_launches_match_stand_in
 
@@ -48,3 +48,10 @@ def test_stand_in_names_whoever_asks_about_a_pending_event(lab):
     run = lab.run([RUN_CASE, "waits_that_time_out_leave_work_pending"], IntelDriver())
     assert {(line["function"], line["caller"]) for line in run.ledger["blocked"]} == \
         {("zeEventHostSynchronize", "run-case"), ("zeEventQueryKernelTimestamp", "run-case")}
+
+
+@pytest.mark.parametrize("bed", [IntelDriver(), Simulator()], ids=["intel", "simulator"])
+def test_kernel_whose_group_size_was_never_set_has_groups_of_one(lab, bed):
+    run = lab.record([program("programs/short-cuts"), "no-group-size"], bed)
+    [shape] = lab.json("report", run.trace, "--by", "shape")["rows"]
+    assert shape["group_size"] == run.ledger["kernel"][0].get("group_size", [1, 1, 1]) == [1, 1, 1]

@@ -4,6 +4,8 @@
 #include "tracer/trace/trace.h"
 #include "tracer/ze/handles.h"
 
+#include <sys/param.h>
+
 #define LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_acquire)
 #define STORE(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_release)
 
@@ -32,13 +34,14 @@ static void set_local(struct instance *instance, uint32_t x, uint32_t y, uint32_
     STORE(instance->local[2], z);
 }
 
-/* localMemSize includes the local-memory arguments as they are now (KernelImp::getProperties). */
+/* localMemSize includes the local-memory arguments as they are now (KernelImp::getProperties). Until a group
+ * size is set, a kernel has the one that it requires, or else groups of one (KernelImp::initialize). */
 static void read_sizes(struct instance *instance) {
     ze_kernel_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
     bool known = ze.zeKernelGetProperties((void *)instance->entry.handle, &properties) == ZE_RESULT_SUCCESS;
     if (known && LOAD(instance->local[0]) == 0)
-        set_local(instance, properties.requiredGroupSizeX, properties.requiredGroupSizeY,
-                  properties.requiredGroupSizeZ);
+        set_local(instance, MAX(properties.requiredGroupSizeX, 1), MAX(properties.requiredGroupSizeY, 1),
+                  MAX(properties.requiredGroupSizeZ, 1));
     STORE(instance->slm_bytes, known ? properties.localMemSize : SHAPE_SLM_UNKNOWN);
     STORE(instance->slm_known, true);
 }

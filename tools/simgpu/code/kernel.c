@@ -46,9 +46,7 @@ ze_result_t zeKernelCreate(ze_module_handle_t hModule, const ze_kernel_desc_t *d
     kernel->module = object_ref(module);
     kernel->function = function;
     for (size_t i = 0; i < 3; i++)
-        kernel->group_size[i] = (function->source ? function->source->required_group_size[i] : 0)
-                                    ?: i ? 1
-                                         : function->simd;
+        kernel->group_size[i] = (function->source ? function->source->required_group_size[i] : 0) ?: 1;
     kernel->arguments = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
     for (size_t i = 0; i < parameter_count; i++)
         g_ptr_array_add(kernel->arguments, g_byte_array_new());
