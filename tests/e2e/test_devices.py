@@ -1,7 +1,9 @@
 """Several devices, tiles and drivers."""
+import json
+
 import pytest
 
-from beds import Simulator
+from beds import ZEPROF, Simulator, program
 from cases import RUN_CASE, VARIED
 from ledger import assert_launches_match_ledger
 
@@ -41,6 +43,20 @@ def test_launches_are_timed_on_the_device_that_ran_them(lab, bed, env, devices):
 def test_a_tile_that_is_shown_as_a_device_has_its_number(lab, env):
     run = lab.record([RUN_CASE, EVERY_DEVICE], Simulator(tiles=2), env=env)
     assert {device["tile"] for device in run.report["devices"]} == {line["tile"] for line in run.ledger["kernel"]}
+
+
+@pytest.mark.parametrize("feature", ["stream", "stalls"])
+def test_combined_tile_that_is_also_used_through_its_card_is_sampled_once(lab, feature):
+    run = lab.record([program("programs/short-cuts"), "tile-and-card"], Simulator(tiles=2),
+                     ["--collect", f"timing,{feature}"], env=hierarchy("COMBINED"))
+    assert run.messages[:-1] == []  # the last says where the trace is
+    assert run.counts == {"alpha": 1, "beta": 1}
+    assert sorted(line["tile"] for line in run.ledger["stream"]) == [0, 1]
+
+
+def test_combined_tiles_are_listed_as_the_affinity_mask_numbers_them(lab):
+    run = lab.run([ZEPROF, "list", "--format", "json"], Simulator(TWO_CARDS, tiles=2), env=hierarchy("COMBINED"))
+    assert [device["label"] for device in json.loads(run.stdout)["devices"]] == ["0", "1", "2", "3"]
 
 
 def test_ipc_event_crosses_devices(lab):

@@ -12,7 +12,8 @@
 #define ZE_CORE_FUNCTIONS(X) \
     X(zeInit) X(zeInitDrivers) X(zeDriverGet) X(zeDriverGetApiVersion) X(zeDriverGetProperties) \
     X(zeDriverGetExtensionProperties) X(zeDriverGetExtensionFunctionAddress) \
-    X(zeDeviceGet) X(zeDeviceGetSubDevices) X(zeDeviceGetProperties) X(zeDeviceGetComputeProperties) \
+    X(zeDeviceGet) X(zeDeviceGetRootDevice) X(zeDeviceGetSubDevices) \
+    X(zeDeviceGetProperties) X(zeDeviceGetComputeProperties) \
     X(zeDeviceGetMemoryProperties) X(zeDeviceGetCommandQueueGroupProperties) X(zeDevicePciGetPropertiesExt) \
     X(zeDeviceGetGlobalTimestamps) X(zeDeviceGetStatus) X(zeContextCreate) X(zeContextDestroy) \
     X(zeCommandQueueCreate) X(zeCommandQueueDestroy) X(zeCommandQueueExecuteCommandLists) \

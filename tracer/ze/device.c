@@ -16,6 +16,7 @@ static uint32_t described;
 static _Atomic uint32_t published;
 static ze_driver_handle_t drivers[DRIVERS_MAX];
 static uint32_t driver_count;
+static bool runs_no_program;
 
 static void describe_driver(struct ze_device *device) {
     ze_result_t (*get_version)(ze_driver_handle_t, char *, size_t *) =
@@ -129,6 +130,14 @@ static struct ze_device *add_root(ze_driver_handle_t driver, ze_device_handle_t 
     return root;
 }
 
+/* Under the combined hierarchy the driver lists tiles, and a program can go on to their card
+ * (Device::getRootDevice). A tile must then be known once, as a part of that card. */
+static ze_device_handle_t root_of(ze_device_handle_t listed) {
+    ze_device_handle_t root = NULL;
+    return !runs_no_program && ze.zeDeviceGetRootDevice(listed, &root) == ZE_RESULT_SUCCESS && root ? root
+                                                                                                    : listed;
+}
+
 static void add_devices_of(ze_driver_handle_t driver) {
     ze_device_handle_t handles[DEVICES_PER_PARENT_MAX];
     uint32_t count = 0;
@@ -137,7 +146,7 @@ static void add_devices_of(ze_driver_handle_t driver) {
     count = count < DEVICES_PER_PARENT_MAX ? count : DEVICES_PER_PARENT_MAX;
     if (ze.zeDeviceGet(driver, &count, handles) == ZE_RESULT_SUCCESS)
         for (uint32_t i = 0; i < count; i++)
-            add_root(driver, handles[i]);
+            add_root(driver, root_of(handles[i]));
 }
 
 void ze_devices_add_driver(ze_driver_handle_t driver) {
@@ -165,6 +174,7 @@ static ze_result_t add_all_drivers(void) {
 }
 
 ze_result_t ze_devices_discover(void) {
+    runs_no_program = true;
     ze_result_t result = ze.zeInit(ZE_INIT_FLAG_GPU_ONLY);
     return result == ZE_RESULT_SUCCESS ? add_all_drivers() : result;
 }

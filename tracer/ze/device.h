@@ -11,7 +11,7 @@ struct ze_device {
     uint32_t id; /* counts up from 1; the device's id in the trace */
     ze_device_handle_t handle;
     ze_driver_handle_t driver;
-    struct ze_device *parent; /* the composite root of a tile; NULL for a device that the driver lists */
+    struct ze_device *parent; /* the composite root of a tile; NULL if the tile stands alone */
     struct ze_device **tiles; /* of a composite root */
     uint32_t tile_count;
     uint32_t tile_index; /* within `parent` */
@@ -30,7 +30,8 @@ struct ze_device {
 /* Learns a driver's devices and tiles, once. */
 void ze_devices_add_driver(ze_driver_handle_t driver);
 
-/* The same for every GPU driver, initialising Level Zero first: for commands that run no program. */
+/* The same for every GPU driver, initialising Level Zero first: for commands that run no program. Under the
+ * combined hierarchy its tiles stand alone, as ZE_AFFINITY_MASK numbers them. */
 ze_result_t ze_devices_discover(void);
 
 /* NULL if the driver would not describe it. */
