@@ -7,7 +7,7 @@ trace_sources = files(
 tracer_sources = files(
   'ze/api.c', 'ze/callbacks.c', 'ze/device.c', 'ze/handles.c', 'ze/tile_lock.c',
   'kernels/activity.c', 'kernels/devices.c', 'kernels/instances.c', 'kernels/modules.c', 'kernels/pattern.c',
-  'kernels/shapes.c', 'kernels/variants.c',
+  'kernels/shapes.c', 'kernels/traits.c', 'kernels/variants.c',
   'launches/append.c', 'launches/dispatches.c', 'launches/ending.c', 'launches/events.c',
   'launches/executions.c', 'launches/extensions.c', 'launches/graphs.c', 'launches/launches.c',
   'launches/lists.c', 'launches/mutations.c', 'launches/pools.c', 'launches/queue.c', 'launches/recording.c',

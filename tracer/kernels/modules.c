@@ -1,6 +1,7 @@
 #include "tracer/kernels/modules.h"
 
 #include "tracer/kernels/activity.h"
+#include "tracer/kernels/traits.h"
 #include "tracer/trace/file.h"
 #include "tracer/trace/trace.h"
 #include "tracer/ze/handles.h"
@@ -28,7 +29,8 @@ struct module {
     uint64_t built_ns;
     pthread_mutex_t lock; /* over the rest */
     struct code *codes;   /* by symbol */
-    bool inspected, prints, stored;
+    bool inspected, stored;
+    struct traits traits;
     uint64_t content_hash, binary_hash, debug_hash;
 };
 
@@ -80,18 +82,18 @@ static void store_binaries(struct module *module) {
         trace_count_loss("kernel binaries", "they could not be read from the driver", 1);
 }
 
-/* No call says whether a kernel prints, but the binary's .ze_info section does. */
 static void inspect(struct module *module) {
-    static const char argument[] = "printf_buffer", attribute[] = "has_printf_calls";
     if (module->inspected)
         return;
     module->inspected = true;
     size_t size_bytes;
     uint8_t *bytes = fetch(get_native_binary, (void *)module->entry.handle, &size_bytes);
-    if (bytes)
-        module->content_hash = trace_hash(bytes, size_bytes);
-    module->prints |= !bytes || memmem(bytes, size_bytes, argument, strlen(argument)) ||
-                      memmem(bytes, size_bytes, attribute, strlen(attribute));
+    if (!bytes) {
+        module->traits.prints = true;
+        return;
+    }
+    module->content_hash = trace_hash(bytes, size_bytes);
+    traits_read(&module->traits, bytes, size_bytes);
     free(bytes);
 }
 
@@ -106,7 +108,6 @@ static void hash_code(struct module *module, ze_kernel_handle_t kernel, struct t
         facts->code_hash = trace_hash(bytes, size_bytes);
         facts->code_bytes = size_bytes;
     } else {
-
         facts->code_hash = module->content_hash;
     }
     free(bytes);
@@ -135,6 +136,9 @@ static struct trace_kernel examine(struct module *module, ze_kernel_handle_t ker
     facts.simd = facts.registers = facts.slm_bytes = facts.spill_bytes = facts.private_bytes =
         facts.arguments = facts.code_bytes = TRACE_UNKNOWN;
     read_properties(kernel, &facts);
+    /* The compiler reserves room for a call stack as spill memory, whether or not anything spills. */
+    if (facts.spill_bytes && traits_has_call_stack(&module->traits, symbol))
+        facts.spill_bytes = TRACE_UNKNOWN;
     hash_code(module, kernel, &facts);
     return facts;
 }
@@ -178,7 +182,7 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
         return &left_out;
 
     struct trace_kernel facts = examine(module, kernel, symbol, keep);
-    struct variant *variant = variant_intern(&facts, module->prints);
+    struct variant *variant = variant_intern(&facts, module->traits.prints);
     if (!code && variant && (code = add_code(module, variant)))
         locate(module, kernel, code, facts.code_bytes);
     if (code)
@@ -213,6 +217,7 @@ static void unload(ze_module_handle_t handle) {
         HASH_DEL(module->codes, code);
         free(code);
     }
+    traits_free(&module->traits);
     free(module);
 }
 
@@ -258,7 +263,7 @@ ZE_CALLBACK(after_link, ze_module_dynamic_link_params_t) {
         if (!module)
             continue;
         pthread_mutex_lock(&module->lock);
-        module->prints |= *params->pnumModules > 1;
+        module->traits.prints |= *params->pnumModules > 1;
         pthread_mutex_unlock(&module->lock);
     }
 }
