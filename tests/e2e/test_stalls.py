@@ -59,6 +59,40 @@ def test_samples_decoded_by_intels_driver_land_on_the_lines_of_llvm_dwarfdump(la
                for line in kernel["lines"] if place_of(line)[0] == source)
 
 
+def compiled(lab, name, text):
+    (lab.folder / f"{name}.cl").write_text(text)
+    return compile_kernels(lab.folder / f"{name}.cl")
+
+
+def test_module_made_of_several_native_binaries_has_the_lines_of_each(lab):
+    binaries = {name: compiled(lab, name, "\n" * blank + f"kernel void {name}(global int *x) {{ x[x[0]] += 3; }}\n")
+                for name, blank in (("first", 2), ("second", 6))}
+    offsets = {name: max(offset for offset, (_, line) in KernelLines(binary, name).rows.items() if line)
+               for name, binary in binaries.items()}
+    run = lab.record([program("stalls/native-launches"), "first,second", *binaries.values()], IntelDriver(),
+                     ["--collect", "stalls"],
+                     env={"XE_STALLS": " ".join(f"{name}+{offset:#x}:Active=5" for name, offset in offsets.items())})
+    assert {kernel["symbol"]: [place_of(line) for line in kernel["lines"]]
+            for kernel in lab.json("stalls", run.trace)["kernels"]} == \
+        {"first": [("first.cl", 3)], "second": [("second.cl", 7)]}
+
+
+def test_call_stack_is_not_taken_for_spills(lab):
+    hungry = "".join(f"float16 v{i} = x[i + {i}];" for i in range(24)) + "x[0] = 0; barrier(CLK_GLOBAL_MEM_FENCE);" + \
+        "".join(f"x[i + {i}] = v{i};" for i in range(24))
+    binary = compiled(lab, "calls", "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n"
+                      "kernel void plain(global int *x) { x[0] = 1; }\n"
+                      "kernel void recurses(global int *x) { x[1] = fib(x[0]); }\n"
+                      f"kernel void hungry(global float16 *x) {{ int i = get_global_id(0); {hungry} }}\n")
+    stack_bytes, spill_bytes = map(int, re.findall(rb"spill_size: +(\d+)", binary.read_bytes()))
+    run = lab.record([program("stalls/native-launches"), "plain,recurses,hungry", binary], IntelDriver())
+    assert stack_bytes > 0
+    assert {name: kernel["variants"][0]["spill_bytes"] for name, kernel in run.kernels.items()} == \
+        {"plain": 0, "recurses": None, "hungry": spill_bytes}
+    assert [name for name, kernel in run.kernels.items()
+            if any(finding["rule"] == "spills" for finding in kernel["findings"])] == ["hungry"]
+
+
 KERNELS = """\
 kernel void chase(global const uint *next, global uint *out, uint hops) {
     uint link = get_global_id(0);

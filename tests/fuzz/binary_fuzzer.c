@@ -24,13 +24,13 @@ static void read_kernel(struct zebin *zebin, const char *symbol) {
 }
 
 static void read_binary(const char *bytes, size_t size) {
-    struct zebin *zebin = zebin_open(g_memdup2(bytes, size), size);
+    g_autoptr(GPtrArray) zebins = zebins_open(g_memdup2(bytes, size), size);
+    struct zebin *zebin = zebins->len ? zebins->pdata[zebins->len - 1] : NULL;
     const char *end = bytes + size;
     unsigned kernels = 0;
     for (const char *at = bytes;
          zebin && kernels++ < 8 && (at = memmem(at, end - at, TEXT_PREFIX, strlen(TEXT_PREFIX)));)
         read_kernel(zebin, at += strlen(TEXT_PREFIX));
-    zebin_close(zebin);
 }
 
 /* A line is an instruction; a jump ends with the number of the line that it goes to. */

@@ -1,2 +1,3 @@
 executable('stall-trace', 'stall_trace.c', dependencies: report_dep)
 executable('shaped-launches', 'shaped_launches.c', dependencies: program_dep)
+executable('native-launches', 'native_launches.c', dependencies: program_dep)

@@ -6,7 +6,7 @@
 
 struct modules {
     struct traces *traces;
-    GHashTable *by_hash; /* struct zebin, or NULL for one that cannot be read */
+    GHashTable *by_hash; /* arrays of struct zebin */
     size_t kept_bytes;
 };
 
@@ -14,7 +14,7 @@ struct modules *modules_new(struct traces *traces) {
     struct modules *modules = g_new0(struct modules, 1);
     modules->traces = traces;
     modules->by_hash =
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)zebin_close);
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     return modules;
 }
 
@@ -23,19 +23,26 @@ void modules_free(struct modules *modules) {
     g_free(modules);
 }
 
-static struct zebin *open_module(struct modules *modules, uint64_t hash) {
-    void *zebin = NULL;
-    if (!hash || g_hash_table_lookup_extended(modules->by_hash, &hash, NULL, &zebin))
-        return zebin;
-    GBytes *file = traces_binary(modules->traces, hash);
-    if (file) {
-        size_t size_bytes;
-        uint8_t *bytes = g_bytes_unref_to_data(file, &size_bytes);
-        zebin = zebin_open(bytes, size_bytes);
-        modules->kept_bytes += size_bytes;
-    }
-    g_hash_table_insert(modules->by_hash, g_memdup2(&hash, sizeof hash), zebin);
-    return zebin;
+static GPtrArray *open_module(struct modules *modules, uint64_t hash) {
+    GPtrArray *zebins = g_hash_table_lookup(modules->by_hash, &hash);
+    if (zebins)
+        return zebins;
+    GBytes *file = hash ? traces_binary(modules->traces, hash) : NULL;
+    size_t size_bytes = 0;
+    uint8_t *bytes = file ? g_bytes_unref_to_data(file, &size_bytes) : NULL;
+    zebins = zebins_open(bytes, size_bytes);
+    modules->kept_bytes += size_bytes;
+    g_hash_table_insert(modules->by_hash, g_memdup2(&hash, sizeof hash), zebins);
+    return zebins;
+}
+
+/* Like the driver, it takes the first binary that has the kernel. */
+static struct zebin *find_zebin(struct modules *modules, uint64_t hash, const char *symbol) {
+    GPtrArray *zebins = open_module(modules, hash);
+    for (unsigned i = 0; i < zebins->len; i++)
+        if (zebin_code(zebins->pdata[i], symbol).size)
+            return zebins->pdata[i];
+    return NULL;
 }
 
 /* The module's own binary has the debug info too; the driver's debug ELF is for when it does not. */
@@ -48,7 +55,7 @@ struct variant_code modules_find(struct modules *modules, const struct variant *
     uint64_t hashes[] = {variant->properties.binary_hash, variant->properties.debug_hash};
     struct variant_code found = {.ip_version = variant->device->properties.ip_version};
     for (size_t i = 0; i < G_N_ELEMENTS(hashes) && !found.lines; i++) {
-        struct zebin *zebin = open_module(modules, hashes[i]);
+        struct zebin *zebin = find_zebin(modules, hashes[i], symbol);
         Dwarf_Die unit;
         if (!zebin)
             continue;
@@ -56,7 +63,7 @@ struct variant_code modules_find(struct modules *modules, const struct variant *
             found.code = zebin_code(zebin, symbol);
         if (zebin_ip_version(zebin))
             found.ip_version = zebin_ip_version(zebin);
-        if (found.code.size && zebin_unit(zebin, symbol, &unit))
+        if (zebin_unit(zebin, symbol, &unit))
             found.lines = line_table_read(&unit, found.code.size);
     }
     return found;

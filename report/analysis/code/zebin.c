@@ -1,7 +1,7 @@
 #include "report/analysis/code/zebin.h"
 
+#include <ar.h>
 #include <gelf.h>
-#include <glib.h>
 #include <string.h>
 
 #define TEXT_PREFIX ".text."
@@ -108,26 +108,8 @@ static void read_sections(struct zebin *zebin) {
     cut_padding(zebin, symbols);
 }
 
-struct zebin *zebin_open(uint8_t *bytes, size_t size_bytes) {
-    struct zebin *zebin = g_new0(struct zebin, 1);
-    zebin->bytes = bytes;
-    zebin->kernels = g_ptr_array_new_with_free_func(g_free);
-    zebin->by_symbol = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    zebin->by_section = g_hash_table_new(NULL, NULL);
-    elf_version(EV_CURRENT);
-    zebin->elf = size_bytes >= sizeof(Elf64_Ehdr) ? elf_memory((char *)bytes, size_bytes) : NULL;
-    if (gelf_getclass(zebin->elf) != ELFCLASS64 || bytes[EI_DATA] != ELFDATA2LSB ||
-        elf_getshdrstrndx(zebin->elf, &zebin->section_names)) {
-        zebin_close(zebin);
-        return NULL;
-    }
-    read_sections(zebin);
-    return zebin;
-}
-
-void zebin_close(struct zebin *zebin) {
-    if (!zebin)
-        return;
+static void close_zebin(void *data) {
+    struct zebin *zebin = data;
     dwarf_end(zebin->dwarf);
     elf_end(zebin->elf);
     g_hash_table_unref(zebin->by_symbol);
@@ -135,6 +117,49 @@ void zebin_close(struct zebin *zebin) {
     g_ptr_array_unref(zebin->kernels);
     g_free(zebin->bytes);
     g_free(zebin);
+}
+
+static void add_zebin(GPtrArray *zebins, uint8_t *bytes, size_t size_bytes) {
+    struct zebin *zebin = g_new0(struct zebin, 1);
+    zebin->bytes = bytes;
+    zebin->kernels = g_ptr_array_new_with_free_func(g_free);
+    zebin->by_symbol = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    zebin->by_section = g_hash_table_new(NULL, NULL);
+    zebin->elf = size_bytes >= sizeof(Elf64_Ehdr) ? elf_memory((char *)bytes, size_bytes) : NULL;
+    if (gelf_getclass(zebin->elf) != ELFCLASS64 || bytes[EI_DATA] != ELFDATA2LSB ||
+        elf_getshdrstrndx(zebin->elf, &zebin->section_names)) {
+        close_zebin(zebin);
+        return;
+    }
+    read_sections(zebin);
+    g_ptr_array_add(zebins, zebin);
+}
+
+/* Each member is copied, as it need not be aligned. */
+static void add_members(GPtrArray *zebins, uint8_t *bytes, size_t size_bytes) {
+    Elf *archive = elf_memory((char *)bytes, size_bytes), *member;
+    Elf_Cmd command = ELF_C_READ_MMAP;
+    for (int count = 0; count < ARCHIVE_MEMBERS_MAX && (member = elf_begin(-1, command, archive)); count++) {
+        size_t member_bytes;
+        const char *contents = elf_rawfile(member, &member_bytes);
+        if (contents && member_bytes <= size_bytes - (size_t)elf_getbase(member))
+            add_zebin(zebins, g_memdup2(contents, member_bytes), member_bytes);
+        command = elf_next(member);
+        elf_end(member);
+    }
+    elf_end(archive);
+}
+
+GPtrArray *zebins_open(uint8_t *bytes, size_t size_bytes) {
+    GPtrArray *zebins = g_ptr_array_new_with_free_func(close_zebin);
+    elf_version(EV_CURRENT);
+    if (size_bytes > SARMAG && memcmp(bytes, ARMAG, SARMAG) == 0) {
+        add_members(zebins, bytes, size_bytes);
+        g_free(bytes);
+    } else {
+        add_zebin(zebins, bytes, size_bytes);
+    }
+    return zebins;
 }
 
 uint32_t zebin_ip_version(const struct zebin *zebin) {
