@@ -11,6 +11,7 @@ EACH_CASE = [pytest.param(case, device, id=f"{name}-{device}", marks=[pytest.mar
 # Queries change how a launch is appended, so one device goes with them and one without.
 COLLECT = {"pvc": [], "bmg": ["--collect", "timing"]}
 MULTIPLE_INDIRECT = "multiple_indirect_launch_counts_each_kernel"
+SHARED_COUNT = "launch_count_in_shared_memory_stays_on_the_device"
 PRINTF_CASE = "kernel_printf_appears_by_the_end_of_the_programs_wait"
 
 
@@ -39,6 +40,8 @@ def test_on_intels_driver(lab, case, device):
     """Also: each call's result is the same with and without zeprof, and on the simulator."""
     if (case["name"], device) == (MULTIPLE_INDIRECT, "bmg"):
         pytest.skip("as BMG, the stand-in runs no predicated launch, with or without zeprof")
+    if case["name"] == SHARED_COUNT:
+        pytest.skip("the stand-in makes no copies, so the count never reaches the device")
     command = [RUN_CASE, case["name"]]
     bare = lab.run(command, IntelDriver(device), env=LOG_CALLS)
     assert calls(lab.run(command, Simulator(VARIED, device), env=LOG_CALLS), case) == calls(bare, case)
@@ -96,6 +99,12 @@ def test_a_wait_that_intels_driver_ends_early_costs_no_times(lab, name, device):
     run = lab.record([RUN_CASE, name], IntelDriver(device), ["--collect", "timing"], env={"XE_KERNEL_NS": 5_000_000})
     assert_counts_are_the_programs(run, [CASES[name]])
     assert_launches_match_stand_in(run)
+
+
+def test_a_launch_count_in_shared_memory_is_left_on_the_device(lab):
+    """The program fails if the pages come back to the host."""
+    run = lab.record([RUN_CASE, SHARED_COUNT], IntelDriver(), ["--collect", "timing"])
+    assert lines_of(run, "migrated") == [["1"]]
 
 
 @pytest.mark.parametrize("collect", ["timing", "query"])

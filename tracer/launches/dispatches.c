@@ -46,11 +46,13 @@ ZE_CALLBACK(after_launch_with_arguments, ze_command_list_append_launch_kernel_wi
     append_end(*call, result);
 }
 
+/* Reading shared memory takes its pages from the device, and the host then misses what pending kernels write
+ * there (CpuPageFaultManager::verifyAndHandlePageFault). */
 static bool host_can_read(const struct list *list, const void *address) {
     ze_memory_allocation_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
     return ze.zeMemGetAllocProperties(list->engine.context, address, &properties, NULL) ==
                ZE_RESULT_SUCCESS &&
-           properties.type != ZE_MEMORY_TYPE_DEVICE;
+           properties.type != ZE_MEMORY_TYPE_DEVICE && properties.type != ZE_MEMORY_TYPE_SHARED;
 }
 
 /* The kernels of this call share one event, and a count in memory says how many of them run. */

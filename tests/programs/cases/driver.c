@@ -86,6 +86,27 @@ CASE(overlapping_executions_migrate_what_kernels_reach_indirectly, .alpha = 2) {
     REQUIRE(first == second);
 }
 
+/* Pages that come back to the host early miss what the device then writes to them. */
+CASE(launch_count_in_shared_memory_stays_on_the_device, .alpha = 1, .beta = 1, .store = 1, .untimable = 2,
+     .alone = true) {
+    ze_kernel_handle_t kernels[] = {gpu->alpha, gpu->beta}, writer = gpu_kernel(gpu, "store");
+    ze_group_count_t *groups = gpu_host_memory(gpu, COUNT(kernels) * sizeof *groups);
+    groups[0] = groups[1] = (ze_group_count_t){1, 1, 1};
+    uint32_t *count = gpu_shared_memory(gpu, SHARED_BYTES);
+    *count = COUNT(kernels);
+    ZE(zeKernelSetArgumentValue(writer, 0, sizeof count, &count));
+    ZE(zeKernelSetArgumentValue(writer, 1, sizeof *count, &(uint32_t){COUNT(kernels)}));
+    ze_command_list_handle_t list = gpu_immediate(gpu, 0);
+    launch(list, writer, NULL);
+    bool host_had = host_has(count);
+    printf("migrated %d\n", !host_had);
+    ZE(zeCommandListAppendLaunchMultipleKernelsIndirect(list, COUNT(kernels), kernels, count, groups, NULL, 0,
+                                                        NULL));
+    REQUIRE(host_has(count) == host_had);
+    ZE(zeCommandListAppendBarrier(list, gpu_event(gpu, 0), 0, NULL));
+    wait_list(gpu, list);
+}
+
 /* Sends the standard output to a file for as long as `work` takes, and returns whether a kernel printed. */
 static bool prints(const struct gpu *gpu, ze_command_list_handle_t list,
                    void (*work)(const struct gpu *, ze_command_list_handle_t)) {
