@@ -47,14 +47,15 @@ static struct submission *begin(struct list *target, uint32_t count) {
     return submission;
 }
 
-static struct execution *execute(struct submission *submission, struct recording *recording) {
+static struct execution *execute(struct submission *submission, struct recording *recording,
+                                 const void *instance) {
     if (!recording) {
         count_unfollowed(1, "they could not be followed while they were built");
         return NULL;
     }
     struct execution *execution = &submission->executions[submission->execution_count++];
-    *execution =
-        recording_execute(recording, submission->queue, submission->recorded ? &submission->origin : NULL);
+    *execution = recording_execute(recording, instance, submission->queue,
+                                   submission->recorded ? &submission->origin : NULL);
     return execution;
 }
 
@@ -71,13 +72,25 @@ static bool execute_prelude(ze_command_queue_handle_t queue, ze_command_list_han
     return result == ZE_RESULT_SUCCESS;
 }
 
+static bool append_prelude(ze_command_list_handle_t list, struct execution *execution,
+                           const struct append_call *call) {
+    uint32_t count = execution->prelude_wait_count;
+    ze_event_handle_t *waits = malloc(sizeof execution->prelude_waits + call->wait_count * sizeof *waits);
+    if (!waits)
+        return false;
+    memcpy(waits, execution->prelude_waits, count * sizeof *waits);
+    for (uint32_t i = 0; call->waits && i < call->wait_count; i++)
+        waits[count++] = call->waits[i];
+    ze_result_t result = ze.zeCommandListImmediateAppendCommandListsExp(list, 1, &execution->prelude, NULL,
+                                                                        count, count ? waits : NULL);
+    free(waits);
+    return result == ZE_RESULT_SUCCESS;
+}
+
 /* Submits a prelude by itself, ahead of the program's call. That is NULL for a command queue; otherwise its
  * wait list may be all that orders it after the previous execution. */
 static void send_prelude(struct execution *execution, void *target, const struct append_call *call) {
-    bool sent = call ? ze.zeCommandListImmediateAppendCommandListsExp(target, 1, &execution->prelude, NULL,
-                                                                      call->wait_count,
-                                                                      call->waits) == ZE_RESULT_SUCCESS
-                     : execute_prelude(target, execution->prelude);
+    bool sent = call ? append_prelude(target, execution, call) : execute_prelude(target, execution->prelude);
     if (!sent)
         execution_lose_prelude(execution);
 }
@@ -92,7 +105,7 @@ static struct submission *begin_lists(void *target, const struct append_call *ca
     uint32_t new_count = 0;
     for (uint32_t i = 0; i < *count; i++) {
         struct list *list = handle_map_find(&lists_by_handle, (*lists)[i]);
-        struct execution *execution = execute(submission, list ? list->recording : NULL);
+        struct execution *execution = execute(submission, list ? list->recording : NULL, NULL);
         /* The driver rewrites the list's last jump for each execution, so one that is still running ends by
          * reporting this one done (CommandQueueHw::programLastCommandListReturnBbStart). */
         if (!execution || execution->overlaps)
@@ -113,10 +126,10 @@ static struct submission *begin_lists(void *target, const struct append_call *ca
 }
 
 struct submission *submission_begin_graph(struct list *list, struct recording *recording,
-                                          const struct append_call *call) {
+                                          const void *instance, const struct append_call *call) {
     append_pass(list, *call->signal, call->wait_count);
     struct submission *submission = begin(list, 1);
-    struct execution *execution = submission ? execute(submission, recording) : NULL;
+    struct execution *execution = submission ? execute(submission, recording, instance) : NULL;
     if (execution && execution->prelude)
         send_prelude(execution, list->handle, call);
     return submission;

@@ -145,7 +145,7 @@ void graph_instantiated(ze_graph_handle_t handle, ze_executable_graph_handle_t e
 struct submission *graph_appending(struct list *list, ze_executable_graph_handle_t executable,
                                    const struct append_call *call) {
     const struct graph *graph = handle_map_find(&graphs, executable);
-    return submission_begin_graph(list, graph ? graph->recording : NULL, call);
+    return submission_begin_graph(list, graph ? graph->recording : NULL, executable, call);
 }
 
 ZE_CALLBACK(after_begin, ze_command_list_begin_graph_capture_ext_params_t) {

@@ -15,6 +15,7 @@
 #define SNAPSHOT_POLL_NS 50000
 #define WHY_NO_SNAPSHOT "their list was executed again too many times without a wait"
 #define WHY_NO_PRELUDE "the driver refused to save them before they were overwritten"
+#define WHY_SHARED "instances of their graph ran on several lists at once"
 
 struct snapshot_node {
     struct snapshot *snapshot;
@@ -39,6 +40,9 @@ struct recording {
     struct snapshot_node *snapshots; /* least recently used first */
     uint32_t snapshot_count;
     bool out_of_patience;
+    const struct queue *last_queue;
+    const void *last_instance;
+    bool shared; /* a graph's instances may write the timers at the same time */
 };
 
 struct recording *recording_create(void) {
@@ -231,14 +235,14 @@ static struct snapshot *next_snapshot(struct recording *recording, struct queue 
 
 /* Points what is left of the last execution at the snapshot, if there is one. */
 static void divert_last_execution(struct recording *recording, struct snapshot *snapshot) {
+    const char *why = recording->shared ? WHY_SHARED : WHY_NO_SNAPSHOT;
     for (uint32_t i = 0, index = 0; i < recording->count; i++) {
         struct command *command = &recording->commands[i];
         struct launch *launch = launch_lock(command->last_launch);
         if (launch) {
             if (launch->event)
                 launch_divert(command->last_launch.queue, launch, launch->timer ? snapshot : NULL, index,
-                              launch->timer ? WHY_NO_SNAPSHOT
-                                            : "their mutable list was executed again without a wait");
+                              launch->timer ? why : "their mutable list was executed again without a wait");
             launch_unlock(command->last_launch);
         }
         command->last_launch = (struct launch_ref){0};
@@ -262,9 +266,29 @@ static ze_command_list_handle_t prelude_of(struct recording *recording, struct s
     return prelude;
 }
 
+/* A graph follows its previous execution even on another list, but the driver's wait for that comes after the
+ * prelude (CommandQueueHw::dispatchPatchPreambleCommandListWaitSync). The tail speaks of that execution only
+ * once its gate is taken, and its diverted launches keep the gate from being rearmed. */
+static void wait_for_last_execution(struct execution *execution) {
+    const struct recording *recording = execution->recording;
+    struct snapshot *gate = recording->last_gate;
+    if (!recording->tail || recording->timers != TIMERS_FOLLOWED)
+        return;
+    if (gate && gate != execution->snapshot && snapshot_poll(gate) == SNAPSHOT_PENDING)
+        execution->prelude_waits[execution->prelude_wait_count++] = snapshot_event(gate);
+    execution->prelude_waits[execution->prelude_wait_count++] = recording->tail->event;
+}
+
 /* Makes the timers ready for another execution. Returns NULL, or why that one cannot be timed. */
-static const char *prepare_timers(struct execution *execution, struct queue *queue, bool last_ended) {
+static const char *prepare_timers(struct execution *execution, const void *instance, struct queue *queue,
+                                  bool last_ended) {
     struct recording *recording = execution->recording;
+    bool graph_moved = instance && queue != recording->last_queue;
+    recording->shared |= graph_moved && instance != recording->last_instance && !last_ended;
+    if (recording->shared) {
+        divert_last_execution(recording, NULL);
+        return WHY_SHARED;
+    }
     if (recording->timers == TIMERS_CLEAR || recording->timer_count == 0 ||
         (last_ended && recording->timers == TIMERS_FOLLOWED && reset_timers_on_host(recording))) {
         if (!last_ended)
@@ -281,6 +305,8 @@ static const char *prepare_timers(struct execution *execution, struct queue *que
     if (!execution->prelude)
         return WHY_NO_PRELUDE;
     execution->snapshot = snapshot_hold(snapshot);
+    if (graph_moved && instance == recording->last_instance)
+        wait_for_last_execution(execution);
     recording->last_gate = snapshot;
     return NULL;
 }
@@ -323,13 +349,16 @@ static void submit_command(struct execution *execution, struct command *command,
                            event_wants_timer(event) ? timer_hold(command->timer) : NULL);
 }
 
-struct execution recording_execute(struct recording *recording, struct queue *queue,
+struct execution recording_execute(struct recording *recording, const void *instance, struct queue *queue,
                                    const struct trace_submit *origin) {
     struct execution execution = {.recording = recording_hold(recording)};
     pthread_mutex_lock(&recording->lock);
     bool last_ended = collect_last_execution(recording);
     execution.overlaps = !last_ended || recording->timers == TIMERS_UNKNOWN;
-    const char *why_untimed = origin || !last_ended ? prepare_timers(&execution, queue, last_ended) : NULL;
+    const char *why_untimed =
+        origin || !last_ended ? prepare_timers(&execution, instance, queue, last_ended) : NULL;
+    recording->last_queue = queue;
+    recording->last_instance = instance;
     if (origin && recording->count > 0 &&
         !(execution.launches = calloc(recording->count, sizeof *execution.launches)))
         trace_count_loss("commands", WHY_NO_MEMORY, recording->count);

@@ -35,7 +35,9 @@ static inline bool command_runs(const struct command *command) {
 struct execution {
     struct recording *recording;
     struct snapshot *snapshot;
-    ze_command_list_handle_t prelude; /* if not NULL, it must run just before */
+    ze_command_list_handle_t prelude;   /* if not NULL, it must run just before */
+    ze_event_handle_t prelude_waits[2]; /* besides the program's, in this order */
+    uint32_t prelude_wait_count;
     struct launch_ref *launches;
     uint32_t launch_count;
     bool timers_were_clear;
@@ -60,8 +62,9 @@ void recording_clear(struct recording *recording);
 void recording_mutate(struct recording *recording, uint64_t mutable_id,
                       void (*change)(struct command *command, const void *argument), const void *argument);
 
-/* Submits the commands to `queue`, with the time, range and stack of `origin`, or nothing if that is NULL. */
-struct execution recording_execute(struct recording *recording, struct queue *queue,
+/* Submits the commands to `queue`, with the time, range and stack of `origin`, or nothing if that is NULL.
+ * `instance` is the executable graph, or NULL for a regular list. */
+struct execution recording_execute(struct recording *recording, const void *instance, struct queue *queue,
                                    const struct trace_submit *origin);
 
 /* The prelude could not be submitted, but the commands will be. */

@@ -94,6 +94,10 @@ ze_command_list_handle_t snapshot_list(struct snapshot *snapshot, ze_event_handl
     return snapshot->list;
 }
 
+ze_event_handle_t snapshot_event(const struct snapshot *snapshot) {
+    return snapshot->taken->event;
+}
+
 void snapshot_fail(struct snapshot *snapshot) {
     snapshot->state = SNAPSHOT_FAILED;
 }

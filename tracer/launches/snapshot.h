@@ -27,6 +27,9 @@ void snapshot_append(struct snapshot *snapshot, ze_command_list_handle_t list, z
 ze_command_list_handle_t snapshot_list(struct snapshot *snapshot, ze_event_handle_t *events,
                                        uint32_t untimed_count);
 
+/* Signalled when it is taken, and until it is rearmed. */
+ze_event_handle_t snapshot_event(const struct snapshot *snapshot);
+
 /* It will not be taken after all. */
 void snapshot_fail(struct snapshot *snapshot);
 

@@ -64,6 +64,42 @@ CASE(graph_replayed_behind_a_gate_does_not_deadlock, .alpha = 3, .beta = 3, .loa
     wait_list(gpu, list);
 }
 
+/* Level Zero runs the replays of one executable in turn, whichever lists they are on. */
+CASE(graph_replayed_on_other_lists_while_it_is_pending_is_timed_each_time, .alpha = 3, .beta = 3,
+     .loader_minor = 32) {
+    ze_command_list_handle_t lists[] = {gpu_immediate(gpu, LIST_IN_ORDER), gpu_immediate(gpu, LIST_IN_ORDER),
+                                        gpu_immediate(gpu, LIST_IN_ORDER)};
+    ze_executable_graph_handle_t graph = capture_two_kernels(gpu, lists[0]);
+    ze_event_handle_t gates[] = {gate_close(gpu, lists[0]), gate_close(gpu, lists[1])};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        replay(lists[i], graph);
+    for (size_t i = 0; i < COUNT(gates); i++) {
+        gate_open(gates[i]);
+        linger();
+    }
+    for (size_t i = 0; i < COUNT(lists); i++)
+        wait_list(gpu, lists[i]);
+}
+
+CASE(instances_of_a_graph_on_two_lists_are_counted, .alpha = 3, .untimable = 3, .loader_minor = 32) {
+    ze_command_list_handle_t held = gpu_immediate(gpu, LIST_IN_ORDER),
+                             other = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_graph_handle_t graph;
+    ze_executable_graph_handle_t instances[2];
+    begin_capture(held);
+    launch(held, gpu->alpha, NULL);
+    ZE(NEWER(zeCommandListEndGraphCaptureExt)(held, NULL, &graph));
+    for (size_t i = 0; i < COUNT(instances); i++)
+        ZE(NEWER(zeGraphInstantiateExt)(graph, NULL, &instances[i]));
+    ze_event_handle_t gate = gate_close(gpu, held);
+    replay(held, instances[0]);
+    replay(other, instances[1]);
+    replay(other, instances[1]);
+    gate_open(gate);
+    wait_list(gpu, held);
+    wait_list(gpu, other);
+}
+
 CASE(graph_that_forks_to_a_second_list_times_both_branches, .alpha = 2, .beta = 2, .gamma = 2,
      .loader_minor = 32) {
     ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER),
