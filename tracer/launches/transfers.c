@@ -60,9 +60,19 @@ static struct append *copy(struct list *list, const struct append_call *call, en
     return append_transfer(list, call, shape_of_transfer(TRACE_COMMAND_COPY, source, target), bytes);
 }
 
+/* An empty copy launches no kernel, so nothing would signal a timer
+ * (CommandListCoreFamily::appendMemoryCopy). */
+static struct append *copy_memory(struct list *list, const struct append_call *call, enum trace_memory source,
+                                  void *target, uint64_t bytes) {
+    if (bytes > 0)
+        return copy(list, call, source, memory_at(list, target), bytes);
+    append_ordering(list, *call->signal, call->wait_count);
+    return NULL;
+}
+
 struct append *transfer_copy(struct list *list, const struct append_call *call, void *target,
                              const void *source, uint64_t bytes) {
-    return copy(list, call, memory_at(list, source), memory_at(list, target), bytes);
+    return copy_memory(list, call, memory_at(list, source), target, bytes);
 }
 
 struct append *transfer_fill(struct list *list, const struct append_call *call, void *target,
@@ -78,8 +88,8 @@ struct append *transfer_fill(struct list *list, const struct append_call *call, 
     X(MemoryCopy, memory_copy, transfer_copy, ARG(dstptr), ARG(srcptr), ARG(size)) \
     X(MemoryCopyWithParameters, memory_copy_with_parameters, transfer_copy, ARG(dstptr), ARG(srcptr), ARG(size)) \
     X(MemoryCopyRegion, memory_copy_region, transfer_copy, ARG(dstptr), ARG(srcptr), region_bytes(ARG(srcRegion))) \
-    X(MemoryCopyFromContext, memory_copy_from_context, copy, \
-      memory_in(ARG(hContextSrc), ARG(srcptr)), memory_at(list, ARG(dstptr)), ARG(size)) \
+    X(MemoryCopyFromContext, memory_copy_from_context, copy_memory, \
+      memory_in(ARG(hContextSrc), ARG(srcptr)), ARG(dstptr), ARG(size)) \
     X(MemoryFill, memory_fill, transfer_fill, ARG(ptr), ARG(size)) \
     X(MemoryFillWithParameters, memory_fill_with_parameters, transfer_fill, ARG(ptr), ARG(size)) \
     X(ImageCopy, image_copy, copy, TRACE_MEMORY_IMAGE, TRACE_MEMORY_IMAGE, image_bytes(ARG(hSrcImage), NULL)) \

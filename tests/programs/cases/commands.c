@@ -121,6 +121,17 @@ APPEND_CASE(tiny_copy_is_timed, 0, .transfers = EVERY_WAY) {
     ZE(zeCommandListAppendMemoryCopy(list, device, &pattern, sizeof pattern, NULL, 0, NULL));
 }
 
+/* Intel's driver signals nothing for it, and so would never go on in an in-order list. */
+CASE(empty_copy_holds_up_no_later_command, .alpha = 1) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, 0);
+    ze_event_handle_t done = gpu_event(gpu, 0);
+    char *device = gpu_device_memory(gpu, SIZE_BYTES);
+    ZE(zeCommandListAppendMemoryCopy(list, device, device + SIDE, 0, NULL, 0, NULL));
+    launch(list, gpu->alpha, NULL);
+    ZE(zeCommandListAppendBarrier(list, done, 0, NULL));
+    wait_event(done);
+}
+
 APPEND_CASE(region_copy_is_timed, 0, .transfers = EVERY_WAY) {
     ze_copy_region_t region = {.originX = 8, .width = 32, .height = 16, .depth = 2};
     void *target = gpu_device_memory(gpu, SIZE_BYTES), *source = gpu_host_memory(gpu, SIZE_BYTES);

@@ -132,6 +132,12 @@ static ze_result_t append_copy(ze_command_list_handle_t handle, struct end to, s
 
 static ze_result_t append_linear(ze_command_list_handle_t handle, void *to, const void *from,
                                  size_t size_bytes, struct events events) {
+    FIND(list, handle);
+    /* On a compute engine Intel's driver leaves the signal to the copy's kernels, and launches none. */
+    if (size_bytes == 0)
+        return list_append(
+            list, &(struct command){.type = &marker_command},
+            (struct events){list->ordinal ? events.signal : NULL, events.wait_count, events.waits});
     return append_copy(handle, memory_end(to, 0, 0), memory_end(from, 0, 0), (size_t[]){size_bytes, 1, 1},
                        events);
 }
