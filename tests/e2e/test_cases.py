@@ -101,6 +101,13 @@ def test_a_wait_that_intels_driver_ends_early_costs_no_times(lab, name, device):
     assert_launches_match_stand_in(run)
 
 
+def test_times_that_appear_just_after_a_wait_are_read(lab):
+    """As those of an indirect launch on an in-order list may."""
+    late = "[fault late]\nfunction=zeEventQueryKernelTimestamp\ncaller=libzeprof.so\nnth=2\nresult=1\n"
+    run = lab.record([RUN_CASE, "indirect_launch_is_timed"], Simulator(VARIED + late), ["--collect", "timing"])
+    assert_launches_match_ledger(run)
+
+
 def test_a_launch_count_in_shared_memory_is_left_on_the_device(lab):
     """The program fails if the pages come back to the host."""
     run = lab.record([RUN_CASE, SHARED_COUNT], IntelDriver(), ["--collect", "timing"])

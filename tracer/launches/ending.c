@@ -7,6 +7,7 @@
 #define POLL_FAILURES_MAX 3
 #define TILES_MAX 8
 #define SEEN_LATE_NS 1000000000u
+#define LATE_TIMES_PATIENCE_NS 1000000u
 #define WHY_UNREADABLE "the driver would not give them"
 
 /* Unlinks the launch and lets go of all that it holds. */
@@ -127,23 +128,39 @@ static ze_result_t poll_event(const struct launch *launch) {
     return launch->timer ? timer_poll(launch->timer) : ze.zeEventQueryStatus(launch->event);
 }
 
+/* A wait for an in-order list can end just before an indirect launch's timer is written, since the kernel
+ * itself advances the list's counter (CommandListCoreFamily::appendLaunchKernelIndirect). */
+static ze_result_t read_times(const struct launch *launch, ze_kernel_timestamp_result_t *times) {
+    ze_result_t result = ze.zeEventQueryKernelTimestamp(launch->event, times);
+    if (result != ZE_RESULT_NOT_READY || !launch->timer)
+        return result;
+    uint64_t deadline_ns = trace_now_ns() + LATE_TIMES_PATIENCE_NS;
+    do
+        result = ze.zeEventQueryKernelTimestamp(launch->event, times);
+    while (result == ZE_RESULT_NOT_READY && trace_now_ns() < deadline_ns);
+    return result;
+}
+
 static bool try_event(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
     if (launch->borrows && *launch->borrows > 0)
         return false; /* the waiter collects it */
     ze_result_t result = known_finished ? ZE_RESULT_SUCCESS : poll_event(launch);
     if (result != ZE_RESULT_SUCCESS)
         return handle_failed_poll(queue, launch, result);
+    ze_kernel_timestamp_result_t times;
+    result = read_times(launch, &times);
     /* Only a wait prints the kernel's output and unties the timer from it. A reset does not. */
     if (launch->prints && launch->timer)
         ze.zeEventHostSynchronize(launch->event, 0);
-    ze_kernel_timestamp_result_t times;
+    bool timer_is_idle = result != ZE_RESULT_NOT_READY;
     if (launch->unrecorded)
-        retire(queue, launch, true);
-    else if (ze.zeEventQueryKernelTimestamp(launch->event, &times) == ZE_RESULT_SUCCESS)
+        retire(queue, launch, timer_is_idle);
+    else if (result == ZE_RESULT_SUCCESS)
         end_timed(queue, launch, times.global, now_ns);
     else
-        ending_untimed(queue, launch,
-                       launch->borrows ? "their event was reset before they were read" : WHY_UNREADABLE);
+        end_untimed(queue, launch,
+                    launch->borrows ? "their event was reset before they were read" : WHY_UNREADABLE,
+                    timer_is_idle);
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* An immediate list or a command queue, with the commands submitted to it and not yet timed, oldest first.
- * One thread at a time appends to an immediate list; any thread may do the rest. No function waits for the
- * device. Queues and launches are recycled but never freed, so a stale pointer to one is harmless. */
+ * One thread at a time appends to an immediate list; any thread may do the rest. No function waits for
+ * unfinished work. Queues and launches are recycled but never freed, so a stale pointer to one is harmless.
+ */
 #pragma once
 
 #include "tracer/launches/snapshot.h"
