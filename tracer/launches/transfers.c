@@ -140,8 +140,20 @@ static uint64_t pixel_bytes(ze_image_format_layout_t layout) {
     return (size_t)layout < sizeof sizes ? sizes[layout] : 0;
 }
 
-static uint64_t at_least_one(uint64_t count) {
-    return count ? count : 1;
+/* The driver ignores the extents that an image's type does not have (getRegionFromImageDesc). */
+static uint64_t pixel_count(const ze_image_desc_t *image) {
+    switch (image->type) {
+    case ZE_IMAGE_TYPE_1DARRAY:
+        return image->width * image->arraylevels;
+    case ZE_IMAGE_TYPE_2D:
+        return image->width * image->height;
+    case ZE_IMAGE_TYPE_2DARRAY:
+        return image->width * image->height * image->arraylevels;
+    case ZE_IMAGE_TYPE_3D:
+        return image->width * image->height * image->depth;
+    default:
+        return image->width;
+    }
 }
 
 ZE_CALLBACK(after_image_create, ze_image_create_params_t) {
@@ -154,8 +166,7 @@ ZE_CALLBACK(after_image_create, ze_image_create_params_t) {
         return;
     const ze_image_desc_t *description = ARG(desc);
     image->pixel_bytes = pixel_bytes(description->format.layout);
-    image->pixels = description->width * at_least_one(description->height) *
-                    at_least_one(description->depth) * at_least_one(description->arraylevels);
+    image->pixels = pixel_count(description);
     if (!handle_map_add(&images, *ARG(phImage), &image->entry))
         free(image);
 }

@@ -154,7 +154,8 @@ static ze_image_handle_t create_image(const struct gpu *gpu) {
                                    .format = {ZE_IMAGE_FORMAT_LAYOUT_32, ZE_IMAGE_FORMAT_TYPE_UINT},
                                    .width = SIDE,
                                    .height = SIDE,
-                                   .depth = 1};
+                                   .depth = 1,
+                                   .arraylevels = 3 /* ignored for this type */};
     ZE(zeImageCreate(gpu->context, gpu->device, &description, &image));
     return image;
 }
