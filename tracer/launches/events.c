@@ -100,7 +100,8 @@ static bool signal_again(struct event *event, struct list *list) {
         event, (struct link){.signalled = true, .stand_ins = may_spin ? list->engine.timers : NULL});
     bool same_list = list && list->queue == old.launch.queue && list->queue &&
                      (list->queue->flags & TRACE_QUEUE_IMMEDIATE);
-    settle(event, old, list, same_list, WHY_SIGNALLED);
+    /* A list that is capturing would put the snapshot into its graph (captureCommand). */
+    settle(event, old, list, same_list && launches_control.capture_count == 0, WHY_SIGNALLED);
     return old.signalled;
 }
 

@@ -140,3 +140,18 @@ CASE(graph_made_by_extension_functions_is_timed, .alpha = 3, .transfers = 3) {
         wait_list(gpu, list);
     }
 }
+
+CASE(capture_of_an_event_that_is_pending_puts_nothing_else_in_the_graph, .alpha = 1, .gamma = 1,
+     .untimable = 1, .loader_minor = 32) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, 0);
+    ze_event_handle_t event = gpu_event(gpu, 0), gate = gate_close(gpu, list);
+    launch(list, gpu->gamma, event);
+    begin_capture(list);
+    launch(list, gpu->alpha, event);
+    ze_executable_graph_handle_t graph = end_capture(list);
+    gate_open(gate);
+    wait_list(gpu, list);
+    ZE(zeEventHostReset(event));
+    replay(list, graph);
+    wait_list(gpu, list);
+}
