@@ -44,6 +44,12 @@ def test_first_clock_reading_of_a_virtual_function_is_not_stuck_behind_a_gate(la
     assert run.counts == {"alpha": len(run.ledger["kernel"])}
 
 
+def test_first_clock_reading_of_a_virtual_function_is_not_stuck_behind_a_wait_for_memory(lab):
+    run = lab.record([program("programs/short-cuts"), "behind-a-flag"], IntelDriver("bmg"), ["--collect", "timing"],
+                     env={"XE_VIRTUAL": 1})
+    assert run.counts == {"alpha": len(run.ledger["kernel"])} == {"alpha": 1}
+
+
 def test_stand_in_names_whoever_asks_about_a_pending_event(lab):
     run = lab.run([RUN_CASE, "waits_that_time_out_leave_work_pending"], IntelDriver())
     assert {(line["function"], line["caller"]) for line in run.ledger["blocked"]} == \

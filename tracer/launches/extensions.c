@@ -10,7 +10,10 @@
     X(zeCommandListBeginGraphCaptureExp) X(zeCommandListBeginCaptureIntoGraphExp) \
     X(zeCommandListEndGraphCaptureExp) X(zeCommandListInstantiateGraphExp) X(zeCommandListAppendGraphExp) \
     X(zeGraphDestroyExp) X(zeExecutableGraphDestroyExp) X(zexCommandListAppendMemoryCopyWithParameters) \
-    X(zexCommandListAppendMemoryFillWithParameters) X(zexCounterBasedEventCreate2)
+    X(zexCommandListAppendMemoryFillWithParameters) X(zexCounterBasedEventCreate2) \
+    X(zexCommandListAppendWaitOnMemory) X(zexCommandListAppendWaitOnMemory64) \
+    X(zeCommandListAppendHostFunction) X(zexCommandListAppendVariableLaunchKernel) \
+    X(zeCommandListVisitExt) X(zeGraphVisitExt)
 /* clang-format on */
 
 #define DECLARE_SLOT(name) static void *_Atomic real_##name;
@@ -133,6 +136,54 @@ static ze_result_t wrap_zexCommandListAppendMemoryFillWithParameters(
     return end_transfer(
         append, REAL(zexCommandListAppendMemoryFillWithParameters)(list, target, pattern, pattern_bytes,
                                                                    bytes, next, signal, wait_count, waits));
+}
+
+/* A wait for memory holds its list back just as a wait for an event does. */
+static ze_result_t wrap_zexCommandListAppendWaitOnMemory(ze_command_list_handle_t list, void *description,
+                                                         void *address, uint32_t value,
+                                                         ze_event_handle_t signal) {
+    OURS(append_pass(list_find_by_driver_handle(list), signal, 1));
+    return REAL(zexCommandListAppendWaitOnMemory)(list, description, address, value, signal);
+}
+
+static ze_result_t wrap_zexCommandListAppendWaitOnMemory64(ze_command_list_handle_t list, void *description,
+                                                           void *address, uint64_t value,
+                                                           ze_event_handle_t signal) {
+    OURS(append_pass(list_find_by_driver_handle(list), signal, 1));
+    return REAL(zexCommandListAppendWaitOnMemory64)(list, description, address, value, signal);
+}
+
+static ze_result_t wrap_zeCommandListAppendHostFunction(ze_command_list_handle_t list,
+                                                        void (*function)(void *), void *user,
+                                                        const void *next, ze_event_handle_t signal,
+                                                        uint32_t wait_count, ze_event_handle_t *waits) {
+    OURS(append_ordering(list_find_by_driver_handle(list), signal, wait_count));
+    return REAL(zeCommandListAppendHostFunction)(list, function, user, next, signal, wait_count, waits);
+}
+
+static ze_result_t wrap_zexCommandListAppendVariableLaunchKernel(ze_command_list_handle_t list,
+                                                                 ze_kernel_handle_t kernel,
+                                                                 void *group_counts, ze_event_handle_t signal,
+                                                                 uint32_t wait_count,
+                                                                 ze_event_handle_t *waits) {
+    OURS(append_pass(list_find_by_driver_handle(list), signal, wait_count));
+    OURS(trace_count_loss("commands", "zexCommandListAppendVariableLaunchKernel is not followed", 1));
+    return REAL(zexCommandListAppendVariableLaunchKernel)(list, kernel, group_counts, signal, wait_count,
+                                                          waits);
+}
+
+/* A visit can append commands from inside the driver, where no tracer sees them. */
+#define VISIT_NOTE \
+    "the program visits a command list or graph: commands that the driver copies for it are missing"
+
+static ze_result_t wrap_zeCommandListVisitExt(ze_command_list_handle_t list, const void *description) {
+    OURS(trace_note(VISIT_NOTE));
+    return REAL(zeCommandListVisitExt)(list, description);
+}
+
+static ze_result_t wrap_zeGraphVisitExt(ze_graph_handle_t graph, const void *description) {
+    OURS(trace_note(VISIT_NOTE));
+    return REAL(zeGraphVisitExt)(graph, description);
 }
 
 /* Intel's description begins like the standard one that succeeded it, with the same flags. */
