@@ -138,6 +138,13 @@ static bool read_row(struct reader *reader, GError **error) {
         g_set_error(error, IMPORT_ERROR, 0, "the row has no name");
         return false;
     }
+    const char *quote = strchr(reader->name->str, '"');
+    if (quote && !quote[1]) {
+        g_set_error(error, IMPORT_ERROR, 0,
+                    "the name %.60s lacks its opening quote; if it begins on an earlier line, join the lines",
+                    reader->name->str);
+        return false;
+    }
     start_row(reader, reader->layout.kind);
     for (size_t i = 0; i < columns; i++)
         if (!read_cell(reader, i, reader->cells[i > reader->layout.name_column ? i + extra : i], error))

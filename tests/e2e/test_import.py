@@ -122,6 +122,8 @@ def test_padded_names_that_a_spreadsheet_split_are_joined_again(lab):
     (QUERIES.replace("SubDeviceId,", "SubDeviceId,GpuTime[ns],"), "the column GpuTime is there twice"),
     (STALLS.replace("10,", ","), '"" under Active is no value'),
     (STALLS.replace("IP[", "Where["), "line 2: zeprof does not know this table"),
+    ('Kernel,Samples,Active[%],SbidStall[%],\n"first\nsecond",10,30.00,70.00,\n',
+     'line 3: the name second" lacks its opening quote'),
     (gzip.compress(QUERIES.encode()), "Unpack a compressed file"),
     ("x" * (1 << 20), "longer than the limit"),
     ("", "no rows that zeprof can import"),
