@@ -35,18 +35,28 @@ def test_on_the_simulator(lab, case, device):
         assert any(abs(int(own_ns) - true_ns) <= run.ledger.tick_ns for true_ns in run.ledger.durations_ns(name))
 
 
-@pytest.mark.parametrize("case, device", EACH_CASE)
-def test_on_intels_driver(lab, case, device):
-    """Also: each call's result is the same with and without zeprof, and on the simulator."""
+def calls_on_intels_driver(lab, case, device):
     if (case["name"], device) == (MULTIPLE_INDIRECT, "bmg"):
         pytest.skip("as BMG, the stand-in runs no predicated launch, with or without zeprof")
     if case["name"] == SHARED_COUNT:
         pytest.skip("the stand-in makes no copies, so the count never reaches the device")
-    command = [RUN_CASE, case["name"]]
-    bare = lab.run(command, IntelDriver(device), env=LOG_CALLS)
-    assert calls(lab.run(command, Simulator(VARIED, device), env=LOG_CALLS), case) == calls(bare, case)
-    run = lab.record(command, IntelDriver(device), COLLECT[device], env=LOG_CALLS)
-    assert calls(run, case) == calls(bare, case)
+    return calls(lab.run([RUN_CASE, case["name"]], IntelDriver(device), env=LOG_CALLS), case)
+
+
+@pytest.mark.parametrize("case, device", EACH_CASE)
+def test_the_simulator_answers_each_call_as_intels_driver_does(lab, case, device):
+    expected = calls_on_intels_driver(lab, case, device)
+    # On an older loader than the driver's, the program would make other calls.
+    run = lab.run([RUN_CASE, case["name"]], Simulator(VARIED, device, loader="1.33"), env=LOG_CALLS)
+    assert calls(run, case) == expected
+
+
+@pytest.mark.parametrize("case, device", EACH_CASE)
+def test_on_intels_driver(lab, case, device):
+    """Also: each call's result is the same with and without zeprof."""
+    expected = calls_on_intels_driver(lab, case, device)
+    run = lab.record([RUN_CASE, case["name"]], IntelDriver(device), COLLECT[device], env=LOG_CALLS)
+    assert calls(run, case) == expected
     assert_counts_are_the_programs(run, [case])
     assert_launches_match_stand_in(run, case["untimable"])
     for name, own_ns in lines_of(run, "own"):

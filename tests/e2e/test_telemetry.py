@@ -97,9 +97,14 @@ def test_a_reading_that_fails_is_a_loss_and_costs_no_energy(lab):
 
 
 def test_without_sysman_the_report_says_why(lab):
-    run = lab.record(script("launch alpha 1"), Simulator("[sysman]\nmissing=init"), TELEMETRY)
+    run = lab.record(script("launch alpha 1"), Simulator("[sysman]\nmissing=init", loader="1.33"), TELEMETRY)
     assert any("no telemetry" in note for note in run.report["notes"])
     assert run.report["summary"].get("energy_j") is None
+
+
+def test_the_systems_loader_gives_telemetry_though_it_may_lack_zesinit(lab):
+    run = lab.record(script("launch alpha 1"), Simulator(HOT, loader="system"), TELEMETRY)
+    assert_energy_matches_ledger(run, Samples(run))
 
 
 @pytest.mark.parametrize("hierarchy, steps", [("FLAT", ["launch alpha 1", "device 1", "launch alpha 1"]),
@@ -123,7 +128,8 @@ def test_each_tile_has_its_own_sensors(lab, hierarchy, steps, legacy):
     ("bmg", {"ZES_ENABLE_SYSMAN": 1}, ["launch alpha 1", "zes-init"]),
 ], ids=["zesInit first", "zesInit later", "legacy", "legacy on Xe2", "zesInit ends legacy mode"])
 def test_a_program_that_uses_sysman_itself_is_unharmed(lab, device, env, steps):
-    run = lab.record(script(*steps, "nap 30", "own-energy"), Simulator(device=device), TELEMETRY, env=env)
+    bed = Simulator(device=device, loader="1.33" if "zes-init" in steps else "newest")
+    run = lab.record(script(*steps, "nap 30", "own-energy"), bed, TELEMETRY, env=env)
     run.ledger.assert_clean()
     samples = Samples(run)
     assert run.stdout == "own energy\ndone\n" and samples.losses == {}
