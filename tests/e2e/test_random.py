@@ -23,7 +23,8 @@ def seeds(chosen):
 
 
 def record_seed(lab, seed, bed, **how):
-    run = lab.record([program("programs/random-program"), seed], bed, ["--collect", COLLECTIONS[seed % 5]], **how)
+    command = [program("programs/random-program"), seed, int(isinstance(bed, IntelDriver))]
+    run = lab.record(command, bed, ["--collect", COLLECTIONS[seed % 5]], **how)
     own = json.loads(run.stdout)
     assert run.counts == launches_of([own]), run.command
     assert sum(row["count"] for row in run.report["transfers"]) == own["transfers"], run.command

@@ -64,6 +64,9 @@ struct actor {
     struct list lists[LISTS];
     ze_event_handle_t gate; /* while it is closed */
     struct tally tally;
+    /* Intel's driver recycles the timestamps of a counter-based event that is signalled again, though an
+     * earlier wait on the device still polls them. That wait can then hang, with no tool attached. */
+    bool spares_awaited_timestamps;
 };
 
 unsigned actor_below(struct actor *actor, unsigned limit);

@@ -63,7 +63,8 @@ static ze_event_handle_t pick_wait(struct actor *actor) {
 static ze_event_handle_t pick_signal(struct actor *actor, const struct lane *lane, ze_event_handle_t wait) {
     struct event *event = PICK(actor, actor->events);
     bool usable = event->flags & EVENT_COUNTER ? lane->flags & LIST_IN_ORDER : !event->submitted;
-    if (!usable || event->handle == wait)
+    bool spared = actor->spares_awaited_timestamps && event->awaited && event->flags & EVENT_TIMESTAMP;
+    if (!usable || spared || event->handle == wait)
         return NULL;
     event->submitted = true;
     return event->handle;

@@ -1,4 +1,5 @@
-/* random-program SEED: runs the program of that seed, and prints its own counts as JSON. */
+/* random-program SEED [1]: runs the program of that seed, and prints its own counts as JSON. With 1, it
+ * leaves out what hangs Intel's driver. */
 #include "tests/programs/random/actor.h"
 
 #include <stdio.h>
@@ -96,6 +97,7 @@ int main(int argc, char **argv) {
     pthread_t threads[MOST_ACTORS];
     for (size_t i = 0; i < count; i++) {
         actors[i] = (struct actor){&gpu, &common, {seed, seed >> 16, i}};
+        actors[i].spares_awaited_timestamps = program_number(argc, argv, 2, 0);
         REQUIRE(pthread_create(&threads[i], NULL, act, &actors[i]) == 0);
     }
     for (size_t i = 0; i < count; i++)
