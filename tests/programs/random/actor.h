@@ -64,9 +64,9 @@ struct actor {
     struct list lists[LISTS];
     ze_event_handle_t gate; /* while it is closed */
     struct tally tally;
-    /* Intel's driver recycles the timestamps of a counter-based event that is signalled again, though an
-     * earlier wait on the device still polls them. That wait can then hang, with no tool attached. */
-    bool spares_awaited_timestamps;
+    /* When a counter-based event is signalled again, Intel's driver recycles its timestamps, and its counter
+     * if that was a destroyed list's. A wait on the device that still polls either can then hang. */
+    bool spares_driver;
 };
 
 unsigned actor_below(struct actor *actor, unsigned limit);

@@ -63,7 +63,7 @@ static ze_event_handle_t pick_wait(struct actor *actor) {
 static ze_event_handle_t pick_signal(struct actor *actor, const struct lane *lane, ze_event_handle_t wait) {
     struct event *event = PICK(actor, actor->events);
     bool usable = event->flags & EVENT_COUNTER ? lane->flags & LIST_IN_ORDER : !event->submitted;
-    bool spared = actor->spares_awaited_timestamps && event->awaited && event->flags & EVENT_TIMESTAMP;
+    bool spared = actor->spares_driver && event->awaited && event->flags & EVENT_TIMESTAMP;
     if (!usable || spared || event->handle == wait)
         return NULL;
     event->submitted = true;
@@ -172,6 +172,8 @@ void step_replace_lane(struct actor *actor) {
         ZE(zeCommandQueueDestroy(lane->queue));
     } else {
         ZE(zeCommandListDestroy(lane->immediate));
+        for (int i = 0; i < EVENTS && actor->spares_driver; i++)
+            actor->events[i].submitted = false;
     }
     lane_create(actor, lane);
 }

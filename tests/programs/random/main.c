@@ -97,7 +97,7 @@ int main(int argc, char **argv) {
     pthread_t threads[MOST_ACTORS];
     for (size_t i = 0; i < count; i++) {
         actors[i] = (struct actor){&gpu, &common, {seed, seed >> 16, i}};
-        actors[i].spares_awaited_timestamps = program_number(argc, argv, 2, 0);
+        actors[i].spares_driver = program_number(argc, argv, 2, 0);
         REQUIRE(pthread_create(&threads[i], NULL, act, &actors[i]) == 0);
     }
     for (size_t i = 0; i < count; i++)
