@@ -166,6 +166,7 @@ enum trace_activity {
     TRACE_ACTIVITY_WAITING,
     TRACE_ACTIVITY_ALLOCATING,
     TRACE_ACTIVITY_LAUNCHING,
+    TRACE_ACTIVITY_PROFILER, /* zeprof made it wait; this wins over any span of the thread that it overlaps */
 };
 
 /* What can be collected, as bits. */
