@@ -30,8 +30,13 @@ level_zero = declare_dependency(compile_args: ['-isystem', level_zero_include,
 cc.has_header('uthash.h', required: true)
 cc.has_header('xxhash.h', required: true)
 threads = dependency('threads')
-glib = dependency('glib-2.0', include_type: 'system')
-jansson = dependency('jansson')
+# Before glibc 2.34, dlopen is in a library of its own.
+dl = cc.find_library('dl')
+glib = declare_dependency(dependencies: dependency('glib-2.0', version: '>=2.56', include_type: 'system'),
+                          compile_args: '-include' + meson.project_source_root() / 'tools/packaging/oldest_glib.h')
+jansson = dependency('jansson', version: '>=2.14')
+libelf = dependency('libelf', version: '>=0.176')
+yaml = dependency('yaml-0.1', version: '>=0.1.7')
 math = cc.find_library('m')
 cmocka = dependency('cmocka', required: get_option('tests'))
 

@@ -34,7 +34,7 @@ subdir('views/perfetto')
 
 # Only the static libsupc++ has the demangler's callback form, which can be stopped on a hostile symbol.
 report_libraries = [trace_dep, glib, jansson, math, perfetto_dep, dependency('gio-2.0', include_type: 'system'),
-                    dependency('libdw'), dependency('libelf'), dependency('yaml-0.1'), dependency('sqlite3'),
+                    dependency('libdw', version: '>=0.176'), libelf, yaml, dependency('sqlite3', version: '>=3.26'),
                     cc.find_library('csv'), cc.find_library('supc++', static: true), cc.find_library('stdc++')]
 # Copying two fields as one vector just after they were stored singly stalls the processor, at every launch.
 report = static_library('report', report_sources, page_sources, perfetto_sources, dependencies: report_libraries,

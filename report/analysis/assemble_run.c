@@ -23,7 +23,9 @@ static int compare_passes(const void *left, const void *right) {
 /* From the first start to the last end of each pass: the hours between two passes are not part of the run. */
 static uint64_t wall_ns_of(const struct analysis *analysis) {
     const struct selection *selection = traces_selection(analysis->traces);
-    g_autoptr(GPtrArray) processes = g_ptr_array_copy(analysis->processes, NULL, NULL);
+    g_autoptr(GPtrArray) processes = g_ptr_array_sized_new(analysis->processes->len);
+    for (unsigned i = 0; i < analysis->processes->len; i++)
+        g_ptr_array_add(processes, analysis->processes->pdata[i]);
     g_ptr_array_sort(processes, compare_passes);
     uint64_t wall_ns = TRACE_UNKNOWN;
     int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;

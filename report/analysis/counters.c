@@ -212,7 +212,9 @@ void counters_merge(GArray **into, const GArray *from, bool only_figures) {
 }
 
 void counters_merge_scaled(GArray **into, const GArray *from, uint64_t time_ns, bool only_figures) {
-    g_autoptr(GArray) scaled = from ? g_array_copy((GArray *)from) : NULL;
+    g_autoptr(GArray) scaled =
+        from ? g_array_append_vals(g_array_new(false, true, sizeof(struct metric_sum)), from->data, from->len)
+             : NULL;
     for (unsigned i = 0; scaled && time_ns && i < scaled->len; i++) {
         struct metric_sum *sum = &g_array_index(scaled, struct metric_sum, i);
         double factor = sum->time_ns ? (double)time_ns / exact_value(sum->time_ns) : 1;

@@ -21,8 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autofree char *folder = g_dir_make_tmp("zeprof-fuzz-XXXXXX", NULL);
     g_autofree char *text_file = g_build_filename(folder, "input.txt", NULL);
     g_autofree char *trace_file = g_build_filename(folder, "import.zpt", NULL);
-    g_file_set_contents_full(text_file, (const char *)data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600,
-                             NULL);
+    g_file_set_contents(text_file, (const char *)data, (gssize)size, NULL);
 
     g_autoptr(GPtrArray) messages = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;

@@ -1,5 +1,4 @@
-simgpu_dependencies = [level_zero, glib, jansson, math, threads, dependency('libelf'), dependency('yaml-0.1'),
-                       cc.find_library('dl', required: false)]
+simgpu_dependencies = [level_zero, glib, jansson, math, threads, dl, libelf, yaml]
 
 simgpu_scenario_sources = files('base/catalogue.c', 'base/keys.c', 'base/scenario.c')
 scenario_dep = declare_dependency(sources: simgpu_scenario_sources, include_directories: root_include,

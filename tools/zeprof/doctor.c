@@ -6,6 +6,7 @@
 #include "tracer/metrics/claim.h"
 #include "tracer/trace/ring.h"
 
+#include <errno.h>
 #include <level_zero/loader/ze_loader.h>
 #include <sys/mman.h>
 #include <unistd.h>

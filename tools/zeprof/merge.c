@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The two families of MPI differ in their binary interface, so each has a program of its own. Returns only if
@@ -19,10 +20,11 @@ static void become_mpi_program(const char *output, char **paths) {
     g_autofree char *program = cli_find_file(in_build, in_prefix);
     if (!program)
         return;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, program, output, NULL);
-    g_strv_builder_addv(builder, (const char **)paths);
-    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    const unsigned count = g_strv_length(paths);
+    g_autofree char **arguments = g_new0(char *, count + 3);
+    arguments[0] = program;
+    arguments[1] = (char *)output;
+    memcpy(arguments + 2, paths, count * sizeof *paths);
     execv(program, arguments);
     cli_say("cannot run %s: %s", program, g_strerror(errno));
 }

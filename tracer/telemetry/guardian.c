@@ -3,6 +3,7 @@
 #include "tracer/telemetry/sysman.h"
 #include "tracer/ze/tile_lock.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -155,6 +156,19 @@ static bool restore_unused(struct guardian *guardian) {
     return left;
 }
 
+/* closefrom() needs glibc 2.34. */
+static void close_descriptors_above(int kept) {
+    DIR *open_ones = opendir("/proc/self/fd");
+    if (!open_ones)
+        return;
+    for (const struct dirent *entry; (entry = readdir(open_ones));) {
+        const int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor > kept && descriptor != dirfd(open_ones))
+            close(descriptor);
+    }
+    closedir(open_ones);
+}
+
 /* Out of reach of what ends the job, and holding none of its pipes open. */
 static int withdraw(int caller) {
     sigset_t all;
@@ -163,7 +177,7 @@ static int withdraw(int caller) {
     setsid();
     const int kept = STDERR_FILENO + 1;
     dup2(caller, kept);
-    closefrom(kept + 1);
+    close_descriptors_above(kept);
     const int nowhere = open("/dev/null", O_RDWR);
     for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
         dup2(nowhere, standard);

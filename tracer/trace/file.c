@@ -7,6 +7,7 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -128,6 +129,6 @@ bool trace_file_store_binary(const char *directory, uint64_t hash, const void *d
 }
 
 uint64_t trace_file_unique(void) {
-    uint64_t random = (uint64_t)gettid();
-    return getrandom(&random, sizeof random, GRND_NONBLOCK) < 0 ? (uint64_t)gettid() : random;
+    uint64_t random = (uint64_t)syscall(SYS_gettid);
+    return getrandom(&random, sizeof random, GRND_NONBLOCK) < 0 ? (uint64_t)syscall(SYS_gettid) : random;
 }

@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define BLOCKS_KEPT_FOR_DEFINITIONS 16u
@@ -77,7 +78,7 @@ struct ring_block *ring_take(struct ring *ring, enum trace_chunk_kind kind, stru
     struct ring_block *block = &ring->blocks[index];
     block->published = block->saved_bytes = block->next_saved_bytes = 0;
     block->kind = kind;
-    block->thread = kind == TRACE_CHUNK_DEFINITIONS ? 0 : (uint32_t)gettid();
+    block->thread = kind == TRACE_CHUNK_DEFINITIONS ? 0 : (uint32_t)syscall(SYS_gettid);
     block->ticket = ring->next_ticket++;
     block->state = RING_BLOCK_FILLING;
     stream->data = ring->data[index];

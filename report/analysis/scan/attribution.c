@@ -236,7 +236,8 @@ static void find_candidates(const struct sample *stalls) {
     place->stalls_start_ns = stalls->start_ns;
     place->stalls_end_ns = stalls->end_ns;
     g_ptr_array_set_size(place->earlier_seats, 0);
-    g_ptr_array_extend(place->earlier_seats, place->windows[WINDOW_STALLS], NULL, NULL);
+    for (unsigned i = 0; i < place->windows[WINDOW_STALLS]->len; i++)
+        g_ptr_array_add(place->earlier_seats, place->windows[WINDOW_STALLS]->pdata[i]);
     place_empty_window(place, WINDOW_STALLS);
 }
 

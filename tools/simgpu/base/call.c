@@ -8,6 +8,7 @@
 #include <execinfo.h>
 #include <fnmatch.h>
 #include <link.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -71,7 +72,7 @@ const char *call_function(void) {
 }
 
 pid_t call_thread_id(void) {
-    return thread.id ?: (thread.id = gettid());
+    return thread.id ?: (thread.id = (pid_t)syscall(SYS_gettid));
 }
 
 struct code_owner {

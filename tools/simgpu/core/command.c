@@ -17,7 +17,8 @@ static void release_all(void *objects, uint32_t count) {
 }
 
 struct command *command_copy(const struct command *command) {
-    struct command *copy = g_rc_box_dup(sizeof *command, (struct command *)command);
+    struct command *copy = g_memdup2(command, sizeof *command);
+    copy->references = 1;
     object_ref(copy->signal);
     object_ref(copy->target_allocation);
     copy->waits = hold_all(command->waits, command->wait_count);
@@ -27,17 +28,21 @@ struct command *command_copy(const struct command *command) {
     return copy;
 }
 
-static void clear_command(void *data) {
+struct command *command_acquire(struct command *command) {
+    command->references++;
+    return command;
+}
+
+void command_release(void *data) {
     struct command *command = data;
+    if (--command->references)
+        return;
     object_unref(command->signal);
     object_unref(command->target_allocation);
     release_all(command->waits, command->wait_count);
     release_all(command->objects, command->object_count);
     g_free((void *)command->data);
-}
-
-void command_release(void *command) {
-    g_rc_box_release_full(command, clear_command);
+    g_free(command);
 }
 
 void job_tile_times(const struct job *job, uint32_t tile, uint32_t tile_count, int64_t *start_ns,

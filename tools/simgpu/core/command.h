@@ -51,7 +51,8 @@ struct command {
     bool ordered;                 /* starts after everything before it has ended */
     bool opens_span, closes_span; /* the event of the closing command times all from the opening one on */
     uint64_t mutable_id;
-    uint32_t jobs; /* in flight */
+    uint32_t jobs;       /* in flight */
+    uint32_t references; /* to a copy that command_copy() made */
     union {
         struct launch launch;
         struct transfer transfer;
@@ -87,8 +88,9 @@ struct job {
 /* Commands that only order, wait and signal. */
 extern const struct command_type barrier_command, marker_command;
 
-/* A counted copy that holds its events and objects. Acquire more references with g_rc_box_acquire(). */
+/* A counted copy that holds its events and objects. */
 struct command *command_copy(const struct command *command);
+struct command *command_acquire(struct command *command);
 void command_release(void *command);
 
 /* A job on `tile_count` tiles: the first starts it and the last ends it, each a little before or after the

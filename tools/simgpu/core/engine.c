@@ -313,7 +313,7 @@ void engine_submit(struct queue *queue, struct command *command, bool counted) {
     if (sim.instant && complete_at_once(queue, command))
         return;
     LOCK();
-    struct job *job = create_job(queue, counted ? g_rc_box_acquire(command) : command_copy(command));
+    struct job *job = create_job(queue, counted ? command_acquire(command) : command_copy(command));
     job->number = ++queue->submitted;
     *(queue->head ? &queue->tail->next : &queue->head) = job;
     queue->tail = job;
