@@ -1,11 +1,13 @@
 trace_sources = files(
   'trace/binaries.c', 'trace/builder.c', 'trace/decode.c', 'trace/encode.c', 'trace/file.c',
+  'trace/log.c', 'trace/log_records.c',
   'trace/messages.c', 'trace/recover.c', 'trace/ring.c', 'trace/streams.c', 'trace/symbol.c',
   'trace/thread.c', 'trace/writer.c',
 )
 
 tracer_sources = files(
   'ze/api.c', 'ze/callbacks.c', 'ze/device.c', 'ze/handles.c', 'ze/tile_lock.c',
+  'ze/logged_calls.c', 'ze/machine.c', 'ze/remedy.c',
   'kernels/activity.c', 'kernels/devices.c', 'kernels/instances.c', 'kernels/modules.c', 'kernels/pattern.c',
   'kernels/shapes.c', 'kernels/traits.c', 'kernels/variants.c',
   'launches/append.c', 'launches/dispatches.c', 'launches/ending.c', 'launches/events.c',
@@ -23,7 +25,7 @@ tracer_sources = files(
   'host/calls.c', 'host/mappings.c', 'host/memory.c', 'host/ranges.c', 'host/stacks.c',
   'run/background.c', 'run/control.c', 'run/directory.c', 'run/dispatch.c', 'run/environment.c',
   'run/parse.c', 'run/parts.c', 'run/process.c', 'run/rank.c', 'run/run.c', 'run/settings.c',
-  'run/steering.c',
+  'run/steering.c', 'run/log_context.c',
 )
 
 # uthash must not exit the profiled program when memory runs out.
@@ -32,7 +34,7 @@ tracer_args = ['-DHASH_NONFATAL_OOM=1', '-ftls-model=initial-exec', '-fno-tree-v
 
 trace = static_library('trace', trace_sources, c_args: tracer_args, include_directories: root_include,
                        dependencies: threads, gnu_symbol_visibility: 'hidden')
-trace_dep = declare_dependency(link_with: trace, include_directories: root_include, dependencies: threads)
+trace_dep = declare_dependency(link_with: trace, include_directories: root_include, dependencies: [threads, dl])
 
 tracer = static_library('tracer', tracer_sources, c_args: tracer_args, dependencies: [trace_dep, level_zero],
                         gnu_symbol_visibility: 'hidden')

@@ -2,6 +2,8 @@
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/record.h"
 #include "tools/zeprof/unitrace.h"
+#include "tracer/run/log_context.h"
+#include "tracer/trace/log.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -71,7 +73,12 @@ static int dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
     /* Only the character set: numbers are the same everywhere. */
     setlocale(LC_CTYPE, "");
+    trace_log_start();
+    const struct command *command = argc > 1 ? find_command(argv[1]) : NULL;
+    log_process(command ? command->name : "starts");
+    log_surroundings();
     int status = dispatch(argc, argv);
+    TRACE_LOG("zeprof exits with %d", status);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
         return cli_fail("cannot write to standard output: %s", g_strerror(errno));
     return status;

@@ -9,11 +9,13 @@
 #include "tracer/run/directory.h"
 #include "tracer/run/dispatch.h"
 #include "tracer/run/environment.h"
+#include "tracer/run/log_context.h"
 #include "tracer/run/parse.h"
 #include "tracer/run/parts.h"
 #include "tracer/run/process.h"
 #include "tracer/run/steering.h"
 #include "tracer/telemetry/telemetry.h"
+#include "tracer/trace/log.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -219,6 +221,7 @@ static bool open_trace(void) {
     process.pass = (uint64_t)ticket.pass;
     process.recorded_ranks = settings.ranks;
     process.recorded_local_ranks = settings.local_ranks;
+    TRACE_LOG("recording pass %d in %s", ticket.pass, ticket.path);
     return trace_open(ticket.path, settings.max_size_bytes, &process);
 }
 
@@ -255,6 +258,7 @@ static void first_use(void) {
 }
 
 static void start_failed(enum host_function function, ze_result_t result) {
+    TRACE_LOG("the program's ze%s gave %s", calls_name(function), ze_result_name(result));
     /* After the run, `zeprof record` looks for the cause itself. */
     static atomic_flag said = ATOMIC_FLAG_INIT;
     if (ticket.pass == ENVIRONMENT_UNCLAIMED && !atomic_flag_test_and_set(&said))
@@ -265,6 +269,8 @@ static void start_failed(enum host_function function, ze_result_t result) {
 void run_prepare(const char *library) {
     KEEP_ERRNO();
     process_mark_start();
+    trace_log_start();
+    log_process("is loaded");
     struct run_ticket own;
     bool inherited = environment_read_ticket(&own);
     if (!inherited)
@@ -298,9 +304,15 @@ void run_attach(void *layer) {
     static atomic_flag attached = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&attached))
         return;
+    trace_log_start(); /* Another library's constructor may start Level Zero before ours has run. */
+    log_process("sees Level Zero start");
+    log_surroundings();
     set_up();
     ze_own_calls++;
-    if (rank_is_selected(&rank, settings.ranks, settings.local_ranks))
+    const bool is_selected = rank_is_selected(&rank, settings.ranks, settings.local_ranks);
+    TRACE_LOG("rank %lld of %lld, local rank %lld (-1 is unknown): %s", (long long)rank.world,
+              (long long)rank.world_size, (long long)rank.local, is_selected ? "recorded" : "not selected");
+    if (is_selected)
         attach(layer);
     ze_own_calls--;
 }

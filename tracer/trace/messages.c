@@ -1,5 +1,6 @@
 /* Warnings and losses: how a recording says what it could not do. */
 #include "tracer/trace/file.h"
+#include "tracer/trace/log.h"
 #include "tracer/trace/recording.h"
 #include "tracer/trace/trace.h"
 
@@ -67,15 +68,14 @@ void messages_define_losses(struct ring *ring) {
     }
 }
 
-/* Standard error may be a closed pipe or a file at its size limit, and neither may kill the program. */
-static void write_without_signals(const char *text, size_t size_bytes) {
+void messages_write(int fd, const char *text, size_t size_bytes) {
     sigset_t raised, before, pending;
     sigemptyset(&raised);
     sigaddset(&raised, SIGPIPE);
     sigaddset(&raised, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &raised, &before);
     sigpending(&pending);
-    if (write(STDERR_FILENO, text, size_bytes) < 0 && (errno == EPIPE || errno == EFBIG) &&
+    if (write(fd, text, size_bytes) < 0 && (errno == EPIPE || errno == EFBIG) &&
         !sigismember(&pending, errno == EPIPE ? SIGPIPE : SIGXFSZ))
         sigtimedwait(&raised, NULL, &(struct timespec){0});
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -93,7 +93,7 @@ static void print(const char *text) {
     }
     if (at[-1] != '\n')
         *at++ = '\n';
-    write_without_signals(lines, (size_t)(at - lines));
+    messages_write(STDERR_FILENO, lines, (size_t)(at - lines));
 }
 
 /* False if it was said before. A message given before the trace is open waits for it. */
@@ -121,6 +121,7 @@ __attribute__((format(printf, 2, 0))) static void say(bool quiet, const char *fo
     char text[MESSAGE_MAX_BYTES];
     vsnprintf(text, sizeof text, format, arguments);
     if (remember(text, quiet)) {
+        trace_log_line(NULL, "%s: %s", quiet ? "note" : "warning", text);
         trace_define_warning(&(struct trace_warning){text, quiet});
         if (!quiet)
             print(text);

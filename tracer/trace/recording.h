@@ -28,6 +28,8 @@ struct overflow *streams_take_overflow(struct ring *ring, uint64_t *horizon);
 void streams_free_overflow(struct overflow *overflow);
 void streams_forget(void);
 
+/* One write() that raises no signal, even to a closed pipe or to a file at its size limit. */
+void messages_write(int fd, const char *text, size_t size_bytes);
 /* Turns the counted losses into definitions. */
 void messages_define_losses(struct ring *ring);
 /* Records the warnings given before there was a trace. */

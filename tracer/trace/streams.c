@@ -1,4 +1,5 @@
 /* Supplies the threads' streams and the shared stream of definitions with blocks. */
+#include "tracer/trace/log.h"
 #include "tracer/trace/recording.h"
 #include "tracer/trace/thread.h"
 #include "tracer/trace/trace.h"
@@ -121,6 +122,8 @@ static bool refill_definitions(struct trace_stream *stream, size_t need_bytes) {
         pthread_mutex_lock(&definitions_lock);                                                        \
         bool written = trace_write_##name(&definitions.stream, record);                               \
         pthread_mutex_unlock(&definitions_lock);                                                      \
+        if (trace_log_is_on())                                                                        \
+            trace_log_definition(tag, record);                                                        \
         if (!written)                                                                                 \
             trace_count_loss("names and totals", "there was no memory to hold them for the disk", 1); \
     }

@@ -1,9 +1,14 @@
 #include "tracer/ze/api.h"
 
+#include "tracer/trace/log.h"
+#include "tracer/ze/logged_calls.h"
+
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 struct ze_api ze;
 
@@ -17,10 +22,21 @@ static ze_result_t unsupported(void) {
 
 static void *function_or_stand_in(void *library, const char *name) {
     void *function = dlsym(library, name);
-    return function ? function : (void *)unsupported;
+    if (!function)
+        TRACE_LOG("the loader lacks %s", name);
+    return ze_with_logging(name, function ? function : (void *)unsupported);
+}
+
+/* Distributions put the loader's version in the name of its file. */
+static void log_loader(void *library) {
+    Dl_info found;
+    char path[PATH_MAX];
+    if (trace_log_is_on() && dladdr(dlsym(library, "zeInit"), &found) && realpath(found.dli_fname, path))
+        TRACE_LOG("the loader is %s", path);
 }
 
 static void fill_table(void *library) {
+    log_loader(library);
 #define FILL(name) ze.name = function_or_stand_in(library, #name);
     ZE_FUNCTIONS(FILL)
 #undef FILL
@@ -51,9 +67,11 @@ void *ze_api_symbol(const char *name) {
 
 void *ze_extension(ze_driver_handle_t driver, const char *name) {
     void *function = NULL;
-    if (!driver || ze.zeDriverGetExtensionFunctionAddress(driver, name, &function) != ZE_RESULT_SUCCESS)
+    if (!driver || ze.zeDriverGetExtensionFunctionAddress(driver, name, &function) != ZE_RESULT_SUCCESS) {
+        TRACE_LOG("the driver lacks %s", name);
         return NULL;
-    return function;
+    }
+    return ze_with_logging(name, function);
 }
 
 void *ze_translate(enum ze_handle_kind kind, void *handle) {
