@@ -2,7 +2,7 @@
 
 #include "tracer/trace/trace.h"
 
-#define ACTIVITIES (TRACE_ACTIVITY_WAITING + 1)
+#define ACTIVITIES (TRACE_ACTIVITY_PROFILER + 1)
 
 static_assert(sizeof(void *) == sizeof(uint64_t), "a call's instance data holds a time");
 
@@ -14,15 +14,21 @@ void activity_begin(void **call) {
         *call = (void *)trace_now_ns();
 }
 
-void activity_end(void **call, enum trace_activity activity) {
-    if (!*call)
-        return;
-    struct trace_host_span span = {.start_ns = (uint64_t)*call, .activity = activity};
-    span.duration_ns = trace_now_ns() - span.start_ns;
-    if (!trace_write_host_span(trace_events(), &span)) {
-        dropped[activity].total_ns += span.duration_ns;
+static void record(enum trace_activity activity, uint64_t start_ns, uint64_t duration_ns) {
+    if (!trace_write_host_span(trace_events(), &(struct trace_host_span){start_ns, duration_ns, activity})) {
+        dropped[activity].total_ns += duration_ns;
         dropped[activity].count++;
     }
+}
+
+void activity_end(void **call, enum trace_activity activity) {
+    if (*call)
+        record(activity, (uint64_t)*call, trace_now_ns() - (uint64_t)*call);
+}
+
+void activity_record_delay(uint64_t start_ns, uint64_t duration_ns) {
+    if (!is_paused)
+        record(TRACE_ACTIVITY_PROFILER, start_ns, duration_ns);
 }
 
 void activity_set_paused(bool paused) {

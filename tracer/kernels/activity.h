@@ -1,4 +1,5 @@
-/* The time that the program's threads spend building modules or waiting for a device. Any thread. */
+/* The time that the program's threads spend building modules, waiting for a device, or held up by zeprof. Any
+ * thread. */
 #pragma once
 
 #include "tracer/trace/format.h"
@@ -6,6 +7,9 @@
 /* The two halves of a callback pair; `call` carries the start. Nothing is recorded while paused. */
 void activity_begin(void **call);
 void activity_end(void **call, enum trace_activity activity);
+
+/* Records that zeprof has made the calling thread wait, unless recording is paused. */
+void activity_record_delay(uint64_t start_ns, uint64_t duration_ns);
 
 void activity_set_paused(bool paused);
 

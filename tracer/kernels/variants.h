@@ -10,7 +10,8 @@ struct variant {
     struct kernel kernel; /* all zeros for a kernel that is not measured */
     struct shape_table shapes;
     _Atomic bool timed_once;
-    bool prints; /* it, or another kernel of its module, may call printf */
+    _Atomic bool was_appended, is_overtaken; /* its history, for launches/overlap.h */
+    bool prints;                             /* it, or another kernel of its module, may call printf */
     bool has_binary;
     UT_hash_handle hh;
     uint64_t code_hash; /* with `symbol`, the key */

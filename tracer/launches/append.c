@@ -146,25 +146,40 @@ static struct append *skip(struct list *list, const struct append_call *call, ui
     return &current;
 }
 
+static bool note_overlap(struct list *list, const struct append_call *call, struct variant *variant,
+                         bool is_followed) {
+    return launches_control.samples &&
+           overlap_note_command(list, &(struct command_events){*call->signal, call->wait_count, call->waits},
+                                variant, is_followed);
+}
+
 static void *offer_to_hooks(struct list *list, const struct append_call *call, struct kernel_launch kernel) {
     const struct launch_hooks *hooks = launches_control.hooks;
     if (!list->announced)
         list_announce(list, hooks);
+    struct launch_site *site = &list->site;
+    site->runs_alone = note_overlap(list, call, kernel.variant, launches_control.time_one_in <= 1);
     if (list->is_mutable || launches_control.capture_count > 0)
         return NULL;
-    struct launch_site *site = &list->site;
+    site->backlog = list->queue ? list->queue->pending_count : 0;
     site->kernel = &kernel.variant->kernel;
     site->shape = kernel.shape->id;
     site->paused = list->recording && launches_control.paused;
     site->wait_count = call->wait_count;
     site->waits = call->waits;
-    return hooks->before_kernel(site);
+    void *token = hooks->before_kernel(site);
+    /* On a Max GPU a wait list can move the kernel to the list's second command stream, and the driver then
+     * skips what was appended just before it (CommandListCoreFamilyImmediate::checkAvailableSpace). */
+    if (token && list->queue && call->wait_count_argument)
+        *call->wait_count_argument = 0;
+    return token;
 }
 
 struct append *append_kernel(struct list *list, const struct append_call *call, ze_kernel_handle_t handle,
                              const ze_group_count_t *groups) {
     struct kernel_launch kernel = instance_launch(handle, groups);
     if (!kernel.shape && !list->mutable_id) {
+        note_overlap(list, call, NULL, false);
         append_pass(list, *call->signal, call->wait_count);
         return NULL;
     }
@@ -182,6 +197,7 @@ struct append *append_transfer(struct list *list, const struct append_call *call
     const struct launch_hooks *hooks = launches_control.hooks;
     if (hooks && !list->announced)
         list_announce(list, hooks);
+    note_overlap(list, call, NULL, true);
     current.kernel = (struct kernel_launch){0};
     return begin(list, call, shape, bytes, NULL);
 }

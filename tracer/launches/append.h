@@ -10,10 +10,12 @@ struct append_call {
     ze_event_handle_t *signal; /* where the driver will read it */
     uint32_t wait_count;
     ze_event_handle_t *waits;
+    uint32_t *wait_count_argument; /* where the driver will read that, or NULL if it cannot be changed */
 };
 
-#define APPEND_CALL(params) \
-    (&(struct append_call){(params)->phSignalEvent, *(params)->pnumWaitEvents, *(params)->pphWaitEvents})
+#define APPEND_CALL(params)                                                                              \
+    (&(struct append_call){(params)->phSignalEvent, *(params)->pnumWaitEvents, *(params)->pphWaitEvents, \
+                           (params)->pnumWaitEvents})
 
 struct append;
 

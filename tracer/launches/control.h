@@ -7,6 +7,7 @@
 
 extern struct launches_control {
     _Atomic bool paused;
+    _Atomic bool samples; /* see launches_set_sampling() */
     uint32_t time_one_in;
     _Atomic uint32_t capture_count; /* of graphs being captured; graphs.c keeps it */
     const struct launch_hooks *_Atomic hooks;

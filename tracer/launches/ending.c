@@ -97,6 +97,9 @@ static void end_timed(struct queue *queue, struct launch *launch, ze_kernel_time
         !launch->submit.bytes)
         record_tiles(queue, launch, end);
     record(queue, launch, &end);
+    if (launches_control.samples && !launch->submit.bytes)
+        launches_control.hooks->timed(queue->engine.device, launch->submit.shape,
+                                      times.kernelEnd - times.kernelStart, launch->token);
     tell_hooks(launch, true);
     retire(queue, launch, true);
 }

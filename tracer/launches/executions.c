@@ -37,6 +37,7 @@ static struct submission *begin(struct list *target, uint32_t count) {
     submission->hooks = launches_control.hooks;
     if (submission->hooks && submission->recorded && !target->announced)
         list_announce(target, submission->hooks);
+    overlap_note_submission(target);
     if (submission->hooks)
         submission->hooks->submission_begins(target->engine.device);
     if (submission->recorded)
@@ -105,6 +106,8 @@ static struct submission *begin_lists(void *target, const struct append_call *ca
     uint32_t new_count = 0;
     for (uint32_t i = 0; i < *count; i++) {
         struct list *list = handle_map_find(&lists_by_handle, (*lists)[i]);
+        if (list && !list->is_replayed && atomic_exchange(&list->is_executed, true))
+            list->is_replayed = true;
         struct execution *execution = execute(submission, list ? list->recording : NULL, NULL);
         /* The driver rewrites the list's last jump for each execution, so one that is still running ends by
          * reporting this one done (CommandQueueHw::programLastCommandListReturnBbStart). */

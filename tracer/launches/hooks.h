@@ -15,8 +15,12 @@ struct launch_site {
     bool immediate; /* else it runs each time that its regular list is executed */
     bool in_order;
     bool paused; /* only with a regular list, which may be executed after a resume */
+    /* These two are only known under launches_set_sampling(). */
+    bool runs_once;   /* its list is immediate, or has been reset after each execution so far */
+    bool runs_alone;  /* nothing is expected to overlap with it */
+    uint32_t backlog; /* commands that are pending on its immediate list */
     uint32_t wait_count;
-    ze_event_handle_t *waits; /* the kernel's wait list, which it keeps */
+    ze_event_handle_t *waits; /* the kernel's wait list */
 };
 
 /* Every member must be set. */
@@ -26,7 +30,9 @@ struct launch_hooks {
 
     /* Before the driver sees a measured kernel. Returns NULL to leave it alone, or a token, which marks the
      * launch as queried and has it timed whatever --time-one-in says. Not called where nothing may be
-     * inserted: in mutable lists, in graph capture, and for several kernels in one call. No lock is held. */
+     * inserted: in mutable lists, in graph capture, and for several kernels in one call. No lock is held.
+     * With a token on an immediate list, the hook has appended the waits, and the kernel goes without them.
+     */
     void *(*before_kernel)(const struct launch_site *site);
     /* Follows on the same thread, for each token. `appended` is false if the driver refused the kernel. */
     void (*after_kernel)(void *token, const struct launch_site *site, bool appended);
@@ -34,6 +40,9 @@ struct launch_hooks {
     /* The token's regular list is about to be executed, even if paused. `overlapping` if the previous
      * execution has not been seen to finish. */
     void (*executing)(void *token, bool overlapping);
+    /* Under launches_set_sampling(), for every kernel that was timed, before `finished`. `token` may be NULL.
+     */
+    void (*timed)(const struct ze_device *device, uint32_t shape, uint64_t ticks, void *token);
     /* Once per recorded execution, when its kernel has ended; commands after the kernel may not have.
      * `intact` is false if the list was executed again meanwhile, or the end was never seen. */
     void (*finished)(void *token, const struct trace_submit *submit, bool intact);

@@ -66,6 +66,10 @@ void launches_set_paused(bool paused) {
     activity_set_paused(paused);
 }
 
+void launches_set_sampling(bool samples) {
+    launches_control.samples = samples;
+}
+
 void launches_keep_binaries(bool keep) {
     modules_keep_binaries = keep;
 }
@@ -114,7 +118,7 @@ void launches_forget(void) {
     static void (*const parts[])(void) = {
         ze_devices_forget, devices_forget,   activity_forget, shapes_forget, variants_forget,
         modules_forget,    instances_forget, timers_forget,   queues_forget, lists_forget,
-        events_forget,     transfers_forget, graphs_forget};
+        events_forget,     transfers_forget, graphs_forget,   overlap_forget};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         parts[i]();
 }

@@ -20,6 +20,10 @@ void launches_start(const struct ze_tracer *tracer, const struct launches_option
 /* A command counts if it is submitted while not paused, whenever it was built and whenever it ends. */
 void launches_set_paused(bool paused);
 
+/* While the hooks choose a sample of the launches, they hear how long each takes and whether it runs alone.
+ */
+void launches_set_sampling(bool samples);
+
 /* Turning it on also stores the binaries of kernels that have already run, at their next launch. */
 void launches_keep_binaries(bool keep);
 

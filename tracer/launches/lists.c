@@ -92,6 +92,7 @@ static void publish(struct list *list) {
                                       .context = list->engine.context,
                                       .device = list->engine.device,
                                       .immediate = list->queue != NULL,
+                                      .runs_once = list->queue != NULL,
                                       .in_order = list->in_order};
     if ((!list->queue && !list->recording) || !handle_map_add(&lists_by_handle, list->handle, &list->entry))
         destroy(list);
@@ -171,6 +172,9 @@ ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
     if (list->recording) {
         list_release_timers(list);
         recording_clear(list->recording);
+        list->latest = (struct latest_command){0};
+        list->site.runs_once = (list->is_executed || list->site.runs_once) && !list->is_replayed;
+        list->is_executed = false;
     } else {
         queue_collect(list->queue, COLLECT_ALL, 0);
     }

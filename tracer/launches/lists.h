@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tracer/launches/hooks.h"
+#include "tracer/launches/overlap.h"
 #include "tracer/launches/queue.h"
 #include "tracer/ze/callbacks.h"
 #include "tracer/ze/handles.h"
@@ -20,6 +21,9 @@ struct list {
                                  /* What the next append may have changed later, under this id. */
     uint64_t mutable_id;
     ze_mutable_command_exp_flags_t mutable_flags;
+    /* How a regular list has been used. Any thread may execute it. */
+    struct latest_command latest;
+    _Atomic bool is_executed, is_replayed; /* since its last reset; twice between any two resets */
     /* Timers that its commands read on the device. */
     struct kept_timer *_Atomic kept;
     /* Finds it by the driver's own handle, which extension functions take, where that differs. */

@@ -304,6 +304,18 @@ void queues_abandon(ze_context_handle_t context, const struct ze_device *device,
     }
 }
 
+bool queues_beside(const struct queue *own, bool busy) {
+    bool found = false;
+    FOR_EACH_QUEUE(queue) {
+        if (found || queue == own || queue->state == QUEUE_UNUSED || (busy && queue->pending_count == 0))
+            continue;
+        lock_take(&queue->lock);
+        found = queue->engine.device == own->engine.device && !(queue->flags & TRACE_QUEUE_COPY_ONLY);
+        lock_release(&queue->lock);
+    }
+    return found;
+}
+
 bool queues_borrow(void) {
     bool borrow = false;
     FOR_EACH_QUEUE(queue) {

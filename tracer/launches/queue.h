@@ -143,6 +143,10 @@ void queues_abandon(ze_context_handle_t context, const struct ze_device *device,
 /* Whether a context has launches pending, after collecting them. */
 bool queues_busy(ze_context_handle_t context);
 
+/* Whether the queue's device has another open queue that can run kernels; if `busy`, one with work pending.
+ */
+bool queues_beside(const struct queue *own, bool busy);
+
 /* Whether any pending launch may borrow an event. */
 bool queues_borrow(void);
 

@@ -76,7 +76,11 @@ static void context_ends(ze_context_handle_t context) {
         queries_destroy_pools(&unit->queries, context);
 }
 
+static void timed(const struct ze_device *device, uint32_t shape, uint64_t ticks, void *token) {
+}
+
 const struct launch_hooks metrics_hooks = {
+    .timed = timed,
     .device_used = device_used,
     .before_kernel = before_kernel,
     .after_kernel = queries_end,

@@ -53,6 +53,7 @@ static void collect_on_host(unsigned features, bool paused) {
     ranges_collect(paused);
     stacks_collect(active & TRACE_FEATURE_STACKS);
     launches_set_stack_source(active & TRACE_FEATURE_STACKS ? stacks_current : NULL);
+    launches_set_sampling(features & TRACE_FEATURE_QUERY && features & TRACE_FEATURE_STREAM);
     launches_keep_binaries(features & TRACE_FEATURE_STALLS);
     trace_define_collecting(&(struct trace_collecting){
         .time_ns = trace_now_ns(), .features = active, .time_one_in = time_one_in});
