@@ -10,6 +10,7 @@ BUILD = (ROOT / os.environ.get("ZEPROF_BUILD", "build")).resolve()
 DEPS = ROOT / ".deps"
 ZEPROF = BUILD / "zeprof"
 LIBZEPROF = BUILD / "libzeprof.so"
+METRICS_LIBRARIES = os.environ.get("XE_METRICS")
 
 LOADERS = {"system": None, "1.21": DEPS / "loader-1.21/lib", "1.33": DEPS / "sycl/lib"}
 SYCL_ADAPTERS = {
@@ -117,16 +118,46 @@ class Simulator(NoGpu):
                 *(["--tiles", self.tiles] if self.tiles else []), *self.options, "--"]
 
 
+def need_metrics_libraries():
+    """Skips the test without Intel's metrics libraries. No package has them, so that is no failure in CI."""
+    if not METRICS_LIBRARIES:
+        pytest.skip("XE_METRICS does not name a folder with Intel's metrics libraries")
+
+
 @dataclass
 class IntelDriver(NoGpu):
-    """Intel's driver over the xe stand-in. Only the program itself runs on it, not its children."""
+    """Intel's driver over the stand-in for the kernel. Only the program itself runs on it, not its children.
+
+    `loads` is the text of XE_LOADS. Runs that name the same folder as `shared` have one GPU. On such a GPU, and on
+    one that has counters, `zeprof record` runs there too, so that its trial of the driver finds the device."""
     device: str = "pvc"
+    loads: str = ""
+    tiles: int = 1
+    hierarchy: str = "FLAT"
+    shared: "Path | None" = None
+    metrics_libraries: bool = True
+
+    @property
+    def has_counters(self):
+        return bool(METRICS_LIBRARIES) and self.metrics_libraries and self.device in ("bmg", "mtl")
 
     def environment(self, ledger):
         need(DEPS / "intel/versions", "Intel's driver")
         if sanitizer():
             pytest.skip("Intel's driver needs its own C library, which sanitizers cannot share")
-        return {"XE_LEDGER": str(ledger)}
+        environment = {"XE_LEDGER": str(ledger)}
+        if self.loads:
+            environment["XE_LOADS"] = self.loads
+        if self.tiles > 1:
+            environment |= {"XE_TILES": self.tiles, "ZE_FLAT_DEVICE_HIERARCHY": self.hierarchy}
+        if self.has_counters:
+            environment["XE_METRICS"] = Path(METRICS_LIBRARIES).resolve()
+        if self.shared:
+            environment["XE_SHARED"] = self.shared
+        return environment
+
+    def outside(self, ledger):
+        return self.inside() if self.has_counters or self.shared else []
 
     def inside(self):
         return [program("xe/on-xe"), self.device]

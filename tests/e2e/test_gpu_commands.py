@@ -43,7 +43,8 @@ def test_list_refuses_a_group_that_no_device_has(lab):
 
 
 def test_list_on_intels_driver_has_the_stall_group_and_says_what_the_rest_lack(lab):
-    [device] = json.loads(lab.run([ZEPROF, "list", "--format", "json"], IntelDriver("bmg")).stdout)["devices"]
+    bed = IntelDriver("bmg", metrics_libraries=False)
+    [device] = json.loads(lab.run([ZEPROF, "list", "--format", "json"], bed).stdout)["devices"]
     [group] = device["groups"]
     assert [metric["name"] for metric in group["metrics"]][:3] == ["IP", "Active", "PSDepStall"]
     assert "libigdmd.so.1" in device["obstacles"][0]["cause"]

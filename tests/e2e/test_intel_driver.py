@@ -61,3 +61,10 @@ def test_kernel_whose_group_size_was_never_set_has_groups_of_one(lab, bed):
     run = lab.record([program("programs/short-cuts"), "no-group-size"], bed)
     [shape] = lab.json("report", run.trace, "--by", "shape")["rows"]
     assert shape["group_size"] == run.ledger["kernel"][0].get("group_size", [1, 1, 1]) == [1, 1, 1]
+
+
+def test_stand_in_gives_each_kernel_its_own_load_however_busy_the_host_is(lab):
+    loads = "*:duration_per_group_ns=1e4 alpha@80:duration_ns=5e4,read_gbps=7"
+    run = lab.run([program("programs/steady-launches"), "resized", 2], IntelDriver("pvc", loads))
+    assert [(line["duration_ns"] // 1000, line["read_gbps"]) for line in run.ledger["kernel"]] == \
+        [(80, 200), (850, 7)] * 2

@@ -5,16 +5,22 @@
 #define BIT(word, bit) ((word) >> (bit)&1)
 #define FIELD(word, low, bits) ((word) >> (low) & ((1u << (bits)) - 1))
 
+/* What a command that reads the clock takes, which is more than a tick. */
+#define STAMP_NS 60
+
 /* Each engine has the same registers at a base of its own; these are offsets from it. */
 enum {
+    REGISTER_PARTITION = 0x21c,
     REGISTER_GLOBAL_TIME = 0x358,
     REGISTER_CONTEXT_TIME = 0x3a8,
+    REGISTER_PARTITION_STRIDE = 0x3b4,
     REGISTER_PREDICATE = 0x418,
     REGISTER_GENERAL = 0x600,
 };
 
 enum {
     CLIENT_MI = 0,
+    CLIENT_COPY = 2,
     CLIENT_PIPELINE = 3
 };
 enum {
@@ -37,16 +43,61 @@ static uint32_t *register_at(struct streamer *streamer, uint32_t offset) {
     return &streamer->registers[offset / 4 % COUNT(streamer->registers)];
 }
 
+/* Under implicit scaling each tile runs the same batch, and a partitioned command uses the tile's own place.
+ */
+static uint64_t own_place(struct streamer *streamer, bool partitioned, uint64_t address) {
+    uint64_t partition = partitioned ? *register_at(streamer, REGISTER_PARTITION) : 0;
+    return address + partition * *register_at(streamer, REGISTER_PARTITION_STRIDE);
+}
+
+/* The host must never see a time that lies in its future. */
+static void await_host(uint64_t time_ns) {
+    while (clock_ns() < time_ns)
+        continue;
+}
+
 static uint64_t stamp(struct streamer *streamer) {
-    streamer->idle_since_ns = clock_ns();
-    return clock_ticks(streamer->idle_since_ns);
+    streamer->time_ns += STAMP_NS;
+    await_host(streamer->time_ns);
+    return clock_ticks(streamer->time_ns);
+}
+
+/* When the GPU itself last wrote to an address, for as many as fit. */
+static struct recent_store {
+    uint64_t address, time_ns;
+    uint32_t value;
+} * recent_store(uint64_t address) {
+    static struct recent_store stores[1021];
+    return &stores[(address & ADDRESS_MASK) % COUNT(stores)];
+}
+
+static void store(struct streamer *streamer, uint64_t address, uint64_t value, size_t size_bytes) {
+    *recent_store(address) = (struct recent_store){address & ADDRESS_MASK, streamer->time_ns, value};
+    memory_write(streamer->space, address, value, size_bytes);
+}
+
+/* When a semaphore got its value. Nothing tells us when the host stores one, so that counts as just now. */
+static uint64_t stored_ns(const struct streamer *streamer, uint64_t address, uint32_t value) {
+    const struct recent_store *recent = recent_store(address);
+    bool by_gpu = recent->address == (address & ADDRESS_MASK) && recent->value == value &&
+                  recent->time_ns >= streamer->submitted_ns;
+    return by_gpu ? recent->time_ns : clock_ns();
 }
 
 static uint32_t read_register(struct streamer *streamer, uint32_t offset) {
-    uint32_t pair = offset & 0xff8;
+    uint32_t pair = offset & 0xff8, value;
+    if (counters_read_register(streamer, offset, &value))
+        return value;
     if (pair == REGISTER_GLOBAL_TIME || pair == REGISTER_CONTEXT_TIME)
         return stamp(streamer) >> (offset & 4 ? 32 : 0);
     return *register_at(streamer, offset);
+}
+
+static void write_register(struct streamer *streamer, uint32_t offset, uint32_t value) {
+    if (counters_write_register(streamer, offset, value))
+        await_host(streamer->time_ns);
+    else
+        *register_at(streamer, offset) = value;
 }
 
 static bool end_batch(struct streamer *streamer, const uint32_t *words) {
@@ -67,32 +118,40 @@ static bool start_batch(struct streamer *streamer, const uint32_t *words) {
 static bool wait_for_semaphore(struct streamer *streamer, const uint32_t *words) {
     bool wide = BIT(words[0], 17); /* 64 bits, compared with the first general register */
     uint64_t wanted = wide ? quad(register_at(streamer, REGISTER_GENERAL)) : words[1];
+    uint64_t address = own_place(streamer, BIT(words[0], 18), address_in(words + 2));
     uint64_t found = BIT(words[0], 16) ? read_register(streamer, words[2])
-                                       : memory_read(address_in(words + 2), wide ? 8 : 4);
+                                       : memory_read(streamer->space, address, wide ? 8 : 4);
     const bool outcomes[8] = {found > wanted,  found >= wanted, found < wanted,
                               found <= wanted, found == wanted, found != wanted};
-    return outcomes[FIELD(words[0], 12, 3)];
+    if (!outcomes[FIELD(words[0], 12, 3)])
+        return false;
+    uint64_t released_ns = stored_ns(streamer, address, found);
+    streamer->time_ns = LATER(streamer->time_ns, released_ns);
+    return true;
 }
 
 static bool store_data(struct streamer *streamer, const uint32_t *words) {
     bool wide = BIT(words[0], 21);
-    memory_write(address_in(words + 1), wide ? quad(words + 3) : words[3], wide ? 8 : 4);
+    store(streamer, own_place(streamer, BIT(words[0], 11), address_in(words + 1)),
+          wide ? quad(words + 3) : words[3], wide ? 8 : 4);
     return true;
 }
 
 static bool store_register(struct streamer *streamer, const uint32_t *words) {
-    memory_write(address_in(words + 2), read_register(streamer, words[1]), 4);
+    store(streamer, own_place(streamer, BIT(words[0], 16), address_in(words + 2)),
+          read_register(streamer, words[1]), 4);
     return true;
 }
 
 static bool load_registers(struct streamer *streamer, const uint32_t *words) {
     for (uint32_t i = 1; i <= FIELD(words[0], 0, 8); i += 2)
-        *register_at(streamer, words[i]) = words[i + 1];
+        write_register(streamer, words[i], words[i + 1]);
     return true;
 }
 
 static bool load_register_from_memory(struct streamer *streamer, const uint32_t *words) {
-    *register_at(streamer, words[1]) = memory_read(address_in(words + 2), 4);
+    *register_at(streamer, words[1]) =
+        memory_read(streamer->space, own_place(streamer, BIT(words[0], 16), address_in(words + 2)), 4);
     return true;
 }
 
@@ -141,19 +200,20 @@ static bool update_atomically(struct streamer *streamer, const uint32_t *words) 
         ADD
     };
     size_t size_bytes = FIELD(words[0], 19, 2) ? 8 : 4;
-    uint64_t address = address_in(words + 1), value = memory_read(address, size_bytes);
+    uint64_t address = own_place(streamer, BIT(words[1], 0), address_in(words + 1));
+    uint64_t value = memory_read(streamer->space, address, size_bytes);
     uint64_t operand = BIT(words[0], 18) ? words[3] | (uint64_t)words[5] << 32 : 0;
     uint32_t operation = FIELD(words[0], 8, 5);
     const uint64_t results[] = {
         [MOVE] = operand, [INCREMENT] = value + 1, [DECREMENT] = value - 1, [ADD] = value + operand};
     if (operation >= MOVE && operation <= ADD)
-        memory_write(address, results[operation], size_bytes);
+        store(streamer, address, results[operation], size_bytes);
     return true;
 }
 
 static bool post_sync(struct streamer *streamer, uint32_t operation, uint64_t address, const uint32_t *data) {
     if (operation)
-        memory_write(address, operation == POST_SYNC_TIMESTAMP ? stamp(streamer) : quad(data), 8);
+        store(streamer, address, operation == POST_SYNC_TIMESTAMP ? stamp(streamer) : quad(data), 8);
     return true;
 }
 
@@ -162,7 +222,8 @@ static bool flush_copy_engine(struct streamer *streamer, const uint32_t *words) 
 }
 
 static bool control_pipe(struct streamer *streamer, const uint32_t *words) {
-    return post_sync(streamer, FIELD(words[1], 14, 2), address_in(words + 2), words + 4);
+    return post_sync(streamer, FIELD(words[1], 14, 2),
+                     own_place(streamer, BIT(words[0], 14), address_in(words + 2)), words + 4);
 }
 
 static bool set_base_addresses(struct streamer *streamer, const uint32_t *words) {
@@ -174,12 +235,14 @@ static bool set_base_addresses(struct streamer *streamer, const uint32_t *words)
 }
 
 /* Context start, global start, context end, global end. The driver polls the third, so it is written last. */
-static void write_kernel_timestamps(uint64_t address, uint64_t start_ticks, uint64_t end_ticks) {
+static void write_kernel_timestamps(struct streamer *streamer, uint64_t address) {
+    uint64_t start_ticks = clock_ticks(streamer->launch.start_ns),
+             end_ticks = clock_ticks(streamer->launch.end_ns);
     size_t size_bytes = gpu_model()->timestamp_bytes;
-    memory_write(address, start_ticks, size_bytes);
-    memory_write(address + size_bytes, start_ticks, size_bytes);
-    memory_write(address + 3 * size_bytes, end_ticks, size_bytes);
-    memory_write(address + 2 * size_bytes, end_ticks, size_bytes);
+    store(streamer, address, start_ticks, size_bytes);
+    store(streamer, address + size_bytes, start_ticks, size_bytes);
+    store(streamer, address + 3 * size_bytes, end_ticks, size_bytes);
+    store(streamer, address + 2 * size_bytes, end_ticks, size_bytes);
 }
 
 /* A kernel's arguments start inside the command, if it says so, and go on in a heap. */
@@ -189,33 +252,54 @@ static void run_builtin(const struct streamer *streamer, const uint32_t *words, 
     for (; BIT(words[4], 25) && count < 4; count++)
         arguments[count] = quad(inline_data + 2 * count);
     for (uint32_t offset = 0; offset < FIELD(words[2], 0, 17) && count < COUNT(arguments); offset += 8)
-        arguments[count++] = memory_read(streamer->argument_base + words[3] + offset, 8);
-    timestamps_run_builtin(arguments, count);
+        arguments[count++] = memory_read(streamer->space, streamer->argument_base + words[3] + offset, 8);
+    timestamps_run_builtin(streamer->space, arguments, count);
 }
 
+static void begin_kernel(struct streamer *streamer, const uint32_t *words, uint32_t partition) {
+    streamer->launch = (struct launch){.queue = streamer->queue,
+                                       .tile = streamer->tile,
+                                       .repeated = partition > 0,
+                                       .groups = (uint64_t)words[7] * words[8] * words[9],
+                                       .start_ns = streamer->time_ns};
+    launch_begin(&streamer->launch,
+                 streamer->instruction_base + (words[gpu_model()->walker_descriptor] & ~63u));
+    streamer->in_kernel = true;
+    /* A kernel that is given no time ends inside the call that submits it. */
+    if (streamer->launch.load.duration_ns < 1000)
+        await_host(streamer->launch.end_ns);
+}
+
+/* This runs twice: streamer_run() comes back to the command when the kernel has ended. */
 static bool launch_kernel(struct streamer *streamer, const uint32_t *words) {
     if (BIT(words[0], 8) && !BIT(*register_at(streamer, REGISTER_PREDICATE), 0))
         return true;
-    uint64_t now_ns = clock_ns();
-    if (!streamer->kernel_start_ns)
-        streamer->kernel_start_ns = now_ns;
-    if (now_ns < streamer->kernel_start_ns + kernel_duration_ns())
+    const bool partitioned = BIT(words[0], 9);
+    const uint32_t partition = partitioned ? *register_at(streamer, REGISTER_PARTITION) : 0;
+    if (!streamer->in_kernel) {
+        begin_kernel(streamer, words, partition);
         return false;
+    }
+    streamer->in_kernel = false;
+    streamer->time_ns = streamer->launch.end_ns;
+    launch_end(&streamer->launch);
 
-    /* A kernel that takes no time is backdated a little, by a varying amount, rather than waited for. */
-    uint64_t start_ns = streamer->kernel_start_ns - UINT64_C(100) * (1 + streamer->launches++ % 7);
-    if (start_ns < streamer->idle_since_ns)
-        start_ns = streamer->idle_since_ns;
-    streamer->kernel_start_ns = 0;
-    streamer->idle_since_ns = now_ns;
-
-    const uint32_t *descriptor = words + gpu_model()->walker_descriptor, *sync = descriptor + 8;
-    if (!kernel_ended(streamer->queue, streamer->instruction_base + (descriptor[0] & ~63u), start_ns, now_ns))
+    const uint32_t *sync = words + gpu_model()->walker_descriptor + 8;
+    if (!streamer->launch.kernel)
         run_builtin(streamer, words, sync + 5);
     if (FIELD(sync[0], 0, 2) == POST_SYNC_IMMEDIATE)
-        memory_write(quad(sync + 1), quad(sync + 3), 8);
+        store(streamer, own_place(streamer, partitioned, quad(sync + 1)), quad(sync + 3), 8);
     else if (FIELD(sync[0], 0, 2) == POST_SYNC_TIMESTAMP)
-        write_kernel_timestamps(quad(sync + 1), clock_ticks(start_ns), clock_ticks(now_ns));
+        write_kernel_timestamps(streamer,
+                                quad(sync + 1) + UINT64_C(4) * partition * gpu_model()->timestamp_bytes);
+    return true;
+}
+
+/* Only a copy of 8 bytes is made, since that is how the driver tells each tile its number. */
+static bool copy_memory(struct streamer *streamer, const uint32_t *words) {
+    for (uint32_t offset = 0; FIELD(words[1], 0, 18) + 1 == 8 && gpu_tiles() > 1 && offset < 8; offset += 4)
+        store(streamer, quad(words + 7) + offset, memory_read(streamer->space, quad(words + 5) + offset, 4),
+              4);
     return true;
 }
 
@@ -235,6 +319,8 @@ static command_function *decode(uint32_t header, uint32_t *length_words) {
             *length_words = 1;
         return mi_commands[opcode];
     }
+    if (header >> 29 == CLIENT_COPY && FIELD(header, 22, 7) == 0x5a)
+        return copy_memory;
     if (header >> 29 != CLIENT_PIPELINE)
         return NULL;
     if (header >> 24 == 0x69) /* the pipeline's commands of one word */
@@ -246,11 +332,13 @@ static command_function *decode(uint32_t header, uint32_t *length_words) {
                               : NULL;
 }
 
-bool streamer_run(struct streamer *streamer) {
+bool streamer_run(struct streamer *streamer, uint64_t horizon_ns) {
+    if (streamer->in_kernel && streamer->launch.end_ns > horizon_ns)
+        return false;
     bool progressed = false;
     for (; streamer->next; progressed = true) {
         uint64_t here = streamer->next;
-        const uint32_t *words = memory_at(here);
+        const uint32_t *words = memory_at(streamer->space, here);
         if (!words) {
             streamer->next = 0;
             return true;
@@ -260,7 +348,7 @@ bool streamer_run(struct streamer *streamer) {
         streamer->next += length_words * sizeof *words;
         if (command && !command(streamer, words)) {
             streamer->next = here;
-            break;
+            return progressed || streamer->in_kernel;
         }
     }
     return progressed;

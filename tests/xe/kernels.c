@@ -19,12 +19,9 @@ struct kernel {
 
 static struct kernel *kernels; /* newest first, since addresses are reused */
 static int ledger = -1;
-static uint64_t duration_ns;
 
-__attribute__((constructor)) static void read_environment(void) {
-    const char *path = getenv("XE_LEDGER"), *duration = getenv("XE_KERNEL_NS");
-    if (duration)
-        duration_ns = strtoull(duration, NULL, 10);
+__attribute__((constructor)) static void open_ledger(void) {
+    const char *path = getenv("XE_LEDGER");
     if (path && (ledger = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)) < 0)
         xe_fail("cannot open XE_LEDGER");
 }
@@ -53,23 +50,35 @@ void xe_name_kernel(const char *name, uint64_t address, uint64_t size_bytes) {
     pthread_mutex_unlock(&xe_lock);
 }
 
-uint64_t kernel_duration_ns(void) {
-    return duration_ns;
-}
-
-bool kernel_ended(uint32_t queue, uint64_t entry, uint64_t start_ns, uint64_t end_ns) {
+void launch_begin(struct launch *launch, uint64_t entry) {
+    static unsigned launches;
     /* The entry may lie past a kernel's first instructions, which only load local ids. */
     const struct kernel *kernel = kernels;
     while (kernel && (uint32_t)entry - kernel->address >= kernel->size_bytes)
         kernel = kernel->next;
+    launch->kernel = kernel;
+    launch->load = load_of(kernel ? kernel->name : "", launch->groups);
+    /* Each launch takes a little longer, by a varying amount, so that one cannot pass for another. */
+    launch->load.duration_ns += UINT64_C(100) * (1 + launches++ % 7);
+    counters_add_launch(launch);
+}
+
+void launch_end(const struct launch *launch) {
+    const struct kernel *kernel = launch->kernel;
     if (kernel)
-        stalls_sample(kernel->name, kernel->address);
+        stalls_sample(launch->tile, kernel->name, kernel->address);
 
     /* The driver has kernels of its own, for copies and fills. */
-    uint64_t ticks = clock_ticks(end_ns) - clock_ticks(start_ns);
-    xe_ledger(kernel ? "kernel" : "builtin",
-              "\"name\": \"%s\", \"queue\": %u, \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64
-              ", \"duration_ns\": %" PRIu64,
-              kernel ? kernel->name : "", queue, start_ns, end_ns, ticks * NS_PER_S / CLOCK_HZ);
-    return kernel != NULL;
+    const char *type = !kernel ? "builtin" : launch->repeated ? "partition" : "kernel";
+    const uint64_t ticks = clock_ticks(launch->end_ns) - clock_ticks(launch->start_ns);
+    const double *rates = launch->load.rates;
+    xe_ledger(type,
+              "\"name\": \"%s\", \"queue\": %u, \"tile\": %u, \"group_count\": %" PRIu64
+              ", \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64 ", \"duration_ns\": %" PRIu64
+              ", \"active_percent\": %g, "
+              "\"stall_percent\": %g, \"occupancy_percent\": %g, \"alu0_percent\": %g, \"read_gbps\": %g, "
+              "\"write_gbps\": %g, \"clock_mhz\": %d",
+              kernel ? kernel->name : "", launch->queue, launch->tile, launch->groups, launch->start_ns,
+              launch->end_ns, ticks * NS_PER_S / CLOCK_HZ, rates[RATE_ACTIVE], rates[RATE_STALL],
+              rates[RATE_OCCUPANCY], rates[RATE_ALU0], rates[RATE_READ], rates[RATE_WRITE], CORE_MHZ);
 }

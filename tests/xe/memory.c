@@ -1,4 +1,4 @@
-/* Buffer objects and the GPU's address space. */
+/* Buffer objects and the GPU's address spaces. */
 #include "tests/xe/xe.h"
 
 #include <fcntl.h>
@@ -20,7 +20,8 @@ struct range {
 };
 
 static char *file_contents;
-static void *buffers, *bindings; /* trees of ranges */
+static void *buffers, *spaces[4096]; /* trees of ranges */
+static uint32_t space_count;
 
 static int compare_ranges(const void *left, const void *right) {
     const struct range *a = left, *b = right;
@@ -60,19 +61,22 @@ int memory_file(void) {
     return file;
 }
 
-int memory_create(struct drm_xe_gem_create *request) {
+int memory_create(uint64_t size_bytes, uint32_t *handle) {
     static uint64_t used_bytes = PAGE_BYTES;
-    if (request->size == 0 || request->size > FILE_BYTES - used_bytes)
+    if (size_bytes == 0 || size_bytes > FILE_BYTES - used_bytes)
         return -ENOMEM;
-    request->handle = used_bytes / PAGE_BYTES;
-    add_range(&buffers, (struct range){used_bytes, request->size});
-    used_bytes += (request->size + PAGE_BYTES - 1) & -PAGE_BYTES;
+    *handle = used_bytes / PAGE_BYTES;
+    add_range(&buffers, (struct range){used_bytes, size_bytes});
+    used_bytes += (size_bytes + PAGE_BYTES - 1) & -PAGE_BYTES;
     return 0;
 }
 
-int memory_offset(struct drm_xe_gem_mmap_offset *request) {
-    request->offset = request->handle * PAGE_BYTES;
-    return 0;
+uint64_t memory_offset(uint32_t handle) {
+    return handle * PAGE_BYTES;
+}
+
+void *memory_of_buffer(uint32_t handle) {
+    return file_contents + memory_offset(handle);
 }
 
 int memory_close(struct drm_gem_close *request) {
@@ -101,52 +105,41 @@ int memory_import(struct drm_prime_handle *request) {
     return pread(request->fd, &request->handle, sizeof request->handle, 0) > 0 ? 0 : -EBADF;
 }
 
-static void apply_binding(const struct drm_xe_vm_bind_op *operation) {
-    struct range range = {operation->addr & ADDRESS_MASK, operation->range};
-    if (operation->op == DRM_XE_VM_BIND_OP_MAP_USERPTR)
-        range.host = POINTER(operation->userptr);
-    else if (operation->op == DRM_XE_VM_BIND_OP_MAP && operation->obj)
-        range.host = file_contents + operation->obj * PAGE_BYTES + operation->obj_offset;
-    else if (operation->op != DRM_XE_VM_BIND_OP_UNMAP)
-        return;
-    remove_overlaps(&bindings, range.start, range.size_bytes);
-    if (range.host)
-        add_range(&bindings, range);
-}
-
-int memory_bind(struct drm_xe_vm_bind *request) {
-    const struct drm_xe_vm_bind_op *operations =
-        request->num_binds > 1 ? POINTER(request->vector_of_binds) : &request->bind;
-    for (uint32_t i = 0; i < request->num_binds; i++)
-        apply_binding(&operations[i]);
-
-    /* Unlike a batch's fence, a binding's has a host address. */
-    const struct drm_xe_sync *syncs = POINTER(request->syncs);
-    for (uint32_t i = 0; i < request->num_syncs; i++)
-        if (syncs[i].type == DRM_XE_SYNC_TYPE_USER_FENCE && syncs[i].addr)
-            __atomic_store_n((uint64_t *)POINTER(syncs[i].addr), syncs[i].timeline_value, __ATOMIC_RELEASE);
+int memory_create_space(uint32_t *space) {
+    if (space_count + 1 == COUNT(spaces))
+        return -ENOMEM;
+    *space = ++space_count;
     return 0;
 }
 
-void *memory_at(uint64_t address) {
+int memory_bind(uint32_t space, uint64_t address, uint64_t size_bytes, void *host) {
+    if (space == 0 || space > space_count)
+        return -ENOENT;
+    remove_overlaps(&spaces[space], address & ADDRESS_MASK, size_bytes);
+    if (host)
+        add_range(&spaces[space], (struct range){address & ADDRESS_MASK, size_bytes, host});
+    return 0;
+}
+
+void *memory_at(uint32_t space, uint64_t address) {
     address &= ADDRESS_MASK;
-    struct range *range = find_overlap(&bindings, address, 1);
+    struct range *range = find_overlap(&spaces[space], address, 1);
     if (range)
         return range->host + (address - range->start);
     xe_ledger("complaint", "\"what\": \"page fault at 0x%" PRIx64 "\"", address);
     return NULL;
 }
 
-uint64_t memory_read(uint64_t address, size_t size_bytes) {
-    const void *host = memory_at(address);
+uint64_t memory_read(uint32_t space, uint64_t address, size_t size_bytes) {
+    const void *host = memory_at(space, address);
     if (!host)
         return 0;
     return size_bytes == 8 ? __atomic_load_n((const uint64_t *)host, __ATOMIC_ACQUIRE)
                            : __atomic_load_n((const uint32_t *)host, __ATOMIC_ACQUIRE);
 }
 
-void memory_write(uint64_t address, uint64_t value, size_t size_bytes) {
-    void *host = memory_at(address);
+void memory_write(uint32_t space, uint64_t address, uint64_t value, size_t size_bytes) {
+    void *host = memory_at(space, address);
     if (host && size_bytes == 8)
         __atomic_store_n((uint64_t *)host, value, __ATOMIC_RELEASE);
     else if (host)

@@ -4,8 +4,9 @@ if not fs.is_dir(intel_root)
 endif
 intel_libraries = intel_root / 'lib/x86_64-linux-gnu'
 
-xe_stand_in = shared_library('xe_stand_in', 'batch.c', 'gpu.c', 'interpose.c', 'kernels.c', 'memory.c', 'queues.c',
-                             'stalls.c', 'timestamps.c',
+xe_stand_in = shared_library('xe_stand_in', 'batch.c', 'card.c', 'configurations.c', 'counters.c', 'gpu.c',
+                             'interpose.c', 'kernels.c', 'libdrm.c', 'loads.c', 'memory.c', 'queues.c', 'reports.c',
+                             'stalls.c', 'streams.c', 'sysfs.c', 'timestamps.c', 'xe.c', 'xe_queries.c',
                              include_directories: root_include, dependencies: threads,
                              c_args: ['-idirafter', intel_root / 'include'], gnu_symbol_visibility: 'hidden')
 shared_library('xe_watch', 'watch.c', include_directories: root_include, dependencies: [level_zero, threads],

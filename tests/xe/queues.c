@@ -5,13 +5,13 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <time.h>
 #include <utlist.h>
 
 #define POLL_NS 50000
+#define LATE_NS 4000000
 
 struct batch {
-    uint64_t address, fence_address, fence_value;
+    uint64_t address, fence_address, fence_value, submitted_ns;
     struct batch *prev, *next;
 };
 
@@ -24,31 +24,46 @@ struct queue {
 static struct queue *queues[4096], *busy_queues;
 static uint32_t queue_count;
 static bool is_held;
+static uint64_t released_ns; /* when the last hold ended */
 static pthread_cond_t work_is_left = PTHREAD_COND_INITIALIZER;
 
-static bool run_queue(struct queue *queue) {
+static bool run_queue(struct queue *queue, uint64_t horizon_ns) {
+    struct streamer *streamer = &queue->streamer;
     bool progressed = false;
     while (queue->batches) {
         struct batch *batch = queue->batches;
-        if (!queue->streamer.next)
-            queue->streamer.next = batch->address;
-        progressed |= streamer_run(&queue->streamer);
-        if (queue->streamer.next)
+        if (!streamer->next) {
+            streamer->next = batch->address;
+            streamer->submitted_ns = LATER(batch->submitted_ns, released_ns);
+            streamer->time_ns = LATER(streamer->time_ns, streamer->submitted_ns);
+        }
+        progressed |= streamer_run(streamer, horizon_ns);
+        if (streamer->next)
             break;
         if (batch->fence_address)
-            memory_write(batch->fence_address, batch->fence_value, 8);
+            memory_write(streamer->space, batch->fence_address, batch->fence_value, 8);
         DL_DELETE(queue->batches, batch);
         free(batch);
     }
     return progressed;
 }
 
+/* Kernels end in the order of their times, whichever queue they are on. */
+static uint64_t next_horizon_ns(void) {
+    uint64_t horizon_ns = clock_ns();
+    for (const struct queue *queue = busy_queues; queue; queue = queue->next_busy)
+        if (queue->streamer.in_kernel && queue->streamer.launch.end_ns < horizon_ns)
+            horizon_ns = queue->streamer.launch.end_ns;
+    return horizon_ns;
+}
+
 /* One queue's progress may release another, so this goes round until none moves. */
 static void run_queues(void) {
-    for (bool progressed = !is_held; progressed;) {
+    for (bool progressed = !is_held; progressed && busy_queues;) {
+        const uint64_t horizon_ns = next_horizon_ns();
         progressed = false;
         for (struct queue **link = &busy_queues; *link;) {
-            progressed |= run_queue(*link);
+            progressed |= run_queue(*link, horizon_ns);
             if ((*link)->batches)
                 link = &(*link)->next_busy;
             else
@@ -58,9 +73,7 @@ static void run_queues(void) {
 }
 
 static void nap_then_run(void) {
-    pthread_mutex_unlock(&xe_lock);
-    nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
-    pthread_mutex_lock(&xe_lock);
+    xe_sleep(POLL_NS);
     run_queues();
 }
 
@@ -85,7 +98,7 @@ static void start_background_thread(void) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static void advance(void) {
+void queues_advance(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     run_queues();
     if (busy_queues) {
@@ -96,55 +109,51 @@ static void advance(void) {
 
 void xe_hold(bool held) {
     pthread_mutex_lock(&xe_lock);
+    if (is_held && !held)
+        released_ns = clock_ns();
     is_held = held;
-    advance();
+    queues_advance();
     pthread_mutex_unlock(&xe_lock);
 }
 
-int queue_create(struct drm_xe_exec_queue_create *request) {
+int queue_create(uint32_t space, uint32_t tile, uint32_t *id) {
+    if (tile >= gpu_tiles())
+        return -EINVAL;
     if (queue_count + 1 == COUNT(queues))
         return -ENOMEM;
-    request->exec_queue_id = ++queue_count;
-    queues[queue_count] = xe_allocate(sizeof(struct queue));
-    queues[queue_count]->streamer.queue = queue_count;
+    *id = ++queue_count;
+    queues[*id] = xe_allocate(sizeof(struct queue));
+    queues[*id]->streamer = (struct streamer){.queue = *id, .space = space, .tile = tile};
     return 0;
 }
 
-int queue_submit(struct drm_xe_exec *request) {
-    if (request->exec_queue_id == 0 || request->exec_queue_id > queue_count)
+/* As if the thread lost its core just after every Nth submission. */
+static void delay_submitter(void) {
+    static uint64_t submissions, interval;
+    if (submissions++ == 0)
+        interval = xe_setting("XE_LATE_EVERY", 0);
+    if (interval && submissions % interval == 0)
+        xe_sleep(LATE_NS);
+}
+
+int queue_submit(uint32_t id, uint64_t address, uint64_t fence_address, uint64_t fence_value) {
+    if (id == 0 || id > queue_count)
         return -ENOENT;
     struct batch *batch = xe_allocate(sizeof *batch);
-    batch->address = request->address;
-    const struct drm_xe_sync *syncs = POINTER(request->syncs);
-    for (uint32_t i = 0; i < request->num_syncs; i++)
-        if (syncs[i].type == DRM_XE_SYNC_TYPE_USER_FENCE) {
-            batch->fence_address = syncs[i].addr;
-            batch->fence_value = syncs[i].timeline_value;
-        }
-
-    struct queue *queue = queues[request->exec_queue_id];
+    *batch = (struct batch){address, fence_address, fence_value, clock_ns()};
+    struct queue *queue = queues[id];
     if (!queue->batches)
         LL_PREPEND2(busy_queues, queue, next_busy);
     DL_APPEND(queue->batches, batch);
-    advance();
+    queues_advance();
+    delay_submitter();
     return 0;
 }
 
-static bool fence_is_reached(const struct drm_xe_wait_user_fence *request) {
-    uint64_t found = __atomic_load_n((uint64_t *)POINTER(request->addr), __ATOMIC_ACQUIRE) & request->mask;
-    uint64_t wanted = request->value & request->mask;
-    const bool outcomes[] = {
-        [DRM_XE_UFENCE_WAIT_OP_EQ] = found == wanted, [DRM_XE_UFENCE_WAIT_OP_NEQ] = found != wanted,
-        [DRM_XE_UFENCE_WAIT_OP_GT] = found > wanted,  [DRM_XE_UFENCE_WAIT_OP_GTE] = found >= wanted,
-        [DRM_XE_UFENCE_WAIT_OP_LT] = found < wanted,  [DRM_XE_UFENCE_WAIT_OP_LTE] = found <= wanted,
-    };
-    return outcomes[request->op % COUNT(outcomes)];
-}
-
-int queue_wait(struct drm_xe_wait_user_fence *request) {
+int queues_wait(bool (*condition)(const void *request), const void *request, int64_t timeout_ns) {
     uint64_t start_ns = clock_ns();
-    while (!fence_is_reached(request)) {
-        if (request->timeout >= 0 && clock_ns() - start_ns >= (uint64_t)request->timeout)
+    while (!condition(request)) {
+        if (timeout_ns >= 0 && clock_ns() - start_ns >= (uint64_t)timeout_ns)
             return -ETIME;
         nap_then_run();
     }

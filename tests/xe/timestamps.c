@@ -35,31 +35,31 @@ void xe_expect_timestamps(const void *address, uint32_t events) {
 }
 
 /* The earliest start and the latest end of an event's packets, as a ze_kernel_timestamp_result_t. */
-static void copy_timestamps(const struct event_row *event, uint64_t result) {
+static void copy_timestamps(uint32_t space, const struct event_row *event, uint64_t result) {
     static const unsigned place_in_packet[] = {1, 3, 0, 2};
     size_t size_bytes = event->timestamp_words * 4;
     for (uint64_t i = 0; i < COUNT(place_in_packet); i++) {
         uint64_t first = event->address + place_in_packet[i] * size_bytes,
-                 best = memory_read(first, size_bytes);
+                 best = memory_read(space, first, size_bytes);
         for (uint64_t packet = 1; packet < event->packets; packet++) {
-            uint64_t ticks = memory_read(first + packet * 4 * size_bytes, size_bytes);
+            uint64_t ticks = memory_read(space, first + packet * 4 * size_bytes, size_bytes);
             if (i % 2 ? ticks > best : ticks < best)
                 best = ticks;
         }
-        memory_write(result + i * 8, best, 8);
+        memory_write(space, result + i * 8, best, 8);
     }
 }
 
-void timestamps_run_builtin(const uint64_t *arguments, size_t count) {
+void timestamps_run_builtin(uint32_t space, const uint64_t *arguments, size_t count) {
     for (size_t i = 1; i < count; i++) {
         const struct destination *destination = find_destination(arguments[i]);
         if (!destination || arguments[i - 1] >> 32 == 0)
             continue;
         /* A copy to the same place has the same arguments, but not such a table. */
-        const struct event_row *events = memory_at(arguments[i - 1]);
+        const struct event_row *events = memory_at(space, arguments[i - 1]);
         if (!events || (events->timestamp_words != 1 && events->timestamp_words != 2))
             continue;
         for (uint64_t event = 0; event < destination->events; event++)
-            copy_timestamps(&events[event], destination->address + event * 32);
+            copy_timestamps(space, &events[event], destination->address + event * 32);
     }
 }

@@ -1,91 +1,264 @@
-/* What the files of the stand-in share. Everything here is called with xe_lock held. Functions that answer an
- * ioctl return a negative errno on failure. */
+/* What the files of the stand-in share. Everything here is called with xe_lock held, unless it says
+ * otherwise. Functions that answer an ioctl return a negative errno on failure. */
 #pragma once
 
 #include "tests/xe/stand_in.h"
 
-#include <drm/xe_drm.h>
+#include <drm/drm.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stddef.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+#include <time.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define POINTER(address) ((void *)(uintptr_t)(address))
+#define LATER(a_ns, b_ns) ((a_ns) > (b_ns) ? (a_ns) : (b_ns))
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 #define NS_PER_S UINT64_C(1000000000)
 #define CLOCK_HZ 19200000
+#define CORE_MHZ 2400
+#define TILES_MAX 2
+#define RENDER_NODE "/dev/dri/renderD128"
+
+/* Puts a function in the place of another library's. */
+#define EXPORT_AS(function, symbol)                         \
+    __typeof__(function) exported_##symbol __asm__(#symbol) \
+        __attribute__((alias(#function), visibility("default")))
+
+/* interpose.c: the way in. */
 
 extern pthread_mutex_t xe_lock;
-
 /* A test bed that runs out of memory, or is set up wrongly, has nothing to fall back on. */
 _Noreturn void xe_fail(const char *why);
 void *xe_allocate(size_t size_bytes);
+/* The number in an environment variable. */
+uint64_t xe_setting(const char *name, uint64_t otherwise);
+/* Makes the calling thread wait, while the GPU and the other threads go on. */
+void xe_sleep(uint64_t duration_ns);
+
+/* xe.c: the ioctls of the kernel driver. */
+
+struct stream;
+struct kernel_driver {
+    const char *name;
+    int (*answer)(uint32_t request, void *argument);
+    int (*control)(struct stream *stream, uint32_t request, void *argument);
+    ssize_t (*read)(struct stream *stream, char *target, size_t room);
+    const char *stream_names[2]; /* what /proc calls each kind of stream */
+};
+extern const struct kernel_driver xe_driver;
 
 /* gpu.c: which GPU this is, and its clock. */
 
 struct gpu_model {
     const char *name;
+    const struct kernel_driver *driver;
     uint32_t pci_id, revision, ip_major, ip_minor;
-    uint32_t slices, xe_cores, memory_type, clock_bits;
+    uint32_t slices, xe_cores, engines_per_core, memory_type, clock_bits;
     bool renders;
     uint32_t timestamp_bytes;
     uint32_t walker_descriptor;    /* the dword at which COMPUTE_WALKER's interface descriptor starts */
+    uint32_t report_bytes;         /* of its counters; 0 if the stand-in has none for this GPU */
     const char *stall_reasons[11]; /* in the order of a record's counters */
 };
 const struct gpu_model *gpu_model(void);
-int gpu_query(struct drm_xe_device_query *query);
+uint32_t gpu_tiles(void);
+/* A bit for each Xe-core of a tile. */
+uint64_t gpu_cores(void);
+/* Fills in the firmware's table, and returns its size. */
+size_t gpu_describe_hardware(void *reply);
 uint64_t clock_ns(void);
 uint64_t clock_ticks(uint64_t time_ns);
+/* Reads the GPU's clock together with one of the host's. */
+uint64_t clock_pair(clockid_t host_clock, uint64_t *host_ns);
 
-/* memory.c: buffer objects in one sparse file, and the GPU's address space. */
+/* sysfs.c: the device's files, answered from memory. These are called without xe_lock. */
+
+/* Returns false if the path is none of the device's files. `serial` differs for each life of the file. */
+bool sysfs_text(const char *path, char text[static 64], uint64_t *serial);
+/* The folder on disk that stands for `path`, which for most is the path itself. */
+const char *sysfs_folder(const char *path);
+/* Returns 0 if the path is none of the device's links. */
+ssize_t sysfs_link(const char *path, char *target, size_t room);
+
+/* memory.c: buffer objects in one sparse file, and the GPU's address spaces. */
 
 /* The file, which is also what the driver maps. */
 int memory_file(void);
-int memory_create(struct drm_xe_gem_create *request);
-int memory_offset(struct drm_xe_gem_mmap_offset *request);
+int memory_create(uint64_t size_bytes, uint32_t *handle);
+uint64_t memory_offset(uint32_t handle);
+void *memory_of_buffer(uint32_t handle);
 int memory_close(struct drm_gem_close *request);
 /* Sharing works within one process. */
 int memory_export(struct drm_prime_handle *request);
 int memory_import(struct drm_prime_handle *request);
-int memory_bind(struct drm_xe_vm_bind *request);
+int memory_create_space(uint32_t *space);
+/* Replaces whatever lies at these addresses with `host`, or with nothing if that is NULL. */
+int memory_bind(uint32_t space, uint64_t address, uint64_t size_bytes, void *host);
 /* NULL, and a complaint in the ledger, where the GPU would take a page fault. */
-void *memory_at(uint64_t address);
-uint64_t memory_read(uint64_t address, size_t size_bytes);
-void memory_write(uint64_t address, uint64_t value, size_t size_bytes);
+void *memory_at(uint32_t space, uint64_t address);
+uint64_t memory_read(uint32_t space, uint64_t address, size_t size_bytes);
+void memory_write(uint32_t space, uint64_t address, uint64_t value, size_t size_bytes);
 
-/* batch.c: one queue's command streamer. */
+/* loads.c: what each kernel does to the GPU. */
+
+enum rate {
+    RATE_ACTIVE, /* these four are percentages */
+    RATE_STALL,
+    RATE_OCCUPANCY,
+    RATE_ALU0,
+    RATE_READ, /* these two are bytes per nanosecond */
+    RATE_WRITE,
+    RATE_COUNT
+};
+struct load {
+    uint64_t duration_ns;
+    double rates[RATE_COUNT];
+};
+struct load load_of(const char *kernel, uint64_t groups);
+
+/* kernels.c: launches by name. */
+
+struct launch {
+    const struct kernel *kernel; /* NULL for the driver's own */
+    uint32_t queue, tile;
+    bool repeated; /* whether another tile runs the first part of the same launch */
+    uint64_t groups, start_ns, end_ns;
+    struct load load;
+};
+/* Takes the place and the earliest start from `launch`, and fills in the rest. */
+void launch_begin(struct launch *launch, uint64_t entry);
+void launch_end(const struct launch *launch);
+
+/* batch.c: one queue's command streamer. It keeps its own time, which lags behind the host's until somebody
+ * runs it. So kernels take the same time, and follow one another as closely, however busy the host is. */
 
 struct streamer {
-    uint32_t queue;
+    uint32_t queue, space, tile;
     uint64_t next, return_to; /* GPU addresses; `next` is 0 between batches */
     uint64_t instruction_base, argument_base;
-    uint64_t kernel_start_ns; /* 0 unless a kernel is running */
-    uint64_t idle_since_ns;
-    uint32_t launches;
+    uint64_t time_ns, submitted_ns;
+    bool in_kernel;
+    struct launch launch;
     uint32_t registers[1024];
 };
-/* Runs until the batch ends or has to wait. Returns whether any command ran. */
-bool streamer_run(struct streamer *streamer);
+/* Runs until the batch ends, or waits for memory or for a kernel that ends after `horizon_ns`. Returns
+ * whether anything happened. */
+bool streamer_run(struct streamer *streamer, uint64_t horizon_ns);
 
 /* queues.c: submitted batches, and waiting for them. */
 
-int queue_create(struct drm_xe_exec_queue_create *request);
-int queue_submit(struct drm_xe_exec *request);
-int queue_wait(struct drm_xe_wait_user_fence *request);
-
-/* kernels.c: what is known of launches. */
-
-uint64_t kernel_duration_ns(void);
-/* Returns false if the kernel is not the program's but one of the driver's own. */
-bool kernel_ended(uint32_t queue, uint64_t entry, uint64_t start_ns, uint64_t end_ns);
+int queue_create(uint32_t space, uint32_t tile, uint32_t *id);
+/* The fence is a GPU address that gets its value when the batch has ended, or 0. */
+int queue_submit(uint32_t id, uint64_t address, uint64_t fence_address, uint64_t fence_value);
+/* Brings all queues up to the present. */
+void queues_advance(void);
+/* Waits until the condition holds. A negative timeout has no end. */
+int queues_wait(bool (*condition)(const void *request), const void *request, int64_t timeout_ns);
 
 /* timestamps.c: does the work of one of the driver's own kernels, if these are its arguments. */
 
-void timestamps_run_builtin(const uint64_t *arguments, size_t count);
+void timestamps_run_builtin(uint32_t space, const uint64_t *arguments, size_t count);
 
-/* stalls.c: the stall stream. */
+/* card.c: what all processes on one GPU share. The functions of the files below take its lock themselves. */
 
-int stalls_open(struct drm_xe_observation_param *request);
-bool stalls_is_stream(int descriptor);
-int stalls_control(unsigned long request);
-void stalls_sample(const char *kernel, uint64_t address);
+enum stream_kind {
+    STREAM_COUNTERS,
+    STREAM_STALLS,
+    STREAM_KINDS
+};
+struct stream {
+    enum stream_kind kind;
+    uint32_t tile, record_bytes, size_bytes, head, tail;
+    bool enabled, overflowed;
+};
+
+enum counter {
+    COUNTER_BUSY = RATE_COUNT, /* those before it are the sums of the rates over time */
+    COUNTER_LAUNCHES,
+    COUNTER_COUNT
+};
+struct counter_unit {
+    struct {
+        uint64_t end_ns;
+        double rates[RATE_COUNT];
+    } running[64];
+    uint32_t running_count;
+    double totals[COUNTER_COUNT];
+    uint64_t counted_ns; /* what has happened until then is in the totals */
+    uint64_t period_ticks, timer_ticks, report_ticks;
+    struct configuration {
+        char uuid[37];
+        uint32_t id, registers;
+        uint64_t serial;
+    } configuration;
+};
+
+struct card {
+    pthread_mutex_t lock;
+    uint32_t number; /* for its PCI address */
+    struct configuration configurations[256];
+    uint64_t configurations_added;
+    struct counter_unit units[TILES_MAX];
+    struct stream streams[TILES_MAX][STREAM_KINDS];
+};
+struct card *card_lock(void);
+void card_unlock(void);
+/* Opens the card's file of this name, and creates it if need be. If `alias` is given, it opens the file under
+ * that name too, for reading. A card that is not shared gets a new file each time. */
+int card_file(const char *name, const char *alias, int *alias_descriptor);
+
+/* streams.c: the rings through which counters and stall samples reach one process at a time. */
+
+/* Returns a descriptor, which a child process inherits, for an empty stream that is not enabled. */
+int stream_open(enum stream_kind kind, uint32_t tile, uint32_t record_bytes, uint32_t size_bytes);
+/* NULL unless the descriptor is a stream's. This needs no lock. */
+struct stream *stream_of(int descriptor);
+void stream_enable(struct stream *stream, bool enabled);
+/* Returns true once after each overflow. */
+bool stream_overflowed(struct stream *stream);
+/* Takes whole records, and returns their size. */
+size_t stream_take(struct stream *stream, char *target, size_t room);
+/* The caller of these two holds the card's lock. */
+bool stream_is_live(struct stream *stream);
+bool stream_append(struct stream *stream, const void *record);
+
+/* configurations.c: the sets of registers that the metrics libraries give to the kernel. */
+
+int configuration_add(const char uuid[static 36], uint32_t registers);
+int configuration_remove(uint64_t id);
+/* The result's id is 0 if there is none. */
+struct configuration configuration_by_id(uint64_t id);
+struct configuration configuration_by_uuid(const char *uuid);
+
+/* counters.c: each tile's counters, and the stream of their reports. */
+
+int counters_open(uint32_t tile, uint64_t configuration, uint64_t period_exponent, uint64_t size_bytes);
+/* Returns the id that it replaces. */
+int counters_configure(uint32_t tile, uint64_t id);
+/* Waits for as long as Linux takes to program the counters. */
+void counters_settle(uint32_t tile);
+/* Writes the timer's reports that are due. */
+void counters_catch_up(uint32_t tile);
+/* Counts a launch from its start, which is put off if that time has been reported already. */
+void counters_add_launch(struct launch *launch);
+/* These return false if the register is not one of the counters'. They may advance the streamer's time. */
+bool counters_read_register(struct streamer *streamer, uint32_t offset, uint32_t *value);
+bool counters_write_register(struct streamer *streamer, uint32_t offset, uint32_t value);
+
+/* reports.c: how the counters lie in a report. */
+
+#define REPORT_BYTES_MAX 576
+enum report_reason {
+    REPORT_TIMER = 1,
+    REPORT_TRIGGER = 64
+};
+void report_fill(void *report, const struct counter_unit *unit, uint64_t ticks, enum report_reason reason,
+                 uint32_t context);
+
+/* stalls.c: stall samples. */
+
+int stalls_open(uint32_t tile);
+void stalls_sample(uint32_t tile, const char *kernel, uint64_t address);
