@@ -9,7 +9,7 @@ tracer_sources = files(
   'ze/api.c', 'ze/callbacks.c', 'ze/device.c', 'ze/handles.c', 'ze/tile_lock.c',
   'ze/logged_calls.c', 'ze/machine.c', 'ze/remedy.c',
   'kernels/activity.c', 'kernels/devices.c', 'kernels/instances.c', 'kernels/modules.c', 'kernels/pattern.c',
-  'kernels/shapes.c', 'kernels/traits.c', 'kernels/variants.c',
+  'kernels/local_arguments.c', 'kernels/shapes.c', 'kernels/traits.c', 'kernels/variants.c',
   'launches/append.c', 'launches/dispatches.c', 'launches/ending.c', 'launches/events.c',
   'launches/executions.c', 'launches/extensions.c', 'launches/graphs.c', 'launches/launches.c',
   'launches/lists.c', 'launches/mutations.c', 'launches/overlap.c',

@@ -1,9 +1,10 @@
 /* The library's only exports: the functions through which the loader fills its dispatch tables. */
 #include "tools/simgpu/driver.h"
 
-/* An older loader's table is shorter, so nothing past its version may be written. */
-#define F(prefix, name, since)                 \
-    if (ZE_MINOR_VERSION(version) + 1 > since) \
+/* An older loader's table is shorter, so nothing past its version may be written. An older driver leaves
+ * holes in a newer loader's. */
+#define F(prefix, name, since)                                                   \
+    if (MIN(ZE_MINOR_VERSION(version), driver_release()->table_api) + 1 > since) \
         pDdiTable->pfn##name = prefix##name;
 
 #define TABLE(api, Name, name, fields)                                                \

@@ -24,6 +24,19 @@ static struct scenario *load_scenario(GError **error) {
     return scenario;
 }
 
+/* A scenario that cannot be read is reported when the driver starts. */
+const struct release *driver_release(void) {
+    static const struct release *release;
+    if (g_once_init_enter(&release)) {
+        g_autoptr(GError) error = NULL;
+        struct scenario *scenario = load_scenario(&error);
+        g_once_init_leave(&release, scenario ? scenario_release(scenario) : &releases[RELEASE_26_27]);
+        if (scenario)
+            scenario_free(scenario);
+    }
+    return release;
+}
+
 static void stop_kernels(void) {
     LOCK();
     engine_stop_running();
@@ -120,14 +133,14 @@ ze_result_t zeDriverGet(uint32_t *pCount, ze_driver_handle_t *phDrivers) {
 
 ze_result_t zeDriverGetApiVersion(ze_driver_handle_t hDriver, ze_api_version_t *version) {
     ENTER();
-    *version = ZE_API_VERSION_CURRENT;
+    *version = ZE_MAKE_VERSION(1, driver_release()->stated_api);
     return ZE_RESULT_SUCCESS;
 }
 
 ze_result_t zeDriverGetProperties(ze_driver_handle_t hDriver, ze_driver_properties_t *pDriverProperties) {
     ENTER();
     pDriverProperties->uuid = (ze_driver_uuid_t){{'s', 'i', 'm', driver_number}};
-    pDriverProperties->driverVersion = 0x01030000 | 39122;
+    pDriverProperties->driverVersion = 0x01030000 + driver_release()->build;
     ze_driver_ddi_handles_ext_properties_t *handles =
         call_extension(pDriverProperties->pNext, ZE_STRUCTURE_TYPE_DRIVER_DDI_HANDLES_EXT_PROPERTIES);
     if (handles)
@@ -154,29 +167,52 @@ static enum enable_function enable_function(void) {
 
 ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t hDriver, uint32_t *pCount,
                                            ze_driver_extension_properties_t *pExtensionProperties) {
-    static const ze_driver_extension_properties_t extensions[] = {
-        {ZE_DRIVER_DDI_HANDLES_EXT_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_GLOBAL_OFFSET_EXP_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_EVENT_QUERY_TIMESTAMPS_EXP_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_EU_COUNT_EXT_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_PCI_PROPERTIES_EXT_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_MEMORY_FREE_POLICIES_EXT_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_DEVICE_IP_VERSION_EXT_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_MUTABLE_COMMAND_LIST_EXP_NAME, ZE_MAKE_VERSION(1, 1)},
-        {ZE_GET_KERNEL_BINARY_EXP_NAME, ZE_MAKE_VERSION(1, 0)},
-        {ZE_RECORD_REPLAY_GRAPH_EXT_NAME, ZE_MAKE_VERSION(1, 0)},
-        {"ZEX_counter_based_event", ZE_MAKE_VERSION(1, 0)},
-        {ZET_METRICS_RUNTIME_ENABLE_DISABLE_EXP_NAME,
-         ZE_MAKE_VERSION(1, 0)}, /* last, as older drivers lack it */
+    const uint32_t api = driver_release()->table_api;
+    const struct {
+        const char *name;
+        bool is_offered;
+        uint32_t minor_version;
+    } extensions[] = {
+        {ZE_DRIVER_DDI_HANDLES_EXT_NAME, !driver_release()->lacks_ddi_handles},
+        {ZE_GLOBAL_OFFSET_EXP_NAME, true},
+        {ZE_EVENT_QUERY_TIMESTAMPS_EXP_NAME, true},
+        {ZE_EVENT_QUERY_KERNEL_TIMESTAMPS_EXT_NAME, true},
+        {ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME, true},
+        {ZE_EU_COUNT_EXT_NAME, true},
+        {ZE_PCI_PROPERTIES_EXT_NAME, true},
+        {ZE_MEMORY_FREE_POLICIES_EXT_NAME, true},
+        {ZE_DEVICE_IP_VERSION_EXT_NAME, true},
+        {ZE_DEVICE_MEMORY_PROPERTIES_EXT_NAME, true},
+        {ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME, api >= 12},
+        {ZE_MUTABLE_COMMAND_LIST_EXP_NAME, api > 12, 1},
+        {ZE_GET_KERNEL_BINARY_EXP_NAME, api >= 12},
+        {ZE_RECORD_REPLAY_GRAPH_EXT_NAME, api > 12},
+        {"ZEX_counter_based_event", api >= 12},
+        {ZET_METRICS_RUNTIME_ENABLE_DISABLE_EXP_NAME, enable_function() == ENABLE_STANDARD},
     };
     ENTER();
-    uint32_t available = G_N_ELEMENTS(extensions) - (enable_function() != ENABLE_STANDARD);
+    ze_driver_extension_properties_t offered[G_N_ELEMENTS(extensions)] = {0};
+    uint32_t available = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(extensions); i++) {
+        if (!extensions[i].is_offered)
+            continue;
+        g_strlcpy(offered[available].name, extensions[i].name, sizeof offered->name);
+        offered[available++].version = ZE_MAKE_VERSION(1, extensions[i].minor_version);
+    }
     for (uint32_t i = call_enumerate(pCount, pExtensionProperties, available); i-- > 0;)
-        pExtensionProperties[i] = extensions[i];
+        pExtensionProperties[i] = offered[i];
+    return ZE_RESULT_SUCCESS;
+}
+
+/* Like Intel's, this writes no NUL. */
+static ze_result_t zeIntelGetDriverVersionString(ze_driver_handle_t hDriver, char *text, size_t *length) {
+    ENTER();
+    g_autofree char *version =
+        g_strdup_printf("1.%u.%u", driver_release()->stated_api, driver_release()->build);
+    if (*length)
+        memcpy(text, version, MIN(*length, strlen(version)));
+    else
+        *length = strlen(version);
     return ZE_RESULT_SUCCESS;
 }
 
@@ -251,6 +287,10 @@ static void *look_up(const struct named_function *functions, const char *name) {
 ze_result_t zeDriverGetExtensionFunctionAddress(ze_driver_handle_t hDriver, const char *name,
                                                 void **ppFunctionAddress) {
     ENTER();
-    *ppFunctionAddress = look_up(named_functions, name) ?: look_up(enable_functions[enable_function()], name);
+    const char *const *known = driver_release()->by_name;
+    *ppFunctionAddress = !known || g_strv_contains(known, name) ? look_up(named_functions, name) : NULL;
+    if (g_str_equal(name, "zeIntelGetDriverVersionString"))
+        *ppFunctionAddress = zeIntelGetDriverVersionString;
+    *ppFunctionAddress = *ppFunctionAddress ?: look_up(enable_functions[enable_function()], name);
     return *ppFunctionAddress ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }

@@ -6,5 +6,9 @@
 /* Reads the scenario and makes the devices, the first time. Call under the lock. */
 ze_result_t driver_start(void);
 
+/* The release that the scenario asks for. The loader fills its tables before it starts the driver, so this
+ * works at any time. */
+const struct release *driver_release(void);
+
 /* The tables that every handle points to, for loaders that dispatch through the handle. */
 ze_handle_t dispatch_tables(void);

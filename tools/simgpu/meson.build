@@ -1,6 +1,6 @@
 simgpu_dependencies = [level_zero, glib, jansson, math, threads, dl, libelf, yaml]
 
-simgpu_scenario_sources = files('base/catalogue.c', 'base/keys.c', 'base/scenario.c')
+simgpu_scenario_sources = files('base/catalogue.c', 'base/keys.c', 'base/release.c', 'base/scenario.c')
 scenario_dep = declare_dependency(sources: simgpu_scenario_sources, include_directories: root_include,
                                   dependencies: [level_zero, glib, math])
 

@@ -4,10 +4,13 @@
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/gpus.h"
 #include "tracer/metrics/claim.h"
+#include "tracer/telemetry/sensors.h"
 #include "tracer/trace/ring.h"
+#include "tracer/trace/trace.h"
 
 #include <errno.h>
 #include <level_zero/loader/ze_loader.h>
+#include <math.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +23,7 @@ enum verdict {
 };
 
 static unsigned faults;
+static bool lacks_sensors; /* not even the clock can be read, which needs no root */
 
 static void say(enum verdict verdict, const char *check, const char *finding, const char *remedy) {
     static const char *const marks[] = {"ok", "--", "FAIL"};
@@ -109,6 +113,34 @@ static void check_stalls(struct claim *claim) {
         say(LACKING, "stall sampling", claim->obstacle.cause, claim->obstacle.remedy);
 }
 
+/* For each reason, the sensors of the tile being checked that are missing for it. */
+static GHashTable *missing_sensors;
+
+static void note_missing_sensor(const struct sensors *sensors, const char *what, const char *why,
+                                bool lasting) {
+    const char *earlier = g_hash_table_lookup(missing_sensors, why);
+    if (lasting)
+        g_hash_table_insert(missing_sensors, g_strdup(why),
+                            earlier ? g_strconcat(earlier, ", ", what, NULL) : g_strdup(what));
+}
+
+static void say_missing_sensors(void *why, void *what, void *unused) {
+    g_autofree char *finding = g_strdup_printf("no %s: %s", (char *)what, (char *)why);
+    say(LACKING, "sensors", finding, NULL);
+}
+
+static void check_sensors(const struct ze_device *tile) {
+    struct sensors sensors = {.complain = note_missing_sensor, .device = tile};
+    missing_sensors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    sensors_discover(&sensors);
+    sensors_read(&sensors, trace_now_ns(), true);
+    if (g_hash_table_size(missing_sensors) == 0)
+        say(GOOD, "sensors", "all can be read", NULL);
+    g_hash_table_foreach(missing_sensors, say_missing_sensors, NULL);
+    g_hash_table_unref(missing_sensors);
+    lacks_sensors |= isnan(sensors.values[SENSOR_FREQUENCY]);
+}
+
 static void check_tile(const struct ze_device *tile) {
     struct claim claim = {.tile = tile};
     print_safe(stdout, "\nGPU %s: %s\n", gpus_label(tile).text, tile->properties.name);
@@ -120,6 +152,7 @@ static void check_tile(const struct ze_device *tile) {
         check_stalls(&claim);
     }
     claim_release(&claim);
+    check_sensors(tile);
 }
 
 static void check_disassembler(void) {
@@ -168,7 +201,8 @@ static int run(int argc, char **argv) {
     if (faults)
         printf("\n%u %s failed.\n", faults, faults == 1 ? "check" : "checks");
     else
-        puts("\nAll is in place. To test the GPU itself: zeprof doctor --selftest");
+        printf("\n%s To test the GPU itself: zeprof doctor --selftest\n",
+               lacks_sensors ? "Profiling works, but without sensors." : "All is in place.");
     return faults ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

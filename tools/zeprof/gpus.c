@@ -62,7 +62,7 @@ bool gpus_are_out_of_reach(unsigned *count, struct obstacle *obstacle) {
 }
 
 bool gpus_discover(struct obstacle *obstacle) {
-    sysman_before_driver();
+    sysman_before_own_driver();
     const ze_result_t result = ze_devices_discover();
     unsigned nodes;
     if (ze_device_count() > 0)

@@ -145,6 +145,17 @@ static bool sleep_until(const struct monitor *monitor, uint64_t time_ns) {
     return sigtimedwait(&monitor->endings, NULL, &left) < 0;
 }
 
+/* The same, and meanwhile follows the counters that would wrap unseen. */
+static bool follow_until(const struct monitor *monitor, uint64_t time_ns) {
+    for (uint64_t next_ns; (next_ns = elapsed_ns(monitor) + SENSORS_FOLLOW_PERIOD_NS) < time_ns;) {
+        if (!sleep_until(monitor, next_ns))
+            return false;
+        EACH (watch, monitor)
+            sensors_follow(&watch->sensors, trace_now_ns());
+    }
+    return sleep_until(monitor, time_ns);
+}
+
 static uint64_t sample_period_ns(const struct monitor *monitor) {
     return MIN(monitor->interval_ns, SAMPLE_PERIOD_MAX_NS);
 }
@@ -158,7 +169,7 @@ static bool watch_interval(struct monitor *monitor) {
     bool goes_on = true;
     while (goes_on && monitor->to_ns < end_ns) {
         const uint64_t period_ns = sample_period_ns(monitor);
-        goes_on = sleep_until(monitor, MIN((monitor->to_ns / period_ns + 1) * period_ns, end_ns));
+        goes_on = follow_until(monitor, MIN((monitor->to_ns / period_ns + 1) * period_ns, end_ns));
         monitor->to_ns = elapsed_ns(monitor);
         EACH (watch, monitor)
             watch_sample(watch, !goes_on || monitor->to_ns >= end_ns);

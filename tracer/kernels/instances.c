@@ -1,5 +1,6 @@
 #include "tracer/kernels/instances.h"
 
+#include "tracer/kernels/local_arguments.h"
 #include "tracer/kernels/modules.h"
 #include "tracer/trace/trace.h"
 #include "tracer/ze/handles.h"
@@ -17,6 +18,7 @@ struct instance {
     _Atomic uint32_t slm_bytes;
     _Atomic bool slm_known;
     _Atomic bool binary_offered;
+    struct local_arguments local_arguments;
     ze_module_handle_t module;
     char symbol[];
 };
@@ -42,7 +44,9 @@ static void read_sizes(struct instance *instance) {
     if (known && LOAD(instance->local[0]) == 0)
         set_local(instance, MAX(properties.requiredGroupSizeX, 1), MAX(properties.requiredGroupSizeY, 1),
                   MAX(properties.requiredGroupSizeZ, 1));
-    STORE(instance->slm_bytes, known ? properties.localMemSize : SHAPE_SLM_UNKNOWN);
+    STORE(instance->slm_bytes, known
+                                   ? local_arguments_add(&instance->local_arguments, properties.localMemSize)
+                                   : SHAPE_SLM_UNKNOWN);
     STORE(instance->slm_known, true);
 }
 
@@ -50,7 +54,8 @@ static struct variant *identify(struct instance *instance) {
     struct variant *variant = LOAD(instance->variant);
     bool keep = LOAD(modules_keep_binaries);
     if (!variant || (keep && !LOAD(instance->binary_offered))) {
-        variant = module_variant(instance->module, (void *)instance->entry.handle, instance->symbol);
+        variant = module_variant(instance->module, (void *)instance->entry.handle, instance->symbol,
+                                 &instance->local_arguments);
         STORE(instance->variant, variant);
         STORE(instance->binary_offered, keep);
     }
@@ -107,17 +112,24 @@ void instance_arguments_changed(ze_kernel_handle_t handle) {
         STORE(instance->slm_known, false);
 }
 
+static void destroy(struct instance *instance) {
+    if (instance)
+        local_arguments_free(&instance->local_arguments);
+    free(instance);
+}
+
 ZE_CALLBACK(after_create, ze_kernel_create_params_t) {
     ZE_CALLBACK_GUARD();
     if (result != ZE_RESULT_SUCCESS)
         return;
-    free(handle_map_remove(&instances, **params->pphKernel));
+    destroy(handle_map_remove(&instances, **params->pphKernel));
     const char *symbol = (*params->pdesc)->pKernelName;
     size_t length = strnlen(symbol, TRACE_TEXT_MAX_BYTES - 1);
     struct instance *instance = calloc(1, sizeof *instance + length + 1);
     if (!instance)
         return;
     instance->module = *params->phModule;
+    instance->local_arguments = local_arguments_on(module_device(instance->module));
     memcpy(instance->symbol, symbol, length);
     if (!handle_map_add(&instances, **params->pphKernel, &instance->entry))
         free(instance);
@@ -125,10 +137,10 @@ ZE_CALLBACK(after_create, ze_kernel_create_params_t) {
 
 ZE_CALLBACK(before_destroy, ze_kernel_destroy_params_t) {
     ZE_CALLBACK_GUARD();
-    free(handle_map_remove(&instances, *params->phKernel));
+    destroy(handle_map_remove(&instances, *params->phKernel));
 }
 
-/* These two come with every SYCL launch. They call nothing that sets errno, and so need no guard. */
+/* These two come with every SYCL launch. They leave errno as it is, and so need no guard. */
 
 ZE_CALLBACK(after_set_group_size, ze_kernel_set_group_size_params_t) {
     if (result == ZE_RESULT_SUCCESS)
@@ -137,8 +149,12 @@ ZE_CALLBACK(after_set_group_size, ze_kernel_set_group_size_params_t) {
 }
 
 ZE_CALLBACK(after_set_argument, ze_kernel_set_argument_value_params_t) {
-    if (!*params->ppArgValue) /* as for local memory */
-        instance_arguments_changed(*params->phKernel);
+    struct instance *instance = *params->ppArgValue ? NULL : find(*params->phKernel);
+    if (!instance) /* local memory is set without a value */
+        return;
+    if (result == ZE_RESULT_SUCCESS)
+        local_arguments_set(&instance->local_arguments, *params->pargIndex, *params->pargSize);
+    STORE(instance->slm_known, false);
 }
 
 void instances_register(const struct ze_tracer *tracer) {

@@ -172,7 +172,8 @@ static struct code *add_code(struct module *module, struct variant *variant) {
     return NULL;
 }
 
-static struct variant *find_variant(struct module *module, ze_kernel_handle_t kernel, const char *symbol) {
+static struct variant *find_variant(struct module *module, ze_kernel_handle_t kernel, const char *symbol,
+                                    const struct local_arguments *arguments) {
     bool keep = modules_keep_binaries;
     struct code *code;
     HASH_FIND_STR(module->codes, symbol, code);
@@ -182,6 +183,10 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
         return &left_out;
 
     struct trace_kernel facts = examine(module, kernel, symbol, keep);
+    if (facts.slm_bytes != TRACE_UNKNOWN) {
+        const uint32_t slm_bytes = local_arguments_add(arguments, (uint32_t)facts.slm_bytes);
+        facts.slm_bytes = slm_bytes == SHAPE_SLM_UNKNOWN ? TRACE_UNKNOWN : slm_bytes;
+    }
     struct variant *variant = variant_intern(&facts, module->traits.prints);
     if (!code && variant && (code = add_code(module, variant)))
         locate(module, kernel, code, facts.code_bytes);
@@ -190,14 +195,20 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
     return variant;
 }
 
-struct variant *module_variant(ze_module_handle_t handle, ze_kernel_handle_t kernel, const char *symbol) {
+struct variant *module_variant(ze_module_handle_t handle, ze_kernel_handle_t kernel, const char *symbol,
+                               const struct local_arguments *arguments) {
     struct module *module = handle_map_find(&modules, handle);
     if (!module)
         return NULL;
     pthread_mutex_lock(&module->lock);
-    struct variant *variant = find_variant(module, kernel, symbol);
+    struct variant *variant = find_variant(module, kernel, symbol, arguments);
     pthread_mutex_unlock(&module->lock);
     return variant;
+}
+
+const struct ze_device *module_device(ze_module_handle_t handle) {
+    const struct module *module = handle_map_find(&modules, handle);
+    return module ? module->device : NULL;
 }
 
 /* The driver gives a destroyed module's addresses to later ones. */

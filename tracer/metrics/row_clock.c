@@ -2,34 +2,41 @@
 
 #define NS_PER_S 1000000000u
 
-/* Some PVC drivers claim 32 valid bits and have 31. Rows are read within a second, so 31 do everywhere. */
+/* A report's timestamp has at least 31 bits on every GPU, and rows are read within a second. The driver's own
+ * count of valid bits is of no use: 24.39 counts the ones in a product that overflows. */
 #define TRUSTED_BITS 31u
 
-void row_clock_init(struct row_clock *clock, const struct ze_device *tile, const struct group *group) {
+/* The counters' clock runs at once or twice the rate of the device's. Taking it for twice is right for both,
+ * because a rate that is too high only halves the time after which rows are taken to wrap. */
+#define FASTEST_RATIO 2
+
+static uint64_t stated_hz(const struct group *group) {
     zet_metric_global_timestamps_resolution_exp_t resolution = {
         .stype = ZET_STRUCTURE_TYPE_METRIC_GLOBAL_TIMESTAMPS_RESOLUTION_EXP};
     zet_metric_group_properties_t properties = {.stype = ZET_STRUCTURE_TYPE_METRIC_GROUP_PROPERTIES,
                                                 .pNext = &resolution};
+    return ze.zetMetricGroupGetProperties(group->handle, &properties) == ZE_RESULT_SUCCESS
+               ? resolution.timerResolution
+               : 0;
+}
+
+void row_clock_init(struct row_clock *clock, const struct ze_device *tile, const struct group *group) {
+    /* On xe, driver 24.39 fails to state the rate (MetricOALinuxImp::getMetricsTimerResolution). */
+    const uint64_t hz = stated_hz(group);
     *clock = (struct row_clock){.tile = tile,
                                 .group = group,
                                 .stamp_metric = group_find(group, "QueryBeginTime"),
-                                .duration_metric = group_find(group, "GpuTime")};
-    if (ze.zetMetricGroupGetProperties(group->handle, &properties) != ZE_RESULT_SUCCESS ||
-        resolution.timestampValidBits == 0)
-        return;
-    clock->hz = resolution.timerResolution;
-    clock->bits = resolution.timestampValidBits < TRUSTED_BITS ? resolution.timestampValidBits : TRUSTED_BITS;
+                                .duration_metric = group_find(group, "GpuTime"),
+                                .hz = hz ? hz : FASTEST_RATIO * tile->properties.timerResolution,
+                                .bits = TRUSTED_BITS};
 }
 
+/* zetMetricGroupGetGlobalTimestampsExp is not used: it gives nanoseconds up to driver 25.35 and ticks after.
+ * Those ticks are this same multiple of the device's (OaMetricGroupImp::getMetricTimestampsExp). */
 bool row_clock_synchronize(struct row_clock *clock) {
     const uint64_t device_hz = clock->tile->properties.timerResolution;
-    if (clock->hz == 0 || clock->stamp_metric < 0)
-        return false;
-    if (ze.zetMetricGroupGetGlobalTimestampsExp(clock->group->handle, true, &clock->host_ns, &clock->ticks) ==
-        ZE_RESULT_SUCCESS)
-        return true;
-    /* Older loaders lack that call. The driver answers it with a multiple of the device's ticks. */
-    if (device_hz == 0 || !ze_device_read_clocks(clock->tile, &clock->host_ns, &clock->ticks))
+    if (device_hz == 0 || clock->stamp_metric < 0 ||
+        !ze_device_read_clocks(clock->tile, &clock->host_ns, &clock->ticks))
         return false;
     clock->ticks *= (clock->hz + device_hz / 2) / device_hz;
     return true;

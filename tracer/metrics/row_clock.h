@@ -7,7 +7,7 @@ struct row_clock {
     const struct ze_device *tile;
     const struct group *group;
     int stamp_metric, duration_metric; /* indices in a row, or -1 */
-    uint64_t hz;                       /* 0 if the driver would not say */
+    uint64_t hz;                       /* of the counters' clock */
     uint32_t bits;
     uint64_t host_ns, ticks; /* one instant, after the rows were read */
 };

@@ -355,7 +355,7 @@ void run_yield_counters(ze_device_handle_t device) {
 }
 
 ze_result_t run_start_sysman(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags) {
-    return recording_pid ? telemetry_pass_zes_init(zes_init, flags) : zes_init(flags);
+    return telemetry_pass_zes_init(zes_init, flags, recording_pid != 0);
 }
 
 void run_main_thread_left(void) {

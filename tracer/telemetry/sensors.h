@@ -47,6 +47,10 @@ struct component {
     uint64_t counters[2];
     uint64_t read_ns; /* 0 if the counters are not to be compared with the next */
     double total;
+    /* For counters that are followed between two readings: their growth since the earlier, and its time. */
+    bool wraps_soon;
+    uint64_t growth[2], growth_ns;
+    bool growth_is_known;
     unsigned failures; /* in a row */
 };
 
@@ -69,6 +73,12 @@ void sensors_discover(struct sensors *sensors);
 
 /* Sensors that change slowly are read once a second, or with `all`. Rates cover the time since the last. */
 void sensors_read(struct sensors *sensors, uint64_t now_ns, bool all);
+
+/* Whether some counter can wrap unseen, unless sensors_read() or sensors_follow() comes at least this often.
+ */
+#define SENSORS_FOLLOW_PERIOD_NS 40000000u
+bool sensors_need_following(const struct sensors *sensors);
+void sensors_follow(struct sensors *sensors, uint64_t now_ns);
 
 /* Leaves what happens from now until the next reading out of all rates and totals. */
 void sensors_break(struct sensors *sensors);

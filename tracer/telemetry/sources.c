@@ -169,22 +169,27 @@ static ze_result_t discover_limits(struct sensors *sensors) {
     return result;
 }
 
-/* Defines a discovery that lists one kind of component, and adds those of the place for which `sensor`, an
- * expression in their `properties`, is not SENSOR_COUNT. */
-#define DISCOVERY(name, kind, list, describe, structure_type, sensor)                          \
-    static ze_result_t name(struct sensors *sensors) {                                         \
-        zes_##kind##_handle_t handles[MOST];                                                   \
-        uint32_t count = MOST;                                                                 \
-        ze_result_t result = ze.list(sensors->place.card, &count, handles);                    \
-        for (uint32_t i = 0; i < count && result == ZE_RESULT_SUCCESS; i++) {                  \
-            zes_##kind##_properties_t properties = {.stype = (structure_type)};                \
-            result = ze.describe(handles[i], &properties);                                     \
-            if (result == ZE_RESULT_SUCCESS && (sensor) != SENSOR_COUNT &&                     \
-                sysman_is_at(&sensors->place, properties.onSubdevice, properties.subdeviceId)) \
-                add(sensors, handles[i], (sensor));                                            \
-        }                                                                                      \
-        return result;                                                                         \
+/* Defines a discovery that lists one kind of component, and adds those that `belong` to the place and for
+ * which `sensor`, an expression in their `properties`, is not SENSOR_COUNT. */
+#define DISCOVERY(name, kind, list, describe, structure_type, belong, sensor)            \
+    static ze_result_t name(struct sensors *sensors) {                                   \
+        zes_##kind##_handle_t handles[MOST];                                             \
+        uint32_t count = MOST;                                                           \
+        ze_result_t result = ze.list(sensors->place.card, &count, handles);              \
+        for (uint32_t i = 0; i < count && result == ZE_RESULT_SUCCESS; i++) {            \
+            zes_##kind##_properties_t properties = {.stype = (structure_type)};          \
+            result = ze.describe(handles[i], &properties);                               \
+            if (result == ZE_RESULT_SUCCESS && (sensor) != SENSOR_COUNT &&               \
+                belong(&sensors->place, properties.onSubdevice, properties.subdeviceId)) \
+                add(sensors, handles[i], (sensor));                                      \
+        }                                                                                \
+        return result;                                                                   \
     }
+
+/* Each tile has its own performance factor, which the legacy mode does not mark under a mask of one tile. */
+static bool is_factor_of(const struct sysman_place *place, bool on_subdevice, uint32_t subdevice) {
+    return sysman_is_at(place, on_subdevice || (place->legacy && place->on_tile), subdevice);
+}
 
 static enum sensor temperature_sensor(zes_temp_sensors_t type) {
     return type == ZES_TEMP_SENSORS_GPU      ? SENSOR_TEMPERATURE
@@ -200,20 +205,20 @@ static enum sensor engine_sensor(zes_engine_group_t type) {
 }
 
 DISCOVERY(discover_performance, perf, zesDeviceEnumPerformanceFactorDomains,
-          zesPerformanceFactorGetProperties, ZES_STRUCTURE_TYPE_PERF_PROPERTIES,
+          zesPerformanceFactorGetProperties, ZES_STRUCTURE_TYPE_PERF_PROPERTIES, is_factor_of,
           (properties.engines & ZES_ENGINE_TYPE_FLAG_COMPUTE) ? SENSOR_PERFORMANCE_FACTOR : SENSOR_COUNT)
 DISCOVERY(discover_temperatures, temp, zesDeviceEnumTemperatureSensors, zesTemperatureGetProperties,
-          ZES_STRUCTURE_TYPE_TEMP_PROPERTIES, temperature_sensor(properties.type))
+          ZES_STRUCTURE_TYPE_TEMP_PROPERTIES, sysman_reads, temperature_sensor(properties.type))
 DISCOVERY(discover_engines, engine, zesDeviceEnumEngineGroups, zesEngineGetProperties,
-          ZES_STRUCTURE_TYPE_ENGINE_PROPERTIES, engine_sensor(properties.type))
+          ZES_STRUCTURE_TYPE_ENGINE_PROPERTIES, sysman_reads, engine_sensor(properties.type))
 /* An integrated GPU's `size` and `free` are just the host's MemAvailable and MemFree. */
 DISCOVERY(discover_memory, mem, zesDeviceEnumMemoryModules, zesMemoryGetProperties,
-          ZES_STRUCTURE_TYPE_MEM_PROPERTIES,
+          ZES_STRUCTURE_TYPE_MEM_PROPERTIES, sysman_reads,
           properties.location == ZES_MEM_LOC_DEVICE ? SENSOR_MEMORY_USED : SENSOR_COUNT)
-DISCOVERY(discover_bandwidth, mem, zesDeviceEnumMemoryModules, zesMemoryGetProperties,
-          ZES_STRUCTURE_TYPE_MEM_PROPERTIES, SENSOR_MEMORY_READ_RATE)
+DISCOVERY(discover_traffic_counters, mem, zesDeviceEnumMemoryModules, zesMemoryGetProperties,
+          ZES_STRUCTURE_TYPE_MEM_PROPERTIES, sysman_reads, SENSOR_MEMORY_READ_RATE)
 DISCOVERY(discover_errors, ras, zesDeviceEnumRasErrorSets, zesRasGetProperties,
-          ZES_STRUCTURE_TYPE_RAS_PROPERTIES,
+          ZES_STRUCTURE_TYPE_RAS_PROPERTIES, sysman_is_at,
           properties.type == ZES_RAS_ERROR_TYPE_CORRECTABLE ? SENSOR_CORRECTABLE_ERRORS
                                                             : SENSOR_UNCORRECTABLE_ERRORS)
 
@@ -253,20 +258,68 @@ static ze_result_t read_memory(struct component *component, uint64_t now_ns, dou
     return result;
 }
 
-static ze_result_t read_bandwidth(struct component *component, uint64_t now_ns, double *values) {
+/* Some PVCs add up four 32-bit counts of 32-byte transactions, one for each HBM stack (getHBMBandwidth). A
+ * sum that is too large for that shows a PVC with wide counters. */
+#define HBM_WRAP_BYTES (UINT64_C(32) << 32)
+#define HBM_STACKS 4
+#define HBM_PEAK_BYTES_PER_S 1638.4e9
+
+static ze_result_t discover_bandwidth(struct sensors *sensors) {
+    const uint32_t before = sensors->component_count, architecture = sensors->device->ip_version >> 22,
+                   release = sensors->device->ip_version >> 14 & 0xff;
+    const ze_result_t result = discover_traffic_counters(sensors);
+    for (uint32_t i = before; i < sensors->component_count; i++)
+        sensors->components[i].wraps_soon = architecture == 12 && (release == 60 || release == 61);
+    return result;
+}
+
+/* Wraps change the sum by a multiple of HBM_WRAP_BYTES. So its growth is known only if the memory could not
+ * have moved that much more in the time. */
+static bool narrow_growth(uint64_t earlier, uint64_t later, double most_bytes, uint64_t *growth) {
+    *growth = (later - earlier) % HBM_WRAP_BYTES;
+    return (double)(*growth + HBM_WRAP_BYTES) > most_bytes;
+}
+
+/* Adds the bytes that were read and written since the last call to the component's growth. */
+static ze_result_t count_traffic(struct component *component, uint64_t now_ns) {
     zes_mem_bandwidth_t now;
     uint64_t earlier[2];
     const ze_result_t result = ze.zesMemoryGetBandwidth(component->handle, &now);
     if (result != ZE_RESULT_SUCCESS)
         return result;
     const uint64_t passed_ns = advance(component, now_ns, now.readCounter, now.writeCounter, earlier);
-    /* Some PVCs add up several 32-bit counters, and a wrap of those cannot be undone (getHBMBandwidth). */
-    if (passed_ns >= RATE_MIN_NS && now.readCounter >= earlier[0] && now.writeCounter >= earlier[1]) {
-        add_share(&values[SENSOR_MEMORY_READ_RATE],
-                  (double)(now.readCounter - earlier[0]) / (double)passed_ns);
-        add_share(&values[SENSOR_MEMORY_WRITE_RATE],
-                  (double)(now.writeCounter - earlier[1]) / (double)passed_ns);
+    if (now.readCounter >= HBM_STACKS * HBM_WRAP_BYTES || now.writeCounter >= HBM_STACKS * HBM_WRAP_BYTES)
+        component->wraps_soon = false;
+    component->growth_is_known &= passed_ns > 0;
+    component->growth_ns += passed_ns;
+    for (int i = 0; i < 2; i++) {
+        const uint64_t later = component->counters[i];
+        uint64_t growth = later - earlier[i];
+        component->growth_is_known &=
+            component->wraps_soon
+                ? narrow_growth(earlier[i], later, HBM_PEAK_BYTES_PER_S * (double)passed_ns / 1e9, &growth)
+                : later >= earlier[i];
+        component->growth[i] += growth;
     }
+    return result;
+}
+
+static void follow_bandwidth(struct component *component, uint64_t now_ns) {
+    count_traffic(component, now_ns);
+}
+
+static ze_result_t read_bandwidth(struct component *component, uint64_t now_ns, double *values) {
+    const ze_result_t result = count_traffic(component, now_ns);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    if (component->growth_is_known && component->growth_ns >= RATE_MIN_NS) {
+        add_share(&values[SENSOR_MEMORY_READ_RATE],
+                  (double)component->growth[0] / (double)component->growth_ns);
+        add_share(&values[SENSOR_MEMORY_WRITE_RATE],
+                  (double)component->growth[1] / (double)component->growth_ns);
+    }
+    component->growth[0] = component->growth[1] = component->growth_ns = 0;
+    component->growth_is_known = true;
     return result;
 }
 
@@ -287,15 +340,16 @@ static ze_result_t read_errors(struct component *component, uint64_t now_ns, dou
 
 const struct source sources[] = {
     {"frequency", .discover = discover_frequency, .read = read_frequency},
-    {"energy", .discover = discover_energy, .read = read_energy},
-    {"power of the whole card", .for_tiles = true, .discover = discover_card_power, .read = read_energy},
+    {"energy", .needs_mark = true, .discover = discover_energy, .read = read_energy},
+    {"power of the whole card", .for_tiles = true, .of_card = true, .discover = discover_card_power,
+     .read = read_energy},
     {"engine activity", .discover = discover_engines, .read = read_engine},
-    {"memory bandwidth", .discover = discover_bandwidth, .read = read_bandwidth},
+    {"memory bandwidth", .discover = discover_bandwidth, .read = read_bandwidth, .follow = follow_bandwidth},
     /* On PVC each reading asks the firmware for the memory's health, or tries again to load its library. */
     {"memory use", .slow = true, .discover = discover_memory, .read = read_memory},
-    {"power limits", .slow = true, .discover = discover_limits, .read = read_limits},
+    {"power limits", .slow = true, .of_card = true, .discover = discover_limits, .read = read_limits},
     {"performance factor", .slow = true, .discover = discover_performance, .read = read_performance},
     {"temperature", .slow = true, .discover = discover_temperatures, .read = read_temperature},
-    {"error counters", .slow = true, .discover = discover_errors, .read = read_errors},
+    {"error counters", .slow = true, .needs_mark = true, .discover = discover_errors, .read = read_errors},
     {NULL},
 };

@@ -6,7 +6,11 @@
 struct source {
     const char *what; /* "no ... on this device" */
     bool slow;
-    bool for_tiles; /* on a card without tiles it would repeat another */
+    bool for_tiles;  /* on a card without tiles it would repeat another */
+    bool of_card;    /* it reads the whole card, whichever tile asks */
+    bool needs_mark; /* a component that is not marked as a tile's reads the whole card */
+    /* For counters that wrap sooner than they may be read: takes note of them, and gives no value. */
+    void (*follow)(struct component *component, uint64_t now_ns);
     /* Adds the components of the place to the sensors. */
     ze_result_t (*discover)(struct sensors *sensors);
     /* Sets its sensors' values, which are NaN before, unless another component has a share in them. */

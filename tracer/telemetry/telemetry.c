@@ -85,17 +85,37 @@ static void sample(bool all) {
         sample_tile(tile, all);
 }
 
+static bool needs_following(void) {
+    for (struct watched *tile = tiles; tile; tile = tile->next)
+        if (sensors_need_following(&tile->sensors))
+            return true;
+    return false;
+}
+
+static void follow(void) {
+    for (struct watched *tile = tiles; tile; tile = tile->next)
+        sensors_follow(&tile->sensors, trace_now_ns());
+}
+
 static void *sample_periodically(void *unused) {
+    uint64_t left_ns = period_ns; /* until the next sample */
     ze_own_calls++;
     pthread_mutex_lock(&lock);
     while (running && pthread_equal(thread, pthread_self())) {
         const uint32_t seen = changes;
-        const uint64_t sleep_ns = enabled ? period_ns : DISABLED_SLEEP_NS;
+        const bool pauses_to_follow = left_ns > SENSORS_FOLLOW_PERIOD_NS && needs_following();
+        const uint64_t sleep_ns = !enabled           ? DISABLED_SLEEP_NS
+                                  : pauses_to_follow ? SENSORS_FOLLOW_PERIOD_NS
+                                                     : left_ns;
         pthread_mutex_unlock(&lock);
         trace_thread_sleep(&changes, seen, sleep_ns);
         pthread_mutex_lock(&lock);
-        if (enabled && changes == seen)
+        const bool is_due = enabled && changes == seen;
+        if (is_due && pauses_to_follow)
+            follow();
+        else if (is_due)
             sample(false);
+        left_ns = is_due && pauses_to_follow ? left_ns - sleep_ns : period_ns;
     }
     pthread_mutex_unlock(&lock);
     return NULL;
@@ -121,10 +141,14 @@ void telemetry_before_driver(void) {
     sysman_before_driver();
 }
 
-ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags) {
-    if (ze_own_calls || !enter())
-        return zes_init(flags);
+ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags,
+                                    bool is_recording) {
+    const bool is_ours = ze_own_calls > 0, entered = is_recording && !is_ours && enter();
     const ze_result_t result = zes_init(flags);
+    if (result == ZE_RESULT_SUCCESS && !is_ours)
+        sysman_note_program_init();
+    if (!entered)
+        return result;
     for (struct watched *tile = tiles; tile; tile = tile->next)
         tile->discovered = false;
     leave();

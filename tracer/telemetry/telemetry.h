@@ -17,8 +17,9 @@ void telemetry_start(const struct telemetry_options *options);
 void telemetry_before_driver(void);
 
 /* Makes the program's own call of zesInit, which from Xe2 on ends sysman's legacy mode and voids its handles.
- */
-ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags);
+ * It may come before the recording begins. */
+ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags,
+                                    bool is_recording);
 
 /* From launch_hooks.device_used, once the trace has the device's definition. While telemetry is enabled, the
  * first readings are taken before it returns. */

@@ -4,10 +4,14 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 #define DRIVERS_MAX 16
 #define DEVICES_PER_PARENT_MAX 128
 #define MEMORIES_MAX 8
+/* Intel's driver gives this plus its build as its version. */
+#define DRIVER_VERSION_BASE 0x01030000u
 
 /* Readers take no lock: `published` rises once a root and its tiles are complete. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -19,6 +23,11 @@ static uint32_t driver_count;
 static bool runs_no_program;
 
 static void describe_driver(struct ze_device *device) {
+    ze_driver_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
+    const bool has_number = ze.zeDriverGetProperties(device->driver, &properties) == ZE_RESULT_SUCCESS;
+    if (has_number && properties.driverVersion > DRIVER_VERSION_BASE)
+        device->driver_build = properties.driverVersion - DRIVER_VERSION_BASE;
+
     ze_result_t (*get_version)(ze_driver_handle_t, char *, size_t *) =
         ze_extension(device->driver, "zeIntelGetDriverVersionString");
     ze_driver_handle_t driver = ze_translate(ZE_HANDLE_DRIVER, device->driver);
@@ -27,9 +36,17 @@ static void describe_driver(struct ze_device *device) {
         length < sizeof device->driver_version &&
         get_version(driver, device->driver_version, &length) == ZE_RESULT_SUCCESS)
         return;
-    ze_driver_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
-    if (ze.zeDriverGetProperties(device->driver, &properties) == ZE_RESULT_SUCCESS)
+    if (has_number)
         snprintf(device->driver_version, sizeof device->driver_version, "%u", properties.driverVersion);
+}
+
+/* Only a device that Windows drives has a LUID. For any other the call fails (Device::queryDeviceLuid). */
+static bool is_under_wsl(ze_device_handle_t handle) {
+    static const ze_device_luid_ext_t none;
+    ze_device_luid_ext_properties_t luid = {.stype = ZE_STRUCTURE_TYPE_DEVICE_LUID_EXT_PROPERTIES};
+    ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, .pNext = &luid};
+    return ze.zeDeviceGetProperties(handle, &properties) == ZE_RESULT_SUCCESS &&
+           memcmp(&luid.luid, &none, sizeof none) != 0;
 }
 
 static void describe_pci(struct ze_device *device) {
@@ -59,17 +76,32 @@ static void describe_queue_groups(struct ze_device *device) {
     for (uint32_t i = 0; i < count; i++)
         groups[i] =
             (ze_command_queue_group_properties_t){.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES};
-    if (ze.zeDeviceGetCommandQueueGroupProperties(device->handle, &count, groups) == ZE_RESULT_SUCCESS)
-        for (uint32_t i = 0; i < count && i < ZE_QUEUE_GROUPS_MAX; i++)
-            device->queue_group_flags[device->queue_group_count++] = groups[i].flags;
+    if (ze.zeDeviceGetCommandQueueGroupProperties(device->handle, &count, groups) != ZE_RESULT_SUCCESS)
+        return;
+    /* Without this variable, one engine can use every Xe-core, however many engines are listed. */
+    const bool is_divided = getenv("ZEX_NUMBER_OF_CCS");
+    for (uint32_t i = 0; i < count && i < ZE_QUEUE_GROUPS_MAX; i++) {
+        device->queue_group_flags[device->queue_group_count++] = groups[i].flags;
+        if (ze_device_computes(device, i))
+            device->compute_engines = MAX(device->compute_engines, is_divided ? groups[i].numQueues : 1);
+    }
 }
 
 /* The driver reports every slice as full as its fullest, and leaves what is fused off out of the total of
- * vector engines alone (Device::getProperties). */
-static uint32_t count_cores(const ze_device_properties_t *properties, uint32_t xves) {
-    uint32_t per_core = properties->numEUsPerSubslice;
-    return xves && per_core ? (xves + per_core - 1) / per_core
-                            : properties->numSlices * properties->numSubslicesPerSlice;
+ * vector engines alone. Before 25.05 it multiplies that total by a tile's slices once more, which shows as a
+ * total of at least twice what the slices hold (Device::getProperties). */
+static uint32_t count_cores(const ze_device_properties_t *properties, uint32_t xves, uint32_t tiles) {
+    const uint32_t per_core = properties->numEUsPerSubslice;
+    const uint32_t in_slices = properties->numSlices * properties->numSubslicesPerSlice;
+    if (!xves || !per_core)
+        return in_slices;
+    const uint32_t cores = (xves + per_core - 1) / per_core;
+    return in_slices && cores >= 2 * in_slices ? cores / MAX(properties->numSlices / tiles, 1) : cores;
+}
+
+static uint32_t count_tiles(ze_device_handle_t handle) {
+    uint32_t count = 0;
+    return ze.zeDeviceGetSubDevices(handle, &count, NULL) == ZE_RESULT_SUCCESS && count > 0 ? count : 1;
 }
 
 static struct ze_device *describe(ze_driver_handle_t driver, ze_device_handle_t handle) {
@@ -88,7 +120,8 @@ static struct ze_device *describe(ze_driver_handle_t driver, ze_device_handle_t 
                                  .driver = driver,
                                  .properties = properties,
                                  .ip_version = ip.ipVersion,
-                                 .xe_cores = count_cores(&properties, xves.numTotalEUs)};
+                                 .xe_cores = count_cores(&properties, xves.numTotalEUs, count_tiles(handle)),
+                                 .under_wsl = is_under_wsl(handle)};
     if (driver)
         describe_driver(device);
     describe_pci(device);
@@ -111,6 +144,8 @@ static void describe_tiles(struct ze_device *root) {
             return;
         tile->parent = root;
         tile->tile_index = root->tile_count++;
+        /* Work that is scaled over the tiles runs on one engine of each. */
+        root->compute_engines = MAX(root->compute_engines, tile->compute_engines);
     }
 }
 

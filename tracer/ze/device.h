@@ -19,10 +19,13 @@ struct ze_device {
     ze_device_properties_t properties;
     uint32_t ip_version; /* this and the rest: 0 or empty if unknown */
     uint32_t xe_cores;
+    uint32_t compute_engines; /* that have a fixed, equal share of the Xe-cores each */
     uint32_t slm_bytes;
     uint64_t memory_bytes;
     char pci_address[16]; /* 0000:3a:00.0 */
     char driver_version[32];
+    uint32_t driver_build; /* the third number of a release: 33578 for 25.18.33578 */
+    bool under_wsl; /* Windows drives the GPU, and Linux has neither its sensors nor its kernel driver */
     uint32_t queue_group_count;
     ze_command_queue_group_property_flags_t queue_group_flags[ZE_QUEUE_GROUPS_MAX];
 };
@@ -43,6 +46,17 @@ struct ze_device *ze_device_by_id(uint32_t id);
 
 /* Whether lists of this ordinal run kernels. */
 bool ze_device_computes(const struct ze_device *device, uint32_t ordinal);
+
+/* The releases of Intel's driver at which something changed that no call reveals, by their builds. */
+enum driver_release {
+    DRIVER_24_35 = 30872,
+    DRIVER_25_22 = 33944,
+};
+
+/* False if the driver does not state its build. */
+static inline bool ze_driver_is_before(const struct ze_device *device, enum driver_release release) {
+    return device->driver_build > 0 && device->driver_build < (uint32_t)release;
+}
 
 /* The host's CLOCK_MONOTONIC_RAW and the device's ticks at one instant. Costs a system call. */
 bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, uint64_t *device_ticks);

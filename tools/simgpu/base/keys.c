@@ -16,6 +16,8 @@
 
 const struct key device_keys[] = {
     {"profile", KEY_CHOICE, CARD(product), WORDS("pvc", "bmg")},
+    {"driver", KEY_CHOICE, CARD(driver), WORDS("26.27", "25.18", "24.39", "24.26")},
+    {"kernel_driver", KEY_CHOICE, CARD(kernel_driver), WORDS("xe", "i915", "wsl")},
     {"count", KEY_COUNT, CARD(count), 0, MAX_CARDS_PER_DRIVER},
     {"tiles", KEY_COUNT, CARD(tiles), 1, MAX_TILES},
     {"clock_bits", KEY_COUNT, CARD(clock_bits), 16, 64},

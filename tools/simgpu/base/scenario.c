@@ -8,6 +8,8 @@ enum {
     MAX_LIST_ITEMS = 1024
 };
 
+#define NOT_GIVEN UINT32_MAX
+
 static const char kernel_prefix[] = "kernel ";
 
 static const struct card_settings default_card = {
@@ -15,12 +17,17 @@ static const struct card_settings default_card = {
     .tiles = 1,
     .seed = 1,
     .pci_domain = UINT32_MAX,
+    .kernel_driver = NOT_GIVEN,
     .clock_start_ticks = 1e9,
     .submit_latency_ns = 5000,
     .copy_latency_ns = 2000,
     .ddi_handles = true,
     .execute = true,
-    .metrics = {.library = true, .stalls = true, .permission = true, .max_notify_reports = UINT32_MAX},
+    .metrics = {.enable_function = NOT_GIVEN,
+                .library = true,
+                .stalls = true,
+                .permission = true,
+                .max_notify_reports = UINT32_MAX},
     .sysman = {.idle_power_w = -1, .energy_start_j = 1000},
 };
 
@@ -134,6 +141,17 @@ static void fill_from_product(struct card_settings *card) {
         card->sysman.idle_power_w = product->idle_power_w;
 }
 
+static void fill_from_release(struct card_settings *card, const struct release *release) {
+    if (card->kernel_driver == NOT_GIVEN)
+        card->kernel_driver = products[card->product].xe2 ? KERNEL_DRIVER_XE : KERNEL_DRIVER_I915;
+    if (card->metrics.enable_function == NOT_GIVEN)
+        card->metrics.enable_function = release->enable_function;
+    if (card->kernel_driver == KERNEL_DRIVER_WSL ||
+        (card->kernel_driver == KERNEL_DRIVER_XE && release->lacks_stalls_on_xe))
+        card->metrics.stalls = false;
+    card->ddi_handles &= !release->lacks_ddi_handles;
+}
+
 static bool load(struct scenario *scenario, GString *text, const char *overrides, GError **error) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (memchr(text->str, '\0', text->len))
@@ -166,8 +184,10 @@ struct scenario *scenario_parse(const char *text, size_t size_bytes, const char 
         scenario_free(scenario);
         return NULL;
     }
-    for (size_t i = 0; i < MAX_CARDS; i++)
+    for (size_t i = 0; i < MAX_CARDS; i++) {
         fill_from_product(&scenario->cards[i]);
+        fill_from_release(&scenario->cards[i], scenario_release(scenario));
+    }
     return scenario;
 }
 

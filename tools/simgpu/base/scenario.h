@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/simgpu/base/catalogue.h"
+#include "tools/simgpu/base/release.h"
 
 #include <glib.h>
 
@@ -18,6 +19,12 @@ enum enable_function {
     ENABLE_STANDARD,
     ENABLE_INTEL,
     ENABLE_NONE,
+};
+
+enum kernel_driver {
+    KERNEL_DRIVER_XE,
+    KERNEL_DRIVER_I915,
+    KERNEL_DRIVER_WSL,
 };
 
 /* Bits of `denied` and `missing`. */
@@ -46,6 +53,7 @@ enum ledger_detail {
 /* What concerns the whole driver (count, seed, instant...) is taken from the first card. */
 struct card_settings {
     uint32_t product, count, tiles, seed, pci_domain;
+    uint32_t driver, kernel_driver; /* enum release_choice, enum kernel_driver */
     uint32_t clock_bits, global_clock_bits, clock_hz;
     double clock_start_ticks, drift_ppm, wander_ppm;
     int64_t submit_latency_ns, build_ns, alloc_ns, copy_latency_ns;
@@ -117,5 +125,9 @@ void scenario_free(struct scenario *scenario);
 
 /* The struct kernel_settings that successive launches of `name` take in turn. One caller at a time. */
 GArray *scenario_kernel(const struct scenario *scenario, const char *name);
+
+static inline const struct release *scenario_release(const struct scenario *scenario) {
+    return &releases[scenario->cards[0].driver];
+}
 
 bool scenario_has_printf(const struct scenario *scenario);

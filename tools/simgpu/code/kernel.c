@@ -200,7 +200,8 @@ ze_result_t zeKernelGetProperties(ze_kernel_handle_t hKernel, ze_kernel_properti
         .requiredSubgroupSize = source->required_simd,
         .maxSubgroupSize = function->simd,
         .maxNumSubgroups = MAX_GROUP_SIZE / function->simd,
-        .localMemSize = kernel_slm_bytes(kernel),
+        .localMemSize = scenario_release(sim.scenario)->omits_local_arguments ? function->slm_bytes
+                                                                              : kernel_slm_bytes(kernel),
         .privateMemSize = function->private_bytes,
         .spillMemSize = function->spill_bytes,
     };

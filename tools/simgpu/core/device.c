@@ -15,6 +15,16 @@ static struct device *create_device(struct card *card, uint32_t first_tile, uint
     return device;
 }
 
+/* ZEX_NUMBER_OF_CCS is a number, or on PVC a list of CARD:NUMBER. */
+static uint32_t count_compute_engines(const struct card *card) {
+    g_auto(GStrv) items = g_strsplit(g_getenv("ZEX_NUMBER_OF_CCS") ?: "", ",", -1);
+    g_autofree char *prefix = card->product->xe2 ? g_strdup("") : g_strdup_printf("%u:", card->number);
+    for (char **item = items; *item; item++)
+        if (g_str_has_prefix(*item, prefix))
+            return CLAMP(strtoul(*item + strlen(prefix), NULL, 10), 1, 4);
+    return 1;
+}
+
 static struct card *create_card(uint32_t number) {
     struct card *card = g_new0(struct card, 1);
     card->number = number;
@@ -24,6 +34,7 @@ static struct card *create_card(uint32_t number) {
     card->pci.domain =
         card->settings->pci_domain == UINT32_MAX ? machine_pci_domain() : card->settings->pci_domain;
     card->pci.bus = 0x18 + 0x10 * number;
+    card->compute_engines = count_compute_engines(card);
     uint32_t tile_count = card->settings->tiles;
     card->whole = create_device(card, 0, tile_count);
     for (uint32_t tile = 0; tile < tile_count; tile++)
@@ -60,6 +71,7 @@ static void expose_composite(struct card *card, uint32_t index) {
         if (mask_has(index, -1) || mask_has(index, (int)tile)) {
             chosen++;
             last = tile;
+            card->visible_tiles |= 1U << tile;
         }
     }
     if (chosen)
@@ -77,12 +89,15 @@ void devices_create(void) {
     visible_devices = g_ptr_array_new();
     for (uint32_t i = 0; i < count; i++) {
         struct card *card = create_card(driver_number * count + i);
+        card->is_flat = g_str_equal(hierarchy, "FLAT");
         g_ptr_array_add(all_cards, card);
         for (uint32_t tile = 0; tile < card->settings->tiles; tile++) {
             struct device *device = card->tiles[tile];
             device->is_subdevice = device != card->whole && g_str_equal(hierarchy, "COMBINED");
-            if (!g_str_equal(hierarchy, "COMPOSITE") && mask_has(flat_index++, -1))
+            if (!g_str_equal(hierarchy, "COMPOSITE") && mask_has(flat_index++, -1)) {
                 g_ptr_array_add(visible_devices, device);
+                card->visible_tiles |= 1U << tile;
+            }
             write_to_ledger(device);
         }
         if (g_str_equal(hierarchy, "COMPOSITE"))
@@ -133,6 +148,8 @@ uint32_t device_engine_groups(const struct device *device) {
 }
 
 uint32_t device_engines(const struct device *device, uint32_t ordinal) {
+    if (ordinal == 0)
+        return device->tile_count > 1 ? 1 : device->card->compute_engines;
     return ordinal >= device_engine_groups(device) ? 0
            : ordinal == 2                          ? device->card->product->link_copy_engines
                                                    : 1;

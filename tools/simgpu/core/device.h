@@ -19,6 +19,9 @@ struct card {
     const struct product *product;
     struct device_clock clock;
     ze_pci_address_ext_t pci;
+    uint32_t compute_engines; /* of each tile */
+    uint32_t visible_tiles;   /* a bit for each that the affinity mask leaves */
+    bool is_flat;
     struct device *whole;
     struct device *tiles[MAX_TILES]; /* with one tile, tiles[0] is `whole` */
 };

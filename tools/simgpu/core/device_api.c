@@ -35,6 +35,7 @@ ze_result_t zeDeviceGetRootDevice(ze_device_handle_t hDevice, ze_device_handle_t
 ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice, ze_device_properties_t *pDeviceProperties) {
     ENTER();
     FIND(device, hDevice);
+    const struct release *release = scenario_release(sim.scenario);
     ze_device_properties_t *properties = pDeviceProperties;
     device_describe(device, properties);
     /* hwloc leaves both stype and pNext uninitialised. */
@@ -46,14 +47,21 @@ ze_result_t zeDeviceGetProperties(ze_device_handle_t hDevice, ze_device_properti
         ip->ipVersion = device->card->product->ip_version;
     ze_eu_count_ext_t *xves = call_extension(chain, ZE_STRUCTURE_TYPE_EU_COUNT_EXT);
     if (xves)
-        xves->numTotalEUs = properties->numSlices * properties->numSubslicesPerSlice * XVES_PER_CORE;
+        xves->numTotalEUs = properties->numSlices * properties->numSubslicesPerSlice * XVES_PER_CORE *
+                            (release->multiplies_xves ? properties->numSlices / device->tile_count : 1);
+    ze_device_luid_ext_properties_t *luid =
+        call_extension(chain, ZE_STRUCTURE_TYPE_DEVICE_LUID_EXT_PROPERTIES);
+    if (luid && device->card->settings->kernel_driver != KERNEL_DRIVER_WSL)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+    if (luid)
+        ANSWER(luid, .luid = {{0x5a, device->card->number}}, .nodeMask = 1);
     ze_mutable_command_list_exp_properties_t *mutation =
         call_extension(chain, ZE_STRUCTURE_TYPE_MUTABLE_COMMAND_LIST_EXP_PROPERTIES);
-    if (mutation)
+    if (mutation && release->table_api > 12)
         ANSWER(mutation, .mutableCommandFlags = ZE_MUTABLE_COMMAND_EXP_FLAG_GRAPH_ARGUMENTS - 1);
     ze_record_replay_graph_ext_properties_t *graphs =
         call_extension(chain, ZE_STRUCTURE_TYPE_RECORD_REPLAY_GRAPH_EXT_PROPERTIES);
-    if (graphs)
+    if (graphs && release->table_api > 12)
         graphs->graphFlags = ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_IMMUTABLE_GRAPH;
     return ZE_RESULT_SUCCESS;
 }

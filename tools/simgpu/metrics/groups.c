@@ -114,11 +114,13 @@ ze_result_t zetMetricGroupGetProperties(zet_metric_group_handle_t hMetricGroup,
     pProperties->metricCount = group->metrics->len;
     zet_metric_global_timestamps_resolution_exp_t *clock =
         call_extension(pProperties->pNext, ZET_STRUCTURE_TYPE_METRIC_GLOBAL_TIMESTAMPS_RESOLUTION_EXP);
-    if (clock) {
-        clock->timerResolution = report_clock_hz(card);
-        clock->timestampValidBits = card->product->metric_clock_bits;
-    }
-    return ZE_RESULT_SUCCESS;
+    if (!clock)
+        return ZE_RESULT_SUCCESS;
+    const bool fails = scenario_release(sim.scenario)->lacks_metric_hz_on_xe &&
+                       group->source == STREAM_COUNTERS && card->settings->kernel_driver == KERNEL_DRIVER_XE;
+    clock->timerResolution = fails ? 0 : report_clock_hz(card);
+    clock->timestampValidBits = fails ? 0 : card->product->metric_clock_bits;
+    return fails ? ZE_RESULT_ERROR_UNKNOWN : ZE_RESULT_SUCCESS;
 }
 
 ze_result_t zetMetricGet(zet_metric_group_handle_t hMetricGroup, uint32_t *pCount,
@@ -143,7 +145,8 @@ ze_result_t zetMetricGetProperties(zet_metric_handle_t hMetric, zet_metric_prope
     return ZE_RESULT_SUCCESS;
 }
 
-/* The metric ticks are not wrapped here, although those in reports are. */
+/* The metric ticks are not wrapped here, although those in reports are. Older drivers give what a row would
+ * show: nanoseconds. */
 ze_result_t zetMetricGroupGetGlobalTimestampsExp(zet_metric_group_handle_t hMetricGroup,
                                                  ze_bool_t synchronizedWithHost, uint64_t *globalTimestamp,
                                                  uint64_t *metricTimestamp) {
@@ -153,6 +156,9 @@ ze_result_t zetMetricGroupGetGlobalTimestampsExp(zet_metric_group_handle_t hMetr
     int64_t now_ns = clock_now_ns();
     *globalTimestamp = synchronizedWithHost ? (uint64_t)now_ns : clock_ticks(&card->clock, now_ns);
     *metricTimestamp = report_ticks(card, now_ns);
+    if (scenario_release(sim.scenario)->gives_metric_time_ns)
+        *metricTimestamp = (unsigned __int128)clock_wrap(*metricTimestamp, card->product->metric_clock_bits) *
+                           1000000000 / report_clock_hz(card);
     return ZE_RESULT_SUCCESS;
 }
 

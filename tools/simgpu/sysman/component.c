@@ -32,17 +32,37 @@ static const struct layout {
     {SOURCE_RAS, ZES_RAS_ERROR_TYPE_UNCORRECTABLE},
 };
 
+/* The legacy mode builds its components from the core device's subdevices. A card has none of those under the
+ * flat hierarchy or a mask of one tile, and its components then read the first visible tile. */
+static bool shows_one_tile(const struct card *card) {
+    return sysman_is_legacy() && card->settings->tiles > 1 &&
+           (card->is_flat || __builtin_popcount(card->visible_tiles) == 1);
+}
+
+static void add_component(GPtrArray *components, const struct layout *layout, struct device *device,
+                          bool is_marked) {
+    struct component *component = object_create(&component_type);
+    component->device = device;
+    component->kind = layout->kind;
+    component->is_marked = is_marked;
+    g_ptr_array_add(components, component);
+}
+
 static GPtrArray *create_components(const struct card *card, enum sysman_source source) {
     GPtrArray *components = g_ptr_array_new();
-    uint32_t tiles = card->settings->tiles;
+    const uint32_t tiles = card->settings->tiles;
+    const bool is_masked = __builtin_popcount(card->visible_tiles) == 1;
     for (const struct layout *layout = layouts; layout < layouts + G_N_ELEMENTS(layouts); layout++) {
-        uint32_t count = layout->place == ON_CARD ? 1 : layout->place == ON_TILES || tiles > 1 ? tiles : 0;
-        for (uint32_t tile = 0; layout->source == source && tile < count; tile++) {
-            struct component *component = object_create(&component_type);
-            component->device = layout->place == ON_CARD ? card->whole : card->tiles[tile];
-            component->kind = layout->kind;
-            g_ptr_array_add(components, component);
-        }
+        if (layout->source != source)
+            continue;
+        if (layout->place == ON_CARD)
+            add_component(components, layout, card->whole, false);
+        else if (shows_one_tile(card) && layout->place == ON_TILES)
+            add_component(components, layout, card->tiles[__builtin_ctz(card->visible_tiles)],
+                          is_masked && source != SOURCE_PERFORMANCE);
+        else if (!shows_one_tile(card) && (layout->place == ON_TILES || tiles > 1))
+            for (uint32_t tile = 0; tile < tiles; tile++)
+                add_component(components, layout, card->tiles[tile], tiles > 1);
     }
     return components;
 }
@@ -50,11 +70,11 @@ static GPtrArray *create_components(const struct card *card, enum sysman_source 
 /* Only engines need root to be listed. Other sources are listed, and then fail when they are read. */
 static ze_result_t enumerate(zes_device_handle_t handle, enum sysman_source source, uint32_t *count,
                              void *handles) {
-    static GPtrArray *known[MAX_CARDS][SOURCE_PCI + 1];
+    static GPtrArray *known[2][MAX_CARDS][SOURCE_PCI + 1];
     FIND_CARD(handle);
     if (source == SOURCE_ENGINES && sysman_access(card, source) == ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS)
         return ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS;
-    GPtrArray **components = &known[card->number][source];
+    GPtrArray **components = &known[sysman_is_legacy()][card->number][source];
     *components = *components ?: create_components(card, source);
     for (uint32_t i = call_enumerate(count, handles, (*components)->len); i-- > 0;)
         ((void **)handles)[i] = (*components)->pdata[i];

@@ -9,6 +9,7 @@ struct component {
     struct object object;
     struct device *device; /* a tile, or the whole card */
     uint32_t kind;         /* the source's own enumeration: which sensor, which engines... */
+    bool is_marked;        /* as a tile's */
 };
 
 extern const struct object_type component_type;
@@ -19,8 +20,8 @@ extern const struct object_type component_type;
     TRY(sysman_access(component->device->card, source))
 
 /* Sets onSubdevice and subdeviceId. */
-#define PLACE(properties, component)                                                      \
-    ((properties)->onSubdevice = (component)->device != (component)->device->card->whole, \
+#define PLACE(properties, component)                     \
+    ((properties)->onSubdevice = (component)->is_marked, \
      (properties)->subdeviceId = (component)->device->first_tile)
 
 struct reading {

@@ -78,9 +78,15 @@ ze_result_t zesMemoryGetState(zes_mem_handle_t hMemory, zes_mem_state_t *pState)
     return ZE_RESULT_SUCCESS;
 }
 
-/* PVC counts transactions of 32 bytes in 32 bits. */
+/* Each of PVC's four HBM stacks counts transactions of 32 bytes in 32 bits, and the driver adds them up. The
+ * stacks do not start alike, and so do not wrap together. */
 static uint64_t bandwidth_counter(const struct product *product, double bytes) {
-    return product->xe2 ? (uint64_t)bytes : clock_wrap((uint64_t)(bytes / 32), 32) * 32;
+    if (product->xe2)
+        return (uint64_t)bytes;
+    uint64_t transactions = 0;
+    for (uint64_t stack = 0; stack < 4; stack++)
+        transactions += clock_wrap((uint64_t)(bytes / 32 / 4) + (stack << 30), 32);
+    return transactions * 32;
 }
 
 ze_result_t zesMemoryGetBandwidth(zes_mem_handle_t hMemory, zes_mem_bandwidth_t *pBandwidth) {

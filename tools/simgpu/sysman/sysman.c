@@ -4,6 +4,8 @@
 #include "tools/simgpu/base/machine.h"
 #include "tools/simgpu/driver.h"
 
+#include <signal.h>
+
 struct managed_card {
     struct object object;
     struct card *card;
@@ -16,8 +18,21 @@ static struct object *manager;
 static GPtrArray *managed_cards;
 static bool is_legacy;
 
+static bool is_under_wsl(void) {
+    return sim.scenario->cards[0].kernel_driver == KERNEL_DRIVER_WSL;
+}
+
+static void crash(const char *why) {
+    complain("%s", why);
+    raise(SIGSEGV);
+}
+
 void sysman_start_legacy(void) {
-    is_legacy = !manager;
+    is_legacy = !manager && !is_under_wsl();
+}
+
+bool sysman_is_legacy(void) {
+    return is_legacy;
 }
 
 ze_result_t sysman_access(const struct card *card, enum sysman_source source) {
@@ -29,21 +44,26 @@ ze_result_t sysman_access(const struct card *card, enum sysman_source source) {
 ze_result_t sysman_card(zes_device_handle_t handle, struct card **card) {
     if (handle && ((struct object *)handle)->type == &device_type) {
         *card = ((struct device *)handle)->card;
-        return is_legacy ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
+        if (manager && driver_release()->trusts_sysman_handles)
+            crash("after zesInit, this driver takes a core handle for one of sysman's own");
+        return is_legacy || manager ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNINITIALIZED;
     }
     FIND(managed_card, handle);
     *card = managed_card->card;
     return ZE_RESULT_SUCCESS;
 }
 
-/* Before Xe2 the two ways to start exclude each other. From Xe2 on this one takes over, and core handles stop
- * working as sysman's. */
+/* Before Xe2 the two ways to start exclude each other. From Xe2 on this one takes over, unless the driver is
+ * old. */
 ze_result_t zesInit(zes_init_flags_t flags) {
     LOCK();
     TRY(driver_start());
     ENTER();
     const struct card *first = all_cards->pdata[0];
-    if (sysman_access(first, SOURCE_INIT) || (is_legacy && !first->product->xe2))
+    if (is_under_wsl() && driver_release()->crashes_under_wsl)
+        crash("under WSL2, this driver's zesInit takes the device for one of Linux's own");
+    if (sysman_access(first, SOURCE_INIT) || is_under_wsl() ||
+        (is_legacy && (!first->product->xe2 || driver_release()->keeps_legacy_sysman)))
         return ZE_RESULT_ERROR_UNINITIALIZED;
     if (manager)
         return ZE_RESULT_SUCCESS;
@@ -97,6 +117,8 @@ ze_result_t zesDriverGetDeviceByUuidExp(zes_driver_handle_t hDriver, zes_uuid_t 
                                         zes_device_handle_t *phDevice, ze_bool_t *onSubdevice,
                                         uint32_t *subdeviceId) {
     ENTER();
+    if (driver_release()->lacks_sysman_uuids)
+        return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
     for (size_t i = 0; manager && i < managed_cards->len; i++) {
         const struct card *card = ((struct managed_card *)managed_cards->pdata[i])->card;
         for (int tile = -1; tile < (int)card->settings->tiles; tile++) {

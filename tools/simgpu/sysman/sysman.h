@@ -9,6 +9,8 @@
 /* For ZES_ENABLE_SYSMAN=1: core handles serve as sysman's, unless zesInit came first. */
 void sysman_start_legacy(void);
 
+bool sysman_is_legacy(void);
+
 /* The card behind a sysman device handle, or the result with which to refuse the call. */
 ze_result_t sysman_card(zes_device_handle_t handle, struct card **card);
 
