@@ -136,6 +136,7 @@ class IntelDriver(NoGpu):
     hierarchy: str = "FLAT"
     shared: "Path | None" = None
     metrics_libraries: bool = True
+    direct_submission: bool = False
 
     @property
     def has_counters(self):
@@ -150,6 +151,8 @@ class IntelDriver(NoGpu):
             environment["XE_LOADS"] = self.loads
         if self.tiles > 1:
             environment |= {"XE_TILES": self.tiles, "ZE_FLAT_DEVICE_HIERARCHY": self.hierarchy}
+        if self.direct_submission:
+            environment["XE_DIRECT"] = 1
         if self.has_counters:
             environment["XE_METRICS"] = Path(METRICS_LIBRARIES).resolve()
         if self.shared:

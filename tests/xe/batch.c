@@ -14,6 +14,7 @@ enum {
     REGISTER_GLOBAL_TIME = 0x358,
     REGISTER_CONTEXT_TIME = 0x3a8,
     REGISTER_PARTITION_STRIDE = 0x3b4,
+    REGISTER_JUMP_PREDICATE = 0x3bc,
     REGISTER_PREDICATE = 0x418,
     REGISTER_GENERAL = 0x600,
 };
@@ -106,12 +107,24 @@ static bool end_batch(struct streamer *streamer, const uint32_t *words) {
     return true;
 }
 
+/* Decides whether the predicated jumps that follow are taken. */
+static bool set_predicate(struct streamer *streamer, const uint32_t *words) {
+    const bool set = BIT(*register_at(streamer, REGISTER_JUMP_PREDICATE), 0);
+    const bool later_tile = *register_at(streamer, REGISTER_PARTITION) != 0;
+    const bool by_register[16] = {false, !set, set, [15] = true},
+               by_tile[4] = {false, !later_tile, later_tile};
+    streamer->skips_jumps = by_register[FIELD(words[0], 0, 4)] || by_tile[FIELD(words[0], 4, 2)];
+    return true;
+}
+
 static bool start_batch(struct streamer *streamer, const uint32_t *words) {
-    if (BIT(words[0], 15)) /* predicated: only direct submission and several tiles need that */
+    if (BIT(words[0], 15) && streamer->skips_jumps)
         return true;
-    if (BIT(words[0], 22)) /* second level */
+    /* This bit calls a batch. Calls do not nest: inside a called batch, it only jumps. */
+    if (BIT(words[0], 22) && !streamer->return_to)
         streamer->return_to = streamer->next;
-    streamer->next = address_in(words + 1);
+    const bool indirect = BIT(words[0], 18);
+    streamer->next = address_in(indirect ? register_at(streamer, REGISTER_GENERAL) : words + 1);
     return true;
 }
 
@@ -160,14 +173,28 @@ static bool copy_register(struct streamer *streamer, const uint32_t *words) {
     return true;
 }
 
+static uint64_t read_general(struct streamer *streamer, uint32_t number) {
+    return quad(register_at(streamer, REGISTER_GENERAL + 8 * number));
+}
+
+static void write_general(struct streamer *streamer, uint32_t number, uint64_t value) {
+    *register_at(streamer, REGISTER_GENERAL + 8 * number) = value;
+    *register_at(streamer, REGISTER_GENERAL + 8 * number + 4) = value >> 32;
+}
+
 static bool calculate(struct streamer *streamer, const uint32_t *words) {
     enum {
         LOAD = 0x080,
+        LOAD_ZERO,
+        LOAD_FROM_RESULT,
         ADD = 0x100,
         SUBTRACT,
         AND,
         OR,
+        EXCLUSIVE_OR,
+        SHIFT_LEFT,
         STORE = 0x180,
+        STORE_AT_RESULT,
         ZERO_FLAG = 0x32,
         CARRY_FLAG
     };
@@ -175,18 +202,21 @@ static bool calculate(struct streamer *streamer, const uint32_t *words) {
     for (uint32_t i = 1; i <= FIELD(words[0], 0, 8) + 1; i++) {
         uint32_t operation = words[i] >> 20, target = FIELD(words[i], 10, 10),
                  source = FIELD(words[i], 0, 10);
-        if (operation == LOAD) {
-            inputs[target & 1] = quad(register_at(streamer, REGISTER_GENERAL + 8 * source));
-        } else if (operation >= ADD && operation <= OR) {
-            const uint64_t results[] = {inputs[0] + inputs[1], inputs[0] - inputs[1], inputs[0] & inputs[1],
-                                        inputs[0] | inputs[1]};
+        if (operation == LOAD || operation == LOAD_ZERO) {
+            inputs[target & 1] = operation == LOAD ? read_general(streamer, source) : 0;
+        } else if (operation == LOAD_FROM_RESULT) {
+            write_general(streamer, target, memory_read(streamer->space, result, 8));
+        } else if (operation >= ADD && operation <= SHIFT_LEFT) {
+            const uint64_t a = inputs[0], b = inputs[1];
+            const uint64_t results[] = {a + b, a - b, a & b, a | b, a ^ b, a << b % 64};
             result = results[operation - ADD];
         } else if (operation == STORE) {
-            uint64_t value = source == ZERO_FLAG    ? -(uint64_t)(result == 0)
-                             : source == CARRY_FLAG ? -(uint64_t)(inputs[0] < inputs[1])
-                                                    : result;
-            *register_at(streamer, REGISTER_GENERAL + 8 * target) = value;
-            *register_at(streamer, REGISTER_GENERAL + 8 * target + 4) = value >> 32;
+            write_general(streamer, target,
+                          source == ZERO_FLAG    ? -(uint64_t)(result == 0)
+                          : source == CARRY_FLAG ? -(uint64_t)(inputs[0] < inputs[1])
+                                                 : result);
+        } else if (operation == STORE_AT_RESULT) {
+            store(streamer, result, read_general(streamer, source), 8);
         }
     }
     return true;
@@ -305,12 +335,10 @@ static bool copy_memory(struct streamer *streamer, const uint32_t *words) {
 
 static command_function *decode(uint32_t header, uint32_t *length_words) {
     static command_function *const mi_commands[64] = {
-        [0x0a] = end_batch,          [0x1a] = calculate,
-        [0x1c] = wait_for_semaphore, [0x20] = store_data,
-        [0x22] = load_registers,     [0x24] = store_register,
-        [0x26] = flush_copy_engine,  [0x29] = load_register_from_memory,
-        [0x2a] = copy_register,      [0x2f] = update_atomically,
-        [0x31] = start_batch,
+        [0x01] = set_predicate,      [0x0a] = end_batch,         [0x1a] = calculate,
+        [0x1c] = wait_for_semaphore, [0x20] = store_data,        [0x22] = load_registers,
+        [0x24] = store_register,     [0x26] = flush_copy_engine, [0x29] = load_register_from_memory,
+        [0x2a] = copy_register,      [0x2f] = update_atomically, [0x31] = start_batch,
     };
     *length_words = FIELD(header, 0, 8) + 2;
     if (header >> 29 == CLIENT_MI) {
