@@ -47,6 +47,7 @@ static void define_once(const struct ze_device *device) {
         .memory_bytes = device->memory_bytes,
         .integrated = (properties->flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED) != 0,
         .driver_version = device->driver_version,
+        .compute_engines = device->compute_engines,
     });
     write_clock(device);
 }

@@ -211,7 +211,8 @@ enum trace_origin {
     U(id) T(name) B(uuid) U(parent) O(tile) U(tile_count) T(pci_address) U(pci_device_id) U(ip_version) \
     U(timer_hz) U(kernel_timestamp_bits) U(timestamp_bits) \
     U(xe_cores) U(xves_per_core) U(threads_per_xve) U(simd_width) U(slm_bytes) U(max_clock_mhz) \
-    U(memory_bytes) U(integrated) T(driver_version)
+    U(memory_bytes) U(integrated) T(driver_version) \
+    U(compute_engines) /* each of which has a fixed, equal share of the Xe-cores */
 /* Host and device clocks at one instant; the ticks may be extended past the valid bits. */
 #define TRACE_FIELDS_clock(U, O, D, R, T, B) U(device) U(host_ns) U(device_ticks)
 /* An immediate list or a command queue. */
