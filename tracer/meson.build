@@ -20,7 +20,7 @@ tracer_sources = files(
   'metrics/election.c', 'metrics/gate.c', 'metrics/group.c', 'metrics/metrics.c', 'metrics/obstacle.c',
   'metrics/plan.c', 'metrics/probe.c', 'metrics/queries.c', 'metrics/query_pool.c', 'metrics/row_clock.c',
   'metrics/rows.c', 'metrics/selection.c', 'metrics/stalls.c', 'metrics/store.c', 'metrics/stream.c',
-  'metrics/tallies.c', 'metrics/tile.c', 'metrics/unit.c', 'metrics/windows.c',
+  'metrics/stream_guard.c', 'metrics/tallies.c', 'metrics/tile.c', 'metrics/unit.c', 'metrics/windows.c',
   'telemetry/clock_lock.c', 'telemetry/guardian.c', 'telemetry/sensors.c', 'telemetry/sources.c',
   'telemetry/sysman.c', 'telemetry/telemetry.c',
   'host/calls.c', 'host/mappings.c', 'host/memory.c', 'host/ranges.c', 'host/stacks.c',

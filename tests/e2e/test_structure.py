@@ -11,7 +11,7 @@ ZE = ["tracer/ze", *LOWEST]
 COMMON = ["report/common", *LOWEST]
 READ = ["report/read", *COMMON]
 MAY_USE = {
-    "preload": ["tracer/run", *LOWEST],
+    "preload": ["tracer/run", "tracer/metrics/stream_guard.h", *LOWEST],
     "tracer/run": ["tracer"],
     "tracer/launches": ["tracer/kernels", *ZE],
     "tracer/metrics": ["tracer/kernels", "tracer/launches/hooks.h", *ZE],

@@ -1,7 +1,8 @@
 #include "tracer/metrics/catalog.h"
 
+#include "tracer/metrics/stream_guard.h"
+
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,9 +28,10 @@ bool catalog_enabled_by_variable(void) {
 }
 
 ze_result_t catalog_enable(const struct ze_device *device) {
-    errno = 0;
+    stream_guard_begin();
     ze_result_t result = call_switch(device, "zetIntelDeviceEnableMetricsExp", "zetDeviceEnableMetricsExp",
                                      ze.zetDeviceEnableMetricsExp);
+    stream_guard_end();
     if (result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE && catalog_enabled_by_variable())
         return ZE_RESULT_SUCCESS;
     return result;
@@ -61,7 +63,9 @@ static ze_result_t describe(struct catalog *catalog, const zet_metric_group_hand
 ze_result_t catalog_load(struct catalog *catalog, const struct ze_device *device) {
     *catalog = (struct catalog){0};
     uint32_t count = 0;
+    stream_guard_begin();
     ze_result_t result = ze.zetMetricGroupGet(device->handle, &count, NULL);
+    stream_guard_end();
     if (result != ZE_RESULT_SUCCESS || count == 0)
         return result;
     zet_metric_group_handle_t *handles = calloc(count, sizeof(zet_metric_group_handle_t));

@@ -1,5 +1,7 @@
 #include "tracer/metrics/obstacle.h"
 
+#include "tracer/metrics/stream_guard.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/capability.h>
@@ -136,6 +138,8 @@ struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_s
         advise_permission(device, &obstacle);
         return obstacle;
     }
+    if (step == OBSTACLE_LISTING_STALLS && stream_guard_gave_up())
+        return held_by_stranger();
     const bool sourceless = result == ZE_RESULT_SUCCESS || result == ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE;
     if (step <= OBSTACLE_LISTING && sourceless && obstacle_libraries(&obstacle))
         return obstacle;

@@ -1,5 +1,7 @@
 #include "tracer/metrics/query_pool.h"
 
+#include "tracer/metrics/stream_guard.h"
+
 #include <stdlib.h>
 
 #define BLOCK_QUERIES 128
@@ -141,8 +143,9 @@ ze_result_t query_pool_prime(ze_context_handle_t context, const struct ze_device
                              const struct group *group) {
     zet_metric_query_pool_handle_t pool;
     zet_metric_query_handle_t query;
-    errno = 0;
+    stream_guard_begin();
     ze_result_t result = create_driver_pool(context, tile, group, 1, &pool);
+    stream_guard_end();
     if (result != ZE_RESULT_SUCCESS)
         return result;
     result = ze.zetMetricQueryCreate(pool, 0, &query);

@@ -1,5 +1,6 @@
 #include "tracer/metrics/stream.h"
 
+#include "tracer/metrics/stream_guard.h"
 #include "tracer/trace/trace.h"
 
 #include <errno.h>
@@ -48,9 +49,10 @@ ze_result_t stream_open(struct stream *stream, ze_context_handle_t context, cons
         zet_metric_streamer_desc_t request = {.stype = ZET_STRUCTURE_TYPE_METRIC_STREAMER_DESC,
                                               .notifyEveryNReports = reports,
                                               .samplingPeriod = (uint32_t)period_ns};
-        errno = 0;
+        stream_guard_begin();
         result =
             ze.zetMetricStreamerOpen(context, tile->handle, group->handle, &request, NULL, &stream->handle);
+        stream_guard_end();
         stream->period_ns = request.samplingPeriod;
         stream->rest_ns = clamp((uint64_t)stream->period_ns * REST_PERIODS, REST_MIN_NS, STREAM_REST_MAX_NS);
         if (result == ZE_RESULT_SUCCESS)

@@ -3,6 +3,7 @@
 #include "tracer/metrics/obstacle.h"
 #include "tracer/metrics/query_pool.h"
 #include "tracer/metrics/store.h"
+#include "tracer/metrics/stream_guard.h"
 
 #define RETRY_FIRST_NS 100000000u
 #define RETRY_MAX_NS UINT64_C(10000000000)
@@ -54,15 +55,29 @@ static bool win_election(struct tile *tile, uint64_t now_ns) {
     return false;
 }
 
+/* Many devices have no stall sampling, and it is on by default. A stream that is taken is worth a warning. */
+static void complain_of_stalls(struct tile *tile, ze_result_t result, int kernel_error) {
+    const unsigned features = tile->plan->features;
+    if (features & TRACE_FEATURE_STALLS)
+        complain(tile, "stall samples",
+                 obstacle_explain(tile->device, OBSTACLE_LISTING_STALLS, result, kernel_error),
+                 (features & COUNTER_FEATURES) && !stream_guard_gave_up());
+}
+
 static bool enable(struct tile *tile) {
     const ze_context_desc_t description = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
     ze_result_t result = tile->enabled ? ZE_RESULT_SUCCESS : catalog_enable(tile->device);
     tile->enabled = result == ZE_RESULT_SUCCESS;
     if (tile->enabled && !tile->context)
         result = ze.zeContextCreate(tile->device->driver, &description, &tile->context);
-    if (result != ZE_RESULT_SUCCESS)
-        complain(tile, "counters", obstacle_explain(tile->device, OBSTACLE_ENABLING, result, errno), false);
-    return result == ZE_RESULT_SUCCESS;
+    if (result == ZE_RESULT_SUCCESS)
+        return true;
+    const int kernel_error = errno;
+    if (stream_guard_gave_up())
+        complain_of_stalls(tile, result, kernel_error);
+    complain(tile, "counters", obstacle_explain(tile->device, OBSTACLE_ENABLING, result, kernel_error),
+             false);
+    return false;
 }
 
 static bool load(struct tile *tile) {
@@ -72,14 +87,14 @@ static bool load(struct tile *tile) {
     const int kernel_error = errno;
     const unsigned features = tile->plan->features;
     tile->loaded = result == ZE_RESULT_SUCCESS;
+    const bool lacks_stalls = tile->loaded && !tile->selection.stalls, are_taken = stream_guard_gave_up();
+    if (lacks_stalls && are_taken)
+        complain_of_stalls(tile, result, kernel_error);
     if (!tile->loaded || (!tile->selection.has_counters && (features & COUNTER_FEATURES)))
         complain(tile, "counters", obstacle_explain(tile->device, OBSTACLE_LISTING, result, kernel_error),
                  false);
-    /* Many devices have no stall sampling, and it is on by default. */
-    if (tile->loaded && !tile->selection.stalls && (features & TRACE_FEATURE_STALLS))
-        complain(tile, "stall samples",
-                 obstacle_explain(tile->device, OBSTACLE_LISTING_STALLS, result, kernel_error),
-                 features & COUNTER_FEATURES);
+    if (lacks_stalls && !are_taken)
+        complain_of_stalls(tile, result, kernel_error);
     return tile->loaded;
 }
 

@@ -1,0 +1,19 @@
+/* Shows failed ioctls to the guard of the counter streams. The command links this file too. */
+#include "preload/interpose.h"
+#include "tracer/metrics/stream_guard.h"
+
+#include <stdarg.h>
+#include <sys/ioctl.h>
+
+DEFINE_NEXT(ioctl)
+
+EXPORTED BEFORE_SANITIZERS int ioctl(int descriptor, unsigned long request, ...) {
+    va_list arguments;
+    va_start(arguments, request);
+    void *argument = va_arg(arguments, void *);
+    va_end(arguments);
+    const int result = next_ioctl()(descriptor, request, argument);
+    if (result < 0)
+        stream_guard_ioctl_failed(request);
+    return result;
+}
