@@ -4,7 +4,10 @@
 #include "tracer/run/run.h"
 
 #include <alloca.h>
+#include <limits.h>
 #include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 DEFINE_NEXT(execve)
@@ -23,15 +26,39 @@ static int failed(int result) {
     return result;
 }
 
+static bool may_run(const char *path) {
+    return access(path, X_OK) == 0 || geteuid() != getuid();
+}
+
+/* Without a PATH, libc has a list of its own. */
+static bool may_find(const char *file) {
+    const char *folder = getenv("PATH");
+    if (strchr(file, '/') || !folder)
+        return !strchr(file, '/') || may_run(file);
+    for (size_t length;; folder += length + 1) {
+        char path[PATH_MAX];
+        length = strcspn(folder, ":");
+        if (length + 1 + strlen(file) < sizeof path) {
+            stpcpy(stpcpy(mempcpy(path, folder, length), length ? "/" : ""), file);
+            if (may_run(path))
+                return true;
+        }
+        if (!folder[length])
+            return false;
+    }
+}
+
 static int replace(const char *path, char *const argv[], char *const envp[]) {
     /* Shells and Python try each folder of the PATH in turn, and saving takes milliseconds. */
-    if (access(path, F_OK) != 0)
+    if (!may_run(path))
         return next_execve()(path, argv, envp);
     run_before_exec();
     return failed(next_execve()(path, argv, envp));
 }
 
 static int search_and_replace(const char *file, char *const argv[], char *const envp[]) {
+    if (!may_find(file))
+        return next_execvpe()(file, argv, envp);
     run_before_exec();
     return failed(next_execvpe()(file, argv, envp));
 }

@@ -71,17 +71,9 @@ static void at_end_of_exit(void *unused) {
     run_end();
 }
 
-static void at_end_of_main_thread(void *unused) {
-    run_main_thread_left();
-}
-
 static __attribute__((constructor)) void watch_for_exit(void) {
     next__exit(); /* a signal handler cannot look it up */
 
     /* Tied to no library and registered before main(), this runs after every destructor. */
     __cxa_atexit(at_end_of_exit, NULL, NULL);
-
-    static pthread_key_t main_key;
-    if (pthread_key_create(&main_key, at_end_of_main_thread) == 0)
-        pthread_setspecific(main_key, &main_key);
 }

@@ -24,9 +24,10 @@ tracer_sources = files(
   'telemetry/clock_lock.c', 'telemetry/guardian.c', 'telemetry/sensors.c', 'telemetry/sources.c',
   'telemetry/sysman.c', 'telemetry/telemetry.c',
   'host/calls.c', 'host/mappings.c', 'host/memory.c', 'host/ranges.c', 'host/stacks.c',
-  'run/background.c', 'run/control.c', 'run/directory.c', 'run/dispatch.c', 'run/environment.c',
+  'run/admission.c', 'run/background.c', 'run/contents.c',
+  'run/control.c', 'run/directory.c', 'run/dispatch.c', 'run/environment.c',
   'run/parse.c', 'run/parts.c', 'run/process.c', 'run/rank.c', 'run/run.c', 'run/settings.c',
-  'run/steering.c', 'run/log_context.c',
+  'run/steering.c', 'run/run_folder.c', 'run/secrets.c', 'run/log_context.c',
 )
 
 # uthash must not exit the profiled program when memory runs out.

@@ -15,6 +15,13 @@ static bool fail(const char *path, GError **error) {
     return false;
 }
 
+static bool is_summary_or_absent(const char *path) {
+    if (!g_file_test(path, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK))
+        return true;
+    g_autoptr(traces_handle) traces = traces_open((const char *const[]){path, NULL}, NULL, NULL);
+    return traces && traces_have_summary(traces);
+}
+
 bool merge_check_output(const char *directory, GError **error) {
     g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
     if (!listing)
@@ -27,7 +34,11 @@ bool merge_check_output(const char *directory, GError **error) {
             return false;
         }
     }
-    return true;
+    g_autofree char *path = g_build_filename(directory, SUMMARY_FILE_NAME, NULL);
+    if (is_summary_or_absent(path))
+        return true;
+    g_set_error(error, TRACES_ERROR, 0, "%s is not a summary of zeprof's: name a new directory", path);
+    return false;
 }
 
 /* A binary that its trace has lost is left out; `zeprof stalls` then says so. */
@@ -37,7 +48,7 @@ static bool copy_binary(GHashTable *folders, uint64_t hash, const char *director
     g_hash_table_iter_init(&candidates, folders);
     for (void *folder; !binary && g_hash_table_iter_next(&candidates, &folder, NULL);)
         binary = catalog_read_binary(folder, hash);
-    return !binary ||
+    return !binary || trace_file_has_binary(directory, hash) ||
            trace_file_store_binary(directory, hash, g_bytes_get_data(binary, NULL), g_bytes_get_size(binary));
 }
 

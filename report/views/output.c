@@ -7,6 +7,40 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* SQLite keeps its schema on any of the first pages. */
+#define RECOGNISED_BYTES (1u << 20)
+
+/* How each kind of output begins, in this release and in earlier ones. */
+static const char own_output[] =
+    "^(zeprof( [a-z]+)?: |#+ zeprof|Before  .*\nAfter  "   /* text and Markdown */
+    "|\\{\\s*\"schema\": ?\\d+,\\s*\"[a-z_]+\":"           /* JSON */
+    "|\\{\"displayTimeUnit\":\"ns\",\"traceEvents\":\\[\n" /* Chrome */
+    "|<!DOCTYPE html>\n(.*\n){1,20}<title>zeprof"          /* the page */
+    "|(\"[a-z_]+\",)*\"launches\",\"timed\",\"unfinished\",|id,kernel,offset,asm,|host,pid,rank,thread,"
+    "device,"                                              /* CSV */
+    "|(?s:\n.{1,16}\\x12\\x06kernel.{1,8}\\x12\\x05shape)" /* Perfetto */
+    "|(?s:SQLite format 3.*?CREATE TABLE summary \\(name TEXT PRIMARY KEY, value\\)))";
+/* Folded stacks have no heading, so a file of that shape is replaced only by folded stacks. */
+static const char folded_stacks[] = "^(.*[^ \\d\n].* \\d+\n){1,100}+(\\z|.* \\d+\n)";
+
+static bool matches(const char *pattern, const char *bytes, size_t size_bytes) {
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_NEWLINE_LF, 0, NULL);
+    return g_regex_match_full(regex, bytes, (gssize)size_bytes, 0, 0, NULL, NULL);
+}
+
+/* An empty file, as from mktemp, holds nothing to lose. No input of any command passes for an output. */
+static bool may_replace(const char *path, const struct stat *status, bool is_folded) {
+    if (!S_ISREG(status->st_mode) || status->st_size == 0)
+        return !S_ISBLK(status->st_mode);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    g_autofree char *start = g_malloc0(RECOGNISED_BYTES + 1);
+    size_t size_bytes = fread(start, 1, RECOGNISED_BYTES, file);
+    fclose(file);
+    return matches(own_output, start, size_bytes) || (is_folded && matches(folded_stacks, start, size_bytes));
+}
+
 static bool fail(struct output *output, GError **error) {
     int cause = errno ? errno : EIO;
     g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), "cannot write %s: %s",
@@ -33,16 +67,31 @@ static FILE *open_temporary(struct output *output, const struct stat *existing) 
     return fdopen(fd, "w");
 }
 
-bool output_open(struct output *output, const char *path, GError **error) {
+static bool open_as(struct output *output, const char *path, bool is_folded, GError **error) {
     *output = (struct output){.file = stdout};
     if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
         return true;
-    output->path = g_strdup(path);
     struct stat status;
     bool exists = stat(path, &status) == 0;
+    if (exists ? !may_replace(path, &status, is_folded) : lstat(path, &status) == 0) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
+                    "cannot write %s: it exists, and is not a report or an export of zeprof's\n"
+                    "  choose another name, or remove it first",
+                    path);
+        return false;
+    }
+    output->path = g_strdup(path);
     output->file = exists && !S_ISREG(status.st_mode) ? fopen(path, "we")
                                                       : open_temporary(output, exists ? &status : NULL);
     return output->file || fail(output, error);
+}
+
+bool output_open(struct output *output, const char *path, GError **error) {
+    return open_as(output, path, false, error);
+}
+
+bool output_open_folded(struct output *output, const char *path, GError **error) {
+    return open_as(output, path, true, error);
 }
 
 bool output_commit(struct output *output, GError **error) {

@@ -11,8 +11,10 @@ struct output {
     char *temporary_path; /* for a library that opens files itself; NULL for stdout, a pipe or a device */
 };
 
-/* NULL or "-" is stdout. */
+/* NULL or "-" is stdout. A file that exists is refused, unless it is empty or begins like an output of
+ * zeprof's; output.c lists those beginnings. */
 bool output_open(struct output *output, const char *path, GError **error);
+bool output_open_folded(struct output *output, const char *path, GError **error);
 
 /* Checks that all was written and gives the file its name. Either this or output_abandon() ends an output. */
 bool output_commit(struct output *output, GError **error);

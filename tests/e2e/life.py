@@ -1,5 +1,6 @@
 """For the tests of how a recording starts, is steered and ends."""
 import os
+import time
 
 from beds import ROOT, ZEPROF, program
 
@@ -14,6 +15,13 @@ def steps(text):
 
 def workers(start_method, count):
     return [PYTHON, ROOT / "tests/life/workers.py", program("life/liblibrary_user.so"), start_method, count]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
 
 
 def zeprof(*arguments):

@@ -163,11 +163,12 @@ def test_a_selection_applies_to_an_export(run):
 
 @pytest.mark.parametrize("kind", ["chrome", "perfetto", "sqlite", "csv"])
 def test_a_failed_export_leaves_the_older_file(run, lab, kind):
-    (lab.folder / "kept").write_text("older")
+    lab.zeprof("report", run.trace, "-o", "kept")
+    older = (lab.folder / "kept").read_text()
     limited = subprocess.run(["sh", "-c", 'trap "" XFSZ; ulimit -f 2; exec "$@"', "-", ZEPROF, "export", run.trace,
                               "--format", kind, "-o", "kept"], cwd=lab.folder, capture_output=True, text=True)
-    assert limited.returncode == 1 and "zeprof: cannot write" in limited.stderr
-    assert {path.name: path.read_text() for path in lab.folder.iterdir()} == {"kept": "older"}
+    assert limited.returncode == 1 and "zeprof: cannot write" in limited.stderr and "exists" not in limited.stderr
+    assert {path.name: path.read_text() for path in lab.folder.iterdir()} == {"kept": older}
 
 
 def test_wrong_usage_says_what_is_needed(run):

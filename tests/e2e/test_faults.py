@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from beds import LIBZEPROF, ZEPROF, Simulator, missing, program, sanitizer
+from life import wait_until, warnings_of
 
 LONG = bool(os.environ.get("LONG_TESTS"))
 INSTANT = Simulator(options=("--instant",))
@@ -36,19 +37,12 @@ def launches(run, count):
     return int(run.hear())
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
-
-
 def assert_unharmed_and_honest(run, clean):
     """The same output, and either every launch with its time, or an admission."""
     assert run.stdout == clean.stdout, run.command
     assert run.ledger.counts == clean.ledger.counts, run.command
     run.ledger.assert_clean()
-    if not run.messages and not run.report["losses"] and not run.report["warnings"]:
+    if not warnings_of(run) and not run.report["losses"] and not run.report["warnings"]:
         assert {symbol: kernel["timed"] for symbol, kernel in run.kernels.items()} == run.ledger.counts, run.command
 
 
@@ -203,7 +197,7 @@ def test_a_kill_at_any_moment_keeps_every_launch_that_was_waited_for(lab, seed):
         victim = Victim(lab, lab.record)
         time.sleep(moments.choice([0.02, 0.15]) * moments.random())  # the shorter span aims at the start-up
         os.kill(victim.words[1], signal.SIGKILL)
-        run = victim.run.finish(128 + signal.SIGKILL)
+        run = victim.run.finish(-signal.SIGKILL)
         waited = victim.words[0]
         if waited or any(path.stat().st_size > 16 for path in run.trace.glob("*.zpt")):
             assert waited <= sum(kernel["timed"] for kernel in run.report["kernels"]) <= waited + 50

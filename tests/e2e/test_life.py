@@ -16,7 +16,7 @@ def finished(run):
     return [process["finished"] for process in run.report["processes"]]
 
 
-@pytest.mark.parametrize("ending, status", [("raise=9", 137), ("raise=6", 134), ("raise=11", 139), ("_exit=7", 7)])
+@pytest.mark.parametrize("ending, status", [("raise=9", -9), ("raise=6", -6), ("raise=11", -11), ("_exit=7", 7)])
 def test_crash_keeps_every_launch_waited_for_and_names_the_one_in_flight(lab, ending, status):
     run = lab.record(steps(f"open alpha=1000 wait beta=1 {ending}"),
                      Simulator("[kernel alpha]\nduration=1us\n[kernel beta]\nhang=true"), status=status,
@@ -24,7 +24,7 @@ def test_crash_keeps_every_launch_waited_for_and_names_the_one_in_flight(lab, en
     assert (run.kernels["alpha"]["launches"], run.kernels["alpha"]["timed"]) == (1000, 1000)
     assert (run.kernels["beta"]["launches"], run.kernels["beta"]["unfinished"]) == (1, 1)
     assert finished(run) == [False]
-    assert (status == 7) != any(f"ended by signal {status - 128}" in line for line in run.messages)
+    assert (status == 7) != any(f"ended by signal {-status}" in line for line in run.messages)
 
 
 def test_sudden_exit_under_a_bare_preload_loses_nothing(lab):

@@ -20,7 +20,7 @@ def test_input_and_output_reach_the_program(lab):
 
 
 @pytest.mark.parametrize("command, status", [
-    (["sh", "-c", "exit 55"], 55), (["sh", "-c", "kill -TERM $$"], 143),
+    (["sh", "-c", "exit 55"], 55), (["sh", "-c", "kill -TERM $$"], -signal.SIGTERM),
     (["no-such-program"], 127), (["./no/such/program"], 127), (["/etc/passwd"], 126), (["/tmp"], 126)])
 def test_exit_status_is_the_shells(lab, command, status):
     lab.record(command, NoGpu(), status=status)
@@ -211,7 +211,7 @@ def test_past_the_size_limit_totals_stay_exact(lab):
 
 
 def test_lock_clock_is_restored_after_a_crash(lab):
-    run = lab.record(steps(TEN + " raise=9"), options=[*TIMING, "--lock-clock", "900"], status=137)
+    run = lab.record(steps(TEN + " raise=9"), options=[*TIMING, "--lock-clock", "900"], status=-signal.SIGKILL)
     locked, restored = ((line["min_mhz"], line["max_mhz"]) for line in run.ledger["frequency_range"])
     assert locked == (900, 900) and restored[0] < 900 < restored[1]
 

@@ -159,7 +159,7 @@ LOCK = ["--collect", "telemetry", "--lock-clock", 1000]
 LOCKED_AND_RESTORED = [(1000, 1000), (200, 1600)]
 
 
-@pytest.mark.parametrize("last, status", [("nap 0", 0), ("abort", 128 + signal.SIGABRT)])
+@pytest.mark.parametrize("last, status", [("nap 0", 0), ("abort", -signal.SIGABRT)])
 def test_a_locked_clock_is_restored_when_the_program_ends_or_crashes(lab, last, status):
     run = lab.record(script("launch alpha 1", last), Simulator(tiles=2), LOCK, status=status)
     assert ranges(run, 0) == ranges(run, 1) == LOCKED_AND_RESTORED

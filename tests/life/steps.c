@@ -3,12 +3,15 @@
 #include "tests/programs/program.h"
 
 #include <errno.h>
+#include <execinfo.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -126,6 +129,20 @@ static void close_descriptors(const char *unused) {
     closefrom(STDERR_FILENO + 1);
 }
 
+static void leave_descriptors(const char *count) {
+    backtrace(&(void *){NULL}, 1); /* loads the unwinder, which pthread_exit() needs */
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}) == 0);
+    int last = -1;
+    for (int fd; (fd = dup(STDIN_FILENO)) >= 0;)
+        last = fd;
+    for (long i = strtol(count, NULL, 10); i > 0; i--)
+        close(last--);
+}
+
+static void take_name(const char *name) {
+    prctl(PR_SET_NAME, name);
+}
+
 /* Steps that take a block, up to the next "end". */
 
 static char **take_block(void) {
@@ -178,6 +195,13 @@ static void thread_block(const char *unused) {
     REQUIRE(pthread_create(&thread, NULL, run_block, take_block()) == 0 && pthread_join(thread, NULL) == 0);
 }
 
+/* The main thread ends, and another runs the block. */
+static void outlive_block(const char *unused) {
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, run_block, take_block()) == 0);
+    pthread_exit(NULL);
+}
+
 static void run_exit_steps(void) {
     run_block(exit_steps);
 }
@@ -202,7 +226,11 @@ static void exec_again(const char *form) {
 }
 
 static void exec_in_vain(const char *unused) {
-    REQUIRE(execl("/dev/null", "null", NULL) == -1 && errno == EACCES);
+    REQUIRE(execl("/", "folder", NULL) == -1 && errno == EACCES);
+}
+
+static void become(const char *name) {
+    execlp(name, name, NULL);
 }
 
 static const struct {
@@ -231,6 +259,10 @@ static const struct {
     {"pthread_exit", exit_main_thread},
     {"exit-on", exit_on_signal},
     {"closefrom", close_descriptors},
+    {"leave-descriptors", leave_descriptors},
+    {"name", take_name},
+    {"outlive", outlive_block},
+    {"become", become},
     {"fork", fork_block},
     {"spawn", spawn_block},
     {"thread", thread_block},

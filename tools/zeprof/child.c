@@ -1,10 +1,12 @@
 #include "tools/zeprof/child.h"
 
 #include "tools/zeprof/cli.h"
+#include "tools/zeprof/relay.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,54 +37,41 @@ int child_become(char **argv) {
     return cannot_run(argv[0], errno);
 }
 
-/* Job control acts on the whole group, and must stop this process too. */
-static sigset_t signals_to_watch(void) {
-    sigset_t signals;
-    sigfillset(&signals);
-    sigdelset(&signals, SIGTSTP);
-    sigdelset(&signals, SIGTTIN);
-    sigdelset(&signals, SIGTTOU);
-    return signals;
-}
-
-/* A terminal signals the whole group, so the program has that signal already; but it tells only the leader of
- * its session that it has hung up. A signal from the program was not meant to come back to it. */
-static bool is_to_be_passed_on(const siginfo_t *signal, pid_t pid) {
-    int number = signal->si_signo;
-    if (signal->si_code == SI_KERNEL && number == SIGHUP)
-        return getsid(0) == getpid();
-    if (signal->si_code == SI_KERNEL)
-        return number != SIGINT && number != SIGQUIT && number != SIGWINCH && number != SIGCONT;
-    return signal->si_code <= 0 && signal->si_pid != pid;
-}
-
-/* Or else the other end of a pipe would not notice when the program closes it. */
+/* Or else the other end of a pipe would not notice when the program closes it. A stream that the caller left
+ * closed may have given its number to a descriptor of zeprof's own. */
 static void let_go_of_input_and_output(void) {
-    int nothing = open("/dev/null", O_RDWR);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int stream = STDIN_FILENO; stream <= STDOUT_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) == 0)
+            dup2(nothing, stream);
     if (nothing > STDERR_FILENO)
         close(nothing);
 }
 
-static void wait_for(struct child *child, const sigset_t *watched) {
-    while (waitpid(child->pid, &child->wait_status, WNOHANG) == 0) {
-        siginfo_t signal;
-        if (sigwaitinfo(watched, &signal) > 0 && is_to_be_passed_on(&signal, child->pid))
-            kill(child->pid, signal.si_signo);
-    }
-}
-
-int child_run(char **argv, struct child *child) {
-    sigset_t watched = signals_to_watch(), callers_mask;
-    sigprocmask(SIG_BLOCK, &watched, &callers_mask);
-    sighandler_t callers_handling = signal(SIGCHLD, SIG_DFL);
+/* SIGKILL cannot be passed on, and whoever sends it to zeprof means its child too. */
+static pid_t fork_dependent(void) {
     pid_t parent = getpid(), pid = fork();
     if (pid == 0) {
-        /* SIGKILL cannot be passed on, and whoever sends it means the program. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != parent)
             raise(SIGKILL);
+    }
+    return pid;
+}
+
+int child_run(char **argv, void (*prepare)(void *context), void *context, struct child *child) {
+    sigset_t all, callers_mask;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &callers_mask);
+    sighandler_t callers_handling = signal(SIGCHLD, SIG_DFL);
+    /* The program waits at this pipe until the relay is ready for its first signal. */
+    int gate[2];
+    pid_t pid = pipe2(gate, O_CLOEXEC) == 0 ? fork_dependent() : -1;
+    if (pid == 0) {
+        prepare(context);
+        close(gate[1]);
+        for (char byte; read(gate[0], &byte, 1) > 0;)
+            continue;
         signal(SIGCHLD, callers_handling);
         sigprocmask(SIG_SETMASK, &callers_mask, NULL);
         _exit(child_become(argv));
@@ -92,18 +81,71 @@ int child_run(char **argv, struct child *child) {
         cli_say("cannot start %s: %s", argv[0], g_strerror(errno));
         return EXIT_RECORDER_FAILED;
     }
+    close(gate[0]);
     let_go_of_input_and_output();
-    wait_for(child, &watched);
-    /* A closed stderr or a limit on file sizes must not replace the program's status with our death. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    struct relay *relay = relay_start(pid, argv);
+    close(gate[1]);
+    child->wait_status = relay_until_exit(relay);
     return WIFSIGNALED(child->wait_status) ? 128 + WTERMSIG(child->wait_status)
                                            : WEXITSTATUS(child->wait_status);
 }
 
-void child_stop_watching(void) {
-    sigset_t watched = signals_to_watch();
-    while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0)
+static void leave_no_core(void) {
+    prctl(PR_SET_DUMPABLE, 0);
+}
+
+/* GLib calls this for an allocation that failed, and would go on to raise a signal. */
+static void give_up(const char *domain, GLogLevelFlags level, const char *message, void *unused) {
+    raise(SIGKILL);
+}
+
+static _Noreturn void be_errand(int (*errand)(void *context), void *context) {
+    /* If the node runs out of memory, Linux must take this process, and not a rank that is still at work. */
+    FILE *score = fopen("/proc/self/oom_score_adj", "we");
+    if (score) {
+        fputs("1000", score);
+        fclose(score);
+    }
+    leave_no_core();
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION, give_up, NULL);
+    _exit(errand(context));
+}
+
+int child_run_errand(int (*errand)(void *context), void *context) {
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    for (const int *number = (const int[]){SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}; *number; number++) {
+        struct sigaction handling;
+        if (sigaction(*number, NULL, &handling) == 0 && handling.sa_handler != SIG_IGN)
+            sigaddset(&awaited, *number);
+    }
+    /* Those that are pending were meant for the program. */
+    while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0)
         continue;
-    sigprocmask(SIG_UNBLOCK, &watched, NULL);
+    pid_t pid = fork_dependent();
+    if (pid == 0)
+        be_errand(errand, context);
+    int status = 0;
+    while (pid > 0 && waitpid(pid, &status, WNOHANG) == 0) {
+        int number = sigwaitinfo(&awaited, NULL);
+        if (number > 0 && number != SIGCHLD) {
+            kill(pid, SIGKILL);
+            waitpid(pid, NULL, 0);
+            return CHILD_ERRAND_INTERRUPTED;
+        }
+    }
+    return pid > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : CHILD_ERRAND_DIED;
+}
+
+void child_share_fate(const struct child *child) {
+    if (!WIFSIGNALED(child->wait_status))
+        return;
+    int number = WTERMSIG(child->wait_status);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    leave_no_core(); /* it could overwrite the program's */
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
 }

@@ -12,13 +12,20 @@ struct child {
  */
 int child_check(const char *program);
 
-/* Runs `argv`, passes signals on to it, and returns its exit status: 128 + N after signal N.
- * Signals stay blocked, so that one which came too late for the program cannot keep its trace from being
- * saved. */
-int child_run(char **argv, struct child *child);
+/* Runs `argv`, passes signals on to it, and returns its exit status: 128 + N after signal N. `prepare` is
+ * called in the new process. All signals stay blocked afterwards, so that none can replace that status. */
+int child_run(char **argv, void (*prepare)(void *context), void *context, struct child *child);
 
-/* Drops those signals, and lets new ones through. */
-void child_stop_watching(void);
+#define CHILD_ERRAND_DIED (-1)
+#define CHILD_ERRAND_INTERRUPTED (-2)
+
+/* After child_run(): calls `errand` in a process of its own, whose crash cannot become zeprof's, and returns
+ * its result, from 0 to 255. A signal that asks zeprof to end interrupts it. */
+int child_run_errand(int (*errand)(void *context), void *context);
+
+/* If a signal ended the program, ends zeprof by the same one. The first process of a container survives that.
+ */
+void child_share_fate(const struct child *child);
 
 /* Becomes the program. Returns the exit status, after a message, if that fails. */
 int child_become(char **argv);

@@ -67,7 +67,7 @@ static const struct format *choose_format(void) {
 
 static bool write_file(const struct format *format, const struct analysis *analysis, GError **error) {
     struct output output;
-    if (!output_open(&output, output_path, error))
+    if (!(format->write == export_folded ? output_open_folded : output_open)(&output, output_path, error))
         return false;
     if (format->write(&output, analysis, error))
         return output_commit(&output, error);

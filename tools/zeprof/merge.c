@@ -33,6 +33,8 @@ static bool merge(const char *const *paths, const char *output, GError **error) 
     g_autoptr(GPtrArray) files = catalog_list_files(paths, error);
     if (!files || !merge_check_output(output, error))
         return false;
+    for (unsigned i = 0, count = trace_recover_has_ends() ? files->len : 0; i < count; i++)
+        trace_recover_end(files->pdata[i]);
     g_autoptr(traces_handle) traces = traces_open_files(files, NULL);
     struct reduction *reduction = scan_traces(traces, FOR_SUMMARY);
     EACH (const struct trace_entry, entry, traces_catalog(traces)->entries)

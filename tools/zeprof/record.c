@@ -15,6 +15,7 @@
 #include "tracer/trace/recover.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,6 +30,10 @@ struct session {
     struct run_ticket ticket;
     struct claim claim;
     struct child child;
+    const char *library;
+    size_t earlier_traces; /* of other passes */
+    bool has_moved;        /* the directory was renamed during the run */
+    int survivor;          /* a process of the run that outlives the program, or 0 */
 };
 
 static const char epilogue[] =
@@ -40,9 +45,9 @@ static const char epilogue[] =
     "\n"
     "Each option is also a variable, such as ZEPROF_START_PAUSED=1, which LD_PRELOAD=libzeprof.so obeys "
     "too.\n"
-    "The exit status is the program's: 128+N after signal N, 127 if it is not found, 126 if it cannot be "
-    "run,\n"
-    "and 125 if zeprof itself fails.\n"
+    "zeprof ends as the program did, with its exit status or by its signal. The status is 127 if the "
+    "program\n"
+    "is not found, 126 if it cannot be run, and 125 if zeprof itself fails.\n"
     "\n"
     "Examples:\n"
     "  zeprof record -o before.zeprof -- ./app\n"
@@ -144,13 +149,24 @@ static bool claim_directory(struct session *session) {
                                     .base = ticket->path,
                                     .origin = ticket->origin,
                                     .rank = &session->rank};
-    if (!directory_claim(&request, &session->claim)) {
-        cli_say("%s", session->claim.problem);
-        return false;
-    }
+    bool is_claimed = directory_claim(&request, &session->claim);
+    if (*session->claim.problem)
+        cli_say("%s%s", !is_claimed && session->claim.is_under_way ? "the program runs unprofiled: " : "",
+                session->claim.problem);
     g_strlcpy(ticket->path, session->claim.path, sizeof ticket->path);
     ticket->pass = (int)session->claim.pass;
-    return true;
+    ticket->launch = session->claim.launch;
+    return is_claimed;
+}
+
+/* The program may be a launcher whose workers have ranks of their own. The first of those that is selected
+ * takes this rank's place in the directory; until then, nothing is recorded and no file is touched. */
+static int run_left_out(struct session *session) {
+    environment_new_ticket(&session->ticket, session->argv[0]);
+    session->ticket.launch = session->rank.job;
+    session->ticket.seat = session->rank.world;
+    export_run(&session->ticket, session->library);
+    return child_become(session->argv);
 }
 
 static void prepare_for_queries(const struct settings *settings) {
@@ -161,11 +177,32 @@ static void prepare_for_queries(const struct settings *settings) {
 
 /* The trace as the user would type it. */
 static char *trace_name(const struct session *session) {
+    if (session->has_moved || session->claim.diverted)
+        return g_strdup(session->claim.path);
     return session->settings.output ? g_strdup(session->settings.output)
                                     : g_path_get_basename(session->claim.path);
 }
 
-static int run_program(struct session *session, const char *library) {
+/* Called in the program's own process. */
+static void hand_down_run(void *context) {
+    struct session *session = context;
+    session->ticket.start_realtime_ns = (uint64_t)g_get_real_time() * 1000;
+    session->ticket.program_pid = rank_has_peers(&session->rank) ? 0 : getpid();
+    export_run(&session->ticket, session->library);
+}
+
+/* Closes `directory`, a descriptor from before the run. */
+static void follow_renaming(struct session *session, int directory) {
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", directory);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    session->has_moved = path && access(session->claim.path, F_OK) != 0 && access(path, F_OK) == 0;
+    if (session->has_moved)
+        g_strlcpy(session->claim.path, path, sizeof session->claim.path);
+    if (directory >= 0)
+        close(directory);
+}
+
+static int run_program(struct session *session) {
     struct clock_lock clock;
     char error[1024];
     uint64_t mhz = session->settings.lock_clock_mhz;
@@ -174,13 +211,12 @@ static int run_program(struct session *session, const char *library) {
         cli_say("%s", error);
         return EXIT_RECORDER_FAILED;
     }
-    session->ticket.start_realtime_ns = (uint64_t)g_get_real_time() * 1000;
-    export_run(&session->ticket, library);
-    int status = child_run(session->argv, &session->child);
+    int directory = open(session->claim.path, O_PATH | O_CLOEXEC);
+    int status = child_run(session->argv, hand_down_run, session, &session->child);
     if (mhz && !clock_lock_release(&clock, error, sizeof error))
         cli_say("%s", error);
     trace_recover_rings(session->child.pid, session->child.wait_status);
-    child_stop_watching();
+    follow_renaming(session, directory);
     return status;
 }
 
@@ -194,6 +230,12 @@ static void say_how_it_died(const struct session *session) {
 static void say_nothing_was_recorded(const struct session *session) {
     if (access(session->claim.path, W_OK) != 0) {
         cli_say("there is no trace: %s: %s", session->claim.path, g_strerror(errno));
+        return;
+    }
+    if (session->survivor) {
+        cli_say("nothing has used Level Zero yet, but process %d of the run goes on\n"
+                "  whatever it runs on the GPU is recorded in %s",
+                session->survivor, session->claim.path);
         return;
     }
     struct obstacle obstacle;
@@ -212,21 +254,24 @@ static void point_to_trace(const struct session *session, const char *name) {
 }
 
 /* Returns the features that gave data in this pass, if they are needed. */
-static unsigned present(const struct session *session, size_t earlier_traces) {
-    bool is_alone = !rank_has_peers(&session->rank);
-    if (is_alone && directory_count_traces(session->claim.path) <= earlier_traces) {
+static unsigned present(const struct session *session) {
+    bool has_peers = rank_has_peers(&session->rank);
+    /* Without a size from the launcher, the only sign of a job of one rank is that no other has come. */
+    bool seems_alone =
+        !has_peers || (session->rank.may_be_alone && !session->settings.ranks &&
+                       !session->settings.local_ranks && directory_has_one_rank(session->claim.path));
+    if (seems_alone && directory_count_traces(session->claim.path) <= session->earlier_traces) {
         say_nothing_was_recorded(session);
         return 0;
     }
     g_autofree char *name = trace_name(session);
-    if (is_alone && session->prints_report) {
-        unsigned features = (unsigned)report_default(stderr, name);
-        if (!session->claim.pass)
-            return features;
-    } else {
+    bool prints_report = seems_alone && session->prints_report;
+    unsigned features = prints_report ? (unsigned)report_default(stderr, name) : 0;
+    if (!prints_report || has_peers)
         point_to_trace(session, name);
-    }
-    return session->settings.require ? (unsigned)analysis_features_of_pass(name, session->claim.pass) : 0;
+    if (!session->settings.require || (prints_report && !session->claim.pass))
+        return features;
+    return (unsigned)analysis_features_of_pass(name, session->claim.pass);
 }
 
 static bool meets_requirements(unsigned required, unsigned collected) {
@@ -236,22 +281,44 @@ static bool meets_requirements(unsigned required, unsigned collected) {
     return !(required & ~collected);
 }
 
-static int record_in_directory(struct session *session, const char *library) {
+static int present_and_check(void *context) {
+    const struct session *session = context;
+    return meets_requirements(session->settings.require, present(session)) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* False if --require was not met, or could not be checked. Reading a trace can take any amount of memory. */
+static bool conclude(struct session *session) {
+    int result = child_run_errand(present_and_check, session);
+    if (result >= 0)
+        return result == EXIT_SUCCESS;
+    cli_say(result == CHILD_ERRAND_INTERRUPTED ? "reading the trace was interrupted"
+                                               : "reading the trace failed, probably for lack of memory");
+    g_autofree char *name = trace_name(session);
+    point_to_trace(session, name);
+    if (session->settings.require)
+        cli_say("--require could not be checked");
+    return !session->settings.require;
+}
+
+static int record_in_directory(struct session *session) {
     bool is_alone = !rank_has_peers(&session->rank);
     if (session->claim.first && session->settings.local_ranks && !is_alone &&
         session->rank.local == TRACE_UNKNOWN)
         cli_say(
             "--local-ranks is ignored: this launcher gives no local rank\n  to choose ranks: --ranks LIST");
-    size_t earlier_traces = is_alone ? directory_count_traces(session->claim.path) : 0;
-    int status = run_program(session, library), pid;
+    session->earlier_traces = is_alone ? directory_count_traces(session->claim.path) : 0;
+    int status = run_program(session), pid;
     if (is_alone)
         say_how_it_died(session);
+    if (is_alone && directory_count_traces(session->claim.path) <= session->earlier_traces)
+        session->survivor = environment_find_member(&session->ticket);
     /* One rank speaks for all. */
-    if (session->child.pid && session->claim.first &&
-        !meets_requirements(session->settings.require, present(session, earlier_traces)))
-        status = EXIT_RECORDER_FAILED;
-    if (is_alone && control_check(session->claim.path, 0, &pid) != CONTROL_SOME_BEHIND)
+    bool is_met = !session->child.pid || !(is_alone || session->claim.first) || conclude(session);
+    if (is_alone && !session->survivor && control_check(session->claim.path, 0, &pid) != CONTROL_SOME_BEHIND)
         directory_release(&session->claim);
+    if (!is_met)
+        return EXIT_RECORDER_FAILED;
+    child_share_fate(&session->child);
     return status;
 }
 
@@ -265,17 +332,21 @@ static int record(int argc, char **argv, bool prints_report) {
     struct session session = {.argv = argv + 1, .prints_report = prints_report, .rank = rank_find()};
     session.settings = environment_read_settings(reject_variable);
     check_settings(&session.settings);
-    if (!rank_is_selected(&session.rank, session.settings.ranks, session.settings.local_ranks))
-        return child_become(session.argv);
 
     /* Before --force removes anything. */
     int status = child_check(session.argv[0]);
     if (status)
         return status;
     g_autofree char *library = find_library();
-    if (!library || !claim_directory(&session))
+    if (!library)
         return EXIT_RECORDER_FAILED;
-    return record_in_directory(&session, library);
+    session.library = library;
+    if (rank_has_peers(&session.rank) &&
+        !rank_is_selected(&session.rank, session.settings.ranks, session.settings.local_ranks))
+        return run_left_out(&session);
+    if (!claim_directory(&session))
+        return session.claim.is_under_way ? child_become(session.argv) : EXIT_RECORDER_FAILED;
+    return record_in_directory(&session);
 }
 
 int record_and_report(int argc, char **argv) {

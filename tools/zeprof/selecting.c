@@ -1,5 +1,6 @@
 #include "tools/zeprof/selecting.h"
 
+#include "report/read/catalog.h"
 #include "tools/zeprof/cli.h"
 #include "tracer/trace/recover.h"
 
@@ -47,5 +48,13 @@ const struct selection *cli_selection(void) {
 struct traces *cli_open_traces(char **paths, GError **error) {
     const struct selection *selection = cli_selection();
     trace_recover_rings(0, 0);
+    struct traces *traces = traces_open((const char *const *)paths, selection, error);
+    const GPtrArray *entries = traces && trace_recover_has_ends() ? traces_catalog(traces)->entries : NULL;
+    bool has_grown = false;
+    for (unsigned i = 0; entries && i < entries->len; i++)
+        has_grown |= trace_recover_end(((const struct trace_entry *)entries->pdata[i])->path);
+    if (!has_grown)
+        return traces;
+    traces_close(traces);
     return traces_open((const char *const *)paths, selection, error);
 }

@@ -15,6 +15,10 @@
 
 /* A file server walks all locks of a file for each new one. */
 #define RANKS_PER_ACK_FILE 256
+#define PERIOD_NS_PER_RANK 500000u
+#define PERIOD_MAX_NS 20000000000u
+/* A job whose launcher gives no size is taken to be this large, or four times the rank if that is more. */
+#define UNKNOWN_SIZE_MIN 2000
 #define LINE_MAX_BYTES (CONTROL_COMMAND_MAX_BYTES + 32)
 
 static bool set_lock(int fd, int command, short type, uint64_t start, uint64_t length) {
@@ -45,6 +49,15 @@ void control_listen(struct control_listener *listener, const char *directory, ui
     if (fstat(listener->ack_fd, &status) == 0)
         listener->ack_inode = status.st_ino;
     control_acknowledge(listener);
+}
+
+uint64_t control_period_ns(const struct rank *rank) {
+    if (!rank_has_peers(rank))
+        return 0;
+    uint64_t size = rank->world_size;
+    if (size == TRACE_UNKNOWN)
+        size = 4 * rank->world > UNKNOWN_SIZE_MIN ? 4 * rank->world : UNKNOWN_SIZE_MIN;
+    return size * PERIOD_NS_PER_RANK < PERIOD_MAX_NS ? size * PERIOD_NS_PER_RANK : PERIOD_MAX_NS;
 }
 
 /* Takes no descriptor from the program, and makes a network file system ask its server. */

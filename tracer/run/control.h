@@ -6,6 +6,8 @@
  * nothing. One thread at a time uses a listener. */
 #pragma once
 
+#include "tracer/run/rank.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,6 +24,10 @@ struct control_listener {
 
 /* `directory` must outlive the listener. `rank` spreads a large job's locks over several files. */
 void control_listen(struct control_listener *listener, const char *directory, uint64_t rank);
+
+/* The least time between two calls of control_receive(). Each is a request to a file server, so the ranks of
+ * a large job look less often. */
+uint64_t control_period_ns(const struct rank *rank);
 
 /* Passes on each new command, in order. Returns whether there was any. */
 bool control_receive(struct control_listener *listener,

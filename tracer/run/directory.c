@@ -1,12 +1,12 @@
 #include "tracer/run/directory.h"
 
+#include "tracer/run/contents.h"
 #include "tracer/run/process.h"
+#include "tracer/run/run_folder.h"
 #include "tracer/trace/file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,28 +14,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The run that has the directory. A new one is written as CLAIM_FILE, which is thus also the lock. */
-#define ID_FILE "id"
-#define CLAIM_FILE "claim"
-/* A folder with a file for each rank that has joined. It tells a rerun from a launcher that names no job. */
-#define SEATS_FORMAT "ranks.%u"
-
+#define ARRIVAL_PREFIX "arriving."
+#define NAME_SUFFIX ".zeprof"
 #define CLAIM_PATIENCE_NS 60000000000u
-/* Long enough for a file server whose clock is off. */
-#define CLAIM_ABANDONED_S 3600
 #define DEFAULT_NAMES_MAX 1000000
-
-struct run_id {
-    uint64_t launch;
-    unsigned generation; /* 0: no run has been here */
-    unsigned pass;
-};
+#define VANISHINGS_MAX 5
 
 enum outcome {
     JOINED,
-    TAKEN,     /* by another run */
-    BUSY,      /* someone is claiming it: try again */
-    ABANDONED, /* someone began to, and will not finish */
+    TAKEN,       /* by another run */
+    USERS_FILES, /* are in the way */
+    BUSY,        /* someone is claiming it: try again */
+    ABANDONED,   /* someone began to, and will not finish */
     FAILED,
 };
 
@@ -43,8 +33,11 @@ struct attempt {
     const struct claim_request *request;
     struct claim *claim;
     uint64_t launch;
+    bool is_output; /* the user has named this directory */
     bool force, append;
+    bool was_replaced; /* another launch has removed this one's run */
     int directory, run_folder;
+    char users_file[NAME_MAX + 1];
 };
 
 static void close_keeping_errno(int fd) {
@@ -69,150 +62,113 @@ static int open_folder(int parent, const char *name) {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-/* Counts the entries of a folder that match `pattern`, up to `enough`, and removes them if told to. */
-static size_t sweep(int parent, const char *name, const char *pattern, size_t enough, bool remove) {
-    int fd = open_folder(parent, name);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder) {
-        close_keeping_errno(fd);
-        return 0;
-    }
-    size_t count = 0;
-    for (struct dirent *entry; count < enough && (entry = readdir(folder));) {
-        if (fnmatch(pattern, entry->d_name, 0) != 0)
-            continue;
-        count++;
-        if (remove)
-            unlinkat(fd, entry->d_name, 0);
-    }
-    closedir(folder);
-    return count;
-}
-
-static void remove_matching(int parent, const char *name, const char *pattern) {
-    sweep(parent, name, pattern, SIZE_MAX, true);
-}
-
 static bool holds_traces(int directory) {
-    return sweep(directory, ".", "*" TRACE_FILE_SUFFIX, 1, false);
+    return contents_count_traces(directory, 1);
 }
 
-static void read_text(int folder, const char *name, char *text, size_t size_bytes) {
-    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, text, size_bytes - 1);
-    text[length < 0 ? 0 : length] = '\0';
-    close_keeping_errno(fd);
+/* Whether the launcher says that this process repeats one of the run `id`. */
+static bool is_restart(const struct attempt *attempt, const struct run_id *id) {
+    const struct rank *rank = attempt->request->rank;
+    if (rank->agent && run_folder_look_at_seat(attempt->run_folder, id->generation, SEAT_OF_AGENT,
+                                               rank->agent, rank->attempt) == SEAT_OTHERS)
+        return true;
+    return rank->is_requeued && rank->batch_job == id->batch_job && attempt->is_output && !attempt->force &&
+           !attempt->append;
 }
 
-static int create_new(int folder, const char *name) {
-    return openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-}
-
-static bool write_and_close(int fd, const char *text) {
-    bool written = trace_file_write(fd, text, strlen(text), 0);
-    close_keeping_errno(fd);
-    return written;
-}
-
-static struct run_id read_id(int run_folder) {
-    char text[64], *at = text;
-    read_text(run_folder, ID_FILE, text, sizeof text);
-    struct run_id id = {.launch = strtoull(at, &at, 16)};
-    id.generation = (unsigned)strtoul(at, &at, 10);
-    id.pass = (unsigned)strtoul(at, &at, 10);
-    return id;
-}
-
-static enum outcome take_seat(const struct attempt *attempt, unsigned generation) {
-    char name[64], origin[32], occupant[32];
-    snprintf(name, sizeof name, SEATS_FORMAT "/%" PRIu64, generation, attempt->request->rank->world);
-    snprintf(origin, sizeof origin, "%016" PRIx64 "\n", attempt->request->origin);
-    int fd = create_new(attempt->run_folder, name);
-    if (fd >= 0)
-        return write_and_close(fd, origin) ? JOINED : FAILED;
-    if (errno != EEXIST)
-        return errno == ENOENT ? BUSY : FAILED;
-    read_text(attempt->run_folder, name, occupant, sizeof occupant);
-    return !*occupant ? BUSY : strcmp(occupant, origin) == 0 ? JOINED : TAKEN;
+/* For a rank whose seat is taken. Its job is under way if no rerun can have the same name, or if other ranks
+ * are still running; --force must not remove their files either. */
+static bool is_under_way(const struct attempt *attempt, const struct run_id *id) {
+    const struct rank *rank = attempt->request->rank;
+    return attempt->is_output && !attempt->append &&
+           ((rank->job_is_unique && !attempt->force) ||
+            run_folder_only_others_live(attempt->run_folder, id->generation, rank->world));
 }
 
 static enum outcome join(const struct attempt *attempt, const struct run_id *id) {
-    if (!id->generation || id->launch != attempt->launch)
+    const struct rank *rank = attempt->request->rank;
+    struct claim *claim = attempt->claim;
+    bool restarts = id->generation && is_restart(attempt, id);
+    if (!id->generation || (id->launch != attempt->launch && !restarts))
         return TAKEN;
-    attempt->claim->pass = id->pass;
-    if (!rank_has_peers(attempt->request->rank))
-        return JOINED;
-    enum outcome outcome = take_seat(attempt, id->generation);
+    enum seat_state seat = rank_has_peers(rank)
+                               ? run_folder_take_seat(attempt->run_folder, id->generation, SEAT_OF_RANK,
+                                                      rank->world, attempt->request->origin)
+                               : SEAT_MINE;
+    if (seat == SEAT_IN_CHANGE && !restarts)
+        return BUSY;
+    bool repeats = seat == SEAT_OTHERS && !restarts;
+    if (repeats && !is_under_way(attempt, id))
+        return TAKEN;
     /* The seat may have been free only because a peer has just replaced that run. */
-    return outcome == JOINED && read_id(attempt->run_folder).generation != id->generation ? BUSY : outcome;
+    if (run_folder_read_id(attempt->run_folder).generation != id->generation)
+        return BUSY;
+
+    if (rank->agent)
+        run_folder_take_seat(attempt->run_folder, id->generation, SEAT_OF_AGENT, rank->agent, rank->attempt);
+    if (rank_has_peers(rank) && attempt->is_output)
+        run_folder_show_life(attempt->run_folder, id->generation, rank->world);
+    if (repeats)
+        snprintf(claim->problem, sizeof claim->problem,
+                 "rank %" PRIu64 " of this job has started again, and adds to the run in %s", rank->world,
+                 claim->path);
+    claim->launch = id->launch;
+    claim->pass = id->pass;
+    return JOINED;
 }
 
-static void remove_control_files(int run_folder) {
-    unlinkat(run_folder, DIRECTORY_CONTROL_FILE, 0);
-    remove_matching(run_folder, ".", DIRECTORY_ACK_PREFIX "*");
-}
-
-static void remove_seats(int run_folder, unsigned generation) {
-    char seats[32];
-    snprintf(seats, sizeof seats, SEATS_FORMAT, generation);
-    remove_matching(run_folder, seats, "[0-9]*");
-    unlinkat(run_folder, seats, AT_REMOVEDIR);
-}
-
-/* With the lock held as `claim_fd`: makes the directory this launch's, which also releases the lock. */
-static bool found_run(const struct attempt *attempt, const struct run_id *old, int claim_fd) {
-    if (attempt->force) {
-        remove_matching(attempt->directory, ".", "*" TRACE_FILE_SUFFIX);
-        remove_matching(attempt->directory, TRACE_BINARY_FOLDER, "????????????????.bin");
-    }
-    remove_control_files(attempt->run_folder);
-    unsigned pass = attempt->append && holds_traces(attempt->directory) ? old->pass + 1 : 0;
-
-    char id[64], seats[32];
-    snprintf(id, sizeof id, "%016" PRIx64 " %u %u\n", attempt->launch, old->generation + 1, pass);
-    snprintf(seats, sizeof seats, SEATS_FORMAT, old->generation + 1);
-    if (rank_has_peers(attempt->request->rank))
-        mkdirat(attempt->run_folder, seats, 0755);
-    if (!write_and_close(claim_fd, id) ||
-        renameat(attempt->run_folder, CLAIM_FILE, attempt->run_folder, ID_FILE) != 0)
-        return false;
-    remove_seats(attempt->run_folder, old->generation);
-    return true;
-}
-
-static bool claim_is_abandoned(int run_folder) {
-    struct stat status;
-    return fstatat(run_folder, CLAIM_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           (!S_ISREG(status.st_mode) || time(NULL) - status.st_mtime > CLAIM_ABANDONED_S);
-}
-
-static enum outcome join_or_found(const struct attempt *attempt) {
-    bool had_traces = holds_traces(attempt->directory);
-    struct run_id id = read_id(attempt->run_folder);
-    enum outcome outcome = join(attempt, &id);
-    if (outcome != TAKEN || ((id.generation || had_traces) && !attempt->force && !attempt->append))
-        return outcome;
-
-    int claim_fd = create_new(attempt->run_folder, CLAIM_FILE);
-    if (claim_fd < 0)
-        return errno != EEXIST ? FAILED : claim_is_abandoned(attempt->run_folder) ? ABANDONED : BUSY;
-    if (read_id(attempt->run_folder).generation != id.generation) {
+/* With the lock held as `claim_fd`, which it closes: makes the directory this launch's. */
+static enum outcome found_run(struct attempt *attempt, const struct run_id *old, int claim_fd) {
+    const struct rank *rank = attempt->request->rank;
+    bool has_changed = run_folder_read_id(attempt->run_folder).generation != old->generation;
+    if (has_changed ||
+        (attempt->force && contents_find_users_trace(attempt->directory, attempt->users_file))) {
         close(claim_fd);
-        outcome = BUSY;
-    } else if (found_run(attempt, &id, claim_fd)) {
-        attempt->claim->first = true;
-        id = read_id(attempt->run_folder);
-        return join(attempt, &id);
-    } else {
-        outcome = FAILED;
+        return has_changed ? BUSY : USERS_FILES;
     }
-    int error = errno;
-    unlinkat(attempt->run_folder, CLAIM_FILE, 0);
-    errno = error;
-    return outcome;
+    if (attempt->force)
+        contents_remove_run(attempt->directory);
+    struct run_id id = {.launch = attempt->launch,
+                        .generation = old->generation + 1,
+                        .pass = attempt->append && holds_traces(attempt->directory) ? old->pass + 1 : 0,
+                        .replaced_launch = attempt->force ? old->launch : 0,
+                        .batch_job = rank->batch_job};
+    return run_folder_commit(attempt->run_folder, claim_fd, &id, rank_has_peers(rank) || rank->agent)
+               ? JOINED
+               : FAILED;
 }
 
-static enum outcome wait_for_turn(const struct attempt *attempt) {
+static enum outcome join_or_found(struct attempt *attempt) {
+    bool had_traces = holds_traces(attempt->directory);
+    struct run_id id = run_folder_read_id(attempt->run_folder);
+    enum outcome outcome = join(attempt, &id);
+    if (outcome != TAKEN)
+        return outcome;
+    attempt->was_replaced = attempt->request->rank->job_is_unique && id.launch != attempt->launch &&
+                            id.replaced_launch == attempt->launch;
+    if (attempt->was_replaced || ((id.generation || had_traces) && !attempt->force && !attempt->append))
+        return TAKEN;
+    if (run_folder_is_users(attempt->run_folder)) {
+        strcpy(attempt->users_file, DIRECTORY_RUN_FOLDER);
+        return USERS_FILES;
+    }
+
+    int claim_fd = run_folder_lock(attempt->run_folder);
+    if (claim_fd < 0)
+        return errno != EEXIST                                     ? FAILED
+               : run_folder_lock_is_abandoned(attempt->run_folder) ? ABANDONED
+                                                                   : BUSY;
+    outcome = found_run(attempt, &id, claim_fd);
+    if (outcome != JOINED) {
+        run_folder_unlock(attempt->run_folder);
+        return outcome;
+    }
+    attempt->claim->first = true;
+    id = run_folder_read_id(attempt->run_folder);
+    return join(attempt, &id);
+}
+
+static enum outcome wait_for_turn(struct attempt *attempt) {
     uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + CLAIM_PATIENCE_NS;
     enum outcome outcome;
     for (useconds_t pause_us = 1000;
@@ -248,25 +204,27 @@ static enum outcome enter(struct attempt *attempt) {
         return FAILED;
     attempt->run_folder = open_folder(attempt->directory, DIRECTORY_RUN_FOLDER);
     if (attempt->run_folder < 0)
-        return errno == ENOENT ? TAKEN : FAILED;
+        return errno == ENOENT && !may_found ? TAKEN : FAILED;
     enum outcome outcome = wait_for_turn(attempt);
     close_keeping_errno(attempt->run_folder);
     return outcome;
 }
 
-/* `existed` tells a failure of this one name from a failure of its parent. */
+/* `existed` tells a failure of this one name from a failure of its parent. A directory may vanish at any
+ * step, when the run that left it empty ends. */
 static enum outcome try_path(struct attempt *attempt, bool *existed) {
     struct claim *claim = attempt->claim;
-    claim->created = mkdir(claim->path, 0755) == 0;
-    *existed = !claim->created && errno == EEXIST;
-    if (!claim->created && !*existed)
-        return FAILED;
-    attempt->directory = open_directory(claim->path, claim->created);
-    if (attempt->directory < 0)
-        return FAILED;
-    enum outcome outcome = enter(attempt);
-    close_keeping_errno(attempt->directory);
-    return outcome;
+    for (int vanishings = 0;; vanishings++) {
+        claim->created = mkdir(claim->path, 0755) == 0;
+        *existed = !claim->created && errno == EEXIST;
+        if (!claim->created && !*existed)
+            return FAILED;
+        attempt->directory = open_directory(claim->path, claim->created);
+        enum outcome outcome = attempt->directory < 0 ? FAILED : enter(attempt);
+        close_keeping_errno(attempt->directory);
+        if (outcome != FAILED || errno != ENOENT || vanishings == VANISHINGS_MAX)
+            return outcome;
+    }
 }
 
 static enum outcome try_output(struct attempt *attempt) {
@@ -281,16 +239,17 @@ static enum outcome try_output(struct attempt *attempt) {
     /* With a slash at its end, a link would look like a directory. */
     while (length > 1 && path[length - 1] == '/')
         path[--length] = '\0';
+    attempt->is_output = true;
     attempt->force = attempt->request->settings->force;
     attempt->append = attempt->request->settings->append && !attempt->force;
     bool existed;
     return try_path(attempt, &existed);
 }
 
-static enum outcome try_default_names(struct attempt *attempt) {
+static enum outcome try_numbered_names(struct attempt *attempt, const char *stem) {
+    attempt->is_output = attempt->force = attempt->append = false;
     for (unsigned number = 1; number <= DEFAULT_NAMES_MAX; number++) {
-        if (snprintf(attempt->claim->path, PATH_MAX, "%s.%u.zeprof", attempt->request->base, number) >=
-            PATH_MAX) {
+        if (snprintf(attempt->claim->path, PATH_MAX, "%s.%u" NAME_SUFFIX, stem, number) >= PATH_MAX) {
             errno = ENAMETOOLONG;
             return FAILED;
         }
@@ -313,36 +272,109 @@ static uint64_t launch_of(const struct claim_request *request) {
     return launch;
 }
 
-bool directory_claim(const struct claim_request *request, struct claim *claim) {
-    *claim = (struct claim){0};
-    struct attempt attempt = {.request = request, .claim = claim, .launch = launch_of(request)};
-    enum outcome outcome = request->settings->output ? try_output(&attempt) : try_default_names(&attempt);
-    const char *cause = errno == EPERM ? "it belongs to another user" : strerror(errno);
+static void explain(const struct attempt *attempt, enum outcome outcome) {
+    const char *file = "", *cause = errno == EPERM ? "it belongs to another user" : strerror(errno);
     const char *remedy = "choose another place with --output DIR (ZEPROF_OUTPUT)";
     if (outcome == TAKEN) {
         cause = "it holds another run";
         remedy = "--force replaces that run, and --append adds to it (ZEPROF_FORCE=1, ZEPROF_APPEND=1)";
+    } else if (outcome == USERS_FILES) {
+        file = attempt->users_file;
+        cause = " is in the way, and zeprof did not put it there";
+        remedy = "move that, or choose another place with --output DIR (ZEPROF_OUTPUT)";
     } else if (outcome == BUSY || outcome == ABANDONED) {
         cause = "another process began to claim it and did not finish";
         remedy = "if none is running, remove the folder " DIRECTORY_RUN_FOLDER " in it";
     }
-    if (outcome != JOINED)
-        snprintf(claim->problem, sizeof claim->problem, "cannot record in %s: %s\n  %s", claim->path, cause,
-                 remedy);
-    return outcome == JOINED;
+    struct claim *claim = attempt->claim;
+    snprintf(claim->problem, sizeof claim->problem, "cannot record in %s: %s%s\n  %s", claim->path, file,
+             cause, remedy);
+}
+
+/* Records beside the directory that the user named, or else under the default name. */
+static bool divert(struct attempt *attempt) {
+    struct claim *claim = attempt->claim;
+    char stem[PATH_MAX];
+    size_t length = (size_t)snprintf(stem, sizeof stem, "%s", claim->path),
+           suffix_length = strlen(NAME_SUFFIX);
+    if (length > suffix_length && strcmp(stem + length - suffix_length, NAME_SUFFIX) == 0)
+        stem[length - suffix_length] = '\0';
+    claim->first = false;
+    if (try_numbered_names(attempt, stem) != JOINED &&
+        try_numbered_names(attempt, attempt->request->base) != JOINED)
+        return false;
+    claim->diverted = true;
+    char *remedy = claim->first ? strrchr(claim->problem, '\n') : claim->problem;
+    remedy = remedy ? remedy : claim->problem;
+    *remedy = '\0';
+    if (claim->first)
+        snprintf(remedy, (size_t)(claim->problem + sizeof claim->problem - remedy),
+                 "\n  the job may be under way, so it goes on, and is recorded in %s", claim->path);
+    return true;
+}
+
+bool directory_claim(const struct claim_request *request, struct claim *claim) {
+    *claim = (struct claim){0};
+    struct attempt attempt = {.request = request, .claim = claim, .launch = launch_of(request)};
+    const char *output = request->settings->output;
+    enum outcome outcome = output ? try_output(&attempt) : try_numbered_names(&attempt, request->base);
+    if (outcome == JOINED)
+        return true;
+    explain(&attempt, outcome);
+    /* All ranks find the same files in the way, so none has started. Any other trouble may be one rank's. */
+    const struct rank *rank = request->rank;
+    claim->is_under_way = request->is_under_way || rank->may_restart || rank->is_requeued ||
+                          attempt.was_replaced ||
+                          (rank_has_peers(rank) && outcome != TAKEN && outcome != USERS_FILES);
+    return claim->is_under_way && output && divert(&attempt);
+}
+
+bool directory_reserve(const char *path, uint64_t launch, unsigned pass, struct reservation *reservation) {
+    snprintf(reservation->name, sizeof reservation->name, ARRIVAL_PREFIX "%016" PRIx64, trace_file_unique());
+    close_keeping_errno(directory_open_run_file(path, reservation->name, O_RDONLY | O_CREAT));
+    char name[PATH_MAX + sizeof DIRECTORY_RUN_FOLDER];
+    snprintf(name, sizeof name, "%s/" DIRECTORY_RUN_FOLDER, path);
+    int run_folder = open_folder(AT_FDCWD, name);
+    struct run_id id = run_folder_read_id(run_folder);
+    /* --append leaves the earlier passes in place. */
+    bool is_there = id.generation && (id.launch == launch || id.pass > pass);
+    close_keeping_errno(run_folder);
+    return is_there;
+}
+
+void directory_end_reservation(const char *path, const struct reservation *reservation) {
+    int run_folder = *reservation->name ? directory_open_run_folder(path) : -1;
+    if (run_folder >= 0)
+        unlinkat(run_folder, reservation->name, 0);
+    close_keeping_errno(run_folder);
+}
+
+/* The id goes first. A process that arrives now either has left its mark by then, or misses the id and claims
+ * the directory anew. */
+static void remove_if_unused(const struct claim *claim, int directory, int run_folder, unsigned generation) {
+    if (holds_traces(directory) ||
+        renameat(run_folder, RUN_FOLDER_ID_FILE, run_folder, RUN_FOLDER_CLAIM_FILE) != 0)
+        return;
+    if (contents_visit(run_folder, ".", ARRIVAL_PREFIX "*", 1, NULL, NULL) || holds_traces(directory)) {
+        renameat(run_folder, RUN_FOLDER_CLAIM_FILE, run_folder, RUN_FOLDER_ID_FILE);
+        return;
+    }
+    run_folder_remove_seats(run_folder, generation);
+    run_folder_unlock(run_folder);
+    unlinkat(directory, DIRECTORY_RUN_FOLDER, AT_REMOVEDIR);
+    if (claim->created)
+        rmdir(claim->path);
 }
 
 void directory_release(const struct claim *claim) {
     int run_folder = directory_open_run_folder(claim->path);
     if (run_folder < 0)
         return;
-    remove_control_files(run_folder);
     int directory = open_folder(run_folder, "..");
-    if (directory >= 0 && !holds_traces(directory)) {
-        unlinkat(run_folder, ID_FILE, 0);
-        unlinkat(directory, DIRECTORY_RUN_FOLDER, AT_REMOVEDIR);
-        if (claim->created)
-            rmdir(claim->path);
+    struct run_id id = run_folder_read_id(run_folder);
+    if (directory >= 0 && id.launch == claim->launch) {
+        run_folder_remove_control_files(run_folder);
+        remove_if_unused(claim, directory, run_folder, id.generation);
     }
     close_keeping_errno(directory);
     close(run_folder);
@@ -350,9 +382,17 @@ void directory_release(const struct claim *claim) {
 
 size_t directory_count_traces(const char *path) {
     int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    size_t count = sweep(directory, ".", "*" TRACE_FILE_SUFFIX, SIZE_MAX, false);
+    size_t count = contents_count_traces(directory, SIZE_MAX);
     close_keeping_errno(directory);
     return count;
+}
+
+bool directory_has_one_rank(const char *path) {
+    int run_folder = directory_open_run_folder(path);
+    bool has_one = run_folder >= 0 &&
+                   run_folder_count_ranks(run_folder, run_folder_read_id(run_folder).generation, 2) == 1;
+    close_keeping_errno(run_folder);
+    return has_one;
 }
 
 int directory_open_run_folder(const char *path) {

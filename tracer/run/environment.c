@@ -2,6 +2,7 @@
 
 #include "tracer/run/process.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 #define PROGRAM_NAME_MAX 200
 
 void environment_new_ticket(struct run_ticket *ticket, const char *program) {
-    ticket->pass = ENVIRONMENT_UNCLAIMED;
+    *ticket = (struct run_ticket){.pass = ENVIRONMENT_UNCLAIMED, .seat = TRACE_UNKNOWN};
     ticket->start_realtime_ns = clock_now_ns(CLOCK_REALTIME);
     if (getrandom(&ticket->origin, sizeof ticket->origin, GRND_NONBLOCK) != sizeof ticket->origin)
         ticket->origin = ticket->start_realtime_ns ^ (uint64_t)getpid() << 40;
@@ -35,17 +36,37 @@ bool environment_read_ticket(struct run_ticket *ticket) {
     ticket->origin = strtoull(at, &at, 16);
     ticket->start_realtime_ns = strtoull(at + (*at == ':'), &at, 10);
     ticket->pass = (int)strtol(at + (*at == ':'), &at, 10);
+    ticket->launch = strtoull(at + (*at == ':'), &at, 16);
+    ticket->seat = strtoull(at + (*at == ':'), &at, 16);
+    ticket->program_pid = (int)strtol(at + (*at == ':'), &at, 10);
     if (*at++ != ':' || !strchr(at, '/') || strlen(at) >= sizeof ticket->path)
         return false;
     memcpy(ticket->path, at, strlen(at) + 1);
     return true;
 }
 
+int environment_find_member(const struct run_ticket *ticket) {
+    char entry[64];
+    int length = snprintf(entry, sizeof entry, TICKET_VARIABLE "=%016" PRIx64 ":", ticket->origin), found = 0;
+    DIR *processes = opendir("/proc");
+    for (struct dirent *process; processes && !found && (process = readdir(processes));) {
+        int pid = (int)strtol(process->d_name, NULL, 10);
+        size_t size_bytes;
+        char *variables = pid ? process_read_whole(pid, "environ", &size_bytes) : NULL;
+        found = variables && memmem(variables, size_bytes, entry, (size_t)length) ? pid : 0;
+        free(variables);
+    }
+    if (processes)
+        closedir(processes);
+    return found;
+}
+
 void environment_export(const struct run_ticket *ticket, const char *library) {
     if (ticket) {
-        char text[PATH_MAX + 64];
-        snprintf(text, sizeof text, "%016" PRIx64 ":%" PRIu64 ":%d:%s", ticket->origin,
-                 ticket->start_realtime_ns, ticket->pass, ticket->path);
+        char text[PATH_MAX + 128];
+        snprintf(text, sizeof text, "%016" PRIx64 ":%" PRIu64 ":%d:%" PRIx64 ":%" PRIx64 ":%d:%s",
+                 ticket->origin, ticket->start_realtime_ns, ticket->pass, ticket->launch, ticket->seat,
+                 ticket->program_pid, ticket->path);
         setenv(TICKET_VARIABLE, text, true);
     }
     const char *tracing = getenv("ZE_ENABLE_TRACING_LAYER");

@@ -4,6 +4,7 @@
 #include "tracer/host/ranges.h"
 #include "tracer/launches/launches.h"
 #include "tracer/metrics/metrics.h"
+#include "tracer/run/admission.h"
 #include "tracer/run/background.h"
 #include "tracer/run/control.h"
 #include "tracer/run/directory.h"
@@ -24,9 +25,6 @@
 #include <unistd.h>
 
 #define ROUND_PERIOD_NS 50000000u
-/* Each look for commands is a request to a file server, so the ranks of a large job look less often. */
-#define LISTEN_PERIOD_NS_PER_RANK 500000u
-#define LISTEN_PERIOD_MAX_NS 20000000000u
 /* How long work that is still in flight may delay an exit or an exec. */
 #define PATIENCE_NS 200000000u
 
@@ -36,6 +34,7 @@
 static struct settings settings;
 static struct run_ticket ticket;
 static struct rank rank;
+static bool is_supervised; /* `zeprof record` is there to save and remove a ring */
 
 /* The lock guards these, and serialises the calls to the modules. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,7 +44,7 @@ static struct control_listener listener;
 static bool is_decided;
 
 static _Atomic pid_t recording_pid; /* 0 while no trace is open; another's in the child of vfork() */
-static _Atomic bool has_context, is_exiting, is_replacing, main_thread_left;
+static _Atomic bool has_context, is_exiting, is_replacing;
 static _Atomic int sudden_exit_status;
 
 static uint64_t realtime_ns(void) {
@@ -82,7 +81,6 @@ static void after_fork_in_child(void) {
     has_context = false;
     is_exiting = false;
     is_replacing = false;
-    main_thread_left = false;
 }
 
 /* As in unitrace, the variable counts only in a run that starts paused. */
@@ -101,6 +99,7 @@ static void read_environment(void) {
     if (settings.lock_clock_mhz && ticket.pass == ENVIRONMENT_UNCLAIMED)
         trace_warn("ZEPROF_LOCK_CLOCK is ignored: nothing could restore the clock after a crash\n"
                    "  to hold the clock: zeprof record --lock-clock MHZ -- PROGRAM");
+    is_supervised = ticket.pass != ENVIRONMENT_UNCLAIMED;
     rank = rank_find();
     steering = steering_start(&settings, ticket.start_realtime_ns);
     obey_pti_variable();
@@ -146,15 +145,14 @@ static void listen_if_due(void) {
     uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
     if (now_ns < due_ns)
         return;
-    uint64_t period_ns = rank.world_size == TRACE_UNKNOWN ? 0 : rank.world_size * LISTEN_PERIOD_NS_PER_RANK;
-    due_ns = now_ns + (period_ns < LISTEN_PERIOD_MAX_NS ? period_ns : LISTEN_PERIOD_MAX_NS);
+    due_ns = now_ns + control_period_ns(&rank);
     if (control_receive(&listener, obey))
         control_acknowledge(&listener);
 }
 
 static uint64_t background_round(void) {
     /* A process ends with its last thread, and ours must not keep it alive. */
-    if (main_thread_left && !process_has_program_threads())
+    if (!process_has_program_threads())
         exit(EXIT_SUCCESS);
     if (is_exiting || is_replacing)
         return ROUND_PERIOD_NS;
@@ -198,22 +196,7 @@ static void context_created(void) {
     unlock_steering();
 }
 
-static bool claim_directory(void) {
-    static struct claim claim;
-    struct claim_request request = {
-        .settings = &settings, .base = ticket.path, .origin = ticket.origin, .rank = &rank};
-    if (!directory_claim(&request, &claim)) {
-        trace_warn("the program runs unprofiled: %s", claim.problem);
-        return false;
-    }
-    memcpy(ticket.path, claim.path, sizeof ticket.path);
-    ticket.pass = (int)claim.pass;
-    return true;
-}
-
-static bool open_trace(void) {
-    if (ticket.pass == ENVIRONMENT_UNCLAIMED && !claim_directory())
-        return false;
+static bool create_trace(void) {
     struct trace_process process = process_describe();
     process.rank = rank.world;
     process.local_rank = rank.local;
@@ -223,6 +206,13 @@ static bool open_trace(void) {
     process.recorded_local_ranks = settings.local_ranks;
     TRACE_LOG("recording pass %d in %s", ticket.pass, ticket.path);
     return trace_open(ticket.path, settings.max_size_bytes, &process);
+}
+
+static bool open_trace(void) {
+    struct reservation reservation;
+    bool is_open = admission_begin(&ticket, &settings, &rank, &reservation) && create_trace();
+    directory_end_reservation(ticket.path, &reservation);
+    return is_open;
 }
 
 static void begin_recording(void) {
@@ -358,17 +348,16 @@ ze_result_t run_start_sysman(ze_result_t (*zes_init)(zes_init_flags_t), zes_init
     return telemetry_pass_zes_init(zes_init, flags, recording_pid != 0);
 }
 
-void run_main_thread_left(void) {
-    main_thread_left = true;
-}
-
 static void save_for_exec(void) {
     is_replacing = true;
     if (!is_exiting)
         stop_parts(PATIENCE_NS);
     parts_flush_totals();
     trace_define_exit(&(struct trace_exit){.time_ns = trace_now_ns(), .by_exec = true});
-    trace_flush();
+    if (is_supervised && !admission_is_late(&ticket))
+        trace_flush();
+    else
+        trace_leave();
 }
 
 void run_before_exec(void) {
@@ -378,6 +367,7 @@ void run_before_exec(void) {
 }
 
 static void go_on_after_exec(void) {
+    trace_stay();
     lock_steering();
     if (!is_exiting) {
         parts_restart();

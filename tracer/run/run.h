@@ -28,9 +28,6 @@ void run_yield_counters(ze_device_handle_t device);
 /* Makes the program's own call of zesInit. */
 ze_result_t run_start_sysman(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags);
 
-/* The main thread has ended with pthread_exit(), so the process must end with the program's last thread. */
-void run_main_thread_left(void);
-
 void run_before_exec(void);
 void run_after_failed_exec(void);
 

@@ -88,6 +88,19 @@ static int create_with(int folder, const char *name, const void *data, size_t si
     return -1;
 }
 
+void trace_file_stem(const struct trace_process *process, char stem[NAME_MAX + 1]) {
+    char rank[32] = "";
+    const char *host = process->host ? process->host : "";
+    if (process->rank != TRACE_UNKNOWN)
+        snprintf(rank, sizeof rank, "rank%llu-", (unsigned long long)process->rank);
+    snprintf(stem, NAME_MAX + 1, "%s%.*s-%llu", rank, (int)strcspn(host, "./"), host,
+             (unsigned long long)process->pid);
+}
+
+uint64_t trace_file_identity(const struct trace_chunk_header *first) {
+    return (uint64_t)first->checksum << 32 | first->size_bytes;
+}
+
 int trace_file_create(const char *path) {
     struct trace_file_header header = {.version = TRACE_VERSION,
                                        .version_inverted = ~(uint32_t)TRACE_VERSION};

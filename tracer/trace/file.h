@@ -4,6 +4,7 @@
 
 #include "tracer/trace/format.h"
 
+#include <limits.h>
 #include <sys/uio.h>
 
 uint64_t trace_hash(const void *data, size_t size_bytes);
@@ -13,6 +14,13 @@ uint32_t trace_chunk_checksum(const struct trace_chunk_header *header, const voi
 
 struct trace_chunk_header trace_chunk_header(enum trace_chunk_kind kind, uint32_t thread, const void *payload,
                                              uint32_t size_bytes);
+
+/* The name of a process's file up to its counter and suffix: HOST-PID, after the rank if there is one. */
+void trace_file_stem(const struct trace_process *process, char stem[NAME_MAX + 1]);
+
+/* What tells a trace file from all others, under any name: the checksum and size of its first chunk, which
+ * holds the process and its clocks. Never 0. */
+uint64_t trace_file_identity(const struct trace_chunk_header *first);
 
 /* Creates `path`, which must not exist, with a file header. Returns a descriptor or -1. */
 int trace_file_create(const char *path);

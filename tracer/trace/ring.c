@@ -174,6 +174,8 @@ int ring_drain(struct ring *ring, int fd, uint64_t horizon) {
         part_count += 2;
     }
 
+    if (part_count && ring->file_bytes == sizeof(struct trace_file_header))
+        ring->trace_identity = trace_file_identity(parts[0].iov_base);
     ring->next_file_bytes = ring->file_bytes;
     bool written = !part_count || trace_file_write_parts(fd, parts, part_count, &ring->next_file_bytes);
     ring->committing = written;

@@ -60,6 +60,7 @@ struct ring {
     struct ring_loss losses[RING_LOSSES];
     struct ring_block blocks[RING_BLOCKS];
     struct ring_preamble preambles[RING_BLOCKS]; /* the drain's own; too large for a program's stack */
+    uint64_t trace_identity; /* finds the file under another name; 0 until a chunk is in it */
     alignas(4096) uint8_t data[RING_BLOCKS][RING_BLOCK_BYTES];
 };
 

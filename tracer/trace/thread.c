@@ -4,23 +4,55 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+struct thread_job {
+    void *(*run)(void *);
+    void *argument;
+};
+
+static _Atomic unsigned started_count, ended_count;
 
 static struct timespec to_timespec(uint64_t time_ns) {
     return (struct timespec){(time_t)(time_ns / 1000000000), (long)(time_ns % 1000000000)};
 }
 
+static void *run_counted(void *allocated) {
+    struct thread_job job = *(struct thread_job *)allocated;
+    free(allocated);
+    started_count++;
+    void *result = job.run(job.argument);
+    ended_count++;
+    return result;
+}
+
 int trace_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument) {
+    struct thread_job *job = malloc(sizeof *job);
+    if (!job)
+        return ENOMEM;
+    *job = (struct thread_job){run, argument};
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, run, argument);
+    int error = pthread_create(thread, NULL, run_counted, job);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error)
+    if (error)
+        free(job);
+    else
         pthread_setname_np(*thread, name);
     return error;
+}
+
+struct trace_thread_counts trace_thread_counts(void) {
+    unsigned ended = ended_count;
+    return (struct trace_thread_counts){.started = started_count, .ended = ended};
+}
+
+void trace_thread_forget(void) {
+    started_count = ended_count = 0;
 }
 
 bool trace_thread_join(pthread_t thread, uint64_t timeout_ns) {

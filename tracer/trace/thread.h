@@ -9,6 +9,16 @@
 /* Starts a joinable thread with every signal blocked. Returns 0 or an error number. */
 int trace_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* Of those threads. Each counts itself from inside, so Linux never lists fewer than started and did not end.
+ */
+struct trace_thread_counts {
+    unsigned started, ended;
+};
+struct trace_thread_counts trace_thread_counts(void);
+
+/* In the child of a fork, which has none of them. */
+void trace_thread_forget(void);
+
 /* Joins it, or detaches it and returns false when the time is up. */
 bool trace_thread_join(pthread_t thread, uint64_t timeout_ns);
 

@@ -20,6 +20,11 @@ bool trace_open(const char *directory, uint64_t max_bytes, const struct trace_pr
 /* Returns once all that was recorded is in the file, or after a bounded wait. */
 void trace_flush(void);
 
+/* Flushes, and removes the ring's file, which nobody else would after an exec. If the process goes on after
+ * all, it calls trace_stay(), and from then on a crash loses what was not yet written. */
+void trace_leave(void);
+void trace_stay(void);
+
 /* Flushes and removes the ring. Nothing is recorded afterwards. */
 void trace_close(void);
 

@@ -31,7 +31,7 @@ static struct writer {
     uint64_t losses_defined_ns;
     pthread_t thread;
     bool has_thread;
-    _Atomic bool stopping, is_stuck;
+    _Atomic bool stopping, is_stuck, is_leaving;
     _Atomic uint32_t flushes_asked, flushes_done, rounds;
 } writer;
 
@@ -100,6 +100,31 @@ static bool check_file(void) {
     return false;
 }
 
+/* The user may rename the directory while the program runs. Linux knows where an open file is now, without
+ * asking a file server. */
+static void follow_renaming(void) {
+    char link[48], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", writer.fd);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    if (length <= 0 || *path != '/')
+        return;
+    path[length] = '\0';
+    if (strcmp(path, writer.ring->trace_path) == 0)
+        return;
+    memcpy(writer.ring->trace_path, path, (size_t)length + 1);
+    *strrchr(path, '/') = '\0';
+    memcpy(writer.directory, path, (size_t)length + 1);
+}
+
+/* Gives back the disk space that was secured. */
+static void drop_ring_file(void) {
+    if (ftruncate(writer.fd, (off_t)writer.ring->file_bytes) == 0)
+        writer.secured_bytes = writer.ring->file_bytes;
+    if (*writer.ring_path)
+        unlink(writer.ring_path);
+    *writer.ring_path = '\0';
+}
+
 static bool write_ring_and_overflow(void) {
     struct ring *ring = writer.ring;
     if (!writer.overflow)
@@ -123,16 +148,20 @@ static void write_round(bool is_flush) {
     ring->last_seen_ns = trace_now_ns();
     if (writer.file_is_gone)
         return;
+    bool is_open = check_file(), is_leaving = writer.is_leaving;
+    if (is_open)
+        follow_renaming();
     uint64_t used_bytes = recording.promised_bytes + writer.binary_bytes;
     writer.binary_bytes += binaries_store(writer.directory, less_or_zero(writer.max_bytes, used_bytes));
     if (is_flush || ring->last_seen_ns - writer.losses_defined_ns > LOSS_PERIOD_NS) {
         messages_define_losses(ring);
         writer.losses_defined_ns = ring->last_seen_ns;
     }
-    bool is_open = check_file();
-    if (is_open)
+    if (is_open && !is_leaving)
         allow_detail();
     writer.is_behind = !is_open || !write_ring_and_overflow();
+    if (is_leaving && is_flush && !writer.is_behind)
+        drop_ring_file();
     if (writer.is_behind && !writer.file_is_gone)
         trace_warn("cannot write %s: %s. The trace is incomplete unless this passes.\n"
                    "  to avoid it: choose another disk with -o",
@@ -164,16 +193,13 @@ static void *run_writer(void *unused) {
     return NULL;
 }
 
-/* HOST-PID.zpt, after the rank if there is one. A process that execs keeps its pid, hence the counter. */
+/* A process that execs keeps its pid, hence the counter. */
 static int create_file(const struct trace_process *process, char path[PATH_MAX]) {
-    char rank[32] = "";
-    const char *host = process->host ? process->host : "";
-    if (process->rank != TRACE_UNKNOWN)
-        snprintf(rank, sizeof rank, "rank%llu-", (unsigned long long)process->rank);
+    char stem[NAME_MAX + 1];
+    trace_file_stem(process, stem);
     for (unsigned attempt = 0; attempt < 10000; attempt++) {
-        if (snprintf(path, PATH_MAX, "%s/%s%.*s-%llu%s%.0u" TRACE_FILE_SUFFIX, writer.directory, rank,
-                     (int)strcspn(host, "./"), host, (unsigned long long)process->pid, attempt ? "-" : "",
-                     attempt) >= PATH_MAX) {
+        if (snprintf(path, PATH_MAX, "%s/%s%s%.0u" TRACE_FILE_SUFFIX, writer.directory, stem,
+                     attempt ? "-" : "", attempt) >= PATH_MAX) {
             errno = ENAMETOOLONG;
             break;
         }
@@ -272,6 +298,15 @@ void trace_flush(void) {
     }
 }
 
+void trace_leave(void) {
+    writer.is_leaving = true;
+    trace_flush();
+}
+
+void trace_stay(void) {
+    writer.is_leaving = false;
+}
+
 void trace_close(void) {
     if (!recording.ring || atomic_exchange(&writer.stopping, true))
         return;
@@ -287,6 +322,7 @@ void trace_close(void) {
 }
 
 void trace_forget(void) {
+    trace_thread_forget();
     streams_forget();
     messages_forget();
     binaries_forget();

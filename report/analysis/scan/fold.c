@@ -8,6 +8,8 @@ struct symbol_total {
     struct tally all, selected;
 };
 
+#define HOSTS_NAMED_MAX 16
+
 static void finish_cell(struct cell *cell) {
     struct tally *tally = &cell->tally;
     const struct histogram *durations = &tally->durations;
@@ -265,6 +267,22 @@ static void report_doubts(const struct member_scan *member) {
                            counter_flaws[flaw].flag, counter_flaws[flaw].meaning);
 }
 
+/* A file with neither an exit nor a death was never finished from its ring. A large job gets one line for all
+ * its hosts. */
+static void report_missing_end(const struct member_scan *member) {
+    const struct recording *recording = member->recording;
+    const struct trace_process *process = &recording->process;
+    if (recording->exited || recording->died || process->origin != TRACE_ORIGIN_RECORDED || !*process->host)
+        return;
+    bool names_host = process->rank == TRACE_UNKNOWN || process->world_size <= HOSTS_NAMED_MAX;
+    g_autofree char *why = g_strdup_printf(
+        "a process that is killed, or is still running, has its last records only in its node's memory; to "
+        "add "
+        "them after its end, run `zeprof report` on %s, before that node restarts or clears /dev/shm",
+        names_host ? process->host : "each node of the job");
+    reduction_lose(member->party->reduction, "ends of trace files", why, 1);
+}
+
 void fold_member(struct member_scan *member) {
     struct reduction *reduction = member->party->reduction;
     const struct recording *recording = member->recording;
@@ -272,6 +290,7 @@ void fold_member(struct member_scan *member) {
     add_process(member, fold_cells(member));
     add_memory(member);
     report_doubts(member);
+    report_missing_end(member);
     RECORDING_EACH (recording, loss, it)
         reduction_lose(reduction, it->what, it->why, it->count);
     RECORDING_EACH (recording, warning, it)
