@@ -32,10 +32,16 @@ report_sources = files(
 subdir('views/page')
 subdir('views/perfetto')
 
+if has_vendor
+  csv = declare_dependency(link_with: static_library('csv', vendor_dir / 'libcsv/libcsv.c', c_args: '-w'))
+else
+  csv = cc.find_library('csv')
+endif
+
 # Only the static libsupc++ has the demangler's callback form, which can be stopped on a hostile symbol.
 report_libraries = [trace_dep, glib, jansson, math, perfetto_dep, dependency('gio-2.0', include_type: 'system'),
                     dependency('libdw', version: '>=0.176'), libelf, yaml, dependency('sqlite3', version: '>=3.26'),
-                    cc.find_library('csv'), cc.find_library('supc++', static: true), cc.find_library('stdc++')]
+                    csv, cc.find_library('supc++', static: true), cc.find_library('stdc++')]
 # Copying two fields as one vector just after they were stored singly stalls the processor, at every launch.
 report = static_library('report', report_sources, page_sources, perfetto_sources, dependencies: report_libraries,
                         c_args: ['-fno-tree-slp-vectorize', '-fno-semantic-interposition'])

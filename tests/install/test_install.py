@@ -1,41 +1,14 @@
-"""From the package, the archive and a clone, installed outside the checkout, a user who is not root profiles the
-example. All three are made from the last commit, so uncommitted work takes no part."""
-import json
-import os
+"""From the package and a clone, installed outside the checkout, a user who is not root profiles the
+example. Both are made from the last commit, so uncommitted work takes no part."""
 import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from beds import DEPS, ROOT, clean_environment
-
-NOBODY = 65534
-
-
-def sh(command, cwd, as_user=False, **variables):
-    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if as_user and os.geteuid() == 0 else {}
-    environment = {"PATH": "/usr/bin:/bin", "HOME": str(cwd)} if as_user else clean_environment()
-    done = subprocess.run(["bash", "-ec", command], cwd=cwd, capture_output=True, text=True, **user,
-                          env=environment | {name: str(value) for name, value in variables.items()})
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout
-
-
-@pytest.fixture(scope="module")
-def place():
-    """Unlike pytest's folders, other users can enter this one."""
-    with tempfile.TemporaryDirectory(prefix="zeprof-install-") as name:
-        os.chmod(name, 0o755)
-        yield Path(name)
-
-
-@pytest.fixture(scope="module")
-def dist(place):
-    sh('tools/package "$out"', ROOT, out=place / "dist")
-    return place / "dist"
+from beds import DEPS, ROOT
+from installing import PROFILE_THE_EXAMPLE, assert_the_profile_matches_the_ledger, sh
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +18,9 @@ def package(place, dist):
     return place / "package/usr"
 
 
-def install_from_source(source, prefix):
+def install_from_source(source, prefix, options):
     """Installs to one prefix, moves it, and removes the source."""
-    sh('meson setup build --prefix "$prefix.first" -Dbuildtype=plain -Dmpi=disabled -Dtests=disabled '
-       '-Dlevel_zero_include="$deps/level-zero/usr/include" -Duplot="$deps/page/node_modules/uplot"\n'
+    sh(f'meson setup build --prefix "$prefix.first" -Dbuildtype=plain -Dmpi=disabled {options}\n'
        'meson install -C build; mv "$prefix.first" "$prefix"', source, prefix=prefix, deps=DEPS)
     shutil.rmtree(source)
     return prefix
@@ -57,29 +29,19 @@ def install_from_source(source, prefix):
 def assert_a_user_can_profile(prefix):
     home = Path(tempfile.mkdtemp(dir=prefix.parent))
     home.chmod(0o777)
-    sh('export PATH="$prefix/bin:$PATH"; zeprof sim --ledger ledger -- zeprof -- zeprof-example 3\n'
-       'zeprof report --format json -o report.json; zeprof report --format html -o report.html',
-       home, as_user=True, prefix=prefix)
-    totals = json.loads((home / "ledger").read_text().splitlines()[-1])["kernels"]
-    kernels = json.loads((home / "report.json").read_text())["kernels"]
-    assert {kernel["symbol"]: kernel["launches"] for kernel in kernels} == \
-        {name: total["launches"] for name, total in totals.items()}
-    assert len(kernels) == 5 and "XVE_ACTIVE" in kernels[0]["metrics"]
-    assert (home / "report.json").stat().st_uid != 0
+    sh('export PATH="$prefix/bin:$PATH"' + PROFILE_THE_EXAMPLE, home, as_user=True, prefix=prefix)
+    assert_the_profile_matches_the_ledger(home)
 
 
 def test_from_the_package(package):
     assert_a_user_can_profile(package)
 
 
-def test_from_the_archive(place, dist):
-    sh("mkdir ../unpacked; tar -xf *.tar.gz -C ../unpacked --strip-components=1", dist)
-    assert_a_user_can_profile(install_from_source(place / "unpacked", place / "from archive"))
-
-
 def test_from_a_clone(place):
     sh('git clone -q "file://$root" clone', place, root=ROOT)
-    assert_a_user_can_profile(install_from_source(place / "clone", place / "from-clone"))
+    options = ('-Dtests=disabled -Dlevel_zero_include="$deps/level-zero/usr/include" '
+               '-Duplot="$deps/page/node_modules/uplot"')
+    assert_a_user_can_profile(install_from_source(place / "clone", place / "from a clone", options))
 
 
 def commands(prefix):

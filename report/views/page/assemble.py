@@ -12,7 +12,7 @@ IMPORT = re.compile(r'^import \{[^}]*\} from "(\./[\w-]+\.js)";\n', re.MULTILINE
 EXPORT = re.compile(r"^export ", re.MULTILINE)
 PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}")
 
-read_paths: list[Path] = []
+read_paths: "list[Path]" = []  # in quotes for Python 3.6, which Rocky Linux 8 has
 
 
 def read(path: Path) -> str:

@@ -1,6 +1,6 @@
 uplot = get_option('uplot')
 if uplot == ''
-  uplot = deps_dir / 'page/node_modules/uplot'
+  uplot = has_vendor ? vendor_dir / 'uplot' : deps_dir / 'page/node_modules/uplot'
 endif
 if not fs.exists(uplot / 'dist/uPlot.iife.min.js')
   error('uPlot is not in @0@. Run tools/setup, or `npm ci` in report/views/page and set -Duplot=.'.format(uplot))
