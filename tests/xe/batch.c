@@ -7,6 +7,9 @@
 
 /* What a command that reads the clock takes, which is more than a tick. */
 #define STAMP_NS 60
+/* Under direct submission a Max runs a scheduler, which waits by going round in a loop. So one run of a
+ * streamer ends after this many commands that were no kernel. */
+#define COMMANDS_PER_RUN 500
 
 /* Each engine has the same registers at a base of its own; these are offsets from it. */
 enum {
@@ -77,12 +80,14 @@ static void store(struct streamer *streamer, uint64_t address, uint64_t value, s
     memory_write(streamer->space, address, value, size_bytes);
 }
 
-/* When a semaphore got its value. Nothing tells us when the host stores one, so that counts as just now. */
-static uint64_t stored_ns(const struct streamer *streamer, uint64_t address, uint32_t value) {
+/* A value cannot be read before it was stored. Nothing tells us when the host stores one, so that counts as
+ * now. */
+static void await_store(struct streamer *streamer, uint64_t address, uint32_t value) {
     const struct recent_store *recent = recent_store(address);
     bool by_gpu = recent->address == (address & ADDRESS_MASK) && recent->value == value &&
                   recent->time_ns >= streamer->submitted_ns;
-    return by_gpu ? recent->time_ns : clock_ns();
+    uint64_t stored_ns = by_gpu ? recent->time_ns : clock_ns();
+    streamer->time_ns = LATER(streamer->time_ns, stored_ns);
 }
 
 static uint32_t read_register(struct streamer *streamer, uint32_t offset) {
@@ -124,6 +129,7 @@ static bool start_batch(struct streamer *streamer, const uint32_t *words) {
     if (BIT(words[0], 22) && !streamer->return_to)
         streamer->return_to = streamer->next;
     const bool indirect = BIT(words[0], 18);
+    streamer->has_scheduler |= indirect;
     streamer->next = address_in(indirect ? register_at(streamer, REGISTER_GENERAL) : words + 1);
     return true;
 }
@@ -138,8 +144,7 @@ static bool wait_for_semaphore(struct streamer *streamer, const uint32_t *words)
                               found <= wanted, found == wanted, found != wanted};
     if (!outcomes[FIELD(words[0], 12, 3)])
         return false;
-    uint64_t released_ns = stored_ns(streamer, address, found);
-    streamer->time_ns = LATER(streamer->time_ns, released_ns);
+    await_store(streamer, address, found);
     return true;
 }
 
@@ -162,9 +167,12 @@ static bool load_registers(struct streamer *streamer, const uint32_t *words) {
     return true;
 }
 
+/* The scheduler of direct submission waits for events this way. */
 static bool load_register_from_memory(struct streamer *streamer, const uint32_t *words) {
-    *register_at(streamer, words[1]) =
-        memory_read(streamer->space, own_place(streamer, BIT(words[0], 16), address_in(words + 2)), 4);
+    uint64_t address = own_place(streamer, BIT(words[0], 16), address_in(words + 2));
+    uint32_t value = memory_read(streamer->space, address, 4);
+    *register_at(streamer, words[1]) = value;
+    await_store(streamer, address, value);
     return true;
 }
 
@@ -363,8 +371,10 @@ static command_function *decode(uint32_t header, uint32_t *length_words) {
 bool streamer_run(struct streamer *streamer, uint64_t horizon_ns) {
     if (streamer->in_kernel && streamer->launch.end_ns > horizon_ns)
         return false;
-    bool progressed = false;
-    for (; streamer->next; progressed = true) {
+    unsigned commands = 0;
+    for (; streamer->next; commands++) {
+        if (commands >= COMMANDS_PER_RUN && streamer->has_scheduler)
+            return false;
         uint64_t here = streamer->next;
         const uint32_t *words = memory_at(streamer->space, here);
         if (!words) {
@@ -376,8 +386,8 @@ bool streamer_run(struct streamer *streamer, uint64_t horizon_ns) {
         streamer->next += length_words * sizeof *words;
         if (command && !command(streamer, words)) {
             streamer->next = here;
-            return progressed || streamer->in_kernel;
+            return commands > 0 || streamer->in_kernel;
         }
     }
-    return progressed;
+    return commands > 0;
 }

@@ -140,7 +140,7 @@ struct streamer {
     uint64_t next, return_to; /* GPU addresses; `next` is 0 between batches */
     uint64_t instruction_base, argument_base;
     uint64_t time_ns, submitted_ns;
-    bool in_kernel, skips_jumps;
+    bool in_kernel, skips_jumps, has_scheduler;
     struct launch launch;
     uint32_t registers[1024];
 };
