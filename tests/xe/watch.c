@@ -62,6 +62,11 @@ static void note_if_pending(ze_event_handle_t event, const char *function) {
         xe_ledger("blocked", "\"function\": \"%s\", \"caller\": \"%s\"", function, find_caller());
 }
 
+/* An older driver does not tell, and is not watched for what depends on it. */
+static bool tells_counter_based(void) {
+    return real_event.pfnGetCounterBasedFlags;
+}
+
 static bool is_counter_based(ze_event_handle_t event) {
     ze_event_counter_based_flags_t flags = 0;
     return real_event.pfnGetCounterBasedFlags(event, &flags) != ZE_RESULT_SUCCESS || flags != 0;
@@ -102,6 +107,8 @@ ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t version, ze_command_l
 ze_result_t zeGetEventProcAddrTable(ze_api_version_t version, ze_event_dditable_t *table) {
     ze_result_t result = DRIVER(zeGetEventProcAddrTable)(version, table);
     real_event = *table;
+    if (!tells_counter_based())
+        return result;
     table->pfnQueryStatus = query_status;
     table->pfnQueryKernelTimestamp = query_timestamp;
     table->pfnHostSynchronize = synchronize;
