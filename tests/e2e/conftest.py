@@ -4,26 +4,44 @@ import pytest
 pytest.register_assert_rewrite("lab", "ledger")
 
 from lab import Lab  # noqa: E402 (it must be imported after the line above)
+from releases import lack_of, releases_for  # noqa: E402
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "threads: uses several threads, and must be clean under ThreadSanitizer")
     config.option.reportchars += "s"  # a skip is always announced, with its reason
-    # Legacy sysman has no energy for a tile under the flat hierarchy; test_older_drivers.py covers that.
-    config.option.deselect = [*(config.option.deselect or []), "tests/e2e/test_telemetry.py::"
-                              "test_each_tile_has_its_own_sensors[legacy-FLAT"]
+
+
+def pytest_generate_tests(metafunc):
+    older = releases_for(metafunc.module.__name__, metafunc.function.__name__)
+    if older and "release" in metafunc.fixturenames:
+        metafunc.parametrize("release", [None, *older], indirect=True, scope="module",
+                             ids=lambda release: f"driver {release or 'of today'}")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        release = getattr(item, "callspec", None) and item.callspec.params.get("release")
+        if release and (lack := lack_of(release, item.name)):
+            item.add_marker(pytest.mark.skip(lack))
+
+
+@pytest.fixture(scope="module")
+def release(request):
+    """The release of Intel's driver that the simulator stands for, or None for its default."""
+    return getattr(request, "param", None)
 
 
 @pytest.fixture
-def lab(tmp_path):
-    lab = Lab(tmp_path)
+def lab(tmp_path, release):
+    lab = Lab(tmp_path, release)
     yield lab
     lab.close()
 
 
 @pytest.fixture(scope="module")
-def module_lab(tmp_path_factory):
+def module_lab(tmp_path_factory, release):
     """For a recording that several tests of a module share."""
-    lab = Lab(tmp_path_factory.mktemp("module"))
+    lab = Lab(tmp_path_factory.mktemp("module"), release)
     yield lab
     lab.close()

@@ -1,6 +1,7 @@
 """Runs programs on a bed, with or without zeprof, and holds what each run left behind."""
 import contextlib
 import csv
+import dataclasses
 import io
 import json
 import os
@@ -100,8 +101,9 @@ class Lab:
     run(), record() and preload() wait for the command and check its `status`; with wait=False they return at
     once, and the test calls finish()."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, release=None):
         self.folder = folder
+        self.release = release
         self.runs = []
 
     def run(self, command, bed=None, **how):
@@ -137,6 +139,10 @@ class Lab:
 
     def _start(self, profiler, command, bed, trace, env=None, wait=True, **how):
         bed = bed or Simulator()
+        if self.release and not isinstance(bed, Simulator):
+            pytest.skip("only the simulator stands for older drivers")
+        if self.release:
+            bed = dataclasses.replace(bed, options=("--set", f"device.driver={self.release}", *bed.options))
         ledger = self._new_path("ledger")
         environment = bed.environment(ledger) | (env or {})
         run = Run(self, [*bed.outside(ledger), *profiler, *bed.inside(), *command], environment, trace, ledger)

@@ -8,7 +8,6 @@ from ledger import assert_report_matches_ledger
 from samples import Samples, script, warnings
 from test_telemetry import ALL_SENSORS, HOT, TELEMETRY, assert_energy_matches_ledger, sensors
 
-OLDER = ["24.26", "24.39", "25.18"]
 BRIEF = HOT.replace("150ms", "40ms")
 LEGACY = {"ZES_ENABLE_SYSMAN": 1}
 CARDS_OWN = {"card_power", "power_limit"}
@@ -124,8 +123,7 @@ def test_list_shows_every_tiles_sensors_though_the_shell_asks_for_legacy_mode(la
     ({}, False), ({"UR_L0_ENABLE_SYSMAN_ENV_DEFAULT": 0, "UR_L0_ENABLE_ZESINIT_DEFAULT": 1}, True),
 ], ids=["as it comes", "with the remedy"])
 def test_a_sycl_program_on_a_max_1550_has_sensors(lab, env, has_energy):
-    run = lab.record([sycl_program(), 1], Simulator("[device]\nexecute=false", tiles=2), TELEMETRY, status=None,
-                     env={"ONEAPI_DEVICE_SELECTOR": "level_zero:gpu"} | env)
+    run = lab.record([sycl_program("programs/sycl-features"), "eventless"], Simulator(tiles=2), TELEMETRY, env=env)
     found = sensors(Samples(run))
     assert {"frequency", "temperature", "card_power"} <= found and ("energy" in found) == has_energy
 

@@ -107,9 +107,11 @@ def test_the_systems_loader_gives_telemetry_though_it_may_lack_zesinit(lab):
     assert_energy_matches_ledger(run, Samples(run))
 
 
-@pytest.mark.parametrize("hierarchy, steps", [("FLAT", ["launch alpha 1", "device 1", "launch alpha 1"]),
-                                              ("COMPOSITE", ["launch alpha 1"])])
-@pytest.mark.parametrize("legacy", [{}, {"ZES_ENABLE_SYSMAN": 1}], ids=["zesInit", "legacy"])
+@pytest.mark.parametrize("hierarchy, steps, legacy", [
+    ("FLAT", ["launch alpha 1", "device 1", "launch alpha 1"], {}),
+    ("COMPOSITE", ["launch alpha 1"], {}),
+    ("COMPOSITE", ["launch alpha 1"], {"ZES_ENABLE_SYSMAN": 1}),
+], ids=["flat", "composite", "composite in legacy mode"])
 def test_each_tile_has_its_own_sensors(lab, hierarchy, steps, legacy):
     run = lab.record(script(*steps), Simulator(HOT.replace("150ms", "40ms"), tiles=2), TELEMETRY,
                      env={"ZE_FLAT_DEVICE_HIERARCHY": hierarchy} | legacy)
