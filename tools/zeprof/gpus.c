@@ -4,6 +4,7 @@
 #include "tracer/metrics/catalog.h"
 #include "tracer/metrics/probe.h"
 #include "tracer/telemetry/sysman.h"
+#include "tracer/ze/remedy.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -16,7 +17,8 @@ bool gpus_load(struct obstacle *obstacle) {
         return true;
     const char *why = dlerror();
     OBSTACLE_SAY(obstacle->cause, "Level Zero's loader is missing (%s)", why ? why : "libze_loader.so.1");
-    OBSTACLE_SAY(obstacle->remedy, "to get it: sudo apt install libze1");
+    OBSTACLE_SAY(obstacle->remedy, "to get it, unless the site has a module for it: %s",
+                 remedy_install(REMEDY_LOADER).text);
     return false;
 }
 
@@ -33,13 +35,15 @@ static void explain_denial(const char *node, struct obstacle *obstacle) {
     struct stat status;
     if (stat(node, &status) != 0) {
         OBSTACLE_SAY(obstacle->cause, "%s does not exist here, though the machine has the GPU", node);
-        OBSTACLE_SAY(obstacle->remedy, "to get it in a container: docker run --device /dev/dri ...");
+        OBSTACLE_SAY(obstacle->remedy, "to get it: ask the scheduler for a GPU, or give the container one: "
+                                       "docker run --device /dev/dri ...");
         return;
     }
     const struct group *owners = getgrgid(status.st_gid);
     OBSTACLE_SAY(obstacle->cause, "this user may not open %s", node);
-    OBSTACLE_SAY(obstacle->remedy, "to allow it: sudo usermod -aG %s $USER, then log in again",
-                 owners ? owners->gr_name : "render");
+    OBSTACLE_SAY(
+        obstacle->remedy, "to allow it: %s, then log in again",
+        remedy_as_root("usermod -aG %s %s", owners ? owners->gr_name : "render", g_get_user_name()).text);
 }
 
 bool gpus_are_out_of_reach(unsigned *count, struct obstacle *obstacle) {
@@ -79,7 +83,7 @@ bool gpus_discover(struct obstacle *obstacle) {
     } else {
         OBSTACLE_SAY(obstacle->cause, "no Level Zero driver takes this machine's GPU (%s)",
                      ze_result_name(result));
-        OBSTACLE_SAY(obstacle->remedy, "to get one, or a newer one: sudo apt install libze-intel-gpu1");
+        OBSTACLE_SAY(obstacle->remedy, "to get one, or a newer one: %s", remedy_install(REMEDY_DRIVER).text);
     }
     return false;
 }
@@ -98,7 +102,7 @@ bool gpus_can_trace(struct obstacle *obstacle) {
         return true;
     }
     OBSTACLE_SAY(obstacle->cause, "libze_tracing_layer.so.1 is missing, or does not fit the loader");
-    OBSTACLE_SAY(obstacle->remedy, "to get it: sudo apt install --reinstall libze1");
+    OBSTACLE_SAY(obstacle->remedy, "to get it: %s", remedy_install(REMEDY_LOADER_AGAIN).text);
     return false;
 }
 

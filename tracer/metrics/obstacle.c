@@ -1,6 +1,9 @@
 #include "tracer/metrics/obstacle.h"
 
 #include "tracer/metrics/stream_guard.h"
+#include "tracer/trace/log.h"
+#include "tracer/ze/machine.h"
+#include "tracer/ze/remedy.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,33 +14,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* What each kernel driver calls the setting that keeps counters from ordinary users. */
-static const struct paranoid_setting {
-    const char *driver, *name, *path;
-} settings[] = {
-    {"xe", "dev.xe.observation_paranoid", "/proc/sys/dev/xe/observation_paranoid"},
-    {"i915", "dev.i915.perf_stream_paranoid", "/proc/sys/dev/i915/perf_stream_paranoid"},
-};
+/* The headers of Linux before 5.8 lack it, and such a kernel leaves its bit clear. */
+#ifndef CAP_PERFMON
+#define CAP_PERFMON 38
+#endif
 
-static const struct paranoid_setting *setting_of(const struct ze_device *device) {
-    for (size_t i = 0; device->pci_address[0] && i < sizeof settings / sizeof *settings; i++) {
-        char path[64];
-        snprintf(path, sizeof path, "/sys/bus/pci/drivers/%s/%s", settings[i].driver, device->pci_address);
-        if (access(path, F_OK) == 0)
-            return &settings[i];
-    }
-    return NULL;
-}
-
-/* -1 if it cannot be read. */
-static long read_setting(const struct paranoid_setting *setting) {
-    char text[16];
-    FILE *file = setting ? fopen(setting->path, "re") : NULL;
-    if (!file)
-        return -1;
-    long value = fgets(text, sizeof text, file) ? strtol(text, NULL, 10) : -1;
-    fclose(file);
-    return value;
+static enum kernel_driver driver_of(const struct ze_device *device) {
+    return device->pci_address[0] ? machine_kernel_driver(device->pci_address) : KERNEL_DRIVER_UNKNOWN;
 }
 
 static bool may_monitor(void) {
@@ -48,25 +31,29 @@ static bool may_monitor(void) {
             (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN)));
 }
 
-static void advise_permission(const struct ze_device *device, struct obstacle *obstacle) {
-    const struct paranoid_setting *setting = setting_of(device);
-    if (!setting)
-        OBSTACLE_SAY(obstacle->remedy, "to allow them: sudo sysctl %s=0 (on i915: %s=0)", settings[0].name,
-                     settings[1].name);
-    else if (read_setting(setting) == 0)
+static void advise_permission(enum kernel_driver driver, struct obstacle *obstacle) {
+    const struct kernel_driver_facts *facts = machine_kernel_driver_facts(driver);
+    if (!facts)
+        OBSTACLE_SAY(obstacle->remedy, "to allow them: %s",
+                     remedy_as_root("sysctl %s=0 (on i915: %s=0)",
+                                    machine_kernel_driver_facts(KERNEL_DRIVER_XE)->paranoid_setting,
+                                    machine_kernel_driver_facts(KERNEL_DRIVER_I915)->paranoid_setting)
+                         .text);
+    else if (machine_read_paranoid(driver) == 0)
         OBSTACLE_SAY(obstacle->remedy, "%s is 0 already; a container or security module may stand in the way",
-                     setting->name);
+                     facts->paranoid_setting);
     else
-        OBSTACLE_SAY(obstacle->remedy, "to allow them: sudo sysctl %s=0", setting->name);
+        OBSTACLE_SAY(obstacle->remedy, "to allow them: %s",
+                     remedy_as_root("sysctl %s=0", facts->paranoid_setting).text);
 }
 
 bool obstacle_paranoid(const struct ze_device *device, struct obstacle *obstacle) {
-    const struct paranoid_setting *setting = setting_of(device);
-    const long value = read_setting(setting);
+    const enum kernel_driver driver = driver_of(device);
+    const long value = machine_read_paranoid(driver);
     if (value <= 0 || may_monitor())
         return false;
-    OBSTACLE_SAY(obstacle->cause, "%s is %ld", setting->name, value);
-    advise_permission(device, obstacle);
+    OBSTACLE_SAY(obstacle->cause, "%s is %ld", machine_kernel_driver_facts(driver)->paranoid_setting, value);
+    advise_permission(driver, obstacle);
     return true;
 }
 
@@ -74,6 +61,8 @@ static bool loads(const char *library) {
     void *handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
     if (handle)
         dlclose(handle);
+    else
+        TRACE_LOG("cannot load %s", dlerror());
     return handle;
 }
 
@@ -85,28 +74,34 @@ bool obstacle_libraries(struct obstacle *obstacle) {
                  discovery ? "library libigdml.so.1 is"
                  : library ? "library libigdmd.so.1 is"
                            : "libraries libigdmd.so.1 and libigdml.so.1 are");
-    OBSTACLE_SAY(obstacle->remedy,
-                 "to get them, from Intel's repository: sudo apt install intel-metrics-discovery "
-                 "intel-metrics-library");
+    OBSTACLE_SAY(obstacle->remedy, "to get them from Intel's repository: %s",
+                 remedy_install(REMEDY_METRICS_LIBRARIES).text);
     return true;
 }
 
-static struct obstacle held_by_stranger(void) {
+static struct obstacle held_by_stranger(enum kernel_driver driver) {
+    const struct kernel_driver_facts *facts = machine_kernel_driver_facts(driver);
     struct obstacle obstacle;
     OBSTACLE_SAY(obstacle.cause, "another process holds them");
-    OBSTACLE_SAY(obstacle.remedy,
-                 "to free them: end the other profiler or monitor (VTune, unitrace, gputop); to find it: "
-                 "sudo lsof | grep -E 'xe_oa|i915_perf|eu_stall'");
+    OBSTACLE_SAY(
+        obstacle.remedy,
+        "to free them: end the other profiler or monitor (VTune, unitrace, gputop); to find it: %s",
+        remedy_as_root("lsof | grep -E '%s'", facts ? facts->stream_files : "xe_oa|i915_perf|eu_stall").text);
     return obstacle;
 }
 
-static struct obstacle driver_failure(enum obstacle_step step, ze_result_t result) {
+static struct obstacle driver_failure(enum kernel_driver driver, enum obstacle_step step,
+                                      ze_result_t result) {
     struct obstacle obstacle;
     if (step == OBSTACLE_LISTING_STALLS) {
         OBSTACLE_SAY(obstacle.cause, "the driver offers no stall sampling");
-        OBSTACLE_SAY(obstacle.remedy,
-                     "it needs a Max GPU, or Xe2 or later, with the xe driver of Linux 6.15 or Intel's "
-                     "own i915");
+        OBSTACLE_SAY(obstacle.remedy, "%s",
+                     driver == KERNEL_DRIVER_I915
+                         ? "on i915 it needs a Max GPU, and Intel's own build of i915 in place of Linux's"
+                     : driver == KERNEL_DRIVER_XE
+                         ? "on xe it needs a Max GPU, or Xe2 or later, and Linux 6.15"
+                         : "it needs a Max GPU, or Xe2 or later, with the xe driver of Linux 6.15 or Intel's "
+                           "own i915");
         return obstacle;
     }
     if (result == ZE_RESULT_SUCCESS)
@@ -124,6 +119,8 @@ static struct obstacle driver_failure(enum obstacle_step step, ze_result_t resul
 
 struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_step step, ze_result_t result,
                                  int kernel_error) {
+    TRACE_LOG("device %u has no counters: step %d gave %s, errno %d", device->id, step,
+              ze_result_name(result), kernel_error);
     struct obstacle obstacle;
     if (step == OBSTACLE_ENABLING && result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) {
         OBSTACLE_SAY(obstacle.cause, "its driver cannot enable metrics at run time");
@@ -135,15 +132,16 @@ struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_s
         return obstacle;
     if (kernel_error == EACCES || kernel_error == EPERM) {
         OBSTACLE_SAY(obstacle.cause, "the kernel denies permission");
-        advise_permission(device, &obstacle);
+        advise_permission(driver_of(device), &obstacle);
         return obstacle;
     }
     if (step == OBSTACLE_LISTING_STALLS && stream_guard_gave_up())
-        return held_by_stranger();
+        return held_by_stranger(driver_of(device));
     const bool sourceless = result == ZE_RESULT_SUCCESS || result == ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE;
     if (step <= OBSTACLE_LISTING && sourceless && obstacle_libraries(&obstacle))
         return obstacle;
-    return kernel_error == EBUSY ? held_by_stranger() : driver_failure(step, result);
+    return kernel_error == EBUSY ? held_by_stranger(driver_of(device))
+                                 : driver_failure(driver_of(device), step, result);
 }
 
 struct obstacle obstacle_lost_election(const struct election *election) {

@@ -1,6 +1,7 @@
 #include "tracer/telemetry/guardian.h"
 
 #include "tracer/telemetry/sysman.h"
+#include "tracer/ze/remedy.h"
 #include "tracer/ze/tile_lock.h"
 
 #include <dirent.h>
@@ -51,8 +52,10 @@ __attribute__((format(printf, 2, 3))) static bool fail(struct guardian *guardian
 }
 
 static bool refuse(struct guardian *guardian, const char *name, ze_result_t result) {
-    return fail(guardian, "cannot lock the clock of %s: %s.\n  to lock it: run zeprof with sudo -E", name,
-                sysman_reason(result));
+    return fail(guardian, "cannot lock the clock of %s: %s.\n  to lock it: %s", name, sysman_reason(result),
+                remedy_may_become_root()
+                    ? "run zeprof with sudo -E"
+                    : "ask an administrator to fix the GPU's clock, and leave out --lock-clock");
 }
 
 static bool lock_byte(const struct clock *clock, int command, short type, enum lock_byte byte) {

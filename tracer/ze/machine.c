@@ -8,9 +8,9 @@
 
 static const struct kernel_driver_facts drivers[] = {
     [KERNEL_DRIVER_XE] = {"xe", "dev.xe.observation_paranoid", "/proc/sys/dev/xe/observation_paranoid",
-                          "xe_oa|xe_eu_stall"},
+                          "xe_oa|eu_stall"},
     [KERNEL_DRIVER_I915] = {"i915", "dev.i915.perf_stream_paranoid",
-                            "/proc/sys/dev/i915/perf_stream_paranoid", "i915_perf|i915_eu_stall"},
+                            "/proc/sys/dev/i915/perf_stream_paranoid", "i915_perf|eu_stall"},
 };
 
 const struct kernel_driver_facts *machine_kernel_driver_facts(enum kernel_driver driver) {

@@ -4,7 +4,6 @@
 
 #include <grp.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,7 +31,6 @@ static const struct software_packages {
                                   {"intel-metrics-discovery intel-metrics-library",
                                    "intel-metrics-discovery intel-metrics-library",
                                    "intel-metrics-discovery intel-metrics-library"}},
-    [REMEDY_DISASSEMBLER] = {"Intel's graphics compiler", {"libigc2", "intel-igc-core", "libigc2"}},
 };
 
 static bool has_word(const char *words, const char *word) {
@@ -45,7 +43,7 @@ static bool has_word(const char *words, const char *word) {
 
 /* The file is read directly, because getgrnam() would load the site's name services into the program. */
 static bool may_use_sudo(void) {
-    FILE *groups = access("/usr/bin/sudo", X_OK) == 0 ? fopen("/etc/group", "re") : NULL;
+    FILE *groups = fopen("/etc/group", "re");
     if (!groups)
         return false;
     bool is_member = false;
@@ -55,6 +53,10 @@ static bool may_use_sudo(void) {
             is_member |= getegid() == group.gr_gid || group_member(group.gr_gid);
     fclose(groups);
     return is_member;
+}
+
+bool remedy_may_become_root(void) {
+    return geteuid() == 0 || may_use_sudo();
 }
 
 struct remedy remedy_as_root(const char *format, ...) {
@@ -88,7 +90,6 @@ struct remedy remedy_install(enum remedy_software software) {
                               packages[software].names[index]);
     struct remedy remedy;
     snprintf(remedy.text, sizeof remedy.text, "%sinstall %s",
-             geteuid() == 0 || may_use_sudo() ? "" : "ask an administrator to ",
-             packages[software].description);
+             remedy_may_become_root() ? "" : "ask an administrator to ", packages[software].description);
     return remedy;
 }
