@@ -1,1 +1,1 @@
-executable('named-kernels', 'named_kernels.c', dependencies: [program_dep, dependency('dl')])
+executable('named-kernels', 'named_kernels.c', dependencies: [program_dep, dl])
