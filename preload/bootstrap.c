@@ -1,6 +1,7 @@
 #include "preload/bootstrap.h"
 
 #include "preload/rivals.h"
+#include "tracer/run/clues.h"
 #include "tracer/run/run.h"
 
 #include <dlfcn.h>
@@ -39,6 +40,9 @@ BEFORE_SANITIZERS lookup_function *bootstrap_route_lookup(void *handle, const ch
         return interpose_real_dlsym();
     if (interpose_is_named(name, "zelGetTracerApiProcAddrTable"))
         attach(handle);
+    /* An OpenCL loader asks each of its drivers for this function. */
+    if (interpose_is_named(name, "clGetExtensionFunctionAddress"))
+        clues_note_opencl();
     return rivals_route_lookup(name);
 }
 

@@ -1,6 +1,7 @@
 /* Saves the recording before the process becomes another program. Inside libc these functions do not call
  * each other through their exported names, so each one is needed. */
 #include "preload/interpose.h"
+#include "tracer/run/clues.h"
 #include "tracer/run/run.h"
 
 #include <alloca.h>
@@ -30,21 +31,21 @@ static bool may_run(const char *path) {
     return access(path, X_OK) == 0 || geteuid() != getuid();
 }
 
-/* Without a PATH, libc has a list of its own. */
-static bool may_find(const char *file) {
+/* The path of the program, which may be in `path`, or NULL if there is none. Without a PATH, libc has a list
+ * of its own, and the result is `file`. */
+static const char *find_program(const char *file, char path[PATH_MAX]) {
     const char *folder = getenv("PATH");
     if (strchr(file, '/') || !folder)
-        return !strchr(file, '/') || may_run(file);
+        return !strchr(file, '/') || may_run(file) ? file : NULL;
     for (size_t length;; folder += length + 1) {
-        char path[PATH_MAX];
         length = strcspn(folder, ":");
-        if (length + 1 + strlen(file) < sizeof path) {
+        if (length + 1 + strlen(file) < PATH_MAX) {
             stpcpy(stpcpy(mempcpy(path, folder, length), length ? "/" : ""), file);
             if (may_run(path))
-                return true;
+                return path;
         }
         if (!folder[length])
-            return false;
+            return NULL;
     }
 }
 
@@ -52,13 +53,17 @@ static int replace(const char *path, char *const argv[], char *const envp[]) {
     /* Shells and Python try each folder of the PATH in turn, and saving takes milliseconds. */
     if (!may_run(path))
         return next_execve()(path, argv, envp);
+    clues_note_exec(path, envp);
     run_before_exec();
     return failed(next_execve()(path, argv, envp));
 }
 
 static int search_and_replace(const char *file, char *const argv[], char *const envp[]) {
-    if (!may_find(file))
+    char room[PATH_MAX];
+    const char *path = find_program(file, room);
+    if (!path)
         return next_execvpe()(file, argv, envp);
+    clues_note_exec(path, envp);
     run_before_exec();
     return failed(next_execvpe()(file, argv, envp));
 }

@@ -104,7 +104,8 @@ static const char *why_no_kernel(const struct analysis *analysis) {
     if (analysis->summary.paused_ns && analysis->summary.paused_ns != TRACE_UNKNOWN)
         return "No kernel was recorded. Launches during a pause, as under --delay or --start-paused, are "
                "left out.";
-    return "No kernel was launched.";
+    return "No kernel was launched through Level Zero. A SYCL program may have chosen an OpenCL device.\n"
+           "To make it use Level Zero: export ONEAPI_DEVICE_SELECTOR=level_zero:gpu";
 }
 
 void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top) {

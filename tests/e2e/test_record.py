@@ -39,7 +39,7 @@ def test_short_form_prints_the_report_on_stderr(lab):
 
 def test_program_that_never_uses_level_zero_is_told_so_and_leaves_nothing(lab):
     run = lab.run(zeprof("record", "--", "/bin/true"))
-    assert run.messages == ["zeprof: nothing used Level Zero, so there is no trace"]
+    assert run.messages[0] == "zeprof: nothing used Level Zero, so there is no trace"
     assert traces_in(lab.folder) == []
 
 

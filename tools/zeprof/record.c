@@ -4,7 +4,7 @@
 #include "report/views/text.h"
 #include "tools/zeprof/child.h"
 #include "tools/zeprof/cli.h"
-#include "tools/zeprof/gpus.h"
+#include "tools/zeprof/empty_run.h"
 #include "tools/zeprof/unitrace.h"
 #include "tracer/metrics/probe.h"
 #include "tracer/run/control.h"
@@ -12,6 +12,7 @@
 #include "tracer/run/environment.h"
 #include "tracer/run/parse.h"
 #include "tracer/telemetry/clock_lock.h"
+#include "tracer/trace/log.h"
 #include "tracer/trace/recover.h"
 
 #include <errno.h>
@@ -30,6 +31,7 @@ struct session {
     struct run_ticket ticket;
     struct claim claim;
     struct child child;
+    struct clue_box clues;
     const char *library;
     size_t earlier_traces; /* of other passes */
     bool has_moved;        /* the directory was renamed during the run */
@@ -150,6 +152,8 @@ static bool claim_directory(struct session *session) {
                                     .origin = ticket->origin,
                                     .rank = &session->rank};
     bool is_claimed = directory_claim(&request, &session->claim);
+    TRACE_LOG("%s %s, pass %d. %s", is_claimed ? "claimed" : "could not claim", session->claim.path,
+              (int)session->claim.pass, session->claim.problem);
     if (*session->claim.problem)
         cli_say("%s%s", !is_claimed && session->claim.is_under_way ? "the program runs unprofiled: " : "",
                 session->claim.problem);
@@ -171,8 +175,10 @@ static int run_left_out(struct session *session) {
 
 static void prepare_for_queries(const struct settings *settings) {
     if (settings->collect & TRACE_FEATURE_QUERY && !settings->runtime_enable_only &&
-        !g_getenv("ZET_ENABLE_METRICS") && probe_metrics_variable())
+        !g_getenv("ZET_ENABLE_METRICS") && probe_metrics_variable()) {
+        TRACE_LOG("setting ZET_ENABLE_METRICS=1, because a trial showed that queries need it");
         g_setenv("ZET_ENABLE_METRICS", "1", true);
+    }
 }
 
 /* The trace as the user would type it. */
@@ -212,7 +218,10 @@ static int run_program(struct session *session) {
         return EXIT_RECORDER_FAILED;
     }
     int directory = open(session->claim.path, O_PATH | O_CLOEXEC);
+    session->clues = empty_run_watch(session->ticket.origin, session->argv[0]);
     int status = child_run(session->argv, hand_down_run, session, &session->child);
+    TRACE_LOG("the program, process %d, ended with wait status 0x%x", session->child.pid,
+              session->child.wait_status);
     if (mhz && !clock_lock_release(&clock, error, sizeof error))
         cli_say("%s", error);
     trace_recover_rings(session->child.pid, session->child.wait_status);
@@ -238,11 +247,7 @@ static void say_nothing_was_recorded(const struct session *session) {
                 session->survivor, session->claim.path);
         return;
     }
-    struct obstacle obstacle;
-    if (gpus_probe_obstacle(&obstacle))
-        cli_say("nothing used Level Zero, and nothing could: %s.\n  %s", obstacle.cause, obstacle.remedy);
-    else
-        cli_say("nothing used Level Zero, so there is no trace");
+    empty_run_explain(&session->clues);
 }
 
 static void point_to_trace(const struct session *session, const char *name) {
@@ -264,6 +269,8 @@ static unsigned present(const struct session *session) {
         say_nothing_was_recorded(session);
         return 0;
     }
+    if (!directory_count_traces(session->claim.path))
+        empty_run_show_clues(&session->clues);
     g_autofree char *name = trace_name(session);
     bool prints_report = seems_alone && session->prints_report;
     unsigned features = prints_report ? (unsigned)report_default(stderr, name) : 0;

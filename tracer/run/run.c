@@ -6,6 +6,7 @@
 #include "tracer/metrics/metrics.h"
 #include "tracer/run/admission.h"
 #include "tracer/run/background.h"
+#include "tracer/run/clues.h"
 #include "tracer/run/control.h"
 #include "tracer/run/directory.h"
 #include "tracer/run/dispatch.h"
@@ -265,6 +266,8 @@ void run_prepare(const char *library) {
     bool inherited = environment_read_ticket(&own);
     if (!inherited)
         environment_new_ticket(&own, program_invocation_short_name);
+    if (own.pass != ENVIRONMENT_UNCLAIMED)
+        clues_address_to(own.origin);
     environment_export(inherited ? NULL : &own, library);
 }
 
