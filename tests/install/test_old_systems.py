@@ -1,4 +1,5 @@
 """The portable archive, and a build from the source archive with the oldest tools, on glibc 2.28 itself."""
+import functools
 import os
 import re
 import shutil
@@ -68,11 +69,12 @@ def test_every_symbol_of_the_portable_archive_is_found_on_glibc_2_28(portable, p
     for path in binaries(portable):
         listing = sh(INSIDE + 'inside /lib64/ld-linux-x86-64.so.2 --list "/$path" 2>&1', place, root=place / "bare",
                      path=path.relative_to(place / "bare"))
-        libraries = [place / "bare" / name[1:] for name in re.findall(r"(/.*) \(0x", listing)]
+        libraries = [(place / "bare" / name[1:]).resolve() for name in re.findall(r"(/.*) \(0x", listing)]
         defined = {name for library in libraries for name in symbols(library, "--defined-only")}
         assert symbols(path, "--undefined-only") - defined == set(), path
 
 
+@functools.cache
 def symbols(path, which):
     """Without those that are weak and undefined."""
     return set(re.findall(r" [^wv ] ([^@\s]+)", sh(f'nm --dynamic {which} "$path"', "/", path=path)))
