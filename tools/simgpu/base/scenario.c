@@ -27,6 +27,10 @@ static const struct card_settings default_card = {
                 .library = true,
                 .stalls = true,
                 .permission = true,
+                .query_counts_everything = true,
+                .config_ns = 500000,
+                .query_open_ns = 10000000,
+                .query_timer_ns = 3495253333,
                 .max_notify_reports = UINT32_MAX},
     .sysman = {.idle_power_w = -1, .energy_start_j = 1000},
 };

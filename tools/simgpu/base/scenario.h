@@ -61,7 +61,8 @@ struct card_settings {
     bool overlap, ddi_handles, execute, compile, instant;
     struct {
         uint32_t enable_function, max_notify_reports, overflow_every, context_switch_every;
-        uint32_t query_error_every, query_lost_every;
+        uint32_t query_error_every, query_lost_every, query_late_every;
+        int64_t config_ns, query_open_ns, query_slack_ns, query_timer_ns;
         bool library, stalls, permission, held, enumeration_fails, endless, query_counts_everything;
     } metrics;
     struct {
@@ -86,6 +87,7 @@ struct stall_sites {
 
 struct kernel_settings {
     int64_t duration_ns, duration_per_group_ns;
+    uint32_t warm_up_launches, warm_up_items;
     double noise_percent, power_w, read_gbps, write_gbps, read_peak_percent, write_peak_percent;
     uint32_t simd, registers, slm_bytes, spill_bytes, private_bytes, code_bytes, frequency_mhz;
     uint32_t throttle; /* zes_freq_throttle_reason_flags_t */

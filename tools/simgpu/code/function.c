@@ -127,5 +127,10 @@ void function_free(struct function *function) {
 }
 
 const struct variant *function_next_variant(struct function *function) {
-    return &function->variants[(*function->launches)++ % function->settings->len];
+    const struct kernel_settings *first = function->variants->settings;
+    uint64_t launch = (*function->launches)++, count = function->settings->len,
+             cold = MIN(first->warm_up_items, count - 1);
+    if (cold && launch < first->warm_up_launches)
+        return &function->variants[launch % cold];
+    return &function->variants[cold + (launch - (cold ? first->warm_up_launches : 0)) % (count - cold)];
 }

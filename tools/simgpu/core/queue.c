@@ -2,6 +2,7 @@
 #include "tools/simgpu/base/machine.h"
 #include "tools/simgpu/code/kernel.h"
 #include "tools/simgpu/core/list.h"
+#include "tools/simgpu/metrics/metrics.h"
 
 struct fence {
     struct object object;
@@ -115,6 +116,7 @@ ze_result_t zeCommandQueueExecuteCommandLists(ze_command_queue_handle_t hCommand
     SUBMITTING(queue, hCommandQueue);
     ENTER_HOT();
     FIND(queue, hCommandQueue);
+    metrics_configure(queue->device);
     TRY(execute(queue, numCommandLists, phCommandLists, hFence));
     if (queue->desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS)
         return queue_wait(queue, queue->flushed, UINT64_MAX);

@@ -52,6 +52,15 @@ void unit_note(const struct device *device, const char *action, const char *key,
                            device_ledger_tile(device), key, value, "time_ns", clock_now_ns()));
 }
 
+void metrics_configure(const struct device *device) {
+    for (uint32_t tile = 0; tile < device->tile_count; tile++) {
+        if (!unit_of(device, tile)->configures)
+            continue;
+        LOCK();
+        call_sleep(device->card->settings->metrics.config_ns);
+    }
+}
+
 void metrics_after_fork(void) {
     for (size_t tile = 0; tile < G_N_ELEMENTS(units); tile++)
         units[tile].sources[STREAM_COUNTERS].holds_fd = units[tile].sources[STREAM_STALLS].holds_fd = false;
@@ -133,6 +142,8 @@ static void activate_tile(const struct device *device, uint32_t tile, struct gro
         if (held->tap && source == STREAM_COUNTERS && part != held->active)
             complain("the group of an open streamer is deactivated");
         held->active = part;
+        if (source == STREAM_COUNTERS)
+            unit_of(device, tile)->configures = part && part->sampling == SAMPLING_QUERY;
         unit_let_go(device, tile, source);
     }
 }

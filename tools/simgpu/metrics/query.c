@@ -1,12 +1,19 @@
 /* Metric queries. A query's slot is filled when its End executes. */
 #include "tools/simgpu/base/ledger.h"
 #include "tools/simgpu/core/list.h"
+#include "tools/simgpu/metrics/metrics.h"
 #include "tools/simgpu/metrics/report.h"
+
+#include <errno.h>
 
 /* How long Begin and End each stall the command streamer. */
 enum {
-    STALL_NS = 3000
+    STALL_NS = 3000,
+    LATE_NS = 4000000, /* of a host thread that is delayed before an End */
 };
+
+/* What the metrics library adds to GpuTime when it takes the wrong reports out of the ring. */
+#define WRONG_REPORTS_NS 960.8e9
 
 enum slot_state {
     SLOT_UNUSED,
@@ -23,6 +30,8 @@ struct slot {
     int64_t begin_ns;
     size_t first_kernel;
     bool was_active;
+    /* When its result was first read, if no Begin has been appended since; else 0. */
+    _Atomic int64_t first_read_ns;
 };
 
 struct query_pool {
@@ -61,16 +70,22 @@ static void add_pools(const struct device *device, int change) {
 }
 
 /* On a card of two tiles Intel's driver does not notice the tiles' streamers. */
-static ze_result_t claim(const struct device *device, bool *is_blind) {
+static ze_result_t claim(const struct device *device, bool *is_blind, int64_t *opening_ns) {
     for (uint32_t tile = 0; tile < device->tile_count; tile++) {
-        const struct unit *unit = unit_of(device, tile);
+        struct unit *unit = unit_of(device, tile);
         *is_blind |= unit->sources[STREAM_COUNTERS].tap != NULL;
         if (*is_blind && device->tile_count == 1)
             return ZE_RESULT_ERROR_NOT_AVAILABLE;
         bool is_worn = device->card->settings->broken.handover && unit->closed_streamers >= 2;
+        bool opens = !unit->sources[STREAM_COUNTERS].holds_fd;
         if (is_worn || !unit_hold(device, tile, STREAM_COUNTERS)) {
             add_pools(device, 0);
+            errno = ENOENT; /* the metrics library overwrites the kernel's reason */
             return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+        }
+        if (opens) {
+            unit->query_stream_ns = clock_now_ns();
+            *opening_ns += device->card->settings->metrics.query_open_ns;
         }
     }
     if (*is_blind)
@@ -91,7 +106,8 @@ ze_result_t zetMetricQueryPoolCreate(zet_context_handle_t hContext, zet_device_h
     if (group->sampling != SAMPLING_QUERY || group->device != device || desc->count == 0)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     bool is_blind = false;
-    TRY(claim(device, &is_blind));
+    int64_t opening_ns = 0;
+    TRY(claim(device, &is_blind, &opening_ns));
     struct query_pool *pool = object_create(&query_pool_type);
     pool->group = group;
     pool->context = object_ref(context);
@@ -101,6 +117,7 @@ ze_result_t zetMetricQueryPoolCreate(zet_context_handle_t hContext, zet_device_h
     add_pools(device, 1);
     unit_note(device, "pool", "group", json_string(group->name));
     *phMetricQueryPool = (void *)pool;
+    call_sleep(opening_ns);
     return ZE_RESULT_SUCCESS;
 }
 
@@ -165,12 +182,22 @@ static void begin(struct job *job) {
     slot->begin_ns = job->end_ns;
     slot->first_kernel = json_array_size(queue->measured_names);
     slot->was_active = is_active(query->pool->group);
-    if (!slot->was_active)
+    /* A regular list may outlive the activation, and its query then gives nothing. */
+    if (!slot->was_active && job->command->value)
         complain("the device executes a query whose group is not active");
     queue->open_queries++;
 }
 
-/* By default a query holds its own kernels and nothing else, so that its values are those of the ledger. */
+/* A replayed query goes wrong for good once the stream's timer has put a report into the ring. */
+static bool takes_wrong_reports(const struct query *query, int64_t now_ns) {
+    const struct device *device = query->pool->group->device;
+    int64_t opened_ns = unit_of(device, 0)->query_stream_ns, read_ns = query->slot->first_read_ns,
+            period_ns = device->card->settings->metrics.query_timer_ns;
+    return read_ns && (now_ns - opened_ns) / period_ns > (read_ns - opened_ns) / period_ns;
+}
+
+/* A query counts all that its tile does between Begin and End. A scenario can restrict it to its own kernels,
+ * so that its values are those of the ledger on a busy host too. */
 static void measure(const struct job *job, const struct query *query, uint32_t tile) {
     const struct group *group = query->pool->group;
     const struct queue *queue = job->queue;
@@ -178,9 +205,11 @@ static void measure(const struct job *job, const struct query *query, uint32_t t
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct activity));
     g_autoptr(GArray) loads = g_array_new(false, false, sizeof(struct load));
     int64_t from_ns = 0, to_ns = NEVER, duration_ns = 0;
-    if (group->device->card->settings->metrics.query_counts_everything) {
-        machine_history(device_tile(group->device, tile), from_ns = slot->begin_ns, to_ns = job->start_ns,
-                        found);
+    const struct card_settings *settings = group->device->card->settings;
+    if (settings->metrics.query_counts_everything) {
+        from_ns = slot->begin_ns - settings->metrics.query_slack_ns;
+        to_ns = job->start_ns + settings->metrics.query_slack_ns;
+        machine_history(device_tile(group->device, tile), from_ns, to_ns, found);
     } else {
         uint32_t tile_count = queue->device->tile_count;
         for (size_t i = slot->first_kernel * tile_count + tile % tile_count; i < queue->measured->len;
@@ -195,15 +224,19 @@ static void measure(const struct job *job, const struct query *query, uint32_t t
     slot->reports[tile] = (struct report){0};
     report_stamp(&slot->reports[tile], group->parts[tile], slot->begin_ns);
     report_add(&slot->reports[tile], loads,
-               from_ns || !found->len ? job->start_ns - slot->begin_ns : duration_ns);
+               from_ns      ? to_ns - from_ns
+               : found->len ? duration_ns
+                            : job->start_ns - slot->begin_ns);
+    if (takes_wrong_reports(query, job->start_ns))
+        slot->reports[tile].time_ns += WRONG_REPORTS_NS;
 }
 
 static bool is_nth(uint64_t number, uint32_t every) {
     return every && number % every == 0;
 }
 
-/* Without ZET_ENABLE_METRICS an immediate list has a second command stream for work that waits. Switching to
- * it skips the Begin, which nothing has flushed. */
+/* Without ZET_ENABLE_METRICS a Max GPU's immediate list has a second command stream for work that waits.
+ * Switching to it skips the Begin, which nothing has flushed. */
 static bool gets_lost(const struct job *job, const struct query *query, uint64_t number) {
     const struct device *device = query->pool->group->device;
     const struct queue *queue = job->queue;
@@ -211,7 +244,8 @@ static bool gets_lost(const struct job *job, const struct query *query, uint64_t
     return query->pool->is_blind || !query->slot->was_active ||
            is_nth(number, device->card->settings->metrics.query_lost_every) ||
            (on_immediate_list && device->card->settings->broken.immediate_queries) ||
-           (on_immediate_list && queue->waited_in_query && !unit_of(device, 0)->by_variable);
+           (on_immediate_list && queue->waited_in_query && !device->card->product->xe2 &&
+            !unit_of(device, 0)->by_variable);
 }
 
 static void write_query(const struct job *job, const struct query *query, uint32_t tile, bool delivered) {
@@ -273,6 +307,15 @@ static ze_result_t append_query(zet_command_list_handle_t list_handle, zet_metri
         complain("a query is appended to a list of another device");
     if (list->context != query_pool->context)
         complain("a query is appended to a list of another context");
+    const struct card_settings *settings = list->device->card->settings;
+    if (state == SLOT_BEGUN) {
+        query->slot->first_read_ns = 0;
+        if (list->queue)
+            metrics_configure(list->device);
+    } else if (list->queue && !sim.instant &&
+               is_nth(++unit_of(list->device, 0)->ends, settings->metrics.query_late_every)) {
+        call_sleep(LATE_NS);
+    }
     atomic_store_explicit(&query->slot->state, state, memory_order_relaxed);
     struct command command = {
         .type = type, .objects = (void *[]){query}, .object_count = 1, .value = list->queue != NULL};
@@ -322,6 +365,8 @@ ze_result_t zetMetricQueryGetData(zet_metric_query_handle_t hMetricQuery, size_t
         return ZE_RESULT_SUCCESS;
     if (state != SLOT_READY || !is_active(query_pool->group) || *pRawDataSize < header_bytes + report_bytes)
         return ZE_RESULT_ERROR_UNKNOWN;
+    if (!query->slot->first_read_ns && !sim.instant)
+        query->slot->first_read_ns = clock_now_ns();
     memcpy(pRawData, &header, header_bytes);
     memcpy(pRawData + header_bytes, query->slot->reports, report_bytes);
     if (tile_count > 1)

@@ -90,6 +90,8 @@ ze_result_t zetMetricStreamerOpen(zet_context_handle_t hContext, zet_device_hand
             return result;
         }
     }
+    if (group->source == STREAM_COUNTERS)
+        call_sleep(device->card->settings->metrics.config_ns * device->tile_count);
     struct streamer *streamer = object_create(&streamer_type);
     streamer->device = device;
     streamer->source = group->source;

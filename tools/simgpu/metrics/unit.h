@@ -40,7 +40,9 @@ struct unit {
         bool holds_fd;
     } sources[2];
     uint32_t pools, closed_streamers;
-    uint64_t queries;
+    uint64_t queries, ends;
+    int64_t query_stream_ns; /* when the stream for queries was opened */
+    atomic_bool configures;  /* a group is active for queries */
 };
 
 extern const struct object_type group_type;
