@@ -173,9 +173,10 @@ static int run_left_out(struct session *session) {
     return child_become(session->argv);
 }
 
-static void prepare_for_queries(const struct settings *settings) {
-    if (settings->collect & TRACE_FEATURE_QUERY && !settings->runtime_enable_only &&
-        !g_getenv("ZET_ENABLE_METRICS") && probe_metrics_variable()) {
+static void prepare_for_counters(const struct settings *settings) {
+    const unsigned counters = TRACE_FEATURE_QUERY | TRACE_FEATURE_STREAM | TRACE_FEATURE_STALLS;
+    if (settings->collect & counters && !settings->runtime_enable_only && !g_getenv("ZET_ENABLE_METRICS") &&
+        probe_needs_metrics_variable()) {
         TRACE_LOG("setting ZET_ENABLE_METRICS=1, because a trial showed that queries need it");
         g_setenv("ZET_ENABLE_METRICS", "1", true);
     }
@@ -212,7 +213,7 @@ static int run_program(struct session *session) {
     struct clock_lock clock;
     char error[1024];
     uint64_t mhz = session->settings.lock_clock_mhz;
-    prepare_for_queries(&session->settings);
+    prepare_for_counters(&session->settings);
     if (mhz && !clock_lock_acquire(&clock, mhz, error, sizeof error)) {
         cli_say("%s", error);
         return EXIT_RECORDER_FAILED;

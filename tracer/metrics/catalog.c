@@ -27,6 +27,11 @@ bool catalog_enabled_by_variable(void) {
     return value && strcmp(value, "1") == 0;
 }
 
+bool catalog_can_enable(const struct ze_device *device) {
+    return ze_extension(device->driver, "zetIntelDeviceEnableMetricsExp") ||
+           ze_extension(device->driver, "zetDeviceEnableMetricsExp");
+}
+
 ze_result_t catalog_enable(const struct ze_device *device) {
     stream_guard_begin();
     ze_result_t result = call_switch(device, "zetIntelDeviceEnableMetricsExp", "zetDeviceEnableMetricsExp",

@@ -20,6 +20,8 @@ struct catalog {
 /* Covers the tiles of a composite root too. UNSUPPORTED_FEATURE if the driver has no function for it.
  * After a failure, errno is what the kernel told the driver, if anything. */
 ze_result_t catalog_enable(const struct ze_device *device);
+/* Whether the driver has a function for that. */
+bool catalog_can_enable(const struct ze_device *device);
 /* Refused while groups are active. */
 ze_result_t catalog_disable(const struct ze_device *device);
 /* Whether ZET_ENABLE_METRICS asks the driver to enable every device as it starts. */

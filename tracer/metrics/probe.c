@@ -67,6 +67,20 @@ static bool starts_with_variable(void *unused) {
            ze_devices_discover() == ZE_RESULT_SUCCESS && ze_device_count() > 0 && all_have_counters();
 }
 
+static bool lacks_runtime_enabling(void *unused) {
+    if (!ze_api_load() || ze_devices_discover() != ZE_RESULT_SUCCESS)
+        return false;
+    for (uint32_t id = 1; id <= ze_device_count(); id++)
+        if (!catalog_can_enable(ze_device_by_id(id)))
+            return true;
+    return false;
+}
+
+bool probe_needs_metrics_variable(void) {
+    char unused = 0;
+    return probe_run(lacks_runtime_enabling, &unused, sizeof unused) && probe_metrics_variable();
+}
+
 bool probe_metrics_variable(void) {
     char unused = 0;
     return probe_run(starts_with_variable, &unused, sizeof unused);

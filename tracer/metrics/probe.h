@@ -8,8 +8,10 @@
  * it left in `answer`, which is 1 to PIPE_BUF bytes. */
 bool probe_run(bool (*trial)(void *answer), void *answer, size_t answer_bytes);
 
-/* Whether Level Zero finds GPUs, all with counters, under ZET_ENABLE_METRICS=1. Queries on immediate lists
- * need that variable, but Driver::initialize fails under it when any device has no source of metrics. Prints
- * nothing.
- */
+/* Whether ZET_ENABLE_METRICS=1 is needed and safe. Only drivers before 25.13 need it, since they cannot
+ * enable metrics at run time. Prints nothing. */
+bool probe_needs_metrics_variable(void);
+
+/* Whether Level Zero finds GPUs, all with counters, under that variable. Driver::initialize fails under it
+ * when any device has no source of metrics. Prints nothing. */
 bool probe_metrics_variable(void);
