@@ -3,3 +3,4 @@ executable('dump-trace', 'dump_trace.c', dependencies: [trace_dep, glib, jansson
 test('driver_rules', executable('driver_rules_test', 'driver_rules_test.c', dependencies: [cmocka, tracer_dep]))
 executable('local-memory', 'local_memory.c', embed_kernels.process('local_kernels.cl'), dependencies: program_dep)
 executable('early-sysman', 'early_sysman.c', 'own_tools.c', dependencies: program_dep)
+executable('step-program', 'step_program.c', dependencies: program_dep)

@@ -1,5 +1,6 @@
 /* Does what its arguments say, one after the other: script "launch alpha 10" "burst beta 100" hold ...
  * The table at the end has the words. */
+#include "preload/zeprof.h"
 #include "tests/counters/own_tools.h"
 
 #include <pthread.h>
@@ -173,6 +174,14 @@ static void spawn_child(const struct step *step) {
     REQUIRE(waitpid(child, &status, 0) == child && status == 0);
 }
 
+static void pause_recording(const struct step *step) {
+    zeprof_pause();
+}
+
+static void resume_recording(const struct step *step) {
+    zeprof_resume();
+}
+
 static void nap(const struct step *step) {
     usleep((useconds_t)step->count * 1000);
 }
@@ -228,6 +237,8 @@ static const struct {
     {"hold", hold},
     {"fork", fork_child},
     {"spawn", spawn_child},
+    {"pause", pause_recording},
+    {"resume", resume_recording},
     {"nap", nap},
     {"abort", crash},
     {"pid", print_pid},

@@ -34,12 +34,14 @@ def test_timing_goes_on_and_one_warning_names_the_cause_and_the_remedy(lab, scen
     assert not any(kernel.get("metrics") for kernel in run.kernels.values()), "not collected is not zero"
 
 
-@pytest.mark.parametrize("scenario, value", [("", "1"), ("library=false", ""),
-                                             ("library=true;false\nstalls=false", "")],
-                         ids=["counters", "only stalls", "one device has nothing"])
-def test_the_variable_is_set_only_where_it_cannot_stop_the_driver(lab, scenario, value):
+@pytest.mark.parametrize("scenario, value", [
+    ("", ""), ("enable_function=intel", ""), ("enable_function=none", "1"), ("enable_function=none\nlibrary=false", ""),
+    ("enable_function=none\nlibrary=true;false\nstalls=false", "")
+], ids=["today's driver", "Intel's function", "old driver", "only stalls", "one device has nothing"])
+@pytest.mark.parametrize("collect", ["query", "stream"])
+def test_the_variable_is_set_only_where_it_is_needed_and_cannot_stop_the_driver(lab, scenario, value, collect):
     run = lab.record(["sh", "-c", 'echo "$ZET_ENABLE_METRICS"; "$0"', *script()],
-                     Simulator(f"[device]\ncount=2\n[metrics]\n{scenario}"))
+                     Simulator(f"[device]\ncount=2\n[metrics]\n{scenario}"), ["--collect", collect])
     assert run.stdout == f"{value}\ndone\n"
 
 
@@ -52,7 +54,7 @@ def test_intels_driver_names_a_denied_stall_stream(lab):
 def test_a_device_that_lacks_a_group_or_stall_sampling_does_not_stop_the_other(lab):
     scenario = "[device]\ncount=2\nprofile=pvc;bmg\n[metrics]\nstalls=false;true\n[kernel *]\nduration=1ms"
     run = lab.record(script("launch alpha 30", "device 1", "launch beta 30"), Simulator(scenario),
-                     ["--group", "MemoryProfile,ComputeBasic"])
+                     ["--group", "MemoryProfile,ComputeBasic", "--query-count", 30])
     samples = Samples(run)
     [warning] = warnings(run)
     assert "Max 1550 has no metric group 'MemoryProfile'" in warning
@@ -100,9 +102,9 @@ def test_a_job_with_timing_only_gets_counters_an_hour_later_and_gives_them_back(
     assert Samples(run).queried == {"beta": 4}
 
 
-def test_a_pause_frees_the_counters_and_a_resume_opens_a_window(lab):
+def test_a_pause_frees_the_counters_and_a_resume_takes_them_back(lab):
     bed = on_machine(lab)
-    run = lab.record(script("launch alpha 1", "hold", "launch beta 1"), bed, wait=False)
+    run = lab.record(script("launch alpha 1", "hold", "launch beta 1"), bed, ["--query-count", 1], wait=False)
     assert run.hear() == "holding"
     lab.zeprof("ctl", run.trace, "pause")
     other = lab.record(script("launch gamma 1"), bed)

@@ -122,7 +122,7 @@ def test_an_excluded_kernel_is_timed_but_not_queried(lab):
 @pytest.mark.parametrize("collect", ["query", "query,stream"])
 def test_several_groups_take_windows_in_turn(lab, collect):
     groups = {"ComputeBasic", "MemoryProfile", "VectorEngineStalls"}
-    run = lab.record(script("launch alpha 30"), Simulator(device="bmg"),
+    run = lab.record(script("launch alpha 30"), Simulator("[kernel *]\nduration=20ms", "bmg"),
                      ["--collect", collect, "--group", ",".join(groups)])
     assert assert_queries_match_ledger(run).group_names("query") == groups
 

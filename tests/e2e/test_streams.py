@@ -109,13 +109,15 @@ def test_a_default_run_of_ten_seconds_queries_every_kernel_and_streams_nine_tent
     run = lab.record(script(*20 * ["burst alpha 50", "launch beta 10"], "launch gamma 1",
                             *20 * ["burst beta 20", "burst delta 200"]), Simulator(scenario))
     assert_report_matches_ledger(run)
-    assert {kernel["metrics"]["XVE_ACTIVE"]["source"] for kernel in run.kernels.values()} == {"query"}
+    assert Samples(run).queried.keys() == run.kernels.keys()
+    assert all(kernel["metrics"]["XVE_ACTIVE"]["coverage"] > 0.9 for kernel in run.kernels.values())
+    assert run.report["summary"]["profiler_ns"] > 0
     launches = run.ledger["kernel"]
     span_ns = launches[-1]["end_ns"] - launches[0]["start_ns"]
     assert span_ns >= 10e9
     assert sum(line["end_ns"] - line["start_ns"] for line in streams(run)) >= 0.9 * span_ns
     assert run.report["timeline"]["covered_ns"] >= 0.9 * run.report["timeline"]["span_ns"]
-    assert 2 < len(streams(run)) < 20
+    assert 2 < len(streams(run)) < 40
     samples = Samples(run)
     assert samples.stalls() == true_stalls(streams(run, "EuStallSampling"))
     assert len({record["start_ns"] for record in samples["stalls"]}) < 60
@@ -123,7 +125,8 @@ def test_a_default_run_of_ten_seconds_queries_every_kernel_and_streams_nine_tent
 
 def test_the_counters_change_hands_again_and_again(lab):
     kernels = ["alpha", "beta", "gamma", "delta"]
-    run = lab.record(script(*(step for name in kernels for step in (f"launch {name} 1", "hold"))), wait=False)
+    run = lab.record(script(*(step for name in kernels for step in (f"launch {name} 1", "hold"))),
+                     options=["--query-count", 1], wait=False)
     for _ in kernels:
         assert run.hear() == "holding"
         end_ns = Ledger(run.ledger_path)["kernel"][-1]["end_ns"]
@@ -133,12 +136,12 @@ def test_the_counters_change_hands_again_and_again(lab):
     samples = Samples(run.finish())
     run.ledger.assert_clean()
     assert samples.queried == dict.fromkeys(kernels, 1)
-    assert samples.holders[:2] + samples.holders[-3:] == ["query", "stream", "query", "stream", "none"]
+    assert samples.holders == ["stream", *4 * ["query", "stream"], "none"]
     assert len(streams(run, "EuStallSampling")) == 1
 
 
 def test_a_regular_list_with_queries_keeps_the_window_open_until_it_is_destroyed(lab):
-    run = lab.record(script("replay alpha 10", "hold"), Simulator(BUSY), wait=False)
+    run = lab.record(script("replay alpha 10", "hold"), Simulator(BUSY), ["--query-count", 1], wait=False)
     assert run.hear() == "holding"
     wait_until(lambda: Samples(run).holders[-1:] == ["stream"], "the streamer")
     samples = Samples(run.finish(stdin="\n"))
@@ -166,10 +169,10 @@ def test_hand_overs_between_groups_keep_clear_of_submitting_threads(lab):
     ("pvc", 2, "COMPOSITE", ["launch alpha 1"]),
     ("bmg", 1, "FLAT", ["launch alpha 1"])])
 def test_every_tile_has_queries_rows_and_all_its_stall_samples(lab, device, tiles, hierarchy, steps):
-    run = lab.record(script(*steps, "hold"), Simulator(BUSY, device, tiles),
+    run = lab.record(script(*steps, "hold"), Simulator(BUSY, device, tiles), ["--query-count", 1],
                      env={"ZE_FLAT_DEVICE_HIERARCHY": hierarchy}, wait=False)
     for tile in range(tiles):
-        wait_for_streamer(run, tile=tile)
+        wait_for_streamer(run, 2, tile=tile)
     samples = Samples(run.finish(stdin="\n"))
     run.ledger.assert_clean()
     devices = sorted({record["device"] for record in samples["stalls"]})

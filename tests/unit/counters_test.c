@@ -1,4 +1,6 @@
-/* What the counters' collector decides without a driver: windows, the gate, the plan and clock arithmetic. */
+/* What the counters' collector decides without a driver: windows, bursts, the sampler, the gate, the plan and
+ * clock arithmetic. */
+#include "tracer/metrics/bursts.h"
 #include "tracer/metrics/gate.h"
 #include "tracer/metrics/row_clock.h"
 #include "tracer/metrics/tallies.h"
@@ -13,13 +15,13 @@
 
 #define MS UINT64_C(1000000)
 
-/* A program that waits for each launch, under a collector that steps between any two. */
+/* A program that waits for each launch and has all of them queried, under a collector that steps between any
+ * two. */
 struct play {
     struct windows windows;
     struct window_conditions conditions;
     uint32_t groups;
-    uint64_t now_ns, last_query_ns, querying_ns;
-    unsigned hand_overs;
+    uint64_t now_ns;
 };
 
 static void start_play(struct play *play, uint32_t groups, bool permanent) {
@@ -27,77 +29,53 @@ static void start_play(struct play *play, uint32_t groups, bool permanent) {
     windows_init(&play->windows, 0);
 }
 
+static void play_until(struct play *play, uint64_t now_ns) {
+    windows_tick(&play->windows, &play->conditions, play->now_ns = now_ns);
+}
+
 /* Returns the group that the launch was queried in. `queried` is the kernel's groups so far. */
-static int play_launch(struct play *play, uint32_t shape, uint32_t *queried, uint64_t duration_ns) {
-    const int group =
-        windows_choose(&play->windows, &(struct window_candidate){play->groups, play->groups & ~*queried,
-                                                                  shape, play->conditions.permanent, true});
-    if (group != WINDOWS_NONE && group != play->windows.group) {
-        windows_switch(&play->windows, group, play->now_ns);
-        play->hand_overs++;
-    }
-    if (group != WINDOWS_NONE) {
+static int play_launch(struct play *play, uint32_t *queried, uint64_t duration_ns) {
+    const int group = windows_choose(
+        &play->windows, &(struct window_candidate){play->groups, play->groups & ~*queried, true});
+    if (group != WINDOWS_NONE && group != play->windows.group)
+        windows_switch(&play->windows, group, true, play->now_ns);
+    if (group != WINDOWS_NONE)
         *queried |= 1u << group;
-        play->last_query_ns = play->now_ns;
-    }
-    play->now_ns += duration_ns;
-    play->querying_ns += play->windows.group == WINDOWS_NONE ? 0 : duration_ns;
-    windows_tick(&play->windows, &play->conditions, play->now_ns);
-    if (play->windows.group != WINDOWS_NONE && !play->conditions.permanent &&
-        play->now_ns - play->last_query_ns >= 10 * MS)
-        windows_switch(&play->windows, WINDOWS_NONE, play->now_ns);
+    play_until(play, play->now_ns + duration_ns);
     return group;
 }
 
-static void a_window_takes_four_launches_of_each_shape(void **state) {
+static void windows_that_open_whenever_they_may_leave_the_streamer_nine_tenths(void **state) {
     struct play play;
-    uint32_t queried = 0;
-    unsigned counts[3] = {0};
+    uint64_t querying_ns = 0;
     start_play(&play, 1, false);
-    windows_switch(&play.windows, 0, 0);
-    for (unsigned i = 0; i < 300; i++)
-        counts[i % 3] += play_launch(&play, i % 3, &queried, 10000) == 0;
-    assert_memory_equal(counts, ((unsigned[]){4, 4, 4}), sizeof counts);
-}
-
-static void later_windows_come_at_growing_intervals(void **state) {
-    struct play play;
-    uint32_t queried = 0;
-    start_play(&play, 1, false);
-    while (play.now_ns < 10000 * MS)
-        play_launch(&play, 1, &queried, MS);
-    const unsigned early = play.hand_overs;
-    while (play.now_ns < 610000 * MS)
-        play_launch(&play, 1, &queried, MS);
-    assert_in_range(early, 4, 8);
-    assert_in_range(play.hand_overs - early, 10, 13);
-}
-
-static void endless_new_kernels_leave_the_streamer_nine_tenths_of_ten_seconds(void **state) {
-    struct play play;
-    start_play(&play, 1, false);
-    for (uint32_t shape = 1; play.now_ns < 10000 * MS; shape++)
-        play_launch(&play, shape, &(uint32_t){0}, MS);
-    assert_in_range(play.querying_ns, 500 * MS, 1000 * MS);
+    while (play.now_ns < 10000 * MS) {
+        if (play.windows.has_rested && play.windows.credit_ns > 0) {
+            windows_switch(&play.windows, 0, true, play.now_ns);
+            querying_ns += 30 * MS;
+            windows_switch(&play.windows, WINDOWS_NONE, true, play.now_ns += 30 * MS);
+        }
+        play_until(&play, play.now_ns + MS);
+    }
+    assert_in_range(querying_ns, 500 * MS, 1000 * MS);
 }
 
 static void one_long_kernel_does_not_keep_later_ones_from_their_counters(void **state) {
     struct play play;
-    uint32_t first = 0, second = 0;
     start_play(&play, 1, false);
-    assert_int_equal(play_launch(&play, 1, &first, 100000 * MS), 0);
-    assert_int_equal(play_launch(&play, 1, &first, 5000 * MS), WINDOWS_NONE);
-    assert_int_equal(play_launch(&play, 2, &second, MS), 0);
+    windows_switch(&play.windows, 0, true, 0);
+    windows_switch(&play.windows, WINDOWS_NONE, true, 100000 * MS);
+    assert_true(play.windows.credit_ns < 0);
+    play_until(&play, 105000 * MS);
+    assert_true(play.windows.credit_ns > 0 && play.windows.has_rested);
 }
 
 static void the_rest_before_a_window_is_not_charged_to_it(void **state) {
     struct play play;
     start_play(&play, 1, false);
-    windows_switch(&play.windows, 0, 2000 * MS);
-    windows_tick(&play.windows, &play.conditions, 2001 * MS);
-    windows_switch(&play.windows, WINDOWS_NONE, 2011 * MS);
-    windows_tick(&play.windows, &play.conditions, 2011 * MS);
-    assert_int_equal(windows_choose(&play.windows, &(struct window_candidate){.groups = 1, .missing = 1}), 0);
+    windows_switch(&play.windows, 0, true, 2000 * MS);
+    windows_switch(&play.windows, WINDOWS_NONE, true, 2011 * MS);
+    assert_true(play.windows.credit_ns > 300 * (int64_t)MS);
 }
 
 static void without_a_streamer_every_launch_is_queried_and_groups_go_on_taking_turns(void **state) {
@@ -106,7 +84,7 @@ static void without_a_streamer_every_launch_is_queried_and_groups_go_on_taking_t
     unsigned counts[4] = {0};
     start_play(&play, 0xb, true);
     for (unsigned i = 0; i < 30000; i++) {
-        const int group = play_launch(&play, 1, &queried, MS);
+        const int group = play_launch(&play, &queried, MS);
         assert_in_range(group, 0, 3);
         counts[group]++;
     }
@@ -116,16 +94,108 @@ static void without_a_streamer_every_launch_is_queried_and_groups_go_on_taking_t
 
 static void queries_pause_for_an_overdue_turn_when_work_is_always_in_flight(void **state) {
     struct play play;
-    struct window_candidate busy = {.groups = 3, .missing = 2, .insists = true};
+    struct window_candidate busy = {.groups = 3, .missing = 2};
     start_play(&play, 3, true);
-    windows_switch(&play.windows, 0, 0);
-    windows_tick(&play.windows, &play.conditions, 500 * MS);
+    windows_switch(&play.windows, 0, true, 0);
+    play_until(&play, 500 * MS);
     assert_int_equal(windows_choose(&play.windows, &busy), 0);
-    windows_tick(&play.windows, &play.conditions, 1500 * MS);
+    play_until(&play, 1500 * MS);
     assert_int_equal(windows_choose(&play.windows, &busy), WINDOWS_NONE);
     busy.idle = true;
     assert_int_equal(windows_choose(&play.windows, &busy), 1);
 }
+
+static void bursts_that_are_always_needed_take_a_hundredth_of_a_long_run(void **state) {
+    struct bursts bursts = {0};
+    uint64_t bursting_ns = 0;
+    for (uint64_t now_ns = MS; now_ns < 200000 * MS; now_ns += 5 * MS) {
+        bursts_tick(&bursts, &(struct burst_conditions){.streams = true, .is_needed = true}, now_ns);
+        bursting_ns += bursts.is_on ? 5 * MS : 0;
+    }
+    assert_in_range(bursting_ns, 2000 * MS, 2410 * MS);
+}
+
+static const struct sampler_conditions one_group = {.queried_groups = 1,
+                                                    .open_group = SAMPLER_NO_GROUP,
+                                                    .row_ns = MS,
+                                                    .usual_row_ns = MS,
+                                                    .burst_row_ns = 50000,
+                                                    .first_queries = 1000,
+                                                    .repeat_queries = 1000};
+
+/* Launches a kernel that has one shape, and returns how many queries that shape was granted before. */
+static int run_shape(struct sampler *sampler, uint32_t shape, unsigned launches, uint64_t duration_ns) {
+    const int granted = sampler_offer(sampler, shape, &(struct kernel_shapes){0});
+    for (unsigned i = 0; i < launches; i++)
+        sampler_note_launch(sampler, shape, duration_ns);
+    return granted;
+}
+
+static void answer(struct sampler *sampler, uint32_t shape, uint64_t query_ns, double active_percent) {
+    run_shape(sampler, shape, 1, 20000);
+    sampler_note_query(sampler, shape);
+    sampler_note_outcome(sampler, &(struct query_outcome){shape, 0, 20000, query_ns, active_percent, 1000});
+}
+
+static void a_small_budget_goes_to_the_heaviest_strata(void **state) {
+    struct sampler *sampler = *state;
+    struct sampler_conditions conditions = one_group;
+    conditions.first_queries = 10;
+    for (uint32_t shape = 1; shape <= 4; shape++)
+        run_shape(sampler, shape, 100 * shape, 20000);
+    assert_int_equal(sampler_plan(sampler, &conditions).group, 0);
+    for (uint32_t shape = 1; shape <= 4; shape++)
+        assert_int_equal(run_shape(sampler, shape, 0, 0), shape > 2 ? 5 : 0);
+}
+
+static void long_kernels_get_one_query_and_middling_ones_a_burst(void **state) {
+    struct sampler *sampler = *state;
+    sampler_plan(sampler, &one_group);
+    run_shape(sampler, 1, 10, 5 * MS);
+    assert_false(sampler_plan(sampler, &one_group).burst);
+    assert_int_equal(run_shape(sampler, 1, 10, 5 * MS), 1);
+    sampler_note_query(sampler, 1);
+    assert_int_equal(sampler_plan(sampler, &one_group).group, SAMPLER_NO_GROUP);
+    run_shape(sampler, 2, 100, 400000);
+    assert_true(sampler_plan(sampler, &one_group).burst);
+}
+
+static void a_round_goes_on_where_queries_disagree_or_caught_a_delay(void **state) {
+    struct sampler *sampler = *state;
+    for (uint32_t shape = 1; shape <= 3; shape++)
+        run_shape(sampler, shape, 1000, 20000);
+    for (unsigned i = 0; i < 10; i++) {
+        answer(sampler, 1, 20000, 50);
+        answer(sampler, 2, 20000, i % 2 ? 10 : 90);
+        answer(sampler, 3, 4 * MS, 0.25);
+    }
+    sampler_plan(sampler, &one_group);
+    assert_int_equal(run_shape(sampler, 1, 0, 0), 0);
+    assert_int_equal(run_shape(sampler, 2, 0, 0), 54);
+    assert_int_equal(run_shape(sampler, 3, 0, 0), 10);
+}
+
+static void a_heavy_kernel_is_sampled_after_more_light_shapes_than_there_is_room_for(void **state) {
+    struct sampler *sampler = *state;
+    for (uint32_t shape = 2; shape < 50000; shape++)
+        run_shape(sampler, shape, 1, 1000);
+    for (unsigned step = 0; step < 2; step++) {
+        run_shape(sampler, 1, 10000, 20000);
+        sampler_plan(sampler, &one_group);
+    }
+    assert_true(run_shape(sampler, 1, 0, 0) > 0);
+}
+
+static int create_sampler(void **state) {
+    return !(*state = sampler_create());
+}
+
+static int free_sampler(void **state) {
+    free(*state);
+    return 0;
+}
+
+#define SAMPLER_TEST(name) cmocka_unit_test_setup_teardown(name, create_sampler, free_sampler)
 
 static void the_gate_closes_only_when_empty(void **state) {
     struct gate gate = {0};
@@ -193,9 +263,12 @@ static void a_wrap_of_the_energy_counter_is_told_from_a_reset(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_window_takes_four_launches_of_each_shape),
-        cmocka_unit_test(later_windows_come_at_growing_intervals),
-        cmocka_unit_test(endless_new_kernels_leave_the_streamer_nine_tenths_of_ten_seconds),
+        SAMPLER_TEST(a_small_budget_goes_to_the_heaviest_strata),
+        SAMPLER_TEST(long_kernels_get_one_query_and_middling_ones_a_burst),
+        SAMPLER_TEST(a_round_goes_on_where_queries_disagree_or_caught_a_delay),
+        SAMPLER_TEST(a_heavy_kernel_is_sampled_after_more_light_shapes_than_there_is_room_for),
+        cmocka_unit_test(bursts_that_are_always_needed_take_a_hundredth_of_a_long_run),
+        cmocka_unit_test(windows_that_open_whenever_they_may_leave_the_streamer_nine_tenths),
         cmocka_unit_test(one_long_kernel_does_not_keep_later_ones_from_their_counters),
         cmocka_unit_test(the_rest_before_a_window_is_not_charged_to_it),
         cmocka_unit_test(without_a_streamer_every_launch_is_queried_and_groups_go_on_taking_turns),

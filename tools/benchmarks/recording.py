@@ -10,6 +10,7 @@ from harness import BUILD, DEPS, MIB, ZEPROF, Bench, Command, Failed, Skipped, t
 PROGRAMS = BUILD / "tools/benchmarks"
 NEWEST_LOADER = ["env", f"LD_LIBRARY_PATH={DEPS / 'sycl/lib'}"]
 SIMULATOR: Command = [*NEWEST_LOADER, ZEPROF, "sim", "--instant", "--set", "device.execute=false", "--"]
+FREE_QUERIES: Command = [*SIMULATOR[:-1], "--set", "metrics.config_time=0", "--"]
 FLOOR: Command = ["env", "ZE_ENABLE_TRACING_LAYER=1", f"LD_PRELOAD={PROGRAMS / 'libempty-tracer.so'}"]
 SYCL_ADAPTERS = {"v1": "SYCL_UR_USE_LEVEL_ZERO_V2=0", "v2": "SYCL_UR_USE_LEVEL_ZERO_V2=1"}
 
@@ -111,7 +112,7 @@ def bench_timeline_and_queries(bench: Bench) -> None:
     launches = bench.scaled(1_000_000)
     added = compare(bench, workload("batches", launches), launches, {
         "zeprof": TIMING, "zeprof, query": record("--collect", "query"),
-        **peers(bench, "--chrome-kernel-logging", "-q")}, repeats=3)
+        **peers(bench, "--chrome-kernel-logging", "-q")}, bed=FREE_QUERIES, repeats=3)
     ratio(bench, added, "zeprof", "unitrace --chrome-kernel-logging", 1 / 25)
     ratio(bench, added, "zeprof, query", "unitrace -q", 1 / 4)
     if bench.peer:
@@ -128,6 +129,18 @@ def bench_default(bench: Bench) -> None:
     launches = bench.scaled(1000)
     added = compare(bench, workload("idle", launches), launches, tools, repeats=3)
     bench.target("background work for one tile", added["zeprof, default"].cpu_ns / 1e7 * 100, 2, "% of a core")
+
+
+def bench_default_replay(bench: Bench) -> None:
+    """default collection of a replayed list, where configuring the counters takes 500 us"""
+    launches = bench.scaled(20_000_000)
+    program = workload("replay", launches)
+    costs = bench.compare({name: [*SIMULATOR, *tool, *program]
+                           for name, tool in {"no tool": [], "zeprof": TIMING, "zeprof, default": record()}.items()})
+    added_s = {name: cost.wall_s - costs["no tool"].wall_s for name, cost in costs.items()}
+    table([f"{launches:,} launches", "wall s", "added ns each"],
+          [[name, f"{cost.wall_s:.3f}", f"{1e9 * added_s[name] / launches:.0f}"] for name, cost in costs.items()])
+    bench.target("added wall time against --collect timing", added_s["zeprof, default"] / added_s["zeprof"], 1.25)
 
 
 def bench_api(bench: Bench) -> None:

@@ -177,7 +177,7 @@ static void prepare_for_counters(const struct settings *settings) {
     const unsigned counters = TRACE_FEATURE_QUERY | TRACE_FEATURE_STREAM | TRACE_FEATURE_STALLS;
     if (settings->collect & counters && !settings->runtime_enable_only && !g_getenv("ZET_ENABLE_METRICS") &&
         probe_needs_metrics_variable()) {
-        TRACE_LOG("setting ZET_ENABLE_METRICS=1, because a trial showed that queries need it");
+        TRACE_LOG("setting ZET_ENABLE_METRICS=1, because a trial showed that this driver needs it");
         g_setenv("ZET_ENABLE_METRICS", "1", true);
     }
 }

@@ -10,6 +10,7 @@
 struct answer {
     const struct answer_layout *layout;
     struct trace_submit submit;
+    uint64_t launch_ns;
     size_t raw_bytes;
     uint8_t raw[];
 };
@@ -24,9 +25,18 @@ static const struct {
     {"ReportQueryModeMismatch", "the driver's query mode did not match (ReportQueryModeMismatch)"},
 };
 
-void answers_init(struct answers *answers) {
+void answers_init(struct answers *answers, struct sampler *sampler) {
     *answers = (struct answers){.filling_lock = PTHREAD_MUTEX_INITIALIZER,
-                                .writing_lock = PTHREAD_MUTEX_INITIALIZER};
+                                .writing_lock = PTHREAD_MUTEX_INITIALIZER,
+                                .sampler = sampler};
+}
+
+void answer_layout_find_metrics(struct answer_layout *layout) {
+    layout->error_metric = group_find(layout->group, "ReportError");
+    layout->time_metric = group_find(layout->group, "GpuTime");
+    layout->active_metric = group_find(layout->group, "XVE_ACTIVE");
+    layout->read_metric = group_find(layout->group, "GPU_MEMORY_BYTE_READ");
+    layout->write_metric = group_find(layout->group, "GPU_MEMORY_BYTE_WRITE");
 }
 
 static size_t answer_bytes(const struct answer_layout *layout) {
@@ -50,11 +60,12 @@ static struct answer *reserve(struct answers *answers, size_t size_bytes) {
 }
 
 bool answers_fetch(struct answers *answers, const struct answer_layout *layout,
-                   zet_metric_query_handle_t query, const struct trace_submit *submit) {
+                   zet_metric_query_handle_t query, const struct trace_submit *submit, uint64_t launch_ns) {
     struct answer *answer = reserve(answers, answer_bytes(layout));
     bool fetched = false;
     if (answer) {
-        *answer = (struct answer){.layout = layout, .submit = *submit, .raw_bytes = layout->raw_bytes};
+        *answer = (struct answer){
+            .layout = layout, .submit = *submit, .launch_ns = launch_ns, .raw_bytes = layout->raw_bytes};
         /* The driver reports success without writing when a query's End never reached the device. */
         memset(answer->raw, 0, layout->raw_bytes);
         fetched = ze.zetMetricQueryGetData(query, &answer->raw_bytes, answer->raw) == ZE_RESULT_SUCCESS &&
@@ -94,6 +105,23 @@ static const char *write_tile(const struct answer *answer, uint32_t tile, const 
     return trace_write_query(trace_samples(), &record) ? NULL : trace_drop_reason();
 }
 
+static double value_of(const zet_typed_value_t *row, int metric) {
+    return metric < 0 ? 0 : group_real(row[metric]);
+}
+
+/* The first tile's row says enough about how launches differ. */
+static void tell_sampler(struct sampler *sampler, const struct answer *answer, const zet_typed_value_t *row) {
+    const struct answer_layout *layout = answer->layout;
+    sampler_note_outcome(sampler,
+                         &(struct query_outcome){.shape = answer->submit.shape,
+                                                 .group = layout->plan_group,
+                                                 .launch_ns = answer->launch_ns,
+                                                 .query_ns = (uint64_t)value_of(row, layout->time_metric),
+                                                 .active_percent = value_of(row, layout->active_metric),
+                                                 .bytes = value_of(row, layout->read_metric) +
+                                                          value_of(row, layout->write_metric)});
+}
+
 /* Returns why the answer was lost, or NULL. One tile's share alone would misstate a launch, so all count. */
 static const char *write_answer(const struct answer *answer, struct group_values *values) {
     const struct answer_layout *layout = answer->layout;
@@ -122,6 +150,8 @@ void answers_write(struct answers *answers) {
         const char *why = write_answer(answer, &answers->values);
         if (why)
             trace_count_loss("queries", why, 1);
+        else
+            tell_sampler(answers->sampler, answer, answers->values.values);
         at += answer_bytes(answer->layout);
     }
     answers->writing = (struct answer_buffer){.data = full.data};

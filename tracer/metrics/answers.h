@@ -4,6 +4,7 @@
 #pragma once
 
 #include "tracer/metrics/group.h"
+#include "tracer/metrics/sampler.h"
 #include "tracer/trace/format.h"
 
 #include <pthread.h>
@@ -16,7 +17,8 @@ struct answer_layout {
     struct {
         uint32_t device, group; /* ids in the trace */
     } tiles[GROUP_TILES_MAX];
-    int error_metric; /* an index in a row, or -1 */
+    unsigned plan_group; /* the group's place in the plan */
+    int error_metric, time_metric, active_metric, read_metric, write_metric; /* indices in a row, or -1 */
 };
 
 struct answer_buffer {
@@ -28,14 +30,19 @@ struct answers {
     pthread_mutex_t filling_lock, writing_lock;
     struct answer_buffer filling, writing;
     struct group_values values;
+    struct sampler *sampler; /* hears of each valid result */
 };
 
-void answers_init(struct answers *answers);
+void answers_init(struct answers *answers, struct sampler *sampler);
+
+/* Fills in the indices of the metrics. */
+void answer_layout_find_metrics(struct answer_layout *layout);
 
 /* Copies the query's result, after which it may be used again. False if the driver does not have it, or not
- * yet. The layout must live until the next answers_write() has returned. */
+ * yet. `launch_ns` is 0 if it is not known. The layout must live until the next answers_write() has returned.
+ */
 bool answers_fetch(struct answers *answers, const struct answer_layout *layout,
-                   zet_metric_query_handle_t query, const struct trace_submit *submit);
+                   zet_metric_query_handle_t query, const struct trace_submit *submit, uint64_t launch_ns);
 
 /* Calculates and records all that was fetched. Invalid results are counted as losses. */
 void answers_write(struct answers *answers);

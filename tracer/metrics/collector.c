@@ -1,15 +1,28 @@
 #include "tracer/metrics/collector.h"
 
+#include "tracer/metrics/bursts.h"
 #include "tracer/metrics/descriptors.h"
 #include "tracer/metrics/unit.h"
+#include "tracer/trace/log.h"
 #include "tracer/trace/thread.h"
 #include "tracer/trace/trace.h"
+
+#include <inttypes.h>
 
 #define MS UINT64_C(1000000)
 
 /* Results are looked up in a ring that the hardware goes on overwriting. */
 #define QUERYING_STEP_NS (5 * MS)
 #define RESTING_STEP_NS (1000 * MS)
+/* While sampling, a step follows within this part of the time so far, so that no phase which matters is
+ * missed. */
+#define STEP_DIVISOR 200
+
+/* What a query is taken to cost until one has been measured, and the fewest that are worth a window. */
+#define QUERY_PRICE_NS 600000
+#define WINDOW_QUERIES_MIN 8
+/* Later rounds leave this much of the budget to the first rounds of kernels that are yet to come. */
+#define REPEAT_RESERVE_NS (15 * (int64_t)MS)
 
 /* A window ends when no launch has wanted it for this long, and counts as pinned if it still cannot then. */
 #define QUIET_NS (10 * MS)
@@ -34,6 +47,9 @@ struct collector {
     uint64_t begun_ns; /* when a query was last seen to begin */
     unsigned stream_turn;
     uint64_t stream_turn_end_ns;
+    uint64_t started_ns;
+    uint32_t begun_before_window;
+    struct bursts bursts;
 };
 
 #define FOR_EACH_TILE(tile, unit) \
@@ -117,6 +133,65 @@ static bool is_pinned(const struct collector *collector) {
     return collector->unit->queries.in_regular_lists > 0 && is_quiet(collector, PINNED_NS);
 }
 
+static bool is_sampling(const struct collector *collector) {
+    return (collector->features & TRACE_FEATURE_QUERY) && (collector->features & TRACE_FEATURE_STREAM);
+}
+
+static uint32_t affordable_queries(const struct unit *unit, int64_t reserve_ns) {
+    const uint64_t price_ns = unit->queries.price.ns ? unit->queries.price.ns : QUERY_PRICE_NS;
+    const int64_t count = (budget_left_ns() - reserve_ns) / (int64_t)price_ns;
+    const int64_t least = unit->windows.group == WINDOWS_NONE ? WINDOW_QUERIES_MIN : 1;
+    return count < least ? 0 : count > UINT16_MAX ? UINT16_MAX : (uint32_t)count;
+}
+
+/* Asks the sampler what the launches so far still need, and begins or ends a burst. */
+static void plan_sampling(struct collector *collector) {
+    struct unit *unit = collector->unit;
+    const uint64_t usual_ns = unit->plan->stream_period_ns;
+    struct sampler_conditions conditions = {.queried_groups = queried_groups(unit),
+                                            .streamed_group = SAMPLER_NO_GROUP,
+                                            .open_group = unit->windows.group,
+                                            .usual_row_ns = usual_ns,
+                                            .burst_row_ns =
+                                                usual_ns < BURSTS_PERIOD_NS ? usual_ns : BURSTS_PERIOD_NS,
+                                            .first_queries = affordable_queries(unit, 0),
+                                            .repeat_queries = affordable_queries(unit, REPEAT_RESERVE_NS),
+                                            .queries_in_flight = !collector->idle};
+    struct burst_conditions burst = {0};
+    FOR_EACH_TILE (tile, unit) {
+        conditions.is_shared |= election_has_dependents(&tile->election);
+        if (tile->selection.streamed_groups)
+            conditions.streamed_group = plan_next_group(tile->selection.streamed_groups, 0);
+        if (tile->rows.stream.handle)
+            conditions.row_ns = tile->rows.stream.period_ns;
+    }
+    struct sampler_needs needs = {.group = SAMPLER_NO_GROUP};
+    if (is_sampling(collector)) {
+        needs = sampler_plan(unit->sampler, &conditions);
+        burst.streams = conditions.row_ns > 0;
+    }
+    unit->granted_group = needs.group;
+    unit->is_shared = conditions.is_shared;
+    burst.is_shared = conditions.is_shared && usual_ns > BURSTS_PERIOD_NS;
+    burst.is_needed = needs.burst;
+    if (bursts_tick(&collector->bursts, &burst, collector->now_ns))
+        sampler_end_burst(unit->sampler);
+}
+
+/* Whether an open window without a query in flight is likely to get another. */
+static bool expects_queries(const struct collector *collector) {
+    const struct unit *unit = collector->unit;
+    if (unit->claims > 0)
+        return true;
+    if (unit->plan->query_count)
+        return !is_quiet(collector, QUIET_NS);
+    /* On xe, every submission pays for an open window. */
+    if (budget_left_ns() <= 0 || unit->windows.credit_ns <= 0 || unit->is_parked)
+        return false;
+    return !is_quiet(collector,
+                     unit->granted_group == unit->windows.group ? unit->windows.patience_ns : QUIET_NS);
+}
+
 /* The group of the window that should be open now, or WINDOWS_NONE. */
 static int choose_window(const struct collector *collector, int wanted) {
     const struct unit *unit = collector->unit;
@@ -127,12 +202,22 @@ static int choose_window(const struct collector *collector, int wanted) {
         return WINDOWS_NONE;
     if (wanted != WINDOWS_NONE)
         return wanted;
-    const bool permanent = plan_queries_every_launch(collector->features);
-    if (open != WINDOWS_NONE)
-        return permanent || !is_quiet(collector, QUIET_NS) ? open : WINDOWS_NONE;
-    /* A run starts with a window, and so does a resume. */
-    const bool starts = !(collector->earlier_features & TRACE_FEATURE_QUERY);
-    return permanent || starts ? plan_next_group(queried_groups(unit), 0) : WINDOWS_NONE;
+    if (plan_queries_every_launch(collector->features))
+        return open != WINDOWS_NONE ? open : plan_next_group(queried_groups(unit), 0);
+    if (open == WINDOWS_NONE)
+        return WINDOWS_NONE;
+    /* The sampler has gone on to its next group. */
+    if (unit->granted_group != WINDOWS_NONE && unit->granted_group != open && unit->claims == 0 &&
+        unit->windows.credit_ns > 0 && collector->begun != collector->begun_before_window)
+        return unit->granted_group;
+    return expects_queries(collector) ? open : WINDOWS_NONE;
+}
+
+/* A list that was always reset after one execution may be kept, or executed again, after all. */
+static bool should_park(const struct collector *collector) {
+    const struct unit *unit = collector->unit;
+    return unit->is_parked || (is_sampling(collector) && !unit->plan->query_count && budget_left_ns() <= 0 &&
+                               unit->queries.in_regular_lists > 0 && unit->claims == 0);
 }
 
 static unsigned choose_streamed_group(struct collector *collector) {
@@ -148,10 +233,14 @@ static unsigned choose_streamed_group(struct collector *collector) {
 
 static struct tile_goal choose_goal(struct collector *collector, int window) {
     const bool stalls = collector->features & TRACE_FEATURE_STALLS;
+    if (window != WINDOWS_NONE && window == collector->unit->windows.group && should_park(collector))
+        return (struct tile_goal){TRACE_HOLDER_NONE, 0, stalls};
     if (window != WINDOWS_NONE)
         return (struct tile_goal){TRACE_HOLDER_QUERY, (unsigned)window, stalls};
     if (collector->features & TRACE_FEATURE_STREAM)
-        return (struct tile_goal){TRACE_HOLDER_STREAM, choose_streamed_group(collector), stalls};
+        return (struct tile_goal){TRACE_HOLDER_STREAM, choose_streamed_group(collector), stalls,
+                                  collector->bursts.is_on ? BURSTS_PERIOD_NS
+                                                          : collector->unit->plan->stream_period_ns};
     return (struct tile_goal){TRACE_HOLDER_NONE, 0, stalls};
 }
 
@@ -178,6 +267,11 @@ static void switch_tiles(struct collector *collector, const struct tile_goal *go
     /* Only now is it certain that no query has begun since the last look. */
     if (changes_window && (!queries_collect(&unit->queries) || (window == WINDOWS_NONE && unit->claims > 0)))
         return;
+    unit->is_parked = unit->queries.are_inactive =
+        window != WINDOWS_NONE && goal->holder == TRACE_HOLDER_NONE;
+    TRACE_LOG("the counters of device %u go to holder %d, window %d, period %" PRIu64
+              " ns; the budget has %" PRId64 " ns",
+              unit->device->id, goal->holder, window, goal->period_ns, budget_left_ns());
     descriptors_watch();
     if (changes_window)
         queries_destroy_pools(&unit->queries, NULL);
@@ -188,7 +282,11 @@ static void switch_tiles(struct collector *collector, const struct tile_goal *go
     collector->now_ns = trace_now_ns();
     if (changes_window) {
         collector->begun_ns = collector->now_ns;
-        windows_switch(&unit->windows, window, collector->now_ns);
+        if (window == WINDOWS_NONE)
+            sampler_end_window(unit->sampler);
+        windows_switch(&unit->windows, window, unit->queries.begun != collector->begun_before_window,
+                       collector->now_ns);
+        collector->begun_before_window = unit->queries.begun;
     }
 }
 
@@ -231,11 +329,12 @@ static void take_stock(struct collector *collector) {
 static void step(struct collector *collector, bool last) {
     struct unit *unit = collector->unit;
     collector->earlier_features = collector->features;
-    collector->features = last || unit->ownership != UNIT_OURS ? 0 : plan_now(unit->plan);
+    collector->features = last || unit->ownership != UNIT_OURS ? 0 : plan_kept(unit->plan);
     collector->now_ns = trace_now_ns();
     if (collector->features)
         acquire(collector);
     collect(collector);
+    plan_sampling(collector);
     hand_over(collector);
     take_stock(collector);
 }
@@ -245,8 +344,13 @@ static uint64_t rest_ns(struct collector *collector) {
     if (!collector->features && (unit->holds_nothing || unit->ownership == UNIT_YIELDED))
         return RESTING_STEP_NS;
     /* A hand-over that found a thread in the gate is soon tried again. */
-    const bool urgent = collector->behind || unit->windows.group != WINDOWS_NONE;
-    uint64_t shortest_ns = urgent ? QUERYING_STEP_NS : STREAM_REST_MAX_NS;
+    const bool urgent = collector->behind || collector->bursts.is_on ||
+                        (unit->windows.group != WINDOWS_NONE && !unit->is_parked);
+    const uint64_t sampling_ns =
+        QUERYING_STEP_NS + (collector->now_ns - collector->started_ns) / STEP_DIVISOR;
+    uint64_t shortest_ns = urgent                                                       ? QUERYING_STEP_NS
+                           : is_sampling(collector) && sampling_ns < STREAM_REST_MAX_NS ? sampling_ns
+                                                                                        : STREAM_REST_MAX_NS;
     FOR_EACH_TILE (tile, unit)
         if (tile_rest_ns(tile) < shortest_ns)
             shortest_ns = tile_rest_ns(tile);
@@ -255,7 +359,7 @@ static uint64_t rest_ns(struct collector *collector) {
 
 void *collector_run(void *argument) {
     struct unit *unit = argument;
-    struct collector collector = {.unit = unit};
+    struct collector collector = {.unit = unit, .started_ns = trace_now_ns()};
     ze_own_calls++;
     for (bool last = false; !last;) {
         const uint32_t asked = unit->asked;

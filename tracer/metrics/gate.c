@@ -1,14 +1,14 @@
 #include "tracer/metrics/gate.h"
 
+#include "tracer/metrics/budget.h"
 #include "tracer/trace/thread.h"
+#include "tracer/trace/trace.h"
 
 #define CLOSED 0x80000000u
 #define NAP_NS 10000000u
 #define NAPS_MAX 200
 
-bool gate_enter(struct gate *gate) {
-    if (!(atomic_fetch_add(&gate->state, 1) & CLOSED))
-        return true;
+static bool await_opening(struct gate *gate) {
     for (unsigned naps = 0; naps < NAPS_MAX && !gate->jammed; naps++) {
         const uint32_t openings = gate->openings;
         if (!(gate->state & CLOSED))
@@ -17,6 +17,15 @@ bool gate_enter(struct gate *gate) {
     }
     gate->jammed = true;
     return false;
+}
+
+bool gate_enter(struct gate *gate) {
+    if (!(atomic_fetch_add(&gate->state, 1) & CLOSED))
+        return true;
+    const uint64_t start_ns = trace_now_ns();
+    const bool is_open = await_opening(gate);
+    budget_spend(start_ns, trace_now_ns() - start_ns);
+    return is_open;
 }
 
 void gate_leave(struct gate *gate) {

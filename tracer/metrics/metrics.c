@@ -1,10 +1,15 @@
 #include "tracer/metrics/metrics.h"
 
 #include "tracer/metrics/descriptors.h"
+#include "tracer/metrics/query_choice.h"
 #include "tracer/metrics/store.h"
-#include "tracer/metrics/unit.h"
 
 #define DEVICES_MAX 1024
+
+/* Giving the counters up and taking them again is worth it for a pause of at least this long, and of at least
+ * this many times what it cost the last time. */
+#define LONG_PAUSE_MIN_NS UINT64_C(1000000000)
+#define LONG_PAUSE_FACTOR 200
 
 static struct plan plan;
 static _Atomic(struct unit *) units[DEVICES_MAX]; /* by the id of the root */
@@ -52,23 +57,35 @@ static void *before_kernel(const struct launch_site *site) {
     struct unit *unit = find_unit(site->device);
     if (!unit)
         unit = unit_for(site->device);
-    return unit ? unit_query(unit, site, features) : NULL;
+    return unit ? query_choice_begin(unit, site, features) : NULL;
 }
 
 /* Submissions do not nest. This keeps the two calls paired if a unit appears between them. */
-static _Thread_local struct gate *entered;
+static _Thread_local struct {
+    struct unit *unit;
+    uint64_t start_ns, configuring_ns;
+} submitting;
 
 static void submission_begins(struct ze_device *device) {
-    struct unit *unit = find_unit(device);
-    entered = unit ? &unit->gate : NULL;
-    if (entered)
-        gate_enter(entered);
+    struct unit *unit = submitting.unit = find_unit(device);
+    if (!unit)
+        return;
+    gate_enter(&unit->gate);
+    submitting.configuring_ns = unit_configuring_ns(unit, device);
+    submitting.start_ns = submitting.configuring_ns ? trace_now_ns() : 0;
 }
 
 static void submission_ends(struct ze_device *device) {
-    if (entered)
-        gate_leave(entered);
-    entered = NULL;
+    if (!submitting.unit)
+        return;
+    gate_leave(&submitting.unit->gate);
+    submitting.unit = NULL;
+    if (!submitting.configuring_ns)
+        return;
+    /* The rest of the call is the program's own, and on a synchronous queue that includes its kernels. */
+    const uint64_t call_ns = trace_now_ns() - submitting.start_ns;
+    budget_spend(submitting.start_ns,
+                 call_ns < submitting.configuring_ns ? call_ns : submitting.configuring_ns);
 }
 
 static void context_ends(ze_context_handle_t context) {
@@ -77,6 +94,18 @@ static void context_ends(ze_context_handle_t context) {
 }
 
 static void timed(const struct ze_device *device, uint32_t shape, uint64_t ticks, void *token) {
+    const ze_device_properties_t *properties = &device->properties;
+    struct unit *unit = find_unit(device);
+    if (!unit || !properties->timerResolution)
+        return;
+    if (properties->kernelTimestampValidBits < 64)
+        ticks &= (UINT64_C(1) << properties->kernelTimestampValidBits) - 1;
+    const double duration_ns = (double)ticks * 1e9 / (double)properties->timerResolution;
+    if (duration_ns > 0x1p50)
+        return;
+    sampler_note_launch(unit->sampler, shape, (uint64_t)duration_ns);
+    if (token)
+        queries_timed(token, (uint64_t)duration_ns);
 }
 
 const struct launch_hooks metrics_hooks = {
@@ -93,16 +122,45 @@ const struct launch_hooks metrics_hooks = {
 };
 
 void metrics_start(const struct metrics_options *options) {
+    budget_start();
     plan_init(&plan, options);
 }
 
+/* What is known of the program's pauses. metrics_collect() is called by one thread at a time. */
+static struct {
+    uint64_t began_ns;            /* the present one, or 0 */
+    uint64_t release_ns, take_ns; /* what giving the counters up and taking them cost last */
+    bool last_was_short;
+} pauses;
+
+/* Returns whether the collectors can simply go on, because a pause is expected to be as short as the last. */
+static bool keeps_counters(bool paused) {
+    const uint64_t now_ns = trace_now_ns(),
+                   cost_ns = LONG_PAUSE_FACTOR * (pauses.release_ns + pauses.take_ns),
+                   long_ns = cost_ns > LONG_PAUSE_MIN_NS ? cost_ns : LONG_PAUSE_MIN_NS;
+    if (paused) {
+        pauses.began_ns = now_ns;
+        plan.kept_until_ns = pauses.last_was_short ? now_ns + long_ns : 0;
+        return pauses.last_was_short;
+    }
+    pauses.last_was_short = pauses.began_ns && now_ns - pauses.began_ns < long_ns;
+    pauses.began_ns = 0;
+    return now_ns < plan.kept_until_ns;
+}
+
 void metrics_collect(unsigned features, bool paused) {
+    const unsigned earlier_features = plan.features;
+    const bool is_kept = paused != plan.paused && keeps_counters(paused);
     plan_change(&plan, features, paused);
+    if (is_kept && plan.features == earlier_features && !stopped)
+        return;
+    const uint64_t start_ns = trace_now_ns();
     stopped = false;
     FOR_EACH_UNIT (unit) {
         unit->stopping = false;
         unit_obey(unit);
     }
+    *(paused ? &pauses.release_ns : &pauses.take_ns) = trace_now_ns() - start_ns;
 }
 
 void metrics_yield(ze_device_handle_t handle) {
@@ -135,4 +193,5 @@ void metrics_forget(void) {
     stopped = false;
     selection_forget();
     store_forget();
+    budget_start();
 }

@@ -23,7 +23,8 @@ extern const struct launch_hooks metrics_hooks;
 void metrics_start(const struct metrics_options *options);
 
 /* Changes what is collected, and returns once every device in use has obeyed, or after a bounded wait.
- * A pause frees the counters, unless every launch is queried. Without any counter feature, metrics are also
+ * A pause frees the counters, unless every launch is queried, or the last pause was short and so far this one
+ * is too. Without any counter feature, metrics are also
  * disabled again. */
 void metrics_collect(unsigned features, bool paused);
 

@@ -1,8 +1,9 @@
-/* What the user wants of the counters. Filled once; afterwards only `features` and `paused` change, and any
+/* What the user wants of the counters. Filled once; afterwards only its atomics change, and any
  * thread may read it. */
 #pragma once
 
 #include "tracer/metrics/metrics.h"
+#include "tracer/trace/trace.h"
 
 #include <stdatomic.h>
 
@@ -22,6 +23,7 @@ struct plan {
     char run_name[4096];
     _Atomic unsigned features;
     _Atomic bool paused;
+    _Atomic uint64_t kept_until_ns; /* a pause that is expected to be short keeps the counters until then */
 };
 
 void plan_init(struct plan *plan, const struct metrics_options *options);
@@ -36,6 +38,11 @@ static inline bool plan_queries_every_launch(unsigned features) {
 static inline unsigned plan_now(const struct plan *plan) {
     const unsigned features = plan->features;
     return !plan->paused ? features : plan_queries_every_launch(features) ? TRACE_FEATURE_QUERY : 0;
+}
+
+/* What the collector keeps running, which in a short pause is more. */
+static inline unsigned plan_kept(const struct plan *plan) {
+    return plan->paused && trace_now_ns() < plan->kept_until_ns ? plan->features : plan_now(plan);
 }
 
 /* The first group of a set at or after `from`, going round; -1 if the set is empty. */

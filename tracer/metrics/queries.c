@@ -15,9 +15,12 @@
 #define SETTLE_ROUNDS 50
 #define SETTLE_NAP_NS 2000000
 
-void queries_init(struct queries *queries) {
+/* The driver loses a query now and then, whenever a command buffer ends inside it. */
+#define UNDELIVERED_BEFORE_ADVICE 8
+
+void queries_init(struct queries *queries, struct sampler *sampler) {
     *queries = (struct queries){.reading_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
-    answers_init(&queries->answers);
+    answers_init(&queries->answers, sampler);
 }
 
 static void lose(struct query *query, const char *why) {
@@ -27,9 +30,13 @@ static void lose(struct query *query, const char *why) {
 }
 
 static void lose_undelivered(struct query *query) {
-    if (query->wanted && query->pool->immediate && !catalog_enabled_by_variable())
-        trace_warn("queries on immediate lists of %s give no result without ZET_ENABLE_METRICS=1.\n"
-                   "  to get them: set it, or run under `zeprof record` without --metrics-enable runtime",
+    struct queries *queries = query->pool->owner;
+    /* Without the variable, a Max GPU's in-order list that shares its engine can change command streams
+     * between a Begin and its kernel, and the driver then skips the Begin. */
+    if (query->wanted && query->pool->immediate && ++queries->undelivered >= UNDELIVERED_BEFORE_ADVICE &&
+        queries->undelivered > queries->delivered && !catalog_enabled_by_variable())
+        trace_warn("most queries on immediate lists of %s give no result.\n"
+                   "  to get them: set ZET_ENABLE_METRICS=1",
                    query->pool->device->properties.name);
     lose(query, "the driver never delivered their result");
 }
@@ -48,8 +55,10 @@ static bool read_query(struct query *query, uint64_t patience_ns) {
         query->lacks_end ? ZE_RESULT_SUCCESS : ze.zeEventHostSynchronize(query->ended, patience_ns);
     if (state == ZE_RESULT_NOT_READY)
         return false;
-    if (state == ZE_RESULT_SUCCESS && (!query->wanted || answers_fetch(&pool->owner->answers, &pool->layout,
-                                                                       query->handle, &query->submit))) {
+    if (state == ZE_RESULT_SUCCESS &&
+        (!query->wanted || answers_fetch(&pool->owner->answers, &pool->layout, query->handle, &query->submit,
+                                         query->launch_ns))) {
+        pool->owner->delivered += query->wanted && pool->immediate;
         query->wanted = false;
         return true;
     }
@@ -171,9 +180,15 @@ static ze_result_t append_begin(const struct query *query, const struct launch_s
 
 struct query *queries_begin(struct queries *queries, const struct launch_site *site,
                             const struct answer_layout *layout) {
+    const uint64_t start_ns = trace_now_ns();
     struct query *query = take(queries, site, layout);
     bool resets = false;
-    if (!query || append_begin(query, site, &resets) == ZE_RESULT_SUCCESS)
+    const bool began = query && append_begin(query, site, &resets) == ZE_RESULT_SUCCESS;
+    const uint64_t cost_ns = trace_now_ns() - start_ns;
+    budget_spend(start_ns, cost_ns);
+    if (began)
+        query->cost_ns = cost_ns;
+    if (began || !query)
         return query;
     trace_count_loss("queries", "the driver refused to begin them", 1);
     /* A regular list may name its event by now, which must then live as long as the list. */
@@ -191,9 +206,15 @@ void queries_end(void *token, const struct launch_site *site, bool appended) {
     struct query *query = token;
     if (query->lacks_end)
         return;
+    const uint64_t start_ns = trace_now_ns();
     /* Without an event, an immediate list would not submit the End. */
     query->lacks_end = ze.zetCommandListAppendMetricQueryEnd(site->list, query->handle, query->ended, 0,
                                                              NULL) != ZE_RESULT_SUCCESS;
+    const uint64_t cost_ns = trace_now_ns() - start_ns;
+    /* A synchronous list has waited for the kernel by now, so this is never the kernel's time. */
+    budget_spend(start_ns, cost_ns);
+    if (site->immediate)
+        price_update(&query->pool->owner->price, query->cost_ns + cost_ns);
     if (query->lacks_end && appended)
         trace_count_loss("queries", "the driver refused to end them", 1);
 }
@@ -216,18 +237,38 @@ static void read_now(struct queries *queries, struct query *query, uint64_t pati
     pthread_mutex_unlock(&queries->lock);
 }
 
-void queries_executing(void *token, bool overlapping) {
-    struct query *query = token;
+static void read_before_reuse(struct query *query) {
     struct queries *queries = query->pool->owner;
     pthread_mutex_lock(&queries->reading_lock);
     read_now(queries, query, END_PATIENCE_NS);
     pthread_mutex_unlock(&queries->reading_lock);
 }
 
+void queries_executing(void *token, bool overlapping) {
+    struct query *query = token;
+    struct queries *queries = query->pool->owner;
+    const uint64_t start_ns = trace_now_ns();
+    pthread_mutex_lock(&queries->reading_lock);
+    read_now(queries, query, END_PATIENCE_NS);
+    query->is_stale = queries->are_inactive || (query->was_executed && !query->lacks_end &&
+                                                query_pool_rearm(query) != ZE_RESULT_SUCCESS);
+    query->was_executed = true;
+    pthread_mutex_unlock(&queries->reading_lock);
+    budget_spend(start_ns, trace_now_ns() - start_ns);
+}
+
+void queries_timed(void *token, uint64_t launch_ns) {
+    struct query *query = token;
+    query->timed_ns = launch_ns;
+}
+
 static void note_launch(struct query *query, const struct trace_submit *submit, bool intact) {
     query->submit = *submit;
+    query->launch_ns = atomic_exchange(&query->timed_ns, 0);
     query->give_up_ns = 0;
     query->wanted = !query->lacks_end;
+    if (query->is_stale)
+        lose(query, "they could not be prepared for another execution of their list");
     if (!intact)
         lose(query, query->pool->immediate ? "their kernel was not seen to end"
                                            : "their list was executed again before they were read");
@@ -256,7 +297,7 @@ void queries_released(void *token) {
     struct queries *queries = query->pool->owner;
     const bool immediate = query->pool->immediate;
     if (!immediate)
-        queries_executing(query, false);
+        read_before_reuse(query);
     pthread_mutex_lock(&queries->lock);
     leave_list(queries, query);
     if (immediate)

@@ -2,6 +2,7 @@
  * gives no result is counted as a loss. Any thread may call these functions. */
 #pragma once
 
+#include "tracer/metrics/budget.h"
 #include "tracer/metrics/query_pool.h"
 
 #include <stdatomic.h>
@@ -15,9 +16,12 @@ struct queries {
     _Atomic uint32_t begun;            /* ever */
     _Atomic uint32_t in_lists;         /* not yet released */
     _Atomic uint32_t in_regular_lists; /* those of them that may be executed again */
+    _Atomic bool are_inactive;         /* their group is not active, so the driver gives no results */
+    struct price price;                /* of one on an immediate list, to the program */
+    uint32_t delivered, undelivered;   /* on immediate lists; under the reading lock */
 };
 
-void queries_init(struct queries *queries);
+void queries_init(struct queries *queries, struct sampler *sampler);
 
 /* Appends a Begin. The layout's group must be active, and stay so until the pools are destroyed. */
 struct query *queries_begin(struct queries *queries, const struct launch_site *site,
@@ -26,6 +30,7 @@ struct query *queries_begin(struct queries *queries, const struct launch_site *s
 /* These follow one `struct query` as launch_hooks describes. */
 void queries_end(void *token, const struct launch_site *site, bool appended);
 void queries_executing(void *token, bool overlapping);
+void queries_timed(void *token, uint64_t launch_ns);
 void queries_finished(void *token, const struct trace_submit *submit, bool intact);
 void queries_released(void *token);
 

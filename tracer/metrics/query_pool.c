@@ -1,10 +1,12 @@
 #include "tracer/metrics/query_pool.h"
 
 #include "tracer/metrics/stream_guard.h"
+#include "tracer/trace/trace.h"
 
 #include <stdlib.h>
 
 #define BLOCK_QUERIES 128
+#define REARMINGS_PER_RESET 64
 
 struct query_block {
     zet_metric_query_pool_handle_t handle;
@@ -25,7 +27,7 @@ struct query_pool *query_pool_create(struct queries *owner, const struct launch_
                                 .immediate = site->immediate,
                                 .in_order = site->in_order,
                                 .layout = *layout};
-    pool->layout.error_metric = group_find(layout->group, "ReportError");
+    answer_layout_find_metrics(&pool->layout);
     return pool;
 }
 
@@ -103,7 +105,31 @@ ze_result_t query_pool_grow(struct query_pool *pool) {
     return result;
 }
 
+static ze_result_t prepare_unused_list(struct query_pool *pool) {
+    const ze_command_list_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+                                                .commandQueueGroupOrdinal =
+                                                    query_pool_compute_ordinal(pool->device)};
+    if (!pool->unused_list)
+        return ze.zeCommandListCreate(pool->context, pool->device->handle, &description, &pool->unused_list);
+    return ++pool->rearmings % REARMINGS_PER_RESET ? ZE_RESULT_SUCCESS
+                                                   : ze.zeCommandListReset(pool->unused_list);
+}
+
+ze_result_t query_pool_rearm(struct query *query) {
+    ze_result_t result = prepare_unused_list(query->pool);
+    ze_command_list_handle_t list = query->pool->unused_list;
+    if (result == ZE_RESULT_SUCCESS)
+        result = ze.zetCommandListAppendMetricQueryBegin(list, query->handle);
+    if (result == ZE_RESULT_SUCCESS)
+        result = ze.zeCommandListAppendBarrier(list, NULL, 0, NULL);
+    if (result == ZE_RESULT_SUCCESS)
+        result = ze.zetCommandListAppendMetricQueryEnd(list, query->handle, NULL, 0, NULL);
+    return result;
+}
+
 void query_pool_destroy(struct query_pool *pool) {
+    if (pool->unused_list)
+        ze.zeCommandListDestroy(pool->unused_list);
     for (struct query_block *block = pool->blocks, *next; block; block = next) {
         next = block->next;
         for (uint32_t i = 0; i < block->count; i++) {
@@ -126,7 +152,7 @@ uint32_t query_pool_compute_ordinal(const struct ze_device *device) {
 
 /* On an immediate list a Begin configures the hardware at once, and is not submitted until more follows. */
 static ze_result_t begin_privately(ze_context_handle_t context, const struct ze_device *tile,
-                                   zet_metric_query_handle_t query) {
+                                   zet_metric_query_handle_t query, uint64_t *begin_ns) {
     const ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
                                            .ordinal = query_pool_compute_ordinal(tile),
                                            .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
@@ -134,13 +160,15 @@ static ze_result_t begin_privately(ze_context_handle_t context, const struct ze_
     ze_result_t result = ze.zeCommandListCreateImmediate(context, tile->handle, &queue, &list);
     if (result != ZE_RESULT_SUCCESS)
         return result;
+    const uint64_t start_ns = trace_now_ns();
     result = ze.zetCommandListAppendMetricQueryBegin(list, query);
+    *begin_ns = trace_now_ns() - start_ns;
     ze.zeCommandListDestroy(list);
     return result;
 }
 
 ze_result_t query_pool_prime(ze_context_handle_t context, const struct ze_device *tile,
-                             const struct group *group) {
+                             const struct group *group, uint64_t *configuring_ns) {
     zet_metric_query_pool_handle_t pool;
     zet_metric_query_handle_t query;
     stream_guard_begin();
@@ -150,7 +178,10 @@ ze_result_t query_pool_prime(ze_context_handle_t context, const struct ze_device
         return result;
     result = ze.zetMetricQueryCreate(pool, 0, &query);
     if (result == ZE_RESULT_SUCCESS) {
-        result = begin_privately(context, tile, query);
+        uint64_t first_ns;
+        result = begin_privately(context, tile, query, &first_ns);
+        if (result == ZE_RESULT_SUCCESS && configuring_ns)
+            result = begin_privately(context, tile, query, configuring_ns);
         ze.zetMetricQueryDestroy(query);
     }
     ze.zetMetricQueryPoolDestroy(pool);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracer/metrics/plan.h"
+#include "tracer/metrics/sampler.h"
 
 #define TALLY_PAGE_KERNELS 2048u
 
@@ -9,6 +10,7 @@ struct tally {
     _Atomic uint64_t launches; /* only counted if the plan skips or limits them */
     _Atomic uint32_t groups;   /* those that it has been queried in */
     _Atomic uint32_t exclusion;
+    struct kernel_shapes shapes;
 };
 
 /* All zero: empty. */

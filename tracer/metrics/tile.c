@@ -10,7 +10,8 @@
 #define FAILED_READS_MAX 3
 
 /* A killed collector's lock may end a moment before its streams do. */
-#define TAKEOVER_GRACE_NS 50000000
+#define TAKEOVER_GRACE_NS 25000000
+#define ELECTION_RETRY_NS 10000000u
 
 #define COUNTER_FEATURES (TRACE_FEATURE_QUERY | TRACE_FEATURE_STREAM)
 
@@ -44,7 +45,7 @@ static bool win_election(struct tile *tile, uint64_t now_ns) {
         tile->election_retry.due_ns = 0;
         return true;
     }
-    tile->election_retry.due_ns = now_ns + RETRY_FIRST_NS;
+    tile->election_retry.due_ns = now_ns + ELECTION_RETRY_NS;
     if (!tile->election.same_run && !tile->warned)
         complain(tile, "counters", obstacle_lost_election(&tile->election), false);
     /* Within one run it is as intended, and the winner's streams serve all. */
@@ -182,11 +183,16 @@ static bool counters_run(const struct tile *tile) {
     return tile->rows.stream.handle || tile->queried_group >= 0;
 }
 
+static bool has_wrong_period(const struct tile *tile, const struct tile_goal *goal) {
+    return tile->rows.stream.handle && tile->rows_period_ns != goal->period_ns;
+}
+
 bool tile_is_at(const struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
     const struct group *counters = wanted_counters(tile, goal, now_ns),
                        *stalls = wanted_stalls(tile, goal, now_ns);
     return tile->active_counters == counters && tile->active_stalls == stalls &&
-           (!counters || counters_run(tile)) && (!stalls || tile->stalls.stream.handle);
+           !has_wrong_period(tile, goal) && (!counters || counters_run(tile)) &&
+           (!stalls || tile->stalls.stream.handle);
 }
 
 static void note_opening(struct tile *tile, const char *what, struct retry *retry, ze_result_t result,
@@ -204,7 +210,9 @@ static void note_opening(struct tile *tile, const char *what, struct retry *retr
 }
 
 static ze_result_t start_queries(struct tile *tile, unsigned group) {
-    ze_result_t result = query_pool_prime(tile->context, tile->device, tile->active_counters);
+    uint64_t configuring_ns = tile->configuring_ns;
+    ze_result_t result = query_pool_prime(tile->context, tile->device, tile->active_counters,
+                                          configuring_ns ? NULL : &configuring_ns);
     if (result != ZE_RESULT_SUCCESS) {
         /* While the group is active, each submission of the program would try to start the metrics library
          * again, and without a lock (MetricsLibrary::isInitialized). */
@@ -215,6 +223,7 @@ static ze_result_t start_queries(struct tile *tile, unsigned group) {
         return result;
     }
     store_define_group(tile->active_counters, tile->device, TRACE_SAMPLING_QUERY, 0);
+    tile->configuring_ns = configuring_ns;
     tile->queried_group = (int)group;
     return result;
 }
@@ -222,10 +231,11 @@ static ze_result_t start_queries(struct tile *tile, unsigned group) {
 static void start_counters(struct tile *tile, const struct tile_goal *goal, ze_result_t result,
                            uint64_t now_ns) {
     const bool queries = goal->holder == TRACE_HOLDER_QUERY;
+    tile->rows_period_ns = goal->period_ns;
     if (result == ZE_RESULT_SUCCESS)
         result = queries ? start_queries(tile, goal->group)
                          : rows_open(&tile->rows, tile->context, tile->device, tile->active_counters,
-                                     tile->plan->stream_period_ns);
+                                     goal->period_ns);
     note_opening(tile, "counters", queries ? &tile->query_retry : &tile->stream_retry, result, now_ns);
 }
 
@@ -239,7 +249,7 @@ static void start_stalls(struct tile *tile, ze_result_t result, uint64_t now_ns)
 void tile_switch(struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
     if (tile_is_at(tile, goal, now_ns))
         return;
-    if (wanted_counters(tile, goal, now_ns) != tile->active_counters) {
+    if (wanted_counters(tile, goal, now_ns) != tile->active_counters || has_wrong_period(tile, goal)) {
         close_rows(tile);
         tile->queried_group = -1;
     }

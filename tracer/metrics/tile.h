@@ -12,6 +12,7 @@ struct tile_goal {
     enum trace_holder_kind holder; /* none, query or stream */
     unsigned group;                /* for a stream, the first that the tile has from here on */
     bool stalls;
+    uint64_t period_ns; /* of a stream */
 };
 
 struct retry {
@@ -31,6 +32,8 @@ struct tile {
     struct group *active_counters, *active_stalls;
     struct group
         *stuck_counters; /* their streamer could not be closed, so they stay active, and no others can be */
+    _Atomic uint64_t configuring_ns; /* what each submission waits while a group is active for queries */
+    uint64_t rows_period_ns;         /* as it was asked for */
     struct rows rows;
     struct stalls stalls;
     struct retry election_retry, query_retry, stream_retry, stall_retry;

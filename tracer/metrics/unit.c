@@ -16,16 +16,18 @@
 
 struct unit *unit_create(const struct ze_device *device, const struct plan *plan) {
     struct unit *unit = device->tile_count <= GROUP_TILES_MAX ? calloc(1, sizeof *unit) : NULL;
-    if (!unit)
+    if (!unit || !(unit->sampler = sampler_create())) {
+        free(unit);
         return NULL;
+    }
     unit->device = device;
     unit->plan = plan;
     unit->tile_count = device->tile_count ? device->tile_count : 1;
     for (uint32_t i = 0; i < unit->tile_count; i++)
         tile_init(&unit->tiles[i], device->tile_count ? device->tiles[i] : device, plan);
-    unit->wanted_group = WINDOWS_NONE;
+    unit->wanted_group = unit->granted_group = WINDOWS_NONE;
     unit->holds_nothing = true;
-    queries_init(&unit->queries);
+    queries_init(&unit->queries, unit->sampler);
     windows_init(&unit->windows, trace_now_ns());
     pthread_mutex_init(&unit->thread_lock, NULL);
     return unit;
@@ -64,90 +66,36 @@ void unit_obey(struct unit *unit) {
     ask(unit, START_NAPS);
 }
 
-static struct lane *lane_of(struct unit *unit, const struct ze_device *device) {
-    return device->tile_count ? &unit->root_lane : &unit->tile_lanes[device->parent ? device->tile_index : 0];
-}
-
 void unit_use(struct unit *unit, const struct ze_device *device) {
-    struct lane *lane = lane_of(unit, device);
+    struct lane *lane = unit_lane(unit, device);
+    const uint64_t start_ns = trace_now_ns();
     lane->used = true;
     unit_obey(unit);
+    if (plan_now(unit->plan))
+        budget_spend_on_start(start_ns, trace_now_ns() - start_ns);
     lane->announced = true;
 }
 
-/* The tiles that a launch runs on. */
-static struct tile *first_tile(struct unit *unit, const struct ze_device *device, uint32_t *count) {
-    *count = device->tile_count ? unit->tile_count : 1;
-    return &unit->tiles[device->parent ? device->tile_index : 0];
+void unit_request_window(struct unit *unit, int group) {
+    unit->wanted_group = group;
+    trace_thread_wake(&unit->asked);
 }
 
-static uint32_t queried_groups(struct unit *unit, const struct ze_device *device) {
-    uint32_t count, groups = device->tile_count ? unit->root_groups : UINT32_MAX;
-    const struct tile *tiles = first_tile(unit, device, &count);
-    for (uint32_t i = 0; i < count; i++)
-        groups &= tiles[i].queried_groups;
-    return groups;
-}
-
-/* Inside the gate. False unless the group is active on all the tiles. */
-static bool lay_out(struct unit *unit, const struct ze_device *device, int group,
-                    struct answer_layout *layout) {
-    const struct tile *tiles = first_tile(unit, device, &layout->tile_count);
-    for (uint32_t i = 0; i < layout->tile_count; i++) {
-        if (tiles[i].queried_group != group)
-            return false;
-        layout->tiles[i].device = tiles[i].device->id;
-        layout->tiles[i].group = tiles[i].selection.queried[group]->trace_id;
-    }
-    layout->group = (device->tile_count ? &unit->root_selection : &tiles->selection)->queried[group];
-    return true;
-}
-
-/* False if the group's window is not open. */
-static bool try_query(struct unit *unit, const struct launch_site *site, int group, struct query **query) {
-    struct answer_layout layout = {0};
-    const bool open = gate_enter(&unit->gate) && lay_out(unit, site->device, group, &layout);
-    if (open)
-        *query = queries_begin(&unit->queries, site, &layout);
-    gate_leave(&unit->gate);
-    return open;
-}
-
-/* Returns the group of the window that was open in the end, or WINDOWS_NONE. */
-static int query_after_hand_over(struct unit *unit, const struct launch_site *site, int group,
-                                 uint32_t groups, struct query **query) {
-    unit->claims++;
+void unit_await_window(struct unit *unit, int group) {
+    const uint64_t start_ns = trace_now_ns();
     unit->wanted_group = group;
     ask(unit, HAND_OVER_NAPS);
-    group = unit->windows.group;
-    const bool open = group != WINDOWS_NONE && (groups >> group & 1) && try_query(unit, site, group, query);
-    unit->claims--;
-    return open ? group : WINDOWS_NONE;
+    const uint64_t cost_ns = trace_now_ns() - start_ns;
+    budget_spend(start_ns, cost_ns);
+    price_update(&unit->hand_over_price, cost_ns);
 }
 
-struct query *unit_query(struct unit *unit, const struct launch_site *site, unsigned features) {
-    struct lane *lane = lane_of(unit, site->device);
-    if (!lane->announced)
-        unit_use(unit, site->device);
-    const uint32_t groups = queried_groups(unit, site->device);
-    struct tally *tally = groups ? tallies_admit(&lane->tallies, unit->plan, site->kernel) : NULL;
-    if (!tally || unit->ownership != UNIT_OURS || unit->stopping)
-        return NULL;
-    const struct window_candidate candidate = {
-        .groups = groups,
-        .missing = groups & ~tally->groups,
-        .shape = site->shape * (GROUP_TILES_MAX + 1) + site->device->id - unit->device->id,
-        .insists = plan_queries_every_launch(features) || unit->plan->query_count,
-        .idle = unit->queries.in_lists == 0};
-    int group = windows_choose(&unit->windows, &candidate);
-    struct query *query = NULL;
-    if (group != WINDOWS_NONE && !try_query(unit, site, group, &query))
-        group = query_after_hand_over(unit, site, group, groups, &query);
-    if (group == WINDOWS_NONE && candidate.insists)
-        trace_count_loss("queries", "the counters were changing hands", 1);
-    if (group != WINDOWS_NONE && (candidate.missing >> group & 1))
-        tally->groups |= 1u << group;
-    return query;
+uint64_t unit_configuring_ns(const struct unit *unit, const struct ze_device *device) {
+    uint64_t total_ns = 0;
+    for (const struct tile *tile = unit->tiles; tile < unit->tiles + unit->tile_count; tile++)
+        if (tile->queried_group >= 0 && (!device->parent || tile->device == device))
+            total_ns += tile->configuring_ns;
+    return total_ns;
 }
 
 void unit_yield(struct unit *unit, const struct ze_device *device) {

@@ -29,6 +29,13 @@ struct unit {
     struct gate gate;
     struct queries queries;
     struct windows windows;
+    struct sampler *sampler;
+    struct price hand_over_price; /* to a launch that waits for a window */
+    _Atomic int granted_group;    /* in which the sampler has granted queries, or WINDOWS_NONE */
+    /* A regular list still holds queries of the last window, but the budget has run out. No group is active,
+     * which would slow every submission, and the streamer cannot start while a pool exists. */
+    _Atomic bool is_parked;
+    _Atomic bool is_shared; /* other processes of the run depend on its rows */
 
     uint32_t tile_count; /* 1 for a device without tiles */
     struct tile tiles[GROUP_TILES_MAX];
@@ -38,7 +45,7 @@ struct unit {
     _Atomic uint32_t root_groups; /* those that the root can query; publishes `root_selection` */
 
     /* Requests to the collector. */
-    _Atomic int wanted_group; /* a window that a launch waits for */
+    _Atomic int wanted_group; /* a window that a launch has asked for */
     _Atomic uint32_t claims;  /* launches between asking for a window and using it */
     _Atomic enum unit_ownership ownership;
     _Atomic bool stopping;
@@ -57,8 +64,17 @@ struct unit *unit_create(const struct ze_device *device, const struct plan *plan
 /* Notes that the program uses the device or one of its tiles, and returns once collection has begun there. */
 void unit_use(struct unit *unit, const struct ze_device *device);
 
-/* Begins a query if the launch should have one, which may take a hand-over. */
-struct query *unit_query(struct unit *unit, const struct launch_site *site, unsigned features);
+static inline struct lane *unit_lane(struct unit *unit, const struct ze_device *device) {
+    return device->tile_count ? &unit->root_lane : &unit->tile_lanes[device->parent ? device->tile_index : 0];
+}
+
+/* Both ask for a query window. The second returns once the collector has answered, or after a bounded wait.
+ */
+void unit_request_window(struct unit *unit, int group);
+void unit_await_window(struct unit *unit, int group);
+
+/* How long the driver makes a submission to the device wait at this moment, because of a query window. */
+uint64_t unit_configuring_ns(const struct unit *unit, const struct ze_device *device);
 
 /* Returns once the collector has acted on the plan as it is now, or after a bounded wait. */
 void unit_obey(struct unit *unit);

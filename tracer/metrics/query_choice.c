@@ -1,0 +1,129 @@
+#include "tracer/metrics/query_choice.h"
+
+#include "tracer/metrics/chance.h"
+#include "tracer/trace/trace.h"
+
+/* First launches say least, so their queries leave this much of the budget to the sampler. Where the user has
+ * named several groups, they leave less, since each group takes a hand-over. */
+#define RESERVE_NS 25000000
+#define SEVERAL_GROUPS_RESERVE_NS 5000000
+
+/* The tiles that a launch runs on. */
+static struct tile *first_tile(struct unit *unit, const struct ze_device *device, uint32_t *count) {
+    *count = device->tile_count ? unit->tile_count : 1;
+    return &unit->tiles[device->parent ? device->tile_index : 0];
+}
+
+static uint32_t queried_groups(struct unit *unit, const struct ze_device *device) {
+    uint32_t count, groups = device->tile_count ? unit->root_groups : UINT32_MAX;
+    const struct tile *tiles = first_tile(unit, device, &count);
+    for (uint32_t i = 0; i < count; i++)
+        groups &= tiles[i].queried_groups;
+    return groups;
+}
+
+/* Inside the gate. False unless the group is active on all the tiles. */
+static bool lay_out(struct unit *unit, const struct ze_device *device, int group,
+                    struct answer_layout *layout) {
+    const struct tile *tiles = first_tile(unit, device, &layout->tile_count);
+    for (uint32_t i = 0; i < layout->tile_count; i++) {
+        if (tiles[i].queried_group != group)
+            return false;
+        layout->tiles[i].device = tiles[i].device->id;
+        layout->tiles[i].group = tiles[i].selection.queried[group]->trace_id;
+    }
+    layout->group = (device->tile_count ? &unit->root_selection : &tiles->selection)->queried[group];
+    layout->plan_group = (unsigned)group;
+    return true;
+}
+
+/* False if the group's window is not open. */
+static bool try_query(struct unit *unit, const struct launch_site *site, int group, struct query **query) {
+    struct answer_layout layout = {0};
+    const bool open = gate_enter(&unit->gate) && lay_out(unit, site->device, group, &layout);
+    if (open)
+        *query = queries_begin(&unit->queries, site, &layout);
+    gate_leave(&unit->gate);
+    return open;
+}
+
+/* Returns the group of the window that was open in the end, or WINDOWS_NONE. */
+static int query_after_hand_over(struct unit *unit, const struct launch_site *site, int group,
+                                 uint32_t groups, struct query **query) {
+    unit->claims++;
+    unit_await_window(unit, group);
+    group = unit->windows.group;
+    const bool open = group != WINDOWS_NONE && (groups >> group & 1) && try_query(unit, site, group, query);
+    unit->claims--;
+    return open ? group : WINDOWS_NONE;
+}
+
+/* Where the user has asked for this very launch. Returns the group of its query. */
+static int query_as_asked(struct unit *unit, const struct launch_site *site, uint32_t groups,
+                          uint32_t missing, struct query **query) {
+    const struct window_candidate candidate = {groups, missing, .idle = unit->queries.in_lists == 0};
+    int group = windows_choose(&unit->windows, &candidate);
+    if (group != WINDOWS_NONE && !try_query(unit, site, group, query))
+        group = query_after_hand_over(unit, site, group, groups, query);
+    if (group == WINDOWS_NONE)
+        trace_count_loss("queries", "the counters were changing hands", 1);
+    return group;
+}
+
+/* A window stays open until its last query has run, which is after all that is pending before it. */
+static bool timeline_can_wait(const struct unit *unit, const struct launch_site *site) {
+    return (int64_t)(site->backlog * sampler_launch_ns(unit->sampler)) < unit->windows.credit_ns;
+}
+
+/* A kernel that has had no query may never be launched again, so its launch waits for a window if the budget
+ * allows. Any other launch only asks for one, to the good of those that follow. */
+static int query_as_sampled(struct unit *unit, const struct launch_site *site, uint32_t groups,
+                            uint32_t missing, bool is_granted, struct query **query) {
+    const int open = unit->windows.group, granted_group = is_granted ? unit->granted_group : WINDOWS_NONE;
+    if (open == WINDOWS_NONE && !missing && (!unit->windows.has_rested || unit->wanted_group != WINDOWS_NONE))
+        return WINDOWS_NONE;
+    if (unit->is_parked || !timeline_can_wait(unit, site))
+        return WINDOWS_NONE;
+    const int64_t left_ns = budget_left_ns() - (int64_t)unit->queries.price.ns,
+                  spare_ns = left_ns - (groups & (groups - 1) ? SEVERAL_GROUPS_RESERVE_NS : RESERVE_NS);
+    /* Taking every other launch at random keeps the sample out of step with the program's loop. */
+    if (open != WINDOWS_NONE && (groups >> open & 1) &&
+        (((missing >> open & 1) && spare_ns > 0) ||
+         (granted_group == open && left_ns > 0 && chance_below(2))))
+        return try_query(unit, site, open, query) ? open : WINDOWS_NONE;
+    if (open != WINDOWS_NONE && unit->queries.in_lists > 0)
+        return WINDOWS_NONE;
+    if (missing && spare_ns > (int64_t)unit->hand_over_price.ns)
+        return query_after_hand_over(unit, site, plan_next_group(missing, 0), groups, query);
+    if (open == WINDOWS_NONE && granted_group != WINDOWS_NONE && unit->windows.has_rested)
+        unit_request_window(unit, granted_group);
+    return WINDOWS_NONE;
+}
+
+struct query *query_choice_begin(struct unit *unit, const struct launch_site *site, unsigned features) {
+    struct lane *lane = unit_lane(unit, site->device);
+    if (!lane->announced)
+        unit_use(unit, site->device);
+    const bool is_asked_for = plan_queries_every_launch(features) || unit->plan->query_count;
+    const uint32_t groups = queried_groups(unit, site->device);
+    struct tally *tally = groups ? tallies_admit(&lane->tallies, unit->plan, site->kernel) : NULL;
+    if (!tally || unit->ownership != UNIT_OURS || unit->stopping)
+        return NULL;
+    const uint32_t missing = groups & ~tally->groups;
+    struct query *query = NULL;
+    int group = WINDOWS_NONE;
+    if (is_asked_for) {
+        group = query_as_asked(unit, site, groups, missing, &query);
+    } else if (site->runs_once && site->runs_alone) {
+        const bool is_granted = sampler_offer(unit->sampler, site->shape, &tally->shapes) > 0;
+        /* A launch of unknown length could keep other processes without rows for long. */
+        const uint32_t first_groups = unit->is_shared ? 0 : missing;
+        if (first_groups || is_granted)
+            group = query_as_sampled(unit, site, groups, first_groups, is_granted, &query);
+        if (query)
+            sampler_note_query(unit->sampler, site->shape);
+    }
+    if (group != WINDOWS_NONE && (missing >> group & 1))
+        tally->groups |= 1u << group;
+    return query;
+}

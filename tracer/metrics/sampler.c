@@ -1,0 +1,405 @@
+#include "tracer/metrics/sampler.h"
+
+#include "tracer/metrics/chance.h"
+#include "tracer/metrics/plan.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define MS UINT64_C(1000000)
+
+/* Shapes share a slot past this many, and the lightest strata make room for new ones. */
+#define SHAPE_SLOTS (1u << 17)
+#define STRATA 4096u
+#define PROBES 8u
+/* A kernel's further shapes count as one, since a size that changes with every launch never comes again. */
+#define SHAPES_PER_KERNEL 16u
+
+/* A stratum is sampled if it has this part of the time. Past the second, each sample of it matters. */
+#define SAMPLED_DIVISOR 1024u
+#define HEAVY_DIVISOR 25u
+
+/* A round's queries: this many in all, shared by time, and for one stratum up to the same again if they
+ * disagree. The aim is a standard error of 2 points or 4%. */
+#define ROUND_QUERIES 64u
+#define AGREEING_QUERIES_MIN 5u
+#define AGREEING_QUERIES_MAX 10u
+#define POINTS_ERROR 2.0
+#define RATE_ERROR 0.04
+/* Launches under the streamer that complete a round; or this much of their time. */
+#define ROUND_STREAMED_LAUNCHES 32u
+#define ROUND_STREAMED_NS (20 * MS)
+/* A round is given up after this many grants or bursts that did not complete it. */
+#define ROUND_ATTEMPTS 4u
+#define ROUND_GROWTH 2u
+#define ROUND_MIN_NS (100 * MS)
+
+/* Queries go to launches that have room for fewer rows of a burst than this. */
+#define QUERIED_ROWS 4u
+#define UNKNOWN_LAUNCH_NS MS
+
+/* The launch path only adds to counts that nothing else depends on, so it does without locked instructions.
+ */
+#define ADD(count, amount)                                                                           \
+    atomic_store_explicit(&(count), atomic_load_explicit(&(count), memory_order_relaxed) + (amount), \
+                          memory_order_relaxed)
+
+struct shape_slot {
+    _Atomic uint32_t stands_as; /* the shape whose strata and grants it uses; 0 until it is offered */
+    _Atomic int16_t granted;
+    _Atomic bool is_queried;
+    bool had_grant; /* the collector's own */
+};
+
+struct spread {
+    double sum, squares;
+};
+
+struct stratum {
+    _Atomic uint32_t launches, streamed_launches;
+    _Atomic uint64_t total_ns, streamed_ns;
+
+    /* Under the lock. */
+    uint64_t next_round_ns; /* its total time when the next round begins; 0 during the first */
+    uint32_t groups_done, wanted_groups;
+    uint32_t launches_at_grant, launches_at_burst;
+    uint16_t round_queries, attempts;
+    uint8_t round_group;
+    bool wants_burst;
+    uint32_t outcomes; /* of all rounds, in the first group that had one */
+    uint8_t outcome_group;
+    struct spread active, rate;
+};
+
+struct sampler {
+    _Atomic uint64_t row_ns, launch_ns;
+    _Atomic bool is_full;
+    pthread_mutex_t lock;
+    int group;                     /* of the grants */
+    _Atomic uint32_t keys[STRATA]; /* of each stratum: a shape and a duration class, or 0 while it is free */
+    struct stratum strata[STRATA];
+    struct stratum *needy[STRATA];
+    struct shape_slot shapes[SHAPE_SLOTS];
+};
+
+#define CLASS_BITS 7
+#define KEY_OF(stratum, sampler) ((sampler)->keys[(stratum) - (sampler)->strata])
+#define FOR_EACH_STRATUM(stratum, sampler)                                                             \
+    for (struct stratum *stratum = (sampler)->strata; stratum < (sampler)->strata + STRATA; stratum++) \
+        if (KEY_OF(stratum, sampler) && stratum->launches)
+
+struct sampler *sampler_create(void) {
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (sampler) {
+        pthread_mutex_init(&sampler->lock, NULL);
+        sampler->group = SAMPLER_NO_GROUP;
+    }
+    return sampler;
+}
+
+static uint32_t shape_standing_for(const struct sampler *sampler, uint32_t shape) {
+    const uint32_t other = sampler->shapes[shape % SHAPE_SLOTS].stands_as;
+    return other ? other : shape;
+}
+
+static struct shape_slot *slot_of(struct sampler *sampler, uint32_t shape) {
+    return &sampler->shapes[shape_standing_for(sampler, shape) % SHAPE_SLOTS];
+}
+
+static struct shape_slot *slot_of_stratum(struct sampler *sampler, const struct stratum *stratum) {
+    return &sampler->shapes[(KEY_OF(stratum, sampler) >> CLASS_BITS) % SHAPE_SLOTS];
+}
+
+int sampler_offer(struct sampler *sampler, uint32_t shape, struct kernel_shapes *shapes) {
+    struct shape_slot *slot = &sampler->shapes[shape % SHAPE_SLOTS];
+    if (!slot->stands_as) {
+        if (++shapes->count == SHAPES_PER_KERNEL)
+            shapes->shared = shape;
+        slot->stands_as = shapes->shared ? shapes->shared : shape;
+    }
+    return slot_of(sampler, shape)->granted;
+}
+
+void sampler_note_query(struct sampler *sampler, uint32_t shape) {
+    struct shape_slot *slot = slot_of(sampler, shape);
+    slot->is_queried = true;
+    if (slot->granted > 0)
+        slot->granted--;
+}
+
+/* Classes are half an octave wide. NULL if there is no room. */
+static struct stratum *stratum_of(struct sampler *sampler, uint32_t shape, uint64_t duration_ns) {
+    const unsigned octave = 63 - (unsigned)__builtin_clzll(duration_ns | 2);
+    const uint32_t key =
+        shape_standing_for(sampler, shape) << CLASS_BITS | octave << 1 | (duration_ns >> (octave - 1) & 1);
+    for (uint32_t probe = 0; probe < PROBES; probe++) {
+        struct stratum *stratum = &sampler->strata[((key * 2654435761u >> 20) + probe) % STRATA];
+        uint32_t found = KEY_OF(stratum, sampler);
+        if (found == key ||
+            (!found &&
+             (atomic_compare_exchange_strong(&KEY_OF(stratum, sampler), &found, key) || found == key)))
+            return stratum;
+    }
+    if (!sampler->is_full)
+        sampler->is_full = true;
+    return NULL;
+}
+
+/* A launch has a whole row inside it if it is a little longer than two. */
+static bool holds_a_row(uint64_t duration_ns, uint64_t row_ns) {
+    return row_ns && duration_ns >= 2 * row_ns + row_ns / 4;
+}
+
+void sampler_note_launch(struct sampler *sampler, uint32_t shape, uint64_t duration_ns) {
+    const uint64_t mean_ns = sampler->launch_ns;
+    atomic_store_explicit(&sampler->launch_ns,
+                          mean_ns ? mean_ns - mean_ns / 16 + duration_ns / 16 : duration_ns,
+                          memory_order_relaxed);
+    struct stratum *stratum = stratum_of(sampler, shape, duration_ns);
+    if (!stratum)
+        return;
+    ADD(stratum->total_ns, duration_ns);
+    ADD(stratum->launches, 1);
+    if (holds_a_row(duration_ns, sampler->row_ns)) {
+        ADD(stratum->streamed_ns, duration_ns);
+        ADD(stratum->streamed_launches, 1);
+    }
+}
+
+uint64_t sampler_launch_ns(const struct sampler *sampler) {
+    return sampler->launch_ns ? sampler->launch_ns : UNKNOWN_LAUNCH_NS;
+}
+
+static void spread_add(struct spread *spread, double value) {
+    spread->sum += value;
+    spread->squares += value * value;
+}
+
+void sampler_note_outcome(struct sampler *sampler, const struct query_outcome *outcome) {
+    /* A query that has caught a delay of the host is of no use to the report. */
+    const uint64_t launch_ns = outcome->launch_ns;
+    if (launch_ns == 0 || outcome->query_ns > launch_ns + launch_ns / 8 + 5000)
+        return;
+    pthread_mutex_lock(&sampler->lock);
+    struct stratum *stratum = stratum_of(sampler, outcome->shape, launch_ns);
+    if (stratum) {
+        if (stratum->round_group != outcome->group)
+            stratum->round_queries = 0;
+        stratum->round_group = (uint8_t)outcome->group;
+        stratum->round_queries += stratum->round_queries < UINT16_MAX;
+        if (stratum->outcomes == 0)
+            stratum->outcome_group = stratum->round_group;
+    }
+    if (stratum && stratum->outcome_group == outcome->group) {
+        stratum->outcomes++;
+        spread_add(&stratum->active, outcome->active_percent * (double)outcome->query_ns / (double)launch_ns);
+        spread_add(&stratum->rate, outcome->bytes / (double)launch_ns);
+    }
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+/* The samples that it takes to bring the standard error down to `error`. */
+static double samples_for(const struct spread *spread, uint32_t count, double error) {
+    const double mean = spread->sum / count;
+    return error > 0 ? (spread->squares / count - mean * mean) / (error * error) : 0;
+}
+
+static uint32_t queries_per_round(const struct stratum *stratum, uint64_t all_ns) {
+    const double share = (double)stratum->total_ns / (double)all_ns;
+    double wanted = share * ROUND_QUERIES;
+    if (share * HEAVY_DIVISOR < 1)
+        return 1 + (uint32_t)wanted;
+    wanted = wanted < AGREEING_QUERIES_MIN   ? AGREEING_QUERIES_MIN
+             : wanted > AGREEING_QUERIES_MAX ? AGREEING_QUERIES_MAX
+                                             : wanted;
+    if (stratum->outcomes > 1) {
+        const uint32_t count = stratum->outcomes;
+        const double for_active = samples_for(&stratum->active, count, POINTS_ERROR),
+                     for_rate = samples_for(&stratum->rate, count, RATE_ERROR * stratum->rate.sum / count);
+        wanted = for_active > wanted ? for_active : wanted;
+        wanted = for_rate > wanted ? for_rate : wanted;
+    }
+    return wanted < ROUND_QUERIES ? (uint32_t)wanted : ROUND_QUERIES;
+}
+
+static uint32_t queries_missing(const struct stratum *stratum, int group, uint64_t all_ns) {
+    const uint32_t wanted = queries_per_round(stratum, all_ns),
+                   had = stratum->round_group == group ? stratum->round_queries : 0;
+    return wanted > had ? wanted - had : 0;
+}
+
+static uint64_t mean_ns(const struct stratum *stratum) {
+    const uint32_t launches = stratum->launches;
+    return stratum->total_ns / (launches ? launches : 1);
+}
+
+static uint32_t bit_of(int group) {
+    return group == SAMPLER_NO_GROUP ? 0 : 1u << group;
+}
+
+static void begin_round_anew(struct stratum *stratum) {
+    stratum->groups_done = stratum->streamed_launches = 0;
+    stratum->streamed_ns = 0;
+    stratum->round_queries = stratum->attempts = 0;
+}
+
+/* Returns the groups that the stratum's present round still lacks. */
+static uint32_t advance_round(struct stratum *stratum, const struct sampler_conditions *conditions,
+                              uint64_t all_ns) {
+    const uint64_t total_ns = stratum->total_ns;
+    if (total_ns < stratum->next_round_ns) {
+        begin_round_anew(stratum);
+        return 0;
+    }
+    if (stratum->streamed_launches >= ROUND_STREAMED_LAUNCHES || stratum->streamed_ns >= ROUND_STREAMED_NS)
+        stratum->groups_done |= bit_of(conditions->streamed_group);
+    if (stratum->round_queries && !queries_missing(stratum, stratum->round_group, all_ns))
+        stratum->groups_done |= bit_of(stratum->round_group);
+    const uint32_t groups = conditions->queried_groups | bit_of(conditions->streamed_group),
+                   lacking = groups & ~stratum->groups_done;
+    if (lacking && stratum->attempts < ROUND_ATTEMPTS * (unsigned)__builtin_popcount(groups))
+        return lacking;
+    const double share = (double)total_ns / (double)all_ns;
+    const uint64_t least_ns = (uint64_t)(share * (double)ROUND_MIN_NS), grown_ns = ROUND_GROWTH * total_ns;
+    stratum->next_round_ns = total_ns + chance_around(grown_ns > least_ns ? grown_ns : least_ns);
+    begin_round_anew(stratum);
+    return 0;
+}
+
+/* Of the groups that a round lacks, those that take queries. */
+static uint32_t groups_to_query(struct sampler *sampler, const struct stratum *stratum, uint32_t lacking,
+                                const struct sampler_conditions *conditions, uint64_t all_ns) {
+    const struct shape_slot *slot = slot_of_stratum(sampler, stratum);
+    if (stratum->launches <= stratum->launches_at_grant || !slot->stands_as)
+        return 0;
+    if (mean_ns(stratum) >= QUERIED_ROWS * conditions->burst_row_ns)
+        lacking &= ~bit_of(conditions->streamed_group);
+    /* Every kernel that matters gets one query, whatever the streamer has seen of it, unless that would leave
+     * other processes without rows. */
+    if (!lacking && !conditions->is_shared && !slot->is_queried && stratum->total_ns >= all_ns / 100)
+        lacking = conditions->queried_groups;
+    return lacking & conditions->queried_groups;
+}
+
+static void withdraw_grants(struct sampler *sampler) {
+    FOR_EACH_STRATUM(stratum, sampler) {
+        const struct shape_slot *slot = slot_of_stratum(sampler, stratum);
+        if (slot->had_grant && slot->granted <= 0) {
+            stratum->attempts++;
+            stratum->launches_at_grant = stratum->launches;
+        }
+    }
+    FOR_EACH_STRATUM(stratum, sampler) {
+        struct shape_slot *slot = slot_of_stratum(sampler, stratum);
+        slot->had_grant = false;
+        slot->granted = 0;
+    }
+    sampler->group = SAMPLER_NO_GROUP;
+}
+
+static int heavier_first(const void *left, const void *right) {
+    const uint64_t left_ns = (*(struct stratum *const *)left)->total_ns,
+                   right_ns = (*(struct stratum *const *)right)->total_ns;
+    return (left_ns < right_ns) - (left_ns > right_ns);
+}
+
+/* Every stratum gets its first few queries before any gets all that it wants. */
+static void grant(struct sampler *sampler, size_t count, int group,
+                  const struct sampler_conditions *conditions, uint64_t all_ns) {
+    qsort(sampler->needy, count, sizeof(struct stratum *), heavier_first);
+    uint32_t granted = 0;
+    for (unsigned pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < count; i++) {
+            const struct stratum *stratum = sampler->needy[i];
+            const bool has_rows = group == conditions->streamed_group &&
+                                  mean_ns(stratum) >= QUERIED_ROWS * conditions->burst_row_ns;
+            const uint32_t missing = has_rows ? 1 : queries_missing(stratum, group, all_ns),
+                           few = missing < AGREEING_QUERIES_MIN ? missing : AGREEING_QUERIES_MIN,
+                           allowed = stratum->next_round_ns ? conditions->repeat_queries
+                                                            : conditions->first_queries,
+                           room = allowed > granted ? allowed - granted : 0,
+                           wanted = pass == 0 ? few : missing - few, more = wanted < room ? wanted : room;
+            struct shape_slot *slot = slot_of_stratum(sampler, stratum);
+            slot->granted = (int16_t)(slot->granted + (int)more);
+            slot->had_grant |= more > 0;
+            granted += more;
+        }
+    }
+    sampler->group = granted ? group : SAMPLER_NO_GROUP;
+}
+
+static void make_room(struct sampler *sampler, uint64_t all_ns) {
+    FOR_EACH_STRATUM(stratum, sampler) {
+        if (stratum->total_ns >= all_ns / (STRATA / 2))
+            continue;
+        struct shape_slot *slot = slot_of_stratum(sampler, stratum);
+        slot->had_grant = false;
+        slot->granted = 0;
+        begin_round_anew(stratum);
+        stratum->launches = stratum->launches_at_grant = stratum->launches_at_burst = stratum->outcomes = 0;
+        stratum->total_ns = stratum->next_round_ns = 0;
+        stratum->active = stratum->rate = (struct spread){0};
+        KEY_OF(stratum, sampler) = 0;
+    }
+    sampler->is_full = false;
+}
+
+struct sampler_needs sampler_plan(struct sampler *sampler, const struct sampler_conditions *conditions) {
+    sampler->row_ns = conditions->row_ns;
+    pthread_mutex_lock(&sampler->lock);
+    uint64_t all_ns = 1, heaviest_ns = 0;
+    FOR_EACH_STRATUM(stratum, sampler)
+    all_ns += stratum->total_ns;
+    if (sampler->is_full)
+        make_room(sampler, all_ns);
+    if (!conditions->queries_in_flight)
+        withdraw_grants(sampler);
+
+    /* The open window's group comes first, and then whichever the heaviest stratum lacks. */
+    struct sampler_needs needs = {.group = SAMPLER_NO_GROUP};
+    uint32_t wanted_groups = 0;
+    FOR_EACH_STRATUM(stratum, sampler) {
+        const bool counts = stratum->total_ns >= all_ns / SAMPLED_DIVISOR;
+        const uint32_t lacking = counts ? advance_round(stratum, conditions, all_ns) : 0;
+        stratum->wants_burst = (lacking & bit_of(conditions->streamed_group)) &&
+                               stratum->launches > stratum->launches_at_burst &&
+                               holds_a_row(mean_ns(stratum), conditions->burst_row_ns) &&
+                               !holds_a_row(mean_ns(stratum), conditions->usual_row_ns);
+        needs.burst |= stratum->wants_burst;
+        stratum->wanted_groups = counts ? groups_to_query(sampler, stratum, lacking, conditions, all_ns) : 0;
+        wanted_groups |= stratum->wanted_groups;
+        if (stratum->wanted_groups && stratum->total_ns > heaviest_ns) {
+            heaviest_ns = stratum->total_ns;
+            needs.group = plan_next_group(stratum->wanted_groups, 0);
+        }
+    }
+    if (wanted_groups & bit_of(conditions->open_group))
+        needs.group = conditions->open_group;
+    if (!conditions->queries_in_flight) {
+        size_t count = 0;
+        FOR_EACH_STRATUM(stratum, sampler)
+        if (stratum->wanted_groups & bit_of(needs.group))
+            sampler->needy[count++] = stratum;
+        grant(sampler, count, needs.group, conditions, all_ns);
+    }
+    needs.group = sampler->group;
+    pthread_mutex_unlock(&sampler->lock);
+    return needs;
+}
+
+void sampler_end_window(struct sampler *sampler) {
+    pthread_mutex_lock(&sampler->lock);
+    withdraw_grants(sampler);
+    FOR_EACH_STRATUM(stratum, sampler)
+    stratum->launches_at_grant = stratum->launches;
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+void sampler_end_burst(struct sampler *sampler) {
+    pthread_mutex_lock(&sampler->lock);
+    FOR_EACH_STRATUM(stratum, sampler) {
+        stratum->attempts += stratum->wants_burst;
+        stratum->launches_at_burst = stratum->launches;
+    }
+    pthread_mutex_unlock(&sampler->lock);
+}
