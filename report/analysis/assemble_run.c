@@ -187,6 +187,20 @@ static void assemble_messages(struct analysis *analysis) {
         g_ptr_array_add(message->quiet ? analysis->notes : analysis->warnings, g_strdup(message->text));
 }
 
+/* A command that was held back has its times, so it is no loss of data. */
+static void state_held_back(struct analysis *analysis) {
+    for (unsigned i = analysis->losses->len; i-- > 0;) {
+        const struct loss *loss = analysis->losses->pdata[i];
+        if (!g_str_equal(loss->what, TRACE_LOSS_OVERLAPS))
+            continue;
+        g_ptr_array_add(analysis->warnings,
+                        g_strdup_printf("Up to %" PRIu64
+                                        " command%s held back, and could not overlap the one before: %s.",
+                                        loss->count, loss->count == 1 ? " was" : "s were", loss->why));
+        g_ptr_array_remove_index(analysis->losses, i);
+    }
+}
+
 void assemble_run(struct analysis *analysis) {
     const struct run_row *run = reduction_run(analysis->reduction);
     analysis->processes = own_rows(analysis, TABLE_PROCESSES);
@@ -198,6 +212,7 @@ void assemble_run(struct analysis *analysis) {
     assemble_telemetry(analysis);
     assemble_api(analysis);
     assemble_messages(analysis);
+    state_held_back(analysis);
     analysis->unattributed = run->unattributed;
     analysis->ambiguous = run->ambiguous;
     analysis->stall_reasons = (unsigned)run->stall_reasons;

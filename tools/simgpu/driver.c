@@ -269,6 +269,11 @@ static const struct named_function named_functions[] = {
     {"zeGraphSetDestructionCallbackExp", zeGraphSetDestructionCallbackExt},
     NAMED(zeExecutableGraphGetSourceGraphExt),
     NAMED(zeGraphGetPrimaryCommandListExt),
+    NAMED(zeCommandListVisitExt),
+    NAMED(zeGraphVisitExt),
+    NAMED(zexCommandListGetVariable),
+    NAMED(zexVariableSetValue),
+    NAMED(zexCommandListAppendVariableLaunchKernel),
     {NULL},
 };
 

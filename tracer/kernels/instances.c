@@ -18,6 +18,7 @@ struct instance {
     _Atomic uint32_t slm_bytes;
     _Atomic bool slm_known;
     _Atomic bool binary_offered;
+    _Atomic bool group_size_varies;
     struct local_arguments local_arguments;
     ze_module_handle_t module;
     char symbol[];
@@ -41,7 +42,7 @@ static void set_local(struct instance *instance, uint32_t x, uint32_t y, uint32_
 static void read_sizes(struct instance *instance) {
     ze_kernel_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
     bool known = ze.zeKernelGetProperties((void *)instance->entry.handle, &properties) == ZE_RESULT_SUCCESS;
-    if (known && LOAD(instance->local[0]) == 0)
+    if (known && LOAD(instance->local[0]) == 0 && !instance->group_size_varies)
         set_local(instance, MAX(properties.requiredGroupSizeX, 1), MAX(properties.requiredGroupSizeY, 1),
                   MAX(properties.requiredGroupSizeZ, 1));
     STORE(instance->slm_bytes, known
@@ -102,7 +103,7 @@ struct kernel_launch instance_launch(ze_kernel_handle_t handle, const ze_group_c
 
 void instance_set_group_size(ze_kernel_handle_t handle, uint32_t x, uint32_t y, uint32_t z) {
     struct instance *instance = find(handle);
-    if (instance)
+    if (instance && !LOAD(instance->group_size_varies))
         set_local(instance, x, y, z);
 }
 
@@ -116,6 +117,46 @@ static void destroy(struct instance *instance) {
     if (instance)
         local_arguments_free(&instance->local_arguments);
     free(instance);
+}
+
+static bool has_name(ze_kernel_handle_t handle, const char *symbol) {
+    size_t size_bytes = 0;
+    if (ze.zeKernelGetName(handle, &size_bytes, NULL) != ZE_RESULT_SUCCESS)
+        return false;
+    char *name = calloc(1, size_bytes + 1);
+    bool is_same = name && ze.zeKernelGetName(handle, &size_bytes, name) == ZE_RESULT_SUCCESS &&
+                   strncmp(name, symbol, TRACE_TEXT_MAX_BYTES - 1) == 0;
+    free(name);
+    return is_same;
+}
+
+/* No call says when a clone goes, so its entry stays until another kernel has its address. */
+void instance_adopt(ze_kernel_handle_t clone, struct kernel_launch original) {
+    destroy(handle_map_remove(&instances, clone));
+    if (!original.variant ||
+        (original.variant->kernel.measured && !has_name(clone, original.variant->symbol)))
+        return;
+    struct instance *instance = calloc(1, sizeof *instance + 1);
+    if (!instance)
+        return;
+    instance->variant = original.variant;
+    instance->binary_offered = true;
+    if (original.shape) {
+        const struct launch_sizes *sizes = &original.shape->sizes;
+        set_local(instance, sizes->local[0], sizes->local[1], sizes->local[2]);
+        instance->slm_bytes = sizes->slm_bytes;
+        instance->slm_known = true;
+    }
+    if (!handle_map_add(&instances, clone, &instance->entry))
+        free(instance);
+}
+
+void instance_forget_group_size(ze_kernel_handle_t handle) {
+    struct instance *instance = find(handle);
+    if (!instance)
+        return;
+    instance->group_size_varies = true;
+    set_local(instance, 0, 0, 0);
 }
 
 ZE_CALLBACK(after_create, ze_kernel_create_params_t) {

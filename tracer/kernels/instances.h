@@ -19,5 +19,11 @@ struct kernel_launch instance_launch(ze_kernel_handle_t handle, const ze_group_c
 void instance_set_group_size(ze_kernel_handle_t handle, uint32_t x, uint32_t y, uint32_t z);
 void instance_arguments_changed(ze_kernel_handle_t handle);
 
+/* For a clone that the driver has made of a kernel: launching it runs what `original` did. */
+void instance_adopt(ze_kernel_handle_t clone, struct kernel_launch original);
+
+/* From now on the kernel's group size is in a variable of its list's, which only the driver follows. */
+void instance_forget_group_size(ze_kernel_handle_t handle);
+
 /* In the child of a fork. */
 void instances_forget(void);

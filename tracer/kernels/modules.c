@@ -36,7 +36,7 @@ struct module {
 
 _Atomic bool modules_keep_binaries;
 static struct handle_map modules;
-static struct variant left_out = {.prints = true};
+static struct variant left_out = {.prints = true}, left_out_poller = {.prints = true, .polls = true};
 static _Atomic uint32_t unload_count;
 
 typedef ze_result_t (*bytes_getter)(void *handle, size_t *size_bytes, uint8_t *bytes);
@@ -137,7 +137,7 @@ static struct trace_kernel examine(struct module *module, ze_kernel_handle_t ker
         facts.arguments = facts.code_bytes = TRACE_UNKNOWN;
     read_properties(kernel, &facts);
     /* The compiler reserves room for a call stack as spill memory, whether or not anything spills. */
-    if (facts.spill_bytes && traits_has_call_stack(&module->traits, symbol))
+    if (facts.spill_bytes && (traits_of_kernel(&module->traits, symbol) & TRAIT_CALL_STACK))
         facts.spill_bytes = TRACE_UNKNOWN;
     hash_code(module, kernel, &facts);
     return facts;
@@ -179,15 +179,17 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
     HASH_FIND_STR(module->codes, symbol, code);
     if (code && (code->binary_offered || !keep))
         return code->variant;
-    if (!code && !variants_measure(symbol))
-        return &left_out;
+    if (!code && !variants_measure(symbol)) {
+        inspect(module);
+        return traits_of_kernel(&module->traits, symbol) & TRAIT_POLLS ? &left_out_poller : &left_out;
+    }
 
     struct trace_kernel facts = examine(module, kernel, symbol, keep);
     if (facts.slm_bytes != TRACE_UNKNOWN) {
         const uint32_t slm_bytes = local_arguments_add(arguments, (uint32_t)facts.slm_bytes);
         facts.slm_bytes = slm_bytes == SHAPE_SLM_UNKNOWN ? TRACE_UNKNOWN : slm_bytes;
     }
-    struct variant *variant = variant_intern(&facts, module->traits.prints);
+    struct variant *variant = variant_intern(&facts, traits_of_kernel(&module->traits, symbol));
     if (!code && variant && (code = add_code(module, variant)))
         locate(module, kernel, code, facts.code_bytes);
     if (code)

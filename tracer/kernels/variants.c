@@ -1,5 +1,6 @@
 #include "tracer/kernels/variants.h"
 
+#include "tracer/kernels/traits.h"
 #include "tracer/trace/trace.h"
 
 /* Leaves ids for the shapes that these kernels need. */
@@ -51,13 +52,14 @@ static struct variant *find_or_add(struct variant *candidate, bool *added) {
     return candidate;
 }
 
-struct variant *variant_intern(const struct trace_kernel *facts, bool prints) {
+struct variant *variant_intern(const struct trace_kernel *facts, unsigned traits) {
     size_t symbol_bytes = strlen(facts->symbol) + 1;
     struct variant *variant = calloc(1, sizeof *variant + symbol_bytes);
     if (!variant)
         return NULL;
     variant->code_hash = facts->code_hash;
-    variant->prints = prints;
+    variant->prints = !(traits & TRAIT_SILENT);
+    variant->polls = traits & TRAIT_POLLS;
     memcpy(variant->symbol, facts->symbol, symbol_bytes);
 
     bool added = false;

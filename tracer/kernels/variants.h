@@ -11,7 +11,8 @@ struct variant {
     struct shape_table shapes;
     _Atomic bool timed_once;
     _Atomic bool was_appended, is_overtaken; /* its history, for launches/overlap.h */
-    bool prints;                             /* it, or another kernel of its module, may call printf */
+    bool prints;                             /* it may call printf */
+    bool polls;                              /* it may wait for another kernel: see polling.h */
     bool has_binary;
     UT_hash_handle hh;
     uint64_t code_hash; /* with `symbol`, the key */
@@ -24,8 +25,8 @@ void variants_set_filters(const char *kernel_pattern, const char *exclude_patter
 bool variants_measure(const char *symbol);
 
 /* Finds or adds the variant, and defines it if it is new or has gained its binary. `facts` needs no id.
- * NULL if there is no memory or no id left. */
-struct variant *variant_intern(const struct trace_kernel *facts, bool prints);
+ * `traits` has bits of enum kernel_trait. NULL if there is no memory or no id left. */
+struct variant *variant_intern(const struct trace_kernel *facts, unsigned traits);
 
 /* In the child of a fork. */
 void variants_forget(void);

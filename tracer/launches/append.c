@@ -1,7 +1,9 @@
 #include "tracer/launches/append.h"
 
 #include "tracer/launches/events.h"
+#include "tracer/launches/forward.h"
 #include "tracer/launches/graphs.h"
+#include "tracer/launches/method.h"
 
 struct append {
     struct list *list;
@@ -16,6 +18,10 @@ struct append {
     ze_event_handle_t *signal_argument;
     ze_event_handle_t signal; /* the program's */
     struct event *event;
+    uint32_t wait_count;
+    const ze_event_handle_t *waits;
+    enum method method;
+    bool is_kernel;
 };
 
 /* The tracing layer never nests the callbacks of one thread. */
@@ -28,18 +34,20 @@ static void note_waits(struct list *list, uint32_t wait_count) {
 
 void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_count) {
     note_waits(list, wait_count);
-    if (signal && list && list->recording) {
+    struct recording *recording = signal && list ? list_recording(list) : NULL;
+    if (recording) {
         event_plan(signal, NULL);
-        recording_add(list->recording, &(struct command){.signal = signal});
+        recording_save_times(recording, list, signal);
+        recording_add(recording, &(struct command){.signal = signal});
     } else if (signal) {
         event_signalled(signal, list);
     }
 }
 
 void append_ordering(struct list *list, ze_event_handle_t signal, uint32_t wait_count) {
+    append_pass(list, signal, wait_count);
     if (list)
         list->mutable_id = 0;
-    append_pass(list, signal, wait_count);
 }
 
 void append_unwanted(struct list *list, const struct append_call *call) {
@@ -53,15 +61,10 @@ static bool may_be_recorded(const struct list *list) {
     return list->recording || launches_control.capture_count > 0;
 }
 
-/* Mutation would replace our timer, and leave the old event signalled by our barrier. */
-static bool signal_is_mutable(const struct list *list) {
-    return list->mutable_id &&
-           (!list->mutable_flags || (list->mutable_flags & ZE_MUTABLE_COMMAND_EXP_FLAG_SIGNAL_EVENT));
-}
-
-static void swap_in_timer(struct append *append) {
+static void use_timer(struct append *append, enum timer_kind kind) {
     struct list *list = append->list;
-    struct timer *timer = list->queue ? queue_take_timer(list->queue) : timers_take(list->engine.timers, 1);
+    struct timer *timer =
+        list->queue ? queue_take_timer(list->queue, kind) : timers_take(list->engine.timers, kind, 1);
     append->launch.timer = timer;
     if (timer)
         *append->signal_argument = append->launch.event = timer->event;
@@ -69,22 +72,29 @@ static void swap_in_timer(struct append *append) {
         append->launch.why_untimed = WHY_NO_TIMER;
 }
 
-/* A swap makes the list's next command wait for this one, so out-of-order lists borrow where they can. */
 static void choose_event(struct append *append) {
     struct list *list = append->list;
     struct launch *launch = &append->launch;
-    enum event_use use = EVENT_SWAP;
-    append->event = append->signal ? event_claim(append->signal, list, &use) : NULL;
-    if (use == EVENT_REFUSED) {
-        launch->why_untimed = "their event does not suit their list";
-    } else if (append->signal && signal_is_mutable(list)) {
-        launch->borrows = event_waiters(append->event);
-        launch->why_untimed = WHY_MUTABLE_SIGNAL;
-    } else if (use == EVENT_BORROW_OR_SWAP && !list->in_order && !launch->token && !may_be_recorded(list)) {
+    struct method_question question = {.list = list,
+                                       .recording = list_recording(list),
+                                       .variant = append->kernel.variant,
+                                       .signal = append->signal,
+                                       .wait_count = append->wait_count,
+                                       .is_queried = launch->token != NULL};
+    if (question.recording && append->signal)
+        recording_save_times(question.recording, list, append->signal);
+    append->event = question.event =
+        append->signal ? event_claim(append->signal, list, &question.state) : NULL;
+    append->method = method_choose(&question, &launch->borrowing, &launch->why_untimed);
+    if (append->method == METHOD_COUNTING_TIMER) {
+        use_timer(append, TIMER_COUNTING);
+        if (!launch->timer && !append->kernel.variant->polls)
+            use_timer(append, TIMER_QUIET);
+    } else if (append->method == METHOD_TIMER) {
+        use_timer(append, append->signal ? TIMER_FLUSHING : TIMER_QUIET);
+    } else if (append->method == METHOD_BORROW) {
         launch->borrows = event_waiters(append->event);
         launch->event = append->signal;
-    } else {
-        swap_in_timer(append);
     }
 }
 
@@ -95,6 +105,8 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     append->stage = APPEND_DEFERRED;
     append->signal_argument = call->signal;
     append->signal = *call->signal;
+    append->wait_count = call->wait_count;
+    append->waits = call->waits;
     /* Field by field: clearing the whole would be the dearest step of a launch. The others stay zero. */
     struct launch *launch = &append->launch;
     launch->submit.shape = shape;
@@ -104,7 +116,6 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     launch->event = NULL;
     launch->timer = NULL;
     launch->borrows = NULL;
-    launch->prints = append->kernel.variant && append->kernel.variant->prints;
     note_waits(list, call->wait_count);
     choose_event(append);
     if (list->recording)
@@ -115,12 +126,13 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     launch->submit.stack = control_stack();
     launch->submit.time_ns = trace_now_ns();
     /* A synchronous call never returns if its kernel hangs, and another thread may see a borrowed event
-     * signalled, and reset it, before this call returns. */
-    if (list->queue->synchronous || launch->borrows) {
+     * signalled, and reset it, before this call returns. A counter-based one looks signalled until then. */
+    if (list->queue->synchronous ||
+        (launch->borrows && launches_control.capture_count == 0 && !event_is_counter_based(append->event))) {
         append->stage = APPEND_SUBMITTED;
         append->ref = queue_submit(list->queue, launch, false);
         if (launch->borrows)
-            event_link_borrowed(append->event, append->ref);
+            event_link_borrowed(append->event, append->ref, launch->borrowing.may_count);
     }
     return append;
 }
@@ -159,7 +171,8 @@ static void *offer_to_hooks(struct list *list, const struct append_call *call, s
         list_announce(list, hooks);
     struct launch_site *site = &list->site;
     site->runs_alone = note_overlap(list, call, kernel.variant, launches_control.time_one_in <= 1);
-    if (list->is_mutable || launches_control.capture_count > 0)
+    if (list->is_mutable || list->is_visitable || launches_control.capture_count > 0 ||
+        kernel.variant->polls || list->holds.runs_poller)
         return NULL;
     site->backlog = list->queue ? list->queue->pending_count : 0;
     site->kernel = &kernel.variant->kernel;
@@ -178,9 +191,12 @@ static void *offer_to_hooks(struct list *list, const struct append_call *call, s
 struct append *append_kernel(struct list *list, const struct append_call *call, ze_kernel_handle_t handle,
                              const ze_group_count_t *groups) {
     struct kernel_launch kernel = instance_launch(handle, groups);
+    if (kernel.variant && kernel.variant->polls)
+        method_note_poller(list);
     if (!kernel.shape && !list->mutable_id) {
         note_overlap(list, call, NULL, false);
         append_pass(list, *call->signal, call->wait_count);
+        append_untimed(list, &(struct command){.is_kernel = true, .kernel = kernel});
         return NULL;
     }
     /* A mutable launch that is not measured still gets a timer, since it may become another kernel. */
@@ -189,6 +205,7 @@ struct append *append_kernel(struct list *list, const struct append_call *call, 
     if (launches_control.time_one_in > 1 && !token && !may_be_recorded(list) && !is_sampled(kernel.variant))
         return skip(list, call, shape);
     current.kernel = kernel;
+    current.is_kernel = true;
     return begin(list, call, shape, 0, token);
 }
 
@@ -199,6 +216,7 @@ struct append *append_transfer(struct list *list, const struct append_call *call
         list_announce(list, hooks);
     note_overlap(list, call, NULL, true);
     current.kernel = (struct kernel_launch){0};
+    current.is_kernel = false;
     return begin(list, call, shape, bytes, NULL);
 }
 
@@ -209,72 +227,34 @@ void append_reshape(struct append *append, ze_kernel_handle_t handle, const ze_g
         append->launch.submit.shape = append->kernel.shape->id;
 }
 
-/* A plain signal is cheaper than a barrier, but the driver relates no host clock to it
- * (addToMappedEventList). Under relaxed ordering it also stalls the engine, so that other lists wait for
- * whatever this one does. */
-static bool signal_will_do(const struct append *append) {
-    const struct list *list = append->list;
-    return list->in_order && !(list->queue && list->queue->dependent) &&
-           !event_wants_host_times(append->event);
-}
-
-/* After a barrier on an out-of-order immediate list, a copy that the driver makes on the host waits for the
- * whole list (CommandListCoreFamilyImmediate::performCpuMemcpy), which may be waiting for the host. The other
- * two ways order the event just as well, unless part of the work is offloaded to a second engine. */
-static ze_result_t signal_behind_all(const struct append *append) {
-    const struct list *list = append->list;
-    bool may_copy_on_host =
-        list->queue && !(list->engine.device->properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED);
-    if (may_copy_on_host && !list->in_order && !list->offloads_copies && !may_be_recorded(list)) {
-        if (!(list->queue->flags & TRACE_QUEUE_COPY_ONLY))
-            return ze.zeCommandListAppendMemoryRangesBarrier(list->handle, 0, &(size_t){0},
-                                                             &(const void *){0}, append->signal, 0, NULL);
-        if (!event_wants_host_times(append->event))
-            return ze.zeCommandListAppendSignalEvent(list->handle, append->signal);
-    }
-    return ze.zeCommandListAppendBarrier(list->handle, append->signal, 0, NULL);
-}
-
-/* Signals the program's event after the command. It must not wait for the timer, which the host resets as
- * soon as it sees it signalled. The program would hang without this signal, hence the second way. */
-static void forward_signal(const struct append *append) {
-    ze_command_list_handle_t list = append->list->handle;
-    for (int attempt = 0; attempt < 2; attempt++) {
-        if (signal_will_do(append) &&
-            ze.zeCommandListAppendSignalEvent(list, append->signal) == ZE_RESULT_SUCCESS)
-            return;
-        ze_result_t result = signal_behind_all(append);
-        if (result == ZE_RESULT_SUCCESS || result == ZE_RESULT_ERROR_DEVICE_LOST)
-            return;
-    }
-    if (ze.zeCommandListAppendBarrier(list, NULL, 0, NULL) != ZE_RESULT_SUCCESS ||
-        ze.zeCommandListAppendSignalEvent(list, append->signal) != ZE_RESULT_SUCCESS)
-        trace_warn("the driver refused to signal one of the program's events, which may now wait for it.\n"
-                   "  if the program hangs, leave out the kernel with --exclude");
-}
-
-static struct recording *recording_of(struct list *list) {
-    return list->recording                      ? list->recording
-           : launches_control.capture_count > 0 ? graph_capturing(list)
-                                                : NULL;
-}
-
 static void add_to_recording(struct append *append, struct recording *recording) {
+    struct list *list = append->list;
     const struct launch *launch = &append->launch;
-    recording_add(recording, &(struct command){.shape = launch->submit.shape,
-                                               .bytes = launch->submit.bytes,
-                                               .kernel = append->kernel,
-                                               .timer = launch->timer,
-                                               .why_untimed = launch->why_untimed,
-                                               .signal = append->signal,
-                                               .borrows = launch->borrows != NULL,
-                                               .token = launch->token,
-                                               .mutable_id = append->list->mutable_id});
-    append->list->mutable_id = 0;
+    struct command command = {.shape = launch->submit.shape,
+                              .bytes = launch->submit.bytes,
+                              .is_kernel = append->is_kernel,
+                              .kernel = append->kernel,
+                              .timer = launch->timer,
+                              .why_untimed = launch->why_untimed,
+                              .signal = append->signal,
+                              .borrows = launch->borrows != NULL,
+                              .signal_is_mutable = list_signal_is_mutable(list),
+                              .is_held_back = list->computes &&
+                                              hold_is_met(list, true, append->wait_count, append->waits),
+                              .token = launch->token,
+                              .mutable_id = list->mutable_id};
+    if (append->method == METHOD_BRACKET)
+        method_close_bracket(list, &command);
+    recording_add(recording, &command);
+    list->mutable_id = 0;
     if (append->signal)
         event_plan(append->signal, launch->timer);
-    if (append->signal && launch->timer)
-        forward_signal(append);
+    if (launch->timer && list->queue)
+        graph_keep_order(list);
+    if (append->signal && launch->timer) {
+        forward_signal(list, append->signal, event_wants_host_times(append->event));
+        hold_note(list, true, append->signal);
+    }
 }
 
 static void discard(struct append *append) {
@@ -288,18 +268,35 @@ static void discard(struct append *append) {
         launches_control.hooks->released(append->launch.token);
 }
 
+static void count_holds(const struct append *append, const struct timer *timer) {
+    struct list *list = append->list;
+    if ((list->holds.holds || list->shared_engine->holder) &&
+        hold_is_met(list, false, append->wait_count, append->waits))
+        holds_count(list->shared_engine, 1);
+    bool holds = list->in_order
+                     ? list->shared_engine->asynchronous_users > 1 && timer &&
+                           timer->kind != TIMER_COUNTING && (append->is_kernel || !list->offloads_copies)
+                     : timer && append->signal;
+    if (holds && list->computes)
+        hold_note(list, false, append->signal);
+}
+
 static void submit(struct append *append) {
     struct queue *queue = append->list->queue;
     struct timer *swapped = append->signal ? append->launch.timer : NULL;
+    bool prints = append->kernel.variant && append->kernel.variant->prints;
     /* Once the launch is accepted, another thread may end it and recycle the timer. */
-    struct timer *lent = swapped && event_wants_timer(append->event) ? timer_hold(swapped) : NULL;
+    struct timer *lent = swapped && (prints || event_wants_timer(append->event)) ? timer_hold(swapped) : NULL;
+    count_holds(append, append->launch.timer);
     bool ahead = append->stage == APPEND_SUBMITTED;
     struct launch_ref ref = ahead ? append->ref : queue_submit(queue, &append->launch, true);
     if (ahead)
         queue_accept(ref, true);
+    else if (append->launch.borrows)
+        event_link_borrowed(append->event, ref, append->launch.borrowing.may_count);
     if (swapped) {
-        event_link_swapped(append->event, ref, lent);
-        forward_signal(append);
+        event_link_swapped(append->event, ref, lent, prints);
+        forward_signal(append->list, append->signal, event_wants_host_times(append->event));
     }
     if (queue->synchronous)
         queue_collect(queue, COLLECT_ALL, 0);
@@ -318,7 +315,7 @@ void append_end(struct append *append, ze_result_t result) {
     if (append->launch.token)
         launches_control.hooks->after_kernel(append->launch.token, &append->list->site, accepted);
     struct recording *recording =
-        accepted && append->stage == APPEND_DEFERRED ? recording_of(append->list) : NULL;
+        accepted && append->stage == APPEND_DEFERRED ? list_recording(append->list) : NULL;
     if (recording)
         add_to_recording(append, recording);
     else if (accepted)
@@ -328,10 +325,10 @@ void append_end(struct append *append, ze_result_t result) {
 }
 
 void append_untimed(struct list *list, const struct command *command) {
-    struct recording *recording = recording_of(list);
+    struct recording *recording = list_recording(list);
     if (recording) {
         recording_add(recording, command);
-    } else if (!launches_control.paused && command_runs(command)) {
+    } else if (command->shape && !launches_control.paused && command_runs(command)) {
         struct launch launch = {.submit = {.shape = command->shape,
                                            .bytes = command->bytes,
                                            .range = launches_range,

@@ -12,6 +12,19 @@ void waits_register(const struct ze_tracer *tracer);
 void timestamps_register(const struct ze_tracer *tracer); /* the program's own queries */
 void extensions_register(const struct ze_tracer *tracer); /* functions that bypass the tracing layer */
 
+/* What the program was given for an extension function of that name, or NULL. */
+void *extension_wrapper(const char *name);
+
+/* Runs our part of a wrapper as a callback would run: untraced, and with errno kept. */
+#define OURS(statement)            \
+    do {                           \
+        int program_errno = errno; \
+        ze_own_calls++;            \
+        statement;                 \
+        ze_own_calls--;            \
+        errno = program_errno;     \
+    } while (0)
+
 /* In the child of a fork. */
 void transfers_forget(void);
 

@@ -74,17 +74,17 @@ ZE_CALLBACK(after_launch_several, ze_command_list_append_launch_multiple_kernels
     struct list *list = list_find(*params->phCommandList);
     if (result != ZE_RESULT_SUCCESS || *params->pnumKernels == 1 || !append_wanted(list))
         return;
-    struct command command = {.why_untimed = "one call launched several kernels, which share an event"};
+    struct command command = {.is_kernel = true,
+                              .why_untimed = "one call launched several kernels, which share an event"};
     if (host_can_read(list, *params->ppCountBuffer))
         command.run_count = *params->ppCountBuffer;
     else
         command.why_untimed =
             "one call launched several kernels, and only the device knows how many of them ran";
     for (; command.run_index < *params->pnumKernels; command.run_index++) {
-        const struct shape *shape = instance_launch((*params->pphKernels)[command.run_index], NULL).shape;
-        command.shape = shape ? shape->id : 0;
-        if (shape)
-            append_untimed(list, &command);
+        command.kernel = instance_launch((*params->pphKernels)[command.run_index], NULL);
+        command.shape = command.kernel.shape ? command.kernel.shape->id : 0;
+        append_untimed(list, &command);
     }
 }
 

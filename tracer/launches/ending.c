@@ -1,11 +1,11 @@
 #include "tracer/launches/ending.h"
 
+#include "tracer/launches/borrowed.h"
 #include "tracer/launches/control.h"
 
 #include <utlist.h>
 
 #define POLL_FAILURES_MAX 3
-#define TILES_MAX 8
 #define SEEN_LATE_NS 1000000000u
 #define LATE_TIMES_PATIENCE_NS 1000000u
 #define WHY_UNREADABLE "the driver would not give them"
@@ -16,7 +16,7 @@ static void retire(struct queue *queue, struct launch *launch, bool timer_is_idl
         launches_control.hooks->released(launch->token);
     if (launch->timer && timer_is_idle && timer_drop(launch->timer)) {
         if (launch->timer->pool == queue->engine.timers && (queue->flags & TRACE_QUEUE_IMMEDIATE))
-            LL_PREPEND(queue->returned_timers, launch->timer);
+            LL_PREPEND(queue->returned_timers[launch->timer->kind], launch->timer);
         else
             timers_return(launch->timer);
     }
@@ -70,9 +70,9 @@ void ending_abandon(struct queue *queue, struct launch *launch, const char *why)
  * only corrects the count (EventImp::queryTimestampsExp). */
 static void record_tiles(struct queue *queue, const struct launch *launch, struct trace_end end) {
     const struct ze_device *device = queue->engine.device;
-    ze_kernel_timestamp_result_t packets[TILES_MAX];
+    ze_kernel_timestamp_result_t packets[PACKETS_MAX];
     uint32_t count = device->tile_count;
-    if (count > TILES_MAX ||
+    if (count > PACKETS_MAX ||
         ze.zeEventQueryTimestampsExp(launch->event, device->handle, &count, packets) != ZE_RESULT_SUCCESS ||
         count != device->tile_count)
         return;
@@ -94,7 +94,7 @@ static void end_timed(struct queue *queue, struct launch *launch, ze_kernel_time
     if (*now_ns > launch->submit.time_ns + SEEN_LATE_NS)
         end.seen_ns = *now_ns;
     if (queue->engine.device->tile_count > 1 && !launch->copy && !launch->submit_dropped &&
-        !launch->submit.bytes)
+        !launch->submit.bytes && !launch->saved && !launch->opening)
         record_tiles(queue, launch, end);
     record(queue, launch, &end);
     if (launches_control.samples && !launch->submit.bytes)
@@ -109,6 +109,11 @@ static bool try_copy(struct queue *queue, struct launch *launch, uint64_t *now_n
         return false;
     ze_kernel_timestamp_data_t times;
     const char *why = snapshot_read(launch->copy, launch->copy_index, &times);
+    if (!why && launch->opening) {
+        ze_kernel_timestamp_data_t closing = times;
+        why = snapshot_read(launch->copy, launch->copy_index - 1, &times);
+        times = (ze_kernel_timestamp_data_t){times.kernelEnd, closing.kernelStart};
+    }
     if (why)
         ending_untimed(queue, launch, why);
     else
@@ -126,44 +131,72 @@ static bool handle_failed_poll(struct queue *queue, struct launch *launch, ze_re
     return true;
 }
 
-/* A borrowed event is never counter-based, since the list that signals it is out of order or regular. */
-static ze_result_t poll_event(const struct launch *launch) {
-    return launch->timer ? timer_poll(launch->timer) : ze.zeEventQueryStatus(launch->event);
-}
-
 /* A wait for an in-order list can end just before an indirect launch's timer is written, since the kernel
  * itself advances the list's counter (CommandListCoreFamily::appendLaunchKernelIndirect). */
-static ze_result_t read_times(const struct launch *launch, ze_kernel_timestamp_result_t *times) {
-    ze_result_t result = ze.zeEventQueryKernelTimestamp(launch->event, times);
-    if (result != ZE_RESULT_NOT_READY || !launch->timer)
+static ze_result_t read_timer(ze_event_handle_t event, ze_kernel_timestamp_result_t *times) {
+    ze_result_t result = ze.zeEventQueryKernelTimestamp(event, times);
+    if (result != ZE_RESULT_NOT_READY)
         return result;
     uint64_t deadline_ns = trace_now_ns() + LATE_TIMES_PATIENCE_NS;
     do
-        result = ze.zeEventQueryKernelTimestamp(launch->event, times);
+        result = ze.zeEventQueryKernelTimestamp(event, times);
     while (result == ZE_RESULT_NOT_READY && trace_now_ns() < deadline_ns);
     return result;
 }
 
-static bool try_event(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
-    if (launch->borrows && *launch->borrows > 0)
-        return false; /* the waiter collects it */
-    ze_result_t result = known_finished ? ZE_RESULT_SUCCESS : poll_event(launch);
-    if (result != ZE_RESULT_SUCCESS)
-        return handle_failed_poll(queue, launch, result);
+static ze_result_t read_times(const struct launch *launch, ze_kernel_timestamp_result_t *times) {
+    if (launch->saved) {
+        *times = *launch->saved;
+        return times->global.kernelEnd > CLEARED_TICKS ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_UNKNOWN;
+    }
+    ze_result_t result = read_timer(launch->event, times);
+    if (result == ZE_RESULT_SUCCESS && launch->opening) {
+        uint64_t end_ticks = times->global.kernelStart;
+        result = read_timer(launch->opening, times);
+        times->global = (ze_kernel_timestamp_data_t){times->global.kernelEnd, end_ticks};
+    }
+    return result;
+}
+
+static bool try_timer(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
+    bool may_be_offloaded = launch->submit.bytes && queue->engine.device->tile_count > 1;
+    ze_result_t result = known_finished && !may_be_offloaded ? ZE_RESULT_SUCCESS : timer_poll(launch->timer);
     ze_kernel_timestamp_result_t times;
-    result = read_times(launch, &times);
-    /* Only a wait prints the kernel's output and unties the timer from it. A reset does not. */
-    if (launch->prints && launch->timer)
-        ze.zeEventHostSynchronize(launch->event, 0);
+    if (result == ZE_RESULT_NOT_READY && may_be_offloaded && timer_read_lone_packet(launch->timer, &times))
+        result = ZE_RESULT_SUCCESS;
+    else if (result == ZE_RESULT_SUCCESS || known_finished)
+        result = read_times(launch, &times);
+    else
+        return handle_failed_poll(queue, launch, result);
     bool timer_is_idle = result != ZE_RESULT_NOT_READY;
     if (launch->unrecorded)
         retire(queue, launch, timer_is_idle);
     else if (result == ZE_RESULT_SUCCESS)
         end_timed(queue, launch, times.global, now_ns);
     else
-        end_untimed(queue, launch,
-                    launch->borrows ? "their event was reset before they were read" : WHY_UNREADABLE,
-                    timer_is_idle);
+        end_untimed(queue, launch, WHY_UNREADABLE, timer_is_idle);
+    return true;
+}
+
+static bool try_borrowed(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
+    if (*launch->borrows > 0)
+        return false; /* the waiter collects it */
+    struct borrowing *borrowing = &launch->borrowing;
+    if (borrowing->old_in_gate && snapshot_poll(launch->gate) != SNAPSHOT_PENDING) {
+        borrowing->shows_old = !snapshot_read(launch->gate, launch->copy_index, &borrowing->old_times);
+        borrowing->old_in_gate = false;
+    }
+    ze_kernel_timestamp_data_t times;
+    ze_result_t result =
+        borrowed_read(launch->event, queue->engine.device, borrowing, known_finished, &times);
+    if (result != ZE_RESULT_SUCCESS && !known_finished)
+        return handle_failed_poll(queue, launch, result);
+    if (launch->unrecorded)
+        retire(queue, launch, true);
+    else if (result == ZE_RESULT_SUCCESS)
+        end_timed(queue, launch, times, now_ns);
+    else
+        ending_untimed(queue, launch, "their event was reset before they were read");
     return true;
 }
 
@@ -177,5 +210,6 @@ bool ending_try(struct queue *queue, struct launch *launch, bool known_finished,
     enum snapshot_state gate = launch->gate ? snapshot_poll(launch->gate) : SNAPSHOT_TAKEN;
     if (gate == SNAPSHOT_PENDING && !known_finished)
         return false;
-    return try_event(queue, launch, known_finished, now_ns);
+    return launch->timer ? try_timer(queue, launch, known_finished, now_ns)
+                         : try_borrowed(queue, launch, known_finished, now_ns);
 }

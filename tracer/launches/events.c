@@ -1,33 +1,26 @@
 #include "tracer/launches/events.h"
 
 #include "tracer/launches/control.h"
-#include "tracer/launches/pools.h"
+#include "tracer/launches/event_state.h"
+#include "tracer/launches/graphs.h"
 
 #define WHY_SIGNALLED "their event was signalled again before they ended"
 #define WHY_DESTROYED "their event was destroyed before they ended"
 
-/* What an event stands for. */
-struct link {
-    bool signalled; /* since the last host reset, so that it may show old times */
-    bool borrowed;
-    struct launch_ref launch;
-    struct timer *lent;
-    struct timer_pool *stand_ins; /* if its status query may spin */
-};
-
-struct event {
-    struct handle_entry entry;
-    struct event_traits traits;
-    _Atomic uint32_t waiters;
-    struct lock lock; /* over the rest; nothing is called under it */
-    struct link link;
-    struct timer *planned;
-};
+/* Each takes device memory until its immediate list is destroyed. */
+#define SNAPSHOTS_ON_IMMEDIATE_LISTS_MAX 64
 
 static struct handle_map events;
 static struct lock unknown_lock;
+static _Atomic uint64_t event_count;
 /* Spares a recording that has been paused from the start every look-up. */
 static _Atomic bool any_linked;
+_Atomic bool events_are_reused_on_device;
+static _Atomic uint32_t snapshots_on_immediate_lists;
+
+struct event *event_find(ze_event_handle_t handle) {
+    return handle_map_find(&events, handle);
+}
 
 static struct link exchange_link(struct event *event, struct link link) {
     lock_take(&event->lock);
@@ -38,29 +31,33 @@ static struct link exchange_link(struct event *event, struct link link) {
 }
 
 /* A borrowed event is about to lose its times. If its launch is still running, and `list` is ordered after
- * it, the device saves them there. */
-static void give_back(ze_event_handle_t handle, struct launch_ref ref, struct list *list, const char *why) {
-    if (launch_collect(ref))
-        return;
-    struct snapshot *copy = list ? snapshot_create(&list->engine, 1) : NULL;
-    struct launch *launch = launch_lock(ref);
+ * it, the device saves them there. Returns whether the launch had ended. */
+static bool give_back(ze_event_handle_t handle, const struct link *old, struct list *list, const char *why) {
+    if (launch_collect(old->launch))
+        return true;
+    /* The driver recycles a counter-based event's times without regard to a copy that is yet to run. */
+    struct snapshot *copy = list && !old->may_count ? snapshot_create(&list->engine, 1) : NULL;
+    if (old->may_count || (copy && ++snapshots_on_immediate_lists >= SNAPSHOTS_ON_IMMEDIATE_LISTS_MAX))
+        events_are_reused_on_device = true;
+    struct launch *launch = launch_lock(old->launch);
     if (launch) {
-        launch_divert(ref.queue, launch, copy, 0, why);
-        launch_unlock(ref);
+        launch_divert(old->launch.queue, launch, copy, 0, why);
+        launch_unlock(old->launch);
     }
     if (launch && copy)
         snapshot_append(copy, list->handle, &handle);
     snapshot_release(copy);
+    return false;
 }
 
-/* `list` is the one that the calling thread is appending to, if any. */
-static void settle(struct event *event, struct link old, struct list *list, bool ordered, const char *why) {
-    if (old.borrowed)
-        give_back((void *)event->entry.handle, old.launch, ordered ? list : NULL, why);
+/* `list` is the one that the calling thread is appending to, if any. Returns whether the event had been
+ * borrowed by a launch that has ended. */
+static bool settle(struct event *event, struct link old, struct list *list, bool ordered, const char *why) {
     if (old.lent && list && list->queue && (list->queue->flags & TRACE_QUEUE_IMMEDIATE))
         queue_release_timer(list->queue, old.lent);
     else
         timer_release(old.lent);
+    return old.borrowed && give_back((void *)event->entry.handle, &old, ordered ? list : NULL, why);
 }
 
 static void remove_event(ze_event_handle_t handle) {
@@ -77,6 +74,7 @@ static struct event *add_event(ze_event_handle_t handle, struct event_traits tra
     if (!event)
         return NULL;
     event->traits = traits;
+    event->serial = ++event_count;
     if (handle_map_add(&events, handle, &event->entry))
         return event;
     free(event);
@@ -93,16 +91,20 @@ static struct event *add_unknown_event(ze_event_handle_t handle) {
     return event;
 }
 
-/* Returns whether it had been signalled already. */
-static bool signal_again(struct event *event, struct list *list) {
+/* `list` is NULL for the host and for an execution, and `queue` for the host. */
+static enum event_state signal_again(struct event *event, struct list *list, struct queue *queue) {
     bool may_spin = list && list->queue && list->in_order && traits_upgraded(&event->traits);
-    struct link old = exchange_link(
-        event, (struct link){.signalled = true, .stand_ins = may_spin ? list->engine.timers : NULL});
+    struct link old = exchange_link(event, (struct link){.signalled = true,
+                                                         .unsure = queue != NULL,
+                                                         .queue = queue,
+                                                         .stand_ins = may_spin ? list->engine.timers : NULL});
     bool same_list = list && list->queue == old.launch.queue && list->queue &&
                      (list->queue->flags & TRACE_QUEUE_IMMEDIATE);
     /* A list that is capturing would put the snapshot into its graph (captureCommand). */
-    settle(event, old, list, same_list && launches_control.capture_count == 0, WHY_SIGNALLED);
-    return old.signalled;
+    bool ended = settle(event, old, list, same_list && launches_control.capture_count == 0, WHY_SIGNALLED);
+    if (!old.signalled)
+        return EVENT_CLEAR;
+    return ended && !old.unsure && !old.may_count ? EVENT_OLD : EVENT_BUSY;
 }
 
 /* As CommandListCoreFamily::handleCounterBasedEventOperations decides. A graph takes either kind.
@@ -113,18 +115,48 @@ static bool is_refused(const struct event_traits *traits, const struct list *lis
     return traits->counter_based && !(list->in_order && suits);
 }
 
-struct event *event_claim(ze_event_handle_t handle, struct list *list, enum event_use *use) {
-    *use = EVENT_SWAP;
+static struct event *find_or_add(ze_event_handle_t handle) {
     struct event *event = handle_map_find(&events, handle);
-    if (!event && !(event = add_unknown_event(handle)))
-        return NULL;
-    if (list && is_refused(&event->traits, list))
-        *use = EVENT_REFUSED;
-    else if (list && list->recording)
-        return event;
-    else if (!signal_again(event, list) && event->traits.borrowable && !(list && pools_reset_on_device))
-        *use = EVENT_BORROW_OR_SWAP;
+    return event ? event : add_unknown_event(handle);
+}
+
+struct event *event_claim(ze_event_handle_t handle, struct list *list, enum event_state *state) {
+    struct event *event = find_or_add(handle);
+    if (event && is_refused(&event->traits, list))
+        *state = EVENT_REFUSED;
+    else
+        *state = event && !list->recording ? signal_again(event, list, list->queue) : EVENT_BUSY;
     return event;
+}
+
+struct event *event_signalled_by_execution(ze_event_handle_t handle, struct queue *queue) {
+    struct event *event = find_or_add(handle);
+    if (event)
+        signal_again(event, NULL, queue);
+    return event;
+}
+
+/* `list` is the immediate list that the reset is being appended to, or NULL for an execution. */
+static void reset_on_device(struct event *event, struct list *list, struct queue *queue) {
+    struct link old = exchange_link(event, (struct link){.signalled = true});
+    bool ended =
+        settle(event, old, list, launches_control.capture_count == 0, "their event was reset on the device");
+    bool unsure = old.unsure || (old.borrowed && !ended);
+    exchange_link(event, (struct link){.signalled = true,
+                                       .unsure = unsure,
+                                       .was_reset = true,
+                                       .unpollable = list != NULL,
+                                       .queue = !unsure || old.queue == queue ? queue : NULL});
+}
+
+void event_reset_by_execution(ze_event_handle_t handle, struct queue *queue) {
+    struct event *event = handle_map_find(&events, handle);
+    if (event)
+        reset_on_device(event, NULL, queue);
+}
+
+bool event_is_counter_based(const struct event *event) {
+    return event->traits.counter_based;
 }
 
 bool event_wants_timer(const struct event *event) {
@@ -143,12 +175,27 @@ static void set_link(struct event *event, struct link link) {
     settle(event, exchange_link(event, link), NULL, false, WHY_SIGNALLED);
 }
 
-void event_link_swapped(struct event *event, struct launch_ref launch, struct timer *lent) {
-    set_link(event, (struct link){.signalled = true, .launch = launch, .lent = lent});
+void event_link_swapped(struct event *event, struct launch_ref launch, struct timer *lent, bool prints) {
+    set_link(event, (struct link){.signalled = true,
+                                  .unsure = true,
+                                  .prints = prints,
+                                  .launch = launch,
+                                  .queue = launch.queue,
+                                  .lent = lent});
 }
 
-void event_link_borrowed(struct event *event, struct launch_ref launch) {
-    set_link(event, (struct link){.signalled = true, .borrowed = true, .launch = launch});
+/* The claim before this has emptied the link, and what it left there still holds. */
+void event_link_borrowed(struct event *event, struct launch_ref launch, bool may_count) {
+    if (!event)
+        return;
+    struct link link = event_read_link(event, false);
+    set_link(event, (struct link){.signalled = true,
+                                  .borrowed = true,
+                                  .may_count = may_count,
+                                  .unsure = !launch.queue,
+                                  .launch = launch,
+                                  .queue = link.queue,
+                                  .stand_ins = link.stand_ins});
 }
 
 static struct event *find_linked(ze_event_handle_t handle) {
@@ -158,10 +205,10 @@ static struct event *find_linked(ze_event_handle_t handle) {
 void event_signalled(ze_event_handle_t handle, struct list *list) {
     struct event *event = find_linked(handle);
     if (event)
-        signal_again(event, list);
+        signal_again(event, list, list ? list->queue : NULL);
 }
 
-static struct link read_link(struct event *event, bool hold_timer) {
+struct link event_read_link(struct event *event, bool hold_timer) {
     lock_take(&event->lock);
     struct link link = event->link;
     if (hold_timer && link.lent)
@@ -177,11 +224,11 @@ const _Atomic uint32_t *event_waiters(const struct event *event) {
 
 struct event *event_wait_begins(ze_event_handle_t handle) {
     struct event *event = handle_map_find(&events, handle);
-    if (!event || !event->traits.borrowable)
+    if (!event || !event->traits.readable)
         return NULL;
     event->waiters++;
     /* Lets a poll that has already begun come to its end. */
-    struct link link = read_link(event, false);
+    struct link link = event_read_link(event, false);
     if (link.borrowed && launch_lock(link.launch))
         launch_unlock(link.launch);
     return event;
@@ -194,13 +241,15 @@ void event_wait_ends(struct event *event) {
 
 struct timer *event_status_stand_in(ze_event_handle_t handle) {
     struct event *event = find_linked(handle);
-    struct timer_pool *pool = event ? read_link(event, false).stand_ins : NULL;
-    return pool && ze.zeEventHostSynchronize(handle, 0) == ZE_RESULT_NOT_READY ? timers_take(pool, 1) : NULL;
+    struct timer_pool *pool = event ? event_read_link(event, false).stand_ins : NULL;
+    return pool && ze.zeEventHostSynchronize(handle, 0) == ZE_RESULT_NOT_READY
+               ? timers_take(pool, TIMER_QUIET, 1)
+               : NULL;
 }
 
 void event_waited(ze_event_handle_t handle) {
     struct event *event = find_linked(handle);
-    struct launch_ref launch = event ? read_link(event, false).launch : (struct launch_ref){0};
+    struct launch_ref launch = event ? event_read_link(event, false).launch : (struct launch_ref){0};
     if (launch.queue) {
         queue_collect(launch.queue, COLLECT_ALL, 0);
         if (launch.queue->pending_count > 0)
@@ -208,6 +257,17 @@ void event_waited(ze_event_handle_t handle) {
     }
     if (!launch.queue || launch.queue->dependent)
         queues_collect(COLLECT_ALL, launch.queue);
+}
+
+/* The driver ties a kernel's output to its signal event, which is now the timer (EventImp::hostSynchronize).
+ */
+void event_waited_and_print(ze_event_handle_t handle) {
+    event_waited(handle);
+    struct event *event = find_linked(handle);
+    struct timer *timer = event && event_read_link(event, false).prints ? event_timer_for_host(handle) : NULL;
+    if (timer)
+        ze.zeEventHostSynchronize(timer->event, 0);
+    timer_release(timer);
 }
 
 void event_plan(ze_event_handle_t handle, struct timer *timer) {
@@ -238,24 +298,24 @@ struct timer *event_timer_for_host(ze_event_handle_t handle) {
     struct event *event = find_linked(handle);
     if (!event)
         return NULL;
-    struct link link = read_link(event, true);
+    struct link link = event_read_link(event, true);
     if (!link.lent || launch_collect(link.launch))
         return link.lent;
     timer_release(link.lent);
     return NULL;
 }
 
-bool event_is_counter_based(ze_event_handle_t handle) {
+struct event_traits event_traits_of(ze_event_handle_t handle) {
     const struct event *event = handle_map_find(&events, handle);
-    return event && event->traits.counter_based;
+    return event ? event->traits : (struct event_traits){0};
 }
 
-void event_add_counter_based(ze_event_handle_t handle, ze_event_counter_based_flags_t flags) {
+void event_add(ze_event_handle_t handle, const struct event_traits *traits) {
     remove_event(handle);
-    add_event(handle, counter_based_traits(flags & ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE,
-                                           flags & ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE,
-                                           flags & (ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP |
-                                                    ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP)));
+    if (traits)
+        add_event(handle, *traits);
+    if (traits && traits->borrowable && !any_linked && (traits_upgraded(traits) || !launches_control.paused))
+        any_linked = true;
 }
 
 static bool release_if_in_pool(void *entry, void *pool) {
@@ -269,27 +329,15 @@ static bool release_if_in_pool(void *entry, void *pool) {
 ZE_CALLBACK(before_pool_destroy, ze_event_pool_destroy_params_t) {
     ZE_CALLBACK_GUARD();
     const struct event_traits *traits = pool_traits(*params->phEventPool);
-    if (traits && traits->borrowable && queues_borrow())
+    if (traits && traits->readable && queues_borrow())
         handle_map_search(&events, release_if_in_pool, *params->phEventPool);
     pool_remove(*params->phEventPool);
 }
 
 ZE_CALLBACK(after_create, ze_event_create_params_t) {
     ZE_CALLBACK_GUARD();
-    if (result != ZE_RESULT_SUCCESS)
-        return;
-    remove_event(**params->pphEvent);
-    const struct event_traits *traits = pool_traits(*params->phEventPool);
-    if (traits)
-        add_event(**params->pphEvent, *traits);
-    if (traits && traits_upgraded(traits) && !any_linked)
-        any_linked = true;
-}
-
-ZE_CALLBACK(after_create_counter_based, ze_event_counter_based_create_params_t) {
-    ZE_CALLBACK_GUARD();
-    if (result == ZE_RESULT_SUCCESS && *params->pdesc)
-        event_add_counter_based(**params->pphEvent, (*params->pdesc)->flags);
+    if (result == ZE_RESULT_SUCCESS)
+        event_add(**params->pphEvent, pool_traits(*params->phEventPool));
 }
 
 ZE_CALLBACK(before_destroy, ze_event_destroy_params_t) {
@@ -320,19 +368,22 @@ ZE_CALLBACK(before_device_reset, ze_command_list_append_event_reset_params_t) {
     struct event *event = handle_map_find(&events, *params->phEvent);
     if (!event || event->traits.counter_based)
         return;
-    if (event->traits.borrowable)
-        pools_reset_on_device = true;
     struct list *list = list_find(*params->phCommandList);
-    if (list && list->queue)
-        settle(event, exchange_link(event, (struct link){.signalled = true}), list,
-               launches_control.capture_count == 0, "their event was reset on the device");
+    struct recording *recording = list ? list_recording(list) : NULL;
+    if (recording) {
+        event->is_reset_by_recording = true;
+        recording_save_times(recording, list, *params->phEvent);
+        recording_add(recording, &(struct command){.resets = *params->phEvent});
+    } else if (list) {
+        event->is_reset_by_immediate_list = true;
+        reset_on_device(event, list, list->queue);
+    }
 }
 
 void events_register(const struct ze_tracer *tracer) {
     pools_register(tracer);
     ZE_TRACER_REGISTER(tracer, EventPoolDestroy, before_pool_destroy, NULL);
     ZE_TRACER_REGISTER(tracer, EventCreate, NULL, after_create);
-    ZE_TRACER_REGISTER(tracer, EventCounterBasedCreate, NULL, after_create_counter_based);
     ZE_TRACER_REGISTER(tracer, EventDestroy, before_destroy, NULL);
     ZE_TRACER_REGISTER(tracer, EventCounterBasedCloseIpcHandle, before_close_ipc, NULL);
     ZE_TRACER_REGISTER(tracer, EventHostReset, before_host_reset, NULL);
@@ -361,5 +412,6 @@ void events_forget(void) {
     pools_forget();
     handle_map_forget(&events);
     lock_release(&unknown_lock);
-    any_linked = false;
+    any_linked = events_are_reused_on_device = false;
+    snapshots_on_immediate_lists = 0;
 }

@@ -7,28 +7,56 @@
 #pragma once
 
 #include "tracer/launches/lists.h"
+#include "tracer/launches/pools.h"
 
 struct event;
 
-/* What an event allows. */
-enum event_use {
-    EVENT_BORROW_OR_SWAP,
-    EVENT_SWAP,
+/* What a command finds in the event that it is about to signal. */
+enum event_state {
+    EVENT_CLEAR,
+    EVENT_OLD,     /* it may still show the times of a command that has ended */
+    EVENT_BUSY,    /* an earlier command may have yet to signal or reset it */
     EVENT_REFUSED, /* the driver will not let this list signal it, and must be left to say so */
 };
 
 /* The list is about to signal the event, or will when it is executed. Settles the launch that the event stood
- * for until now. `list` is NULL for an execution. Returns NULL if there is no memory, in which case the event
- * may be swapped. */
-struct event *event_claim(ze_event_handle_t handle, struct list *list, enum event_use *use);
+ * for until now. Returns NULL if there is no memory, in which case the event may be swapped. */
+struct event *event_claim(ze_event_handle_t handle, struct list *list, enum event_state *state);
 
-/* Whether the program may ask the event for its times. These and the next two take NULL. */
+/* Whether a command of this list can be timed by the event itself, and if so how to read it. Some events may
+ * well lose their times before they are read, so they serve only as a `last_resort`. */
+bool event_lends_itself(struct event *event, enum event_state state, const struct list *list,
+                        bool is_recorded, bool last_resort, struct borrowing *borrowing);
+
+/* Whether a command of this list may be given a timer in its place. */
+bool event_can_be_swapped(const struct event *event, const struct list *list);
+
+/* What an execution on some queue finds in an event that its commands signal or reset. */
+struct event_outlook {
+    bool can_borrow;
+    bool needs_gate;            /* the event may be read only once a snapshot ahead of it has been taken */
+    bool needs_copy;            /* and that snapshot has to copy it */
+    struct launch_ref borrower; /* is still running, and now the caller's to divert to that snapshot */
+    struct borrowing borrowing;
+    uint64_t serial; /* tells the event from earlier ones that had its handle */
+};
+struct event_outlook event_look_ahead(ze_event_handle_t handle, struct queue *queue, bool wants_to_borrow);
+
+/* An execution on this queue signals the event, or resets it. */
+struct event *event_signalled_by_execution(ze_event_handle_t handle, struct queue *queue);
+void event_reset_by_execution(ze_event_handle_t handle, struct queue *queue);
+
+/* Whether the program created it so. */
+bool event_is_counter_based(const struct event *event);
+
+/* Whether the program may ask the event for its times. These two, and the next two, take NULL. */
 bool event_wants_timer(const struct event *event);
 bool event_wants_host_times(const struct event *event);
 
-/* From now on the event stands for this launch. It takes over a reference to `lent`, which may be NULL. */
-void event_link_swapped(struct event *event, struct launch_ref launch, struct timer *lent);
-void event_link_borrowed(struct event *event, struct launch_ref launch);
+/* From now on the event stands for this launch. It takes over a reference to `lent`, which may be NULL.
+ * `prints` says that a wait for the event has to print the output of the kernel that has that timer. */
+void event_link_swapped(struct event *event, struct launch_ref launch, struct timer *lent, bool prints);
+void event_link_borrowed(struct event *event, struct launch_ref launch, bool may_count);
 
 /* A list that is being built will signal the event, swapped for `timer` unless that is NULL. */
 void event_plan(ze_event_handle_t handle, struct timer *timer);
@@ -51,16 +79,19 @@ struct timer *event_status_stand_in(ze_event_handle_t handle);
 /* A wait for the event has succeeded: collects what that shows to have finished. */
 void event_waited(ze_event_handle_t handle);
 
+/* The same after zeEventHostSynchronize, which alone prints the output of the event's kernel. */
+void event_waited_and_print(ze_event_handle_t handle);
+
 /* The timer that has the event's times, with a reference for the caller, or NULL. The host gets only one
  * whose launch has ended, and which no other thread will poll. */
 struct timer *event_timer_for_host(ze_event_handle_t handle);
 struct timer *event_timer_for_list(ze_event_handle_t handle, const struct list *list);
 
-/* Whether the program created it so. */
-bool event_is_counter_based(ze_event_handle_t handle);
+/* All zeros for an unknown event. */
+struct event_traits event_traits_of(ze_event_handle_t handle);
 
-/* Notes a counter-based event that comes from no pool. */
-void event_add_counter_based(ze_event_handle_t handle, ze_event_counter_based_flags_t flags);
+/* Notes a new event. */
+void event_add(ze_event_handle_t handle, const struct event_traits *traits);
 
 void events_register(const struct ze_tracer *tracer);
 

@@ -1,9 +1,11 @@
 #include "tracer/launches/executions.h"
 
 #include "tracer/launches/commands.h"
+#include "tracer/launches/replay.h"
 
 struct submission {
     struct queue *queue;
+    struct shared_engine *shared_engine;
     const struct launch_hooks *hooks;
     bool recorded;
     struct trace_submit origin;
@@ -32,6 +34,7 @@ static struct submission *begin(struct list *target, uint32_t count) {
         return NULL;
     }
     submission->queue = target->queue;
+    submission->shared_engine = target->shared_engine;
     submission->lists = (ze_command_list_handle_t *)&submission->executions[count];
     submission->recorded = !launches_control.paused;
     submission->hooks = launches_control.hooks;
@@ -57,6 +60,8 @@ static struct execution *execute(struct submission *submission, struct recording
     struct execution *execution = &submission->executions[submission->execution_count++];
     *execution = recording_execute(recording, instance, submission->queue,
                                    submission->recorded ? &submission->origin : NULL);
+    if (execution->held_back)
+        holds_count(submission->shared_engine, execution->held_back);
     return execution;
 }
 

@@ -1,9 +1,11 @@
 /* Functions that zeDriverGetExtensionFunctionAddress hands out go straight to the driver, past the tracing
  * layer. The program gets these wrappers instead. They take the driver's handles, not the loader's. */
 #include "tracer/launches/commands.h"
+#include "tracer/launches/counter_events.h"
 #include "tracer/launches/events.h"
 #include "tracer/launches/graphs.h"
 #include "tracer/launches/pools.h"
+#include "tracer/launches/visits.h"
 
 /* clang-format off */
 #define WRAPPED(X) \
@@ -13,23 +15,15 @@
     X(zexCommandListAppendMemoryFillWithParameters) X(zexCounterBasedEventCreate2) \
     X(zexCommandListAppendWaitOnMemory) X(zexCommandListAppendWaitOnMemory64) \
     X(zeCommandListAppendHostFunction) X(zexCommandListAppendVariableLaunchKernel) \
-    X(zeCommandListVisitExt) X(zeGraphVisitExt)
+    X(zexKernelSetVariableGroupSize) X(zexCommandListAppendJump) X(zexCommandListLoadNativeBinary) \
+    X(zexCommandListGetNativeBinary) X(zeCommandListVisitExt) X(zeGraphVisitExt) \
+    X(zeExecutableGraphGetSourceGraphExt)
 /* clang-format on */
 
 #define DECLARE_SLOT(name) static void *_Atomic real_##name;
 WRAPPED(DECLARE_SLOT)
 
 #define REAL(name) ((__typeof__(wrap_##name) *)real_##name)
-
-/* Runs our part of a wrapper as a callback would run: untraced, and with errno kept. */
-#define OURS(statement)            \
-    do {                           \
-        int program_errno = errno; \
-        ze_own_calls++;            \
-        statement;                 \
-        ze_own_calls--;            \
-        errno = program_errno;     \
-    } while (0)
 
 static ze_result_t wrap_zeCommandListBeginGraphCaptureExp(ze_command_list_handle_t list, void *next) {
     ze_result_t result = REAL(zeCommandListBeginGraphCaptureExp)(list, next);
@@ -57,9 +51,18 @@ static ze_result_t wrap_zeCommandListEndGraphCaptureExp(ze_command_list_handle_t
 static ze_result_t wrap_zeCommandListInstantiateGraphExp(ze_graph_handle_t graph,
                                                          ze_executable_graph_handle_t *executable,
                                                          void *next) {
+    struct graph_version *version;
+    OURS(version = graph_instantiating(&graph));
     ze_result_t result = REAL(zeCommandListInstantiateGraphExp)(graph, executable, next);
+    OURS(graph_instantiated(version, result == ZE_RESULT_SUCCESS ? *executable : NULL));
+    return result;
+}
+
+static ze_result_t wrap_zeExecutableGraphGetSourceGraphExt(ze_executable_graph_handle_t executable,
+                                                           ze_graph_handle_t *graph) {
+    ze_result_t result = REAL(zeExecutableGraphGetSourceGraphExt)(executable, graph);
     if (result == ZE_RESULT_SUCCESS)
-        OURS(graph_instantiated(graph, *executable));
+        OURS(graph_name_source(executable, graph));
     return result;
 }
 
@@ -111,7 +114,7 @@ static struct append *begin_transfer(ze_command_list_handle_t handle, const stru
     return append;
 }
 
-static ze_result_t end_transfer(struct append *append, ze_result_t result) {
+static ze_result_t end_append(struct append *append, ze_result_t result) {
     if (append)
         OURS(append_end(append, result));
     return result;
@@ -123,8 +126,8 @@ static ze_result_t wrap_zexCommandListAppendMemoryCopyWithParameters(
     struct append_call call = {&signal, wait_count, waits};
     struct append *append;
     OURS(append = begin_transfer(list, &call, target, source, bytes));
-    return end_transfer(append, REAL(zexCommandListAppendMemoryCopyWithParameters)(
-                                    list, target, source, bytes, next, wait_count, waits, signal));
+    return end_append(append, REAL(zexCommandListAppendMemoryCopyWithParameters)(
+                                  list, target, source, bytes, next, wait_count, waits, signal));
 }
 
 static ze_result_t wrap_zexCommandListAppendMemoryFillWithParameters(
@@ -133,9 +136,9 @@ static ze_result_t wrap_zexCommandListAppendMemoryFillWithParameters(
     struct append_call call = {&signal, wait_count, waits};
     struct append *append;
     OURS(append = begin_transfer(list, &call, target, NULL, bytes));
-    return end_transfer(
-        append, REAL(zexCommandListAppendMemoryFillWithParameters)(list, target, pattern, pattern_bytes,
-                                                                   bytes, next, signal, wait_count, waits));
+    return end_append(append, REAL(zexCommandListAppendMemoryFillWithParameters)(list, target, pattern,
+                                                                                 pattern_bytes, bytes, next,
+                                                                                 signal, wait_count, waits));
 }
 
 /* A wait for memory holds its list back just as a wait for an event does. */
@@ -161,29 +164,86 @@ static ze_result_t wrap_zeCommandListAppendHostFunction(ze_command_list_handle_t
     return REAL(zeCommandListAppendHostFunction)(list, function, user, next, signal, wait_count, waits);
 }
 
+static struct append *begin_variable_launch(ze_command_list_handle_t handle, const struct append_call *call,
+                                            ze_kernel_handle_t kernel) {
+    struct list *list = list_find_by_driver_handle(handle);
+    if (handles_differ(list)) {
+        trace_count_loss("commands", "an extension function got a kernel that the loader does not know", 1);
+        return NULL;
+    }
+    if (append_wanted(list))
+        return append_kernel(list, call, kernel, NULL);
+    append_unwanted(list, call);
+    return NULL;
+}
+
+/* Its group counts are in a variable, so they stay unknown, as those of an indirect launch do. */
 static ze_result_t wrap_zexCommandListAppendVariableLaunchKernel(ze_command_list_handle_t list,
                                                                  ze_kernel_handle_t kernel,
                                                                  void *group_counts, ze_event_handle_t signal,
                                                                  uint32_t wait_count,
                                                                  ze_event_handle_t *waits) {
-    OURS(append_pass(list_find_by_driver_handle(list), signal, wait_count));
-    OURS(trace_count_loss("commands", "zexCommandListAppendVariableLaunchKernel is not followed", 1));
-    return REAL(zexCommandListAppendVariableLaunchKernel)(list, kernel, group_counts, signal, wait_count,
-                                                          waits);
+    struct append_call call = {&signal, wait_count, waits};
+    struct append *append;
+    OURS(append = begin_variable_launch(list, &call, kernel));
+    return end_append(append, REAL(zexCommandListAppendVariableLaunchKernel)(list, kernel, group_counts,
+                                                                             signal, wait_count, waits));
 }
 
-/* A visit can append commands from inside the driver, where no tracer sees them. */
-#define VISIT_NOTE \
-    "the program visits a command list or graph: commands that the driver copies for it are missing"
-
-static ze_result_t wrap_zeCommandListVisitExt(ze_command_list_handle_t list, const void *description) {
-    OURS(trace_note(VISIT_NOTE));
-    return REAL(zeCommandListVisitExt)(list, description);
+static ze_result_t wrap_zexKernelSetVariableGroupSize(ze_kernel_handle_t kernel, void *variable) {
+    ze_result_t result = REAL(zexKernelSetVariableGroupSize)(kernel, variable);
+    if (result == ZE_RESULT_SUCCESS)
+        OURS(instance_forget_group_size(kernel));
+    return result;
 }
 
-static ze_result_t wrap_zeGraphVisitExt(ze_graph_handle_t graph, const void *description) {
-    OURS(trace_note(VISIT_NOTE));
-    return REAL(zeGraphVisitExt)(graph, description);
+static struct recording *recording_behind(ze_command_list_handle_t handle) {
+    const struct list *list = list_find_by_driver_handle(handle);
+    return list ? list->recording : NULL;
+}
+
+static ze_result_t give_up_after(ze_result_t result, ze_command_list_handle_t list, const char *why) {
+    struct recording *recording = result == ZE_RESULT_SUCCESS ? recording_behind(list) : NULL;
+    if (recording)
+        recording_give_up(recording, why);
+    return result;
+}
+
+static ze_result_t wrap_zexCommandListAppendJump(ze_command_list_handle_t list, void *label,
+                                                 void *condition) {
+    return give_up_after(REAL(zexCommandListAppendJump)(list, label, condition), list,
+                         "they have jumps, so only the device knows how often each command ran");
+}
+
+static ze_result_t wrap_zexCommandListLoadNativeBinary(ze_command_list_handle_t list, const void *binary,
+                                                       size_t size_bytes) {
+    return give_up_after(REAL(zexCommandListLoadNativeBinary)(list, binary, size_bytes), list,
+                         "they were loaded from a binary, which does not tell their commands");
+}
+
+/* The binary has the addresses of our timers, which any list that is loaded from it will write to. */
+static ze_result_t wrap_zexCommandListGetNativeBinary(ze_command_list_handle_t list, void *binary,
+                                                      size_t *size_bytes, const void *module,
+                                                      size_t module_bytes) {
+    struct recording *recording = binary ? recording_behind(list) : NULL;
+    if (recording && recording_pin_timers(recording) > 0)
+        OURS(trace_warn(
+            "the program saves a command list as a binary, which now refers to zeprof's events.\n"
+            "  use that binary only in this process, or record with --exclude . to leave kernels alone"));
+    return REAL(zexCommandListGetNativeBinary)(list, binary, size_bytes, module, module_bytes);
+}
+
+static ze_result_t wrap_zeCommandListVisitExt(void *handle, const struct visit_description *description) {
+    const struct list *list = list_find_by_driver_handle(handle);
+    if (list && !list->is_visitable)
+        return REAL(zeCommandListVisitExt)(handle, description);
+    return visit_for_program(real_zeCommandListVisitExt, handle, list,
+                             list && !handles_differ(list) ? list->recording : NULL, description);
+}
+
+static ze_result_t wrap_zeGraphVisitExt(void *graph, const struct visit_description *description) {
+    return visit_for_program(real_zeGraphVisitExt, graph, NULL, graph_visitable_recording(graph),
+                             description);
 }
 
 /* Intel's description begins like the standard one that succeeded it, with the same flags. */
@@ -191,19 +251,26 @@ static ze_result_t wrap_zexCounterBasedEventCreate2(ze_context_handle_t context,
                                                     const ze_event_counter_based_desc_t *description,
                                                     ze_event_handle_t *event) {
     ze_result_t result = REAL(zexCounterBasedEventCreate2)(context, device, description, event);
-    if (result == ZE_RESULT_SUCCESS && description)
-        OURS(event_add_counter_based(*event, description->flags));
+    if (result == ZE_RESULT_SUCCESS)
+        OURS(counter_event_created(context, device, description, event));
     return result;
 }
 
-ZE_CALLBACK(after_lookup, ze_driver_get_extension_function_address_params_t) {
 #define ROW(name) {#name, &real_##name, wrap_##name},
-    static const struct {
-        const char *name;
-        void *_Atomic *real;
-        void *wrapper;
-    } wrapped[] = {WRAPPED(ROW)};
-#undef ROW
+static const struct {
+    const char *name;
+    void *_Atomic *real;
+    void *wrapper;
+} wrapped[] = {WRAPPED(ROW)};
+
+void *extension_wrapper(const char *name) {
+    for (size_t i = 0; i < sizeof wrapped / sizeof *wrapped; i++)
+        if (*wrapped[i].real && strcmp(wrapped[i].name, name) == 0)
+            return wrapped[i].wrapper;
+    return NULL;
+}
+
+ZE_CALLBACK(after_lookup, ze_driver_get_extension_function_address_params_t) {
     ZE_CALLBACK_GUARD();
     if (result != ZE_RESULT_SUCCESS)
         return;

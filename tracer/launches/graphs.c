@@ -1,15 +1,27 @@
 #include "tracer/launches/graphs.h"
 
+#include "tracer/launches/graph_copies.h"
+
 #include <utlist.h>
 
 /* The experimental functions have their own code for yes. */
 #define RESULT_QUERY_TRUE_EXP ((ze_result_t)0x7fff0000)
 
+/* A graph as it was captured, or a copy of it. */
+struct graph_version {
+    ze_graph_handle_t handle, source;
+    struct recording *recording;
+    uint32_t executable_count;
+    struct graph_version *next;
+};
+
 /* A graph or an executable. */
 struct graph {
     struct handle_entry entry;
-    ze_context_handle_t context;
+    struct graph_origin origin;
     struct recording *recording;
+    struct graph_version *versions; /* of a graph, with the original first; under `versions_lock` */
+    ze_graph_handle_t source;       /* of an executable */
 };
 
 struct capture {
@@ -23,6 +35,7 @@ struct capture {
 static struct handle_map graphs;
 static pthread_mutex_t captures_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct capture *captures;
+static pthread_mutex_t versions_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_capturing(const struct list *list) {
     ze_result_t (*ask)(ze_command_list_handle_t) =
@@ -89,23 +102,61 @@ void graph_capture_ending(struct list *list) {
     pthread_mutex_unlock(&captures_lock);
 }
 
-void graph_destroying(const void *handle) {
+static void release_version(const struct graph *executable) {
+    pthread_mutex_lock(&versions_lock);
+    const struct graph *source = handle_map_find(&graphs, executable->source);
+    for (struct graph_version *version = source ? source->versions : NULL; version; version = version->next)
+        version->executable_count -= version->recording == executable->recording;
+    pthread_mutex_unlock(&versions_lock);
+}
+
+/* A copy goes together with its graph, when the program is sure to have kept the graph's events. */
+static void remove_graph(const void *handle, bool destroys_copies) {
+    pthread_mutex_lock(&versions_lock);
     struct graph *graph = handle_map_remove(&graphs, handle);
-    if (graph)
-        recording_release(graph->recording);
+    pthread_mutex_unlock(&versions_lock);
+    if (!graph)
+        return;
+    if (graph->source)
+        release_version(graph);
+    struct graph_version *version, *next;
+    LL_FOREACH_SAFE (graph->versions, version, next) {
+        if (version != graph->versions && destroys_copies)
+            graph_copy_destroy(&graph->origin, version->handle);
+        if (version->recording != graph->recording)
+            recording_release(version->recording);
+        if (version != graph->versions)
+            free(version);
+    }
+    recording_release(graph->recording);
+    free(graph->versions);
     free(graph);
 }
 
-static void add_graph(const void *handle, ze_context_handle_t context, struct recording *recording) {
-    graph_destroying(handle);
+void graph_destroying(const void *handle) {
+    remove_graph(handle, true);
+}
+
+static void add_graph(const void *handle, struct graph added) {
+    remove_graph(handle, false);
     /* On failure the reference stays, since the driver's graph has the recording's timers in it. */
-    recording_hold(recording);
+    recording_hold(added.recording);
     struct graph *graph = malloc(sizeof *graph);
-    if (!graph)
-        return;
-    *graph = (struct graph){.context = context, .recording = recording};
-    if (!handle_map_add(&graphs, handle, &graph->entry))
+    if (graph)
+        *graph = added;
+    if (!graph || !handle_map_add(&graphs, handle, &graph->entry)) {
+        free(added.versions);
         free(graph);
+    }
+}
+
+static void add_captured_graph(ze_graph_handle_t handle, const struct list *list,
+                               struct recording *recording) {
+    struct graph_version *original = malloc(sizeof *original);
+    if (original)
+        *original = (struct graph_version){handle, handle, recording};
+    add_graph(handle,
+              (struct graph){.origin = graph_origin_of(list), .recording = recording, .versions = original});
 }
 
 static void end_capture(struct list *list, bool succeeded, const ze_graph_handle_t *graph) {
@@ -119,9 +170,9 @@ static void end_capture(struct list *list, bool succeeded, const ze_graph_handle
     if (!capture)
         return;
     if (succeeded && capture->given)
-        add_graph(capture->given, list->engine.context, capture->recording);
+        add_captured_graph(capture->given, list, capture->recording);
     else if (succeeded && graph)
-        add_graph(*graph, list->engine.context, capture->recording);
+        add_captured_graph(*graph, list, capture->recording);
     recording_release(capture->recording);
     free(capture);
 }
@@ -136,10 +187,67 @@ void graph_list_destroyed(struct list *list) {
         end_capture(list, false, NULL);
 }
 
-void graph_instantiated(ze_graph_handle_t handle, ze_executable_graph_handle_t executable) {
+/* The driver can neither skip this barrier, as it may a plain one, nor pass it before the command has ended.
+ */
+void graph_keep_order(const struct list *list) {
+    if (list->in_order && list->computes && !graph_origin_of(list).can_copy)
+        ze.zeCommandListAppendMemoryRangesBarrier(list->handle, 0, &(size_t){0}, &(const void *){0}, NULL, 0,
+                                                  NULL);
+}
+
+/* Returns the original if there can be no copy. */
+static struct graph_version *add_version(struct graph *graph) {
+    struct graph_version *original = graph->versions, *copy = calloc(1, sizeof *copy);
+    if (copy &&
+        (copy->recording = graph_copy(&graph->origin, original->handle, graph->recording, &copy->handle))) {
+        copy->source = original->handle;
+        LL_APPEND(graph->versions, copy);
+        return copy;
+    }
+    free(copy);
+    if (graph->origin.can_copy)
+        trace_warn("a graph could not be copied, so its executables share zeprof's events.\n"
+                   "  if two of them run at once, leave its kernels out with --exclude");
+    return original;
+}
+
+struct graph_version *graph_instantiating(ze_graph_handle_t *handle) {
+    pthread_mutex_lock(&versions_lock);
+    struct graph *graph = handle_map_find(&graphs, *handle);
+    struct graph_version *version = graph ? graph->versions : NULL;
+    while (version && version->executable_count > 0)
+        version = version->next;
+    if (!version && graph && graph->versions)
+        version = add_version(graph);
+    if (version) {
+        version->executable_count++;
+        *handle = version->handle;
+    }
+    pthread_mutex_unlock(&versions_lock);
+    return version;
+}
+
+void graph_instantiated(struct graph_version *version, ze_executable_graph_handle_t executable) {
+    const struct graph *source = version ? handle_map_find(&graphs, version->source) : NULL;
+    if (!source)
+        return;
+    const struct graph added = {
+        .origin = source->origin, .recording = version->recording, .source = version->source};
+    if (executable)
+        add_graph(executable, added);
+    else
+        release_version(&added);
+}
+
+void graph_name_source(ze_executable_graph_handle_t executable, ze_graph_handle_t *source) {
+    const struct graph *graph = handle_map_find(&graphs, executable);
+    if (graph && graph->origin.can_copy)
+        *source = graph->source;
+}
+
+struct recording *graph_visitable_recording(ze_graph_handle_t handle) {
     const struct graph *graph = handle_map_find(&graphs, handle);
-    if (graph)
-        add_graph(executable, graph->context, graph->recording);
+    return graph && graph->origin.can_copy ? graph->recording : NULL;
 }
 
 struct submission *graph_appending(struct list *list, ze_executable_graph_handle_t executable,
@@ -170,10 +278,20 @@ ZE_CALLBACK(after_end, ze_command_list_end_graph_capture_ext_params_t) {
     graph_capture_ended(list_find(*params->phCommandList), result, *params->pphGraph);
 }
 
+ZE_CALLBACK(before_instantiate, ze_graph_instantiate_ext_params_t) {
+    ZE_CALLBACK_GUARD();
+    *call = graph_instantiating(params->phGraph);
+}
+
 ZE_CALLBACK(after_instantiate, ze_graph_instantiate_ext_params_t) {
     ZE_CALLBACK_GUARD();
+    graph_instantiated(*call, result == ZE_RESULT_SUCCESS ? **params->pphExecutableGraph : NULL);
+}
+
+ZE_CALLBACK(after_get_source, ze_executable_graph_get_source_graph_ext_params_t) {
+    ZE_CALLBACK_GUARD();
     if (result == ZE_RESULT_SUCCESS)
-        graph_instantiated(*params->phGraph, **params->pphExecutableGraph);
+        graph_name_source(*params->phGraph, *params->pphSourceGraph);
 }
 
 ZE_CALLBACK(before_append, ze_command_list_append_graph_ext_params_t) {
@@ -195,24 +313,26 @@ void graphs_register(const struct ze_tracer *tracer) {
     ZE_TRACER_REGISTER(tracer, CommandListBeginGraphCaptureExt, NULL, after_begin);
     ZE_TRACER_REGISTER(tracer, CommandListBeginCaptureIntoGraphExt, NULL, after_begin_into);
     ZE_TRACER_REGISTER(tracer, CommandListEndGraphCaptureExt, before_end, after_end);
-    ZE_TRACER_REGISTER(tracer, GraphInstantiateExt, NULL, after_instantiate);
+    ZE_TRACER_REGISTER(tracer, GraphInstantiateExt, before_instantiate, after_instantiate);
+    ZE_TRACER_REGISTER(tracer, ExecutableGraphGetSourceGraphExt, NULL, after_get_source);
     REGISTER_SUBMISSION(tracer, CommandListAppendGraphExt, before_append);
     ZE_TRACER_REGISTER(tracer, GraphDestroyExt, before_destroy, NULL);
     ZE_TRACER_REGISTER(tracer, ExecutableGraphDestroyExt, before_destroy_executable, NULL);
 }
 
 static bool is_in_context(void *graph, void *context) {
-    return ((struct graph *)graph)->context == context;
+    return ((struct graph *)graph)->origin.engine.context == context;
 }
 
 void graphs_end_context(ze_context_handle_t context) {
     for (struct graph *graph; (graph = handle_map_search(&graphs, is_in_context, context));)
-        graph_destroying(graph->entry.handle);
+        remove_graph(graph->entry.handle, false);
 }
 
 void graphs_forget(void) {
     handle_map_forget(&graphs);
     pthread_mutex_init(&captures_lock, NULL);
+    pthread_mutex_init(&versions_lock, NULL);
     captures = NULL;
     launches_control.capture_count = 0;
 }

@@ -1,5 +1,5 @@
 /* Record-and-replay graphs. An immediate list that is capturing puts its commands, and our timers with them,
- * into a recording, which the graph's executables share. Any thread may call these functions. */
+ * into a recording. Any thread may call these functions. */
 #pragma once
 
 #include "tracer/launches/executions.h"
@@ -8,16 +8,32 @@
  * its events, so the answer holds only after the append. */
 struct recording *graph_capturing(struct list *list);
 
+/* The recording that the list's appends go to, or NULL if they run. */
+static inline struct recording *list_recording(struct list *list) {
+    return list->recording || launches_control.capture_count == 0 ? list->recording : graph_capturing(list);
+}
+
 /* The steps of the calls that exist both in the loader and as extension functions. `graph` is NULL where the
  * program gave or got none, and `list` where it is unknown. */
 void graph_capture_began(struct list *list, ze_graph_handle_t graph);
 void graph_capture_ending(struct list *list);
 void graph_capture_ended(struct list *list, ze_result_t result, const ze_graph_handle_t *graph);
-void graph_instantiated(ze_graph_handle_t handle, ze_executable_graph_handle_t executable);
+/* May put a copy in the graph's place: see graph_copies.h. `executable` is NULL if the driver refused. */
+struct graph_version *graph_instantiating(ze_graph_handle_t *handle);
+void graph_instantiated(struct graph_version *version, ze_executable_graph_handle_t executable);
+/* Corrects the driver's answer, which may be such a copy. */
+void graph_name_source(ze_executable_graph_handle_t executable, ze_graph_handle_t *source);
 struct submission *graph_appending(struct list *list, ze_executable_graph_handle_t executable,
                                    const struct append_call *call);
 /* For a graph or an executable. */
 void graph_destroying(const void *handle);
+
+/* After a command with a timer has been captured. Where the graph's executables will have to share that
+ * timer, this keeps the list in order by other means. */
+void graph_keep_order(const struct list *list);
+
+/* NULL if a visit of the graph cannot be followed. */
+struct recording *graph_visitable_recording(ze_graph_handle_t handle);
 
 void graph_list_destroyed(struct list *list);
 

@@ -2,6 +2,7 @@
 #include "tracer/kernels/devices.h"
 #include "tracer/kernels/modules.h"
 #include "tracer/launches/commands.h"
+#include "tracer/launches/counter_events.h"
 #include "tracer/launches/events.h"
 #include "tracer/launches/graphs.h"
 
@@ -38,6 +39,7 @@ ZE_CALLBACK(before_context_destroy, ze_context_destroy_params_t) {
     graphs_end_context(context);
     lists_end_context(context);
     events_end_context(context);
+    counter_events_end_context(context);
     modules_end_context(context);
     const struct launch_hooks *hooks = launches_control.hooks;
     if (hooks)
@@ -52,9 +54,10 @@ void launches_start(const struct ze_tracer *tracer, const struct launches_option
     variants_set_filters(options->kernel_pattern, options->exclude_pattern);
 
     static void (*const families[])(const struct ze_tracer *) = {
-        modules_register,   instances_register,  lists_register,      events_register,    dispatches_register,
-        transfers_register, signals_register,    executions_register, mutations_register, graphs_register,
-        waits_register,     timestamps_register, extensions_register};
+        modules_register,    instances_register,     lists_register,   events_register,
+        dispatches_register, transfers_register,     signals_register, executions_register,
+        mutations_register,  graphs_register,        waits_register,   timestamps_register,
+        extensions_register, counter_events_register};
     for (size_t i = 0; i < sizeof families / sizeof *families; i++)
         families[i](tracer);
     ZE_TRACER_REGISTER(tracer, DeviceGet, NULL, after_device_get);
@@ -84,6 +87,7 @@ void launches_set_hooks(const struct launch_hooks *hooks) {
 
 void launches_flush_totals(void) {
     queues_flush_totals();
+    holds_flush();
     activity_flush();
 }
 
@@ -116,9 +120,10 @@ void launches_finish(uint64_t patience_ns) {
 
 void launches_forget(void) {
     static void (*const parts[])(void) = {
-        ze_devices_forget, devices_forget,   activity_forget, shapes_forget, variants_forget,
-        modules_forget,    instances_forget, timers_forget,   queues_forget, lists_forget,
-        events_forget,     transfers_forget, graphs_forget,   overlap_forget};
+        ze_devices_forget, devices_forget, activity_forget,  shapes_forget,
+        variants_forget,   modules_forget, instances_forget, timers_forget,
+        queues_forget,     lists_forget,   events_forget,    transfers_forget,
+        graphs_forget,     overlap_forget, holds_forget,     counter_events_forget};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         parts[i]();
 }

@@ -7,8 +7,12 @@
 /* Intel's zex_intel_queue_copy_operations_offload_hint_exp_desc_t, which Level Zero's own headers lack. */
 #define STRUCTURE_TYPE_COPY_OFFLOAD_HINT ((ze_structure_type_t)0x0003001b)
 
+/* Intel's ZE_COMMAND_LIST_FLAG_ENABLE_CMD_VISITING. */
+#define LIST_FLAG_VISITING ZE_BIT(6)
+
 struct kept_timer {
     struct timer *timer;
+    ze_event_handle_t event;
     struct kept_timer *next;
 };
 
@@ -35,11 +39,12 @@ void list_announce(struct list *list, const struct launch_hooks *hooks) {
     list->announced = true;
 }
 
-void list_keep_timer(struct list *list, struct timer *timer) {
+void list_keep_timer(struct list *list, struct timer *timer, ze_event_handle_t event) {
     struct kept_timer *kept = malloc(sizeof *kept);
     if (!kept)
         return;
     kept->timer = timer;
+    kept->event = event;
     kept->next = list->kept;
     while (!atomic_compare_exchange_weak(&list->kept, &kept->next, kept))
         continue;
@@ -53,11 +58,20 @@ void list_release_timers(struct list *list) {
     }
 }
 
+ze_event_handle_t list_event_behind(const struct list *list, ze_event_handle_t timer) {
+    for (const struct kept_timer *kept = list->kept; kept; kept = kept->next)
+        if (kept->timer->event == timer)
+            return kept->event;
+    return NULL;
+}
+
 static void destroy(struct list *list) {
     if (!list)
         return;
     graph_list_destroyed(list);
     list_release_timers(list);
+    if (list->shared_engine)
+        shared_engine_leave(list->shared_engine, list->queue);
     if (list->queue)
         queue_close(list->queue);
     recording_release(list->recording);
@@ -83,6 +97,7 @@ static struct list *create(void *handle, ze_context_handle_t context, ze_device_
     if (list) {
         list->handle = handle;
         list->engine = (struct engine){context, device, timers, ordinal};
+        list->computes = !device->queue_group_count || ze_device_computes(device, ordinal);
     }
     return list;
 }
@@ -94,7 +109,10 @@ static void publish(struct list *list) {
                                       .immediate = list->queue != NULL,
                                       .runs_once = list->queue != NULL,
                                       .in_order = list->in_order};
-    if ((!list->queue && !list->recording) || !handle_map_add(&lists_by_handle, list->handle, &list->entry))
+    if (list->queue)
+        list->shared_engine = shared_engine_join(list->queue);
+    if ((!list->shared_engine && !list->recording) ||
+        !handle_map_add(&lists_by_handle, list->handle, &list->entry))
         destroy(list);
 }
 
@@ -121,6 +139,7 @@ ZE_CALLBACK(after_create, ze_command_list_create_params_t) {
         return;
     list->in_order = description->flags & ZE_COMMAND_LIST_FLAG_IN_ORDER;
     list->is_mutable = ze_chained(description->pNext, ZE_STRUCTURE_TYPE_MUTABLE_COMMAND_LIST_EXP_DESC);
+    list->is_visitable = description->flags & LIST_FLAG_VISITING;
     list->recording = recording_create();
     add_alias(list);
     publish(list);
@@ -169,6 +188,7 @@ ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
     if (!list)
         return;
     list->mutable_id = 0;
+    list->holds = (struct list_holds){0};
     if (list->recording) {
         list_release_timers(list);
         recording_clear(list->recording);

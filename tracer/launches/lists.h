@@ -2,6 +2,7 @@
  * demands; any thread may look one up. */
 #pragma once
 
+#include "tracer/launches/holds.h"
 #include "tracer/launches/hooks.h"
 #include "tracer/launches/overlap.h"
 #include "tracer/launches/queue.h"
@@ -13,6 +14,8 @@ struct list {
     ze_command_list_handle_t handle;
     struct engine engine;
     bool in_order, is_mutable;
+    bool computes;               /* else it belongs to a copy engine, where commands never overlap */
+    bool is_visitable;           /* a regular list whose commands the program can have handed back */
     bool offloads_copies;        /* to a copy engine */
     _Atomic bool announced;      /* the hooks have heard of its device */
     struct queue *queue;         /* of an immediate list or a command queue */
@@ -21,6 +24,9 @@ struct list {
                                  /* What the next append may have changed later, under this id. */
     uint64_t mutable_id;
     ze_mutable_command_exp_flags_t mutable_flags;
+    struct timer *opening;               /* marks the start of that command, and belongs to the recording */
+    struct shared_engine *shared_engine; /* with `queue` */
+    struct list_holds holds;
     /* How a regular list has been used. Any thread may execute it. */
     struct latest_command latest;
     _Atomic bool is_executed, is_replayed; /* since its last reset; twice between any two resets */
@@ -43,9 +49,13 @@ struct list *list_find_by_driver_handle(const void *handle);
 /* Tells the hooks of the list's device, if they have not heard of it. */
 void list_announce(struct list *list, const struct launch_hooks *hooks);
 
-/* Takes over a reference to a timer, until the list's work is known to be over. */
-void list_keep_timer(struct list *list, struct timer *timer);
+/* Takes over a reference to a timer, until the list's work is known to be over. The list reads the timer in
+ * place of `event`. */
+void list_keep_timer(struct list *list, struct timer *timer, ze_event_handle_t event);
 void list_release_timers(struct list *list);
+
+/* The event that a regular list reads this timer for, or NULL. */
+ze_event_handle_t list_event_behind(const struct list *list, ze_event_handle_t timer);
 
 /* Stops following the list, and frees it. */
 void list_abandon(struct list *list);

@@ -1,5 +1,6 @@
 /* Keeps a recording true to its list when the program changes commands in place. */
 #include "tracer/launches/commands.h"
+#include "tracer/launches/method.h"
 
 static void note_id(ze_command_list_handle_t handle, const ze_mutable_command_id_exp_desc_t *description,
                     uint64_t id) {
@@ -54,8 +55,27 @@ static void replace_kernel(struct command *command, const void *kernel) {
 /* A command that had no event has lost its timer to the new one. */
 static void replace_signal(struct command *command, const void *event) {
     command->signal = (ze_event_handle_t)event;
-    command->borrows = true;
+    command->borrows = !command->opening;
+    command->signal_is_mutable = true;
     command->why_untimed = WHY_MUTABLE_SIGNAL;
+}
+
+/* This comes before the id is given out, since a barrier would take the id. */
+static void open_bracket(ze_command_list_handle_t handle,
+                         const ze_mutable_command_id_exp_desc_t *description) {
+    struct list *list = list_find(handle);
+    if (list && list->recording && description)
+        method_open_bracket(list, description->flags);
+}
+
+ZE_CALLBACK(before_next_id, ze_command_list_get_next_command_id_exp_params_t) {
+    ZE_CALLBACK_GUARD();
+    open_bracket(*params->phCommandList, *params->pdesc);
+}
+
+ZE_CALLBACK(before_next_id_with_kernels, ze_command_list_get_next_command_id_with_kernels_exp_params_t) {
+    ZE_CALLBACK_GUARD();
+    open_bracket(*params->phCommandList, *params->pdesc);
 }
 
 ZE_CALLBACK(after_next_id, ze_command_list_get_next_command_id_exp_params_t) {
@@ -97,8 +117,9 @@ ZE_CALLBACK(after_update_signal, ze_command_list_update_mutable_command_signal_e
 }
 
 void mutations_register(const struct ze_tracer *tracer) {
-    ZE_TRACER_REGISTER(tracer, CommandListGetNextCommandIdExp, NULL, after_next_id);
-    ZE_TRACER_REGISTER(tracer, CommandListGetNextCommandIdWithKernelsExp, NULL, after_next_id_with_kernels);
+    ZE_TRACER_REGISTER(tracer, CommandListGetNextCommandIdExp, before_next_id, after_next_id);
+    ZE_TRACER_REGISTER(tracer, CommandListGetNextCommandIdWithKernelsExp, before_next_id_with_kernels,
+                       after_next_id_with_kernels);
     ZE_TRACER_REGISTER(tracer, CommandListUpdateMutableCommandsExp, NULL, after_update);
     ZE_TRACER_REGISTER(tracer, CommandListUpdateMutableCommandKernelsExp, NULL, after_update_kernels);
     ZE_TRACER_REGISTER(tracer, CommandListUpdateMutableCommandSignalEventExp, NULL, after_update_signal);

@@ -8,10 +8,9 @@
 struct pool {
     struct handle_entry entry;
     struct event_traits traits;
-    bool upgraded; /* we added the timestamp flag */
+    ze_event_pool_flags_t added_flags;
 };
 
-_Atomic bool pools_reset_on_device;
 static struct handle_map pools;
 static _Atomic bool upgrades_stopped;
 
@@ -29,16 +28,21 @@ void pool_remove(ze_event_pool_handle_t handle) {
 }
 
 struct event_traits counter_based_traits(bool for_immediate, bool for_regular, bool asked_for_times) {
-    return (struct event_traits){.counter_based = true,
+    return (struct event_traits){.readable = asked_for_times,
+                                 .counter_based = true,
                                  .for_immediate = for_immediate || !for_regular,
                                  .for_regular = for_regular,
                                  .asked_for_times = asked_for_times};
 }
 
-/* Another process may reset an event that is shared, and a device one that the host cannot see. */
+/* Another process may reset an event that is shared, and may not expect it to have timestamps. */
 static bool is_plain(const ze_event_pool_desc_t *description) {
-    return !description->pNext && (description->flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE) &&
-           !(description->flags & ZE_EVENT_POOL_FLAG_IPC);
+    return !description->pNext && !(description->flags & ZE_EVENT_POOL_FLAG_IPC);
+}
+
+static ze_event_pool_flags_t missing_flags(ze_event_pool_flags_t flags) {
+    return (flags & TIMESTAMP_FLAGS ? 0 : ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP) |
+           (~flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE);
 }
 
 static _Thread_local ze_event_pool_desc_t upgraded_description;
@@ -47,11 +51,11 @@ static _Thread_local ze_event_pool_desc_t upgraded_description;
 ZE_CALLBACK(before_pool_create, ze_event_pool_create_params_t) {
     ZE_CALLBACK_GUARD();
     const ze_event_pool_desc_t *description = *params->pdesc;
-    if (!description || !is_plain(description) || (description->flags & TIMESTAMP_FLAGS) ||
+    if (!description || !is_plain(description) || !missing_flags(description->flags) ||
         launches_control.paused || launches_control.time_one_in > 1 || upgrades_stopped)
         return;
     upgraded_description = *description;
-    upgraded_description.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+    upgraded_description.flags |= missing_flags(description->flags);
     *params->pdesc = &upgraded_description;
     *call = (void *)description;
 }
@@ -64,7 +68,9 @@ static struct event_traits traits_of(const ze_event_pool_desc_t *description, bo
         return counter_based_traits(counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE,
                                     counters->flags & ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_NON_IMMEDIATE,
                                     asked_for_times);
-    return (struct event_traits){.borrowable = is_plain(description) && (asked_for_times || upgraded),
+    bool readable = upgraded || !missing_flags(description->flags);
+    return (struct event_traits){.readable = readable,
+                                 .borrowable = readable && is_plain(description),
                                  .asked_for_times = asked_for_times,
                                  .asked_for_host_times =
                                      description->flags & ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP};
@@ -80,8 +86,8 @@ ZE_CALLBACK(after_pool_create, ze_event_pool_create_params_t) {
     struct pool *pool = malloc(sizeof *pool);
     if (!pool)
         return;
-    pool->upgraded = *call != NULL;
-    pool->traits = traits_of(*params->pdesc, pool->upgraded);
+    pool->added_flags = *call ? missing_flags((*params->pdesc)->flags) : 0;
+    pool->traits = traits_of(*params->pdesc, *call != NULL);
     pool->traits.pool = **params->pphEventPool;
     if (!handle_map_add(&pools, **params->pphEventPool, &pool->entry))
         free(pool);
@@ -90,8 +96,8 @@ ZE_CALLBACK(after_pool_create, ze_event_pool_create_params_t) {
 ZE_CALLBACK(after_pool_get_flags, ze_event_pool_get_flags_params_t) {
     ZE_CALLBACK_GUARD();
     struct pool *pool = handle_map_find(&pools, *params->phEventPool);
-    if (result == ZE_RESULT_SUCCESS && pool && pool->upgraded)
-        **params->ppFlags &= ~(ze_event_pool_flags_t)ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+    if (result == ZE_RESULT_SUCCESS && pool)
+        **params->ppFlags &= ~pool->added_flags;
 }
 
 void pools_register(const struct ze_tracer *tracer) {
@@ -101,5 +107,4 @@ void pools_register(const struct ze_tracer *tracer) {
 
 void pools_forget(void) {
     handle_map_forget(&pools);
-    pools_reset_on_device = false;
 }

@@ -1,5 +1,5 @@
-/* The program's event pools, which get timestamps added where their events could be borrowed. Any thread may
- * call these functions. */
+/* The program's event pools, which are given timestamps and host visibility so that their events can be
+ * borrowed. Any thread may call these functions. */
 #pragma once
 
 #include "tracer/ze/callbacks.h"
@@ -7,15 +7,14 @@
 /* What a pool passes on to its events. */
 struct event_traits {
     ze_event_pool_handle_t pool;
-    bool borrowable;
+    bool readable;   /* it has timestamps, which the host can read */
+    bool borrowable; /* and no other process can reset them, nor a later command take their place unseen */
+    bool one_packet; /* it cannot be swapped under implicit scaling: see counter_events.h */
+    bool replaced;   /* we made it, in place of one that had one packet */
     bool counter_based, for_immediate, for_regular;
     bool asked_for_times;      /* by the program */
     bool asked_for_host_times; /* left out for counter-based ones, whose signal is always a barrier */
 };
-
-/* Saving times from a reset on the device is costly, so after the first one immediate lists borrow no more.
- */
-extern _Atomic bool pools_reset_on_device;
 
 /* Adds timestamps to no further pool. */
 void pools_stop_upgrading(void);

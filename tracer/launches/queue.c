@@ -80,9 +80,11 @@ static void unlock(struct queue *queue) {
     if (queue->state == QUEUE_CLOSING && !queue->anywhere && !queue->foreground) {
         tallies_flush(&queue->tallies, queue->id);
         tallies_clear(&queue->tallies);
-        timers_return(queue->spare_timers);
-        timers_return(queue->returned_timers);
-        queue->spare_timers = queue->returned_timers = NULL;
+        for (unsigned kind = 0; kind < TIMER_KINDS; kind++) {
+            timers_return(queue->spare_timers[kind]);
+            timers_return(queue->returned_timers[kind]);
+            queue->spare_timers[kind] = queue->returned_timers[kind] = NULL;
+        }
         queue->last_skip = NULL;
         queue->state = QUEUE_UNUSED;
     }
@@ -133,21 +135,21 @@ void queue_close(struct queue *queue) {
     unlock(queue);
 }
 
-struct timer *queue_refill_timers(struct queue *queue) {
+struct timer *queue_refill_timers(struct queue *queue, enum timer_kind kind) {
     lock_take(&queue->lock);
-    if (!queue->returned_timers && queue->pending_count >= PENDING_BEFORE_POLLING)
+    if (!queue->returned_timers[kind] && queue->pending_count >= PENDING_BEFORE_POLLING)
         collect_head(queue, &queue->anywhere, 0);
-    struct timer *timers = queue->returned_timers;
-    queue->returned_timers = NULL;
+    struct timer *timers = queue->returned_timers[kind];
+    queue->returned_timers[kind] = NULL;
     lock_release(&queue->lock);
-    return timers ? timers : timers_take(queue->engine.timers, TIMERS_PER_REFILL);
+    return timers ? timers : timers_take(queue->engine.timers, kind, TIMERS_PER_REFILL);
 }
 
 void queue_release_timer(struct queue *queue, struct timer *timer) {
     if (timer->pool != queue->engine.timers)
         timer_release(timer);
     else if (timer_drop(timer))
-        LL_PREPEND(queue->spare_timers, timer);
+        LL_PREPEND(queue->spare_timers[timer->kind], timer);
 }
 
 static struct tally *find_skips(struct queue *queue, const struct tally_key *key) {

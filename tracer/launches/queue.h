@@ -8,6 +8,15 @@
 #include "tracer/launches/tally.h"
 #include "tracer/ze/lock.h"
 
+/* How to read an event that is borrowed from the program. */
+struct borrowing {
+    bool may_count;   /* it may be counter-based */
+    bool may_clear;   /* a list may be resetting it */
+    bool shows_old;   /* it was not reset, so it is signalled already and has `old_times` */
+    bool old_in_gate; /* those are in the launch's gate instead */
+    ze_kernel_timestamp_data_t old_times;
+};
+
 /* One execution of one command. */
 struct launch {
     struct trace_submit submit;
@@ -18,10 +27,12 @@ struct launch {
     bool owns_token;                 /* else its recording does */
     bool unrecorded;                 /* followed only to get its timer back */
     const _Atomic uint32_t *borrows; /* if it does: how many of the program's threads wait for `event` */
-    bool prints;                     /* ending it may print its kernel's output */
+    struct borrowing borrowing;
+    const ze_kernel_timestamp_result_t *saved; /* has its times once `event` is signalled */
+    ze_event_handle_t opening; /* if set, it ran from this event's end to the start of `event` */
     bool submit_dropped;
     uint8_t failed_polls;
-    uint32_t copy_index;
+    uint32_t copy_index;   /* in `copy`, or else in `gate` */
     struct snapshot *copy; /* has its times, in place of `event` */
     struct snapshot *gate; /* until this is taken, `event` shows an earlier execution */
     uint64_t serial;       /* 0 once it has ended */
@@ -49,7 +60,7 @@ struct queue {
     bool synchronous;
 
     /* The appending thread's own. */
-    struct timer *spare_timers;
+    struct timer *spare_timers[TIMER_KINDS];
     struct tally *last_skip;
 
     /* Its work may wait for other queues', so that a wait for it may have ended theirs too. */
@@ -63,14 +74,14 @@ struct queue {
     uint32_t id; /* 0 until the trace has a use for it */
     uint64_t sequence, serial;
     struct launch *anywhere;   /* those that any thread may poll */
-    struct launch *foreground; /* the others */
+    struct launch *foreground; /* those that borrow an event */
     struct launch *spare_launches;
-    struct timer *returned_timers;
+    struct timer *returned_timers[TIMER_KINDS];
     struct tallies tallies;
 };
 
 static inline struct launch **queue_chain_of(struct queue *queue, const struct launch *launch) {
-    return launch->borrows || launch->prints ? &queue->foreground : &queue->anywhere;
+    return launch->borrows ? &queue->foreground : &queue->anywhere;
 }
 
 /* NULL if there is no memory. */
@@ -83,13 +94,14 @@ void queue_close(struct queue *queue);
 /* Before the driver gets a command that may wait for an event. */
 void queue_expect_waits(struct queue *queue);
 
-struct timer *queue_refill_timers(struct queue *queue);
+struct timer *queue_refill_timers(struct queue *queue, enum timer_kind kind);
 
 /* For the appending thread. NULL if there is none to be had. */
-static inline struct timer *queue_take_timer(struct queue *queue) {
-    struct timer *timer = queue->spare_timers ? queue->spare_timers : queue_refill_timers(queue);
+static inline struct timer *queue_take_timer(struct queue *queue, enum timer_kind kind) {
+    struct timer *timer =
+        queue->spare_timers[kind] ? queue->spare_timers[kind] : queue_refill_timers(queue, kind);
     if (timer)
-        queue->spare_timers = timer->next;
+        queue->spare_timers[kind] = timer->next;
     return timer;
 }
 
@@ -106,8 +118,8 @@ struct launch_ref queue_submit(struct queue *queue, const struct launch *submitt
 /* Gives the driver's answer for a launch that was submitted ahead of it. */
 void queue_accept(struct launch_ref ref, bool accepted);
 
-/* A poll changes an event without a lock (EventImp::handleSuccessfulHostSynchronization), and output must
- * not appear early, so some launches are collected only when the program itself has waited. */
+/* A poll changes an event without a lock (EventImp::handleSuccessfulHostSynchronization), so launches that
+ * borrow an event are collected only when the program itself has waited. */
 enum collector {
     COLLECT_QUIETLY,
     COLLECT_ALL,

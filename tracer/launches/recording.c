@@ -1,49 +1,11 @@
-#include "tracer/launches/recording.h"
-
 #include "tracer/launches/control.h"
-#include "tracer/launches/events.h"
+#include "tracer/launches/patience.h"
+#include "tracer/launches/recording_state.h"
 
 #include <utlist.h>
 
-/* Each snapshot takes a command buffer from the device's memory. Past this many in the process, a recording
- * has to do with a few. */
-#define SNAPSHOTS_MAX 256
-#define SNAPSHOTS_ALWAYS_ALLOWED 4
-/* The device then has that many executions to work through, so holding the next one back does not idle it.
- * The limit is for executions that wait for something which the program has yet to do. */
-#define SNAPSHOT_PATIENCE_NS 200000000u
-#define SNAPSHOT_POLL_NS 50000
-#define WHY_NO_SNAPSHOT "their list was executed again too many times without a wait"
-#define WHY_NO_PRELUDE "the driver refused to save them before they were overwritten"
-#define WHY_SHARED "instances of their graph ran on several lists at once"
-
-struct snapshot_node {
-    struct snapshot *snapshot;
-    struct snapshot_node *prev, *next;
-};
-
-struct recording {
-    _Atomic uint32_t references;
-    pthread_mutex_t lock; /* over the rest; taken before any queue's */
-    struct command *commands;
-    uint32_t count, capacity, timer_count, last_mutated;
-    /* An in-order list waits on the device for each of its timers, so the host may reset them only after this
-     * one, at the list's end, has been signalled. */
-    struct timer *tail;
-    bool in_order;
-    enum {
-        TIMERS_CLEAR,
-        TIMERS_FOLLOWED, /* by the launches of the last execution */
-        TIMERS_UNKNOWN,
-    } timers;
-    struct snapshot *last_gate;
-    struct snapshot_node *snapshots; /* least recently used first */
-    uint32_t snapshot_count;
-    bool out_of_patience;
-    const struct queue *last_queue;
-    const void *last_instance;
-    bool shared; /* a graph's instances may write the timers at the same time */
-};
+/* Each takes a kernel and device memory. Past this many, a recording's commands are swapped instead. */
+#define SAVES_MAX 64
 
 struct recording *recording_create(void) {
     struct recording *recording = calloc(1, sizeof *recording);
@@ -57,7 +19,7 @@ struct recording *recording_hold(struct recording *recording) {
     return recording;
 }
 
-static void drop_oldest_snapshot(struct recording *recording) {
+void recording_drop_oldest_snapshot(struct recording *recording) {
     struct snapshot_node *oldest = recording->snapshots;
     DL_DELETE(recording->snapshots, oldest);
     recording->snapshot_count--;
@@ -69,41 +31,64 @@ static void drop_oldest_snapshot(struct recording *recording) {
 
 static void drop_snapshots(struct recording *recording) {
     while (recording->snapshots)
-        drop_oldest_snapshot(recording);
+        recording_drop_oldest_snapshot(recording);
 }
 
-static void release_command(const struct command *command) {
-    struct launch *launch = launch_collect(command->last_launch) ? NULL : launch_lock(command->last_launch);
-    if (launch) {
-        launch_disown_token(launch);
-        launch_unlock(command->last_launch);
+static void drop_events(struct recording *recording) {
+    struct named_event *named, *next;
+    HASH_ITER (hh, recording->events, named, next) {
+        HASH_DEL(recording->events, named);
+        free(named);
     }
-    if (command->token)
-        launches_control.hooks->released(command->token);
-    timer_release(command->timer);
 }
 
-/* The program may have seen its own last event while the device has yet to reach the tail that follows it. */
-static void let_tail_pass(const struct recording *recording) {
-    if (!recording->tail || recording->timers == TIMERS_CLEAR)
+static void drop_saves(struct recording *recording) {
+    struct saved_times *save, *next;
+    LL_FOREACH_SAFE (recording->saves, save, next) {
+        times_buffer_return(save->first_barrier->pool, save->buffer);
+        timer_release(save->first_barrier);
+        free(save);
+    }
+    recording->saves = NULL;
+    recording->save_count = 0;
+}
+
+static void end_last_launch(const struct command *command) {
+    struct launch *launch = launch_collect(command->last_launch) ? NULL : launch_lock(command->last_launch);
+    if (!launch)
         return;
-    uint64_t deadline_ns = trace_now_ns() + SNAPSHOT_PATIENCE_NS;
-    while (timer_poll(recording->tail) == ZE_RESULT_NOT_READY && trace_now_ns() < deadline_ns)
-        nanosleep(&(struct timespec){.tv_nsec = SNAPSHOT_POLL_NS}, NULL);
+    launch_disown_token(launch);
+    if (launch->event && (launch->saved || launch->opening))
+        launch_divert(command->last_launch.queue, launch, NULL, 0, "their list was reset before they ended");
+    launch_unlock(command->last_launch);
+}
+
+static bool tail_has_passed(void *recording) {
+    return timer_poll(((struct recording *)recording)->tail) != ZE_RESULT_NOT_READY;
 }
 
 void recording_clear(struct recording *recording) {
     pthread_mutex_lock(&recording->lock);
-    let_tail_pass(recording);
+    /* The program may have seen its own last event while the device has yet to reach the tail after it. */
+    if (recording->tail && recording->timers != TIMERS_CLEAR)
+        patience_insist(tail_has_passed, recording);
     if (recording->snapshots)
         queues_collect(COLLECT_QUIETLY, NULL);
     for (uint32_t i = 0; i < recording->count; i++)
-        release_command(&recording->commands[i]);
+        end_last_launch(&recording->commands[i]);
+    for (uint32_t i = 0; i < recording->count; i++) {
+        if (recording->commands[i].token)
+            launches_control.hooks->released(recording->commands[i].token);
+        timer_release(recording->commands[i].timer);
+    }
     drop_snapshots(recording);
+    drop_events(recording);
+    drop_saves(recording);
     timer_release(recording->tail);
     recording->tail = NULL;
     recording->count = recording->timer_count = 0;
     recording->timers = TIMERS_CLEAR;
+    recording->why_unfollowed = NULL;
     pthread_mutex_unlock(&recording->lock);
 }
 
@@ -127,12 +112,55 @@ static bool make_room(struct recording *recording) {
     return commands != NULL;
 }
 
+struct named_event *recording_find_event(const struct recording *recording, ze_event_handle_t handle) {
+    struct named_event *named;
+    HASH_FIND_PTR(recording->events, &handle, named);
+    return named;
+}
+
+/* NULL if there is no memory. */
+static struct named_event *name_event(struct recording *recording, ze_event_handle_t handle) {
+    struct named_event *named = recording_find_event(recording, handle);
+    if (named || !(named = calloc(1, sizeof *named)))
+        return named;
+    named->handle = handle;
+    HASH_ADD_PTR(recording->events, handle, named);
+    if (named->hh.tbl)
+        return named;
+    free(named);
+    return NULL;
+}
+
+static void note_event_of(struct recording *recording, uint32_t index) {
+    struct command *command = &recording->commands[index];
+    ze_event_handle_t handle = command->signal ? command->signal : command->resets;
+    struct named_event *named = handle ? name_event(recording, handle) : NULL;
+    /* After an earlier signal in the same execution, nothing tells whose times the event has. */
+    command->is_overwritten = !named || named->is_signalled;
+    if (!named)
+        return;
+    if (named->borrower)
+        recording->commands[named->borrower - 1].is_overwritten = true;
+    named->borrower = command->borrows && !command->is_overwritten ? index + 1 : 0;
+    named->is_signalled |= command->signal != NULL;
+}
+
+void recording_refresh_events(struct recording *recording) {
+    if (!recording->events_are_stale)
+        return;
+    recording->events_are_stale = false;
+    drop_events(recording);
+    for (uint32_t i = 0; i < recording->count; i++)
+        note_event_of(recording, i);
+}
+
 void recording_add(struct recording *recording, const struct command *command) {
     pthread_mutex_lock(&recording->lock);
     drop_snapshots(recording);
     if (make_room(recording)) {
         recording->commands[recording->count++] = *command;
         recording->timer_count += command->timer != NULL;
+        note_event_of(recording, recording->count - 1);
     } else {
         /* The list still uses the timer and whatever the token stands for, so both are left to it. */
         trace_count_loss("commands of regular lists", WHY_NO_MEMORY, 1);
@@ -145,7 +173,7 @@ void recording_close(struct recording *recording, const struct list *list) {
     recording->in_order = list->in_order || list->queue; /* any of a graph's lists may be */
     if (recording->in_order && recording->timer_count > 0 && !recording->tail &&
         recording->timers == TIMERS_CLEAR) {
-        struct timer *tail = timers_take(list->engine.timers, 1);
+        struct timer *tail = timers_take(list->engine.timers, TIMER_FLUSHING, 1);
         if (tail && ze.zeCommandListAppendSignalEvent(list->handle, tail->event) == ZE_RESULT_SUCCESS)
             recording->tail = tail;
         else
@@ -161,7 +189,9 @@ void recording_mutate(struct recording *recording, uint64_t mutable_id,
     for (uint32_t i = 0; i < recording->count; i++) {
         uint32_t index = (recording->last_mutated + i) % recording->count;
         if (recording->commands[index].mutable_id == mutable_id) {
+            ze_event_handle_t signal = recording->commands[index].signal;
             change(&recording->commands[index], argument);
+            recording->events_are_stale |= recording->commands[index].signal != signal;
             recording->last_mutated = index;
             break;
         }
@@ -169,240 +199,94 @@ void recording_mutate(struct recording *recording, uint64_t mutable_id,
     pthread_mutex_unlock(&recording->lock);
 }
 
-/* Returns whether all of the last execution has ended. */
-static bool collect_last_execution(struct recording *recording) {
-    bool ended = true;
-    for (uint32_t i = 0; ended && i < recording->count; i++)
-        ended = launch_collect(recording->commands[i].last_launch);
-    return ended;
+bool recording_can_borrow(struct recording *recording, ze_event_handle_t event) {
+    pthread_mutex_lock(&recording->lock);
+    const struct named_event *named = recording_find_event(recording, event);
+    bool can_borrow = !(named && named->is_signalled) && recording->save_count < SAVES_MAX;
+    pthread_mutex_unlock(&recording->lock);
+    return can_borrow;
 }
 
-static bool reset_timers_on_host(struct recording *recording) {
-    if (recording->last_gate && snapshot_poll(recording->last_gate) != SNAPSHOT_TAKEN)
-        return false;
-    if (recording->in_order && (!recording->tail || timer_poll(recording->tail) != ZE_RESULT_SUCCESS))
-        return false;
-    bool reset = !recording->tail || ze.zeEventHostReset(recording->tail->event) == ZE_RESULT_SUCCESS;
-    for (uint32_t i = 0; reset && i < recording->count; i++)
-        if (recording->commands[i].timer)
-            reset = ze.zeEventHostReset(recording->commands[i].timer->event) == ZE_RESULT_SUCCESS;
-    return reset;
+/* A copy that is built in would go on reading an event that the program has exchanged, and may have
+ * destroyed. A counter-based event has other memory for its times at each use. */
+static struct command *command_to_save(struct recording *recording, const struct named_event *named) {
+    struct command *command = named && named->borrower ? &recording->commands[named->borrower - 1] : NULL;
+    return command && !command->signal_is_mutable && !event_traits_of(named->handle).counter_based ? command
+                                                                                                   : NULL;
 }
 
-static bool oldest_snapshot_is_idle(struct recording *recording) {
-    return recording->snapshots && snapshot_idle(recording->snapshots->snapshot);
-}
-
-static void wait_for_oldest_snapshot(struct recording *recording) {
-    uint64_t deadline_ns = trace_now_ns() + (recording->out_of_patience ? 0 : SNAPSHOT_PATIENCE_NS);
-    for (;; nanosleep(&(struct timespec){.tv_nsec = SNAPSHOT_POLL_NS}, NULL)) {
-        queues_collect(COLLECT_QUIETLY, NULL);
-        recording->out_of_patience = !oldest_snapshot_is_idle(recording);
-        if (!recording->out_of_patience || trace_now_ns() >= deadline_ns)
-            return;
-    }
-}
-
-/* NULL if there is none to be had. */
-static struct snapshot *next_snapshot(struct recording *recording, struct queue *queue) {
-    bool at_limit =
-        snapshot_count() >= SNAPSHOTS_MAX && recording->snapshot_count >= SNAPSHOTS_ALWAYS_ALLOWED;
-    if (at_limit)
-        wait_for_oldest_snapshot(recording);
-    else
-        queue_collect(queue, COLLECT_QUIETLY, 0);
-
-    struct snapshot_node *node = recording->snapshots;
-    if (oldest_snapshot_is_idle(recording)) {
-        if (snapshot_rearm(node->snapshot, &queue->engine)) {
-            DL_DELETE(recording->snapshots, node);
-            DL_APPEND(recording->snapshots, node);
-            return node->snapshot;
-        }
-        drop_oldest_snapshot(recording);
-    } else if (at_limit) {
+/* Returns the timer of the last of the three commands, or NULL if they could not all be appended. */
+static struct timer *append_save(struct recording *recording, const struct list *list,
+                                 ze_event_handle_t *events, uint32_t count) {
+    struct timer_pool *pool = list->engine.timers;
+    struct saved_times *save = malloc(sizeof *save);
+    struct timer *first = timers_take(pool, TIMER_QUIET, 1), *last = timers_take(pool, TIMER_FLUSHING, 1);
+    if (!save || !first || !last || !(save->buffer = times_buffer_take(pool, count))) {
+        timer_release(first);
+        timer_release(last);
+        free(save);
         return NULL;
     }
-    node = malloc(sizeof *node);
-    if (!node || !(node->snapshot = snapshot_create(&queue->engine, recording->timer_count))) {
-        free(node);
-        return NULL;
-    }
-    DL_APPEND(recording->snapshots, node);
-    recording->snapshot_count++;
-    return node->snapshot;
-}
-
-/* Points what is left of the last execution at the snapshot, if there is one. */
-static void divert_last_execution(struct recording *recording, struct snapshot *snapshot) {
-    const char *why = recording->shared ? WHY_SHARED : WHY_NO_SNAPSHOT;
-    for (uint32_t i = 0, index = 0; i < recording->count; i++) {
-        struct command *command = &recording->commands[i];
-        struct launch *launch = launch_lock(command->last_launch);
-        if (launch) {
-            if (launch->event)
-                launch_divert(command->last_launch.queue, launch, launch->timer ? snapshot : NULL, index,
-                              launch->timer ? why : "their mutable list was executed again without a wait");
-            launch_unlock(command->last_launch);
-        }
-        command->last_launch = (struct launch_ref){0};
-        index += command->timer != NULL;
-    }
-}
-
-static ze_command_list_handle_t prelude_of(struct recording *recording, struct snapshot *snapshot) {
-    ze_event_handle_t *events = calloc(recording->timer_count + 1, sizeof *events);
-    if (!events) {
-        snapshot_fail(snapshot);
-        return NULL;
-    }
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < recording->count; i++)
-        if (recording->commands[i].timer)
-            events[count++] = recording->commands[i].timer->event;
-    events[count] = recording->tail ? recording->tail->event : NULL;
-    ze_command_list_handle_t prelude = snapshot_list(snapshot, events, recording->tail ? 1 : 0);
-    free(events);
-    return prelude;
-}
-
-/* A graph follows its previous execution even on another list, but the driver's wait for that comes after the
- * prelude (CommandQueueHw::dispatchPatchPreambleCommandListWaitSync). The tail speaks of that execution only
- * once its gate is taken, and its diverted launches keep the gate from being rearmed. */
-static void wait_for_last_execution(struct execution *execution) {
-    const struct recording *recording = execution->recording;
-    struct snapshot *gate = recording->last_gate;
-    if (!recording->tail || recording->timers != TIMERS_FOLLOWED)
-        return;
-    if (gate && gate != execution->snapshot && snapshot_poll(gate) == SNAPSHOT_PENDING)
-        execution->prelude_waits[execution->prelude_wait_count++] = snapshot_event(gate);
-    execution->prelude_waits[execution->prelude_wait_count++] = recording->tail->event;
-}
-
-/* Makes the timers ready for another execution. Returns NULL, or why that one cannot be timed. */
-static const char *prepare_timers(struct execution *execution, const void *instance, struct queue *queue,
-                                  bool last_ended) {
-    struct recording *recording = execution->recording;
-    bool graph_moved = instance && queue != recording->last_queue;
-    recording->shared |= graph_moved && instance != recording->last_instance && !last_ended;
-    if (recording->shared) {
-        divert_last_execution(recording, NULL);
-        return WHY_SHARED;
-    }
-    if (recording->timers == TIMERS_CLEAR || recording->timer_count == 0 ||
-        (last_ended && recording->timers == TIMERS_FOLLOWED && reset_timers_on_host(recording))) {
-        if (!last_ended)
-            divert_last_execution(recording, NULL);
-        recording->last_gate = NULL;
-        execution->timers_were_clear = true;
-        return NULL;
-    }
-    struct snapshot *snapshot = next_snapshot(recording, queue);
-    divert_last_execution(recording, snapshot);
-    if (!snapshot)
-        return WHY_NO_SNAPSHOT;
-    execution->prelude = prelude_of(recording, snapshot);
-    if (!execution->prelude)
-        return WHY_NO_PRELUDE;
-    execution->snapshot = snapshot_hold(snapshot);
-    if (graph_moved && instance == recording->last_instance)
-        wait_for_last_execution(execution);
-    recording->last_gate = snapshot;
+    save->first_barrier = first;
+    LL_PREPEND(recording->saves, save);
+    recording->save_count++;
+    if (ze.zeCommandListAppendBarrier(list->handle, first->event, 0, NULL) == ZE_RESULT_SUCCESS &&
+        ze.zeCommandListAppendQueryKernelTimestamps(list->handle, count, events, save->buffer->times, NULL,
+                                                    NULL, 0, NULL) == ZE_RESULT_SUCCESS &&
+        ze.zeCommandListAppendBarrier(list->handle, last->event, 0, NULL) == ZE_RESULT_SUCCESS)
+        return last;
+    timer_release(last);
     return NULL;
 }
 
-/* Mutation can take a timer out of the list, although the command still holds it. */
-static bool has_timer(const struct command *command) {
-    return command->timer && !command->borrows;
-}
-
-/* `launch` serves all of an execution's commands in turn, and has what they share. */
-static void describe(struct launch *launch, const struct command *command, const struct execution *execution,
-                     const char *why_untimed) {
-    launch->submit.shape = command->shape;
-    launch->submit.bytes = command->bytes;
-    launch->submit.queried = command->token != NULL;
-    launch->token = command->token;
-    launch->unrecorded = command->shape == 0;
-    launch->prints = command->kernel.variant && command->kernel.variant->prints;
-    launch->why_untimed = has_timer(command) ? why_untimed : command->why_untimed;
-    launch->timer = has_timer(command) && !why_untimed ? timer_hold(command->timer) : NULL;
-    launch->event = launch->timer ? launch->timer->event : launch->borrows ? command->signal : NULL;
-    launch->gate = launch->timer && execution->snapshot ? snapshot_hold(execution->snapshot) : NULL;
-}
-
-static void submit_command(struct execution *execution, struct command *command, struct queue *queue,
-                           struct launch *launch, const char *why_untimed) {
-    enum event_use use = EVENT_SWAP;
-    struct event *event = command->signal ? event_claim(command->signal, NULL, &use) : NULL;
-    launch->borrows = command->borrows && use == EVENT_BORROW_OR_SWAP ? event_waiters(event) : NULL;
-    command->last_launch = (struct launch_ref){0};
-    if (execution->launches && (command->shape || command->timer) && command_runs(command)) {
-        describe(launch, command, execution, why_untimed);
-        command->last_launch = execution->launches[execution->launch_count++] =
-            queue_submit(queue, launch, false);
+/* Programs tend to reset many events in a row, so one copy takes all that are borrowed so far. */
+static void save_all(struct recording *recording, const struct list *list) {
+    ze_event_handle_t *events = calloc(HASH_COUNT(recording->events), sizeof *events);
+    if (!events)
+        return;
+    uint32_t count = 0;
+    for (struct named_event *named = recording->events; named; named = named->hh.next)
+        if (command_to_save(recording, named))
+            events[count++] = named->handle;
+    struct timer *timer = append_save(recording, list, events, count);
+    for (uint32_t i = 0; timer && i < count; i++) {
+        struct named_event *named = recording_find_event(recording, events[i]);
+        struct command *command = &recording->commands[named->borrower - 1];
+        command->borrows = false;
+        command->timer = timer_hold(timer);
+        command->saved = &recording->saves->buffer->times[i];
+        named->borrower = 0;
+        recording->timer_count++;
     }
-    if (launch->borrows)
-        event_link_borrowed(event, command->last_launch);
-    else if (event && has_timer(command))
-        event_link_swapped(event, command->last_launch,
-                           event_wants_timer(event) ? timer_hold(command->timer) : NULL);
+    timer_release(timer);
+    free(events);
 }
 
-struct execution recording_execute(struct recording *recording, const void *instance, struct queue *queue,
-                                   const struct trace_submit *origin) {
-    struct execution execution = {.recording = recording_hold(recording)};
+/* The copy would take the id that a mutable list has just given out, and would wait for a kernel that polls.
+ */
+void recording_save_times(struct recording *recording, const struct list *list, ze_event_handle_t event) {
+    if (list->mutable_id || list->holds.runs_poller || !list->computes)
+        return;
     pthread_mutex_lock(&recording->lock);
-    bool last_ended = collect_last_execution(recording);
-    execution.overlaps = !last_ended || recording->timers == TIMERS_UNKNOWN;
-    const char *why_untimed =
-        origin || !last_ended ? prepare_timers(&execution, instance, queue, last_ended) : NULL;
-    recording->last_queue = queue;
-    recording->last_instance = instance;
-    if (origin && recording->count > 0 &&
-        !(execution.launches = calloc(recording->count, sizeof *execution.launches)))
-        trace_count_loss("commands", WHY_NO_MEMORY, recording->count);
-    recording->timers = execution.launches && !why_untimed ? TIMERS_FOLLOWED : TIMERS_UNKNOWN;
-
-    struct launch launch = {.submit = origin ? *origin : (struct trace_submit){0}};
-    for (struct command *command = recording->commands; command < recording->commands + recording->count;
-         command++) {
-        if (command->token)
-            launches_control.hooks->executing(command->token, execution.overlaps);
-        submit_command(&execution, command, queue, &launch, why_untimed);
-    }
+    if (command_to_save(recording, recording_find_event(recording, event)))
+        save_all(recording, list);
     pthread_mutex_unlock(&recording->lock);
-    return execution;
 }
 
-/* The execution, or its prelude, will not run. */
-static void lose_track(struct execution *execution) {
-    if (execution->snapshot)
-        snapshot_fail(execution->snapshot);
-    pthread_mutex_lock(&execution->recording->lock);
-    execution->recording->timers = execution->timers_were_clear ? TIMERS_CLEAR : TIMERS_UNKNOWN;
-    pthread_mutex_unlock(&execution->recording->lock);
+void recording_give_up(struct recording *recording, const char *why) {
+    pthread_mutex_lock(&recording->lock);
+    recording->why_unfollowed = why;
+    pthread_mutex_unlock(&recording->lock);
 }
 
-void execution_lose_prelude(struct execution *execution) {
-    lose_track(execution);
-    for (uint32_t i = 0; i < execution->launch_count; i++) {
-        struct launch_ref ref = execution->launches[i];
-        struct launch *launch = launch_lock(ref);
-        if (!launch)
-            continue;
-        if (launch->timer && launch->event)
-            launch_divert(ref.queue, launch, NULL, 0, WHY_NO_PRELUDE);
-        launch_unlock(ref);
-    }
-}
-
-void execution_accept(struct execution *execution, bool accepted) {
-    for (uint32_t i = 0; i < execution->launch_count; i++)
-        queue_accept(execution->launches[i], accepted);
-    if (!accepted)
-        lose_track(execution);
-    snapshot_release(execution->snapshot);
-    free(execution->launches);
-    recording_release(execution->recording);
+uint32_t recording_pin_timers(struct recording *recording) {
+    pthread_mutex_lock(&recording->lock);
+    uint32_t count = recording->timer_count;
+    for (uint32_t i = 0; i < recording->count; i++)
+        if (recording->commands[i].timer)
+            timer_hold(recording->commands[i].timer);
+    if (recording->tail)
+        timer_hold(recording->tail);
+    pthread_mutex_unlock(&recording->lock);
+    return count;
 }

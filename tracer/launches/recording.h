@@ -1,8 +1,5 @@
-/* The commands of a regular list or a graph, each with a timer built in, and their executions.
- *
- * Every execution overwrites the same timers. When the previous one is over, the host reads and resets them.
- * When it is not, a snapshot goes to the device just ahead of the new one and does both there.
- * Any thread may call these functions. */
+/* The commands of a regular list or a graph, each with a timer built in or an event to borrow. replay.h has
+ * their executions. Any thread may call these functions. */
 #pragma once
 
 #include "tracer/kernels/instances.h"
@@ -18,7 +15,15 @@ struct command {
     struct timer *timer;
     const char *why_untimed;  /* without a timer */
     ze_event_handle_t signal; /* the program's */
-    bool borrows;             /* `signal` times it, because the program may exchange that for another */
+    ze_event_handle_t resets; /* for a reset, which is not measured */
+    bool is_kernel;
+    bool borrows; /* `signal` times it */
+    bool signal_is_mutable;
+    bool is_overwritten; /* a later command signals or resets the event that it borrows */
+    bool is_held_back;
+    /* With either of these, the command signals its own event, and `timer` is signalled later. */
+    const ze_kernel_timestamp_result_t *saved; /* has its times by then */
+    struct timer *opening; /* is signalled just before it, and belongs to the entry before */
     void *token;
     uint64_t mutable_id;
     /* One of several kernels in one call runs only if the count at this address is above its index. */
@@ -30,19 +35,6 @@ struct command {
 static inline bool command_runs(const struct command *command) {
     return !command->run_count || *command->run_count > command->run_index;
 }
-
-/* An execution that the driver has yet to accept. */
-struct execution {
-    struct recording *recording;
-    struct snapshot *snapshot;
-    ze_command_list_handle_t prelude;   /* if not NULL, it must run just before */
-    ze_event_handle_t prelude_waits[2]; /* besides the program's, in this order */
-    uint32_t prelude_wait_count;
-    struct launch_ref *launches;
-    uint32_t launch_count;
-    bool timers_were_clear;
-    bool overlaps; /* the previous execution may still be running */
-};
 
 /* With one reference. NULL if there is no memory. */
 struct recording *recording_create(void);
@@ -62,13 +54,15 @@ void recording_clear(struct recording *recording);
 void recording_mutate(struct recording *recording, uint64_t mutable_id,
                       void (*change)(struct command *command, const void *argument), const void *argument);
 
-/* Submits the commands to `queue`, with the time, range and stack of `origin`, or nothing if that is NULL.
- * `instance` is the executable graph, or NULL for a regular list. */
-struct execution recording_execute(struct recording *recording, const void *instance, struct queue *queue,
-                                   const struct trace_submit *origin);
+/* Before a command that signals or resets `event` is appended to `list`. If an earlier command of the
+ * recording has borrowed that event, this has the device save its times first. */
+void recording_save_times(struct recording *recording, const struct list *list, ze_event_handle_t event);
 
-/* The prelude could not be submitted, but the commands will be. */
-void execution_lose_prelude(struct execution *execution);
+/* Whether the recording's next command could be timed by this event of its own. */
+bool recording_can_borrow(struct recording *recording, ze_event_handle_t event);
 
-/* Gives the driver's answer. */
-void execution_accept(struct execution *execution, bool accepted);
+/* From now on each execution is counted as a loss, for this reason, and none of its commands is recorded. */
+void recording_give_up(struct recording *recording, const char *why);
+
+/* Keeps the timers that the recording has so far from ever serving another command. Returns how many. */
+uint32_t recording_pin_timers(struct recording *recording);

@@ -23,6 +23,8 @@ ZE_CALLBACK(before_barrier, ze_command_list_append_barrier_params_t) {
                                           *params->pphWaitEvents};
     overlap_note_ordering(list, &events, true);
     append_ordering(list, events.signal, events.wait_count);
+    if (list && events.wait_count == 0)
+        list->holds = (struct list_holds){0};
 }
 
 ZE_CALLBACK(before_signal, ze_command_list_append_signal_event_params_t) {

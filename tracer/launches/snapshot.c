@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What Intel's driver keeps in the timestamps of an unsignalled event (Event::STATE_CLEARED). */
-#define CLEARED_TICKS 1
-
 struct snapshot {
     struct engine engine;
     uint32_t event_count;
@@ -34,7 +31,7 @@ struct snapshot *snapshot_create(const struct engine *engine, uint32_t event_cou
     snapshot->engine = *engine;
     snapshot->event_count = event_count;
     snapshot->references = 1;
-    snapshot->taken = timers_take(engine->timers, 1);
+    snapshot->taken = timers_take(engine->timers, TIMER_FLUSHING, 1);
     bool copies = ze_device_computes(engine->device, engine->ordinal);
     if (copies)
         snapshot->buffer = times_buffer_take(engine->timers, event_count);
@@ -57,9 +54,10 @@ static bool append_barrier(ze_command_list_handle_t list, ze_event_handle_t sign
 static bool append_copy(struct snapshot *snapshot, ze_command_list_handle_t list, ze_event_handle_t *events) {
     if (!append_barrier(list, NULL))
         return false;
-    return !snapshot->buffer || ze.zeCommandListAppendQueryKernelTimestamps(
-                                    list, snapshot->event_count, events, snapshot->buffer->times, NULL, NULL,
-                                    0, NULL) == ZE_RESULT_SUCCESS;
+    return !snapshot->buffer || snapshot->event_count == 0 ||
+           ze.zeCommandListAppendQueryKernelTimestamps(list, snapshot->event_count, events,
+                                                       snapshot->buffer->times, NULL, NULL, 0,
+                                                       NULL) == ZE_RESULT_SUCCESS;
 }
 
 void snapshot_append(struct snapshot *snapshot, ze_command_list_handle_t list, ze_event_handle_t *events) {
@@ -68,7 +66,20 @@ void snapshot_append(struct snapshot *snapshot, ze_command_list_handle_t list, z
         snapshot_fail(snapshot);
 }
 
-static bool build_list(struct snapshot *snapshot, ze_event_handle_t *events, uint32_t reset_count) {
+static bool append_resets(struct snapshot *snapshot, const struct snapshot_plan *plan) {
+    ze_command_list_handle_t list = snapshot->list;
+    for (uint32_t i = 0; i < plan->timer_count; i++) {
+        if (plan->saved[i] && snapshot->buffer &&
+            ze.zeCommandListAppendMemoryCopy(list, &snapshot->buffer->times[i], plan->saved[i],
+                                             sizeof *plan->saved[i], NULL, 0, NULL) != ZE_RESULT_SUCCESS)
+            return false;
+        if (ze.zeCommandListAppendEventReset(list, plan->events[i]) != ZE_RESULT_SUCCESS)
+            return false;
+    }
+    return !plan->tail || ze.zeCommandListAppendEventReset(list, plan->tail) == ZE_RESULT_SUCCESS;
+}
+
+static bool build_list(struct snapshot *snapshot, const struct snapshot_plan *plan) {
     const struct engine *engine = &snapshot->engine;
     ze_command_list_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
                                           .commandQueueGroupOrdinal = engine->ordinal};
@@ -77,16 +88,13 @@ static bool build_list(struct snapshot *snapshot, ze_event_handle_t *events, uin
         ZE_RESULT_SUCCESS)
         return false;
     snapshot->list = list;
-    bool built = append_copy(snapshot, list, events) && append_barrier(list, NULL);
-    for (uint32_t i = 0; built && i < reset_count; i++)
-        built = ze.zeCommandListAppendEventReset(list, events[i]) == ZE_RESULT_SUCCESS;
-    return built && append_barrier(list, snapshot->taken->event) &&
+    return append_copy(snapshot, list, plan->events) && append_barrier(list, NULL) &&
+           append_resets(snapshot, plan) && append_barrier(list, snapshot->taken->event) &&
            ze.zeCommandListClose(list) == ZE_RESULT_SUCCESS;
 }
 
-ze_command_list_handle_t snapshot_list(struct snapshot *snapshot, ze_event_handle_t *events,
-                                       uint32_t untimed_count) {
-    if (!snapshot->list && !build_list(snapshot, events, snapshot->event_count + untimed_count)) {
+ze_command_list_handle_t snapshot_list(struct snapshot *snapshot, const struct snapshot_plan *plan) {
+    if (!snapshot->list && !build_list(snapshot, plan)) {
         snapshot_fail(snapshot);
         return NULL;
     }

@@ -22,10 +22,17 @@ uint32_t snapshot_count(void);
 /* Appends the copy to a list of the program's. */
 void snapshot_append(struct snapshot *snapshot, ze_command_list_handle_t list, ze_event_handle_t *events);
 
-/* A closed list that makes the copy and then resets the events, built at the first call. The last
- * `untimed_count` of `events` are only reset. NULL if the snapshot has failed. */
-ze_command_list_handle_t snapshot_list(struct snapshot *snapshot, ze_event_handle_t *events,
-                                       uint32_t untimed_count);
+/* What the list of a snapshot does. */
+struct snapshot_plan {
+    ze_event_handle_t *events; /* as many as the snapshot was created for */
+    uint32_t timer_count;      /* the first this many of those are reset once they are copied */
+    /* For each of those timers: NULL, or the times to copy in place of its own. */
+    const ze_kernel_timestamp_result_t **saved;
+    ze_event_handle_t tail; /* is only reset; may be NULL */
+};
+
+/* A closed list that carries out the plan, built at the first call. NULL if the snapshot has failed. */
+ze_command_list_handle_t snapshot_list(struct snapshot *snapshot, const struct snapshot_plan *plan);
 
 /* Signalled when it is taken, and until it is rearmed. */
 ze_event_handle_t snapshot_event(const struct snapshot *snapshot);

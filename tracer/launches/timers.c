@@ -22,7 +22,8 @@ struct timer_pool {
     struct timer_pool *next;
     pthread_mutex_t lock; /* over the rest */
     struct block *blocks;
-    struct timer *spare;
+    struct timer *spare[TIMER_KINDS];
+    bool lacks_counting; /* the driver has no counter-based events */
     struct times_buffer *buffers;
 };
 
@@ -58,46 +59,66 @@ static void keep_plain(const struct timer_pool *pool, struct block *block) {
     ze.zeCommandListDestroy(list);
 }
 
-static void create_timers(struct timer_pool *pool, struct block *block) {
+static void create_timers(struct timer_pool *pool, struct block *block, enum timer_kind kind) {
     for (block->created = 0; block->created < BLOCK_TIMERS; block->created++) {
         ze_event_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_DESC,
                                        .index = block->created,
-                                       .signal = ZE_EVENT_SCOPE_FLAG_HOST};
+                                       .signal = kind == TIMER_FLUSHING ? ZE_EVENT_SCOPE_FLAG_HOST : 0};
         struct timer *timer = &block->timers[block->created];
-        *timer = (struct timer){.references = 1, .pool = pool};
+        *timer = (struct timer){.references = 1, .kind = kind, .pool = pool};
         if (ze.zeEventCreate(block->handle, &description, &timer->event) != ZE_RESULT_SUCCESS)
             break;
-        LL_PREPEND(pool->spare, timer);
     }
 }
 
-static bool add_block(struct timer_pool *pool) {
+static void destroy_block(struct block *block) {
+    for (uint32_t i = 0; i < block->created; i++)
+        ze.zeEventDestroy(block->timers[i].event);
+    ze.zeEventPoolDestroy(block->handle);
+    free(block);
+}
+
+static bool add_block(struct timer_pool *pool, enum timer_kind kind) {
+    static const ze_event_pool_counter_based_exp_desc_t counting = {
+        .stype = ZE_STRUCTURE_TYPE_COUNTER_BASED_EVENT_POOL_EXP_DESC,
+        .flags = ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE};
+    const bool counts = kind == TIMER_COUNTING;
     const ze_event_pool_desc_t description = {.stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC,
+                                              .pNext = counts ? &counting : NULL,
                                               .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE |
                                                        ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP,
                                               .count = BLOCK_TIMERS};
-    struct block *block = block_count < BLOCKS_MAX ? malloc(sizeof *block) : NULL;
-    if (block && ze.zeEventPoolCreate(pool->context, &description, 1, &pool->device->handle,
-                                      &block->handle) == ZE_RESULT_SUCCESS) {
-        create_timers(pool, block);
-        if (block->created > 0) {
-            keep_plain(pool, block);
-            block_count++;
-            LL_PREPEND(pool->blocks, block);
-            return true;
-        }
-        ze.zeEventPoolDestroy(block->handle);
+    if (block_count >= BLOCKS_MAX || (counts && pool->lacks_counting))
+        return false;
+    struct block *block = malloc(sizeof *block);
+    if (!block || ze.zeEventPoolCreate(pool->context, &description, 1, &pool->device->handle,
+                                       &block->handle) != ZE_RESULT_SUCCESS) {
+        free(block);
+        return false;
     }
-    free(block);
-    return false;
+    create_timers(pool, block, kind);
+    /* An older driver ignores the request. Only a counter-based event refuses to be reset. */
+    if (counts && block->created > 0)
+        pool->lacks_counting = ze.zeEventHostReset(block->timers[0].event) == ZE_RESULT_SUCCESS;
+    if (block->created == 0 || (counts && pool->lacks_counting)) {
+        destroy_block(block);
+        return false;
+    }
+    if (!counts)
+        keep_plain(pool, block);
+    for (uint32_t i = 0; i < block->created; i++)
+        LL_PREPEND(pool->spare[kind], &block->timers[i]);
+    block_count++;
+    LL_PREPEND(pool->blocks, block);
+    return true;
 }
 
-struct timer *timers_take(struct timer_pool *pool, uint32_t count) {
+struct timer *timers_take(struct timer_pool *pool, enum timer_kind kind, uint32_t count) {
     struct timer *chain = NULL;
     pthread_mutex_lock(&pool->lock);
-    for (uint32_t i = 0; i < count && (pool->spare || (i == 0 && add_block(pool))); i++) {
-        struct timer *timer = pool->spare;
-        pool->spare = timer->next;
+    for (uint32_t i = 0; i < count && (pool->spare[kind] || (i == 0 && add_block(pool, kind))); i++) {
+        struct timer *timer = pool->spare[kind];
+        pool->spare[kind] = timer->next;
         LL_PREPEND(chain, timer);
     }
     pthread_mutex_unlock(&pool->lock);
@@ -109,8 +130,8 @@ void timers_return(struct timer *chain) {
         return;
     struct timer_pool *pool = chain->pool;
     pthread_mutex_lock(&pool->lock);
-    LL_CONCAT(chain, pool->spare);
-    pool->spare = chain;
+    LL_CONCAT(chain, pool->spare[chain->kind]);
+    pool->spare[chain->kind] = chain;
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -121,7 +142,25 @@ bool timer_drop(struct timer *timer) {
         timer->references = 1;
     }
     timer->next = NULL;
-    return ze.zeEventHostReset(timer->event) == ZE_RESULT_SUCCESS;
+    return timer->kind == TIMER_COUNTING || ze.zeEventHostReset(timer->event) == ZE_RESULT_SUCCESS;
+}
+
+/* A poll refreshes the driver's copy of the packets, which this query hands out whether or not the event is
+ * signalled (EventImp::queryTimestampsExp). */
+bool timer_read_lone_packet(const struct timer *timer, ze_kernel_timestamp_result_t *times) {
+    const struct ze_device *device = timer->pool->device;
+    uint32_t count = 0;
+    return device->tile_count > 1 &&
+           ze.zeEventQueryTimestampsExp(timer->event, device->handle, &count, NULL) == ZE_RESULT_SUCCESS &&
+           count == 1 &&
+           ze.zeEventQueryTimestampsExp(timer->event, device->handle, &count, times) == ZE_RESULT_SUCCESS &&
+           times->global.kernelEnd > CLEARED_TICKS && times->context.kernelEnd > CLEARED_TICKS;
+}
+
+bool timer_read(const struct timer *timer, ze_kernel_timestamp_result_t *times) {
+    if (timer->pool->device->tile_count > 1 && timer_poll(timer) == ZE_RESULT_NOT_READY)
+        return timer_read_lone_packet(timer, times);
+    return ze.zeEventQueryKernelTimestamp(timer->event, times) == ZE_RESULT_SUCCESS;
 }
 
 void timer_release(struct timer *timer) {
@@ -168,11 +207,8 @@ void times_buffer_return(struct timer_pool *pool, struct times_buffer *buffer) {
 static void destroy_pool(struct timer_pool *pool) {
     struct block *block, *next_block;
     LL_FOREACH_SAFE (pool->blocks, block, next_block) {
-        for (uint32_t i = 0; i < block->created; i++)
-            ze.zeEventDestroy(block->timers[i].event);
-        ze.zeEventPoolDestroy(block->handle);
+        destroy_block(block);
         block_count--;
-        free(block);
     }
     struct times_buffer *buffer, *next_buffer;
     LL_FOREACH_SAFE (pool->buffers, buffer, next_buffer) {

@@ -7,13 +7,29 @@
 
 #include <stdatomic.h>
 
+/* What Intel's driver keeps in the timestamps of an unsignalled event (Event::STATE_CLEARED). */
+#define CLEARED_TICKS 1
+
 struct timer_pool;
 
-/* A timer is handed out unsignalled, with one reference. */
+enum timer_kind {
+    /* For a command that had no event. It has no scope, since on Arc A-series and integrated GPUs a scope
+     * costs a cache flush, which the next command has to wait for (compactL3FlushEvent). */
+    TIMER_QUIET,
+    /* It makes what its command wrote visible to the host, as an event of the program's may. */
+    TIMER_FLUSHING,
+    /* Counter-based, for in-order immediate lists. It is dearer, but the engine need not wait for it before
+     * it starts another list's command (CommandListCoreFamily::appendLaunchKernelWithParams). */
+    TIMER_COUNTING,
+    TIMER_KINDS,
+};
+
+/* A timer is handed out ready for a command to signal it, with one reference. */
 struct timer {
     ze_event_handle_t event;
     _Atomic uint32_t references;
-    bool plain; /* the driver will never make it counter-based */
+    uint8_t kind; /* of enum timer_kind */
+    bool plain;   /* the driver will never make it counter-based */
     struct timer_pool *pool;
     struct timer *next; /* while it is spare */
 };
@@ -28,9 +44,9 @@ struct times_buffer {
 struct timer_pool *timer_pool_get(ze_context_handle_t context, struct ze_device *device);
 
 /* A chain of up to `count` timers; NULL at the limit, or if the driver refuses. */
-struct timer *timers_take(struct timer_pool *pool, uint32_t count);
+struct timer *timers_take(struct timer_pool *pool, enum timer_kind kind, uint32_t count);
 
-/* Gives back a chain of spare timers of one pool. */
+/* Gives back a chain of spare timers of one pool and kind. */
 void timers_return(struct timer *chain);
 
 static inline struct timer *timer_hold(struct timer *timer) {
@@ -52,6 +68,14 @@ void timer_release(struct timer *timer);
 static inline ze_result_t timer_poll(const struct timer *timer) {
     return timer->plain ? ze.zeEventQueryStatus(timer->event) : ze.zeEventHostSynchronize(timer->event, 0);
 }
+
+/* Under implicit scaling a timer has a packet for each tile. A copy engine writes only the first, so the
+ * timer is never signalled (CommandListCoreFamily::appendEventForProfilingCopyCommand). Returns whether that
+ * is what has happened to this timer, which must just have been polled. */
+bool timer_read_lone_packet(const struct timer *timer, ze_kernel_timestamp_result_t *times);
+
+/* As zeEventQueryKernelTimestamp, for a timer whose command has ended. */
+bool timer_read(const struct timer *timer, ze_kernel_timestamp_result_t *times);
 
 ze_context_handle_t timer_pool_context(const struct timer_pool *pool);
 

@@ -11,7 +11,7 @@ ZE_CALLBACK(after_query, ze_event_query_kernel_timestamp_params_t) {
     event_waited(*params->phEvent);
     struct timer *timer = event_timer_for_host(*params->phEvent);
     ze_kernel_timestamp_result_t times;
-    if (timer && ze.zeEventQueryKernelTimestamp(timer->event, &times) == ZE_RESULT_SUCCESS)
+    if (timer && timer_read(timer, &times))
         **params->pdstptr = times;
     timer_release(timer);
 }
@@ -68,7 +68,7 @@ ZE_CALLBACK(after_query_synchronized, ze_event_query_kernel_timestamps_ext_param
     const struct ze_device *device = ze_device_find(*params->phDevice);
     struct timer *timer = event_timer_for_host(*params->phEvent);
     ze_kernel_timestamp_result_t times;
-    if (device && timer && ze.zeEventQueryKernelTimestamp(timer->event, &times) == ZE_RESULT_SUCCESS) {
+    if (device && timer && timer_read(timer, &times)) {
         for (uint32_t i = 0; i < **params->ppCount; i++) {
             ze_kernel_timestamp_result_t *packet = &results->pKernelTimestampsBuffer[i];
             ze_synchronized_timestamp_result_ext_t *host = results->pSynchronizedTimestampsBuffer;
@@ -110,8 +110,8 @@ static struct substitution *substitute(struct list *list,
         struct timer *timer = event_timer_for_list(event, list);
         events[i] = timer ? timer->event : event;
         if (timer)
-            list_keep_timer(list, timer);
-        if (timer && launches_control.capture_count == 0 && event_is_counter_based(event))
+            list_keep_timer(list, timer, event);
+        if (timer && launches_control.capture_count == 0 && event_traits_of(event).counter_based)
             waits[(*params->pnumWaitEvents)++] = event;
     }
     *params->pphEvents = events;

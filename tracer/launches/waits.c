@@ -1,5 +1,5 @@
 /* When a wait of the program's returns, all that it waited for is recorded, so that none of it can be lost to
- * a crash. A swapped-in timer also prints its kernel's printf output then (EventImp::hostSynchronize). */
+ * a crash. */
 #include "tracer/kernels/activity.h"
 #include "tracer/launches/commands.h"
 #include "tracer/launches/events.h"
@@ -73,7 +73,7 @@ ZE_CALLBACK(after_event_wait, ze_event_host_synchronize_params_t) {
     ZE_CALLBACK_GUARD();
     event_wait_ends(awaited);
     if (end_wait(call, result))
-        event_waited(*params->phEvent);
+        event_waited_and_print(*params->phEvent);
 }
 
 ZE_CALLBACK(before_event_poll, ze_event_query_status_params_t) {

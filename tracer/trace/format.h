@@ -169,6 +169,10 @@ enum trace_activity {
     TRACE_ACTIVITY_PROFILER, /* zeprof made it wait; this wins over any span of the thread that it overlaps */
 };
 
+/* The `what` of a loss that counts commands which timing held back. They were timed, so readers state it
+ * apart. */
+#define TRACE_LOSS_OVERLAPS "overlaps of commands"
+
 /* What can be collected, as bits. */
 enum trace_feature {
     TRACE_FEATURE_TIMING = 1,

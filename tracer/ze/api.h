@@ -28,6 +28,7 @@
     X(zeCommandListGetGraphExt) X(zeCommandListImmediateAppendCommandListsExp) X(zeEventPoolCreate) X(zeEventPoolDestroy) X(zeEventCreate) \
     X(zeEventDestroy) X(zeEventHostSynchronize) X(zeEventHostReset) X(zeEventHostSignal) X(zeEventQueryStatus) \
     X(zeEventQueryKernelTimestamp) X(zeEventQueryTimestampsExp) X(zeEventQueryKernelTimestampsExt) \
+    X(zeEventGetCounterBasedFlags) \
     X(zeMemAllocHost) X(zeMemAllocDevice) X(zeMemAllocShared) X(zeMemFree) X(zeMemGetAllocProperties) \
     X(zeModuleCreate) X(zeModuleDestroy) X(zeModuleGetNativeBinary) X(zeKernelCreate) X(zeKernelDestroy) \
     X(zeKernelGetName) X(zeKernelGetProperties) X(zeKernelGetBinaryExp) X(zeKernelSetGroupSize) \

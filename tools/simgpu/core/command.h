@@ -5,6 +5,7 @@
 #include "tools/simgpu/core/event.h"
 
 struct job;
+struct list;
 
 /* Each step may be NULL. In instant mode only `apply` is taken. */
 struct command_type {
@@ -50,6 +51,12 @@ struct command {
     size_t data_bytes;
     bool ordered;                 /* starts after everything before it has ended */
     bool opens_span, closes_span; /* the event of the closing command times all from the opening one on */
+    bool is_chained;   /* its in-order list takes its event, which is not counter-based, to mean that it has
+                          ended */
+    bool is_skipped;   /* a barrier that Intel's driver puts no command for */
+    bool is_offloaded; /* to a copy engine, under implicit scaling */
+    const char *appended_by; /* the function, and its list: for visits */
+    struct list *list;
     uint64_t mutable_id;
     uint32_t jobs;       /* in flight */
     uint32_t references; /* to a copy that command_copy() made */

@@ -43,7 +43,7 @@ static void stamp(const struct job *job, struct signal *signal) {
                        .end_ns = job->end_ns};
     int64_t error_ns = card->settings->broken.timestamps ? BROKEN_STAMP_NS : 0;
     signal->start_ns = span.start_ns;
-    signal->packet_count = queue->desc.ordinal ? 1 : queue->device->tile_count;
+    signal->packet_count = queue->desc.ordinal || job->command->is_offloaded ? 1 : queue->device->tile_count;
     for (uint32_t tile = 0; tile < signal->packet_count; tile++) {
         int64_t start_ns, end_ns;
         job_tile_times(&span, tile, signal->packet_count, &start_ns, &end_ns);
@@ -62,6 +62,9 @@ static void raise_signal(const struct job *job) {
     if (event->timestamps && !job->command->type->unstamped)
         stamp(job, signal);
     signal->end_ns = job->end_ns;
+    /* The copy engine writes only the first of a pool event's two packets, so that stays unsignalled. */
+    if (job->command->is_offloaded && signal == event->slot && event->timestamps)
+        return;
     atomic_store_explicit(&signal->done, true, memory_order_release);
 }
 
@@ -143,14 +146,49 @@ struct step {
     size_t place;
 };
 
+/* An in-order list goes on as soon as the event of its last command is signalled, by whomever. */
+static bool seems_ended(const struct job *job) {
+    return job->command->is_chained && job->signal->done && job->signal->end_ns > job->start_ns;
+}
+
+/* The immediate lists of one engine share its command streamer, which passes nothing that was submitted later
+ * while it waits for a running command. Returns that command. */
+static const struct job *find_holder(const struct job *job) {
+    const struct queue *own = job->queue;
+    for (size_t i = 0; own->immediate && own->device->card->settings->overlap && i < engine.queues->len;
+         i++) {
+        const struct queue *queue = engine.queues->pdata[i];
+        if (queue == own || !queue->immediate || queue->device != own->device ||
+            queue->desc.ordinal != own->desc.ordinal || queue->desc.index != own->desc.index)
+            continue;
+        const struct job *next = queue->head;
+        bool is_awaited =
+            next && next->command->ordered && !next->command->is_skipped && next->submit_ns < job->submit_ns;
+        for (size_t place = 0; place < MAX_RUNNING; place++) {
+            const struct job *running = queue->running[place];
+            if (running && running->command->type->is_work && running->submit_ns < job->submit_ns &&
+                (is_awaited || running->command->is_chained))
+                return running;
+        }
+    }
+    return NULL;
+}
+
 static void consider_start(struct queue *queue, struct step *next) {
     struct job *job = queue->head;
     size_t place = queue->running[0] ? 1 : 0;
     const struct job *other = queue->running[1 - place];
     if (!job || job->number > queue->flushed || queue->running[place])
         return;
-    if (other && (job->command->ordered || other->command->ordered))
+    if (other && job->command->type->is_work && seems_ended(other))
+        job->start_ns = MAX(job->start_ns, other->signal->end_ns);
+    else if (other && (job->command->ordered || other->command->ordered))
         return;
+    const struct job *holder = find_holder(job);
+    if (holder) {
+        job->start_ns = MAX(job->start_ns, holder->end_ns);
+        return;
+    }
     job->start_ns = MAX(job->start_ns, queue->free_ns);
     /* Passing a wait is a step of its own, so that it sees every reset that comes before it. It goes first
      * among the steps of one instant. */

@@ -28,7 +28,7 @@ void signal_clear(struct signal *signal) {
 ze_kernel_timestamp_result_t signal_timestamps(const struct signal *signal) {
     uint64_t mark = signal->done ? 2 : 1;
     ze_kernel_timestamp_data_t span = {mark, mark};
-    if (signal->done && signal->packet_count)
+    if (signal->packet_count)
         span = (ze_kernel_timestamp_data_t){signal->packets[0].kernelStart,
                                             signal->packets[signal->packet_count - 1].kernelEnd};
     return (ze_kernel_timestamp_result_t){span, span};

@@ -82,7 +82,7 @@ ze_result_t zeEventQueryKernelTimestamp(ze_event_handle_t hEvent, ze_kernel_time
 /* Does not look whether the event is ready. With too large a count it only corrects the count. */
 static void read_packets(const struct signal *signal, uint32_t *count,
                          ze_kernel_timestamp_result_t *results) {
-    uint32_t available = signal->done ? signal->packet_count : 0;
+    uint32_t available = signal->packet_count;
     if (*count == 0 || *count > MAX(available, 1)) {
         *count = MAX(available, 1);
         return;

@@ -200,6 +200,19 @@ ze_result_t zeCommandListAppendGraphExt(ze_command_list_handle_t hCommandList,
     return list_close_span(list, EVENTS);
 }
 
+static ze_result_t find_commands(ze_graph_handle_t handle, const GPtrArray **commands) {
+    ENTER();
+    FIND(graph, handle);
+    *commands = graph->commands;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGraphVisitExt(ze_graph_handle_t graph, const struct zex_visit *visit) {
+    const GPtrArray *commands;
+    TRY(find_commands(graph, &commands));
+    return commands_visit(commands, visit);
+}
+
 /* The experimental generation differs in the order of some parameters, and in its codes for yes and no. */
 
 ze_result_t zeGraphCreateExp(ze_context_handle_t context, ze_graph_handle_t *graph, void *next) {

@@ -3,6 +3,7 @@
 #include "tools/simgpu/base/ledger.h"
 #include "tools/simgpu/code/kernel.h"
 #include "tools/simgpu/code/opencl.h"
+#include "tools/simgpu/core/extensions.h"
 #include "tools/simgpu/core/list.h"
 #include "tools/simgpu/metrics/counters.h"
 
@@ -191,6 +192,31 @@ ze_result_t zeCommandListAppendLaunchKernelIndirect(ze_command_list_handle_t hCo
                                                     EVENT_PARAMETERS) {
     ENTER_HOT();
     return append_launch(hCommandList, hKernel, pLaunchArgumentsBuffer, true, EVENTS);
+}
+
+/* A variable lasts as long as the process. */
+ze_result_t zexCommandListGetVariable(ze_command_list_handle_t handle, const void *description,
+                                      void **variable) {
+    ENTER();
+    FIND(list, handle);
+    if (!list->is_mutable)
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    *variable = g_new0(ze_group_count_t, 1);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zexVariableSetValue(void *variable, uint32_t flags, size_t size_bytes, const void *value) {
+    ENTER();
+    if (size_bytes != sizeof(ze_group_count_t))
+        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    memcpy(variable, value, size_bytes);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zexCommandListAppendVariableLaunchKernel(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                                                     void *variable, EVENT_PARAMETERS) {
+    ENTER();
+    return append_launch(list, kernel, variable, true, EVENTS);
 }
 
 ze_result_t zeCommandListAppendLaunchKernelWithParameters(ze_command_list_handle_t hCommandList,

@@ -75,12 +75,37 @@ static ze_result_t take_id(struct list *list, struct command *command) {
     return refused ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE : ZE_RESULT_SUCCESS;
 }
 
+/* A counter-based event without a pool has one packet of timestamps. A kernel can signal it on two tiles, but
+ * for anything else Intel's driver aborts (CommandListCoreFamily::estimateEventPostSync). */
+static void check_packets(const struct list *list, const struct command *command) {
+    const struct event *event = command->signal;
+    if (event && event->timestamps && !event->pool && list->device->tile_count > 1 && !list->ordinal &&
+        (!command->type->is_work || command->is_offloaded)) {
+        complain("an event with one packet is signalled on two tiles, and not by a kernel");
+        abort();
+    }
+}
+
+static void describe_order(const struct list *list, struct command *command) {
+    const struct event *event = command->signal;
+    bool counts = event && event_is_counter_based(event);
+    command->ordered =
+        list->in_order || list->ordinal || !command->type->is_work || !list->device->card->settings->overlap;
+    command->is_chained = list->in_order && !list->ordinal && command->type->is_work && event && !counts;
+    command->is_skipped = list->in_order && command->type == &barrier_command && !command->wait_count &&
+                          (!event || (counts && !event->timestamps));
+}
+
 ze_result_t list_append(struct list *list, struct command *command, struct events events) {
     TRY(check_list(list, command));
     TRY(settle_events(list, command, events));
+    check_packets(list, command);
+    command->list = list;
+    if (!command->appended_by)
+        command->appended_by = call_function();
     if (command->signal)
         bind_kernel(command->signal, command);
-    command->ordered = list->in_order || !command->type->is_work || !list->device->card->settings->overlap;
+    describe_order(list, command);
     if (list->next_mutation)
         TRY(take_id(list, command));
     list_put(list, command);
@@ -166,6 +191,8 @@ ze_result_t zeCommandListCreateImmediate(ze_context_handle_t hContext, ze_device
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     struct list *list = create_list(context, device, altdesc->ordinal);
     list->in_order = altdesc->flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER;
+    list->offloads_copies =
+        list->in_order && !list->ordinal && altdesc->flags & ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT;
     list->queue = queue_create(device, altdesc);
     list->queue->immediate = true;
     *phCommandList = (void *)list;

@@ -11,7 +11,7 @@ struct list {
     struct device *device;
     uint32_t ordinal;
     ze_command_list_flags_t flags;
-    bool in_order, closed, is_mutable;
+    bool in_order, closed, is_mutable, offloads_copies;
     struct queue *queue;    /* NULL for a regular list */
     GPtrArray *commands;    /* struct command */
     uint64_t last_id;       /* for mutation */
@@ -48,6 +48,11 @@ void lists_submit(struct queue *queue, uint32_t count, ze_command_list_handle_t 
 
 /* In launch.c. The type of a command that launches this kernel. */
 const struct command_type *launch_command(const struct kernel *kernel);
+
+/* In visit.c. Call it without the lock, since the visitors are the program's. */
+struct zex_visit;
+#define LIST_FLAG_VISITING ZE_BIT(6)
+ze_result_t commands_visit(const GPtrArray *commands, const struct zex_visit *visit);
 
 /* In graph.c. Takes the command if the list is being captured, or begins to be by waiting for a captured
  * event. */

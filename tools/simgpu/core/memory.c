@@ -113,6 +113,7 @@ static struct allocation *add_allocation(void *base, size_t size_bytes, ze_memor
     allocation->base = base;
     allocation->size_bytes = size_bytes;
     allocation->type = type;
+    allocation->is_watched = type == ZE_MEMORY_TYPE_HOST && !sim.instant && call_is_watched();
     allocation->id = ++count;
     allocations = allocations ?: g_tree_new(compare_bases);
     g_tree_insert(allocations, allocation, allocation);

@@ -14,7 +14,8 @@ struct allocation {
     ze_memory_type_t type;
     struct device *device; /* may be NULL */
     uint64_t id;
-    bool deferred; /* freed, but commands that were submitted earlier may go on using it */
+    bool is_watched; /* host memory of the profiler's */
+    bool deferred;   /* freed, but commands that were submitted earlier may go on using it */
 };
 
 struct image {

@@ -91,7 +91,7 @@ static void copy_timestamps(struct job *job) {
         const struct signal *signal =
             job->inputs ? job->inputs[command->wait_count + i] : event_signal(command->objects[i]);
         ze_kernel_timestamp_result_t result = signal_timestamps(signal);
-        if (!signal->done)
+        if (!signal->done && !signal->packet_count)
             complain("the device copies the timestamps of an event that is not signalled");
         memcpy((char *)command->target + (offsets ? offsets[i] : i * sizeof result), &result, sizeof result);
     }

@@ -38,6 +38,9 @@ static void start_transfer(struct job *job) {
 
 static void finish_transfer(struct job *job) {
     const struct transfer *transfer = &job->command->transfer;
+    const struct allocation *target = job->command->objects[0];
+    if (target && target->object.type == &allocation_type && target->is_watched)
+        return; /* the ledger is of the program's work */
     int64_t bytes = (int64_t)total_bytes(transfer);
     ledger_add("transfers", transfer->kind, "count", 1);
     ledger_add("transfers", transfer->kind, "bytes", bytes);
@@ -105,6 +108,14 @@ static const struct command_type fill_command = {start_transfer, NULL, apply_fil
 static const struct command_type prefetch_command = {start_transfer, NULL, NULL, finish_transfer,
                                                      .is_work = true};
 
+/* A list that asked for it leaves transfers of host memory to a copy engine. */
+static ze_result_t append_transfer(struct list *list, struct command *command, struct events events) {
+    command->is_offloaded = list->offloads_copies && list->device->tile_count > 1 &&
+                            (place_letter(command->objects[0]) == 'H' ||
+                             (command->type == &copy_command && place_letter(command->objects[1]) == 'H'));
+    return list_append(list, command, events);
+}
+
 /* One end of a copy. */
 struct end {
     void *place;
@@ -127,7 +138,7 @@ static ze_result_t append_copy(ze_command_list_handle_t handle, struct end to, s
                                          extent[2],
                                          {place_letter(from.place), '2', place_letter(to.place)},
                                          !to.place || !from.place};
-    return list_append(list, &command, events);
+    return append_transfer(list, &command, events);
 }
 
 static ze_result_t append_linear(ze_command_list_handle_t handle, void *to, const void *from,
@@ -286,7 +297,7 @@ static ze_result_t append_fill(ze_command_list_handle_t handle, void *address, c
                               .data = pattern,
                               .data_bytes = pattern_bytes,
                               .transfer = {to.plane, {0}, size_bytes, 1, 1, "fill", !to.place}};
-    return list_append(list, &command, events);
+    return append_transfer(list, &command, events);
 }
 
 ze_result_t zeCommandListAppendMemoryFill(ze_command_list_handle_t hCommandList, void *ptr,

@@ -1,0 +1,77 @@
+#include "tracer/launches/holds.h"
+
+#include "tracer/launches/lists.h"
+
+#define STORE(member, value) atomic_store_explicit(&(member), value, memory_order_relaxed)
+
+static struct lock engines_lock; /* over additions */
+static struct shared_engine *_Atomic engines;
+
+struct shared_engine *shared_engine_join(const struct queue *queue) {
+    lock_take(&engines_lock);
+    struct shared_engine *engine = engines;
+    while (engine && (engine->device != queue->engine.device || engine->ordinal != queue->engine.ordinal ||
+                      engine->index != queue->index))
+        engine = engine->next;
+    if (!engine && (engine = malloc(sizeof *engine))) {
+        *engine = (struct shared_engine){queue->engine.device, queue->engine.ordinal, queue->index, engines};
+        engines = engine;
+    }
+    lock_release(&engines_lock);
+    if (engine) {
+        engine->users++;
+        engine->asynchronous_users += !queue->synchronous;
+    }
+    return engine;
+}
+
+void shared_engine_leave(struct shared_engine *engine, const struct queue *queue) {
+    engine->users--;
+    engine->asynchronous_users -= !queue->synchronous;
+}
+
+static bool contains(const ze_event_handle_t *events, uint32_t count, ze_event_handle_t event) {
+    for (uint32_t i = 0; events && i < count; i++)
+        if (events[i] == event)
+            return true;
+    return false;
+}
+
+/* A queue's commands stay pending until they are read, which can be well after their end. So the count is an
+ * upper bound. */
+bool hold_is_met(struct list *list, bool is_recorded, uint32_t wait_count, const ze_event_handle_t *waits) {
+    bool is_met = list->holds.holds && !contains(waits, wait_count, list->holds.held_event) &&
+                  (is_recorded || list->queue->pending_count > 0);
+    list->holds.holds = false;
+    struct shared_engine *engine = list->shared_engine;
+    const struct queue *holder = is_recorded ? NULL : engine->holder;
+    if (!holder)
+        return is_met;
+    STORE(engine->holder, NULL);
+    return is_met || (holder != list->queue && holder->pending_count > 0 &&
+                      !contains(waits, wait_count, engine->held_event));
+}
+
+void hold_note(struct list *list, bool is_recorded, ze_event_handle_t event) {
+    if (!list->in_order) {
+        list->holds.holds = true;
+        list->holds.held_event = event;
+    }
+    if (!is_recorded && list->shared_engine->asynchronous_users > 1) {
+        STORE(list->shared_engine->held_event, event);
+        STORE(list->shared_engine->holder, list->queue);
+    }
+}
+
+void holds_flush(void) {
+    for (struct shared_engine *engine = engines; engine; engine = engine->next) {
+        uint64_t count = engine->held_back ? atomic_exchange(&engine->held_back, 0) : 0;
+        if (count)
+            trace_count_loss(TRACE_LOSS_OVERLAPS, "Level Zero had no other way to time that one", count);
+    }
+}
+
+void holds_forget(void) {
+    lock_release(&engines_lock);
+    engines = NULL;
+}
