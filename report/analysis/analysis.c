@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {"copying",   "compiling", "allocating",
-                                                        "launching", "waiting",   "outside"};
+const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {"copying", "compiling", "allocating", "launching",
+                                                        "waiting", "outside",   "profiler"};
 const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape",   "range",
                                                     "stack",  "device",  "process", "rank"};
 

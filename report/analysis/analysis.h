@@ -84,6 +84,7 @@ struct kernel {
     GPtrArray *variants;   /* struct variant, by time; never empty */
     GPtrArray *tiles;      /* struct tile_part */
     GPtrArray *findings;   /* struct finding, the main one first */
+    char *missing_figures; /* why counters gave it no figures, or not all, and what would; or NULL */
 };
 
 struct transfer {
@@ -92,7 +93,7 @@ struct transfer {
     struct tally tally;
 };
 
-/* Why no kernel of a process ran, between its first command and its last. */
+/* Why no kernel of a process ran, between its first command and its last. Summaries hold these numbers. */
 enum idle_cause {
     IDLE_COPYING, /* only transfers ran: this counts as busy */
     IDLE_COMPILING,
@@ -100,11 +101,12 @@ enum idle_cause {
     IDLE_LAUNCHING, /* inside a launch call, or submitted and not yet started */
     IDLE_WAITING,   /* inside a wait, with nothing running */
     IDLE_OUTSIDE,   /* outside Level Zero */
+    IDLE_PROFILER,  /* zeprof made a thread wait */
     IDLE_CAUSE_COUNT,
 };
 extern const char *const idle_cause_names[IDLE_CAUSE_COUNT];
 
-#define ACTIVITY_COUNT (TRACE_ACTIVITY_LAUNCHING + 1)
+#define ACTIVITY_COUNT (TRACE_ACTIVITY_PROFILER + 1)
 
 /* How time was spent, by a process or by all of them. */
 struct usage {

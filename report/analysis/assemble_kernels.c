@@ -52,6 +52,7 @@ static void kernel_free(void *data) {
     struct kernel *kernel = data;
     g_free(kernel->id);
     g_free(kernel->label);
+    g_free(kernel->missing_figures);
     g_ptr_array_unref(kernel->variants);
     g_ptr_array_unref(kernel->tiles);
     g_ptr_array_unref(kernel->findings);

@@ -1,5 +1,4 @@
 #include "report/analysis/assemble.h"
-#include "report/analysis/counters.h"
 #include "report/analysis/stacks.h"
 
 #include <inttypes.h>
@@ -61,12 +60,6 @@ static bool counts_for_rows(const struct analysis *analysis, const struct leaf_r
     return leaf->symbol && !leaf->tile && leaf_is_selected(analysis, leaf);
 }
 
-static void add_to_mixed_row(struct row *row, const struct tally *tally) {
-    tally_merge_counts(&row->tally, tally);
-    histogram_merge(&row->tally.durations, &tally->durations);
-    counters_merge_scaled(&row->tally.sums, tally->sums, tally_scaled_ns(tally), false);
-}
-
 static void add_range_rows(struct analysis *analysis, const GPtrArray *leaves) {
     g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
     EACH (const struct range, range, analysis->ranges)
@@ -81,7 +74,7 @@ static void add_range_rows(struct analysis *analysis, const GPtrArray *leaves) {
         struct row *row = leaf->range ? g_hash_table_lookup(rows, leaf->range) : outside;
         row->self_ns += tally_scaled_ns(&leaf->tally);
         for (; row; row = row->range ? g_hash_table_lookup(rows, row->range->path->parent) : NULL)
-            add_to_mixed_row(row, &leaf->tally);
+            tally_merge(&row->tally, &leaf->tally);
     }
 }
 

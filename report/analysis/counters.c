@@ -46,21 +46,22 @@ static const struct {
     {NULL, NULL, RULE_COUNT},
 };
 
-const struct counter_flaw counter_flaws[COUNTER_FLAW_COUNT] = {
-    {"QuerySplitOccurred",
-     "they were interrupted, so their counters may include other work. Profile with the GPU to yourself"},
-    {"OverrunOccured", "the hardware's buffer overran, so their counters may be incomplete. Record again"},
-    {"ReportCtxSwitchLost", "a context switch went unrecorded, so their counters may include other work. "
-                            "Profile with the GPU to yourself"},
-    {"ReportWithoutWorkload",
-     "the hardware saw no work in them, so their counters may be too low. Compare with --collect stream"},
-};
+/* The flags by which the driver marks a query as wrong or as doubtful. */
+static const char *const flaw_names[] = {"ReportError",
+                                         "ReportLost",
+                                         "ReportInconsistent",
+                                         "ReportContextMismatch",
+                                         "ReportQueryModeMismatch",
+                                         "QuerySplitOccurred",
+                                         "OverrunOccured",
+                                         "ReportCtxSwitchLost",
+                                         "ReportWithoutWorkload"};
 
 struct counter_plan {
     const struct recorded_group *group;
-    int time, core_clocks, slice_clocks, core_mhz, slice_mhz;
+    int time, core_clocks, slice_clocks, core_mhz, slice_mhz, momentary_mhz;
     int figures[FIGURE_KIND_COUNT];
-    int flaws[COUNTER_FLAW_COUNT];
+    int flaws[G_N_ELEMENTS(flaw_names)];
     uint8_t rules[];
 };
 
@@ -70,6 +71,19 @@ static enum rule rule_of(const char *name, const char *unit) {
            (rules[i].name && fnmatch(rules[i].name, name, 0) != 0))
         i++;
     return rules[i].rule;
+}
+
+bool counters_is_count(const char *name, const char *unit) {
+    enum rule rule = rule_of(name, unit);
+    return rule == RULE_COUNT || rule == RULE_ELAPSED;
+}
+
+bool counters_is_flag(const char *name, const char *unit) {
+    return rule_of(name, unit) == RULE_FLAG;
+}
+
+bool counters_unit_is_percent(const char *unit) {
+    return strcmp(unit, "percent") == 0 || strcmp(unit, "%") == 0;
 }
 
 static int index_of(const struct recorded_group *group, const char *name) {
@@ -86,11 +100,12 @@ struct counter_plan *counter_plan_new(const struct recorded_group *group) {
                                   index_of(group, "GpuCoreClocks"),
                                   index_of(group, "GpuSliceClocksCount"),
                                   index_of(group, "AvgGpuCoreFrequencyMHz"),
-                                  index_of(group, "AvgGpuSliceFrequencyMHz")};
+                                  index_of(group, "AvgGpuSliceFrequencyMHz"),
+                                  index_of(group, "CoreFrequencyMHz")};
     for (int kind = 0; kind < FIGURE_KIND_COUNT; kind++)
         plan->figures[kind] = NO_METRIC;
-    for (int flaw = 0; flaw < COUNTER_FLAW_COUNT; flaw++)
-        plan->flaws[flaw] = index_of(group, counter_flaws[flaw].flag);
+    for (size_t flaw = 0; flaw < G_N_ELEMENTS(flaw_names); flaw++)
+        plan->flaws[flaw] = index_of(group, flaw_names[flaw]);
     for (int i = 0; i < (int)group->record.metric_count; i++) {
         plan->rules[i] = (uint8_t)rule_of(group->metrics[i].name, group->metrics[i].unit);
         for (enum figure_kind kind = 0; kind < FIGURE_KIND_COUNT; kind++)
@@ -112,26 +127,67 @@ double counters_figure(const struct counter_plan *plan, const double *values, un
     return value_at(values, plan->core_clocks) == 0 ? NAN : value_at(values, plan->figures[figure_kind]);
 }
 
-unsigned counters_find_flaws(const struct counter_plan *plan, const double *values) {
-    unsigned found = 0;
-    for (int flaw = 0; flaw < COUNTER_FLAW_COUNT; flaw++)
-        found |= value_at(values, plan->flaws[flaw]) > 0 ? 1u << flaw : 0;
-    return found;
+struct counter_sample counters_describe(const struct counter_plan *plan, const double *values) {
+    struct counter_sample sample = {value_at(values, plan->time), value_at(values, plan->core_clocks),
+                                    value_at(values, plan->figures[FIGURE_ACTIVE]),
+                                    value_at(values, plan->figures[FIGURE_STALL]),
+                                    value_at(values, plan->figures[FIGURE_OCCUPANCY])};
+    for (size_t flaw = 0; flaw < G_N_ELEMENTS(flaw_names); flaw++)
+        sample.flagged |= value_at(values, plan->flaws[flaw]) > 0;
+    return sample;
+}
+
+/* The share of a query's clocks that passed during its launch. If the clock at its end is above its mean, the
+ * clock was slower while the tile was idle. */
+static double share_of_clocks(const struct counter_plan *plan, const double *values, double launch_ns) {
+    double by_time = launch_ns / values[plan->time];
+    double by_clock =
+        launch_ns * value_at(values, plan->momentary_mhz) / 1000 / value_at(values, plan->core_clocks);
+    return by_clock > by_time && by_clock <= 1 ? by_clock : by_time;
+}
+
+void counters_remove_idle(const struct counter_plan *plan, double *values, uint64_t launch_ns) {
+    if (!(value_at(values, plan->time) > (double)launch_ns))
+        return;
+    double time_share = (double)launch_ns / values[plan->time];
+    double clock_share = share_of_clocks(plan, values, (double)launch_ns);
+    for (int i = 0; i < (int)plan->group->record.metric_count; i++) {
+        if (i == plan->time)
+            values[i] = (double)launch_ns;
+        else if (i == plan->core_clocks || i == plan->slice_clocks)
+            values[i] *= clock_share;
+        else if (plan->rules[i] == RULE_RATE)
+            values[i] /= time_share;
+        else if (plan->rules[i] == RULE_SHARE && counters_unit_is_percent(plan->group->metrics[i].unit))
+            /* What was busy throughout, such as the command streamer, stays so. */
+            values[i] = values[i] < 100 ? fmin(values[i] / clock_share, 100) : values[i];
+    }
 }
 
 /* Metrics mostly come in the same order as last time, so the search starts at `*hint`. */
-static struct metric_sum *find_sum(GArray **sums, const char *name, const char *unit, uint64_t source,
-                                   unsigned *hint) {
-    if (!*sums)
-        *sums = g_array_new(false, false, sizeof(struct metric_sum));
-    for (unsigned tried = 0; tried < (*sums)->len; tried++) {
-        *hint = *hint < (*sums)->len ? *hint : 0;
-        struct metric_sum *sum = &g_array_index(*sums, struct metric_sum, (*hint)++);
-        if (sum->name == name && sum->source == source && sum->unit == unit)
+const struct metric_sum *counters_find(const GArray *sums, const struct metric_sum *like,
+                                       enum metric_source source, unsigned *hint) {
+    for (unsigned tried = 0; sums && tried < sums->len; tried++) {
+        *hint = *hint < sums->len ? *hint : 0;
+        const struct metric_sum *sum = &g_array_index(sums, struct metric_sum, (*hint)++);
+        if (sum->name == like->name && sum->source == source && sum->unit == like->unit)
             return sum;
     }
-    struct metric_sum added = {name, unit, source, .min = INFINITY, .max = -INFINITY};
-    *hint = g_array_append_val(*sums, added)->len;
+    return NULL;
+}
+
+static struct metric_sum *find_or_add(GArray **sums, const char *name, const char *unit,
+                                      enum metric_source source, unsigned *hint) {
+    struct metric_sum like;
+    like.name = name;
+    like.unit = unit;
+    struct metric_sum *sum = (struct metric_sum *)counters_find(*sums, &like, source, hint);
+    if (sum)
+        return sum;
+    if (!*sums)
+        *sums = g_array_new(false, false, sizeof like);
+    like = (struct metric_sum){name, unit, source, .min = INFINITY, .max = -INFINITY};
+    *hint = g_array_append_val(*sums, like)->len;
     return &g_array_index(*sums, struct metric_sum, *hint - 1);
 }
 
@@ -143,14 +199,13 @@ static double precise_value(const struct counter_plan *plan, const double *value
     return first_known(1000 * value_at(values, clocks) / value_at(values, plan->time), values[index]);
 }
 
-void counters_add(GArray **sums, const struct counter_plan *plan, const double *values,
-                  enum metric_source source, unsigned tiles) {
-    double time_ns = value_at(values, plan->time), core_clocks = value_at(values, plan->core_clocks);
-    double clocks =
-        first_known(first_known(value_at(values, plan->slice_clocks), core_clocks), first_known(time_ns, 1));
-    if (clocks <= 0 || core_clocks <= 0 || time_ns <= 0)
-        return;
-    double part = 1.0 / tiles, duration = first_known(time_ns, clocks);
+double counters_add(GArray **sums, const struct counter_plan *plan, const double *values,
+                    enum metric_source source, unsigned tiles, uint64_t duration_ns) {
+    double duration = first_known(value_at(values, plan->time), (double)duration_ns), part = 1.0 / tiles;
+    double clocks = first_known(
+        first_known(value_at(values, plan->slice_clocks), value_at(values, plan->core_clocks)), duration);
+    if (clocks <= 0 || duration <= 0)
+        return 0;
     double busy_clocks = clocks * first_known(value_at(values, plan->figures[FIGURE_ACTIVE]), 100) / 100;
     /* A metric's result is the sum of value x weight over the sum of the divisor. */
     const struct {
@@ -162,7 +217,7 @@ void counters_add(GArray **sums, const struct counter_plan *plan, const double *
                  [RULE_FREQUENCY] = {duration, duration},
                  [RULE_RATE] = {duration, duration * part},
                  [RULE_FLAG] = {1, 1}};
-    exact_sum exact_time_ns = exact_from(first_known(time_ns, 0) * part);
+    exact_sum exact_time_ns = exact_from(duration * part);
     exact_sum samples = exact_from(source == METRIC_FROM_QUERY ? part : 1);
     unsigned hint = 0;
     for (int i = 0; i < (int)plan->group->record.metric_count; i++) {
@@ -170,9 +225,10 @@ void counters_add(GArray **sums, const struct counter_plan *plan, const double *
         if (rule == RULE_IGNORE || isnan(values[i]))
             continue;
         const struct trace_metric *metric = &plan->group->metrics[i];
-        struct metric_sum *sum = find_sum(sums, metric->name, metric->unit, source, &hint);
+        struct metric_sum *sum = find_or_add(sums, metric->name, metric->unit, source, &hint);
         double value = precise_value(plan, values, i);
         double whole = rule == RULE_COUNT || rule == RULE_RATE ? value * tiles : value;
+        double level = rule == RULE_COUNT || rule == RULE_ELAPSED ? whole / duration : whole;
         sum->reports++;
         sum->numerator += exact_from(value * terms[rule].weight);
         sum->denominator += exact_from(terms[rule].divisor);
@@ -182,7 +238,10 @@ void counters_add(GArray **sums, const struct counter_plan *plan, const double *
         sum->squares += exact_from(whole * whole);
         sum->min = MIN(sum->min, whole);
         sum->max = MAX(sum->max, whole);
+        sum->level += exact_from(level * duration * part);
+        sum->scatter += exact_from(level * level * duration * part);
     }
+    return duration * part;
 }
 
 static bool gives_figure(const char *name) {
@@ -198,7 +257,9 @@ void counters_merge(GArray **into, const GArray *from, bool only_figures) {
         const struct metric_sum *more = &g_array_index(from, struct metric_sum, i);
         if (only_figures && !gives_figure(more->name))
             continue;
-        struct metric_sum *sum = find_sum(into, more->name, more->unit, more->source, &hint);
+        struct metric_sum *sum =
+            find_or_add(into, more->name, more->unit,
+                        more->source == METRIC_FROM_QUERY ? METRIC_FROM_QUERY : METRIC_FROM_STREAM, &hint);
         sum->reports += more->reports;
         sum->numerator += more->numerator;
         sum->denominator += more->denominator;
@@ -208,70 +269,63 @@ void counters_merge(GArray **into, const GArray *from, bool only_figures) {
         sum->squares += more->squares;
         sum->min = MIN(sum->min, more->min);
         sum->max = MAX(sum->max, more->max);
+        sum->level += more->level;
+        sum->scatter += more->scatter;
+        sum->variance += more->variance;
+        sum->doubt += more->doubt;
+        sum->launches += more->launches;
     }
 }
 
-void counters_merge_scaled(GArray **into, const GArray *from, uint64_t time_ns, bool only_figures) {
-    g_autoptr(GArray) scaled =
-        from ? g_array_append_vals(g_array_new(false, true, sizeof(struct metric_sum)), from->data, from->len)
-             : NULL;
-    for (unsigned i = 0; scaled && time_ns && i < scaled->len; i++) {
-        struct metric_sum *sum = &g_array_index(scaled, struct metric_sum, i);
-        double factor = sum->time_ns ? (double)time_ns / exact_value(sum->time_ns) : 1;
-        sum->numerator = exact_from(exact_value(sum->numerator) * factor);
-        sum->denominator = exact_from(exact_value(sum->denominator) * factor);
-        sum->time_ns = exact_from(exact_value(sum->time_ns) * factor);
+static void scale(exact_sum *sum, double factor) {
+    *sum = exact_from(exact_value(*sum) * factor);
+}
+
+static double mean_of(exact_sum weighted, const struct metric_sum *sum) {
+    return exact_value(weighted) / exact_value(sum->time_ns);
+}
+
+static double variance_of_levels(const struct metric_sum *sum, const GArray *earlier, double launches,
+                                 unsigned *hint) {
+    double mean = mean_of(sum->level, sum);
+    double variance = fmax(mean_of(sum->scatter, sum) - mean * mean, 0) * launches / fmax(launches - 1, 1);
+    const struct metric_sum *before = counters_find(earlier, sum, sum->source, hint);
+    before = before ? before : counters_find(earlier, sum, !sum->source, hint);
+    if (!before)
+        return variance;
+    double change = mean - mean_of(before->level, before);
+    return fmax(variance, change * change / 2);
+}
+
+/* The error of the mean is that of the samples against the launches without one, times the share of those. */
+void counters_weigh(GArray *sums, const GArray *earlier, double sampled_ns, double launches, double time_ns) {
+    double missed_ns = fmax(time_ns - sampled_ns, 0),
+           missed_launches = fmax(launches * missed_ns / sampled_ns, 1);
+    double doubt = pow(missed_ns / 1000, 2) * (1 / launches + 1 / missed_launches);
+    unsigned hint = 0;
+    for (unsigned i = 0; i < sums->len; i++) {
+        struct metric_sum *sum = &g_array_index(sums, struct metric_sum, i);
+        double share = exact_value(sum->time_ns) / sampled_ns;
+        double variance = variance_of_levels(sum, earlier, launches, &hint);
+        sum->scatter = exact_from(variance * time_ns * share);
+        sum->variance = exact_from(variance * doubt * share);
+        sum->doubt = exact_from(doubt * share);
+        sum->launches = exact_from(launches * share);
+        scale(&sum->numerator, time_ns / sampled_ns);
+        scale(&sum->denominator, time_ns / sampled_ns);
+        scale(&sum->time_ns, time_ns / sampled_ns);
+        scale(&sum->level, time_ns / sampled_ns);
     }
-    counters_merge(into, scaled, only_figures);
 }
 
 static int compare_sums(const void *left, const void *right) {
     const struct metric_sum *a = left, *b = right;
     int order = strcmp(a->name, b->name);
-    order = order ? order : (a->source > b->source) - (a->source < b->source);
-    return order ? order : strcmp(a->unit, b->unit);
+    order = order ? order : strcmp(a->unit, b->unit);
+    return order ? order : (a->source > b->source) - (a->source < b->source);
 }
 
 void counters_sort(GArray *sums) {
     if (sums)
         g_array_sort(sums, compare_sums);
-}
-
-static struct metric metric_of(const struct metric_sum *sum, double mean_ns) {
-    enum rule rule = rule_of(sum->name, sum->unit);
-    double reports = (double)sum->reports, plain = exact_value(sum->plain);
-    double variance = (exact_value(sum->squares) - plain * plain / reports) / (reports - 1);
-    double per_ns = sum->time_ns ? exact_value(sum->numerator) / exact_value(sum->time_ns) : NAN;
-    bool is_count = rule == RULE_COUNT || rule == RULE_ELAPSED;
-    struct metric metric = {
-        .name = sum->name,
-        .unit = rule == RULE_FLAG ? "share" : sum->unit,
-        .value = sum->denominator ? exact_value(sum->numerator) / exact_value(sum->denominator) : NAN,
-        .per_ns = is_count ? per_ns : NAN,
-        .min = sum->min,
-        .max = sum->max,
-        .deviation = sum->reports < 2       ? NAN
-                     : sum->min == sum->max ? 0
-                                            : sqrt(fmax(variance, 0)),
-        .source = sum->source == METRIC_FROM_QUERY ? METRIC_FROM_QUERY : METRIC_FROM_STREAM,
-        .samples = count_from(exact_value(sum->samples))};
-    if (is_count && metric.source == METRIC_FROM_STREAM) {
-        /* A row is a slice of a launch, and the spread of slices says nothing about launches. */
-        metric.value = per_ns * mean_ns;
-        metric.min = metric.max = metric.deviation = NAN;
-    }
-    return metric;
-}
-
-void counters_finish(struct tally *tally) {
-    g_autoptr(GArray) sums = g_steal_pointer(&tally->sums);
-    if (!sums)
-        return;
-    counters_sort(sums);
-    tally->metrics = g_new(struct metric, sums->len);
-    for (unsigned i = 0; i < sums->len; i++) {
-        const struct metric_sum *sum = &g_array_index(sums, struct metric_sum, i);
-        if (i == 0 || sum[-1].name != sum->name)
-            tally->metrics[tally->metric_count++] = metric_of(sum, tally_mean_ns(tally));
-    }
 }

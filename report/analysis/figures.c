@@ -35,7 +35,7 @@ const struct metric *figure_metric(const struct tally *tally, enum figure_kind k
     const struct metric *best = NULL;
     for (int i = 0; i < NAMES_PER_FIGURE && metric_names[kind][i]; i++) {
         const struct metric *metric = tally_metric(tally, metric_names[kind][i]);
-        if (metric && (!best || metric->source < best->source))
+        if (metric && (!best || metric->coverage > best->coverage))
             best = metric;
     }
     return best;
@@ -46,18 +46,17 @@ static struct figure figure_from_metric(const struct tally *tally, enum figure_k
     if (!metric)
         return (struct figure){NAN};
     bool is_rate = kind == FIGURE_READ_GBPS || kind == FIGURE_WRITE_GBPS;
-    return (struct figure){is_rate ? metric->per_ns : metric->value, metric->source == METRIC_FROM_STREAM};
+    return (struct figure){is_rate ? metric->per_ns : metric->value, metric->source == METRIC_FROM_STREAM,
+                           metric->coverage, metric->error};
 }
 
 struct figure figure_of(const struct tally *tally, enum figure_kind kind) {
-    if (kind == FIGURE_MEMORY_GBPS) {
-        struct figure read = figure_from_metric(tally, FIGURE_READ_GBPS);
-        struct figure written = figure_from_metric(tally, FIGURE_WRITE_GBPS);
-        return (struct figure){read.value + written.value, read.estimated || written.estimated};
-    }
+    if (kind == FIGURE_MEMORY_GBPS)
+        return tally->has_traffic ? tally->traffic : (struct figure){NAN};
     struct figure figure = figure_from_metric(tally, kind);
-    if (kind == FIGURE_CLOCK_MHZ && isnan(figure.value))
-        return (struct figure){tally_sensor_mhz(tally), true};
+    if (kind == FIGURE_CLOCK_MHZ && isnan(figure.value) && !tally->lacks_figures)
+        return (struct figure){tally_sensor_mhz(tally), true,
+                               fmin((double)tally->clock_covered_ns / (double)tally->timed_ns, 1)};
     return figure;
 }
 

@@ -21,11 +21,6 @@ enum figure_kind {
 /* "active_percent", "memory_gbps" and so on, as keys and column names. */
 extern const char *const figure_names[FIGURE_KIND_COUNT];
 
-struct figure {
-    double value;   /* NaN if it was not measured */
-    bool estimated; /* from the stream or a sensor */
-};
-
 /* Whether the metric of this name gives the figure. For a bandwidth, it counts bytes. */
 bool figure_is_metric(enum figure_kind kind, const char *name);
 

@@ -8,55 +8,57 @@
 #define POINTER(kind, name, optional) \
     { MEMBER_##kind, offsetof(ROW, name), sizeof(void *), optional }
 #define TEXT(name) POINTER(TEXT, name, false)
-#define RUN_BYTES(first, last) (offsetof(ROW, last) + sizeof(((ROW *)0)->last) - offsetof(ROW, first))
-#define ALL(kind, first, last) \
-    { MEMBER_##kind, offsetof(ROW, first), RUN_BYTES(first, last) }
-#define MAYBE(first, last) \
-    { MEMBER_MAX, offsetof(ROW, first), RUN_BYTES(first, last), .optional = true }
+#define MAYBE(name) \
+    { MEMBER_MAX, offsetof(ROW, name), sizeof(uint64_t), .optional = true }
 #define LIST(kind, name, optional) \
-    { MEMBER_##kind, offsetof(ROW, name), RUN_BYTES(name, name), optional, true }
+    { MEMBER_##kind, offsetof(ROW, name), sizeof(((ROW *)0)->name), optional, true }
 
 /* clang-format off */
 #define ROW struct run_row
 static const struct member run[] = {
-    LIST(SUM, unattributed, false), LIST(SUM, ambiguous, false), ALL(BITS, stall_reasons, features),
-    ALL(SUM, rows, coverable_ns), ONE(FLAG, pinned), ONE(TREND, trend), {0}};
+    LIST(SUM, unattributed, false), LIST(SUM, ambiguous, false), ONE(BITS, stall_reasons), ONE(BITS, features),
+    ONE(SUM, rows), ONE(SUM, covered_ns), ONE(SUM, coverable_ns), ONE(FLAG, pinned), ONE(TREND, trend), {0}};
 #undef ROW
 
 #define ROW struct process
 static const struct member processes[] = {
-    TEXT(host), ALL(MAX, pid, start_ns), TEXT(file), ONE(MAX, file_bytes), TEXT(command),
-    MAYBE(rank, world_size), ALL(MAX, pass, origin), ONE(FLAG, finished), MAYBE(signal, signal),
-    ALL(MAX, end_ns, features), TEXT(recorded_ranks), TEXT(recorded_local_ranks),
-    MAYBE(usage.wall_ns, usage.wall_ns), ALL(MAX, usage.busy_ns, usage.launches),
-    LIST(MAX, usage.idle_ns, false), LIST(MAX, usage.host_ns, true), ONE(MAX, usage.longest_gap_ns),
-    POINTER(SYMBOL, usage.after_gap, true), ONE(FLAG, usage.estimated), ONE(SUM, copies), {0}};
+    TEXT(host), ONE(MAX, pid), ONE(MAX, start_ns), TEXT(file), ONE(MAX, file_bytes), TEXT(command), MAYBE(rank),
+    MAYBE(world_size), ONE(MAX, pass), ONE(MAX, origin), ONE(FLAG, finished), MAYBE(signal), ONE(MAX, end_ns),
+    ONE(MAX, features), TEXT(recorded_ranks), TEXT(recorded_local_ranks), MAYBE(usage.wall_ns),
+    ONE(MAX, usage.busy_ns), ONE(MAX, usage.span_ns), ONE(MAX, usage.paused_ns), ONE(MAX, usage.kernel_ns),
+    ONE(MAX, usage.transfer_ns), ONE(MAX, usage.launches), LIST(MAX, usage.idle_ns, false),
+    LIST(MAX, usage.host_ns, true), ONE(MAX, usage.longest_gap_ns), POINTER(SYMBOL, usage.after_gap, true),
+    ONE(FLAG, usage.estimated), ONE(SUM, copies), {0}};
 #undef ROW
 
 #define ROW struct device
 static const struct member devices[] = {
-    TEXT(host), TEXT(uuid), POINTER(TEXT, parent_uuid, true), TEXT(properties.name),
-    MAYBE(properties.tile, properties.tile), ONE(MAX, properties.tile_count), TEXT(properties.pci_address),
-    ALL(MAX, properties.pci_device_id, properties.integrated), TEXT(properties.driver_version),
-    ALL(SUM, launches, span_ns), {0}};
+    TEXT(host), TEXT(uuid), POINTER(TEXT, parent_uuid, true), TEXT(properties.name), MAYBE(properties.tile),
+    ONE(MAX, properties.tile_count), TEXT(properties.pci_address), ONE(MAX, properties.pci_device_id),
+    ONE(MAX, properties.ip_version), ONE(MAX, properties.timer_hz), ONE(MAX, properties.kernel_timestamp_bits),
+    ONE(MAX, properties.timestamp_bits), ONE(MAX, properties.xe_cores), ONE(MAX, properties.xves_per_core),
+    ONE(MAX, properties.threads_per_xve), ONE(MAX, properties.simd_width), ONE(MAX, properties.slm_bytes),
+    ONE(MAX, properties.max_clock_mhz), ONE(MAX, properties.memory_bytes), ONE(MAX, properties.integrated),
+    TEXT(properties.driver_version), ONE(SUM, launches), ONE(SUM, busy_ns), ONE(SUM, span_ns), {0}};
 #undef ROW
 
 #define ROW struct leaf_row
 static const struct member leaves[] = {
-    POINTER(SYMBOL, symbol, true), ALL(MAX, code_hash, local), MAYBE(slm_bytes, slm_bytes),
+    POINTER(SYMBOL, symbol, true), ONE(MAX, code_hash), ONE(MAX, groups), ONE(MAX, local), MAYBE(slm_bytes),
     POINTER(TEXT, transfer, true), ONE(MAX, pageable), POINTER(RANGE, range, true),
-    POINTER(TEXT, stack, true), ONE(MAX, tile), ONE(TALLY, tally), {0}};
+    POINTER(TEXT, stack, true), ONE(MAX, tile), ONE(TALLY, tally), ONE(STRATA, tally.strata), {0}};
 #undef ROW
 
 #define ROW struct build_row
 static const struct member builds[] = {
-    POINTER(SYMBOL, symbol, false), ALL(MAX, code_hash, debug_hash), MAYBE(simd, code_bytes),
-    TEXT(device_name), ONE(MAX, device_xe_cores), ONE(SUM, timed_ns), {0}};
+    POINTER(SYMBOL, symbol, false), ONE(MAX, code_hash), ONE(MAX, binary_hash), ONE(MAX, debug_hash), MAYBE(simd),
+    MAYBE(registers), MAYBE(slm_bytes), MAYBE(spill_bytes), MAYBE(private_bytes), MAYBE(arguments),
+    MAYBE(code_bytes), TEXT(device_name), ONE(MAX, device_xe_cores), ONE(SUM, timed_ns), {0}};
 #undef ROW
 
 #define ROW struct sites_row
 static const struct member sites[] = {
-    POINTER(SYMBOL, symbol, false), ALL(MAX, code_hash, page), ONE(SITES, sites), {0}};
+    POINTER(SYMBOL, symbol, false), ONE(MAX, code_hash), ONE(MAX, page), ONE(SITES, sites), {0}};
 #undef ROW
 
 #define ROW struct ranks_row
@@ -69,22 +71,24 @@ static const struct member owners[] = {ONE(MAX, grouping), TEXT(key), ONE(TALLY,
 #undef ROW
 
 #define ROW struct range_row
-static const struct member ranges[] = {POINTER(RANGE, path, false), ALL(SUM, count, host_ns), {0}};
+static const struct member ranges[] = {POINTER(RANGE, path, false), ONE(SUM, count), ONE(SUM, host_ns), {0}};
 #undef ROW
 
 #define ROW struct call_row
 static const struct member calls[] = {
-    TEXT(name), ONE(MAX, result), ALL(SUM, count, total_ns), ONE(HISTOGRAM, durations), {0}};
+    TEXT(name), ONE(MAX, result), ONE(SUM, count), ONE(SUM, total_ns), ONE(HISTOGRAM, durations), {0}};
 #undef ROW
 
 #define ROW struct memory_use
-static const struct member memory[] = {ONE(MAX, kind), ALL(SUM, allocations, live_bytes), {0}};
+static const struct member memory[] = {
+    ONE(MAX, kind), ONE(SUM, allocations), ONE(SUM, allocated_bytes), ONE(SUM, peak_bytes),
+    ONE(SUM, live_allocations), ONE(SUM, live_bytes), {0}};
 #undef ROW
 
 #define ROW struct sensor_series
 static const struct member sensors[] = {
-    TEXT(host), TEXT(device_uuid), TEXT(name), TEXT(unit), ONE(FLAG, cumulative),
-    ALL(SUM, samples, covered_ns), ONE(LOWEST, min), ONE(HIGHEST, max), ONE(SUM, throttled_ns),
+    TEXT(host), TEXT(device_uuid), TEXT(name), TEXT(unit), ONE(FLAG, cumulative), ONE(SUM, samples),
+    ONE(SUM, covered_ns), ONE(LOWEST, min), ONE(HIGHEST, max), ONE(SUM, throttled_ns),
     ONE(BITS, throttle_reasons), ONE(WIDE_SUM, integral), {0}};
 #undef ROW
 
@@ -98,15 +102,26 @@ static const struct member messages[] = {TEXT(text), ONE(MAX, quiet), {0}};
 
 #define ROW struct tally
 static const struct member tally[] = {
-    ALL(SUM, launches, timed_ns), ALL(SUM, min_ns, bytes), ONE(HISTOGRAM, durations),
-    ALL(SUM, queried, max_delay_ns), LIST(SUM, stalls, false), ALL(SUM, energy_covered_ns, throttle_reasons),
-    {0}};
+    ONE(SUM, launches), ONE(SUM, timed), ONE(SUM, unfinished), ONE(SUM, timed_ns), ONE(SUM, min_ns),
+    ONE(SUM, max_ns), ONE(SUM, bytes), ONE(HISTOGRAM, durations), ONE(SUM, queried), ONE(SUM, queried_ns),
+    ONE(SUM, delayed), ONE(SUM, delay_ns), ONE(SUM, min_delay_ns), ONE(SUM, max_delay_ns),
+    LIST(SUM, stalls, false), ONE(SUM, energy_covered_ns), ONE(SUM, energy_nj), ONE(SUM, throttle_covered_ns),
+    ONE(SUM, throttled_ns), ONE(SUM, clock_covered_ns), ONE(SUM, clock_mhz_us), ONE(SUM, throttle_reasons),
+    LIST(SUM, dropped_queries, false), LIST(SUM, dropped_rows, false), ONE(SUM, stalls_uncovered_ns), {0}};
+#undef ROW
+
+#define ROW struct stratum
+static const struct member stratum[] = {
+    ONE(MAX, family), ONE(MAX, size_class), ONE(MAX, duration_class), ONE(SUM, launches), ONE(SUM, time_ns),
+    ONE(SUM, distant_ns), {0}};
 #undef ROW
 
 #define ROW struct metric_sum
 static const struct member metric_sum[] = {
-    TEXT(name), TEXT(unit), ALL(SUM, source, reports), ALL(WIDE_SUM, numerator, squares), ONE(LOWEST, min),
-    ONE(HIGHEST, max), {0}};
+    TEXT(name), TEXT(unit), ONE(SUM, source), ONE(SUM, reports), ONE(WIDE_SUM, numerator),
+    ONE(WIDE_SUM, denominator), ONE(WIDE_SUM, time_ns), ONE(WIDE_SUM, samples), ONE(WIDE_SUM, plain),
+    ONE(WIDE_SUM, squares), ONE(LOWEST, min), ONE(HIGHEST, max), ONE(WIDE_SUM, level),
+    ONE(WIDE_SUM, scatter), ONE(WIDE_SUM, variance), ONE(WIDE_SUM, doubt), ONE(WIDE_SUM, launches), {0}};
 #undef ROW
 /* clang-format on */
 
@@ -132,6 +147,7 @@ const struct layout table_layouts[TABLE_END] = {
 static_assert(offsetof(struct leaf_row, tally) <= LAYOUT_KEY_MAX_BYTES, "the longest key fits");
 
 const struct layout tally_layout = {sizeof(struct tally), 0, tally};
+const struct layout stratum_layout = {sizeof(struct stratum), 0, stratum};
 const struct layout metric_sum_layout = {sizeof(struct metric_sum), 0, metric_sum};
 
 void layout_clear_row(const struct layout *layout, void *row) {

@@ -21,6 +21,7 @@ enum member_kind {
     MEMBER_TALLY,
     MEMBER_SITES,
     MEMBER_TREND,
+    MEMBER_STRATA, /* of the row's tally, which merges and frees them */
 };
 
 struct member {
@@ -32,8 +33,9 @@ struct member {
 
 #define LAYOUT_KEY_MAX_BYTES 128
 
-/* Summaries hold the members in this order for ever, so new ones go at the end of the list, and never between
- * the first and last of a run of numbers. docs/trace-format.md has the encoding. */
+/* The list of members is the schema of a summary, whatever their order in the structure. Summaries hold them
+ * in this order for ever, so new ones go at the end of the list. The members of a key come first in the
+ * structure. docs/trace-format.md has the encoding. */
 struct layout {
     size_t size_bytes, key_bytes;
     const struct member *members;
@@ -41,8 +43,8 @@ struct layout {
 
 extern const struct layout table_layouts[TABLE_END];
 
-/* These two are only saved and loaded by their layout. */
-extern const struct layout tally_layout, metric_sum_layout;
+/* These are only saved and loaded by their layout. */
+extern const struct layout tally_layout, stratum_layout, metric_sum_layout;
 
 /* Frees what a row points to. */
 void layout_clear_row(const struct layout *layout, void *row);

@@ -122,6 +122,8 @@ static void merge_member(const struct member *member, void *into, const void *fr
     case MEMBER_TREND:
         trend_merge(into, from);
         break;
+    case MEMBER_STRATA:
+        break;
     default:
         merge_words(member, into, from);
     }

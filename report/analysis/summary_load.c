@@ -3,7 +3,7 @@
 #include "report/analysis/summary.h"
 #include "report/read/chunks.h"
 
-#define TALLY_MAX_SUMS 16384
+#define STRATUM_MAX_SUMS 16384
 
 struct loader {
     struct traces *traces;
@@ -133,15 +133,49 @@ static void get_plain(struct loader *loader, const struct layout *layout, void *
     leave_part(loader, outer_end);
 }
 
-static void get_tally(struct loader *loader, struct tally *tally) {
-    get_plain(loader, &tally_layout, tally);
+static void get_sums(struct loader *loader, GArray **sums) {
     uint64_t count = get_number(loader);
-    require(loader, count <= TALLY_MAX_SUMS && tally->unfinished <= tally->launches);
-    tally->sums = g_array_new(false, false, sizeof(struct metric_sum));
-    for (; count > 0 && !loader->cursor.broken; count--) {
+    for (require(loader, count <= STRATUM_MAX_SUMS); count > 0 && !loader->cursor.broken; count--) {
         struct metric_sum sum = {0};
         get_plain(loader, &metric_sum_layout, &sum);
-        g_array_append_val(tally->sums, sum);
+        if (!*sums)
+            *sums = g_array_new(false, false, sizeof sum);
+        g_array_append_val(*sums, sum);
+    }
+}
+
+/* The first release kept one sum for each metric and source over all launches of a row. They become one
+ * stratum.
+ */
+static void get_tally(struct loader *loader, const struct leaf_row *leaf, struct tally *tally) {
+    get_plain(loader, &tally_layout, tally);
+    require(loader, tally->unfinished <= tally->launches);
+    g_autoptr(GArray) sums = NULL;
+    get_sums(loader, &sums);
+    if (!sums || loader->cursor.broken || !leaf || !leaf->symbol)
+        return;
+    struct stratum whole =
+        stratum_for(leaf->symbol->hash, leaf->code_hash, leaf->groups, leaf->local, leaf->slm_bytes);
+    whole.duration_class = STRATUM_ANY_DURATION;
+    whole.time_ns = tally_scaled_ns(tally);
+    whole.launches = whole.time_ns ? tally->launches - tally->unfinished : 0;
+    for (unsigned i = 0; !whole.launches && i < sums->len; i++)
+        whole.time_ns =
+            MAX(whole.time_ns, count_from(exact_value(g_array_index(sums, struct metric_sum, i).time_ns)));
+    whole.sums = sums;
+    strata_add(&tally->strata, &whole, false);
+}
+
+static void get_strata(struct loader *loader, struct strata *strata) {
+    for (uint64_t count = get_number(loader); count > 0 && !loader->cursor.broken; count--) {
+        struct stratum stratum = {0};
+        get_plain(loader, &stratum_layout, &stratum);
+        get_sums(loader, &stratum.sums);
+        if (require(loader,
+                    stratum.size_class < STRATUM_CLASSES && (stratum.duration_class < STRATUM_CLASSES ||
+                                                             stratum.duration_class == STRATUM_ANY_DURATION)))
+            strata_add(strata, &stratum, false);
+        g_clear_pointer(&stratum.sums, g_array_unref);
     }
 }
 
@@ -171,7 +205,9 @@ static bool load_row(struct loader *loader, struct reduction *reduction, enum ta
         if (!has_more(loader))
             fill_missing(loader, member, value);
         else if (member->kind == MEMBER_TALLY)
-            get_tally(loader, value);
+            get_tally(loader, table == TABLE_LEAVES ? (struct leaf_row *)row : NULL, value);
+        else if (member->kind == MEMBER_STRATA)
+            get_strata(loader, value);
         else if (member->kind == MEMBER_SITES)
             get_sites(loader, value);
         else if (member->kind == MEMBER_TREND)

@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define ROW_MAX_SUMS 2048
+
 struct saver {
     GByteArray *pack;
     GHashTable *text_ids;
@@ -113,12 +115,18 @@ static void put_plain(struct saver *saver, const struct layout *layout, const vo
     end_part(saver, start);
 }
 
+/* The count that follows a tally is that of the metric sums which the first release kept outside strata. */
 static void put_tally(struct saver *saver, const struct tally *tally) {
     put_plain(saver, &tally_layout, tally);
-    counters_sort(tally->sums);
-    append_number(saver->row, tally->sums ? tally->sums->len : 0);
-    for (unsigned i = 0; tally->sums && i < tally->sums->len; i++)
-        put_plain(saver, &metric_sum_layout, &g_array_index(tally->sums, struct metric_sum, i));
+    append_number(saver->row, 0);
+}
+
+static void put_stratum(struct saver *saver, const struct stratum *stratum) {
+    put_plain(saver, &stratum_layout, stratum);
+    counters_sort(stratum->sums);
+    append_number(saver->row, stratum->sums ? stratum->sums->len : 0);
+    for (unsigned i = 0; stratum->sums && i < stratum->sums->len; i++)
+        put_plain(saver, &metric_sum_layout, &g_array_index(stratum->sums, struct metric_sum, i));
 }
 
 static void put_sites(struct saver *saver, struct sites *sites) {
@@ -136,12 +144,22 @@ static void put_trend(struct saver *saver, const struct trend *trend) {
     }
 }
 
-static void put_row(struct saver *saver, enum table_id table, char *row) {
+static void put_strata(struct saver *saver, const struct strata *strata, unsigned first, unsigned end) {
+    append_number(saver->row, end - first);
+    for (unsigned i = first; i < end; i++)
+        put_stratum(saver, &g_array_index(strata->list, struct stratum, i));
+}
+
+/* Of a row's strata, it puts only those from `strata_from` up to `strata_end`. */
+static void put_row(struct saver *saver, enum table_id table, char *row, unsigned strata_from,
+                    unsigned strata_end) {
     g_byte_array_set_size(saver->row, 0);
     for (const struct member *member = table_layouts[table].members; member->kind; member++) {
         void *value = row + member->offset;
         if (member->kind == MEMBER_TALLY)
             put_tally(saver, value);
+        else if (member->kind == MEMBER_STRATA)
+            put_strata(saver, value, strata_from, strata_end);
         else if (member->kind == MEMBER_SITES)
             put_sites(saver, value);
         else if (member->kind == MEMBER_TREND)
@@ -152,14 +170,37 @@ static void put_row(struct saver *saver, enum table_id table, char *row) {
     add_record(saver, table, saver->row);
 }
 
+/* A record must fit a chunk. So further rows with the same key, and nothing else, take the strata that do
+ * not. */
+static void put_leaf(struct saver *saver, struct leaf_row *leaf) {
+    strata_sort(&leaf->tally.strata);
+    const struct strata *strata = &leaf->tally.strata;
+    struct leaf_row rest = *leaf;
+    rest.tally = (struct tally){.strata = *strata};
+    unsigned first = 0;
+    do {
+        unsigned end = first;
+        for (unsigned sums = 0; end < strata->sorted && sums < ROW_MAX_SUMS; end++) {
+            const GArray *more = g_array_index(strata->list, struct stratum, end).sums;
+            sums += more ? more->len : 1;
+        }
+        put_row(saver, TABLE_LEAVES, (char *)(first ? &rest : leaf), first, end);
+        first = end;
+    } while (first < strata->sorted);
+}
+
 GByteArray *summary_pack(const struct reduction *reduction) {
     g_autoptr(GHashTable) text_ids = g_hash_table_new(NULL, NULL);
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     struct saver saver = {g_byte_array_new(), text_ids, bytes};
     for (enum table_id table = TABLE_RUN; table < TABLE_END; table++) {
         g_autoptr(GPtrArray) rows = reduction_rows(reduction, table);
-        EACH (char, row, rows)
-            put_row(&saver, table, row);
+        EACH (char, row, rows) {
+            if (table == TABLE_LEAVES)
+                put_leaf(&saver, (struct leaf_row *)row);
+            else
+                put_row(&saver, table, row, 0, 0);
+        }
     }
     return saver.pack;
 }

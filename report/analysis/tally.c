@@ -9,6 +9,9 @@ const char *const stall_reason_names[STALL_REASON_COUNT] = {
     "Active",    "PSDepStall", "ControlStall", "PipeStall",       "SendStall",
     "DistStall", "SbidStall",  "SyncStall",    "InstrFetchStall", "OtherStall"};
 
+const char *const sample_fault_names[SAMPLE_FAULT_COUNT] = {"valid",    "impossible", "flagged",
+                                                            "mistimed", "shared",     "unchecked"};
+
 uint64_t stall_counts_total(const struct stall_counts *counts) {
     uint64_t total = 0;
     for (int reason = 0; reason < STALL_REASON_COUNT; reason++)
@@ -88,12 +91,19 @@ void tally_merge_counts(struct tally *into, const struct tally *from) {
     into->clock_covered_ns += from->clock_covered_ns;
     into->clock_mhz_us += from->clock_mhz_us;
     into->throttle_reasons |= from->throttle_reasons;
+    into->stalls_uncovered_ns += from->stalls_uncovered_ns;
+    for (int fault = 0; fault < SAMPLE_FAULT_COUNT; fault++) {
+        into->dropped_queries[fault] += from->dropped_queries[fault];
+        into->dropped_rows[fault] += from->dropped_rows[fault];
+    }
 }
 
 void tally_merge(struct tally *into, const struct tally *from) {
     tally_merge_counts(into, from);
     histogram_merge(&into->durations, &from->durations);
-    counters_merge(&into->sums, from->sums, false);
+    strata_merge(&into->strata, &from->strata, false);
+    counters_merge_estimates(&into->estimates, from->estimates);
+    into->estimated_ns += from->estimated_ns;
 }
 
 void tally_finish(struct tally *tally) {
@@ -103,7 +113,8 @@ void tally_finish(struct tally *tally) {
 
 void tally_clear(struct tally *tally) {
     histogram_clear(&tally->durations);
-    g_clear_pointer(&tally->sums, g_array_unref);
+    strata_clear(&tally->strata);
+    g_clear_pointer(&tally->estimates, g_array_unref);
     g_free(tally->metrics);
     *tally = (struct tally){0};
 }

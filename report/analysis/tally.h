@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/analysis/histogram.h"
+#include "report/analysis/strata.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -10,16 +11,40 @@
 enum metric_source {
     METRIC_FROM_QUERY,
     METRIC_FROM_STREAM,
+    METRIC_SOURCE_COUNT,
 };
+
+/* Why a query or a row was dropped. Summaries hold these numbers. */
+enum sample_fault {
+    SAMPLE_VALID,
+    SAMPLE_IMPOSSIBLE, /* No GPU has such values. */
+    SAMPLE_FLAGGED,    /* The driver marked it as wrong or doubtful. */
+    SAMPLE_MISTIMED,   /* A query did not last as long as its launch, or lasted much longer. */
+    SAMPLE_SHARED,     /* Another command ran on the tile meanwhile. */
+    SAMPLE_UNCHECKED,  /* The trace does not show whether another command ran. */
+    SAMPLE_FAULT_COUNT,
+};
+
+/* "impossible", "flagged" and so on. */
+extern const char *const sample_fault_names[SAMPLE_FAULT_COUNT];
 
 struct metric {
     const char *name;
     const char *unit; /* the driver's: "percent", "bytes", "events", "MHz", "GBpS", "ns", "cycles" */
     double value;     /* a count is per launch, over all tiles; anything else is a weighted mean */
     double per_ns;    /* a count per nanosecond of GpuTime, so bytes give GB/s; else NaN */
-    double min, max, deviation; /* among the samples */
-    enum metric_source source;
-    uint64_t samples; /* launches queried, or rows streamed */
+    double min, max, deviation;      /* among the samples */
+    enum metric_source source;       /* the one that stands for more of the time */
+    uint64_t samples, queries, rows; /* the first is the sum of the others */
+    double coverage; /* the share of the time that the samples stand for; NaN if the launches are not known */
+    double error;    /* the standard error of `value`, or for a count that of `per_ns` */
+    bool is_early;   /* most of that time came long after the last sample */
+};
+
+struct figure {
+    double value;           /* NaN if it was not measured */
+    bool estimated;         /* mostly from the stream, or from a sensor */
+    double coverage, error; /* as for a metric */
 };
 
 /* In the order of Xe2's metrics. */
@@ -66,9 +91,23 @@ struct tally {
     uint64_t clock_covered_ns, clock_mhz_us;
     uint64_t throttle_reasons; /* zes_freq_throttle_reason_flags_t */
 
-    struct metric *metrics; /* by name; queries win over the stream */
+    uint64_t
+        stalls_uncovered_ns; /* how much of the launches' time lay outside the intervals of stall samples */
+    uint64_t dropped_queries[SAMPLE_FAULT_COUNT], dropped_rows[SAMPLE_FAULT_COUNT];
+
+    /* tally_finish() makes the rest from these three. */
+    struct strata strata;
+    GArray *estimates;     /* struct metric_estimate, of strata that were not kept */
+    uint64_t estimated_ns; /* the time of those strata */
+
+    struct metric *metrics; /* by name; only those that stand for the launches */
     size_t metric_count;
-    GArray *sums; /* struct metric_sum: what `metrics` is made from */
+    struct figure traffic; /* reads and writes together, if `has_traffic` */
+    bool has_traffic;
+    uint64_t samples; /* these two: the most that any metric has, shown or not */
+    double coverage;
+    bool lacks_figures;    /* a headline figure has samples, but they do not stand for the launches */
+    bool samples_disagree; /* that is so even where they cover the time */
 };
 
 /* NULL if it was not measured. */

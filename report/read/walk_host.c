@@ -55,7 +55,8 @@ static int64_t visit_span(struct walk *walk, const struct trace_host_span *span,
     static const char *const names[] = {[TRACE_ACTIVITY_COMPILING] = "compiling",
                                         [TRACE_ACTIVITY_WAITING] = "waiting",
                                         [TRACE_ACTIVITY_ALLOCATING] = "allocating",
-                                        [TRACE_ACTIVITY_LAUNCHING] = "launching"};
+                                        [TRACE_ACTIVITY_LAUNCHING] = "launching",
+                                        [TRACE_ACTIVITY_PROFILER] = "profiler"};
     int64_t start_ns = recording_time_ns(walk->recording, span->start_ns);
     uint64_t duration_ns = walk_duration_ns(span->duration_ns);
     if (span->activity >= G_N_ELEMENTS(names))

@@ -56,6 +56,9 @@ static json_t *json_of_metrics(const struct tally *tally) {
         put_text(object, "unit", metric->unit);
         put_text(object, "source", metric->source == METRIC_FROM_QUERY ? "query" : "stream");
         put_count(object, "samples", metric->samples);
+        put_count(object, "queries", metric->queries);
+        put_count(object, "rows", metric->rows);
+        put_real(object, "coverage", metric->coverage);
         put_real(object, "min", metric->min);
         put_real(object, "max", metric->max);
         g_autofree char *name = g_utf8_make_valid(metric->name, -1);
@@ -70,8 +73,17 @@ static json_t *json_of_figures(const struct tally *tally) {
         struct figure figure = figure_of(tally, kind);
         if (isfinite(figure.value))
             put(object, figure_names[kind],
-                json_pack("{sf sb}", "value", figure.value, "estimated", figure.estimated));
+                json_pack("{sf sb so}", "value", figure.value, "estimated", figure.estimated, "coverage",
+                          json_of_real(figure.coverage)));
     }
+    return object;
+}
+
+static json_t *json_of_dropped(const uint64_t counts[SAMPLE_FAULT_COUNT]) {
+    json_t *object = json_object();
+    for (int fault = SAMPLE_VALID + 1; fault < SAMPLE_FAULT_COUNT; fault++)
+        if (counts[fault])
+            put_count(object, sample_fault_names[fault], counts[fault]);
     return object;
 }
 
@@ -91,6 +103,8 @@ static void put_measurements(json_t *object, const struct analysis *analysis, co
         tally->throttle_covered_ns ? json_of_throttle_reasons(tally->throttle_reasons) : json_null());
     put(object, "figures", json_of_figures(tally));
     put(object, "metrics", json_of_metrics(tally));
+    put(object, "dropped_queries", json_of_dropped(tally->dropped_queries));
+    put(object, "dropped_rows", json_of_dropped(tally->dropped_rows));
     put(object, "stalls",
         stall_counts_total(&tally->stalls) ? json_of_stalls(analysis, &tally->stalls) : json_object());
 }
@@ -156,6 +170,7 @@ json_t *json_of_kernels(const struct analysis *analysis, unsigned top) {
         put_times(object, &kernel->tally);
         put_real(object, "share", kernel->tally.timed ? kernel->share : NAN);
         put_measurements(object, analysis, &kernel->tally);
+        put_text(object, "missing_figures", kernel->missing_figures);
         EACH (const struct variant, variant, kernel->variants)
             add_variant(variants, variant);
         put(object, "variants", variants);

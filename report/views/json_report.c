@@ -10,7 +10,8 @@ static void put_usage(json_t *object, const struct usage *usage) {
     static const char *const host_keys[ACTIVITY_COUNT] = {[TRACE_ACTIVITY_COMPILING] = "compile_ns",
                                                           [TRACE_ACTIVITY_WAITING] = "wait_ns",
                                                           [TRACE_ACTIVITY_ALLOCATING] = "allocate_ns",
-                                                          [TRACE_ACTIVITY_LAUNCHING] = "launch_ns"};
+                                                          [TRACE_ACTIVITY_LAUNCHING] = "launch_ns",
+                                                          [TRACE_ACTIVITY_PROFILER] = "profiler_ns"};
     put_count(object, "wall_ns", usage->wall_ns);
     put_if(object, "gpu_busy_ns", usage->busy_ns || usage->span_ns, usage->busy_ns);
     put_if(object, "gpu_span_ns", usage->span_ns, usage->span_ns);

@@ -77,6 +77,21 @@ static void print_unfinished(FILE *out, const struct analysis *analysis) {
     print_line(out, "In flight", text);
 }
 
+/* Impossible and flagged queries are among the losses. */
+static void add_dropped_queries(GString *text, const struct tally *all) {
+    static const char *const reasons[SAMPLE_FAULT_COUNT] = {
+        [SAMPLE_MISTIMED] = "outlasted their launches or fell short of them",
+        [SAMPLE_SHARED] = "had other work beside them",
+        [SAMPLE_UNCHECKED] = "may have had unrecorded work beside them"};
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (int fault = SAMPLE_MISTIMED; fault < SAMPLE_FAULT_COUNT; fault++)
+        if (all->dropped_queries[fault])
+            add_item(list, ", ", "%s that %s", format_count(all->dropped_queries[fault]).text,
+                     reasons[fault]);
+    if (list->len)
+        add_item(text, " ", "Queries that were not used: %s.", list->str);
+}
+
 static void print_measured(FILE *out, const struct analysis *analysis) {
     const struct tally *all = &analysis->all;
     g_autoptr(GString) text = g_string_new(NULL);
@@ -98,6 +113,7 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
                                format_count(ambiguous).text);
     if (text->len)
         g_string_append(text, analysis->losses->len || analysis->warnings->len ? "." : "; none lost.");
+    add_dropped_queries(text, all);
     if (all->queried > all->timed / 2)
         add_item(text, " ", "Times include the query's own cost.");
     if (analysis->timeline.pinned)

@@ -66,7 +66,7 @@ static void add_stalls(GString *text, struct stall_counts counts, double min_per
 }
 
 void print_kernel_explanation(FILE *out, const struct analysis *analysis, const struct kernel *kernel) {
-    if (!kernel->findings->len && !stall_counts_total(&kernel->tally.stalls))
+    if (!kernel->findings->len && !kernel->missing_figures && !stall_counts_total(&kernel->tally.stalls))
         return;
     const struct variant *variant = kernel->variants->pdata[0];
     const struct shape *shape = variant->shapes->pdata[0];
@@ -78,6 +78,8 @@ void print_kernel_explanation(FILE *out, const struct analysis *analysis, const 
     fprintf(out, "\n@%s %s%s%s\n", kernel->id, label, text->len ? "   " : "", text->str);
     add_stalls(g_string_truncate(text, 0), kernel->tally.stalls, STALL_MIN_PERCENT);
     print_detail(out, "Stalls", text);
+    print_detail(out, "Not measured",
+                 g_string_assign(text, kernel->missing_figures ? kernel->missing_figures : ""));
     print_findings(out, kernel->findings);
 }
 
@@ -205,8 +207,8 @@ static void print_tiles(FILE *out, const struct kernel *kernel) {
 static void print_counters(FILE *out, const struct tally *tally) {
     if (!tally->metric_count)
         return;
-    struct table *table =
-        table_new((const char *const[]){"<COUNTER", "VALUE", "<UNIT", "?MIN", "?MAX", "<FROM", NULL});
+    struct table *table = table_new(
+        (const char *const[]){"<COUNTER", "VALUE", "<UNIT", "?MIN", "?MAX", "?COVERS", "<FROM", NULL});
     for (const struct metric *metric = tally->metrics; metric < tally->metrics + tally->metric_count;
          metric++) {
         bool is_streamed = metric->source == METRIC_FROM_STREAM, varies = metric->min != metric->max;
@@ -216,9 +218,17 @@ static void print_counters(FILE *out, const struct tally *tally) {
         table_add(table, "%s%s", metric->unit, isnan(metric->per_ns) ? "" : "/launch");
         table_add(table, "%s", varies ? format_real(metric->min).text : "");
         table_add(table, "%s", varies ? format_real(metric->max).text : "");
-        table_add(table, "%s %s", format_count(metric->samples).text,
-                  is_streamed ? (metric->samples == 1 ? "row" : "rows")
-                              : (metric->samples == 1 ? "query" : "queries"));
+        if (isnan(metric->coverage))
+            table_add(table, "%s", "");
+        else
+            table_add(table, "%.0f%%", floor(100 * metric->coverage));
+        g_autoptr(GString) from = g_string_new(NULL);
+        if (metric->queries)
+            add_item(from, "", "%s %s", format_count(metric->queries).text,
+                     metric->queries == 1 ? "query" : "queries");
+        if (metric->rows)
+            add_item(from, ", ", "%s row%s", format_count(metric->rows).text, plural(metric->rows, "s"));
+        table_add(table, "%s", from->str);
     }
     fputc('\n', out);
     table_print(table, out, 2);
@@ -238,6 +248,8 @@ void print_kernel_detail(FILE *out, const struct analysis *analysis, const struc
     print_limits(out, kernel, DETAIL_COLUMNS);
     add_stalls(text, kernel->tally.stalls, 0);
     print_detail(out, "Stalls", text);
+    print_detail(out, "Not measured",
+                 g_string_assign(text, kernel->missing_figures ? kernel->missing_figures : ""));
     print_findings(out, kernel->findings);
     print_histogram(out, &kernel->tally.durations);
     EACH (const struct variant, variant, kernel->variants)

@@ -80,11 +80,10 @@ static void add_busy(GString *text, const struct analysis *analysis) {
 
 /* The largest cause first, and none that is too small to matter. */
 static void add_idle(GString *text, const struct usage *usage) {
-    static const char *const phrases[IDLE_CAUSE_COUNT] = {[IDLE_COMPILING] = "compiling",
-                                                          [IDLE_ALLOCATING] = "allocating",
-                                                          [IDLE_LAUNCHING] = "launching",
-                                                          [IDLE_WAITING] = "waking from waits",
-                                                          [IDLE_OUTSIDE] = "outside Level Zero"};
+    static const char *const phrases[IDLE_CAUSE_COUNT] = {
+        [IDLE_COMPILING] = "compiling",        [IDLE_ALLOCATING] = "allocating",
+        [IDLE_LAUNCHING] = "launching",        [IDLE_WAITING] = "waking from waits",
+        [IDLE_OUTSIDE] = "outside Level Zero", [IDLE_PROFILER] = "waiting for zeprof"};
     uint64_t left_ns[IDLE_CAUSE_COUNT];
     memcpy(left_ns, usage->idle_ns, sizeof left_ns);
     left_ns[IDLE_COPYING] = 0;
@@ -116,7 +115,10 @@ static void add_host(GString *text, const struct analysis *analysis) {
                  {"compiling", usage->host_ns[TRACE_ACTIVITY_COMPILING]},
                  {"allocating", usage->host_ns[TRACE_ACTIVITY_ALLOCATING]},
                  {"launching", usage->host_ns[TRACE_ACTIVITY_LAUNCHING]},
-                 {"waiting", usage->host_ns[TRACE_ACTIVITY_WAITING]}};
+                 {"waiting", usage->host_ns[TRACE_ACTIVITY_WAITING]},
+                 {"delayed by zeprof", usage->host_ns[TRACE_ACTIVITY_PROFILER]
+                                           ? usage->host_ns[TRACE_ACTIVITY_PROFILER]
+                                           : TRACE_UNKNOWN}};
     for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
         if (times[i].time_ns != TRACE_UNKNOWN)
             add_item(text, i == 2 && analysis->processes->len > 1 ? "; over all processes, " : ", ", "%s %s",

@@ -57,3 +57,9 @@ def write(folder, *scripts):
     text = "".join("\n".join([f"file\t{folder / script.name}", *script.lines, ""]) for script in scripts)
     subprocess.run([program("report/write-trace")], input=text, text=True, check=True)
     return folder
+
+
+def report(lab, *scripts, options=()):
+    """The JSON report on a new trace of these scripts, and its kernels by symbol."""
+    result = lab.json("report", write(lab.folder / f"t{len(lab.runs)}", *scripts), *options)
+    return result, {kernel["symbol"]: kernel for kernel in result["kernels"]}

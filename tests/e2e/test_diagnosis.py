@@ -158,15 +158,6 @@ def test_rank_imbalance(lab, slowest, holds):
     assert finding["evidence"].startswith("Rank 1 ") if holds else not finding
 
 
-@pytest.mark.parametrize("first, warns", [("1ms", True), ("1.9ms", False)])
-def test_queried_launches_that_are_unlike_the_rest_draw_a_warning(lab, first, warns):
-    run = lab.record([program("programs/launch-loop"), 6],
-                     Simulator(section("kernel *", f"duration={first};{first}" + ";2ms" * 4)),
-                     options=["--collect", "query", "--query-count", 2])
-    assert [line["queried"] for line in run.ledger["kernel"]] == [True] * 2 + [False] * 4
-    assert any("unlike the rest" in warning for warning in run.report["warnings"]) == warns
-
-
 def test_each_kernel_of_the_demo_has_stalls_and_the_finding_that_it_was_written_for(lab):
     run = lab.record([program("examples/zeprof-example"), 20], Simulator(ROOT / "tools/examples/demo.scenario"))
     text = lab.zeprof("stalls", run.trace).stdout

@@ -1,4 +1,4 @@
-"""Traces that a release wrote open for ever, and their JSON report keeps its keys and values."""
+"""Traces that a release wrote open for ever, and their JSON report keeps its keys and what was stored."""
 import json
 
 import pytest
@@ -7,7 +7,9 @@ from beds import ROOT
 from ledger import assert_totals_match
 
 KEPT = ROOT / "tests/traces"
-WORDING = {"label", "evidence", "advice"}
+# Estimates and verdicts may improve from one release to the next. Counts, times and samples may not change.
+JUDGED = {"label", "findings", "figures", "metrics", "limits", "slowest_rank"}
+JUDGED_OF_A_KERNEL = {"energy_j", "throttled_ns", "throttle_reasons"}
 
 pytestmark = pytest.mark.parametrize("trace", ["format-1/recorded", "format-1/merged"])
 
@@ -20,7 +22,7 @@ def assert_keeps(actual, expected, where):
     if isinstance(expected, dict):
         for key, value in expected.items():
             assert key in actual, f"{where}.{key} is gone"
-            if key not in WORDING:
+            if key not in JUDGED and not (key in JUDGED_OF_A_KERNEL and "symbol" in expected):
                 assert_keeps(actual[key], value, f"{where}.{key}")
     elif isinstance(expected, list):
         assert len(actual) == len(expected), where
@@ -31,8 +33,19 @@ def assert_keeps(actual, expected, where):
         assert actual == (pytest.approx(expected, rel=1e-9) if isinstance(expected, float) else expected), where
 
 
-def test_every_key_of_the_released_report_keeps_its_value(lab, trace):
+def test_the_released_report_keeps_its_keys_and_what_was_stored(lab, trace):
     assert_keeps(lab.json("report", KEPT / trace), kept(trace, "report.json"), "report")
+
+
+def test_every_stored_counter_sample_is_used_or_counted_as_dropped(lab, trace):
+    for kernel, released in zip(lab.json("report", KEPT / trace)["kernels"], kept(trace, "report.json")["kernels"]):
+        assert kernel["metrics"].keys() == released["metrics"].keys()
+        for name, metric in released["metrics"].items():
+            now, dropped = kernel["metrics"][name], sum(kernel["dropped_queries"].values())
+            assert now.keys() >= metric.keys() and now["unit"] == metric["unit"]
+            assert now["queries"] + dropped == metric["samples"], name
+        assert kernel["figures"]["active_percent"]["value"] == pytest.approx(
+            released["figures"]["active_percent"]["value"], abs=1)
 
 
 def test_counts_and_times_equal_the_kept_ledger(lab, trace):

@@ -8,13 +8,8 @@ import struct
 
 import pytest
 
-from scripted import CODE, MS, Script, at, write
+from scripted import CODE, MS, Script, at, report, write
 from test_ranks import mpiexec  # noqa: F401
-
-
-def report(lab, *scripts, options=()):
-    result = lab.json("report", write(lab.folder / f"t{len(lab.runs)}", *scripts), *options)
-    return result, {kernel["symbol"]: kernel for kernel in result["kernels"]}
 
 
 def test_percentiles_are_within_one_percent(lab):
@@ -52,22 +47,16 @@ def test_overlaps_count_once_and_idle_time_has_causes(lab):
         "copying": 3, "compiling": 4, "launching": 2, "outside": 16}
 
 
-def test_percentages_weigh_by_clocks_and_rows_need_a_lone_kernel(lab):
+def test_percentages_weigh_by_clocks_and_counts_are_per_launch(lab):
     script = Script()
     script.group(1, GpuTime="ns", GpuCoreClocks="cycles", XVE_ACTIVE="percent", GPU_MEMORY_BYTE_READ="bytes")
-    for start, length, active in ((0, 1, 10), (1, 9, 90)):
-        script.launch(1, start, length)
-        script.add("query", submit_ns=at(start), group=1, device=1, queue=1, shape=1,
-                   values=[length * MS, length * MS, active, 100])
-    script.launch(2, 20, 10)
-    script.launch(99, 25, 1, queue=2)
-    for start, active in ((19.5, 1), (21, 40), (22, 60), (24.5, 1), (29.5, 1)):
-        script.add("row", start_ns=at(start), duration_ns=MS, group=1, device=1, values=[MS, MS, active, 7])
-    _, kernels = report(lab, script)
-    seen = {(symbol, name): (metric["value"], metric["source"], metric["samples"])
-            for symbol, kernel in kernels.items() for name, metric in kernel["metrics"].items()}
-    assert seen["a", "XVE_ACTIVE"] == (82, "query", 2) and seen["a", "GPU_MEMORY_BYTE_READ"][0] == 100
-    assert seen["b", "XVE_ACTIVE"] == (50, "stream", 2) and seen["b", "GPU_MEMORY_BYTE_READ"][0] == pytest.approx(70)
+    for sequence, (length, mhz, active) in enumerate(((2, 500, 10), (9, 1000, 90)), 1):
+        script.launch(1, 10 * sequence, length, queried=1)
+        script.add("query", submit_ns=at(10 * sequence), group=1, device=1, queue=1, sequence=sequence, shape=1,
+                   values=[length * MS, length * mhz * 1000, active, 100])
+    metrics = report(lab, script)[1]["a"]["metrics"]
+    assert [metrics["XVE_ACTIVE"][key] for key in ("value", "source", "samples")] == [82, "query", 2]
+    assert metrics["GPU_MEMORY_BYTE_READ"]["value"] == 100
 
 
 def sharing_ranks():
@@ -222,9 +211,9 @@ def test_a_summary_may_have_shorter_rows_than_ours(lab):
 
 def test_a_summary_may_have_longer_rows_than_ours(lab):
     newer = [99, 98, 97]
-    tally = part(*COUNTS, *[0] * 8, *part(*range(1, 11), *newer), 0, 0, 60, 60, 0, 0, 1, *newer)
-    metrics = [part(2, 3, source, 1, 50, 0, 1, *[0] * 11, *newer) for source in (1, 0)]
-    result, kernels = report(lab, summary_with([*LEAF, *tally, 2, *metrics[0], *metrics[1], *newer],
+    tally = part(*COUNTS, *[0] * 8, *part(*range(1, 11), *newer), 0, 0, 60, 60, 0, 0, 1, 0, 0, 0, *newer)
+    metrics = [part(2, 3, source, 1, 50, 0, 1, *[0] * 21, *newer) for source in (1, 0)]
+    result, kernels = report(lab, summary_with([*LEAF, *tally, 2, *metrics[0], *metrics[1], 0, *newer],
                                                [1, *part(), *part(), 1 << 9], [13, 1, 1, 5, *newer], [77, *newer]))
     kernel = kernels["a"]
     assert (kernel["total_ns"], kernel["stalls"]["OtherStall"], kernel["throttle_reasons"]) == (60, 10, ["power"])
@@ -249,18 +238,3 @@ def test_what_comes_later_than_the_ordering_window_is_reported(lab, launches, is
     assert (kernels["b"]["total_ns"], result["summary"]["gpu_busy_ns"] < 300 * MS) == (300 * MS, is_late)
     assert {loss["what"]: loss["count"] for loss in result["losses"]} == (
         {"commands' places in time": 1, "host spans' places in time": 1} if is_late else {})
-
-
-FLAGS = ["QuerySplitOccurred", "OverrunOccured", "ReportCtxSwitchLost", "ReportWithoutWorkload"]
-
-
-@pytest.mark.parametrize("flag", FLAGS)
-def test_a_flag_that_casts_doubt_on_queries_gives_one_warning(lab, flag):
-    script = Script()
-    script.group(1, GpuTime="ns", **dict.fromkeys(FLAGS, "(null)"))
-    for start, shape in enumerate((1, 1, 2)):
-        script.launch(shape, start, 1)
-        script.add("query", submit_ns=at(start), group=1, device=1, queue=1, shape=shape,
-                   values=[MS, *(int(name == flag and shape == 1) for name in FLAGS)])
-    [warning] = report(lab, script)[0]["warnings"]
-    assert flag in warning and report(lab, script, options=["--kernel", "b"])[0]["warnings"] == []

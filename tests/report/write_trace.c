@@ -42,8 +42,11 @@ static struct trace_bytes bytes_of(const char *field) {
 static bool write_record(void) {
     enum trace_chunk_kind kind = TRACE_CHUNK_EVENTS;
     WRITE_AS(submit, kind,
-             NUMBER(queue) NUMBER(shape) NUMBER(sequence) NUMBER(time_ns) NUMBER(bytes) NUMBER(range))
-    WRITE_AS(end, kind, NUMBER(queue) NUMBER(tile) NUMBER(sequence) NUMBER(start_ticks) NUMBER(end_ticks))
+             NUMBER(queue) NUMBER(shape) NUMBER(sequence) NUMBER(time_ns) NUMBER(bytes) NUMBER(range)
+                 NUMBER(queried))
+    WRITE_AS(end, kind,
+             NUMBER(queue) NUMBER(tile) NUMBER(sequence) NUMBER(start_ticks) NUMBER(end_ticks)
+                 NUMBER(untimed))
     TRACE_EVENTS(WRITE)
     kind = TRACE_CHUNK_DEFINITIONS;
     TRACE_DEFINITIONS(WRITE)

@@ -1,6 +1,7 @@
 #include "report/analysis/diagnosis/facts.h"
 
 #include "report/analysis/figures.h"
+#include "report/analysis/validity.h"
 
 #include <math.h>
 
@@ -75,6 +76,26 @@ static unsigned kernel_inputs(const struct facts *facts) {
            input_if(INPUT_THROTTLE_SENSOR, facts->tally->throttle_covered_ns);
 }
 
+static bool is_weak(const struct metric *metric) {
+    return metric && (metric->is_early || !validity_covers_most(metric->coverage));
+}
+
+static unsigned weak_inputs(const struct facts *facts) {
+    const struct tally *tally = facts->tally;
+    double time_ns = (double)tally->timed_ns;
+    bool activity = is_weak(figure_metric(tally, FIGURE_ACTIVE));
+    bool reasons = stall_counts_total(&tally->stalls) >= MIN_STALL_SAMPLES
+                       ? !validity_covers_most(1 - (double)tally->stalls_uncovered_ns / time_ns)
+                       : is_weak(tally_metric(tally, "XVE_STALL_SBID"));
+    return input_if(INPUT_ACTIVITY, activity) | input_if(INPUT_REASONS, reasons) |
+           input_if(INPUT_WAITING, facts->inputs & INPUT_ACTIVITY ? activity : reasons) |
+           input_if(INPUT_PIPES, is_weak(figure_metric(tally, FIGURE_ALU0))) |
+           input_if(INPUT_MEMORY, is_weak(figure_metric(tally, FIGURE_READ_GBPS)) || activity) |
+           input_if(INPUT_BANK_CONFLICTS, is_weak(tally_metric(tally, "SLM_BANK_CONFLICT_COUNT"))) |
+           input_if(INPUT_THROTTLE_SENSOR,
+                    !validity_covers_most((double)tally->throttle_covered_ns / time_ns));
+}
+
 struct facts facts_of_kernel(const struct analysis *analysis, const struct kernel *kernel,
                              double fastest_mhz) {
     const struct tally *tally = &kernel->tally;
@@ -98,5 +119,7 @@ struct facts facts_of_kernel(const struct analysis *analysis, const struct kerne
     facts.top_clock_mhz = isnan(facts.limits.peaks.clock_mhz) ? fastest_mhz : facts.limits.peaks.clock_mhz;
     find_reasons(&facts);
     facts.inputs = kernel_inputs(&facts);
+    facts.weak_inputs = weak_inputs(&facts);
+    facts.lacks_figures = tally->lacks_figures;
     return facts;
 }

@@ -30,6 +30,8 @@ enum input {
 
 struct facts {
     unsigned inputs;
+    unsigned weak_inputs; /* those that cover too little of the time to make a finding certain */
+    bool lacks_figures;   /* a kernel has counters, but some of its figures are withheld */
     const struct analysis *analysis;
 
     /* The rest is for a kernel. */

@@ -1,5 +1,6 @@
 #include "report/analysis/diagnosis/checks.h"
 #include "report/analysis/figures.h"
+#include "report/analysis/validity.h"
 #include "report/common/units.h"
 
 #include <math.h>
@@ -87,6 +88,19 @@ bool check_idle_xves(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
+/* The share of the kernel's time in shapes whose occupancy this limiter holds low. */
+static double share_limited_by(const struct facts *facts, enum limiter limiter) {
+    double limited_ns = 0;
+    EACH (struct variant, variant, facts->kernel->variants) {
+        EACH (struct shape, shape, variant->shapes) {
+            struct occupancy occupancy = occupancy_of(shape, &facts->limits.peaks);
+            if (occupancy.limiter == limiter && occupancy.percent < LOW_OCCUPANCY_PERCENT)
+                limited_ns += (double)shape->tally.total_ns;
+        }
+    }
+    return limited_ns / (double)facts->tally->total_ns;
+}
+
 bool check_residency(const struct facts *facts, struct verdict *verdict) {
     const struct occupancy *occupancy = &facts->limits.occupancy;
     const struct shape *shape = facts->limits.shape;
@@ -94,6 +108,7 @@ bool check_residency(const struct facts *facts, struct verdict *verdict) {
         occupancy->percent >= LOW_OCCUPANCY_PERCENT || facts->waiting_percent < WAITING_PERCENT ||
         facts->occupancy_percent >= LOW_OCCUPANCY_PERCENT)
         return false;
+    verdict->certain = validity_covers_most(share_limited_by(facts, occupancy->limiter));
     uint64_t slm_bytes =
         shape->slm_bytes == TRACE_UNKNOWN ? shape->variant->properties.slm_bytes : shape->slm_bytes;
     if (occupancy->limiter == LIMITER_REGISTERS)
@@ -124,7 +139,8 @@ bool check_empty_slots(const struct facts *facts, struct verdict *verdict) {
 bool check_bandwidth(const struct facts *facts, struct verdict *verdict) {
     if (facts->memory_load_percent < MEMORY_LOAD_PERCENT)
         return false;
-    verdict->certain = facts->memory_load_percent >= FULL_MEMORY_LOAD_PERCENT;
+    verdict->certain = 100 * validity_lower_bound(figure_of(facts->tally, FIGURE_MEMORY_GBPS)) >=
+                       FULL_MEMORY_LOAD_PERCENT * facts->limits.peaks.attainable_gbps;
     say_memory(facts, verdict);
     if (facts->limits.peaks.attainable_gbps != facts->limits.peaks.memory_gbps)
         verdict_say(verdict, "A plain copy reaches about %.0f.", facts->limits.peaks.attainable_gbps);
@@ -153,6 +169,8 @@ bool check_heavy_traffic(const struct facts *facts, struct verdict *verdict) {
 bool check_busy_pipe(const struct facts *facts, struct verdict *verdict) {
     if (facts->top_pipe_percent < PIPE_PERCENT || strcmp(facts->top_pipe, verdict->resource) != 0)
         return false;
+    verdict->certain =
+        validity_lower_bound(figure_top_pipe(facts->tally, &(const char *){NULL})) >= PIPE_PERCENT;
     double float_percent = figure_of(facts->tally, FIGURE_ALU0).value;
     if (g_str_equal(facts->top_pipe, "ALU1") && isfinite(float_percent))
         verdict_say(
@@ -228,11 +246,18 @@ bool check_bank_conflicts(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
+static bool spills(const struct variant *variant) {
+    return variant->properties.spill_bytes && variant->properties.spill_bytes != TRACE_UNKNOWN;
+}
+
 bool check_spills(const struct facts *facts, struct verdict *verdict) {
+    double spilling_ns = 0;
+    EACH (struct variant, variant, facts->kernel->variants)
+        spilling_ns += spills(variant) ? (double)variant->tally.total_ns : 0;
+    verdict->certain = validity_covers_most(spilling_ns / (double)facts->tally->total_ns);
     EACH (struct variant, variant, facts->kernel->variants) {
         const struct trace_kernel *binary = &variant->properties;
-        if (!binary->spill_bytes || binary->spill_bytes == TRACE_UNKNOWN ||
-            variant->tally.total_ns < facts->tally->total_ns / 10)
+        if (!spills(variant) || variant->tally.total_ns < facts->tally->total_ns / 10)
             continue;
         verdict_say(verdict,
                     "The compiler ran out of registers, and keeps %s bytes of each thread in memory.",
@@ -273,7 +298,8 @@ bool check_memory_stalls(const struct facts *facts, struct verdict *verdict) {
     say_memory(facts, verdict);
     if (!(facts->inputs & INPUT_MEMORY))
         verdict_say(verdict, "There are no memory counters for this kernel, so bandwidth is not ruled out.");
-    verdict->certain = facts->memory_load_percent < LIGHT_MEMORY_LOAD_PERCENT;
+    verdict->certain =
+        facts->memory_load_percent < LIGHT_MEMORY_LOAD_PERCENT && !(facts->weak_inputs & INPUT_MEMORY);
     return true;
 }
 

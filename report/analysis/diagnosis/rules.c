@@ -1,14 +1,11 @@
 /* The rules, and the loop that applies them. */
 #include "report/analysis/diagnosis/checks.h"
-#include "report/common/units.h"
+#include "report/analysis/validity.h"
 
 #include <math.h>
 
 /* A kernel with less of the time is not worth a finding, unless the user asks for it. */
 #define MIN_KERNEL_SHARE 0.02
-
-#define UNLIKE_PERCENT 15
-#define QUERY_COST_NS 1e4
 
 /* clang-format off */
 #define FINDINGS(X) \
@@ -151,30 +148,15 @@ static void apply_rules(const struct facts *facts, GPtrArray *findings) {
         struct verdict verdict = {rule->resource, rule->certain, evidence};
         if (!rule->holds(facts, &verdict))
             continue;
+        /* A resource that is full would overrule the rule, and withheld figures might have shown one. */
+        bool may_be_overruled =
+            rule->unless & SATURATED && rule->inputs != INPUT_SHAPE && facts->lacks_figures;
+        verdict.certain &= !(rule->inputs & facts->weak_inputs) && !may_be_overruled;
         struct finding finding = {finding_names[rule->kind], verdict.resource, verdict.certain,
                                   g_strdup(evidence->str), g_strdup(rule->advice)};
         g_ptr_array_add(findings, g_memdup2(&finding, sizeof finding));
         found |= FOUND(rule->kind);
     }
-}
-
-/* Counters describe the queried launches, which are often the first: cold, small or not yet throttled. */
-static void compare_queried_launches(struct analysis *analysis, const struct kernel *kernel) {
-    const struct tally *tally = &kernel->tally;
-    if (!tally->queried || tally->queried >= tally->timed)
-        return;
-    double queried_ns = (double)tally->queried_ns / tally->queried;
-    double other_ns = (double)(tally->timed_ns - tally->queried_ns) / (tally->timed - tally->queried);
-    double difference_ns =
-        queried_ns > other_ns ? queried_ns - other_ns - QUERY_COST_NS : other_ns - queried_ns;
-    if (100 * difference_ns <= UNLIKE_PERCENT * other_ns)
-        return;
-    g_ptr_array_add(
-        analysis->warnings,
-        g_strdup_printf("The queried launches of @%s are unlike the rest: they take %s, the others %s. "
-                        "Its counters may not be typical; --query-skip N or --collect query "
-                        "measures later launches.",
-                        kernel->id, format_ns(queried_ns).text, format_ns(other_ns).text));
 }
 
 void analysis_diagnose(struct analysis *analysis) {
@@ -185,10 +167,10 @@ void analysis_diagnose(struct analysis *analysis) {
     bool is_asked_for = selection && selection->kernels;
     double fastest_mhz = facts_fastest_mhz(analysis);
     EACH (struct kernel, kernel, analysis->kernels) {
+        kernel->missing_figures = validity_explain(&kernel->tally, analysis->features);
         if (kernel->tally.timed && kernel->share < MIN_KERNEL_SHARE && !is_asked_for)
             continue;
         struct facts facts = facts_of_kernel(analysis, kernel, fastest_mhz);
         apply_rules(&facts, kernel->findings);
-        compare_queried_launches(analysis, kernel);
     }
 }

@@ -43,15 +43,18 @@ static void say_idle_cause(const struct usage *usage, double idle_ns, struct ver
 /* One pause, as for loading data, does not make a run host-bound unless it outweighs all GPU work. */
 bool check_idle_gpu(const struct facts *facts, struct verdict *verdict) {
     const struct usage *usage = &facts->analysis->summary;
-    double busy_ns = usage->busy_ns, span_ns = usage->span_ns, compiling_ns = usage->idle_ns[IDLE_COMPILING];
+    double busy_ns = usage->busy_ns, compiling_ns = usage->idle_ns[IDLE_COMPILING];
+    double excused_ns = fmin((double)usage->idle_ns[IDLE_PROFILER], (double)usage->span_ns - busy_ns);
+    double span_ns = (double)usage->span_ns - excused_ns;
     bool is_often_idle =
         100 * busy_ns < BUSY_ENOUGH_PERCENT * (span_ns - fmax(compiling_ns, (double)usage->longest_gap_ns));
     bool is_mostly_idle = 100 * busy_ns < MOSTLY_IDLE_PERCENT * (span_ns - compiling_ns);
     if (span_ns - busy_ns < MIN_IDLE_NS || !(is_often_idle || is_mostly_idle))
         return false;
 
-    verdict_say(verdict, "The GPU was busy for %.0f%% of the %s from its first command to its last.",
-                100 * busy_ns / span_ns, format_ns(span_ns).text);
+    verdict_say(verdict, "The GPU was busy for %.0f%% of the %s from its first command to its last%s.",
+                100 * busy_ns / span_ns, format_ns(span_ns).text,
+                excused_ns > span_ns / 100 ? ", without the time that it waited for zeprof" : "");
     if (!is_often_idle)
         verdict_say(verdict, "One gap takes %s.", format_ns(usage->longest_gap_ns).text);
     else if (usage->launches)
@@ -62,7 +65,10 @@ bool check_idle_gpu(const struct facts *facts, struct verdict *verdict) {
         verdict_say(verdict, "The gaps include the cost of the tool that measured them.");
     else
         say_idle_cause(usage, span_ns - busy_ns, verdict);
-    verdict->certain = is_often_idle && !imported && !usage->estimated;
+    bool is_queried = !imported && facts->analysis->all.queried > facts->analysis->all.timed / 2;
+    if (is_queried)
+        verdict_say(verdict, "The gaps include what the queries cost the GPU.");
+    verdict->certain = is_often_idle && !imported && !is_queried && !usage->estimated;
     return true;
 }
 

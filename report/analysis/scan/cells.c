@@ -14,6 +14,7 @@ static gboolean equal_keys(const void *a, const void *b) {
 static void cell_free(void *data) {
     struct cell *cell = data;
     tally_clear(&cell->tally);
+    sampling_clear(cell);
     g_free(cell->seats);
     g_free(cell);
 }
@@ -39,6 +40,9 @@ void cells_clear(struct member_scan *member) {
     g_free(member->plans);
     g_free(member->calls);
     g_free(member->stays);
+    g_clear_pointer(&member->host_threads, g_hash_table_unref);
+    g_free(member->pauses_seen);
+    g_clear_pointer(&member->pauses, g_array_unref);
     g_free(member->places);
 }
 
@@ -77,17 +81,4 @@ void cell_note_unseen(struct cell *cell) {
 const struct counter_plan *member_plan(struct member_scan *member, const struct recorded_group *group) {
     struct counter_plan **plan = &member->plans[group->record.id];
     return *plan ? *plan : (*plan = counter_plan_new(group));
-}
-
-void cell_add_counters(struct cell *cell, const struct recorded_device *device,
-                       const struct counter_plan *plan, const double *values, enum metric_source source) {
-    const struct recorded_device *own = cell->key.device;
-    bool is_part = device->parent && device->parent->uuid == own->uuid && device->uuid != own->uuid;
-    unsigned tiles = is_part ? MAX(cell->place->tiles->len, 1) : 1;
-    counters_add(&cell->tally.sums, plan, values, source, tiles);
-    if (tiles > 1 && device->record.tile < RECORDING_MAX_TILES) {
-        struct cell_key key = cell->key;
-        key.tile = (uint32_t)device->record.tile + 1;
-        counters_add(&cells_find(cell->member, &key)->tally.sums, plan, values, source, 1);
-    }
 }

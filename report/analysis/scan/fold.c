@@ -67,6 +67,26 @@ static char *owner_key(const struct cell *cell, enum grouping grouping) {
                                           : g_strdup_printf("%" PRIu64, process->rank);
 }
 
+static struct strata *strata_of(struct party *party, struct owner_row *owner) {
+    if (!party->owner_strata)
+        party->owner_strata = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct strata *strata = g_hash_table_lookup(party->owner_strata, owner);
+    if (!strata)
+        g_hash_table_insert(party->owner_strata, owner, strata = g_new0(struct strata, 1));
+    return strata;
+}
+
+/* The strata of every kernel in each of thousands of ranks would take too much memory, so they end here. */
+void fold_owners(struct party *party) {
+    g_autoptr(GHashTable) owners = g_steal_pointer(&party->owner_strata);
+    if (!owners)
+        return;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, owners);
+    for (void *owner, *strata; g_hash_table_iter_next(&each, &owner, &strata);)
+        counters_reduce(&((struct owner_row *)owner)->tally, strata);
+}
+
 /* A summary has such a row for each of very many ranks, so there it keeps only the counts. */
 static void add_to_owners(const struct cell *cell) {
     const struct party *party = cell->member->party;
@@ -80,7 +100,7 @@ static void add_to_owners(const struct cell *cell) {
         tally_merge_counts(&owner->tally, &cell->tally);
         if (party->by == grouping) {
             histogram_merge(&owner->tally.durations, &cell->tally.durations);
-            counters_merge_scaled(&owner->tally.sums, cell->tally.sums, tally_scaled_ns(&cell->tally), true);
+            strata_merge(strata_of(cell->member->party, owner), &cell->tally.strata, true);
         }
     }
 }
@@ -117,14 +137,30 @@ static uint64_t add_to_usage(const struct cell *cell, GHashTable *totals) {
     return time_ns - tally->durations.total_ns;
 }
 
+/* A sample that was not its kernel's alone is routine. One that the driver got wrong is a loss. */
+static void report_dropped(const struct cell *cell) {
+    static const char *const reasons[] = {[SAMPLE_IMPOSSIBLE] =
+                                              "their values are impossible, such as a clock of 0 MHz",
+                                          [SAMPLE_FLAGGED] = "the driver flagged them as doubtful"};
+    struct reduction *reduction = cell->member->party->reduction;
+    for (int fault = SAMPLE_IMPOSSIBLE; cell->selected && fault <= SAMPLE_FLAGGED; fault++) {
+        reduction_lose(reduction, "queries", reasons[fault], cell->tally.dropped_queries[fault]);
+        reduction_lose(reduction, "counter rows", reasons[fault], cell->tally.dropped_rows[fault]);
+    }
+}
+
 /* Returns the device time that the sweep could not see. */
 static uint64_t fold_cells(struct member_scan *member) {
     g_autoptr(GHashTable) totals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    EACH (struct cell, cell, member->cells) {
+    EACH (struct cell, cell, member->cells)
         finish_cell(cell);
-        if (cell->tally.launches || (cell->tally.sums && cell->key.tile) ||
+    EACH (struct cell, cell, member->cells) {
+        sampling_finish(cell);
+        report_dropped(cell);
+        bool has_counters = strata_have_samples(&cell->tally.strata);
+        if (cell->tally.launches || (has_counters && cell->key.tile) ||
             (member->recording->process.origin == TRACE_ORIGIN_IMPORTED &&
-             (cell->tally.sums || stall_counts_total(&cell->tally.stalls))))
+             (has_counters || stall_counts_total(&cell->tally.stalls))))
             add_leaf(cell);
         if (!cell->key.kernel || cell->key.tile)
             continue;
@@ -261,10 +297,6 @@ static void report_doubts(const struct member_scan *member) {
     struct reduction *reduction = member->party->reduction;
     for (int kind = 0; kind < LATE_COUNT; kind++)
         reduction_lose(reduction, late[kind].what, late[kind].why, member->late[kind]);
-    for (int flaw = 0; flaw < COUNTER_FLAW_COUNT; flaw++)
-        if (member->query_flaws >> flaw & 1)
-            reduction_warn(reduction, "Some queries carry the driver's flag %s: %s.",
-                           counter_flaws[flaw].flag, counter_flaws[flaw].meaning);
 }
 
 /* A file with neither an exit nor a death was never finished from its ring. A large job gets one line for all

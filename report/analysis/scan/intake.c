@@ -31,11 +31,18 @@ static inline void count_launch(struct cell *cell, const struct launch_event *ev
     }
 }
 
-static inline void put(struct member_scan *member, struct strand *strand, enum interval_kind kind,
-                       void *subject, int64_t start_ns, int64_t end_ns, int64_t submit_ns) {
-    struct interval *interval = party_put(member, strand, kind, subject, start_ns);
+static inline void put_command(struct cell *cell, const struct launch_event *event, enum interval_kind kind,
+                               int64_t end_ns) {
+    struct member_scan *member = cell->member;
+    struct interval *interval =
+        party_put(member, &member->queue_strands[event->queue->record.id], kind, cell, event->start_ns);
     interval->end_ns = end_ns;
-    interval->submit_ns = submit_ns;
+    interval->submit_ns = event->submit_ns;
+    interval->queue = (uint32_t)event->queue->record.id;
+}
+
+static bool is_import(const struct member_scan *member) {
+    return member->recording->process.origin == TRACE_ORIGIN_IMPORTED;
 }
 
 static void take_launch(void *context, const struct launch_event *event) {
@@ -47,38 +54,21 @@ static void take_launch(void *context, const struct launch_event *event) {
         count_launch(cell, event);
     if (event->tile)
         return;
-    struct strand *strand = &member->queue_strands[event->queue->record.id];
-    if (event->state == LAUNCH_TIMED)
-        put(member, strand, counts ? INTERVAL_COMMAND : INTERVAL_PRESENCE, cell, event->start_ns,
-            event->start_ns + (int64_t)event->duration_ns, event->submit_ns);
-    else if (event->state == LAUNCH_UNTIMED)
+    if (event->state == LAUNCH_TIMED) {
+        put_command(cell, event, counts ? INTERVAL_COMMAND : INTERVAL_PRESENCE,
+                    event->start_ns + (int64_t)event->duration_ns);
+        if (event->queried && member->wanted && !is_import(member))
+            queries_note_launch(cell, event, counts);
+        if (member->pauses)
+            unseen_note_launch(member, event);
+    } else if (event->state == LAUNCH_UNTIMED) {
         cell_note_unseen(cell);
-    else if (!member->recording->exited &&
-             cell->seat_count) /* A hung kernel's samples tell where it hangs. */
-        put(member, strand, INTERVAL_PRESENCE, cell, event->submit_ns,
-            MAX(event->submit_ns, MAX(member->latest_ns, member->recording->end_ns)), 0);
-}
-
-static void add_host_time(struct member_scan *member, uint64_t activity, uint64_t time_ns) {
-    uint64_t *total_ns = &member->usage.host_ns[activity];
-    *total_ns = (*total_ns == TRACE_UNKNOWN ? 0 : *total_ns) + time_ns;
-}
-
-static void put_claim(struct member_scan *member, enum claim claim, int64_t start_ns, int64_t end_ns) {
-    put(member, &member->claim_strands[claim], INTERVAL_CLAIM + claim, member, start_ns, end_ns, 0);
-}
-
-static void take_host_span(void *context, const struct span_event *event) {
-    static const enum claim claims[] = {[TRACE_ACTIVITY_COMPILING] = CLAIM_COMPILING,
-                                        [TRACE_ACTIVITY_WAITING] = CLAIM_WAITING,
-                                        [TRACE_ACTIVITY_ALLOCATING] = CLAIM_ALLOCATING,
-                                        [TRACE_ACTIVITY_LAUNCHING] = CLAIM_LAUNCHING};
-    struct member_scan *member = context;
-    int64_t start_ns = event->start_ns, end_ns = start_ns + (int64_t)event->duration_ns;
-    uint64_t time_ns = party_clip(member->party, &start_ns, &end_ns);
-    add_host_time(member, event->activity, time_ns);
-    if (time_ns)
-        put_claim(member, claims[event->activity], start_ns, end_ns);
+        unseen_note_untimed(cell, event);
+    } else if (!member->recording->exited && cell->seat_count) {
+        /* A hung kernel's samples tell where it hangs. */
+        put_command(cell, event, INTERVAL_UNFINISHED,
+                    MAX(event->submit_ns, MAX(member->latest_ns, member->recording->end_ns)));
+    }
 }
 
 static void take_call(void *context, const struct span_event *event) {
@@ -104,29 +94,55 @@ static void take_range(void *context, const struct span_event *event) {
         reduction_add(member->party->reduction, TABLE_RANGES, &(struct range_row){event->range, 1, time_ns});
 }
 
-static void take_query(void *context, const struct counters_event *event) {
-    struct member_scan *member = context;
-    if (!member->wanted || !selection_has_time(member->party->selection, event->start_ns))
-        return;
-    const struct counter_plan *plan = member_plan(member, event->group);
-    struct cell *cell = cell_of(member, event->queue->device, event->shape, event->range, event->stack, 0);
-    cell_add_counters(cell, event->device, plan, event->values, METRIC_FROM_QUERY);
-    member->query_flaws |= cell->selected ? counters_find_flaws(plan, event->values) : 0;
-    reduction_run(member->party->reduction)->features |= TRACE_FEATURE_QUERY;
-}
-
-/* Returns NULL if the middle of the sample is not selected. */
 static struct sample *sample_new(struct member_scan *member, const struct recorded_device *device,
                                  const struct recorded_group *group, int64_t start_ns, uint64_t duration_ns,
                                  struct trace_bytes data) {
-    if (!selection_has_time(member->party->selection, start_ns + (int64_t)(duration_ns / 2)))
-        return NULL;
     struct sample *sample = g_malloc(sizeof *sample + data.size);
-    *sample = (struct sample){member,   member->places[device->record.id], group,
-                              start_ns, start_ns + (int64_t)duration_ns,   .size_bytes = data.size};
+    *sample = (struct sample){member,
+                              member->places[device->record.id],
+                              group,
+                              start_ns,
+                              start_ns + (int64_t)duration_ns,
+                              device,
+                              .size_bytes = data.size};
     memcpy(sample->data, data.data, data.size);
     member->latest_ns = MAX(member->latest_ns, sample->end_ns);
     return sample;
+}
+
+static bool middle_is_selected(const struct member_scan *member, int64_t start_ns, uint64_t duration_ns) {
+    return selection_has_time(member->party->selection, start_ns + (int64_t)(duration_ns / 2));
+}
+
+static struct sample *counters_new(struct member_scan *member, const struct counters_event *event,
+                                   enum metric_source source) {
+    struct trace_bytes values = {(const uint8_t *)event->values,
+                                 event->group->record.metric_count * sizeof(double)};
+    struct sample *sample =
+        sample_new(member, event->device, event->group, event->start_ns, event->duration_ns, values);
+    sample->source = source;
+    sample->launch.start_ns = event->start_ns;
+    return sample;
+}
+
+/* The other tool has said whose a sample is, and its files do not show what else ran. */
+static void settle_imported(struct sample *sample) {
+    sample_settle(
+        sample, validity_of_values(member_plan(sample->member, sample->group), (const double *)sample->data));
+}
+
+static void take_query(void *context, const struct counters_event *event) {
+    struct member_scan *member = context;
+    bool is_selected = selection_has_time(member->party->selection, event->start_ns);
+    if (!member->wanted || !event->shape->kernel || (is_import(member) && !is_selected))
+        return;
+    reduction_run(member->party->reduction)->features |= is_selected ? TRACE_FEATURE_QUERY : 0;
+    struct sample *query = counters_new(member, event, METRIC_FROM_QUERY);
+    query->launch.cell = cell_of(member, event->queue->device, event->shape, event->range, event->stack, 0);
+    if (is_import(member))
+        settle_imported(query);
+    else
+        queries_note_query(query, event);
 }
 
 static void add_row_to_trend(const struct sample *row, const struct counter_plan *plan,
@@ -150,12 +166,9 @@ static void add_row_to_trend(const struct sample *row, const struct counter_plan
 
 static void take_row(void *context, const struct counters_event *event) {
     struct member_scan *member = context;
-    struct trace_bytes values = {(const uint8_t *)event->values,
-                                 event->group->record.metric_count * sizeof(double)};
-    struct sample *row =
-        sample_new(member, event->device, event->group, event->start_ns, event->duration_ns, values);
-    if (!row)
+    if (!middle_is_selected(member, event->start_ns, event->duration_ns))
         return;
+    struct sample *row = counters_new(member, event, METRIC_FROM_STREAM);
     const struct counter_plan *plan = member_plan(member, event->group);
     struct place *place = row->place;
     if (member->wanted)
@@ -165,13 +178,12 @@ static void take_row(void *context, const struct counters_event *event) {
     place->covered_ns += event->duration_ns;
     member->stays[place->index].covered_ns += event->duration_ns;
     if (event->shape) {
-        cell_add_counters(cell_of(member, event->device, event->shape, NULL, 0, 0), event->device, plan,
-                          event->values, METRIC_FROM_STREAM);
-        g_free(row);
+        row->launch.cell = cell_of(member, event->device, event->shape, NULL, 0, 0);
+        settle_imported(row);
         return;
     }
     member->party->held_bytes += row->size_bytes;
-    put(member, &member->stays[place->index].rows, INTERVAL_ROW, row, row->start_ns, row->end_ns, 0);
+    party_put(member, &member->stays[place->index].rows, INTERVAL_COUNTERS, row, row->start_ns);
 }
 
 static void take_stalls(void *context, const struct stalls_event *event) {
@@ -180,14 +192,13 @@ static void take_stalls(void *context, const struct stalls_event *event) {
         attribute_imported_stalls(member, event);
         return;
     }
+    if (!middle_is_selected(member, event->start_ns, event->duration_ns))
+        return;
     struct sample *stalls =
         sample_new(member, event->device, event->group, event->start_ns, event->duration_ns, event->rows);
-    if (!stalls)
-        return;
     stalls->address_bits = event->address_bits;
     member->party->held_bytes += stalls->size_bytes;
-    put(member, &member->stays[stalls->place->index].stalls, INTERVAL_STALLS, stalls, stalls->end_ns,
-        stalls->end_ns, 0);
+    party_put(member, &member->stays[stalls->place->index].stalls, INTERVAL_STALLS, stalls, stalls->end_ns);
 }
 
 static void take_reading(void *context, const struct reading_event *event) {
@@ -196,7 +207,7 @@ static void take_reading(void *context, const struct reading_event *event) {
 
 const struct visitor intake_visitor = {.launch = take_launch,
                                        .tile_part = take_launch,
-                                       .host_span = take_host_span,
+                                       .host_span = host_time_take_span,
                                        .call = take_call,
                                        .range = take_range,
                                        .row = take_row,
@@ -227,20 +238,6 @@ static void take_totals(struct member_scan *member, const struct trace_totals *t
     cell_note_unseen(cell);
 }
 
-static void put_pauses(struct member_scan *member) {
-    bool paused = false;
-    int64_t since_ns = 0;
-    RECORDING_EACH (member->recording, collecting, it) {
-        int64_t time_ns = recording_time_ns(member->recording, it->time_ns);
-        if (paused)
-            put_claim(member, CLAIM_PAUSE, since_ns, time_ns);
-        paused = !it->features;
-        since_ns = time_ns;
-    }
-    if (paused)
-        put_claim(member, CLAIM_PAUSE, since_ns, TIME_MAX_NS);
-}
-
 /* Totals have no times, so they cannot be placed between --from and --to. */
 void intake_definitions(struct member_scan *member) {
     const struct recording *recording = member->recording;
@@ -248,13 +245,13 @@ void intake_definitions(struct member_scan *member) {
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
         member->usage.host_ns[activity] = TRACE_UNKNOWN;
     if (recording->process.origin == TRACE_ORIGIN_RECORDED) {
-        add_host_time(member, TRACE_ACTIVITY_COMPILING, 0);
-        add_host_time(member, TRACE_ACTIVITY_WAITING, 0);
+        host_time_add(member, TRACE_ACTIVITY_COMPILING, 0);
+        host_time_add(member, TRACE_ACTIVITY_WAITING, 0);
+        host_time_add(member, TRACE_ACTIVITY_PROFILER, 0);
     }
     for (int claim = 0; claim < CLAIM_NONE; claim++)
         member->split.until_ns[claim] = INT64_MIN;
     member->split.host_until_ns = INT64_MIN;
-    put_pauses(member);
     if (party->selection->has_from || party->selection->has_to) {
         if (member->wanted && recording->lists[TRACE_TAG_totals])
             reduction_warn(party->reduction,
@@ -265,7 +262,7 @@ void intake_definitions(struct member_scan *member) {
         take_totals(member, it);
     RECORDING_EACH (recording, host_totals, it)
         if (it->activity < ACTIVITY_COUNT)
-            add_host_time(member, it->activity, it->total_ns);
+            host_time_add(member, it->activity, it->total_ns);
     RECORDING_EACH (recording, api_totals, it) {
         const struct trace_function *function = recording_find(recording->functions, it->function);
         if (function && member->wanted)

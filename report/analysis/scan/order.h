@@ -14,8 +14,9 @@ struct interval {
         double value;      /* of a reading */
     };
     void *subject;
-    uint32_t kind;
-    uint32_t next; /* in its run, or INTERVAL_FREE */
+    uint32_t kind : 8;
+    uint32_t queue : 24; /* of a command */
+    uint32_t next;       /* in its run, or INTERVAL_FREE */
 };
 
 /* Where one source's latest run ends. All zero is none. */

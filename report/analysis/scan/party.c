@@ -12,20 +12,24 @@
 static inline void sweep_one(struct party *party) {
     const struct interval *interval = order_take(&party->order);
     if (interval->kind <= INTERVAL_PRESENCE) {
-        const struct cell *cell = interval->subject;
+        struct cell *cell = interval->subject;
         if (interval->kind == INTERVAL_COMMAND)
             split_note_command(interval);
         for (unsigned i = 0; i < cell->seat_count; i++)
-            place_note_command(&cell->seats[i], interval->start_ns, interval->end_ns);
+            place_note_command(&cell->seats[i], interval);
+        if (party->has_counters && interval->kind == INTERVAL_COMMAND && cell->key.kernel)
+            sampling_note_launch(cell, (uint64_t)(interval->end_ns - interval->start_ns));
     } else if (interval->kind >= INTERVAL_CLAIM) {
         split_note_claim(interval->subject, interval->kind - INTERVAL_CLAIM, interval->start_ns,
                          interval->end_ns);
     } else if (interval->kind == INTERVAL_READING) {
         gauges_take(interval);
+    } else if (interval->kind == INTERVAL_UNSEEN) {
+        company_note_unseen(interval);
     } else {
         struct sample *sample = interval->subject;
         party->held_bytes -= sample->size_bytes;
-        (interval->kind == INTERVAL_ROW ? place_open_row : attribute_stalls)(sample);
+        (interval->kind == INTERVAL_COUNTERS ? company_open_sample : attribute_stalls)(sample);
     }
 }
 
@@ -45,17 +49,20 @@ static struct member_scan *furthest_behind(const struct party *party) {
 __attribute__((flatten)) static void read_side_by_side(struct party *party) {
     for (struct member_scan *member; (member = furthest_behind(party));) {
         walk_step(&member->walk);
+        unseen_put_pauses(member, member->walk.latest_ns);
         while (party->order.count > HELD_MAX_INTERVALS || party->held_bytes > HELD_MAX_BYTES)
             sweep_one(party);
     }
     EACH (struct member_scan, member, party->members) {
         member->latest_ns = MAX(member->latest_ns, member->walk.latest_ns);
         walk_finish(&member->walk);
+        unseen_put_pauses(member, INT64_MAX);
+        queries_give_up(member);
     }
     while (party->order.count)
         sweep_one(party);
     EACH (struct place, place, party->places)
-        place_advance(place, INT64_MAX - 1);
+        company_close_samples(place, INT64_MAX);
     split_flush_trend(party);
 }
 
@@ -63,6 +70,13 @@ static bool has_samples(const struct recording *recording) {
     for (unsigned i = 0; i < recording->chunks->index->len; i++)
         if (g_array_index(recording->chunks->index, struct chunk, i).kind == TRACE_CHUNK_SAMPLES)
             return true;
+    return false;
+}
+
+static bool has_counters(const struct recording *recording) {
+    RECORDING_EACH (recording, group, it)
+        if (it->sampling != TRACE_SAMPLING_STALLS)
+            return recording->process.origin != TRACE_ORIGIN_IMPORTED;
     return false;
 }
 
@@ -80,6 +94,7 @@ static void admit(struct party *party, const struct trace_entry *entry) {
         struct member_scan *member = g_new(struct member_scan, 1);
         *member = (struct member_scan){party, recording, entry->wanted, .latest_ns = recording->start_ns};
         party->has_samples |= has_samples(recording);
+        party->has_counters |= has_counters(recording);
         g_ptr_array_add(party->members, member);
     }
 }
@@ -94,6 +109,7 @@ void party_scan(struct party *party, const GPtrArray *entries) {
         cells_init(member);
         codes_init(member);
         gauges_init(member);
+        unseen_init(member);
         intake_definitions(member);
         walk_init(&member->walk, member->recording, &intake_visitor, member);
     }
@@ -104,6 +120,7 @@ void party_scan(struct party *party, const GPtrArray *entries) {
         if (member->wanted)
             fold_member(member);
     }
+    fold_owners(party);
     EACH (struct member_scan, member, party->members) {
         cells_clear(member);
         recording_free(member->recording);

@@ -5,15 +5,14 @@
  * Every result goes to one member, so that those who were not asked for can be left out. */
 #pragma once
 
-#include "report/analysis/counters.h"
 #include "report/analysis/scan/order.h"
 #include "report/analysis/scan/scan.h"
 #include "report/analysis/stacks.h"
+#include "report/analysis/validity.h"
 #include "report/read/walk.h"
 
 /* Each kind of sample looks back on its own window of time. */
 enum window_kind {
-    WINDOW_ROW,
     WINDOW_STALLS,
     WINDOW_ENERGY,
     WINDOW_THROTTLE,
@@ -29,6 +28,12 @@ struct seat {
     uint64_t fresh_ns; /* that it ran since the place's mark */
     uint64_t window_ns[WINDOW_COUNT];
     int64_t end_ns;
+};
+
+/* A cell's launches of nearly one duration, as far as the sweep has come. */
+struct duration_class {
+    uint64_t launches, time_ns;
+    struct sample_series *series;
 };
 
 /* One member's commands that differ in nothing but their times. */
@@ -48,22 +53,47 @@ struct cell {
     bool runs_unseen; /* some of its launches have no times */
     uint64_t ended;
     struct tally tally;
+    struct duration_class *classes; /* from `first_class` on */
+    uint32_t first_class, class_count;
+    struct duration_class unclassed; /* for samples whose launch has no duration */
 };
 
+/* A command at a place. */
 struct presence {
     struct seat *seat;
-    int64_t end_ns;
+    int64_t start_ns, end_ns;
+    uint32_t queue, kind; /* as in its interval */
 };
 
-/* A row or a record of stall samples, copied while it waits for its turn. */
+/* The launch that a row or a query measures. */
+struct sampled_launch {
+    struct cell *cell;
+    int64_t start_ns;
+    uint64_t duration_ns;
+    uint32_t queue;
+    bool is_timed;
+};
+
+/* A row, a query or a record of stall samples, copied while it waits for its turn. */
 struct sample {
     struct member_scan *member;
     struct place *place;
     const struct recorded_group *group;
     int64_t start_ns, end_ns;
-    unsigned address_bits;
+    const struct recorded_device *device;
+    unsigned address_bits;     /* of stall samples */
+    enum metric_source source; /* this and the next two: of a row or a query */
+    struct sampled_launch launch;
+    enum company company;
     size_t size_bytes;
     _Alignas(double) uint8_t data[];
+};
+
+/* Commands without times may run on one queue until then. Queue 0 stands for all of the member's. */
+struct unseen_work {
+    const struct member_scan *member;
+    uint32_t queue;
+    int64_t until_ns;
 };
 
 /* A device or a tile, as all members share it. */
@@ -77,12 +107,14 @@ struct place {
 
     /* Who ran: all before `mark_ns` is in the windows, the rest is fresh. */
     int64_t mark_ns;
-    int64_t deadline_ns; /* when the open row ends */
     GPtrArray *fresh, *windows[WINDOW_COUNT];
     struct presence *running;
     unsigned running_count, running_capacity;
 
-    struct sample *row;
+    GPtrArray *open_samples; /* the rows and queries that the sweep is inside */
+    int64_t deadline_ns;     /* when the first of those ends */
+    struct unseen_work unseen_work[2];
+
     int64_t stalls_start_ns, stalls_end_ns; /* of the latest stall samples */
     GArray *candidates;                     /* for those */
     GPtrArray *earlier_seats;               /* of the stall window before */
@@ -95,7 +127,8 @@ struct place {
 /* What one member did at one place. */
 struct stay {
     uint64_t launches, busy_ns, span_ns, covered_ns;
-    struct strand rows, stalls;
+    bool has_queue;
+    struct strand rows, queries, stalls;
 };
 
 /* What can fill a process's time, the strongest claim first. */
@@ -103,6 +136,7 @@ enum claim {
     CLAIM_KERNEL,
     CLAIM_TRANSFER,
     CLAIM_PAUSE,
+    CLAIM_PROFILER,
     CLAIM_COMPILING,
     CLAIM_ALLOCATING,
     CLAIM_LAUNCHING,
@@ -128,6 +162,10 @@ enum latecomer {
     LATE_COUNT,
 };
 
+struct pause {
+    int64_t from_ns, until_ns;
+};
+
 struct member_scan {
     struct party *party;
     struct recording *recording;
@@ -144,11 +182,18 @@ struct member_scan {
     struct code *codes;          /* by kernel */
     struct gauge *gauges;        /* by sensor */
     struct call_row **calls;     /* by function: its row of successes */
+    GHashTable *host_threads;    /* the latest spans of each */
     struct time_split split;
     struct usage usage;
     int64_t latest_ns;
     uint64_t late[LATE_COUNT];
-    unsigned query_flaws; /* a bit for each of counter_flaws[] */
+    GHashTable *query_pairs; /* queries and queried launches that wait for each other */
+    size_t query_bytes;
+    GArray *pauses;        /* struct pause, or NULL */
+    unsigned pauses_put;   /* this many are in the order */
+    unsigned *pauses_seen; /* by queue: this many ended before its latest submission */
+    uint32_t only_queue;   /* 0 if it has several */
+    struct strand unseen_strand;
 };
 
 /* Busy time for the trend, gathered while it stays within one bin. */
@@ -165,7 +210,8 @@ struct party {
     uint64_t origin_ns;
     GPtrArray *members, *places;
     GPtrArray *unseen; /* cells that `runs_unseen` */
-    bool has_samples;
+    bool has_samples, has_counters;
+    GHashTable *owner_strata; /* for each struct owner_row, the strata that the members add to it */
     struct order order;
     size_t held_bytes; /* of samples in the order */
     struct busy_batch batch;
@@ -174,8 +220,10 @@ struct party {
 /* An interval's subject is a cell, a member, a sample or a gauge. */
 enum interval_kind {
     INTERVAL_COMMAND,
-    INTERVAL_PRESENCE, /* a command that counts only as the source of samples */
-    INTERVAL_ROW,
+    INTERVAL_UNFINISHED, /* from a submission to the end of its process */
+    INTERVAL_PRESENCE,   /* a command outside --from and --to, which counts only as the source of samples */
+    INTERVAL_UNSEEN,     /* a time in which commands without times may have run */
+    INTERVAL_COUNTERS,   /* a row or a query */
     INTERVAL_STALLS,
     INTERVAL_READING,
     INTERVAL_CLAIM, /* plus its enum claim */
@@ -211,6 +259,10 @@ static inline struct interval *party_put(struct member_scan *member, struct stra
 extern const struct visitor intake_visitor;
 void intake_definitions(struct member_scan *member);
 
+/* host_time.c: what the threads did inside Level Zero. */
+void host_time_add(struct member_scan *member, uint64_t activity, uint64_t time_ns);
+void host_time_take_span(void *member, const struct span_event *event);
+
 /* cells.c */
 void cells_init(struct member_scan *member);
 struct cell *cells_find(struct member_scan *member, const struct cell_key *key);
@@ -218,17 +270,46 @@ void cells_clear(struct member_scan *member);
 void cell_note_unseen(struct cell *cell);
 const struct counter_plan *member_plan(struct member_scan *member, const struct recorded_group *group);
 
-/* Adds a report from `device`, which is the cell's or one of its tiles. */
-void cell_add_counters(struct cell *cell, const struct recorded_device *device,
-                       const struct counter_plan *plan, const double *values, enum metric_source source);
+/* unseen.c: when commands without times may have run. */
+void unseen_init(struct member_scan *member);
+void unseen_put_pauses(struct member_scan *member, int64_t until_ns);
+void unseen_note_launch(struct member_scan *member, const struct launch_event *event); /* if it has pauses */
+void unseen_note_untimed(const struct cell *cell, const struct launch_event *event);
+
+/* queries.c: queries and their launches. */
+void queries_note_launch(struct cell *cell, const struct launch_event *event, bool is_selected);
+void queries_note_query(struct sample *query, const struct counters_event *event); /* takes the sample */
+void queries_give_up(struct member_scan *member);
+
+/* company.c: what else ran during a row or a query. */
+void company_open_sample(struct sample *sample); /* takes the sample */
+void company_note_command(struct place *place, const struct presence *command);
+void company_note_unseen(const struct interval *interval);
+void company_close_samples(struct place *place, int64_t time_ns);
+
+/* Gives a row or a query to its launch's cell, or counts it there as dropped, and frees it. */
+void sample_settle(struct sample *sample, enum sample_fault fault);
+
+/* sampling.c: the time that each valid sample stands for. */
+void sampling_cover(struct cell *cell, uint32_t duration_class);
+void sampling_add(const struct sample *sample);
+void sampling_finish(struct cell *cell); /* makes its strata, once all cells have their counts */
+void sampling_clear(struct cell *cell);
+
+static inline void sampling_note_launch(struct cell *cell, uint64_t duration_ns) {
+    uint32_t index = stratum_duration_class(duration_ns);
+    if (index - cell->first_class >= cell->class_count)
+        sampling_cover(cell, index);
+    cell->classes[index - cell->first_class].launches++;
+    cell->classes[index - cell->first_class].time_ns += duration_ns;
+}
 
 /* places.c: who ran where, in each window. */
 void places_init(struct party *party);
 void places_clear(struct party *party);
-void place_note_command(struct seat *seat, int64_t start_ns, int64_t end_ns);
-void place_open_row(struct sample *row);
+void place_note_command(struct seat *seat, const struct interval *command);
 
-/* Closes a row that ends by `time_ns`, and brings the windows up to it. */
+/* Brings the windows up to `time_ns`. */
 void place_advance(struct place *place, int64_t time_ns);
 void place_empty_window(struct place *place, enum window_kind kind);
 bool places_overlap(const struct place *a, const struct place *b);
@@ -253,3 +334,4 @@ void gauges_fold(struct member_scan *member);
 
 /* fold.c: a member's results into the reduction. */
 void fold_member(struct member_scan *member);
+void fold_owners(struct party *party); /* after all members */

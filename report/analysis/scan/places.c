@@ -2,8 +2,6 @@
 
 /* No device runs as many commands at once. */
 #define RUNNING_MAX 1024
-/* Two clocks placed a row and the launch around it. */
-#define ROW_COVERAGE 0.999
 
 static void place_free(void *data) {
     struct place *place = data;
@@ -11,6 +9,7 @@ static void place_free(void *data) {
         g_ptr_array_unref(place->windows[kind]);
     g_ptr_array_unref(place->tiles);
     g_ptr_array_unref(place->fresh);
+    g_ptr_array_unref(place->open_samples);
     g_clear_pointer(&place->candidates, g_array_unref);
     g_ptr_array_unref(place->earlier_seats);
     g_hash_table_unref(place->read_until);
@@ -30,7 +29,9 @@ static struct place *place_of(struct party *party, GHashTable *by_uuid,
                             .tiles = g_ptr_array_new(),
                             .index = party->places->len,
                             .mark_ns = -TIME_MAX_NS,
+                            .open_samples = g_ptr_array_new(),
                             .deadline_ns = INT64_MAX,
+                            .unseen_work = {{.until_ns = INT64_MIN}, {.until_ns = INT64_MIN}},
                             .fresh = g_ptr_array_new(),
                             .earlier_seats = g_ptr_array_new(),
                             .first_row_ns = INT64_MAX,
@@ -85,7 +86,7 @@ static void forget_ended(struct place *place, int64_t time_ns) {
 }
 
 /* A command counts as fresh in full when it starts. Here the part that lies ahead is held back. */
-static void move_mark(struct place *place, int64_t time_ns) {
+void place_advance(struct place *place, int64_t time_ns) {
     time_ns = place->mark_ns = MAX(place->mark_ns, time_ns);
     forget_ended(place, time_ns);
     for (unsigned i = 0; i < place->running_count; i++) {
@@ -111,27 +112,6 @@ void place_empty_window(struct place *place, enum window_kind kind) {
     g_ptr_array_set_size(place->windows[kind], 0);
 }
 
-/* The streamer counts the whole tile, so a row is a kernel's only if that ran throughout, and nothing else.
- */
-static void close_row(struct place *place, int64_t time_ns) {
-    g_autofree struct sample *row = g_steal_pointer(&place->row);
-    place->deadline_ns = INT64_MAX;
-    move_mark(place, time_ns);
-    if (place->windows[WINDOW_ROW]->len != 1)
-        return;
-    const struct seat *seat = place->windows[WINDOW_ROW]->pdata[0];
-    double coverage = (double)seat->window_ns[WINDOW_ROW] / (double)MAX(row->end_ns - row->start_ns, 1);
-    if (seat->cell->key.kernel && coverage >= ROW_COVERAGE)
-        cell_add_counters(seat->cell, place->device, member_plan(row->member, row->group),
-                          (const double *)row->data, METRIC_FROM_STREAM);
-}
-
-void place_advance(struct place *place, int64_t time_ns) {
-    if (time_ns >= place->deadline_ns)
-        close_row(place, place->deadline_ns);
-    move_mark(place, time_ns);
-}
-
 static bool make_running_room(struct place *place, int64_t time_ns) {
     forget_ended(place, time_ns);
     if (place->running_count * 2 >= place->running_capacity && place->running_capacity < RUNNING_MAX) {
@@ -141,27 +121,18 @@ static bool make_running_room(struct place *place, int64_t time_ns) {
     return place->running_count < place->running_capacity;
 }
 
-void place_note_command(struct seat *seat, int64_t start_ns, int64_t end_ns) {
+void place_note_command(struct seat *seat, const struct interval *command) {
     struct place *place = seat->place;
-    if (start_ns >= place->deadline_ns)
-        close_row(place, place->deadline_ns);
-    start_ns = MAX(start_ns, place->mark_ns);
-    if (end_ns < start_ns)
+    struct presence presence = {seat, command->start_ns, command->end_ns, command->queue, command->kind};
+    if (place->open_samples->len)
+        company_note_command(place, &presence);
+    int64_t start_ns = MAX(command->start_ns, place->mark_ns);
+    if (presence.end_ns < start_ns)
         return;
-    seat->end_ns = MAX(seat->end_ns, end_ns);
-    add_fresh(seat, (uint64_t)MAX(end_ns - start_ns, 1));
+    seat->end_ns = MAX(seat->end_ns, presence.end_ns);
+    add_fresh(seat, (uint64_t)MAX(presence.end_ns - start_ns, 1));
     if (place->running_count && place->running[place->running_count - 1].end_ns <= start_ns)
         place->running_count--;
     if (place->running_count < place->running_capacity || make_running_room(place, start_ns))
-        place->running[place->running_count++] = (struct presence){seat, end_ns};
-}
-
-void place_open_row(struct sample *row) {
-    struct place *place = row->place;
-    place_advance(place, row->start_ns);
-    if (place->row)
-        close_row(place, row->start_ns);
-    place_empty_window(place, WINDOW_ROW);
-    place->row = row;
-    place->deadline_ns = row->end_ns;
+        place->running[place->running_count++] = presence;
 }

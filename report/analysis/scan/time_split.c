@@ -38,7 +38,7 @@ static uint64_t close_gap(struct member_scan *member, const struct interval *com
     uint64_t paused_ns = split->gap_ns[CLAIM_PAUSE], idle_ns = 0;
     split->gap_ns[CLAIM_PAUSE] = 0;
     for (enum claim claim = CLAIM_PAUSE + 1; claim < CLAIM_COUNT; claim++) {
-        idle_ns += split->gap_ns[claim];
+        idle_ns += claim == CLAIM_PROFILER ? 0 : split->gap_ns[claim];
         split->spent_ns[claim] += split->gap_ns[claim];
         split->gap_ns[claim] = 0;
     }
@@ -136,11 +136,26 @@ void split_note_command(const struct interval *command) {
     occupy_place(cell, command->start_ns, command->end_ns, paused_ns);
 }
 
+/* Short appends and delays are only totalled. They are taken to be spread evenly over the run. */
+static double share_without_spans(const struct member_scan *member, enum trace_activity activity) {
+    double total_ns = 0;
+    RECORDING_EACH (member->recording, host_totals, it)
+        total_ns += it->activity == activity ? (double)it->total_ns : 0;
+    return fmin(total_ns / (double)member->usage.span_ns, 1);
+}
+
+static void move_idle(struct usage *usage, enum idle_cause from, enum idle_cause to, double share) {
+    uint64_t moved_ns = MIN(count_from((double)usage->idle_ns[from] * share), usage->idle_ns[from]);
+    usage->idle_ns[from] -= moved_ns;
+    usage->idle_ns[to] += moved_ns;
+}
+
 void split_finish(struct member_scan *member) {
     static const enum claim claims[IDLE_CAUSE_COUNT] = {
         [IDLE_COPYING] = CLAIM_TRANSFER,      [IDLE_COMPILING] = CLAIM_COMPILING,
         [IDLE_ALLOCATING] = CLAIM_ALLOCATING, [IDLE_LAUNCHING] = CLAIM_LAUNCHING,
-        [IDLE_WAITING] = CLAIM_WAITING,       [IDLE_OUTSIDE] = CLAIM_NONE};
+        [IDLE_WAITING] = CLAIM_WAITING,       [IDLE_OUTSIDE] = CLAIM_NONE,
+        [IDLE_PROFILER] = CLAIM_PROFILER};
     struct time_split *split = &member->split;
     struct usage *usage = &member->usage;
     if (split->started)
@@ -149,16 +164,10 @@ void split_finish(struct member_scan *member) {
     usage->span_ns = split->spent_ns[CLAIM_KERNEL];
     for (int cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
         usage->span_ns += usage->idle_ns[cause] = split->spent_ns[claims[cause]];
-
-    /* Short appends are only totalled. They are taken to be spread evenly over the run. */
-    double launching_ns = 0;
-    RECORDING_EACH (member->recording, host_totals, it)
-        launching_ns += it->activity == TRACE_ACTIVITY_LAUNCHING ? (double)it->total_ns : 0;
     if (member->party->selection->has_from || member->party->selection->has_to || !usage->span_ns)
         return;
-    uint64_t moved_ns =
-        count_from((double)usage->idle_ns[IDLE_OUTSIDE] * fmin(launching_ns / (double)usage->span_ns, 1));
-    moved_ns = MIN(moved_ns, usage->idle_ns[IDLE_OUTSIDE]);
-    usage->idle_ns[IDLE_OUTSIDE] -= moved_ns;
-    usage->idle_ns[IDLE_LAUNCHING] += moved_ns;
+    move_idle(usage, IDLE_OUTSIDE, IDLE_LAUNCHING, share_without_spans(member, TRACE_ACTIVITY_LAUNCHING));
+    double delayed = share_without_spans(member, TRACE_ACTIVITY_PROFILER);
+    move_idle(usage, IDLE_OUTSIDE, IDLE_PROFILER, delayed);
+    move_idle(usage, IDLE_LAUNCHING, IDLE_PROFILER, delayed);
 }

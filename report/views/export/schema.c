@@ -15,7 +15,7 @@ const char schema_sql[] =
     "CREATE TABLE variants (id TEXT, kernel TEXT REFERENCES kernels, simd INTEGER, registers INTEGER,\n"
     "  slm_bytes INTEGER, spill_bytes INTEGER);\n"
     "CREATE TABLE metrics (kernel TEXT REFERENCES kernels, name TEXT, value REAL, unit TEXT, source TEXT,\n"
-    "  samples INTEGER);\n"
+    "  samples INTEGER, coverage REAL);\n"
     "CREATE TABLE stalls (kernel TEXT REFERENCES kernels, reason TEXT, samples INTEGER);\n"
     "CREATE TABLE transfers (kind TEXT, pageable INTEGER, count INTEGER, bytes INTEGER, total_ns INTEGER);\n"
     "CREATE TABLE findings (kernel TEXT REFERENCES kernels, rule TEXT, resource TEXT, confidence TEXT,\n"
@@ -65,7 +65,7 @@ const char *const schema_totals_sql[] = {
     "INSERT INTO variants SELECT " IT(id) "," KERNEL_ID "," IT(simd) "," IT(registers) "," IT(slm_bytes) ","
         IT(spill_bytes) FROM_KERNELS(variants),
     "INSERT INTO metrics SELECT " KERNEL_ID ", it.key," IT(value) "," IT(unit) "," IT(source) "," IT(samples)
-        FROM_KERNELS(metrics) " WHERE it.key IS NOT NULL",
+        "," IT(coverage) FROM_KERNELS(metrics) " WHERE it.key IS NOT NULL",
     "INSERT INTO stalls SELECT " KERNEL_ID ", it.key, it.value" FROM_KERNELS(stalls) " WHERE it.key IS NOT NULL",
     "INSERT INTO transfers SELECT " IT(kind) "," IT(pageable) "," IT(count) "," IT(bytes) "," IT(total_ns)
         FROM(transfers),

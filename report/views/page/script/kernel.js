@@ -70,7 +70,9 @@ function countersView(kernel) {
       { title: "Value", hint: "A count is per launch", value: (metric) => metric.value, show: formatReal },
       { title: "Unit", kind: "text", value: (metric) => metric.unit },
       { title: "From", kind: "text", value: (metric) => metric.source },
-      { title: "Samples", hint: "Launches queried, or rows streamed", value: (metric) => metric.samples },
+      { title: "Samples", hint: "Launches queried, and rows streamed", value: (metric) => metric.samples },
+      { title: "Covers", hint: "The share of the kernel's time that the samples stand for",
+        value: (metric) => metric.coverage, show: (share) => formatShare(share, 0) },
     ], metrics, { limit: 200 }).node);
 }
 
@@ -80,6 +82,7 @@ function kernelBody(kernel, chart) {
   return make("div", "stack loose",
     kernel.name !== kernel.label && make("p", { class: "code muted wrap full-name", tabindex: 0 }, kernel.name),
     kernelTiles(kernel),
+    kernel.missing_figures && make("p", "note", kernel.missing_figures),
     kernel.findings?.length && make("ul", "stack findings", kernel.findings.map((finding) => findingView(finding))),
     make("div", "columns", durationsView(kernel, chart),
       kernel.stalls && samples > 0 &&

@@ -16,6 +16,7 @@ const TIME_USES = [
   ["launching", "Idle: launching", "var(--series-4)"],
   ["waiting", "Idle: in a wait", "var(--other)"],
   ["outside", "Idle: host code", "var(--idle)"],
+  ["profiler", "Idle: waiting for zeprof", "var(--series-5)"],
 ];
 
 /** @param {Process[]} processes */
@@ -104,7 +105,7 @@ function advice() {
       (kernel.findings ?? []).slice(0, 1).map((finding) => findingView(finding, [kernelLink(kernel)]))),
   ].slice(0, SUMMARY_FINDINGS);
   if (views.length) return make("ul", "stack findings", views);
-  return make("p", "muted", kernels.some((kernel) => Object.keys(kernel.metrics ?? {}).length)
+  return make("p", "muted", kernels.some((kernel) => kernel.missing_figures || Object.keys(kernel.metrics ?? {}).length)
     ? "No rule found a bottleneck. Open a kernel for its counters and stalls."
     : "Nothing stands out in the times. This trace has no counters, which would say why each kernel takes its " +
       "time: record with --collect query,stalls.");

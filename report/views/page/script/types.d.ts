@@ -26,7 +26,8 @@ interface Kernel {
   histogram?: Histogram;
   variants?: Variant[];
   omitted_parts?: number;
-  metrics?: Record<string, { value: Maybe; unit: string; source: string; samples: number }>;
+  metrics?: Record<string, { value: Maybe; unit: string; source: string; samples: number; coverage: Maybe }>;
+  missing_figures?: string | null;
   stalls?: Stalls;
   rank_total_ns?: Spread;
   limits?: {
