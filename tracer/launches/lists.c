@@ -10,6 +10,9 @@
 /* Intel's ZE_COMMAND_LIST_FLAG_ENABLE_CMD_VISITING. */
 #define LIST_FLAG_VISITING ZE_BIT(6)
 
+/* A program may run a list once or twice to warm up, and then build it again to replay it. */
+#define SINGLE_USES_TRUSTED 4
+
 struct kept_timer {
     struct timer *timer;
     ze_event_handle_t event;
@@ -193,7 +196,8 @@ ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
         list_release_timers(list);
         recording_clear(list->recording);
         list->latest = (struct latest_command){0};
-        list->site.runs_once = (list->is_executed || list->site.runs_once) && !list->is_replayed;
+        list->single_uses += list->is_executed && list->single_uses < SINGLE_USES_TRUSTED;
+        list->site.runs_once = list->single_uses == SINGLE_USES_TRUSTED && !list->is_replayed;
         list->is_executed = false;
     } else {
         queue_collect(list->queue, COLLECT_ALL, 0);

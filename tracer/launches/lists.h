@@ -30,6 +30,7 @@ struct list {
     /* How a regular list has been used. Any thread may execute it. */
     struct latest_command latest;
     _Atomic bool is_executed, is_replayed; /* since its last reset; twice between any two resets */
+    unsigned single_uses;                  /* executions that were followed by a reset */
     /* Timers that its commands read on the device. */
     struct kept_timer *_Atomic kept;
     /* Finds it by the driver's own handle, which extension functions take, where that differs. */

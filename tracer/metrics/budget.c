@@ -30,8 +30,11 @@ int64_t budget_left_ns(void) {
 
 void budget_spend(uint64_t start_ns, uint64_t duration_ns) {
     spent_ns += duration_ns;
+    if (duration_ns >= RECORDED_MIN_NS)
+        activity_record_delay(start_ns, duration_ns);
 }
 
 void budget_spend_on_start(uint64_t start_ns, uint64_t duration_ns) {
     spent_ns += duration_ns < START_CHARGE_MAX_NS ? duration_ns : START_CHARGE_MAX_NS;
+    activity_record_delay(start_ns, duration_ns);
 }

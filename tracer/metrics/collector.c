@@ -28,6 +28,9 @@
 #define QUIET_NS (10 * MS)
 #define PINNED_NS (100 * MS)
 
+/* Pauses end intervals of stall samples no more often than this. */
+#define PAUSE_INTERVAL_NS (100 * MS)
+
 /* Without queries, several groups take turns in the streamer. */
 #define STREAM_TURN_NS (100 * MS)
 #define STREAM_TURN_MAX_NS (1000 * MS)
@@ -48,6 +51,8 @@ struct collector {
     unsigned stream_turn;
     uint64_t stream_turn_end_ns;
     uint64_t started_ns;
+    bool was_paused; /* as of `turned_ns` */
+    uint64_t turned_ns;
     uint32_t begun_before_window;
     struct bursts bursts;
 };
@@ -102,8 +107,16 @@ static void collect(struct collector *collector) {
     struct unit *unit = collector->unit;
     /* Another kernel may come to lie where one was unloaded. */
     const uint32_t unloads = kernels_unload_count();
+    /* Samples of a pause that keeps the counters must not be mixed with those of the recording. */
+    const bool is_paused = unit->plan->paused,
+               turns = is_paused != collector->was_paused &&
+                       collector->now_ns - collector->turned_ns >= PAUSE_INTERVAL_NS;
+    if (turns) {
+        collector->was_paused = is_paused;
+        collector->turned_ns = collector->now_ns;
+    }
     FOR_EACH_TILE (tile, unit) {
-        if (unloads != collector->unloads && tile->stalls.stream.handle)
+        if ((unloads != collector->unloads || turns) && tile->stalls.stream.handle)
             stalls_end_interval(&tile->stalls);
         tile_drain(tile, collector->now_ns);
     }

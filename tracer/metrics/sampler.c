@@ -37,6 +37,8 @@
 /* Queries go to launches that have room for fewer rows of a burst than this. */
 #define QUERIED_ROWS 4u
 #define UNKNOWN_LAUNCH_NS MS
+/* The report can take this much idle time out of a query, plus a quarter of the launch. */
+#define QUERY_SLACK_NS 50000u
 
 /* The launch path only adds to counts that nothing else depends on, so it does without locked instructions.
  */
@@ -178,7 +180,7 @@ static void spread_add(struct spread *spread, double value) {
 void sampler_note_outcome(struct sampler *sampler, const struct query_outcome *outcome) {
     /* A query that has caught a delay of the host is of no use to the report. */
     const uint64_t launch_ns = outcome->launch_ns;
-    if (launch_ns == 0 || outcome->query_ns > launch_ns + launch_ns / 8 + 5000)
+    if (launch_ns == 0 || outcome->query_ns > launch_ns + launch_ns / 4 + QUERY_SLACK_NS)
         return;
     pthread_mutex_lock(&sampler->lock);
     struct stratum *stratum = stratum_of(sampler, outcome->shape, launch_ns);

@@ -29,6 +29,7 @@ static const struct card_settings default_card = {
                 .permission = true,
                 .query_counts_everything = true,
                 .config_ns = 500000,
+                .query_slack_ns = 1000,
                 .query_open_ns = 10000000,
                 .query_timer_ns = 3495253333,
                 .max_notify_reports = UINT32_MAX},

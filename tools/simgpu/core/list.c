@@ -2,6 +2,7 @@
 
 #include "tools/simgpu/base/ledger.h"
 #include "tools/simgpu/code/kernel.h"
+#include "tools/simgpu/metrics/metrics.h"
 
 static void finalize_list(void *object) {
     struct list *list = object;
@@ -254,6 +255,8 @@ static ze_result_t append_lists(ze_command_list_handle_t handle, uint32_t count,
     if (!list->queue)
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     TRY(lists_check(list->queue, count, lists));
+    if (!list->capture)
+        metrics_configure(list->device);
     TRY(list_open_span(list, events));
     if (!list->capture)
         lists_submit(list->queue, count, lists);
