@@ -140,7 +140,7 @@ class IntelDriver(NoGpu):
 
     @property
     def has_counters(self):
-        return bool(METRICS_LIBRARIES) and self.metrics_libraries and self.device in ("bmg", "mtl")
+        return bool(METRICS_LIBRARIES) and self.metrics_libraries and not self.device.startswith("pvc")
 
     def environment(self, ledger):
         need(DEPS / "intel/versions", "Intel's driver")

@@ -15,7 +15,7 @@ BUSY = "active_percent=90,stall_percent=5,occupancy_percent=95,alu0_percent=75,r
 TWO_KERNELS = f"*:duration_ns=3e6 beta:{QUIET}"
 
 
-@pytest.fixture(params=["bmg"])
+@pytest.fixture(params=["bmg", "mtl"])
 def gpu(request):
     need_metrics_libraries()
     return request.param
@@ -131,7 +131,8 @@ def test_ctl_collect_turns_counters_on_in_a_running_job(lab, gpu):
 
 
 def test_the_selftest_passes(lab, gpu):
-    """Its copy moves 2 times 512 MiB."""
+    """Its copy moves 2 times 512 MiB. A Meteor Lake samples no stalls, so it skips two checks."""
     bed = IntelDriver(gpu, f"zeprof_selftest_copy:duration_ns={(512 << 20) / 150},read_gbps=150,write_gbps=150")
-    run = lab.run([ZEPROF, "doctor", "--selftest"], bed, env={"XE_STALLS": "zeprof_selftest_copy+0x10:Active=3"})
-    assert re.search(r"\d+ passed, 0 failed, 0 skipped", run.stdout), run.stdout
+    run = lab.run([ZEPROF, "doctor", "--selftest"], bed,
+                  env={"XE_STALLS": "zeprof_selftest_copy+0x10:Active=3"} if gpu == "bmg" else {})
+    assert re.search(rf"\d+ passed, 0 failed, {0 if gpu == 'bmg' else 2} skipped", run.stdout), run.stdout

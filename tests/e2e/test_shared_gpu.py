@@ -16,7 +16,7 @@ from samples import script
 
 ROUNDS = int(os.environ.get("TEST_ROUNDS", "4"))
 STALLS = {"XE_STALLS": "*+0:SbidStall=3"}
-GPUS = ["pvc", "bmg"]
+GPUS = ["pvc-i915", "bmg"]
 each_gpu = pytest.mark.parametrize("gpu", GPUS)
 
 

@@ -72,11 +72,11 @@ static struct recent_store {
     uint32_t value;
 } * recent_store(uint64_t address) {
     static struct recent_store stores[1021];
-    return &stores[(address & ADDRESS_MASK) % COUNT(stores)];
+    return &stores[(address & gpu_address_mask()) % COUNT(stores)];
 }
 
 static void store(struct streamer *streamer, uint64_t address, uint64_t value, size_t size_bytes) {
-    *recent_store(address) = (struct recent_store){address & ADDRESS_MASK, streamer->time_ns, value};
+    *recent_store(address) = (struct recent_store){address & gpu_address_mask(), streamer->time_ns, value};
     memory_write(streamer->space, address, value, size_bytes);
 }
 
@@ -84,7 +84,7 @@ static void store(struct streamer *streamer, uint64_t address, uint64_t value, s
  * now. */
 static void await_store(struct streamer *streamer, uint64_t address, uint32_t value) {
     const struct recent_store *recent = recent_store(address);
-    bool by_gpu = recent->address == (address & ADDRESS_MASK) && recent->value == value &&
+    bool by_gpu = recent->address == (address & gpu_address_mask()) && recent->value == value &&
                   recent->time_ns >= streamer->submitted_ns;
     uint64_t stored_ns = by_gpu ? recent->time_ns : clock_ns();
     streamer->time_ns = LATER(streamer->time_ns, stored_ns);

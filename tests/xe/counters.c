@@ -20,6 +20,14 @@ enum {
 /* A timer with a larger exponent belongs to the stream for queries, where it fires every 3.5 s. */
 #define STREAMER_EXPONENT_MAX 23
 
+static uint64_t ticks_at(uint64_t time_ns) {
+    return (unsigned __int128)time_ns * gpu_model()->counter_hz / NS_PER_S;
+}
+
+static uint64_t start_of_tick_ns(uint64_t ticks) {
+    return ((unsigned __int128)ticks * NS_PER_S + gpu_model()->counter_hz - 1) / gpu_model()->counter_hz;
+}
+
 /* Kernels that overlap add up, but never to more than the whole of the vector engines. */
 static void add_time(struct counter_unit *unit, double passed_ns) {
     double rates[RATE_COUNT] = {0};
@@ -41,7 +49,8 @@ static void count_until(struct counter_unit *unit, uint64_t time_ns) {
                 first = i;
         const bool ends = unit->running[first].end_ns <= time_ns;
         const uint64_t until_ns = ends ? unit->running[first].end_ns : time_ns;
-        add_time(unit, (double)(until_ns - unit->counted_ns));
+        if (until_ns > unit->configured_ns)
+            add_time(unit, (double)(until_ns - LATER(unit->counted_ns, unit->configured_ns)));
         unit->counted_ns = until_ns;
         if (ends)
             unit->running[first] = unit->running[--unit->running_count];
@@ -53,19 +62,15 @@ static void write_report(struct card *card, uint32_t tile, uint64_t ticks, enum 
                          uint32_t context) {
     uint64_t report[REPORT_BYTES_MAX / sizeof(uint64_t)] = {0};
     report_fill(report, &card->units[tile], ticks, reason, context);
-    stream_append(&card->streams[tile][STREAM_COUNTERS], report);
+    stream_append(&card->streams[tile][STREAM_COUNTERS], report, start_of_tick_ns(ticks));
     card->units[tile].report_ticks = ticks;
-}
-
-static uint64_t start_of_tick_ns(uint64_t ticks) {
-    return ((unsigned __int128)ticks * NS_PER_S + CLOCK_HZ - 1) / CLOCK_HZ;
 }
 
 /* Returns the time that the counters have reached, which is later than `time_ns` if they were further
  * already. */
 static uint64_t advance(struct card *card, uint32_t tile, uint64_t time_ns) {
     struct counter_unit *unit = &card->units[tile];
-    const uint64_t ticks = clock_ticks(time_ns);
+    const uint64_t ticks = ticks_at(time_ns);
     if (unit->period_ticks && unit->timer_ticks <= ticks) {
         if (!stream_is_live(&card->streams[tile][STREAM_COUNTERS]))
             unit->timer_ticks = (ticks / unit->period_ticks + 1) * unit->period_ticks;
@@ -116,7 +121,7 @@ bool counters_write_register(struct streamer *streamer, uint32_t offset, uint32_
     streamer->time_ns = advance(card, streamer->tile, LATER(streamer->time_ns, earliest_ns));
     const bool reported = stream_is_live(&card->streams[streamer->tile][STREAM_COUNTERS]);
     if (reported)
-        write_report(card, streamer->tile, clock_ticks(streamer->time_ns), REPORT_TRIGGER, value);
+        write_report(card, streamer->tile, ticks_at(streamer->time_ns), REPORT_TRIGGER, value);
     card_unlock();
     xe_ledger("trigger", "\"queue\": %u, \"time_ns\": %" PRIu64 ", \"reported\": %s", streamer->queue,
               streamer->time_ns, reported ? "true" : "false");
@@ -130,8 +135,29 @@ int counters_configure(uint32_t tile, uint64_t id) {
     struct counter_unit *unit = &card_lock()->units[tile];
     const int before = (int)unit->configuration.id;
     unit->configuration = configuration;
+    unit->configured_ns = 0;
     card_unlock();
     return before;
+}
+
+int counters_configure_when_idle(uint32_t tile, uint64_t id) {
+    const struct configuration configuration = configuration_by_id(id);
+    if (!configuration.id)
+        return -EINVAL;
+    queues_advance();
+    struct card *card = card_lock();
+    struct counter_unit *unit = &card->units[tile];
+    const struct configuration before = unit->configuration;
+    if (configuration.serial != before.serial) {
+        uint64_t idle_ns = advance(card, tile, clock_ns());
+        for (uint32_t i = 0; i < unit->running_count; i++)
+            idle_ns = LATER(idle_ns, unit->running[i].end_ns);
+        unit->configured_ns = idle_ns + xe_setting("XE_SETTLE_NS", SETTLE_NS);
+        unit->configuration = configuration;
+        xe_ledger("reconfigured", "\"tile\": %u, \"time_ns\": %" PRIu64, tile, unit->configured_ns);
+    }
+    card_unlock();
+    return (int)before.id;
 }
 
 void counters_settle(uint32_t tile) {
@@ -142,7 +168,7 @@ void counters_settle(uint32_t tile) {
 int counters_open(uint32_t tile, uint64_t configuration, uint64_t period_exponent, uint64_t size_bytes) {
     if (!gpu_model()->report_bytes || !configuration_by_id(configuration).id || period_exponent > 31)
         return -EINVAL;
-    int descriptor = stream_open(STREAM_COUNTERS, tile, gpu_model()->report_bytes, size_bytes);
+    int descriptor = stream_open(STREAM_COUNTERS, tile, gpu_model()->report_bytes, size_bytes, POLL_NS);
     if (descriptor < 0)
         return descriptor;
     if (period_exponent > STREAMER_EXPONENT_MAX)

@@ -1,4 +1,4 @@
-/* The GPU that the stand-in claims to be: a Max 1550, or an Arc B580. */
+/* The GPU that the stand-in claims to be: a Max 1550, an Arc B580 or that of a Meteor Lake. */
 #include "tests/xe/xe.h"
 
 #include <stdlib.h>
@@ -6,7 +6,6 @@
 
 static const struct gpu_model models[] = {
     {.name = "pvc",
-     .driver = &xe_driver,
      .pci_id = 0x0bd5,
      .revision = 0x2f,
      .slices = 4,
@@ -16,10 +15,10 @@ static const struct gpu_model models[] = {
      .clock_bits = 36,
      .timestamp_bytes = 4,
      .walker_descriptor = 18,
+     .counter_hz = 2 * CLOCK_HZ,
      .stall_reasons = {"Active", "OtherStall", "ControlStall", "PipeStall", "SendStall", "DistStall",
                        "SbidStall", "SyncStall", "InstrFetchStall"}},
     {.name = "bmg",
-     .driver = &xe_driver,
      .pci_id = 0xe20b,
      .ip_major = 20,
      .ip_minor = 1,
@@ -32,22 +31,63 @@ static const struct gpu_model models[] = {
      .timestamp_bytes = 8,
      .walker_descriptor = 19,
      .report_bytes = 576,
+     .counter_hz = CLOCK_HZ,
      .stall_reasons = {"PSDepStall", "OtherStall", "ControlStall", "PipeStall", "SendStall", "DistStall",
                        "SbidStall", "SyncStall", "InstrFetchStall", "Active"}},
+    {.name = "mtl",
+     .pci_id = 0x7d45,
+     .revision = 4,
+     .ip_major = 12,
+     .ip_minor = 70,
+     .slices = 1,
+     .xe_cores = 4,
+     .engines_per_core = 16,
+     .clock_bits = 36,
+     .renders = true,
+     .integrated = true,
+     .timestamp_bytes = 4,
+     .walker_descriptor = 18,
+     .report_bytes = 256,
+     .counter_hz = 2 * CLOCK_HZ},
 };
 
-const struct gpu_model *gpu_model(void) {
-    static const struct gpu_model *model;
-    if (model)
-        return model;
+static const struct gpu_setup {
+    const char *name;
+    const struct gpu_model *model;
+    const struct kernel_driver *driver;
+    unsigned address_bits;
+} setups[] = {
+    {"pvc", &models[0], &xe_driver, 48},
+    {"pvc-i915", &models[0], &intel_i915_driver, 57},
+    {"bmg", &models[1], &xe_driver, 48},
+    {"mtl", &models[2], &intel_i915_driver, 48},
+    {"mtl-upstream", &models[2], &linux_i915_driver, 48},
+};
+
+static const struct gpu_setup *setup(void) {
+    static const struct gpu_setup *chosen;
+    if (chosen)
+        return chosen;
     const char *name = getenv("XE_GPU");
-    for (size_t i = 0; i < COUNT(models); i++)
-        if (name && strcmp(name, models[i].name) == 0)
-            model = &models[i];
-    if (!model)
-        xe_fail("XE_GPU must be pvc or bmg");
-    xe_ledger("device", "\"name\": \"%s\", \"clock_hz\": %d", model->name, CLOCK_HZ);
-    return model;
+    for (size_t i = 0; i < COUNT(setups); i++)
+        if (name && strcmp(name, setups[i].name) == 0)
+            chosen = &setups[i];
+    if (!chosen)
+        xe_fail("XE_GPU must be pvc, pvc-i915, bmg, mtl or mtl-upstream");
+    xe_ledger("device", "\"name\": \"%s\", \"clock_hz\": %d", chosen->model->name, CLOCK_HZ);
+    return chosen;
+}
+
+const struct gpu_model *gpu_model(void) {
+    return setup()->model;
+}
+
+const struct kernel_driver *gpu_driver(void) {
+    return setup()->driver;
+}
+
+uint64_t gpu_address_mask(void) {
+    return (UINT64_C(1) << setup()->address_bits) - 1;
 }
 
 uint32_t gpu_tiles(void) {

@@ -52,7 +52,7 @@ static void tell_text(char *target, __kernel_size_t *length, const char *text) {
 
 /* libdrm crashes if the date or the description is empty. */
 static int tell_version(struct drm_version *version) {
-    tell_text(version->name, &version->name_len, gpu_model()->driver->name);
+    tell_text(version->name, &version->name_len, gpu_driver()->name);
     tell_text(version->date, &version->date_len, "0");
     tell_text(version->desc, &version->desc_len, "stand-in");
     return 0;
@@ -67,7 +67,7 @@ static int answer(uint32_t request, void *argument) {
     case DRM_IOCTL_PRIME_FD_TO_HANDLE:
         return memory_import(argument);
     default:
-        return gpu_model()->driver->answer(request, argument);
+        return gpu_driver()->answer(request, argument);
     }
 }
 
@@ -90,7 +90,7 @@ static int control(int descriptor, unsigned long request, ...) {
 
     const int callers_errno = errno;
     pthread_mutex_lock(&xe_lock);
-    int result = stream ? gpu_model()->driver->control(stream, request, argument) : answer(request, argument);
+    int result = stream ? gpu_driver()->control(stream, request, argument) : answer(request, argument);
     pthread_mutex_unlock(&xe_lock);
     errno = callers_errno;
     return (int)with_errno(result);
@@ -108,7 +108,7 @@ static ssize_t read_bytes(int descriptor, void *target, size_t room) {
     queues_advance();
     if (stream->kind == STREAM_COUNTERS)
         counters_catch_up(stream->tile);
-    ssize_t result = gpu_model()->driver->read(stream, target, room);
+    ssize_t result = gpu_driver()->read(stream, target, room);
     pthread_mutex_unlock(&xe_lock);
     return with_errno(result);
 }

@@ -16,7 +16,7 @@
 /* A range of GPU addresses, or of the file. A buffer's handle is the number of its first page there. */
 struct range {
     uint64_t start, size_bytes;
-    char *host;
+    struct buffer buffer;
 };
 
 static char *file_contents;
@@ -61,12 +61,13 @@ int memory_file(void) {
     return file;
 }
 
-int memory_create(uint64_t size_bytes, uint32_t *handle) {
+int memory_create(uint64_t size_bytes, void *host, uint32_t *handle) {
     static uint64_t used_bytes = PAGE_BYTES;
     if (size_bytes == 0 || size_bytes > FILE_BYTES - used_bytes)
         return -ENOMEM;
     *handle = used_bytes / PAGE_BYTES;
-    add_range(&buffers, (struct range){used_bytes, size_bytes});
+    add_range(&buffers,
+              (struct range){used_bytes, size_bytes, {host ? host : file_contents + used_bytes, size_bytes}});
     used_bytes += (size_bytes + PAGE_BYTES - 1) & -PAGE_BYTES;
     return 0;
 }
@@ -75,8 +76,9 @@ uint64_t memory_offset(uint32_t handle) {
     return handle * PAGE_BYTES;
 }
 
-void *memory_of_buffer(uint32_t handle) {
-    return file_contents + memory_offset(handle);
+struct buffer *memory_buffer(uint32_t handle) {
+    struct range *range = find_overlap(&buffers, memory_offset(handle), 1);
+    return range ? &range->buffer : NULL;
 }
 
 int memory_close(struct drm_gem_close *request) {
@@ -115,17 +117,17 @@ int memory_create_space(uint32_t *space) {
 int memory_bind(uint32_t space, uint64_t address, uint64_t size_bytes, void *host) {
     if (space == 0 || space > space_count)
         return -ENOENT;
-    remove_overlaps(&spaces[space], address & ADDRESS_MASK, size_bytes);
+    remove_overlaps(&spaces[space], address & gpu_address_mask(), size_bytes);
     if (host)
-        add_range(&spaces[space], (struct range){address & ADDRESS_MASK, size_bytes, host});
+        add_range(&spaces[space], (struct range){address & gpu_address_mask(), size_bytes, {host}});
     return 0;
 }
 
 void *memory_at(uint32_t space, uint64_t address) {
-    address &= ADDRESS_MASK;
+    address &= gpu_address_mask();
     struct range *range = find_overlap(&spaces[space], address, 1);
     if (range)
-        return range->host + (address - range->start);
+        return range->buffer.host + (address - range->start);
     xe_ledger("complaint", "\"what\": \"page fault at 0x%" PRIx64 "\"", address);
     return NULL;
 }

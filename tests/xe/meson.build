@@ -5,6 +5,7 @@ endif
 intel_libraries = intel_root / 'lib/x86_64-linux-gnu'
 
 xe_stand_in = shared_library('xe_stand_in', 'batch.c', 'card.c', 'configurations.c', 'counters.c', 'gpu.c',
+                             'i915.c', 'i915_perf.c', 'i915_queries.c',
                              'interpose.c', 'kernels.c', 'libdrm.c', 'loads.c', 'memory.c', 'queues.c', 'reports.c',
                              'stalls.c', 'streams.c', 'sysfs.c', 'timestamps.c', 'xe.c', 'xe_queries.c',
                              include_directories: root_include, dependencies: threads,

@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#define POLL_NS 50000
-#define LATE_NS 4000000
+#define NAP_NS 50000
 
 struct batch {
     uint64_t address, fence_address, fence_value, submitted_ns;
@@ -17,7 +16,8 @@ struct batch {
 
 struct queue {
     struct streamer streamer;
-    struct batch *batches; /* the first is the one in the streamer */
+    struct batch *batches;     /* the first is the one in the streamer */
+    uint64_t submitted, ended; /* counts of batches */
     struct queue *next_busy;
 };
 
@@ -44,6 +44,7 @@ static bool run_queue(struct queue *queue, uint64_t horizon_ns) {
             memory_write(streamer->space, batch->fence_address, batch->fence_value, 8);
         DL_DELETE(queue->batches, batch);
         free(batch);
+        queue->ended++;
     }
     return progressed;
 }
@@ -73,7 +74,7 @@ static void run_queues(void) {
 }
 
 static void nap_then_run(void) {
-    xe_sleep(POLL_NS);
+    xe_sleep(NAP_NS);
     run_queues();
 }
 
@@ -145,6 +146,7 @@ int queue_submit(uint32_t id, uint64_t address, uint64_t fence_address, uint64_t
     if (!queue->batches)
         LL_PREPEND2(busy_queues, queue, next_busy);
     DL_APPEND(queue->batches, batch);
+    queue->submitted++;
     queues_advance();
     delay_submitter();
     return 0;
@@ -158,4 +160,17 @@ int queues_wait(bool (*condition)(const void *request), const void *request, int
         nap_then_run();
     }
     return 0;
+}
+
+struct batch_number queue_next_batch(uint32_t id) {
+    return (struct batch_number){id, queues[id]->submitted + 1};
+}
+
+static bool has_ended(const void *argument) {
+    const struct batch_number *batch = argument;
+    return !batch->queue || queues[batch->queue]->ended >= batch->number;
+}
+
+int queues_wait_for_batch(struct batch_number batch, int64_t timeout_ns) {
+    return queues_wait(has_ended, &batch, timeout_ns);
 }

@@ -45,15 +45,15 @@ static void read_placements(void) {
     }
 }
 
-int stalls_open(uint32_t tile) {
-    return stream_open(STREAM_STALLS, tile, RECORD_BYTES, RING_BYTES);
+int stalls_open(uint32_t tile, uint64_t poll_ns) {
+    return stream_open(STREAM_STALLS, tile, RECORD_BYTES, RING_BYTES, poll_ns);
 }
 
 /* A record is the address in units of 8 bytes, then a byte for each counter. */
 static bool write_record(struct stream *stream, uint64_t address, const struct placement *placement) {
     unsigned __int128 record[RECORD_BYTES / sizeof(unsigned __int128)] = {(uint32_t)address >> 3};
     record[0] |= (unsigned __int128)placement->count << (IP_BITS + 8 * placement->counter);
-    return stream_is_live(stream) && stream_append(stream, record);
+    return stream_is_live(stream) && stream_append(stream, record, clock_ns());
 }
 
 void stalls_sample(uint32_t tile, const char *kernel, uint64_t address) {

@@ -1,6 +1,6 @@
-/* A stand-in for Linux's xe driver, preloaded into a test process so that Intel's real Level Zero driver runs
- * without a GPU. It follows batch buffers far enough to honour semaphores and to write fences, events and
- * timestamps. No kernel executes. docs/stand-in.md lists its variables.
+/* A stand-in for Linux's xe or i915 driver, preloaded into a test process so that Intel's real Level Zero
+ * driver runs without a GPU. It follows batch buffers far enough to honour semaphores and to write fences,
+ * events and timestamps. No kernel executes. docs/stand-in.md lists its variables.
  *
  * This is what it offers to the process that it is in. Any thread may call these. */
 #pragma once

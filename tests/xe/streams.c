@@ -26,7 +26,7 @@ static struct ring_file *attach(const struct stream *stream, int *descriptor) {
     struct ring_file *ours = &ring_files[stream->tile * STREAM_KINDS + stream->kind];
     char name[32], alias[32];
     snprintf(name, sizeof name, "%u.ring%u", stream->tile, stream->kind);
-    snprintf(alias, sizeof alias, "%u.%s", stream->tile, gpu_model()->driver->stream_names[stream->kind]);
+    snprintf(alias, sizeof alias, "%u.%s", stream->tile, gpu_driver()->stream_names[stream->kind]);
     if (ours->ring) {
         munmap(ours->ring, RING_BYTES_MAX);
         close(ours->file);
@@ -52,26 +52,28 @@ static const char *ledger_type(const struct stream *stream) {
     return stream->kind == STREAM_STALLS ? "stall_stream" : "counter_stream";
 }
 
-static int take_over(struct stream *stream, uint32_t record_bytes, uint32_t size_bytes) {
+static int take_over(struct stream *stream, struct stream fresh) {
     int descriptor = -1;
     struct ring_file *ours = attach(stream, &descriptor);
     if (descriptor < 0)
         return -EMFILE;
-    *stream = (struct stream){stream->kind, stream->tile, record_bytes, size_bytes};
+    *stream = fresh;
     if (fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) != 0 ||
-        ftruncate(ours->file, 0) != 0 || ftruncate(ours->file, size_bytes) != 0)
+        ftruncate(ours->file, 0) != 0 || ftruncate(ours->file, fresh.size_bytes) != 0)
         xe_fail("cannot make a stream");
     ours->descriptor = descriptor;
     ours->stream = stream;
     return descriptor;
 }
 
-int stream_open(enum stream_kind kind, uint32_t tile, uint32_t record_bytes, uint32_t size_bytes) {
+int stream_open(enum stream_kind kind, uint32_t tile, uint32_t record_bytes, uint32_t size_bytes,
+                uint64_t poll_ns) {
     static uint64_t refused_ns;
     if (tile >= gpu_tiles() || size_bytes < 2 * record_bytes || size_bytes > RING_BYTES_MAX)
         return -EINVAL;
     struct stream *stream = &card_lock()->streams[tile][kind];
-    int result = is_open(stream) ? -EBUSY : take_over(stream, record_bytes, size_bytes);
+    const struct stream fresh = {kind, tile, record_bytes, size_bytes, .poll_ns = LATER(poll_ns, 1)};
+    int result = is_open(stream) ? -EBUSY : take_over(stream, fresh);
     card_unlock();
     /* Intel's driver asks again without a pause, which must not flood the ledger. */
     if (result == -EBUSY && clock_ns() - refused_ns > NS_PER_S / 100) {
@@ -97,7 +99,7 @@ void stream_enable(struct stream *stream, bool enabled) {
         counters_catch_up(stream->tile);
     card_lock();
     if (enabled && !stream->enabled) {
-        stream->head = stream->tail = 0;
+        stream->head = stream->polled_tail = stream->tail = 0;
         stream->overflowed = false;
     }
     stream->enabled = enabled;
@@ -115,8 +117,16 @@ static uint32_t after(const struct stream *stream, uint32_t offset) {
     return offset + 2 * stream->record_bytes > stream->size_bytes ? 0 : offset + stream->record_bytes;
 }
 
+static void poll_until(struct stream *stream, uint64_t time_ns) {
+    if (time_ns / stream->poll_ns > stream->polls) {
+        stream->polls = time_ns / stream->poll_ns;
+        stream->polled_tail = stream->tail;
+    }
+}
+
 /* Stall sampling stops when its ring is full. The counters run over theirs, which then seems empty. */
-bool stream_append(struct stream *stream, const void *record) {
+bool stream_append(struct stream *stream, const void *record, uint64_t time_ns) {
+    poll_until(stream, time_ns);
     const bool full = after(stream, stream->tail) == stream->head;
     stream->overflowed |= full;
     if (full && stream->kind == STREAM_STALLS)
@@ -137,7 +147,8 @@ bool stream_overflowed(struct stream *stream) {
 size_t stream_take(struct stream *stream, char *target, size_t room) {
     size_t used = 0;
     card_lock();
-    for (; stream->head != stream->tail && used + stream->record_bytes <= room;
+    poll_until(stream, clock_ns());
+    for (; stream->head != stream->polled_tail && used + stream->record_bytes <= room;
          used += stream->record_bytes) {
         memcpy(target + used, ring_file_of(stream)->ring + stream->head, stream->record_bytes);
         stream->head = after(stream, stream->head);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define NODE_LINK "/sys/dev/char/0:0"
+#define PCI_NODES "/sys/bus/pci/devices/*:1f.0/drm"
 #define CARD_FOLDER "/sys/class/drm/card0/"
 #define CONFIGURATIONS_FOLDER CARD_FOLDER "metrics/"
 
@@ -20,6 +21,11 @@ static const struct {
     {CARD_FOLDER "device/tile?/gt?/freq0/max_freq", CORE_MHZ},
     {CARD_FOLDER "device/tile?/gt?/freq0/rpn_freq", 400},
     {CARD_FOLDER "device/tile?/gt?/freq0/min_freq", 400},
+    {CARD_FOLDER "gt_RPn_freq_mhz", 400},
+    {CARD_FOLDER "gt_min_freq_mhz", 400},
+    {CARD_FOLDER "gt_*_freq_mhz", CORE_MHZ},
+    {PCI_NODES "/card0/gt_max_freq_mhz", CORE_MHZ},
+    {PCI_NODES "/card0/gt/gt?/rps_max_freq_mhz", CORE_MHZ},
 };
 
 bool sysfs_text(const char *path, char text[static 64], uint64_t *serial) {
@@ -33,6 +39,16 @@ bool sysfs_text(const char *path, char text[static 64], uint64_t *serial) {
         *serial = configuration.serial;
         return configuration.id != 0;
     }
+    /* This file is how the Level Zero driver tells Intel's i915 from Linux's. */
+    if (fnmatch(PCI_NODES "/card0/prelim_uapi_version", path, FNM_PATHNAME) == 0) {
+        snprintf(text, 64, "2.0\n");
+        return gpu_driver() == &intel_i915_driver;
+    }
+    /* zeprof asks which kernel driver has the device. */
+    if (fnmatch("/sys/bus/pci/drivers/i915/*:1f.0", path, FNM_PATHNAME) == 0) {
+        *text = '\0';
+        return gpu_driver() != &xe_driver;
+    }
     for (size_t i = 0; i < COUNT(numbers); i++)
         if (fnmatch(numbers[i].pattern, path, FNM_PATHNAME) == 0) {
             snprintf(text, 64, "%u\n", numbers[i].value);
@@ -43,7 +59,9 @@ bool sysfs_text(const char *path, char text[static 64], uint64_t *serial) {
 
 /* on-xe makes a folder that holds "card0". */
 const char *sysfs_folder(const char *path) {
-    const char *nodes = strcmp(path, NODE_LINK "/device/drm") == 0 ? getenv("XE_NODES") : NULL;
+    const bool lists_nodes = strcmp(path, NODE_LINK "/device/drm") == 0 ||
+                             (fnmatch(PCI_NODES, path, FNM_PATHNAME) == 0 && gpu_driver() != &xe_driver);
+    const char *nodes = lists_nodes ? getenv("XE_NODES") : NULL;
     return nodes ? nodes : path;
 }
 

@@ -18,7 +18,7 @@ static struct destination *destinations;
 
 static struct destination *find_destination(uint64_t address) {
     struct destination *destination;
-    LL_SEARCH_SCALAR(destinations, destination, address, address & ADDRESS_MASK);
+    LL_SEARCH_SCALAR(destinations, destination, address, address & gpu_address_mask());
     return destination;
 }
 
@@ -29,7 +29,7 @@ void xe_expect_timestamps(const void *address, uint32_t events) {
         destination = xe_allocate(sizeof *destination);
         LL_PREPEND(destinations, destination);
     }
-    destination->address = (uintptr_t)address & ADDRESS_MASK;
+    destination->address = (uintptr_t)address & gpu_address_mask();
     destination->events = events;
     pthread_mutex_unlock(&xe_lock);
 }

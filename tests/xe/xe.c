@@ -11,8 +11,8 @@ static int bind(const struct drm_xe_vm_bind *request) {
         void *host = NULL;
         if (one->op == DRM_XE_VM_BIND_OP_MAP_USERPTR)
             host = POINTER(one->userptr);
-        else if (one->op == DRM_XE_VM_BIND_OP_MAP && one->obj)
-            host = (char *)memory_of_buffer(one->obj) + one->obj_offset;
+        else if (one->op == DRM_XE_VM_BIND_OP_MAP && memory_buffer(one->obj))
+            host = memory_buffer(one->obj)->host + one->obj_offset;
         else if (one->op != DRM_XE_VM_BIND_OP_UNMAP)
             continue;
         int result = memory_bind(request->vm_id, one->addr, one->range, host);
@@ -29,7 +29,7 @@ static int bind(const struct drm_xe_vm_bind *request) {
 }
 
 static int create_buffer(struct drm_xe_gem_create *request) {
-    return memory_create(request->size, &request->handle);
+    return memory_create(request->size, NULL, &request->handle);
 }
 
 static int tell_offset(struct drm_xe_gem_mmap_offset *request) {
@@ -86,7 +86,7 @@ static int open_counters(uint64_t properties) {
 static int open_stalls(uint64_t properties) {
     uint64_t values[PROPERTIES_MAX] = {0};
     read_properties(properties, values);
-    return stalls_open(values[DRM_XE_EU_STALL_PROP_GT_ID]);
+    return stalls_open(values[DRM_XE_EU_STALL_PROP_GT_ID], POLL_NS);
 }
 
 static int observe(const struct drm_xe_observation_param *request) {

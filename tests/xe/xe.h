@@ -15,10 +15,10 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define POINTER(address) ((void *)(uintptr_t)(address))
 #define LATER(a_ns, b_ns) ((a_ns) > (b_ns) ? (a_ns) : (b_ns))
-#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 #define NS_PER_S UINT64_C(1000000000)
 #define CLOCK_HZ 19200000
 #define CORE_MHZ 2400
+#define LATE_NS 4000000 /* how long a thread that loses its core stays away */
 #define TILES_MAX 2
 #define RENDER_NODE "/dev/dri/renderD128"
 
@@ -38,7 +38,7 @@ uint64_t xe_setting(const char *name, uint64_t otherwise);
 /* Makes the calling thread wait, while the GPU and the other threads go on. */
 void xe_sleep(uint64_t duration_ns);
 
-/* xe.c: the ioctls of the kernel driver. */
+/* xe.c and i915.c: the ioctls of each kernel driver. */
 
 struct stream;
 struct kernel_driver {
@@ -48,22 +48,25 @@ struct kernel_driver {
     ssize_t (*read)(struct stream *stream, char *target, size_t room);
     const char *stream_names[2]; /* what /proc calls each kind of stream */
 };
-extern const struct kernel_driver xe_driver;
+extern const struct kernel_driver xe_driver, intel_i915_driver, linux_i915_driver;
 
 /* gpu.c: which GPU this is, and its clock. */
 
 struct gpu_model {
     const char *name;
-    const struct kernel_driver *driver;
     uint32_t pci_id, revision, ip_major, ip_minor;
     uint32_t slices, xe_cores, engines_per_core, memory_type, clock_bits;
-    bool renders;
+    bool renders, integrated;
     uint32_t timestamp_bytes;
     uint32_t walker_descriptor;    /* the dword at which COMPUTE_WALKER's interface descriptor starts */
     uint32_t report_bytes;         /* of its counters; 0 if the stand-in has none for this GPU */
+    uint32_t counter_hz;           /* the clock of those reports */
     const char *stall_reasons[11]; /* in the order of a record's counters */
 };
 const struct gpu_model *gpu_model(void);
+const struct kernel_driver *gpu_driver(void);
+/* The bits of a GPU address. Above them, it may or may not repeat the highest. */
+uint64_t gpu_address_mask(void);
 uint32_t gpu_tiles(void);
 /* A bit for each Xe-core of a tile. */
 uint64_t gpu_cores(void);
@@ -87,9 +90,21 @@ ssize_t sysfs_link(const char *path, char *target, size_t room);
 
 /* The file, which is also what the driver maps. */
 int memory_file(void);
-int memory_create(uint64_t size_bytes, uint32_t *handle);
+/* A batch, by its queue and its place among that queue's batches. Zeros stand for none. */
+struct batch_number {
+    uint32_t queue;
+    uint64_t number;
+};
+struct buffer {
+    char *host;
+    uint64_t size_bytes;
+    struct batch_number last_use;
+};
+/* The buffer lies in the file, unless `host` gives memory of the process. */
+int memory_create(uint64_t size_bytes, void *host, uint32_t *handle);
 uint64_t memory_offset(uint32_t handle);
-void *memory_of_buffer(uint32_t handle);
+/* NULL if there is none. */
+struct buffer *memory_buffer(uint32_t handle);
 int memory_close(struct drm_gem_close *request);
 /* Sharing works within one process. */
 int memory_export(struct drm_prime_handle *request);
@@ -157,6 +172,8 @@ int queue_submit(uint32_t id, uint64_t address, uint64_t fence_address, uint64_t
 void queues_advance(void);
 /* Waits until the condition holds. A negative timeout has no end. */
 int queues_wait(bool (*condition)(const void *request), const void *request, int64_t timeout_ns);
+struct batch_number queue_next_batch(uint32_t id);
+int queues_wait_for_batch(struct batch_number batch, int64_t timeout_ns);
 
 /* timestamps.c: does the work of one of the driver's own kernels, if these are its arguments. */
 
@@ -172,6 +189,8 @@ enum stream_kind {
 struct stream {
     enum stream_kind kind;
     uint32_t tile, record_bytes, size_bytes, head, tail;
+    uint32_t polled_tail; /* a reader gets no further than this, the tail when Linux last looked */
+    uint64_t poll_ns, polls;
     bool enabled, overflowed;
 };
 
@@ -194,6 +213,7 @@ struct counter_unit {
         uint32_t id, registers;
         uint64_t serial;
     } configuration;
+    uint64_t configured_ns; /* the counters stand still until then */
 };
 
 struct card {
@@ -212,8 +232,12 @@ int card_file(const char *name, const char *alias, int *alias_descriptor);
 
 /* streams.c: the rings through which counters and stall samples reach one process at a time. */
 
+/* How often Linux looks for new records, unless it is told otherwise. */
+#define POLL_NS 5000000
+
 /* Returns a descriptor, which a child process inherits, for an empty stream that is not enabled. */
-int stream_open(enum stream_kind kind, uint32_t tile, uint32_t record_bytes, uint32_t size_bytes);
+int stream_open(enum stream_kind kind, uint32_t tile, uint32_t record_bytes, uint32_t size_bytes,
+                uint64_t poll_ns);
 /* NULL unless the descriptor is a stream's. This needs no lock. */
 struct stream *stream_of(int descriptor);
 void stream_enable(struct stream *stream, bool enabled);
@@ -223,7 +247,7 @@ bool stream_overflowed(struct stream *stream);
 size_t stream_take(struct stream *stream, char *target, size_t room);
 /* The caller of these two holds the card's lock. */
 bool stream_is_live(struct stream *stream);
-bool stream_append(struct stream *stream, const void *record);
+bool stream_append(struct stream *stream, const void *record, uint64_t time_ns);
 
 /* configurations.c: the sets of registers that the metrics libraries give to the kernel. */
 
@@ -238,6 +262,8 @@ struct configuration configuration_by_uuid(const char *uuid);
 int counters_open(uint32_t tile, uint64_t configuration, uint64_t period_exponent, uint64_t size_bytes);
 /* Returns the id that it replaces. */
 int counters_configure(uint32_t tile, uint64_t id);
+/* The same, but a new configuration is in force only after the kernels that are running, and nobody waits. */
+int counters_configure_when_idle(uint32_t tile, uint64_t id);
 /* Waits for as long as Linux takes to program the counters. */
 void counters_settle(uint32_t tile);
 /* Writes the timer's reports that are due. */
@@ -260,5 +286,5 @@ void report_fill(void *report, const struct counter_unit *unit, uint64_t ticks, 
 
 /* stalls.c: stall samples. */
 
-int stalls_open(uint32_t tile);
+int stalls_open(uint32_t tile, uint64_t poll_ns);
 void stalls_sample(uint32_t tile, const char *kernel, uint64_t address);

@@ -99,7 +99,7 @@ static size_t describe_counter_units(void *reply) {
         unit->oa_unit_type = DRM_XE_OA_UNIT_TYPE_OAG;
         unit->capabilities = DRM_XE_OA_CAPS_BASE | DRM_XE_OA_CAPS_SYNCS | DRM_XE_OA_CAPS_OA_BUFFER_SIZE |
                              DRM_XE_OA_CAPS_WAIT_NUM_REPORTS;
-        unit->oa_timestamp_freq = CLOCK_HZ;
+        unit->oa_timestamp_freq = gpu_model()->counter_hz;
         if (gpu_model()->renders)
             unit->eci[unit->num_engines++].engine_class = DRM_XE_ENGINE_CLASS_RENDER;
         unit->eci[unit->num_engines++] = (struct drm_xe_engine_class_instance){
