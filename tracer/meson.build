@@ -31,7 +31,7 @@ tracer_sources = files(
   'run/admission.c', 'run/background.c', 'run/contents.c',
   'run/control.c', 'run/directory.c', 'run/dispatch.c', 'run/environment.c',
   'run/parse.c', 'run/parts.c', 'run/process.c', 'run/rank.c', 'run/run.c', 'run/settings.c',
-  'run/steering.c', 'run/run_folder.c', 'run/secrets.c', 'run/log_context.c',
+  'run/steering.c', 'run/run_folder.c', 'run/secrets.c', 'run/log_context.c', 'run/clues.c',
 )
 
 # uthash must not exit the profiled program when memory runs out.

@@ -23,9 +23,14 @@ static bool is_summary_or_absent(const char *path) {
 }
 
 bool merge_check_output(const char *directory, GError **error) {
-    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
-    if (!listing)
-        return errno == ENOENT || fail(directory, error);
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, &refusal);
+    if (g_error_matches(refusal, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        return true;
+    if (!listing) {
+        g_propagate_error(error, g_steal_pointer(&refusal));
+        return false;
+    }
     for (const char *name; (name = g_dir_read_name(listing));) {
         if (name[0] != '.' && !g_str_equal(name, SUMMARY_FILE_NAME) &&
             !g_str_equal(name, TRACE_BINARY_FOLDER)) {

@@ -3,6 +3,7 @@
 #include "report/read/chunks.h"
 #include "report/read/parallel.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -13,15 +14,16 @@ static int compare_names(const void *left, const void *right) {
 
 /* The names of a folder's trace files, in order. */
 static GPtrArray *list_folder(const char *folder, GError **error) {
-    g_autoptr(GDir) directory = g_dir_open(folder, 0, NULL);
+    DIR *directory = opendir(folder); /* g_dir_open() may change errno after it has failed. */
     if (!directory) {
         g_set_error(error, TRACES_ERROR, 0, "%s cannot be opened: %s", folder, g_strerror(errno));
         return NULL;
     }
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name; (name = g_dir_read_name(directory));)
-        if (g_str_has_suffix(name, TRACE_FILE_SUFFIX) && name[0] != '.')
-            g_ptr_array_add(names, g_strdup(name));
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (g_str_has_suffix(entry->d_name, TRACE_FILE_SUFFIX) && entry->d_name[0] != '.')
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    closedir(directory);
     g_ptr_array_sort(names, compare_names);
     return names;
 }

@@ -10,6 +10,7 @@ PROFILE_THE_EXAMPLE = """
     zeprof sim --ledger ledger -- "$prefix/bin/zeprof" -- "$prefix/bin/zeprof-example" 3
     zeprof report --format json -o report.json; zeprof report --format html -o report.html
     for format in sqlite perfetto csv; do zeprof export --format $format -o export.$format; done
+    zeprof merge zeprof-example.1.zeprof -o merged; zeprof report merged --format json -o merged.json
 """
 
 
@@ -28,6 +29,8 @@ def assert_the_profile_matches_the_ledger(home):
     kernels = json.loads((home / "report.json").read_text())["kernels"]
     launches = {name: total["launches"] for name, total in totals.items()}
     assert {kernel["symbol"]: kernel["launches"] for kernel in kernels} == launches
+    assert {kernel["symbol"]: kernel["launches"]
+            for kernel in json.loads((home / "merged.json").read_text())["kernels"]} == launches
     assert len(kernels) == 5 and any("XVE_ACTIVE" in kernel["metrics"] for kernel in kernels)
     for name in ["report.html", "export.sqlite", "export.perfetto", "export.csv"]:
         assert b"mandelbrot" in (home / name).read_bytes(), name
