@@ -75,3 +75,12 @@ def test_only_the_setting_of_the_gpus_kernel_driver_is_named(lab, driver, other)
 @pytest.mark.parametrize("driver, files", [("xe", "xe_oa"), ("i915", "i915_perf")])
 def test_the_holder_is_looked_for_among_the_kernel_drivers_files(lab, driver, files):
     assert f"lsof | grep -E '{files}|eu_stall'" in record(lab, "held=true", script=on_kernel_driver(lab, driver, 0))
+
+
+def test_a_user_who_may_not_open_the_gpu_is_named_in_the_request(lab):
+    script = ("mount -t tmpfs none /sys/class; mkdir -p /sys/class/drm/renderD128/device\n"
+              "echo 0x8086 > /sys/class/drm/renderD128/device/vendor\n"
+              "mount -t tmpfs none /dev; mkdir /dev/dri; touch /dev/dri/renderD128; chmod 0 /dev/dri/renderD128")
+    doctor = lab.run(dressed_up(lab, [ZEPROF, "doctor"], script, user=65534, groups="render:x:65534:"), NoGpu(),
+                     status=1)
+    assert "ask an administrator to run: usermod -aG render nobody, then log in again" in doctor.stdout
