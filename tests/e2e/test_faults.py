@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from beds import LIBZEPROF, ZEPROF, Simulator, missing, program, sanitizer
-from life import wait_until, warnings_of
+from life import wait_until
 
 LONG = bool(os.environ.get("LONG_TESTS"))
 INSTANT = Simulator(options=("--instant",))
@@ -38,12 +38,16 @@ def launches(run, count):
 
 
 def assert_unharmed_and_honest(run, clean):
-    """The same output, and either every launch with its time, or an admission."""
+    """The same output, and each command that ran either has its time or is counted in a loss of commands. No
+    other loss or warning excuses one."""
     assert run.stdout == clean.stdout, run.command
     assert run.ledger.counts == clean.ledger.counts, run.command
     run.ledger.assert_clean()
-    if not warnings_of(run) and not run.report["losses"] and not run.report["warnings"]:
-        assert {symbol: kernel["timed"] for symbol, kernel in run.kernels.items()} == run.ledger.counts, run.command
+    timed = sum(row["state"] == "timed" for row in run.commands)
+    lost = sum(loss["count"] for loss in run.report["losses"]
+               if loss["what"] in ("commands", "launches", "command times"))
+    assert timed + lost == len(run.ledger["kernel"]) + len(run.ledger["transfer"]), run.command
+    assert all(kernel["launches"] <= run.ledger.counts[symbol] for symbol, kernel in run.kernels.items()), run.command
 
 
 @pytest.mark.parametrize("share", range(4))

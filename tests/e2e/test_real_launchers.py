@@ -77,7 +77,7 @@ def test_intel_mpi_inside_an_interactive_slurm_step_decides_the_rank(lab):
     run = lab.run([*slurm(lab), *terminal, "srun", "--mpi=pmix", "--pty", "sh", "-ec", 'test $PMIX_RANK = 0; "$@"', "-",
                    *inner], BED, wait=False)
     run.process.wait(180)
-    assert run.finish().ledger.counts == {"alpha": 3} and ranks_in(lab, "t") == [0, 2]
+    assert run.finish().ledger.counts == {"alpha": 3} and ranks_in(lab, "t") == [0, 2], run.stdout
 
 
 def test_rank_list_above_srun_names_the_workers_of_torchrun(lab):
