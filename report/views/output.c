@@ -12,15 +12,16 @@
 
 /* How each kind of output begins, in this release and in earlier ones. */
 static const char own_output[] =
-    "^(zeprof( [a-z]+)?: |#+ zeprof|Before  .*\nAfter  "   /* text and Markdown */
-    "|\\{\\s*\"schema\": ?\\d+,\\s*\"[a-z_]+\":"           /* JSON */
-    "|\\{\"displayTimeUnit\":\"ns\",\"traceEvents\":\\[\n" /* Chrome */
-    "|<!DOCTYPE html>\n(.*\n){1,20}<title>zeprof"          /* the page */
-    "|(\"[a-z_]+\",)*\"launches\",\"timed\",\"unfinished\",|id,kernel,offset,asm,|host,pid,rank,thread,"
-    "device,"                                              /* CSV */
-    "|(?s:\n.{1,16}\\x12\\x06kernel.{1,8}\\x12\\x05shape)" /* Perfetto */
+    "^(zeprof( [a-z]+)?: |#+ zeprof|Before  .*\nAfter  "     /* text and Markdown */
+    "|\\{\\s*\"schema\": ?\\d+,\\s*\"[a-z_]+\":"             /* JSON */
+    "|\\{\"displayTimeUnit\":\"ns\",\"traceEvents\":\\[\n"   /* Chrome */
+    "|<!DOCTYPE html>\n(.*\n){1,20}<title>zeprof"            /* the page */
+    "|(\"[a-z_]+\",)*\"launches\",\"timed\",\"unfinished\"," /* CSV */
+    "|id,kernel,offset,asm,|host,pid,rank,thread,device,"
+    "|(.* \\d+\n){0,100}?.*;(Active|[A-Za-z]+Stall) \\d+\n" /* folded stacks with stall reasons */
+    "|(?s:\n.{1,16}\\x12\\x06kernel.{1,8}\\x12\\x05shape)"  /* Perfetto */
     "|(?s:SQLite format 3.*?CREATE TABLE summary \\(name TEXT PRIMARY KEY, value\\)))";
-/* Folded stacks have no heading, so a file of that shape is replaced only by folded stacks. */
+/* Other folded stacks show no sign of zeprof, so a file of that shape is replaced only by folded stacks. */
 static const char folded_stacks[] = "^(.*[^ \\d\n].* \\d+\n){1,100}+(\\z|.* \\d+\n)";
 
 static bool matches(const char *pattern, const char *bytes, size_t size_bytes) {

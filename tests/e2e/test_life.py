@@ -111,6 +111,14 @@ def test_children_get_their_own_files_and_leave_the_parents_alone(lab, life, pro
     assert_report_matches_ledger(run)
 
 
+def test_fork_never_happens_while_a_thread_of_ours_may_hold_a_lock(lab):
+    if sanitizer() == "thread":
+        pytest.skip("ThreadSanitizer needs the clock before any library is ready")
+    run = lab.record(["sh", "-c", 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"', program("life/libslow-lock.so"),
+                      *steps("open " + "alpha=1 wait fork _exit end sleep=3 " * 40)])
+    assert run.counts == {"alpha": 40}
+
+
 @pytest.mark.parametrize("form", ["execv", "execvp", "execlp", "execle"])
 def test_exec_saves_the_recording_first(lab, form):
     run = lab.preload(steps(f"open alpha=5 wait exec={form}"), env={"ZEPROF_RING_DIR": lab.folder})

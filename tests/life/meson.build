@@ -2,6 +2,7 @@ executable('steps', 'steps.c', dependencies: program_dep)
 executable('host-calls', 'host_calls.c', dependencies: program_dep, c_args: ['-g', '-fno-optimize-sibling-calls'])
 executable('second-tracer', 'second_tracer.c', dependencies: program_dep)
 shared_module('statx-counter', 'statx_counter.c', override_options: ['b_sanitize=none'])
+shared_module('slow-lock', 'slow_lock.c', dependencies: threads, override_options: ['b_sanitize=none'])
 
 library_user = shared_library('library_user', 'library_user.c', dependencies: program_dep)
 executable('library-main', 'library_main.c', link_with: library_user, export_dynamic: true)

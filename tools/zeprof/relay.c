@@ -60,6 +60,15 @@ static void note_witnessed(int number, void *context) {
     note_arrival(relay, relay->asked, number);
 }
 
+/* As in Linux, SIGCONT cancels the requests to stop that have not been delivered yet. */
+static void cancel_stops(struct relay *relay) {
+    for (GList *link = relay->deliveries.head; link; link = link->next) {
+        struct delivery *delivery = link->data;
+        if (delivery->number == SIGTSTP || delivery->number == SIGTTIN || delivery->number == SIGTTOU)
+            delivery->reached[RECEIVER_ZEPROF] = false;
+    }
+}
+
 /* The witnesses go first. Signals that are pending together merge, and in this order zeprof never counts more
  * of a burst than they do. */
 static void collect_arrivals(struct relay *relay) {
@@ -71,6 +80,8 @@ static void collect_arrivals(struct relay *relay) {
         bool is_sent = signal.si_code <= 0 || signal.si_code == SI_KERNEL;
         bool is_wake_up = signal.si_code == SI_USER && signal.si_pid &&
                           signal.si_pid == relay->witnesses[RECEIVER_OUTSIDE].pid;
+        if (signal.si_signo == SIGCONT)
+            cancel_stops(relay);
         if (is_sent && !is_wake_up)
             note_arrival(relay, RECEIVER_ZEPROF, signal.si_signo)->details = signal;
     }

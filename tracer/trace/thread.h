@@ -1,4 +1,4 @@
-/* Background threads that the profiled program cannot notice through signals. */
+/* Background threads that the profiled program cannot notice through signals, or after a fork. */
 #pragma once
 
 #include <pthread.h>
@@ -16,13 +16,11 @@ struct trace_thread_counts {
 };
 struct trace_thread_counts trace_thread_counts(void);
 
-/* In the child of a fork, which has none of them. */
-void trace_thread_forget(void);
-
 /* Joins it, or detaches it and returns false when the time is up. */
 bool trace_thread_join(pthread_t thread, uint64_t timeout_ns);
 
-/* Sleeps while `*word` is `seen`, until trace_thread_wake() or the timeout. May return early. */
+/* Sleeps while `*word` is `seen`, until trace_thread_wake() or the timeout. May return early. A fork
+ * waits, for a second at most, until all of our threads sleep here. */
 void trace_thread_sleep(_Atomic uint32_t *word, uint32_t seen, uint64_t timeout_ns);
 
 /* Adds one to `*word` and wakes those that sleep on it. */

@@ -322,7 +322,6 @@ void trace_close(void) {
 }
 
 void trace_forget(void) {
-    trace_thread_forget();
     streams_forget();
     messages_forget();
     binaries_forget();
