@@ -125,7 +125,7 @@ static const struct sampler_conditions one_group = {.queried_groups = 1,
 
 /* Launches a kernel that has one shape, and returns how many queries that shape was granted before. */
 static int run_shape(struct sampler *sampler, uint32_t shape, unsigned launches, uint64_t duration_ns) {
-    const int granted = sampler_offer(sampler, shape, &(struct kernel_shapes){0});
+    const int granted = sampler_offer(sampler, shape, &(struct kernel_shapes){0}).count;
     for (unsigned i = 0; i < launches; i++)
         sampler_note_launch(sampler, shape, duration_ns);
     return granted;

@@ -21,8 +21,11 @@
 /* What a query is taken to cost until one has been measured, and the fewest that are worth a window. */
 #define QUERY_PRICE_NS 600000
 #define WINDOW_QUERIES_MIN 8
-/* Later rounds leave this much of the budget to the first rounds of kernels that are yet to come. */
-#define REPEAT_RESERVE_NS (15 * (int64_t)MS)
+/* Further queries leave this much of the budget to the first ones of kernels that are yet to come. They get the
+ * rest of the advance bit by bit, or a short run would have all its samples at the start. */
+#define REPEAT_RESERVE_NS (8 * MS)
+#define HELD_BACK_NS (35 * MS)
+#define HELD_BACK_DIVISOR 12
 
 /* A window ends when no launch has wanted it for this long, and counts as pinned if it still cannot then. */
 #define QUIET_NS (10 * MS)
@@ -50,7 +53,6 @@ struct collector {
     uint64_t begun_ns; /* when a query was last seen to begin */
     unsigned stream_turn;
     uint64_t stream_turn_end_ns;
-    uint64_t started_ns;
     bool was_paused; /* as of `turned_ns` */
     uint64_t turned_ns;
     uint32_t begun_before_window;
@@ -157,6 +159,11 @@ static uint32_t affordable_queries(const struct unit *unit, int64_t reserve_ns) 
     return count < least ? 0 : count > UINT16_MAX ? UINT16_MAX : (uint32_t)count;
 }
 
+static int64_t repeat_reserve_ns(const struct collector *collector) {
+    const uint64_t released_ns = (collector->now_ns - collector->unit->created_ns) / HELD_BACK_DIVISOR;
+    return (int64_t)(REPEAT_RESERVE_NS + (released_ns < HELD_BACK_NS ? HELD_BACK_NS - released_ns : 0));
+}
+
 /* Asks the sampler what the launches so far still need, and begins or ends a burst. */
 static void plan_sampling(struct collector *collector) {
     struct unit *unit = collector->unit;
@@ -168,7 +175,7 @@ static void plan_sampling(struct collector *collector) {
                                             .burst_row_ns =
                                                 usual_ns < BURSTS_PERIOD_NS ? usual_ns : BURSTS_PERIOD_NS,
                                             .first_queries = affordable_queries(unit, 0),
-                                            .repeat_queries = affordable_queries(unit, REPEAT_RESERVE_NS),
+                                            .repeat_queries = affordable_queries(unit, repeat_reserve_ns(collector)),
                                             .queries_in_flight = !collector->idle};
     struct burst_conditions burst = {0};
     FOR_EACH_TILE (tile, unit) {
@@ -360,7 +367,7 @@ static uint64_t rest_ns(struct collector *collector) {
     const bool urgent = collector->behind || collector->bursts.is_on ||
                         (unit->windows.group != WINDOWS_NONE && !unit->is_parked);
     const uint64_t sampling_ns =
-        QUERYING_STEP_NS + (collector->now_ns - collector->started_ns) / STEP_DIVISOR;
+        QUERYING_STEP_NS + (collector->now_ns - unit->created_ns) / STEP_DIVISOR;
     uint64_t shortest_ns = urgent                                                       ? QUERYING_STEP_NS
                            : is_sampling(collector) && sampling_ns < STREAM_REST_MAX_NS ? sampling_ns
                                                                                         : STREAM_REST_MAX_NS;
@@ -372,7 +379,7 @@ static uint64_t rest_ns(struct collector *collector) {
 
 void *collector_run(void *argument) {
     struct unit *unit = argument;
-    struct collector collector = {.unit = unit, .started_ns = trace_now_ns()};
+    struct collector collector = {.unit = unit};
     ze_own_calls++;
     for (bool last = false; !last;) {
         const uint32_t asked = unit->asked;

@@ -8,6 +8,11 @@
 #define RESERVE_NS 25000000
 #define SEVERAL_GROUPS_RESERVE_NS 5000000
 
+/* A kernel that may have rows anyway must not cost many others theirs: it is queried only behind this much
+ * work, plus this part of the time so far. */
+#define BACKLOG_NS 10000000u
+#define BACKLOG_DIVISOR 20
+
 /* The tiles that a launch runs on. */
 static struct tile *first_tile(struct unit *unit, const struct ze_device *device, uint32_t *count) {
     *count = device->tile_count ? unit->tile_count : 1;
@@ -71,25 +76,29 @@ static int query_as_asked(struct unit *unit, const struct launch_site *site, uin
 }
 
 /* A window stays open until its last query has run, which is after all that is pending before it. */
-static bool timeline_can_wait(const struct unit *unit, const struct launch_site *site) {
-    return (int64_t)(site->backlog * sampler_launch_ns(unit->sampler)) < unit->windows.credit_ns;
+static bool timeline_can_wait(const struct unit *unit, const struct launch_site *site, bool needs_queries) {
+    const uint64_t backlog_ns = site->backlog * sampler_launch_ns(unit->sampler);
+    return (int64_t)backlog_ns < unit->windows.credit_ns &&
+           (needs_queries ||
+            backlog_ns <= BACKLOG_NS + (trace_now_ns() - unit->created_ns) / BACKLOG_DIVISOR);
 }
 
 /* A kernel that has had no query may never be launched again, so its launch waits for a window if the budget
  * allows. Any other launch only asks for one, to the good of those that follow. */
 static int query_as_sampled(struct unit *unit, const struct launch_site *site, uint32_t groups,
-                            uint32_t missing, bool is_granted, struct query **query) {
-    const int open = unit->windows.group, granted_group = is_granted ? unit->granted_group : WINDOWS_NONE;
+                            uint32_t missing, struct query_grant grant, struct query **query) {
+    const int open = unit->windows.group,
+              granted_group = grant.count > 0 ? unit->granted_group : WINDOWS_NONE;
     if (open == WINDOWS_NONE && !missing && (!unit->windows.has_rested || unit->wanted_group != WINDOWS_NONE))
         return WINDOWS_NONE;
-    if (unit->is_parked || !timeline_can_wait(unit, site))
+    if (unit->is_parked || !timeline_can_wait(unit, site, grant.count > 0 && grant.stride > 1))
         return WINDOWS_NONE;
     const int64_t left_ns = budget_left_ns() - (int64_t)unit->queries.price.ns,
                   spare_ns = left_ns - (groups & (groups - 1) ? SEVERAL_GROUPS_RESERVE_NS : RESERVE_NS);
-    /* Taking every other launch at random keeps the sample out of step with the program's loop. */
+    /* Choosing at random keeps the sample out of step with the program's loop. */
     if (open != WINDOWS_NONE && (groups >> open & 1) &&
         (((missing >> open & 1) && spare_ns > 0) ||
-         (granted_group == open && left_ns > 0 && chance_below(2))))
+         (granted_group == open && left_ns > 0 && chance_below(grant.stride) == 0)))
         return try_query(unit, site, open, query) ? open : WINDOWS_NONE;
     if (open != WINDOWS_NONE && unit->queries.in_lists > 0)
         return WINDOWS_NONE;
@@ -115,11 +124,11 @@ struct query *query_choice_begin(struct unit *unit, const struct launch_site *si
     if (is_asked_for) {
         group = query_as_asked(unit, site, groups, missing, &query);
     } else if (site->runs_once && site->runs_alone) {
-        const bool is_granted = sampler_offer(unit->sampler, site->shape, &tally->shapes) > 0;
+        const struct query_grant grant = sampler_offer(unit->sampler, site->shape, &tally->shapes);
         /* A launch of unknown length could keep other processes without rows for long. */
         const uint32_t first_groups = unit->is_shared ? 0 : missing;
-        if (first_groups || is_granted)
-            group = query_as_sampled(unit, site, groups, first_groups, is_granted, &query);
+        if (first_groups || grant.count > 0)
+            group = query_as_sampled(unit, site, groups, first_groups, grant, &query);
         if (query)
             sampler_note_query(unit->sampler, site->shape);
     }

@@ -31,12 +31,16 @@
 #define ROUND_STREAMED_NS (20 * MS)
 /* A round is given up after this many grants or bursts that did not complete it. */
 #define ROUND_ATTEMPTS 4u
-#define ROUND_GROWTH 2u
 #define ROUND_MIN_NS (100 * MS)
 
 /* Queries go to launches that have room for fewer rows of a burst than this. */
 #define QUERIED_ROWS 4u
 #define UNKNOWN_LAUNCH_NS MS
+/* Launches that follow one another are often alike, so a round's queries are spread over this much of the
+ * device's time, and over many launches in any case. */
+#define ROUND_SPREAD_NS (30 * MS)
+#define STRIDE_MIN 12
+#define STRIDE_MAX 256
 /* The report can take this much idle time out of a query, plus a quarter of the launch. */
 #define QUERY_SLACK_NS 50000u
 
@@ -49,6 +53,7 @@
 struct shape_slot {
     _Atomic uint32_t stands_as; /* the shape whose strata and grants it uses; 0 until it is offered */
     _Atomic int16_t granted;
+    _Atomic uint16_t stride;
     _Atomic bool is_queried;
     bool had_grant; /* the collector's own */
 };
@@ -112,14 +117,15 @@ static struct shape_slot *slot_of_stratum(struct sampler *sampler, const struct 
     return &sampler->shapes[(KEY_OF(stratum, sampler) >> CLASS_BITS) % SHAPE_SLOTS];
 }
 
-int sampler_offer(struct sampler *sampler, uint32_t shape, struct kernel_shapes *shapes) {
+struct query_grant sampler_offer(struct sampler *sampler, uint32_t shape, struct kernel_shapes *shapes) {
     struct shape_slot *slot = &sampler->shapes[shape % SHAPE_SLOTS];
     if (!slot->stands_as) {
         if (++shapes->count == SHAPES_PER_KERNEL)
             shapes->shared = shape;
         slot->stands_as = shapes->shared ? shapes->shared : shape;
     }
-    return slot_of(sampler, shape)->granted;
+    slot = slot_of(sampler, shape);
+    return (struct query_grant){slot->granted, slot->stride};
 }
 
 void sampler_note_query(struct sampler *sampler, uint32_t shape) {
@@ -262,8 +268,8 @@ static uint32_t advance_round(struct stratum *stratum, const struct sampler_cond
     if (lacking && stratum->attempts < ROUND_ATTEMPTS * (unsigned)__builtin_popcount(groups))
         return lacking;
     const double share = (double)total_ns / (double)all_ns;
-    const uint64_t least_ns = (uint64_t)(share * (double)ROUND_MIN_NS), grown_ns = ROUND_GROWTH * total_ns;
-    stratum->next_round_ns = total_ns + chance_around(grown_ns > least_ns ? grown_ns : least_ns);
+    const uint64_t least_ns = (uint64_t)(share * (double)ROUND_MIN_NS);
+    stratum->next_round_ns = total_ns + chance_around(total_ns > least_ns ? total_ns : least_ns);
     begin_round_anew(stratum);
     return 0;
 }
@@ -305,6 +311,12 @@ static int heavier_first(const void *left, const void *right) {
     return (left_ns < right_ns) - (left_ns > right_ns);
 }
 
+static uint16_t stride_for(const struct stratum *stratum, uint32_t queries, uint64_t all_ns) {
+    const double stride =
+        (double)stratum->launches * (double)ROUND_SPREAD_NS / (double)all_ns / (queries + 1);
+    return stride < STRIDE_MIN ? STRIDE_MIN : stride > STRIDE_MAX ? STRIDE_MAX : (uint16_t)stride;
+}
+
 /* Every stratum gets its first few queries before any gets all that it wants. */
 static void grant(struct sampler *sampler, size_t count, int group,
                   const struct sampler_conditions *conditions, uint64_t all_ns) {
@@ -317,11 +329,14 @@ static void grant(struct sampler *sampler, size_t count, int group,
                                   mean_ns(stratum) >= QUERIED_ROWS * conditions->burst_row_ns;
             const uint32_t missing = has_rows ? 1 : queries_missing(stratum, group, all_ns),
                            few = missing < AGREEING_QUERIES_MIN ? missing : AGREEING_QUERIES_MIN,
-                           allowed = stratum->next_round_ns ? conditions->repeat_queries
+                           allowed = stratum->next_round_ns || pass > 0 ? conditions->repeat_queries
                                                             : conditions->first_queries,
                            room = allowed > granted ? allowed - granted : 0,
                            wanted = pass == 0 ? few : missing - few, more = wanted < room ? wanted : room;
             struct shape_slot *slot = slot_of_stratum(sampler, stratum);
+            const bool is_long = mean_ns(stratum) >= QUERIED_ROWS * conditions->burst_row_ns;
+            if (more && (!slot->had_grant || slot->stride == 1))
+                slot->stride = is_long ? 1 : stride_for(stratum, missing, all_ns);
             slot->granted = (int16_t)(slot->granted + (int)more);
             slot->had_grant |= more > 0;
             granted += more;

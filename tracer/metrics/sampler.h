@@ -1,7 +1,7 @@
 /* Decides which of a device's launches still need counters, and by what means.
  *
  * Launches are divided into strata by shape and duration, as the report divides them. A stratum is sampled in
- * rounds, each of which begins when the stratum's time has grown severalfold since the last. A round is
+ * rounds, each of which begins when the stratum's time has about doubled since the last. A round is
  * complete once enough launches have had streamer rows inside them, or a query. Long launches get rows all
  * the time, shorter ones in bursts at a finer period, and the shortest need queries.
  *
@@ -26,8 +26,13 @@ struct kernel_shapes {
     _Atomic uint32_t shared; /* the shape that stands for all further ones, once there are many */
 };
 
-/* Notes a launch that could be queried, and returns how many queries its shape is still granted. */
-int sampler_offer(struct sampler *sampler, uint32_t shape, struct kernel_shapes *shapes);
+struct query_grant {
+    int count;       /* the queries that a shape may still have */
+    uint32_t stride; /* they are to go to one launch in this many; 1 for a kernel that has rows anyway */
+};
+
+/* Notes a launch that could be queried, and returns what its shape is granted. */
+struct query_grant sampler_offer(struct sampler *sampler, uint32_t shape, struct kernel_shapes *shapes);
 
 /* Notes that a launch has been given a query. */
 void sampler_note_query(struct sampler *sampler, uint32_t shape);
@@ -53,7 +58,7 @@ struct sampler_conditions {
     int streamed_group, open_group; /* either may be SAMPLER_NO_GROUP */
     uint64_t row_ns;                /* the streamer's period at this moment, or 0 if it is closed */
     uint64_t usual_row_ns, burst_row_ns;
-    uint32_t first_queries, repeat_queries; /* that the budget allows for first rounds, and for later ones */
+    uint32_t first_queries, repeat_queries; /* that the budget allows for a stratum's first few, and for the rest */
     bool queries_in_flight;
     bool is_shared; /* other processes depend on the rows */
 };

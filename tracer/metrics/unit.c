@@ -28,7 +28,8 @@ struct unit *unit_create(const struct ze_device *device, const struct plan *plan
     unit->wanted_group = unit->granted_group = WINDOWS_NONE;
     unit->holds_nothing = true;
     queries_init(&unit->queries, unit->sampler);
-    windows_init(&unit->windows, trace_now_ns());
+    unit->created_ns = trace_now_ns();
+    windows_init(&unit->windows, unit->created_ns);
     pthread_mutex_init(&unit->thread_lock, NULL);
     return unit;
 }

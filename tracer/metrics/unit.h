@@ -30,6 +30,7 @@ struct unit {
     struct queries queries;
     struct windows windows;
     struct sampler *sampler;
+    uint64_t created_ns;
     struct price hand_over_price; /* to a launch that waits for a window */
     _Atomic int granted_group;    /* in which the sampler has granted queries, or WINDOWS_NONE */
     /* A regular list still holds queries of the last window, but the budget has run out. No group is active,
