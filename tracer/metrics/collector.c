@@ -30,6 +30,7 @@
 /* A window ends when no launch has wanted it for this long, and counts as pinned if it still cannot then. */
 #define QUIET_NS (10 * MS)
 #define PINNED_NS (100 * MS)
+#define WINDOW_NS (50 * MS)
 
 /* Pauses end intervals of stall samples no more often than this. */
 #define PAUSE_INTERVAL_NS (100 * MS)
@@ -105,6 +106,10 @@ static void release(struct collector *collector) {
         collector->root_enabled = catalog_disable(unit->device) != ZE_RESULT_SUCCESS;
 }
 
+static bool is_sampling(const struct collector *collector) {
+    return (collector->features & TRACE_FEATURE_QUERY) && (collector->features & TRACE_FEATURE_STREAM);
+}
+
 static void collect(struct collector *collector) {
     struct unit *unit = collector->unit;
     /* Another kernel may come to lie where one was unloaded. */
@@ -123,6 +128,8 @@ static void collect(struct collector *collector) {
         tile_drain(tile, collector->now_ns);
     }
     collector->unloads = unloads;
+    if (is_sampling(collector) && unit->windows.group != WINDOWS_NONE && !unit->stopping)
+        unit->plan->collect_launches();
     if (unit->wanted_group != WINDOWS_NONE || collector->features != collector->earlier_features ||
         unit->stopping)
         queries_settle(&unit->queries);
@@ -148,15 +155,18 @@ static bool is_pinned(const struct collector *collector) {
     return collector->unit->queries.in_regular_lists > 0 && is_quiet(collector, PINNED_NS);
 }
 
-static bool is_sampling(const struct collector *collector) {
-    return (collector->features & TRACE_FEATURE_QUERY) && (collector->features & TRACE_FEATURE_STREAM);
-}
-
 static uint32_t affordable_queries(const struct unit *unit, int64_t reserve_ns) {
     const uint64_t price_ns = unit->queries.price.ns ? unit->queries.price.ns : QUERY_PRICE_NS;
     const int64_t count = (budget_left_ns() - reserve_ns) / (int64_t)price_ns;
     const int64_t least = unit->windows.group == WINDOWS_NONE ? WINDOW_QUERIES_MIN : 1;
     return count < least ? 0 : count > UINT16_MAX ? UINT16_MAX : (uint32_t)count;
+}
+
+/* A window that has had queries for a while makes way for the streamer, whatever it could still take. */
+static bool is_spent(const struct collector *collector) {
+    const struct windows *windows = &collector->unit->windows;
+    return windows->group != WINDOWS_NONE && collector->begun != collector->begun_before_window &&
+           collector->now_ns - windows->opened_ns >= WINDOW_NS;
 }
 
 static int64_t repeat_reserve_ns(const struct collector *collector) {
@@ -190,7 +200,7 @@ static void plan_sampling(struct collector *collector) {
         needs = sampler_plan(unit->sampler, &conditions);
         burst.streams = conditions.row_ns > 0;
     }
-    unit->granted_group = needs.group;
+    unit->granted_group = is_spent(collector) ? WINDOWS_NONE : needs.group;
     unit->is_shared = conditions.is_shared;
     burst.is_shared = conditions.is_shared && usual_ns > BURSTS_PERIOD_NS;
     burst.is_needed = needs.burst;
@@ -206,7 +216,7 @@ static bool expects_queries(const struct collector *collector) {
     if (unit->plan->query_count)
         return !is_quiet(collector, QUIET_NS);
     /* On xe, every submission pays for an open window. */
-    if (budget_left_ns() <= 0 || unit->windows.credit_ns <= 0 || unit->is_parked)
+    if (budget_left_ns() <= 0 || unit->windows.credit_ns <= 0 || unit->is_parked || is_spent(collector))
         return false;
     return !is_quiet(collector,
                      unit->granted_group == unit->windows.group ? unit->windows.patience_ns : QUIET_NS);

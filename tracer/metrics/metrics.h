@@ -14,6 +14,8 @@ struct metrics_options {
     const char *run_name; /* the same in all processes of one run, such as its directory */
     unsigned features;    /* enum trace_feature bits; all but query, stream and stalls are ignored */
     bool paused;
+    /* Ends the launches that have finished, without waiting, so that a query window can close. */
+    void (*collect_launches)(void);
 };
 
 /* For launches_set_hooks(). They are needed from the start even if no counters are, to allow them later. */

@@ -24,7 +24,8 @@ void plan_init(struct plan *plan, const struct metrics_options *options) {
     *plan = (struct plan){.stream_period_ns = options->stream_period_ns,
                           .stall_period_ns = options->stall_period_ns,
                           .query_skip = options->query_skip,
-                          .query_count = options->query_count};
+                          .query_count = options->query_count,
+.collect_launches = options->collect_launches};
     snprintf(plan->run_name, sizeof plan->run_name, "%s", options->run_name ? options->run_name : "");
     const char *const separators = ", ";
     for (const char *at = options->groups; at && *(at += strspn(at, separators));) {

@@ -21,6 +21,7 @@ struct plan {
     struct kernel_pattern exclusion;
     uint64_t query_skip, query_count;
     char run_name[4096];
+    void (*collect_launches)(void);
     _Atomic unsigned features;
     _Atomic bool paused;
     _Atomic uint64_t kept_until_ns; /* a pause that is expected to be short keeps the counters until then */

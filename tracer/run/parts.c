@@ -39,7 +39,8 @@ void parts_begin(const struct settings *settings, const char *directory) {
                                             .query_exclude = settings->query_exclude,
                                             .query_skip = settings->query_skip,
                                             .query_count = settings->query_count,
-                                            .run_name = directory});
+                                            .run_name = directory,
+.collect_launches = launches_collect});
     telemetry_start(&(struct telemetry_options){.period_ns = settings->telemetry_period_ns});
     hooks = metrics_hooks;
     hooks.device_used = device_used;
