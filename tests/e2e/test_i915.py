@@ -64,10 +64,19 @@ def test_an_overflow_that_i915_flags_inside_the_records_is_a_loss(lab):
 def test_the_first_query_waits_until_i915_has_configured_the_counters(lab):
     """The metrics library opens its stream with an empty configuration, and changes that at the first query."""
     need_metrics_libraries()
-    run = lab.record(script("launch alpha 1"), IntelDriver("mtl", "*:duration_ns=3e5"), ["--collect", "query"])
+    run = lab.record(script("launch alpha 1"), IntelDriver("mtl", "*:duration_ns=3e5"), ["--collect", "query"],
+                     env={"XE_SETTLE_NS": 1_000_000})
     assert len(run.ledger["reconfigured"]) == 1
-    [query_start_ns, _] = [line["time_ns"] for line in run.ledger["trigger"]]
-    assert query_start_ns >= run.ledger["reconfigured"][0]["time_ns"]
+    assert run.ledger["trigger"][0]["time_ns"] >= run.ledger["reconfigured"][0]["time_ns"]
+
+
+def test_a_query_that_outlasts_the_32_bit_counters_gives_no_wrong_figure(lab):
+    """At this rate the count of bytes wraps after 1.15 s, and that of the clock only after 1.8 s."""
+    need_metrics_libraries()
+    run = lab.record(script("launch alpha 1"), IntelDriver("mtl", "*:duration_ns=1.5e9,read_gbps=120"),
+                     ["--collect", "query"])
+    figure = run.kernels["alpha"]["figures"].get("read_gbps")
+    assert figure is None or figure["value"] == pytest.approx(120, rel=0.1)
 
 
 def test_linuxs_own_i915_has_a_streamer_and_says_why_it_has_no_queries(lab):
@@ -77,3 +86,4 @@ def test_linuxs_own_i915_has_a_streamer_and_says_why_it_has_no_queries(lab):
     assert run.kernels["alpha"]["figures"]["active_percent"]["value"] == pytest.approx(60, abs=1)
     [warning] = run.report["warnings"]
     assert "no queries" in warning and "i915" in warning and "hold" not in warning
+    assert len(run.ledger["counter_stream"]) <= 3, "it tries once, and a burst of finer rows takes two more"

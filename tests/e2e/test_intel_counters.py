@@ -66,7 +66,7 @@ def test_other_groups_give_what_was_put_in(lab, group, figures):
 
 def test_a_default_run_hands_the_counters_back_and_forth(lab, gpu):
     """A kernel that is shorter than a row can only be queried, and it comes late."""
-    run = lab.record(script("launch alpha 100", "burst beta 2000", "launch alpha 100"),
+    run = lab.record(script("launch alpha 100", "launch beta 1000", "launch alpha 100"),
                      IntelDriver(gpu, f"alpha:duration_ns=3e6 beta:duration_ns=4e5,{QUIET}"))
     assert_figures_are_the_loads(run)
     assert sum(line["enabled"] for line in run.ledger["counter_stream"]) >= 3
@@ -120,7 +120,7 @@ def test_a_sycl_graph_is_right(lab, gpu, adapter):
 
 
 def test_ctl_collect_turns_counters_on_in_a_running_job(lab, gpu):
-    run = lab.record(script("launch alpha 1", "hold", "launch alpha 100", "burst beta 1000"),
+    run = lab.record(script("launch alpha 1", "hold", "launch alpha 100", "launch beta 1000"),
                      IntelDriver(gpu, f"alpha:duration_ns=3e6 beta:duration_ns=4e5,{QUIET}"), ["--collect", "timing"],
                      wait=False)
     assert run.hear() == "holding"

@@ -84,6 +84,17 @@ def test_two_tiles_that_ask_xe_for_one_stall_stream_do_not_get_each_others_sampl
     assert sum(stall_counts(run).values()) == sum(line["count"] for line in run.ledger["stall"]) == 9
 
 
+def test_a_rank_on_the_second_tile_of_xe_is_not_given_the_samples_of_the_first(lab):
+    """Both ranks have their kernels at the same addresses."""
+    bed = IntelDriver("pvc", tiles=2, shared=lab.folder / "gpu")
+    second = lab.record(script("launch alpha 1", "hold"), bed, ["--collect", "stalls"], env={"ZE_AFFINITY_MASK": 1},
+                        wait=False)
+    assert second.hear() == "holding"
+    lab.run(script("launch alpha 10"), bed, env=STALLS | {"ZE_AFFINITY_MASK": 0})
+    assert stall_counts(second.finish(stdin="\n")) == {"alpha": None}
+    assert "first tile" in second.messages[0]
+
+
 @each_gpu
 def test_a_stream_is_free_again_when_its_holder_is_killed(lab, gpu):
     bed, options = shared(lab, gpu), ["--collect", "stalls"]

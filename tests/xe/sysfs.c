@@ -9,6 +9,7 @@
 
 #define NODE_LINK "/sys/dev/char/0:0"
 #define PCI_NODES "/sys/bus/pci/devices/*:1f.0/drm"
+#define DRIVERS_FOLDER "/sys/bus/pci/drivers/"
 #define CARD_FOLDER "/sys/class/drm/card0/"
 #define CONFIGURATIONS_FOLDER CARD_FOLDER "metrics/"
 
@@ -45,9 +46,9 @@ bool sysfs_text(const char *path, char text[static 64], uint64_t *serial) {
         return gpu_driver() == &intel_i915_driver;
     }
     /* zeprof asks which kernel driver has the device. */
-    if (fnmatch("/sys/bus/pci/drivers/i915/*:1f.0", path, FNM_PATHNAME) == 0) {
+    if (fnmatch(DRIVERS_FOLDER "*/*:1f.0", path, FNM_PATHNAME) == 0) {
         *text = '\0';
-        return gpu_driver() != &xe_driver;
+        return strncmp(path + strlen(DRIVERS_FOLDER), gpu_driver()->name, strlen(gpu_driver()->name)) == 0;
     }
     for (size_t i = 0; i < COUNT(numbers); i++)
         if (fnmatch(numbers[i].pattern, path, FNM_PATHNAME) == 0) {

@@ -1,6 +1,8 @@
 #include "tracer/metrics/catalog.h"
 
 #include "tracer/metrics/stream_guard.h"
+#include "tracer/ze/machine.h"
+#include "tracer/ze/tile_lock.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -65,6 +67,19 @@ static ze_result_t describe(struct catalog *catalog, const zet_metric_group_hand
     return ZE_RESULT_SUCCESS;
 }
 
+bool catalog_stalls_are_misdirected(const struct ze_device *device) {
+    return tile_place(device) > 1 && device->pci_address[0] &&
+           machine_kernel_driver(device->pci_address) == KERNEL_DRIVER_XE;
+}
+
+static void drop_stall_group(struct catalog *catalog) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < catalog->count; i++)
+        if (strcmp(catalog->entries[i].properties.name, CATALOG_STALL_GROUP) != 0)
+            catalog->entries[kept++] = catalog->entries[i];
+    catalog->count = kept;
+}
+
 ze_result_t catalog_load(struct catalog *catalog, const struct ze_device *device) {
     *catalog = (struct catalog){0};
     uint32_t count = 0;
@@ -81,6 +96,8 @@ ze_result_t catalog_load(struct catalog *catalog, const struct ze_device *device
         result = describe(catalog, handles, count);
     if (result != ZE_RESULT_SUCCESS)
         catalog_free(catalog);
+    else if (catalog_stalls_are_misdirected(device))
+        drop_stall_group(catalog);
     free(handles);
     return result;
 }

@@ -27,6 +27,11 @@ ze_result_t catalog_disable(const struct ze_device *device);
 /* Whether ZET_ENABLE_METRICS asks the driver to enable every device as it starts. */
 bool catalog_enabled_by_variable(void);
 
+/* On xe the driver names the tile of a stall stream by the number of its compute engine, which xe counts from
+ * 0 on each tile (IoctlHelperXe::perfOpenEuStallStream). So every tile would get the first one's samples, and
+ * a catalog leaves the stall group out where this returns true. */
+bool catalog_stalls_are_misdirected(const struct ze_device *device);
+
 /* Win the tile's election first: the driver tries a stall stream out, and if somebody else has that, it hides
  * the stall group for the life of the process. The catalog is empty after a failure. */
 ze_result_t catalog_load(struct catalog *catalog, const struct ze_device *device);

@@ -67,7 +67,8 @@ bool claim_stream(struct claim *claim, struct stream *stream, struct group *grou
 }
 
 bool claim_prime(struct claim *claim, const struct group *group) {
-    return succeeded(claim, OBSTACLE_OPENING, query_pool_prime(claim->context, claim->tile, group, NULL));
+    return succeeded(claim, OBSTACLE_OPENING_QUERIES,
+                     query_pool_prime(claim->context, claim->tile, group, NULL));
 }
 
 void claim_release(struct claim *claim) {

@@ -1,5 +1,6 @@
 #include "tracer/metrics/obstacle.h"
 
+#include "tracer/metrics/catalog.h"
 #include "tracer/metrics/stream_guard.h"
 #include "tracer/trace/log.h"
 #include "tracer/ze/machine.h"
@@ -113,8 +114,12 @@ static struct obstacle driver_failure(enum kernel_driver driver, enum obstacle_s
                                                 : "open them",
                      ze_result_name(result));
     OBSTACLE_SAY(obstacle.remedy, "%sto see the driver's reason, set NEOReadDebugKeys=1 PrintL0MetricLogs=1",
-                 step == OBSTACLE_OPENING ? "another process may hold them; " : "");
+                 step >= OBSTACLE_OPENING ? "another process may hold them; " : "");
     return obstacle;
+}
+
+bool obstacle_rules_out_queries(enum obstacle_step step, int kernel_error) {
+    return step == OBSTACLE_OPENING_QUERIES && kernel_error == STREAM_GUARD_UNKNOWN_TO_I915;
 }
 
 struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_step step, ze_result_t result,
@@ -126,6 +131,18 @@ struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_s
         OBSTACLE_SAY(obstacle.cause, "its driver cannot enable metrics at run time");
         OBSTACLE_SAY(obstacle.remedy, "to get them: update Intel's GPU driver to 25.13 or later, or set "
                                       "ZET_ENABLE_METRICS=1");
+        return obstacle;
+    }
+    if (obstacle_rules_out_queries(step, kernel_error)) {
+        OBSTACLE_SAY(obstacle.cause, "Linux's own i915 serves only the streamer");
+        OBSTACLE_SAY(obstacle.remedy, "to get them: use Intel's out-of-tree build of i915; to do without: "
+                                      "--collect -query");
+        return obstacle;
+    }
+    if (step == OBSTACLE_LISTING_STALLS && catalog_stalls_are_misdirected(device)) {
+        OBSTACLE_SAY(obstacle.cause, "on xe, Intel's driver can only sample a card's first tile");
+        OBSTACLE_SAY(obstacle.remedy,
+                     "to get them: run on that tile, or use Intel's out-of-tree build of i915");
         return obstacle;
     }
     if (obstacle_paranoid(device, &obstacle))

@@ -19,12 +19,16 @@ enum obstacle_step {
     OBSTACLE_ENABLING,
     OBSTACLE_LISTING,        /* it failed, or gave no counter groups */
     OBSTACLE_LISTING_STALLS, /* it gave no stall group */
-    OBSTACLE_OPENING,        /* activation, a streamer or a query pool */
+    OBSTACLE_OPENING,        /* activation or a streamer */
+    OBSTACLE_OPENING_QUERIES,
 };
 
 /* `kernel_error` is errno right after the failed call, if it was 0 before. */
 struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_step step, ze_result_t result,
                                  int kernel_error);
+
+/* Whether that failure means that the kernel driver will never serve queries, though it has a streamer. */
+bool obstacle_rules_out_queries(enum obstacle_step step, int kernel_error);
 
 struct obstacle obstacle_lost_election(const struct election *election);
 

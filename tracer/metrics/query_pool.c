@@ -2,11 +2,14 @@
 
 #include "tracer/metrics/stream_guard.h"
 #include "tracer/trace/trace.h"
+#include "tracer/ze/machine.h"
 
 #include <stdlib.h>
 
 #define BLOCK_QUERIES 128
 #define REARMINGS_PER_RESET 64
+/* i915 lets the counters settle for half of this. */
+#define I915_CONFIGURING_NS 1000000
 
 struct query_block {
     zet_metric_query_pool_handle_t handle;
@@ -167,6 +170,14 @@ static ze_result_t begin_privately(ze_context_handle_t context, const struct ze_
     return result;
 }
 
+/* The metrics library opens its stream with an empty configuration, and the first Begin replaces that. xe
+ * makes the caller wait for it. i915 only queues the change (i915_perf_config_locked), so a query could begin
+ * too early. */
+static void await_configuration(const struct ze_device *tile) {
+    if (tile->pci_address[0] && machine_kernel_driver(tile->pci_address) == KERNEL_DRIVER_I915)
+        nanosleep(&(struct timespec){.tv_nsec = I915_CONFIGURING_NS}, NULL);
+}
+
 ze_result_t query_pool_prime(ze_context_handle_t context, const struct ze_device *tile,
                              const struct group *group, uint64_t *configuring_ns) {
     zet_metric_query_pool_handle_t pool;
@@ -182,6 +193,8 @@ ze_result_t query_pool_prime(ze_context_handle_t context, const struct ze_device
         result = begin_privately(context, tile, query, &first_ns);
         if (result == ZE_RESULT_SUCCESS && configuring_ns)
             result = begin_privately(context, tile, query, configuring_ns);
+        if (result == ZE_RESULT_SUCCESS)
+            await_configuration(tile);
         ze.zetMetricQueryDestroy(query);
     }
     ze.zetMetricQueryPoolDestroy(pool);

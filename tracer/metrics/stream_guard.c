@@ -45,6 +45,8 @@ void stream_guard_ioctl_failed(unsigned long request) {
     int error = errno;
     if (error == EBUSY || error == EACCES || error == EPERM)
         refusal.error = error;
+    else if (error == EINVAL && (uint32_t)request == I915_PERF_OPEN && !refusal.error)
+        refusal.error = STREAM_GUARD_UNKNOWN_TO_I915;
     if (error == EBUSY && patience_is_over()) {
         TRACE_LOG("a counter stream stays busy, so the driver is made to give up");
         refusal.latest_ns = 0;

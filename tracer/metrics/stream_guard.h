@@ -9,7 +9,12 @@
  * Any thread may call these functions. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
+
+/* What errno is in place of EINVAL, when i915 does not understand a request for a stream. Linux's own i915
+ * says that to the one for queries, which has properties that only Intel's build knows. */
+#define STREAM_GUARD_UNKNOWN_TO_I915 EPROTONOSUPPORT
 
 /* For whoever interposes ioctl(): to be called when the real one has failed. It may change errno. */
 void stream_guard_ioctl_failed(unsigned long request);

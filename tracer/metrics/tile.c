@@ -204,9 +204,14 @@ static void note_opening(struct tile *tile, const char *what, struct retry *retr
         *retry = (struct retry){0};
         return;
     }
+    const enum obstacle_step step = retry == &tile->query_retry ? OBSTACLE_OPENING_QUERIES : OBSTACLE_OPENING;
+    const bool is_final = obstacle_rules_out_queries(step, kernel_error);
     if (retry->delay_ns == 0)
-        complain(tile, what, obstacle_explain(tile->device, OBSTACLE_OPENING, result, kernel_error), false);
+        complain(tile, is_final ? "queries" : what,
+                 obstacle_explain(tile->device, step, result, kernel_error), false);
     retry_later(retry, now_ns);
+    if (is_final)
+        tile->selection.queried_groups = 0;
 }
 
 static ze_result_t start_queries(struct tile *tile, unsigned group) {
