@@ -93,7 +93,11 @@ static void awaited_instructions_are_named_by_what_they_do(void **state) {
 }
 
 static void occupancy_names_its_limiter(void **state) {
-    const struct peaks tile = {.xe_cores = 56, .xves = 448, .threads_per_xve = 8, .slm_bytes = 128 << 10};
+    const struct peaks tile = {.xe_cores = 56,
+                               .xves = 448,
+                               .threads_per_xve = 8,
+                               .group_slm_bytes = 128 << 10,
+                               .core_slm_bytes = 128 << 10};
     const struct {
         uint64_t groups, items, simd, registers, slm_kib;
         double percent;

@@ -7,6 +7,8 @@
 
 /* With fewer, a share is uncertain by over 5 points. */
 #define MIN_STALL_SAMPLES 100
+/* Engines may get a few more Xe-cores than their even share. */
+#define ENGINE_PERCENT_MAX 115
 
 static unsigned input_if(enum input input, bool is_present) {
     return is_present ? input : 0;
@@ -48,7 +50,7 @@ static void find_reasons(struct facts *facts) {
     for (unsigned reason = 0; reason < STALL_REASON_COUNT; reason++) {
         const struct metric *counter = tally_metric(facts->tally, counters[reason]);
         facts->reason_percent[reason] = is_sampled ? 100.0 * facts->tally->stalls.of[reason] / samples
-                                        : counter  ? counter->value
+                                        : counter  ? counter->value * facts->counter_scale
                                                    : NAN;
     }
     facts->waiting_percent = 100 * facts->stall_percent / (facts->stall_percent + facts->active_percent);
@@ -96,6 +98,21 @@ static unsigned weak_inputs(const struct facts *facts) {
                     !validity_covers_most((double)tally->throttle_covered_ns / time_ns));
 }
 
+/* The counters' percentages are of all the tile's XVEs, and the rules need them of those that the kernel can
+ * use. More than those can account for means that another engine was at work too. */
+static void scale_to_engine(struct facts *facts) {
+    const double engines = facts->limits.peaks.compute_engines;
+    if (engines == 1)
+        return;
+    const double scale =
+        engines * (facts->active_percent + facts->stall_percent) > ENGINE_PERCENT_MAX ? NAN : engines;
+    double *const percentages[] = {&facts->active_percent, &facts->stall_percent, &facts->occupancy_percent,
+                                   &facts->top_pipe_percent};
+    for (size_t i = 0; i < G_N_ELEMENTS(percentages); i++)
+        *percentages[i] = *percentages[i] * scale > 100 ? 100 : *percentages[i] * scale;
+    facts->counter_scale = scale;
+}
+
 struct facts facts_of_kernel(const struct analysis *analysis, const struct kernel *kernel,
                              double fastest_mhz) {
     const struct tally *tally = &kernel->tally;
@@ -104,6 +121,7 @@ struct facts facts_of_kernel(const struct analysis *analysis, const struct kerne
         .kernel = kernel,
         .tally = tally,
         .limits = limits_of(kernel),
+        .counter_scale = 1,
         .active_percent = figure_of(tally, FIGURE_ACTIVE).value,
         .stall_percent = figure_of(tally, FIGURE_STALL).value,
         .occupancy_percent = figure_of(tally, FIGURE_OCCUPANCY).value,
@@ -117,6 +135,7 @@ struct facts facts_of_kernel(const struct analysis *analysis, const struct kerne
     facts.top_pipe_percent = figure_top_pipe(tally, &facts.top_pipe).value;
     facts.memory_load_percent = 100 * facts.memory_gbps / facts.limits.peaks.attainable_gbps;
     facts.top_clock_mhz = isnan(facts.limits.peaks.clock_mhz) ? fastest_mhz : facts.limits.peaks.clock_mhz;
+    scale_to_engine(&facts);
     find_reasons(&facts);
     facts.inputs = kernel_inputs(&facts);
     facts.weak_inputs = weak_inputs(&facts);

@@ -38,6 +38,8 @@ struct facts {
     const struct kernel *kernel;
     const struct tally *tally;
     struct limits limits;
+    double
+        counter_scale; /* turns a percentage of the tile's XVEs into one of those that the kernel can use */
     double active_percent, stall_percent, occupancy_percent;
     double waiting_percent; /* of the time that XVEs held a thread, the part in which none could run */
     const char *top_pipe;

@@ -152,8 +152,8 @@ bool check_bandwidth(const struct facts *facts, struct verdict *verdict) {
 bool check_heavy_traffic(const struct facts *facts, struct verdict *verdict) {
     const struct metric *queue_full = tally_metric(facts->tally, "GPU_MEMORY_REQUEST_QUEUE_FULL");
     bool is_queue_full = queue_full && queue_full->value >= QUEUE_FULL_PERCENT;
-    double lane_cycles_per_ns =
-        facts->limits.peaks.xves * facts->limits.peaks.lanes * facts->clock_mhz / 1000;
+    double lane_cycles_per_ns = facts->limits.peaks.compute_engines * facts->limits.peaks.xves *
+                                facts->limits.peaks.lanes * facts->clock_mhz / 1000;
     if (facts->waiting_percent < WAITING_PERCENT ||
         !(is_queue_full || facts->memory_gbps >= HEAVY_BYTES_PER_LANE_CYCLE * lane_cycles_per_ns))
         return false;
@@ -171,7 +171,7 @@ bool check_busy_pipe(const struct facts *facts, struct verdict *verdict) {
         return false;
     verdict->certain =
         validity_lower_bound(figure_top_pipe(facts->tally, &(const char *){NULL})) >= PIPE_PERCENT;
-    double float_percent = figure_of(facts->tally, FIGURE_ALU0).value;
+    double float_percent = figure_of(facts->tally, FIGURE_ALU0).value * facts->counter_scale;
     if (g_str_equal(facts->top_pipe, "ALU1") && isfinite(float_percent))
         verdict_say(
             verdict,

@@ -12,33 +12,49 @@ static double known(double value) {
     return value > 0 ? value : NAN;
 }
 
+/* GPUs that allow a group 64 KiB of SLM have twice that on each Xe-core: Arc A-series, and the integrated
+ * GPUs before Xe2. */
+#define SMALL_GROUP_SLM_BYTES (64 * 1024)
+
 static struct peaks peaks_of(const struct trace_device *device) {
+    const struct gpu_model *model = gpu_model_find(device->pci_device_id, device->name);
+    double xe_cores = known(device->xe_cores);
+    /* Traces from drivers before 25.05 may have a multiple of the Xe-cores. An import has no device id, and
+     * may not know its tiles. */
+    if (model && device->pci_device_id && xe_cores > model->xe_cores * MAX(device->tile_count, 1))
+        xe_cores = (double)(model->xe_cores * MAX(device->tile_count, 1));
+    const double engines = (double)MAX(device->compute_engines, 1);
     struct peaks peaks = {
-        .xe_cores = known(device->xe_cores),
-        .xves = known((double)device->xe_cores * device->xves_per_core),
+        .compute_engines = engines,
+        .xe_cores = xe_cores / engines,
+        .xves = known(xe_cores / engines * device->xves_per_core),
         .threads_per_xve = known(device->threads_per_xve),
         .lanes = known(device->simd_width),
-        .slm_bytes = known(device->slm_bytes),
+        .group_slm_bytes = known(device->slm_bytes),
+        .core_slm_bytes = known(device->slm_bytes) * (device->slm_bytes == SMALL_GROUP_SLM_BYTES ? 2 : 1),
         .clock_mhz = known(device->max_clock_mhz),
         .memory_gbps = NAN,
         .attainable_gbps = NAN,
     };
     peaks.fp32_gflops = peaks.xves * peaks.lanes * 2 * peaks.clock_mhz / 1000;
-    const struct gpu_model *model = gpu_model_find(device->pci_device_id, device->name);
     if (model) {
-        double tiles = fmax(1, ceil(peaks.xves / (model->xe_cores * model->xves_per_core)));
+        double tiles = fmax(1, ceil(peaks.xves * engines / (model->xe_cores * model->xves_per_core)));
         peaks.memory_gbps = tiles * model->memory_gbps;
         peaks.attainable_gbps = tiles * model->attainable_gbps;
     }
     return peaks;
 }
 
-/* The hardware hands out SLM in these sizes. */
-static double allocated_slm_bytes(uint64_t slm_bytes) {
+/* The hardware hands out SLM in these sizes, and on the smaller GPUs only in those that are powers of two
+ * (EncodeDispatchKernel::alignSlmSize). */
+static double allocated_slm_bytes(uint64_t slm_bytes, const struct peaks *peaks) {
     static const unsigned sizes_kib[] = {1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384};
-    for (size_t i = 0; i < G_N_ELEMENTS(sizes_kib); i++)
-        if (slm_bytes <= sizes_kib[i] * 1024)
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes_kib); i++) {
+        const bool is_power_of_two = (sizes_kib[i] & (sizes_kib[i] - 1)) == 0;
+        if (slm_bytes <= sizes_kib[i] * 1024 &&
+            (is_power_of_two || peaks->group_slm_bytes > SMALL_GROUP_SLM_BYTES))
             return sizes_kib[i] * 1024;
+    }
     return slm_bytes;
 }
 
@@ -78,8 +94,8 @@ struct occupancy occupancy_of(const struct shape *shape, const struct peaks *pea
     occupancy.limiter = usable_slots < core_slots ? LIMITER_REGISTERS
                         : occupancy.percent < 100 ? LIMITER_GROUP_SIZE
                                                   : LIMITER_NONE;
-    if (is_set(slm_bytes) && slm_bytes <= peaks->slm_bytes) {
-        double groups = fmax(1, floor(peaks->slm_bytes / allocated_slm_bytes(slm_bytes)));
+    if (is_set(slm_bytes) && slm_bytes <= peaks->group_slm_bytes) {
+        double groups = fmax(1, floor(peaks->core_slm_bytes / allocated_slm_bytes(slm_bytes, peaks)));
         lower(&occupancy, 100 * groups * threads / core_slots, LIMITER_SLM);
     }
     occupancy.resident_percent = occupancy.percent;

@@ -23,9 +23,11 @@ struct occupancy {
     bool upper_bound; /* the kernel's registers or SLM are not known */
 };
 
-/* What the tiles that ran a kernel have and can do. */
+/* What the tiles that ran a kernel have for it and can do. */
 struct peaks {
-    double xe_cores, xves, threads_per_xve, lanes, slm_bytes;
+    double compute_engines; /* a kernel runs on one, and `xe_cores` and `xves` are that one's share */
+    double xe_cores, xves, threads_per_xve, lanes;
+    double group_slm_bytes, core_slm_bytes; /* the most that a group may use, and what an Xe-core has */
     double clock_mhz;
     double memory_gbps, fp32_gflops;
     double attainable_gbps; /* what a streaming kernel reaches */

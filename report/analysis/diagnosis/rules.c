@@ -148,6 +148,9 @@ static void apply_rules(const struct facts *facts, GPtrArray *findings) {
         struct verdict verdict = {rule->resource, rule->certain, evidence};
         if (!rule->holds(facts, &verdict))
             continue;
+        if (facts->limits.peaks.compute_engines > 1)
+            verdict_say(&verdict, "This counts only the XVEs of one compute engine, of %.0f.",
+                        facts->limits.peaks.compute_engines);
         /* A resource that is full would overrule the rule, and withheld figures might have shown one. */
         bool may_be_overruled =
             rule->unless & SATURATED && rule->inputs != INPUT_SHAPE && facts->lacks_figures;
