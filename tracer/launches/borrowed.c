@@ -1,5 +1,7 @@
 #include "tracer/launches/borrowed.h"
 
+#include "tracer/launches/polling.h"
+
 /* The ticks from `from` to `to`, on a clock that wraps. */
 static uint64_t ticks_between(const struct ze_device *device, uint64_t from, uint64_t to) {
     uint32_t bits = device->properties.kernelTimestampValidBits;
@@ -56,7 +58,7 @@ ze_result_t borrowed_read(ze_event_handle_t event, const struct ze_device *devic
                           ze_kernel_timestamp_data_t *times) {
     ze_result_t result = ZE_RESULT_SUCCESS;
     if (!known_finished || borrowing->may_clear)
-        result = poll_event(event, borrowing->may_count);
+        result = poll_event(event, borrowing->may_count && !polling_waits_spin(device));
     if (result == ZE_RESULT_SUCCESS && !borrowing->may_clear) {
         ze_kernel_timestamp_result_t whole = {0};
         result = ze.zeEventQueryKernelTimestamp(event, &whole);

@@ -25,7 +25,8 @@ struct event {
     uint64_t serial;
     _Atomic uint32_t waiters;
     _Atomic bool is_reset_by_recording, is_reset_by_immediate_list; /* ever */
-    struct lock lock; /* over the rest; nothing is called under it */
+    _Atomic bool is_kept_plain; /* the driver will never make it counter-based */
+    struct lock lock;           /* over the rest; nothing is called under it */
     struct link link;
     struct timer *planned;
 };

@@ -3,6 +3,7 @@
 #include "tracer/launches/control.h"
 #include "tracer/launches/event_state.h"
 #include "tracer/launches/graphs.h"
+#include "tracer/launches/polling.h"
 
 #define WHY_SIGNALLED "their event was signalled again before they ended"
 #define WHY_DESTROYED "their event was destroyed before they ended"
@@ -91,9 +92,22 @@ static struct event *add_unknown_event(ze_event_handle_t handle) {
     return event;
 }
 
+/* An in-order immediate list makes an event counter-based. With the timestamps that we have added, the
+ * program's own questions about it could then spin. A status query can be answered by a stand-in, but a wait
+ * cannot, so where waits spin the event is kept plain. Returns whether it needs stand-ins. */
+static bool prevent_spinning(struct event *event, const struct list *list) {
+    if (!list || !list->queue || !list->in_order || !traits_upgraded(&event->traits))
+        return false;
+    if (!polling_waits_spin(list->engine.device))
+        return true;
+    if (!event->is_kept_plain && list->engine.timers)
+        event->is_kept_plain = timers_keep_plain(list->engine.timers, (void *)event->entry.handle);
+    return false;
+}
+
 /* `list` is NULL for the host and for an execution, and `queue` for the host. */
 static enum event_state signal_again(struct event *event, struct list *list, struct queue *queue) {
-    bool may_spin = list && list->queue && list->in_order && traits_upgraded(&event->traits);
+    bool may_spin = prevent_spinning(event, list);
     struct link old = exchange_link(event, (struct link){.signalled = true,
                                                          .unsure = queue != NULL,
                                                          .queue = queue,

@@ -1,6 +1,7 @@
 /* Decides whether an event of the program's can time a command. events.h declares these functions. */
 #include "tracer/launches/borrowed.h"
 #include "tracer/launches/event_state.h"
+#include "tracer/launches/polling.h"
 
 /* Returns whether the event is signalled. */
 static bool read_old_times(const struct event *event, const struct ze_device *device,
@@ -23,7 +24,9 @@ bool event_lends_itself(struct event *event, enum event_state state, const struc
     if (is_recorded)
         return true;
     /* An in-order immediate list makes the event counter-based, which gives it new memory for its times. */
-    *borrowing = (struct borrowing){.may_count = list->in_order};
+    *borrowing = (struct borrowing){.may_count = list->in_order && !event->is_kept_plain};
+    if (borrowing->may_count && !polling_is_possible(list->engine.device))
+        return false;
     if (state == EVENT_CLEAR || event->traits.counter_based)
         return true;
     return state == EVENT_OLD && !list->in_order && read_old_times(event, list->engine.device, borrowing);
@@ -44,7 +47,8 @@ static void take_from_borrower(struct event *event, const struct link *link) {
 
 struct event_outlook event_look_ahead(ze_event_handle_t handle, struct queue *queue, bool wants_to_borrow) {
     struct event *event = event_find(handle);
-    if (!event || !event->traits.readable)
+    if (!event || !event->traits.readable ||
+        (event->traits.counter_based && !polling_is_possible(queue->engine.device)))
         return (struct event_outlook){0};
     const struct link link = event_read_link(event, false);
     struct event_outlook outlook = {

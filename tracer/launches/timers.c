@@ -1,5 +1,7 @@
 #include "tracer/launches/timers.h"
 
+#include "tracer/launches/polling.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <utlist.h>
@@ -23,7 +25,9 @@ struct timer_pool {
     pthread_mutex_t lock; /* over the rest */
     struct block *blocks;
     struct timer *spare[TIMER_KINDS];
-    bool lacks_counting; /* the driver has no counter-based events */
+    bool lacks_counting; /* the driver has no counter-based events, or none that can be polled */
+    ze_command_list_handle_t unused_list; /* for timers_keep_plain(); it is never executed */
+    uint32_t unused_resets;
     struct times_buffer *buffers;
 };
 
@@ -39,6 +43,7 @@ struct timer_pool *timer_pool_get(ze_context_handle_t context, struct ze_device 
     if (!pool && (pool = calloc(1, sizeof *pool))) {
         pool->context = context;
         pool->device = device;
+        pool->lacks_counting = !polling_is_possible(device);
         LL_PREPEND(pools, pool);
     }
     pthread_mutex_unlock(&pools_lock);
@@ -55,8 +60,22 @@ static void keep_plain(const struct timer_pool *pool, struct block *block) {
     if (ze.zeCommandListCreate(pool->context, pool->device->handle, &description, &list) != ZE_RESULT_SUCCESS)
         return;
     for (struct timer *timer = block->timers; timer < block->timers + block->created; timer++)
-        timer->plain = ze.zeCommandListAppendEventReset(list, timer->event) == ZE_RESULT_SUCCESS;
+        timer->has_quick_status |= ze.zeCommandListAppendEventReset(list, timer->event) == ZE_RESULT_SUCCESS;
     ze.zeCommandListDestroy(list);
+}
+
+bool timers_keep_plain(struct timer_pool *pool, ze_event_handle_t event) {
+    const ze_command_list_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC};
+    pthread_mutex_lock(&pool->lock);
+    if (!pool->unused_list && ze.zeCommandListCreate(pool->context, pool->device->handle, &description,
+                                                     &pool->unused_list) != ZE_RESULT_SUCCESS)
+        pool->unused_list = NULL;
+    if (pool->unused_list && ++pool->unused_resets % BLOCK_TIMERS == 0)
+        ze.zeCommandListReset(pool->unused_list);
+    const bool kept =
+        pool->unused_list && ze.zeCommandListAppendEventReset(pool->unused_list, event) == ZE_RESULT_SUCCESS;
+    pthread_mutex_unlock(&pool->lock);
+    return kept;
 }
 
 static void create_timers(struct timer_pool *pool, struct block *block, enum timer_kind kind) {
@@ -65,7 +84,10 @@ static void create_timers(struct timer_pool *pool, struct block *block, enum tim
                                        .index = block->created,
                                        .signal = kind == TIMER_FLUSHING ? ZE_EVENT_SCOPE_FLAG_HOST : 0};
         struct timer *timer = &block->timers[block->created];
-        *timer = (struct timer){.references = 1, .kind = kind, .pool = pool};
+        *timer = (struct timer){.references = 1,
+                                .kind = kind,
+                                .has_quick_status = polling_waits_spin(pool->device),
+                                .pool = pool};
         if (ze.zeEventCreate(block->handle, &description, &timer->event) != ZE_RESULT_SUCCESS)
             break;
     }
@@ -205,6 +227,8 @@ void times_buffer_return(struct timer_pool *pool, struct times_buffer *buffer) {
 }
 
 static void destroy_pool(struct timer_pool *pool) {
+    if (pool->unused_list)
+        ze.zeCommandListDestroy(pool->unused_list);
     struct block *block, *next_block;
     LL_FOREACH_SAFE (pool->blocks, block, next_block) {
         destroy_block(block);

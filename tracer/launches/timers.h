@@ -28,8 +28,8 @@ enum timer_kind {
 struct timer {
     ze_event_handle_t event;
     _Atomic uint32_t references;
-    uint8_t kind; /* of enum timer_kind */
-    bool plain;   /* the driver will never make it counter-based */
+    uint8_t kind;          /* of enum timer_kind */
+    bool has_quick_status; /* it is never counter-based, or the driver's status query does not spin */
     struct timer_pool *pool;
     struct timer *next; /* while it is spare */
 };
@@ -61,12 +61,12 @@ bool timer_drop(struct timer *timer);
 /* The same, and returns a spare timer to its pool. Takes NULL. */
 void timer_release(struct timer *timer);
 
-/* A status query spins for seconds on a pending counter-based event
- * (EventImp::synchronizeTimestampCompletionWithTimeout), but otherwise only tells. Even with no timeout, a
- * wait does more (EventImp::hostSynchronize): it prints what kernels have written, aborts if any has failed
- * an assertion, and after an offloaded copy waits for the compute engine. */
+/* A status query may spin on a pending counter-based event (see polling.h), but otherwise only tells. Even
+ * with no timeout, a wait does more (EventImp::hostSynchronize): it prints what kernels have written, aborts
+ * if any has failed an assertion, and after an offloaded copy waits for the compute engine. */
 static inline ze_result_t timer_poll(const struct timer *timer) {
-    return timer->plain ? ze.zeEventQueryStatus(timer->event) : ze.zeEventHostSynchronize(timer->event, 0);
+    return timer->has_quick_status ? ze.zeEventQueryStatus(timer->event)
+                                   : ze.zeEventHostSynchronize(timer->event, 0);
 }
 
 /* Under implicit scaling a timer has a packet for each tile. A copy engine writes only the first, so the
@@ -76,6 +76,9 @@ bool timer_read_lone_packet(const struct timer *timer, ze_kernel_timestamp_resul
 
 /* As zeEventQueryKernelTimestamp, for a timer whose command has ended. */
 bool timer_read(const struct timer *timer, ze_kernel_timestamp_result_t *times);
+
+/* Keeps the driver from ever making an event of the program's counter-based. False if it would not. */
+bool timers_keep_plain(struct timer_pool *pool, ze_event_handle_t event);
 
 ze_context_handle_t timer_pool_context(const struct timer_pool *pool);
 

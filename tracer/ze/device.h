@@ -50,7 +50,10 @@ bool ze_device_computes(const struct ze_device *device, uint32_t ordinal);
 /* The releases of Intel's driver at which something changed that no call reveals, by their builds. */
 enum driver_release {
     DRIVER_24_35 = 30872,
+    DRIVER_25_09 = 32961,
     DRIVER_25_22 = 33944,
+    DRIVER_25_27 = 34303,
+    DRIVER_26_27 = 39122,
 };
 
 /* False if the driver does not state its build. */

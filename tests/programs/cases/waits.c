@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <sched.h>
+#include <time.h>
 
 CASE(wait_on_a_fence_collects_before_the_list_is_reset, .alpha = 3) {
     ze_command_queue_handle_t queue = gpu_queue(gpu, 0);
@@ -111,4 +112,25 @@ CASE(context_destroyed_after_its_work_loses_nothing, .alpha = 3) {
         ZE(zeCommandListDestroy(list));
         gpu_close(&own);
     }
+}
+
+/* Several drivers spin for five seconds here if the event is counter-based and has timestamps. It has none
+ * but those that a profiler adds. */
+CASE(wait_without_patience_for_a_pending_event_ends_at_once, .alpha = 2, .beta = 2) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER),
+                             other = gpu_immediate(gpu, LIST_IN_ORDER);
+    ze_event_handle_t event = gpu_event(gpu, 0), gate = gate_close(gpu, list);
+    launch(other, gpu->beta, NULL);
+    launch(list, gpu->alpha, NULL);
+    launch(list, gpu->alpha, event);
+    launch(other, gpu->beta, NULL);
+    struct timespec before, after;
+    clock_gettime(CLOCK_MONOTONIC, &before);
+    REQUIRE(ZE_TRY(zeEventHostSynchronize(event, 0)) == ZE_RESULT_NOT_READY);
+    REQUIRE(ZE_TRY(zeEventQueryStatus(event)) == ZE_RESULT_NOT_READY);
+    clock_gettime(CLOCK_MONOTONIC, &after);
+    REQUIRE(after.tv_sec - before.tv_sec < 5);
+    gate_open(gate);
+    wait_event(event);
+    wait_list(gpu, other);
 }

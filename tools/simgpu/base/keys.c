@@ -16,7 +16,7 @@
 
 const struct key device_keys[] = {
     {"profile", KEY_CHOICE, CARD(product), WORDS("pvc", "bmg")},
-    {"driver", KEY_CHOICE, CARD(driver), WORDS("26.27", "25.18", "24.39", "24.26")},
+    {"driver", KEY_CHOICE, CARD(driver), WORDS("26.27", "25.35", "25.18", "24.39", "24.26")},
     {"kernel_driver", KEY_CHOICE, CARD(kernel_driver), WORDS("xe", "i915", "wsl")},
     {"count", KEY_COUNT, CARD(count), 0, MAX_CARDS_PER_DRIVER},
     {"tiles", KEY_COUNT, CARD(tiles), 1, MAX_TILES},
@@ -86,6 +86,16 @@ const struct key break_keys[] = {
     {"stalls_beside_queries", KEY_BOOL, CARD(broken.stalls_beside_queries)},
     {"bytes", KEY_BOOL, CARD(broken.bytes)},
     {"stream_timestamps", KEY_BOOL, CARD(broken.stream_timestamps)},
+    {"row_ends", KEY_BOOL, CARD(broken.row_ends)},
+    {"clock_skew", KEY_BOOL, CARD(broken.clock_skew)},
+    {"query_times", KEY_BOOL, CARD(broken.query_times)},
+    {"query_cost", KEY_BOOL, CARD(broken.query_cost)},
+    {"handover_cost", KEY_BOOL, CARD(broken.handover_cost)},
+    {"refusals", KEY_BOOL, CARD(broken.refusals)},
+    {"descriptors", KEY_BOOL, CARD(broken.descriptors)},
+    {"tiles", KEY_BOOL, CARD(broken.tiles)},
+    {"composite_queries", KEY_BOOL, CARD(broken.composite_queries)},
+    {"sensors", KEY_BOOL, CARD(broken.sensors)},
     {"stall_addresses", KEY_BOOL, CARD(broken.stall_addresses)},
     {NULL},
 };

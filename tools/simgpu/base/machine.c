@@ -1,5 +1,6 @@
 #include "tools/simgpu/base/machine.h"
 
+#include "tools/simgpu/base/call.h"
 #include "tools/simgpu/base/clock.h"
 
 #include <errno.h>
@@ -288,7 +289,9 @@ GArray *machine_clients(void) {
 /* The name ends like that of xe's descriptors, by which a profiler knows them. */
 static char *stream_path(uint32_t tile, enum stream_source source) {
     return g_strdup_printf(STREAM_PREFIX "%" PRIx64 "-%x-%u.%s", shared->epoch_ns, shared->pci_domain, tile,
-                           source == STREAM_COUNTERS ? "xe_oa" : "xe_eu_stall");
+                           source == STREAM_STALLS                     ? "xe_eu_stall"
+                           : sim.scenario->cards[0].broken.descriptors ? "xe_renamed"
+                                                                       : "xe_oa");
 }
 
 static int lock_stream(const char *path, int flags) {

@@ -7,6 +7,7 @@
 
 enum release_choice {
     RELEASE_26_27,
+    RELEASE_25_35,
     RELEASE_25_18,
     RELEASE_24_39,
     RELEASE_24_26,
@@ -20,6 +21,9 @@ struct release {
     uint32_t table_api;       /* the last minor version whose entry points are in the tables */
     uint32_t enable_function; /* enum enable_function */
     bool lacks_ddi_handles;
+    /* Which calls spin on a pending counter-based event with timestamps: the callers of
+     * EventImp::synchronizeTimestampCompletionWithTimeout. */
+    bool timestamp_query_spins, status_query_spins, wait_spins;
     bool lacks_stalls_on_xe;    /* IoctlHelperXe::isEuStallSupported */
     bool gives_metric_time_ns;  /* OaMetricGroupImp::getMetricTimestampsExp */
     bool lacks_metric_hz_on_xe; /* MetricOALinuxImp::getMetricsTimerResolution */

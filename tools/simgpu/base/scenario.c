@@ -157,6 +157,16 @@ static void fill_from_release(struct card_settings *card, const struct release *
     card->ddi_handles &= !release->lacks_ddi_handles;
 }
 
+/* Three switches of [break] only take a key of [metrics] past what the self-test accepts. */
+static void fill_from_breaks(struct card_settings *card) {
+    if (card->broken.query_times)
+        card->metrics.query_slack_ns = 500000;
+    if (card->broken.query_cost)
+        card->metrics.config_ns = 40000000;
+    if (card->broken.handover_cost)
+        card->metrics.query_open_ns = 600000000;
+}
+
 static bool load(struct scenario *scenario, GString *text, const char *overrides, GError **error) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (memchr(text->str, '\0', text->len))
@@ -191,6 +201,7 @@ struct scenario *scenario_parse(const char *text, size_t size_bytes, const char 
     }
     for (size_t i = 0; i < MAX_CARDS; i++) {
         fill_from_product(&scenario->cards[i]);
+        fill_from_breaks(&scenario->cards[i]);
         fill_from_release(&scenario->cards[i], scenario_release(scenario));
     }
     return scenario;

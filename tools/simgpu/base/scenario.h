@@ -21,7 +21,7 @@ enum enable_function {
     ENABLE_NONE,
 };
 
-enum kernel_driver {
+enum simulated_kernel_driver {
     KERNEL_DRIVER_XE,
     KERNEL_DRIVER_I915,
     KERNEL_DRIVER_WSL,
@@ -53,7 +53,7 @@ enum ledger_detail {
 /* What concerns the whole driver (count, seed, instant...) is taken from the first card. */
 struct card_settings {
     uint32_t product, count, tiles, seed, pci_domain;
-    uint32_t driver, kernel_driver; /* enum release_choice, enum kernel_driver */
+    uint32_t driver, kernel_driver; /* enum release_choice, enum simulated_kernel_driver */
     uint32_t clock_bits, global_clock_bits, clock_hz;
     double clock_start_ticks, drift_ppm, wander_ppm;
     int64_t submit_latency_ns, build_ns, alloc_ns, copy_latency_ns;
@@ -71,7 +71,8 @@ struct card_settings {
     } sysman;
     struct {
         bool timestamps, runtime_enable, immediate_queries, handover, stalls_beside_queries, bytes;
-        bool stall_addresses, stream_timestamps;
+        bool stall_addresses, stream_timestamps, row_ends, clock_skew, query_times, query_cost, handover_cost;
+        bool refusals, descriptors, tiles, composite_queries, sensors;
     } broken;
 };
 

@@ -54,9 +54,17 @@ static ze_result_t query(struct event *event, bool spins) {
     return result == ZE_RESULT_ERROR_DEVICE_LOST ? ZE_RESULT_NOT_READY : result;
 }
 
+static bool status_spins(const struct event *event) {
+    return event->signalled_by_kernel && scenario_release(sim.scenario)->status_query_spins;
+}
+
 ze_result_t zeEventHostSynchronize(ze_event_handle_t hEvent, uint64_t timeout) {
     ENTER_HOT();
     FIND(event, hEvent);
+    /* Until 25.27 the driver did not look at what had signalled the event. */
+    const struct release *release = scenario_release(sim.scenario);
+    if (release->wait_spins && timeout < TIMESTAMP_SPIN_NS)
+        query(event, event->signalled_by_kernel || !release->status_query_spins);
     TRY(wait_for(event, timeout));
     if (event->printer) {
         kernel_print(event->printer);
@@ -68,13 +76,13 @@ ze_result_t zeEventHostSynchronize(ze_event_handle_t hEvent, uint64_t timeout) {
 ze_result_t zeEventQueryStatus(ze_event_handle_t hEvent) {
     ENTER_HOT();
     FIND(event, hEvent);
-    return query(event, event->signalled_by_kernel);
+    return query(event, status_spins(event));
 }
 
 ze_result_t zeEventQueryKernelTimestamp(ze_event_handle_t hEvent, ze_kernel_timestamp_result_t *dstptr) {
     ENTER_HOT();
     FIND(event, hEvent);
-    TRY(query(event, true));
+    TRY(query(event, scenario_release(sim.scenario)->timestamp_query_spins));
     *dstptr = signal_timestamps(event_signal(event));
     return ZE_RESULT_SUCCESS;
 }
@@ -109,7 +117,7 @@ zeEventQueryKernelTimestampsExt(ze_event_handle_t hEvent, ze_device_handle_t hDe
     const struct signal *signal = event_signal(event);
     bool counting = *pCount == 0;
     if (!counting)
-        TRY(query(event, event->signalled_by_kernel));
+        TRY(query(event, status_spins(event)));
     read_packets(signal, pCount, counting ? NULL : pResults->pKernelTimestampsBuffer);
     ze_synchronized_timestamp_data_ext_t span = {signal->start_ns, signal->end_ns};
     for (uint32_t i = 0; !counting && pResults->pSynchronizedTimestampsBuffer && i < *pCount; i++)

@@ -47,7 +47,8 @@ static void add_period(struct tap *tap, GArray *history, size_t *first, GArray *
         if (work[i].end_ns <= to_ns)
             work[i] = work[(*first)++];
     }
-    report_stamp(&tap->total, tap->group, to_ns);
+    report_stamp(&tap->total, tap->group,
+                 tap->group->device->card->settings->broken.row_ends ? from_ns : to_ns);
     report_add(&tap->total, loads, tap->period_ns);
     counter_tap_trigger(tap, REASON_TIMER, 0);
     uint32_t every = tap->group->device->card->settings->metrics.context_switch_every;
@@ -61,8 +62,9 @@ void counter_tap_fill(struct tap *tap, int64_t now_ns) {
     g_autoptr(GArray) history = g_array_new(false, false, sizeof(struct activity));
     g_autoptr(GArray) loads = g_array_new(false, false, sizeof(struct load));
     int64_t until_ns = tap->filled_ns + periods * tap->period_ns;
-    if (periods > 0 &&
-        !machine_history(device_tile(tap->group->device, 0), tap->filled_ns, until_ns, history))
+    const struct device *device = tap->group->device;
+    const struct device *counted = device->card->settings->broken.tiles ? device->card->tiles[0] : device;
+    if (periods > 0 && !machine_history(device_tile(counted, 0), tap->filled_ns, until_ns, history))
         tap->overflowed = true;
     g_array_sort(history, compare_starts);
     size_t first = 0;

@@ -24,7 +24,7 @@ bool unit_hold(const struct device *device, uint32_t tile, enum stream_source so
     if (!held->holds_fd)
         held->holds_fd = (held->fd = machine_take_stream(device_tile(device, tile), source)) >= 0;
     if (!held->holds_fd && errno == EWOULDBLOCK)
-        errno = EBUSY;
+        errno = settings->broken.refusals ? ENOENT : EBUSY;
     return held->holds_fd;
 }
 

@@ -244,6 +244,7 @@ static bool gets_lost(const struct job *job, const struct query *query, uint64_t
     return query->pool->is_blind || !query->slot->was_active ||
            is_nth(number, device->card->settings->metrics.query_lost_every) ||
            (on_immediate_list && device->card->settings->broken.immediate_queries) ||
+           (device->tile_count > 1 && device->card->settings->broken.composite_queries) ||
            (on_immediate_list && queue->waited_in_query && !device->card->product->xe2 &&
             !unit_of(device, 0)->by_variable);
 }

@@ -4,7 +4,8 @@
 #include <math.h>
 
 enum {
-    BROKEN_STAMP_NS = 50000000
+    BROKEN_STAMP_NS = 50000000,
+    BROKEN_SKEW_NS = 40000
 };
 
 enum meaning {
@@ -77,7 +78,9 @@ uint64_t report_ticks(const struct card *card, int64_t time_ns) {
 
 void report_stamp(struct report *report, const struct group *group, int64_t time_ns) {
     const struct card *card = group->device->card;
-    int64_t error_ns = card->settings->broken.stream_timestamps ? BROKEN_STAMP_NS : 0;
+    int64_t error_ns = card->settings->broken.stream_timestamps ? BROKEN_STAMP_NS
+                       : card->settings->broken.clock_skew      ? BROKEN_SKEW_NS
+                                                                : 0;
     report->group = group;
     report->ticks = clock_wrap(report_ticks(card, time_ns + error_ns), card->product->metric_clock_bits);
 }

@@ -129,6 +129,8 @@ ze_result_t zesPowerGetEnergyCounter(zes_pwr_handle_t hPower, zes_power_energy_c
     double energy_j = settings->sysman.energy_start_j + idle_j + reading.totals.extra_energy_j;
     pEnergy->energy =
         (uint64_t)(1e6 * (device->card->product->xe2 ? fmod(energy_j, XE2_ENERGY_WRAP_J) : energy_j));
+    if (settings->broken.sensors)
+        pEnergy->energy /= 1000000; /* in joules */
     pEnergy->timestamp = reading.timestamp_us;
     ledger_write("energy",
                  json_pack("{si si sI sf}", "device", device->card->number, "tile",
