@@ -59,6 +59,8 @@ class Run:
             self.kill()
             pytest.fail(f"hung: {self.command}\n{''.join(self.process.communicate())}", pytrace=False)
         self.returncode = self.process.returncode
+        if self.returncode == UNSUPPORTED and status == 0 and "on-xe" in self.command and "INTEL_DRIVER" in os.environ:
+            pytest.skip(f"this build of Intel's driver is too old ({self.stderr.strip()[-100:]})")
         if self.returncode == UNSUPPORTED and status == 0 and "LD_LIBRARY_PATH" not in self.command \
                 and "on-xe" not in self.command:
             missing(f"a newer loader ({self.stderr.strip()})")

@@ -10,17 +10,22 @@ import pytest
 from beds import ZEPROF, IntelDriver, NoGpu, Simulator, shared_data
 from samples import script, warnings
 
-CHECKS = ["timestamps", "runtime enabling", "immediate queries", "hand-overs", "row times", "bytes",
-          "stalls beside queries", "stall addresses"]
-SWITCHES = ["timestamps", "runtime_enable", "immediate_queries", "handover", "stream_timestamps", "bytes",
-            "stalls_beside_queries", "stall_addresses"]
+# Each check of the self-test, in order, with the simulator's switch that breaks its assumption.
+SWITCHES = {
+    "timestamps": "timestamps", "runtime enabling": "runtime_enable", "immediate queries": "immediate_queries",
+    "hand-overs": "handover", "row times": "stream_timestamps", "row ends": "row_ends", "clock skew": "clock_skew",
+    "query times": "query_times", "query cost": "query_cost", "hand-over cost": "handover_cost", "bytes": "bytes",
+    "stalls beside queries": "stalls_beside_queries", "stall addresses": "stall_addresses", "refusals": "refusals",
+    "descriptors": "descriptors", "tiles": "tiles", "composite queries": "composite_queries", "sensors": "sensors",
+}
+OF_TWO_TILES = ["tiles", "composite queries"]
 
 
 def test_list_shows_each_tile_with_its_place_clock_and_groups(lab):
     run = lab.run([ZEPROF, "list", "--format", "json"], Simulator(tiles=2))
     devices = json.loads(run.stdout)["devices"]
     assert [(device["name"], device["uuid"], device["pci_address"], device["tile"]) for device in devices] == \
-        [(line["name"], line["uuid"], line["pci"], line["tile"]) for line in run.ledger["device"]]
+        [(line["name"], line["uuid"], line["pci"], line["tile"]) for line in run.ledger["device"][-2:]]
     for device in devices:
         assert (device["min_clock_mhz"], device["max_clock_mhz"], device["processes"]) == (200, 1600, [])
         assert device["max_pci_link"]["width"] == 16 and device["obstacles"] == []
@@ -114,24 +119,41 @@ def test_doctor_finds_a_ring_folder_that_cannot_be_used(lab):
     assert failed(run) == ["ring"] and "export ZEPROF_RING_DIR" in run.stdout
 
 
-@pytest.mark.parametrize("device", ["pvc", "bmg"])
-def test_the_selftest_passes_a_sound_gpu_and_prints_nothing_that_names_the_machine(lab, device):
-    run = lab.run([ZEPROF, "doctor", "--selftest"], Simulator(device=device))
+def marked(run, mark):
+    return re.findall(rf"^{mark} +(.*?)  ", run.stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize("device, tiles, driver, skipped", [
+    ("pvc", 2, "26.27", []), ("bmg", 1, "26.27", OF_TWO_TILES), ("pvc", 2, "24.39", ["runtime enabling"])])
+def test_the_selftest_passes_a_sound_gpu_and_prints_nothing_that_names_the_machine(lab, device, tiles, driver, skipped):
+    run = lab.run([ZEPROF, "doctor", "--selftest"], Simulator(f"[device]\ndriver={driver}", device, tiles))
     run.ledger.assert_clean()
-    assert re.findall(r"^ok +(.*?)  ", run.stdout, re.MULTILINE) == CHECKS
+    assert (marked(run, "ok"), marked(run, "skip")) == ([check for check in SWITCHES if check not in skipped], skipped)
     gpu = run.ledger["device"][0]
     assert gpu["name"] in run.stdout
     assert not any(private in run.stdout for private in (gpu["uuid"], gpu["pci"], "/"))
 
 
-@pytest.mark.parametrize("switch, check", zip(SWITCHES, CHECKS))
-def test_each_check_of_the_selftest_fails_when_its_assumption_is_broken(lab, switch, check):
-    failures = failed(lab.run([ZEPROF, "doctor", "--selftest"], Simulator(f"[break]\n{switch}=true"), status=1))
-    assert failures in ([check], ["timestamps", "row times"]) and failures[0] == check, "rows need the clock too"
+@pytest.mark.parametrize("check, switch", SWITCHES.items())
+def test_each_check_of_the_selftest_fails_when_its_assumption_is_broken(lab, check, switch):
+    run = lab.run([ZEPROF, "doctor", "--selftest", check], Simulator(f"[break]\n{switch}=true", tiles=2), status=1)
+    assert failed(run) == [check] and "0 passed, 1 failed, 0 skipped" in run.stdout
+
+
+def test_the_selftest_measures_the_skew_and_the_cost_that_the_gpu_has(lab):
+    run = lab.run([ZEPROF, "doctor", "--selftest", "clock skew", "query times", "query cost"],
+                  Simulator("[break]\nclock_skew=true\n[metrics]\nconfig_time=8ms\nquery_slack=10us"), status=1)
+    assert float(re.search(r"see a kernel (\S+) us", run.stdout)[1]) == pytest.approx(40, abs=0.5)
+    assert float(re.search(r"a query lasts (\S+) us", run.stdout)[1]) == pytest.approx(20, abs=0.5)
+    assert float(re.search(r"a query adds (\S+) ms", run.stdout)[1]) > 4, "a busy host blurs it"
+
+
+def test_the_selftest_refuses_a_check_that_it_does_not_have(lab):
+    assert "clock skew" in lab.run([ZEPROF, "doctor", "--selftest", "skew"], status=2).stderr
 
 
 def test_the_selftest_skips_what_the_machine_lacks_and_runs_the_rest_on_intels_driver(lab):
     run = lab.run([ZEPROF, "doctor", "--selftest"], IntelDriver(),
                   env={"XE_STALLS": "zeprof_selftest_copy+0x10:Active=3"})
-    assert re.findall(r"^ok +(.*?)  ", run.stdout, re.MULTILINE) == ["timestamps", "stall addresses"]
-    assert run.stdout.count("libigdmd.so.1") == 6
+    assert marked(run, "ok") == ["timestamps", "stall addresses"]
+    assert run.stdout.count("libigdmd.so.1") == len(SWITCHES) - 3

@@ -4,7 +4,8 @@ import json
 import pytest
 
 from beds import ZEPROF, Simulator, program, sycl_program
-from ledger import assert_report_matches_ledger
+from cases import CASES, RUN_CASE, VARIED, launches_of
+from ledger import assert_launches_match_ledger, assert_report_matches_ledger
 from samples import Samples, script, warnings
 from test_telemetry import ALL_SENSORS, HOT, TELEMETRY, assert_energy_matches_ledger, sensors
 
@@ -125,7 +126,7 @@ def test_list_shows_every_tiles_sensors_though_the_shell_asks_for_legacy_mode(la
 def test_a_sycl_program_on_a_max_1550_has_sensors(lab, env, has_energy):
     run = lab.record([sycl_program("programs/sycl-features"), "eventless"], Simulator(tiles=2), TELEMETRY, env=env)
     found = sensors(Samples(run))
-    assert {"frequency", "temperature", "card_power"} <= found and ("energy" in found) == has_energy
+    assert {"frequency", "temperature", "power_limit"} <= found and ("energy" in found) == has_energy
 
 
 def rates_inside(kernel, readings):
@@ -149,7 +150,27 @@ def test_hbm_traffic_is_right_though_its_counters_wrap_several_times_in_a_period
 
 def test_hbm_traffic_is_absent_where_a_wrap_may_have_gone_unseen(lab):
     """At 20 times the speed, zeprof cannot look often enough."""
-    run = lab.record(script("launch alpha 4"), Simulator(HEAVY, options=("--time-scale", 20)),
+    run = lab.record(script("launch alpha 1"), Simulator(HEAVY.replace("1500ms", "6s"), options=("--time-scale", 20)),
                      ["--collect", "telemetry", "--telemetry-period", "30ms"])
     samples = Samples(run)
-    assert samples.readings("frequency") and samples.readings("memory_read_rate") == []
+    kernels = run.ledger["kernel"]
+    assert len([time_ns for time_ns, _ in samples.readings("frequency") if time_ns < kernels[-1]["end_ns"]]) > 1
+    rates = [rate for time_ns, rate in samples.readings("memory_read_rate") if time_ns < kernels[-1]["end_ns"]]
+    assert rates == pytest.approx([900] * len(rates), rel=0.15)
+
+
+@pytest.mark.parametrize("driver", ["25.18", "25.35"])
+def test_nobody_spins_on_a_pending_event_where_waits_for_counter_based_ones_do(lab, driver):
+    names = ["wait_without_patience_for_a_pending_event_ends_at_once", "status_of_a_pending_event_is_told_at_once",
+             "profiler_never_asks_about_a_pending_counter_event"]
+    run = lab.record([RUN_CASE, *names], on(driver, VARIED), ["--collect", "timing"])
+    assert run.counts == launches_of([CASES[name] for name in names]) and run.ledger["blocked"] == []
+    assert_launches_match_ledger(run)
+
+
+@pytest.mark.parametrize("driver", ["24.39", "25.18"])
+def test_list_monitor_and_doctor_have_counters(lab, driver):
+    [device] = json.loads(lab.run([ZEPROF, "list", "--format", "json"], on(driver)).stdout)["devices"]
+    assert device["obstacles"] == [] and {"ComputeBasic", "EuStallSampling"} <= {it["name"] for it in device["groups"]}
+    assert "XVE_ACTIVE" in lab.run([ZEPROF, "monitor", "--duration", "50ms", "--format", "csv"], on(driver)).stdout
+    assert "All is in place" in lab.run([ZEPROF, "doctor"], on(driver)).stdout

@@ -1,6 +1,7 @@
 #include "tools/selftest/checks.h"
 
 #include "report/views/format.h"
+#include "tools/selftest/counters.h"
 #include "tools/zeprof/gpus.h"
 #include "tracer/metrics/row_clock.h"
 #include "tracer/metrics/stalls.h"
@@ -9,10 +10,6 @@
 #include <glib.h>
 #include <math.h>
 
-#define TIMED ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED
-#define QUERIED ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_EVENT_BASED
-
-#define ROW_PERIOD_NS 1000000u
 #define LAUNCHES 16
 #define HAND_OVERS 10
 #define CLOCK_SPAN_US 200000
@@ -23,26 +20,8 @@
 #define BYTES_SHARE_MIN 0.6
 #define BYTES_SHARE_MAX 1.6
 
-static void require(struct rig *rig, bool done) {
-    if (!done)
-        rig_conclude(rig, RESULT_FAILED, "%s", rig->claim.obstacle.cause);
-}
-
-static struct group *try_group(struct rig *rig, const char *name,
-                               zet_metric_group_sampling_type_flags_t sampling) {
-    return claim_win(&rig->claim) && claim_list(&rig->claim) ? claim_group(&rig->claim, name, sampling)
-                                                             : NULL;
-}
-
-static struct group *load_group(struct rig *rig, const char *name,
-                                zet_metric_group_sampling_type_flags_t sampling) {
-    struct group *group = try_group(rig, name, sampling);
-    require(rig, group);
-    return group;
-}
-
 static _Noreturn void find_stream(struct rig *rig, const char *name, uint64_t period_ns) {
-    struct group *group = try_group(rig, name, TIMED);
+    struct group *group = counters_try_group(&rig->claim, name, STREAMED);
     struct stream stream;
     if (!group || !claim_activate(&rig->claim, group, NULL) ||
         !claim_stream(&rig->claim, &stream, group, period_ns))
@@ -59,13 +38,8 @@ void checks_find_stalls(struct rig *rig) {
 }
 
 static void read_clocks(struct rig *rig, uint64_t *host_ns, uint64_t *ticks) {
-    RIG_CALL(rig, zeDeviceGetGlobalTimestamps, rig->tile->handle, host_ns, ticks);
-}
-
-static double ticks_between_ns(const struct rig *rig, uint64_t earlier, uint64_t later) {
-    const uint32_t bits = rig->tile->properties.kernelTimestampValidBits;
-    const uint64_t mask = bits < 64 ? (UINT64_C(1) << bits) - 1 : UINT64_MAX;
-    return (double)((later - earlier) & mask) * 1e9 / (double)rig->tile->properties.timerResolution;
+    if (!ze_device_read_clocks(rig->tile, host_ns, ticks))
+        rig_conclude(rig, RESULT_FAILED, "the driver does not read the GPU's clock");
 }
 
 static void check_timestamps(struct rig *rig) {
@@ -80,12 +54,12 @@ static void check_timestamps(struct rig *rig) {
     read_clocks(rig, &last_ns, &last_ticks);
 
     const double rate_error =
-        ticks_between_ns(rig, first_ticks, last_ticks) / (double)(last_ns - first_ns) - 1;
+        rig_ticks_between_ns(rig, first_ticks, last_ticks) / (double)(last_ns - first_ns) - 1;
     if (!(fabs(rate_error) <= CLOCK_RATE_ERROR_MAX))
         rig_conclude(rig, RESULT_FAILED, "the GPU's clock is %+.2f%% off its stated rate", 100 * rate_error);
-    const double lead_ns = ticks_between_ns(rig, first_ticks, stamps.global.kernelStart) -
+    const double lead_ns = rig_ticks_between_ns(rig, first_ticks, stamps.global.kernelStart) -
                            (double)(int64_t)(before_ns - first_ns);
-    const double length_ns = ticks_between_ns(rig, stamps.global.kernelStart, stamps.global.kernelEnd);
+    const double length_ns = rig_ticks_between_ns(rig, stamps.global.kernelStart, stamps.global.kernelEnd);
     const double wait_ns = (double)(after_ns - before_ns);
     const bool inside =
         lead_ns >= -CLOCK_OFFSET_MAX_NS && lead_ns + length_ns <= wait_ns + CLOCK_OFFSET_MAX_NS;
@@ -112,52 +86,40 @@ static void take_rows(void *taker, const struct stream_batch *batch) {
     seen->count += batch->rows;
 }
 
-static void drain(struct rig *rig, struct stream *stream, void (*take)(void *, const struct stream_batch *),
-                  void *taker) {
-    g_usleep(2 * STREAM_LATENCY_NS / 1000);
-    rig_require(rig, "reading a stream", stream_drain(stream, take, taker));
-    stream_close(stream);
-}
-
 static struct seen_rows stream_a_launch(struct rig *rig, struct group *group) {
     struct stream stream;
     struct seen_rows seen = {.opened_ns = trace_now_ns()};
-    require(rig, claim_activate(&rig->claim, group, NULL) &&
-                     claim_stream(&rig->claim, &stream, group, ROW_PERIOD_NS));
+    counters_open_stream(rig, &rig->claim, &stream, group, ROW_PERIOD_NS);
     row_clock_init(&seen.clock, rig->tile, group);
     rig_launch(rig, true, NULL);
-    drain(rig, &stream, take_rows, &seen);
+    counters_drain(rig, &stream, take_rows, &seen);
     if (seen.count == 0)
         rig_conclude(rig, RESULT_FAILED, "the streamer opened, but gave no rows");
     return seen;
 }
 
-static struct query_pool *open_queries(struct rig *rig, const struct group *stalls, bool immediate) {
-    const struct group *group = load_group(rig, GPUS_BASIC_GROUP, QUERIED);
-    require(rig, claim_activate(&rig->claim, group, stalls));
-    return rig_pool(rig, group, immediate);
-}
-
 static void check_runtime_enabling(struct rig *rig) {
-    struct group *group = try_group(rig, GPUS_BASIC_GROUP, TIMED);
+    if (!catalog_can_enable(rig->tile))
+        rig_conclude(rig, RESULT_SKIPPED, "drivers before 25.13 lack it, and get ZET_ENABLE_METRICS=1");
+    struct group *group = counters_try_group(&rig->claim, GPUS_BASIC_GROUP, STREAMED);
     if (!group)
         rig_conclude(rig, RESULT_FAILED, "counters that ZET_ENABLE_METRICS=1 gives are missing without it");
     const uint32_t rows = stream_a_launch(rig, group).count;
-    rig_query(rig, open_queries(rig, NULL, false));
+    rig_query(rig, counters_open_queries(rig, NULL, false));
     rig_conclude(rig, RESULT_PASSED, "%u rows and a query, enabled after the first launch", rows);
 }
 
 static void check_immediate_queries(struct rig *rig) {
-    struct query_pool *pool = open_queries(rig, NULL, true);
+    struct query_pool *pool = counters_open_queries(rig, NULL, true);
     for (int i = 0; i < LAUNCHES; i++)
         rig_query(rig, pool);
     rig_conclude(rig, RESULT_PASSED, "%d of %d gave a valid result", LAUNCHES, LAUNCHES);
 }
 
 static void check_hand_overs(struct rig *rig) {
-    struct group *streamed = load_group(rig, GPUS_BASIC_GROUP, TIMED);
+    struct group *streamed = counters_load_group(rig, &rig->claim, GPUS_BASIC_GROUP, STREAMED);
     for (int i = 0; i < HAND_OVERS; i++) {
-        struct query_pool *pool = open_queries(rig, NULL, false);
+        struct query_pool *pool = counters_open_queries(rig, NULL, false);
         rig_query(rig, pool);
         query_pool_destroy(pool);
         stream_a_launch(rig, streamed);
@@ -166,7 +128,8 @@ static void check_hand_overs(struct rig *rig) {
 }
 
 static void check_row_times(struct rig *rig) {
-    const struct seen_rows seen = stream_a_launch(rig, load_group(rig, GPUS_BASIC_GROUP, TIMED));
+    const struct seen_rows seen =
+        stream_a_launch(rig, counters_load_group(rig, &rig->claim, GPUS_BASIC_GROUP, STREAMED));
     const uint64_t closed_ns = trace_now_ns();
     if (seen.last_end_ns == 0)
         rig_conclude(rig, RESULT_FAILED, "the driver gives no clock to place rows by");
@@ -181,7 +144,7 @@ static void check_row_times(struct rig *rig) {
 static void check_bytes(struct rig *rig) {
     static const char *const names[] = {"GPU_MEMORY_BYTE_READ", "GPU_MEMORY_BYTE_WRITE", "GtiReadThroughput",
                                         "GtiWriteThroughput"};
-    struct query_pool *pool = open_queries(rig, NULL, false);
+    struct query_pool *pool = counters_open_queries(rig, NULL, false);
     const zet_typed_value_t *row = rig_query(rig, pool);
     double counted_bytes = 0;
     for (size_t i = 0, found = 0; i < G_N_ELEMENTS(names) && found < 2; i++) {
@@ -218,18 +181,20 @@ static void take_stalls(void *taker, const struct stream_batch *batch) {
 
 /* As in a recording, the stream opens first and lives through the next activation. */
 static void sample_stalls(struct rig *rig, bool beside_queries, struct seen_stalls *seen) {
-    struct group *group = load_group(rig, CATALOG_STALL_GROUP, TIMED);
+    struct group *group = counters_load_group(rig, &rig->claim, CATALOG_STALL_GROUP, STREAMED);
     struct stream stream;
     seen->group = group;
-    require(rig, claim_activate(&rig->claim, NULL, group) && claim_stream(&rig->claim, &stream, group, 0));
-    struct query_pool *pool = beside_queries ? open_queries(rig, group, false) : NULL;
+    counters_require(rig, &rig->claim,
+                     claim_activate(&rig->claim, NULL, group) &&
+                         claim_stream(&rig->claim, &stream, group, 0));
+    struct query_pool *pool = beside_queries ? counters_open_queries(rig, group, false) : NULL;
     for (int i = 0; i < LAUNCHES; i++) {
         if (pool)
             rig_query(rig, pool);
         else
             rig_launch(rig, true, NULL);
     }
-    drain(rig, &stream, take_stalls, seen);
+    counters_drain(rig, &stream, take_stalls, seen);
     if (seen->samples == 0)
         rig_conclude(rig, RESULT_FAILED, "the stall stream opened, but gave no samples");
 }
@@ -263,9 +228,20 @@ const struct check checks[] = {
     {"immediate queries", .needs_counters = true, .run = check_immediate_queries},
     {"hand-overs", .needs_counters = true, .run = check_hand_overs},
     {"row times", .needs_counters = true, .run = check_row_times},
+    {"row ends", .needs_counters = true, .run = check_row_ends},
+    {"clock skew", .needs_counters = true, .run = check_clock_skew},
+    {"query times", .needs_counters = true, .run = check_query_times},
+    {"query cost", .needs_counters = true, .run = check_query_cost},
+    {"hand-over cost", .needs_counters = true, .run = check_hand_over_cost},
     {"bytes", .needs_counters = true, .run = check_bytes},
     {"stalls beside queries", .needs_counters = true, .needs_stalls = true,
      .run = check_stalls_beside_queries},
     {"stall addresses", .needs_stalls = true, .run = check_stall_addresses},
+    {"refusals", .needs_counters = true, .prepare = start_counter_holder, .run = check_refusals},
+    {"descriptors", .needs_counters = true, .run = check_descriptors},
+    {"tiles", .needs_counters = true, .prepare = show_whole_cards, .run = check_tiles},
+    {"composite queries", .needs_counters = true, .prepare = show_whole_cards,
+     .run = check_composite_queries},
+    {"sensors", .run = check_sensors},
     {NULL},
 };

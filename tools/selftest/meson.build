@@ -1,1 +1,2 @@
-selftest_sources = [files('checks.c', 'rig.c', 'selftest.c'), embed_kernels.process('selftest_kernels.cl')]
+selftest_sources = [files('checks.c', 'counters.c', 'machine_checks.c', 'rig.c', 'selftest.c', 'timing_checks.c'),
+                    embed_kernels.process('selftest_kernels.cl')]

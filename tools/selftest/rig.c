@@ -1,6 +1,7 @@
 #include "tools/selftest/rig.h"
 
 #include "tools/zeprof/gpus.h"
+#include "tracer/trace/trace.h"
 
 #include <glib.h>
 #include <unistd.h>
@@ -107,12 +108,35 @@ void rig_build(struct rig *rig) {
 }
 
 void rig_launch(struct rig *rig, bool immediate, const struct query *query) {
+    const uint64_t start_ns = trace_now_ns();
     run_kernel(rig, rig->copy, immediate, query);
+    rig->launch_ns = trace_now_ns() - start_ns;
+}
+
+ze_kernel_timestamp_data_t rig_kernel_times(const struct rig *rig) {
+    ze_kernel_timestamp_result_t times;
+    RIG_CALL(rig, zeEventQueryKernelTimestamp, rig->timer, &times);
+    return times.global;
+}
+
+double rig_kernel_ns(const struct rig *rig) {
+    const ze_kernel_timestamp_data_t times = rig_kernel_times(rig);
+    return rig_ticks_between_ns(rig, times.kernelStart, times.kernelEnd);
+}
+
+double rig_ticks_between_ns(const struct rig *rig, uint64_t earlier, uint64_t later) {
+    const uint32_t bits = rig->tile->properties.kernelTimestampValidBits;
+    const uint64_t mask = bits < 64 ? (UINT64_C(1) << bits) - 1 : UINT64_MAX;
+    return (double)((later - earlier) & mask) * 1e9 / (double)rig->tile->properties.timerResolution;
 }
 
 struct query_pool *rig_pool(struct rig *rig, const struct group *group, bool immediate) {
     if (!claim_prime(&rig->claim, group))
         rig_conclude(rig, RESULT_FAILED, "no query pool: %s", rig->claim.obstacle.cause);
+    return rig_pool_unprimed(rig, group, immediate);
+}
+
+struct query_pool *rig_pool_unprimed(struct rig *rig, const struct group *group, bool immediate) {
     const struct launch_site site = {
         .context = rig->context, .device = ze_device_by_id(rig->tile->id), .immediate = immediate};
     struct query_pool *pool = query_pool_create(NULL, &site, &(struct answer_layout){.group = group});
@@ -123,6 +147,7 @@ struct query_pool *rig_pool(struct rig *rig, const struct group *group, bool imm
 const zet_typed_value_t *rig_query(struct rig *rig, struct query_pool *pool) {
     static struct group_values values;
     const struct answer_layout *layout = &pool->layout;
+    const uint32_t tiles = CLAMP(rig->tile->tile_count, 1, GROUP_TILES_MAX);
     rig_require(rig, "creating a query", query_pool_grow(pool));
     rig_launch(rig, pool->immediate, pool->free);
     g_autofree uint8_t *raw = g_malloc0(layout->raw_bytes);
@@ -133,9 +158,9 @@ const zet_typed_value_t *rig_query(struct rig *rig, struct query_pool *pool) {
             rig_conclude(rig, RESULT_FAILED, "a query ended, but its result never came");
         g_usleep(NAP_US);
     }
-    rig_require(rig, "decoding a query", group_calculate(layout->group, raw, raw_bytes, 1, &values));
+    rig_require(rig, "decoding a query", group_calculate(layout->group, raw, raw_bytes, tiles, &values));
     const int time_metric = group_find(layout->group, "GpuTime");
-    if (values.tile_count != 1 || values.rows[0] != 1 ||
+    if (values.tile_count != tiles || values.rows[0] != 1 || values.rows[tiles - 1] != 1 ||
         (time_metric >= 0 && !group_integer(values.values[time_metric])))
         rig_conclude(rig, RESULT_FAILED, "a query's result was empty");
     if (layout->error_metric >= 0 && group_integer(values.values[layout->error_metric]))

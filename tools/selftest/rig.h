@@ -22,7 +22,7 @@ struct outcome {
 
 struct rig {
     struct outcome *outcome;
-    const struct ze_device *tile;
+    const struct ze_device *tile; /* or a whole card, for work that is scaled over its tiles */
     struct claim claim;
     ze_context_handle_t context;
     ze_module_handle_t module;
@@ -30,6 +30,8 @@ struct rig {
     ze_command_queue_handle_t queue;
     ze_command_list_handle_t regular, immediate;
     ze_event_handle_t timer; /* with the timestamps of the last launch */
+    uint64_t
+        launch_ns; /* how long the last launch kept the host, from its first call to the end of its wait */
 };
 
 _Noreturn void rig_conclude(const struct rig *rig, enum result result, const char *format, ...)
@@ -47,8 +49,18 @@ void rig_build(struct rig *rig);
 /* Runs the kernel once on either list, inside `query` unless that is NULL, and waits. */
 void rig_launch(struct rig *rig, bool immediate, const struct query *query);
 
-/* A pool for an active group. */
-struct query_pool *rig_pool(struct rig *rig, const struct group *group, bool immediate);
+/* The last launch's own timestamps, and the time between them. */
+ze_kernel_timestamp_data_t rig_kernel_times(const struct rig *rig);
+double rig_kernel_ns(const struct rig *rig);
 
-/* Runs the kernel inside a new query, and returns its valid row, which the next call replaces. */
+/* The time between two readings of the device's clock, of which only a kernel timestamp's bits count. */
+double rig_ticks_between_ns(const struct rig *rig, uint64_t earlier, uint64_t later);
+
+/* A pool for an active group. The second is for a group that the driver has been made to configure already.
+ */
+struct query_pool *rig_pool(struct rig *rig, const struct group *group, bool immediate);
+struct query_pool *rig_pool_unprimed(struct rig *rig, const struct group *group, bool immediate);
+
+/* Runs the kernel inside a new query, and returns its valid row for each tile, which the next call replaces.
+ */
 const zet_typed_value_t *rig_query(struct rig *rig, struct query_pool *pool);

@@ -14,15 +14,18 @@
 
 struct selftest {
     struct outcome *shared;
-    bool variable_is_safe;
+    bool needs_variable;
+    char **wanted; /* the names of the checks to run; none means all */
 };
 
 static _Noreturn void be_child(const struct selftest *selftest, const struct check *check, bool builds) {
     struct rig rig = {.outcome = selftest->shared};
     alarm(PATIENCE_S);
     g_unsetenv("ZET_ENABLE_METRICS");
-    if (selftest->variable_is_safe && !check->without_variable)
+    if (selftest->needs_variable && !check->without_variable)
         g_setenv("ZET_ENABLE_METRICS", "1", true);
+    if (check->prepare)
+        check->prepare(&rig);
     rig_find(&rig);
     if (builds)
         rig_build(&rig);
@@ -61,13 +64,25 @@ static void identify(struct rig *rig) {
                  rig->tile->properties.deviceId, rig->tile->driver_version, major, minor);
 }
 
-static bool run_checks(const struct selftest *selftest) {
+/* A driver whose runtime enabling fails has counters only under the variable, and the other checks need them.
+ */
+static struct outcome find_counters(struct selftest *selftest) {
+    const struct check find = {.run = checks_find_counters};
+    const struct outcome outcome = run_apart(selftest, &find, false);
+    if (outcome.result == RESULT_PASSED || selftest->needs_variable || !probe_metrics_variable())
+        return outcome;
+    selftest->needs_variable = true;
+    return run_apart(selftest, &find, false);
+}
+
+static bool run_checks(const struct selftest *selftest, struct outcome counters) {
     static const char *const marks[] = {
         [RESULT_FAILED] = "FAIL", [RESULT_PASSED] = "ok", [RESULT_SKIPPED] = "skip"};
-    const struct outcome counters = run_apart(selftest, &(struct check){.run = checks_find_counters}, false);
     const struct outcome stalls = run_apart(selftest, &(struct check){.run = checks_find_stalls}, false);
     unsigned counts[G_N_ELEMENTS(marks)] = {0};
     for (const struct check *check = checks; check->name; check++) {
+        if (*selftest->wanted && !g_strv_contains((const char *const *)selftest->wanted, check->name))
+            continue;
         const struct outcome outcome = check->needs_counters && counters.result != RESULT_PASSED ? counters
                                        : check->needs_stalls && stalls.result != RESULT_PASSED
                                            ? stalls
@@ -83,10 +98,23 @@ static bool run_checks(const struct selftest *selftest) {
     return counts[RESULT_FAILED] == 0;
 }
 
-bool selftest_run(void) {
-    const struct selftest selftest = {.shared = mmap(NULL, sizeof(struct outcome), PROT_READ | PROT_WRITE,
-                                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0),
-                                      .variable_is_safe = probe_metrics_variable()};
+static void refuse_unknown_names(char **wanted) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const struct check *check = checks; check->name; check++)
+        g_ptr_array_add(names, (char *)check->name);
+    g_ptr_array_add(names, NULL);
+    for (; *wanted; wanted++)
+        if (!g_strv_contains((const char *const *)names->pdata, *wanted))
+            cli_usage_error("there is no check '%s'. The checks are: %s", *wanted,
+                            g_strjoinv(", ", (char **)names->pdata));
+}
+
+bool selftest_run(char **wanted) {
+    refuse_unknown_names(wanted);
+    struct selftest selftest = {.shared = mmap(NULL, sizeof(struct outcome), PROT_READ | PROT_WRITE,
+                                               MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+                                .needs_variable = probe_needs_metrics_variable(),
+                                .wanted = wanted};
     if (selftest.shared == MAP_FAILED) {
         cli_say("cannot run the self-test: %s.", g_strerror(errno));
         return false;
@@ -96,7 +124,8 @@ bool selftest_run(void) {
         cli_say("cannot run the self-test: %s.\n  to see what is missing: zeprof doctor", gpu.text);
         return false;
     }
+    const struct outcome counters = find_counters(&selftest);
     print_safe(stdout, "zeprof " ZEPROF_VERSION " self-test: %s, ZET_ENABLE_METRICS %s\n\n", gpu.text,
-               selftest.variable_is_safe ? "set" : "not set");
-    return run_checks(&selftest);
+               selftest.needs_variable ? "set" : "not set");
+    return run_checks(&selftest, counters);
 }

@@ -68,6 +68,7 @@ static void check_render_nodes(bool driver_works) {
 
 static bool check_level_zero(void) {
     struct obstacle obstacle;
+    gpus_ask_for_counters();
     gpus_ask_for_tracing();
     if (!gpus_load(&obstacle))
         return judge(false, "loader", NULL, &obstacle);
@@ -180,19 +181,22 @@ static int run(int argc, char **argv) {
     gboolean selftest = false;
     const GOptionEntry options[] = {
         {"selftest", 0, 0, G_OPTION_ARG_NONE, &selftest,
-         "Run built-in kernels on the first GPU, and check what zeprof assumes of it", NULL},
+         "Run built-in kernels on the first GPU, and check what zeprof assumes of it; names after it choose "
+         "checks",
+         NULL},
         {NULL},
     };
     cli_parse(&(struct cli_syntax){.command = &doctor_command,
+                                   .operands = "[CHECK...]",
                                    .options = options,
                                    .epilogue =
                                        "Exits with 1 if a check fails. A line marked -- is something that "
                                        "zeprof can do without."},
               &argc, &argv);
-    if (argc > 1)
+    if (argc > 1 && !selftest)
         cli_usage_error("unexpected '%s'", argv[1]);
     if (selftest)
-        return selftest_run() ? EXIT_SUCCESS : EXIT_FAILURE;
+        return selftest_run(argv + 1) ? EXIT_SUCCESS : EXIT_FAILURE;
     const bool has_gpus = check_level_zero();
     check_ring();
     check_disassembler();

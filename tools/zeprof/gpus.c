@@ -116,6 +116,11 @@ bool gpus_probe_obstacle(struct obstacle *obstacle) {
     return probe_run(meets_obstacle, obstacle, sizeof *obstacle);
 }
 
+void gpus_ask_for_counters(void) {
+    if (!g_getenv("ZET_ENABLE_METRICS") && probe_needs_metrics_variable())
+        g_setenv("ZET_ENABLE_METRICS", "1", true);
+}
+
 bool gpus_start(void) {
     struct obstacle obstacle;
     if (gpus_load(&obstacle) && gpus_discover(&obstacle))

@@ -17,6 +17,10 @@ bool gpus_can_trace(struct obstacle *obstacle);
 /* All of the above in a child process: true, with the reason, if no program could be traced here. */
 bool gpus_probe_obstacle(struct obstacle *obstacle);
 
+/* Before the driver starts: sets ZET_ENABLE_METRICS=1 if the driver has no other way to counters, and starts
+ * with it. Call it from a single thread. */
+void gpus_ask_for_counters(void);
+
 /* Loads and discovers; false after a message. */
 bool gpus_start(void);
 

@@ -225,6 +225,7 @@ static int run(int argc, char **argv) {
     const bool json = cli_choice("format", format, (const char *[]){"text", "json", NULL});
     if (argc > 1)
         cli_usage_error("unexpected '%s'; for a group's metrics: zeprof list --group NAME", argv[1]);
+    gpus_ask_for_counters();
     if (!gpus_start())
         return EXIT_FAILURE;
 

@@ -234,6 +234,8 @@ static int run(int argc, char **argv) {
         cli_usage_error("unexpected '%s': monitor runs no program", argv[1]);
     if (monitor.interval_ns < INTERVAL_MIN_NS || monitor.duration_ns < INTERVAL_MIN_NS)
         cli_usage_error("--interval and --duration must be at least 10ms");
+    if (!sensors_only)
+        gpus_ask_for_counters();
     /* Before the driver starts threads, which would otherwise take the signal. */
     sigemptyset(&monitor.endings);
     sigaddset(&monitor.endings, SIGINT);

@@ -72,6 +72,13 @@ void descriptors_claim(void) {
     errno = saved;
 }
 
+unsigned descriptors_claimed(void) {
+    pthread_mutex_lock(&watching);
+    const unsigned count = ours.count;
+    pthread_mutex_unlock(&watching);
+    return count;
+}
+
 void descriptors_close_inherited(void) {
     /* The fork may have come in the middle of an opening. */
     if (pthread_mutex_trylock(&watching) != 0)

@@ -8,5 +8,8 @@
 void descriptors_watch(void);
 void descriptors_claim(void);
 
+/* How many streams are ours. */
+unsigned descriptors_claimed(void);
+
 /* In the child of a fork: closes our streams. */
 void descriptors_close_inherited(void);

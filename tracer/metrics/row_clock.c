@@ -36,9 +36,9 @@ void row_clock_init(struct row_clock *clock, const struct ze_device *tile, const
 bool row_clock_synchronize(struct row_clock *clock) {
     const uint64_t device_hz = clock->tile->properties.timerResolution;
     if (device_hz == 0 || clock->stamp_metric < 0 ||
-        !ze_device_read_clocks(clock->tile, &clock->host_ns, &clock->ticks))
+        !ze_device_read_clocks(clock->tile, &clock->host_ns, &clock->device_ticks))
         return false;
-    clock->ticks *= (clock->hz + device_hz / 2) / device_hz;
+    clock->ticks = clock->device_ticks * ((clock->hz + device_hz / 2) / device_hz);
     return true;
 }
 

@@ -10,6 +10,7 @@ struct row_clock {
     uint64_t hz;                       /* of the counters' clock */
     uint32_t bits;
     uint64_t host_ns, ticks; /* one instant, after the rows were read */
+    uint64_t device_ticks;   /* the same instant, on the clock of kernels' timestamps */
 };
 
 void row_clock_init(struct row_clock *clock, const struct ze_device *tile, const struct group *group);
