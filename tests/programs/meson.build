@@ -10,7 +10,7 @@ endforeach
 executable('random-program', 'random/main.c', 'random/lanes.c', 'random/lists.c', dependencies: program_dep)
 executable('run-case', 'cases/main.c', 'cases/commands.c', 'cases/devices.c', 'cases/driver.c', 'cases/edges.c',
            'cases/events.c', 'cases/graphs.c', 'cases/lists.c', 'cases/threads.c', 'cases/waits.c',
-           dependencies: program_dep)
+           'cases/borrowing.c', 'cases/scaling.c', 'cases/visits.c', dependencies: program_dep)
 
 if sycl_compiler.found()
   sycl_features = custom_target('sycl-features', input: 'sycl_features.cpp', output: 'sycl-features',

@@ -1,1 +1,3 @@
 executable('timing-cases', 'timing_cases.c', dependencies: program_dep)
+executable('overlapping-pair', 'overlapping_pair.c', embed_kernels.process('polling_kernels.cl'),
+           dependencies: program_dep)

@@ -28,6 +28,18 @@ static void gated_replays(const struct gpu *gpu, long count) {
     replay(gpu, count, 0, gpu_event(gpu, 0));
 }
 
+/* Each round queues more executions than zeprof can follow. */
+static void gated_rounds(const struct gpu *gpu, long count) {
+    for (long round = 0; round < count; round++)
+        replay(gpu, 270, 0, gpu_event(gpu, 0));
+}
+
+static void unwaited(const struct gpu *gpu, long count) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    for (long i = 0; i < count; i++)
+        launch(list, gpu->alpha, NULL);
+}
+
 /* Each way of timing a command once, with every event that the program waits for signalled through zeprof. */
 static void one_of_each(const struct gpu *gpu, long count) {
     ze_command_list_handle_t in_order = gpu_immediate(gpu, LIST_IN_ORDER), any_order = gpu_immediate(gpu, 0);
@@ -78,9 +90,10 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(const struct gpu *gpu, long count);
-    } cases[] = {{"replays", replays},         {"gated-replays", gated_replays},
-                 {"one-of-each", one_of_each}, {"refused-launch", refused_launch},
-                 {"two-shapes", two_shapes},   {"late-print", late_print}};
+    } cases[] = {{"replays", replays},           {"gated-replays", gated_replays},
+                 {"one-of-each", one_of_each},   {"refused-launch", refused_launch},
+                 {"two-shapes", two_shapes},     {"late-print", late_print},
+                 {"gated-rounds", gated_rounds}, {"unwaited", unwaited}};
     struct gpu gpu = gpu_open();
     for (size_t i = 0; argc > 1 && i < COUNT(cases); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {

@@ -145,6 +145,7 @@ static bool wait_for_semaphore(struct streamer *streamer, const uint32_t *words)
     if (!outcomes[FIELD(words[0], 12, 3)])
         return false;
     await_store(streamer, address, found);
+    streamer->has_stalled |= address_in(words + 2) - streamer->launch_signal < 32;
     return true;
 }
 
@@ -260,6 +261,7 @@ static bool flush_copy_engine(struct streamer *streamer, const uint32_t *words) 
 }
 
 static bool control_pipe(struct streamer *streamer, const uint32_t *words) {
+    streamer->has_stalled |= BIT(words[1], 20);
     return post_sync(streamer, FIELD(words[1], 14, 2),
                      own_place(streamer, BIT(words[0], 14), address_in(words + 2)), words + 4);
 }
@@ -298,6 +300,7 @@ static void begin_kernel(struct streamer *streamer, const uint32_t *words, uint3
     streamer->launch = (struct launch){.queue = streamer->queue,
                                        .tile = streamer->tile,
                                        .repeated = partition > 0,
+                                       .follows_stall = streamer->has_stalled,
                                        .groups = (uint64_t)words[7] * words[8] * words[9],
                                        .start_ns = streamer->time_ns};
     launch_begin(&streamer->launch,
@@ -323,6 +326,8 @@ static bool launch_kernel(struct streamer *streamer, const uint32_t *words) {
     launch_end(&streamer->launch);
 
     const uint32_t *sync = words + gpu_model()->walker_descriptor + 8;
+    streamer->launch_signal = address_in(sync + 1);
+    streamer->has_stalled = false;
     if (!streamer->launch.kernel)
         run_builtin(streamer, words, sync + 5);
     if (FIELD(sync[0], 0, 2) == POST_SYNC_IMMEDIATE)

@@ -77,8 +77,9 @@ void launch_end(const struct launch *launch) {
               ", \"start_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64 ", \"duration_ns\": %" PRIu64
               ", \"active_percent\": %g, "
               "\"stall_percent\": %g, \"occupancy_percent\": %g, \"alu0_percent\": %g, \"read_gbps\": %g, "
-              "\"write_gbps\": %g, \"clock_mhz\": %d",
+              "\"write_gbps\": %g, \"clock_mhz\": %d, \"follows_stall\": %s",
               kernel ? kernel->name : "", launch->queue, launch->tile, launch->groups, launch->start_ns,
               launch->end_ns, ticks * NS_PER_S / CLOCK_HZ, rates[RATE_ACTIVE], rates[RATE_STALL],
-              rates[RATE_OCCUPANCY], rates[RATE_ALU0], rates[RATE_READ], rates[RATE_WRITE], CORE_MHZ);
+              rates[RATE_OCCUPANCY], rates[RATE_ALU0], rates[RATE_READ], rates[RATE_WRITE], CORE_MHZ,
+              launch->follows_stall ? "true" : "false");
 }

@@ -19,6 +19,9 @@ void xe_name_kernel(const char *name, uint64_t address, uint64_t size_bytes);
 /* Says that the driver was asked to copy the timestamps of so many events to `address`. */
 void xe_expect_timestamps(const void *address, uint32_t events);
 
+/* Says that the driver was asked to copy one such result from `source` to `target`. */
+void xe_expect_copy(const void *target, const void *source);
+
 /* Appends {"type": TYPE, "pid": ..., FIELDS} to the ledger, if there is one. */
 __attribute__((format(printf, 2, 3))) void xe_ledger(const char *type, const char *fields, ...);
 

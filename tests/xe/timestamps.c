@@ -1,5 +1,6 @@
 /* The one kernel whose work is done: the driver's own, behind zeCommandListAppendQueryKernelTimestamps. Its
- * first argument is a table with a row for each event, and its second is where the results go. */
+ * first argument is a table with a row for each event, and its second is where the results go. A
+ * profiler's own copies of such results are made too. */
 #include "tests/xe/xe.h"
 
 #include <utlist.h>
@@ -14,7 +15,13 @@ struct event_row {
     uint64_t address, packets, timestamp_words;
 };
 
+struct result_copy {
+    uint64_t target, source;
+    struct result_copy *next;
+};
+
 static struct destination *destinations;
+static struct result_copy *copies;
 
 static struct destination *find_destination(uint64_t address) {
     struct destination *destination;
@@ -34,6 +41,30 @@ void xe_expect_timestamps(const void *address, uint32_t events) {
     pthread_mutex_unlock(&xe_lock);
 }
 
+void xe_expect_copy(const void *target, const void *source) {
+    struct result_copy *copy = xe_allocate(sizeof *copy);
+    *copy =
+        (struct result_copy){(uintptr_t)target & gpu_address_mask(), (uintptr_t)source & gpu_address_mask()};
+    pthread_mutex_lock(&xe_lock);
+    LL_PREPEND(copies, copy);
+    pthread_mutex_unlock(&xe_lock);
+}
+
+/* The driver's kernel for a short copy takes the target and then the source. */
+static bool run_copy(uint32_t space, const uint64_t *arguments, size_t count) {
+    const uint64_t mask = gpu_address_mask();
+    for (const struct result_copy *copy = copies; copy; copy = copy->next) {
+        for (size_t i = 1; i < count; i++) {
+            if ((arguments[i - 1] & mask) != copy->target || (arguments[i] & mask) != copy->source)
+                continue;
+            for (uint64_t offset = 0; offset < 32; offset += 8)
+                memory_write(space, copy->target + offset, memory_read(space, copy->source + offset, 8), 8);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The earliest start and the latest end of an event's packets, as a ze_kernel_timestamp_result_t. */
 static void copy_timestamps(uint32_t space, const struct event_row *event, uint64_t result) {
     static const unsigned place_in_packet[] = {1, 3, 0, 2};
@@ -51,6 +82,8 @@ static void copy_timestamps(uint32_t space, const struct event_row *event, uint6
 }
 
 void timestamps_run_builtin(uint32_t space, const uint64_t *arguments, size_t count) {
+    if (run_copy(space, arguments, count))
+        return;
     for (size_t i = 1; i < count; i++) {
         const struct destination *destination = find_destination(arguments[i]);
         if (!destination || arguments[i - 1] >> 32 == 0)

@@ -38,7 +38,11 @@ static ze_result_t append_timestamp_query(ze_command_list_handle_t list, uint32_
                                           ze_event_handle_t *events, void *results, const size_t *offsets,
                                           ze_event_handle_t signal, uint32_t wait_count,
                                           ze_event_handle_t *waits) {
-    if (!offsets)
+    /* Offsets are followed only where they put the results one after another. */
+    uint32_t packed = 0;
+    while (packed < count && (!offsets || offsets[packed] == packed * sizeof(ze_kernel_timestamp_result_t)))
+        packed++;
+    if (packed == count)
         xe_expect_timestamps(results, count);
     return real_list.pfnAppendQueryKernelTimestamps(list, count, events, results, offsets, signal, wait_count,
                                                     waits);
@@ -55,6 +59,14 @@ static const char *find_caller(void) {
             return name;
     }
     return "";
+}
+
+static ze_result_t append_copy(ze_command_list_handle_t list, void *target, const void *source,
+                               size_t size_bytes, ze_event_handle_t signal, uint32_t wait_count,
+                               ze_event_handle_t *waits) {
+    if (size_bytes == sizeof(ze_kernel_timestamp_result_t) && strcmp(find_caller(), "libzeprof.so") == 0)
+        xe_expect_copy(target, source);
+    return real_list.pfnAppendMemoryCopy(list, target, source, size_bytes, signal, wait_count, waits);
 }
 
 static void note_if_pending(ze_event_handle_t event, const char *function) {
@@ -101,6 +113,7 @@ ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t version, ze_command_l
     ze_result_t result = DRIVER(zeGetCommandListProcAddrTable)(version, table);
     real_list = *table;
     table->pfnAppendQueryKernelTimestamps = append_timestamp_query;
+    table->pfnAppendMemoryCopy = append_copy;
     return result;
 }
 

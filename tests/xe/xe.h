@@ -139,7 +139,8 @@ struct load load_of(const char *kernel, uint64_t groups);
 struct launch {
     const struct kernel *kernel; /* NULL for the driver's own */
     uint32_t queue, tile;
-    bool repeated; /* whether another tile runs the first part of the same launch */
+    bool repeated;      /* whether another tile runs the first part of the same launch */
+    bool follows_stall; /* whether the streamer was told to wait for the kernel before it */
     uint64_t groups, start_ns, end_ns;
     struct load load;
 };
@@ -157,6 +158,8 @@ struct streamer {
     uint64_t time_ns, submitted_ns;
     bool in_kernel, skips_jumps, has_scheduler;
     struct launch launch;
+    uint64_t launch_signal; /* where the last kernel reported its end */
+    bool has_stalled;       /* since that kernel */
     uint32_t registers[1024];
 };
 /* Runs until the batch ends, or waits for memory or for a kernel that ends after `horizon_ns`. Returns

@@ -84,7 +84,7 @@ static void choose_event(struct append *append) {
     if (question.recording && append->signal)
         recording_save_times(question.recording, list, append->signal);
     append->event = question.event =
-        append->signal ? event_claim(append->signal, list, &question.state) : NULL;
+        append->signal ? event_claim(append->signal, list, question.recording, &question.state) : NULL;
     append->method = method_choose(&question, &launch->borrowing, &launch->why_untimed);
     if (append->method == METHOD_COUNTING_TIMER) {
         use_timer(append, TIMER_COUNTING);
@@ -253,7 +253,7 @@ static void add_to_recording(struct append *append, struct recording *recording)
         graph_keep_order(list);
     if (append->signal && launch->timer) {
         forward_signal(list, append->signal, event_wants_host_times(append->event));
-        hold_note(list, true, append->signal);
+        hold_note(list, (struct launch_ref){0}, append->signal);
     }
 }
 
@@ -268,17 +268,14 @@ static void discard(struct append *append) {
         launches_control.hooks->released(append->launch.token);
 }
 
-static void count_holds(const struct append *append, const struct timer *timer) {
-    struct list *list = append->list;
-    if ((list->holds.holds || list->shared_engine->holder) &&
-        hold_is_met(list, false, append->wait_count, append->waits))
-        holds_count(list->shared_engine, 1);
-    bool holds = list->in_order
-                     ? list->shared_engine->asynchronous_users > 1 && timer &&
-                           timer->kind != TIMER_COUNTING && (append->is_kernel || !list->offloads_copies)
-                     : timer && append->signal;
-    if (holds && list->computes)
-        hold_note(list, false, append->signal);
+/* An in-order list waits for a plain timer, which matters only to the other lists of its engine. */
+static bool leaves_hold(const struct append *append) {
+    const struct list *list = append->list;
+    const struct timer *timer = append->launch.timer;
+    if (!list->in_order)
+        return timer && append->signal && list->computes;
+    return list->shared_engine->asynchronous_users > 1 && timer && timer->kind != TIMER_COUNTING &&
+           list->computes && (append->is_kernel || !list->offloads_copies);
 }
 
 static void submit(struct append *append) {
@@ -287,13 +284,19 @@ static void submit(struct append *append) {
     bool prints = append->kernel.variant && append->kernel.variant->prints;
     /* Once the launch is accepted, another thread may end it and recycle the timer. */
     struct timer *lent = swapped && (prints || event_wants_timer(append->event)) ? timer_hold(swapped) : NULL;
-    count_holds(append, append->launch.timer);
+    bool holds = leaves_hold(append);
     bool ahead = append->stage == APPEND_SUBMITTED;
     struct launch_ref ref = ahead ? append->ref : queue_submit(queue, &append->launch, true);
     if (ahead)
         queue_accept(ref, true);
     else if (append->launch.borrows)
         event_link_borrowed(append->event, ref, append->launch.borrowing.may_count);
+    struct list *list = append->list;
+    if ((list->holds.holds || list->shared_engine->holder) &&
+        hold_is_met(list, false, append->wait_count, append->waits))
+        holds_count(list->shared_engine, 1);
+    if (holds)
+        hold_note(list, ref, append->signal);
     if (swapped) {
         event_link_swapped(append->event, ref, lent, prints);
         forward_signal(append->list, append->signal, event_wants_host_times(append->event));

@@ -134,12 +134,13 @@ static struct event *find_or_add(ze_event_handle_t handle) {
     return event ? event : add_unknown_event(handle);
 }
 
-struct event *event_claim(ze_event_handle_t handle, struct list *list, enum event_state *state) {
+struct event *event_claim(ze_event_handle_t handle, struct list *list, bool is_recorded,
+                          enum event_state *state) {
     struct event *event = find_or_add(handle);
     if (event && is_refused(&event->traits, list))
         *state = EVENT_REFUSED;
     else
-        *state = event && !list->recording ? signal_again(event, list, list->queue) : EVENT_BUSY;
+        *state = event && !is_recorded ? signal_again(event, list, list->queue) : EVENT_BUSY;
     return event;
 }
 

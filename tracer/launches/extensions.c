@@ -15,6 +15,7 @@
     X(zexCommandListAppendMemoryFillWithParameters) X(zexCounterBasedEventCreate2) \
     X(zexCommandListAppendWaitOnMemory) X(zexCommandListAppendWaitOnMemory64) \
     X(zeCommandListAppendHostFunction) X(zexCommandListAppendVariableLaunchKernel) \
+    X(zexCommandListGetVariable) \
     X(zexKernelSetVariableGroupSize) X(zexCommandListAppendJump) X(zexCommandListLoadNativeBinary) \
     X(zexCommandListGetNativeBinary) X(zeCommandListVisitExt) X(zeGraphVisitExt) \
     X(zeExecutableGraphGetSourceGraphExt)
@@ -190,6 +191,16 @@ static ze_result_t wrap_zexCommandListAppendVariableLaunchKernel(ze_command_list
                                                                              signal, wait_count, waits));
 }
 
+/* A list that is loaded from a binary would write to the timers of the one that was saved, and fault. Only a
+ * list with variables is of any use as a binary, since nothing else in it can be bound to other memory. */
+static ze_result_t wrap_zexCommandListGetVariable(ze_command_list_handle_t handle, const void *description,
+                                                  void **variable) {
+    struct list *list = list_find_by_driver_handle(handle);
+    if (list && real_zexCommandListGetNativeBinary)
+        list->may_be_saved = true;
+    return REAL(zexCommandListGetVariable)(handle, description, variable);
+}
+
 static ze_result_t wrap_zexKernelSetVariableGroupSize(ze_kernel_handle_t kernel, void *variable) {
     ze_result_t result = REAL(zexKernelSetVariableGroupSize)(kernel, variable);
     if (result == ZE_RESULT_SUCCESS)
@@ -221,15 +232,14 @@ static ze_result_t wrap_zexCommandListLoadNativeBinary(ze_command_list_handle_t 
                          "they were loaded from a binary, which does not tell their commands");
 }
 
-/* The binary has the addresses of our timers, which any list that is loaded from it will write to. */
 static ze_result_t wrap_zexCommandListGetNativeBinary(ze_command_list_handle_t list, void *binary,
                                                       size_t *size_bytes, const void *module,
                                                       size_t module_bytes) {
-    struct recording *recording = binary ? recording_behind(list) : NULL;
+    struct recording *recording = recording_behind(list);
     if (recording && recording_pin_timers(recording) > 0)
         OURS(trace_warn(
-            "the program saves a command list as a binary, which now refers to zeprof's events.\n"
-            "  use that binary only in this process, or record with --exclude . to leave kernels alone"));
+            "the program saves a command list that has zeprof's events in it, so that binary cannot be run.\n"
+            "  give the list a variable before its first command, or save it in a run without zeprof"));
     return REAL(zexCommandListGetNativeBinary)(list, binary, size_bytes, module, module_bytes);
 }
 

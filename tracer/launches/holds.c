@@ -37,11 +37,11 @@ static bool contains(const ze_event_handle_t *events, uint32_t count, ze_event_h
     return false;
 }
 
-/* A queue's commands stay pending until they are read, which can be well after their end. So the count is an
- * upper bound. */
+/* Another queue's commands stay pending until they are read, which can be well after their end. So the count
+ * is an upper bound. */
 bool hold_is_met(struct list *list, bool is_recorded, uint32_t wait_count, const ze_event_handle_t *waits) {
     bool is_met = list->holds.holds && !contains(waits, wait_count, list->holds.held_event) &&
-                  (is_recorded || list->queue->pending_count > 0);
+                  (is_recorded || !launch_collect(list->holds.held_launch));
     list->holds.holds = false;
     struct shared_engine *engine = list->shared_engine;
     const struct queue *holder = is_recorded ? NULL : engine->holder;
@@ -52,12 +52,13 @@ bool hold_is_met(struct list *list, bool is_recorded, uint32_t wait_count, const
                       !contains(waits, wait_count, engine->held_event));
 }
 
-void hold_note(struct list *list, bool is_recorded, ze_event_handle_t event) {
+void hold_note(struct list *list, struct launch_ref launch, ze_event_handle_t event) {
     if (!list->in_order) {
         list->holds.holds = true;
         list->holds.held_event = event;
+        list->holds.held_launch = launch;
     }
-    if (!is_recorded && list->shared_engine->asynchronous_users > 1) {
+    if (launch.queue && list->shared_engine->asynchronous_users > 1) {
         STORE(list->shared_engine->held_event, event);
         STORE(list->shared_engine->holder, list->queue);
     }

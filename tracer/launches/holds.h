@@ -3,10 +3,9 @@
  * file knows which lists share an engine, and counts such commands. */
 #pragma once
 
-#include "tracer/launches/engine.h"
+#include "tracer/launches/queue.h"
 
 struct list;
-struct queue;
 
 /* An engine of a device, for as long as the process lives. Its members publish nothing, so they need no
  * order. */
@@ -26,6 +25,7 @@ struct list_holds {
     bool runs_poller; /* a kernel that may wait for another */
     bool holds;       /* its last command left a hold */
     ze_event_handle_t held_event;
+    struct launch_ref held_launch;
 };
 
 /* For an immediate list or a queue. NULL if there is no memory. */
@@ -36,8 +36,9 @@ void shared_engine_leave(struct shared_engine *engine, const struct queue *queue
  * `is_recorded` says that the command does not run now. */
 bool hold_is_met(struct list *list, bool is_recorded, uint32_t wait_count, const ze_event_handle_t *waits);
 
-/* The list's last command, whose event was `event` or NULL, has left a hold. */
-void hold_note(struct list *list, bool is_recorded, ze_event_handle_t event);
+/* The list's last command, whose event was `event` or NULL, has left a hold. `launch` names none
+ * if the command was recorded. */
+void hold_note(struct list *list, struct launch_ref launch, ze_event_handle_t event);
 
 /* Adds to the count that holds_flush() records. */
 static inline void holds_count(struct shared_engine *engine, uint64_t count) {

@@ -16,6 +16,7 @@ struct list {
     bool in_order, is_mutable;
     bool computes;               /* else it belongs to a copy engine, where commands never overlap */
     bool is_visitable;           /* a regular list whose commands the program can have handed back */
+    bool may_be_saved;           /* as a binary, which must not refer to anything of ours */
     bool offloads_copies;        /* to a copy engine */
     _Atomic bool announced;      /* the hooks have heard of its device */
     struct queue *queue;         /* of an immediate list or a command queue */

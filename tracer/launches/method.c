@@ -3,6 +3,7 @@
 #include "tracer/launches/control.h"
 
 #define WHY_POLLS "timing them could have made a kernel wait for ever for another"
+#define WHY_SAVED "the program may save their list as a binary, which a timer would spoil"
 #define WHY_ONE_PACKET "their event can be neither read nor signalled on two tiles"
 
 static bool covers_signal(ze_mutable_command_exp_flags_t flags) {
@@ -48,6 +49,10 @@ static bool should_count(const struct method_question *question) {
 }
 
 static enum method choose_without_event(const struct method_question *question, const char **why_untimed) {
+    if (question->list->may_be_saved) {
+        *why_untimed = WHY_SAVED;
+        return METHOD_NONE;
+    }
     if (!question->list->in_order)
         return METHOD_TIMER;
     if (should_count(question))
@@ -60,6 +65,8 @@ static enum method choose_without_event(const struct method_question *question, 
 
 /* Returns NULL, or why the command's event has to stay where it is. */
 static const char *why_not_swapped(const struct method_question *question) {
+    if (question->list->may_be_saved)
+        return WHY_SAVED;
     if (list_signal_is_mutable(question->list))
         return WHY_MUTABLE_SIGNAL;
     if (!event_can_be_swapped(question->event, question->list))
@@ -71,8 +78,7 @@ static bool swap_would_stop_overlap(const struct method_question *question) {
     const struct list *list = question->list;
     if (list->in_order)
         return should_count(question);
-    return !question->recording && !question->is_queried &&
-           (list->computes || (list->queue && launches_control.capture_count == 0));
+    return !question->is_queried && (list->computes || (list->queue && launches_control.capture_count == 0));
 }
 
 enum method method_choose(const struct method_question *question, struct borrowing *borrowing,
@@ -111,7 +117,8 @@ static struct timer *append_marker(const struct list *list) {
 
 /* On an in-order list a barrier waits for nothing more than any command does. */
 void method_open_bracket(struct list *list, ze_mutable_command_exp_flags_t flags) {
-    list->opening = list->in_order && covers_signal(flags) ? append_marker(list) : NULL;
+    list->opening =
+        list->in_order && !list->may_be_saved && covers_signal(flags) ? append_marker(list) : NULL;
     if (list->opening)
         recording_add(list->recording, &(struct command){.timer = list->opening});
 }

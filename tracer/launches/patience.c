@@ -22,6 +22,7 @@ static bool poll_until(bool (*is_over)(void *), void *argument, int64_t start_ns
         *waited_ns = (int64_t)trace_now_ns() - start_ns;
         over = is_over(argument);
     } while (!over && *waited_ns < patience_ns);
+    activity_record_delay((uint64_t)start_ns, (uint64_t)*waited_ns);
     return over;
 }
 

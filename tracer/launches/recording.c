@@ -215,6 +215,21 @@ static struct command *command_to_save(struct recording *recording, const struct
                                                                                                    : NULL;
 }
 
+/* A capture copies the offsets, and without any puts all results in the first place
+ * (Closure<zeCommandListAppendQueryKernelTimestamps>::IndirectArgs). A regular list would read them as it
+ * runs. */
+static bool append_query(const struct list *list, ze_event_handle_t *events, uint32_t count,
+                         ze_kernel_timestamp_result_t *times) {
+    size_t *offsets = list->queue ? calloc(count + 1, sizeof *offsets) : NULL;
+    for (uint32_t i = 0; offsets && i < count; i++)
+        offsets[i] = i * sizeof *times;
+    bool appended = (offsets || !list->queue) &&
+                    ze.zeCommandListAppendQueryKernelTimestamps(list->handle, count, events, times, offsets,
+                                                                NULL, 0, NULL) == ZE_RESULT_SUCCESS;
+    free(offsets);
+    return appended;
+}
+
 /* Returns the timer of the last of the three commands, or NULL if they could not all be appended. */
 static struct timer *append_save(struct recording *recording, const struct list *list,
                                  ze_event_handle_t *events, uint32_t count) {
@@ -231,8 +246,7 @@ static struct timer *append_save(struct recording *recording, const struct list 
     LL_PREPEND(recording->saves, save);
     recording->save_count++;
     if (ze.zeCommandListAppendBarrier(list->handle, first->event, 0, NULL) == ZE_RESULT_SUCCESS &&
-        ze.zeCommandListAppendQueryKernelTimestamps(list->handle, count, events, save->buffer->times, NULL,
-                                                    NULL, 0, NULL) == ZE_RESULT_SUCCESS &&
+        append_query(list, events, count, save->buffer->times) &&
         ze.zeCommandListAppendBarrier(list->handle, last->event, 0, NULL) == ZE_RESULT_SUCCESS)
         return last;
     timer_release(last);
@@ -265,7 +279,7 @@ static void save_all(struct recording *recording, const struct list *list) {
 /* The copy would take the id that a mutable list has just given out, and would wait for a kernel that polls.
  */
 void recording_save_times(struct recording *recording, const struct list *list, ze_event_handle_t event) {
-    if (list->mutable_id || list->holds.runs_poller || !list->computes)
+    if (list->mutable_id || list->may_be_saved || list->holds.runs_poller || !list->computes)
         return;
     pthread_mutex_lock(&recording->lock);
     if (command_to_save(recording, recording_find_event(recording, event)))

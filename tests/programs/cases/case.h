@@ -18,7 +18,7 @@ struct test_case {
     bool images;      /* PVC has none */
     bool threads;
     bool by_device; /* it runs that much on each device */
-    bool alone;     /* it changes how the rest of its process is timed */
+    bool alone;     /* it changes how the rest of its process is timed, or the validation layer refuses it */
     struct test_case *next;
 };
 

@@ -81,23 +81,35 @@ CASE(graph_replayed_on_other_lists_while_it_is_pending_is_timed_each_time, .alph
         wait_list(gpu, lists[i]);
 }
 
-CASE(instances_of_a_graph_on_two_lists_are_counted, .alpha = 3, .untimable = 3, .loader_minor = 32) {
-    ze_command_list_handle_t held = gpu_immediate(gpu, LIST_IN_ORDER),
-                             other = gpu_immediate(gpu, LIST_IN_ORDER);
+static ze_executable_graph_handle_t executable_of(ze_graph_handle_t graph) {
+    ze_executable_graph_handle_t executable;
+    ze_graph_handle_t source;
+    ZE(NEWER(zeGraphInstantiateExt)(graph, NULL, &executable));
+    ZE(NEWER(zeExecutableGraphGetSourceGraphExt)(executable, &source));
+    REQUIRE(source == graph);
+    return executable;
+}
+
+CASE(executables_of_one_graph_run_at_once_and_are_all_timed, .alpha = 8, .beta = 8, .loader_minor = 32) {
+    ze_command_list_handle_t lists[] = {gpu_immediate(gpu, LIST_IN_ORDER), gpu_immediate(gpu, LIST_IN_ORDER)};
     ze_graph_handle_t graph;
-    ze_executable_graph_handle_t instances[2];
-    begin_capture(held);
-    launch(held, gpu->alpha, NULL);
-    ZE(NEWER(zeCommandListEndGraphCaptureExt)(held, NULL, &graph));
-    for (size_t i = 0; i < COUNT(instances); i++)
-        ZE(NEWER(zeGraphInstantiateExt)(graph, NULL, &instances[i]));
-    ze_event_handle_t gate = gate_close(gpu, held);
-    replay(held, instances[0]);
-    replay(other, instances[1]);
-    replay(other, instances[1]);
-    gate_open(gate);
-    wait_list(gpu, held);
-    wait_list(gpu, other);
+    begin_capture(lists[0]);
+    launch(lists[0], gpu->alpha, NULL);
+    launch(lists[0], gpu->beta, NULL);
+    ZE(NEWER(zeCommandListEndGraphCaptureExt)(lists[0], NULL, &graph));
+    for (int round = 0; round < 2; round++) {
+        ze_executable_graph_handle_t executables[] = {executable_of(graph), executable_of(graph)};
+        ze_event_handle_t gate = gate_close(gpu, lists[0]);
+        ZE(zeCommandListAppendWaitOnEvents(lists[1], 1, &gate));
+        for (int i = 0; i < 4; i++)
+            replay(lists[i % 2], executables[i % 2]);
+        gate_open(gate);
+        for (int i = 0; i < 2; i++) {
+            wait_list(gpu, lists[i]);
+            ZE(NEWER(zeExecutableGraphDestroyExt)(executables[i]));
+        }
+    }
+    ZE(NEWER(zeGraphDestroyExt)(graph));
 }
 
 CASE(graph_that_forks_to_a_second_list_times_both_branches, .alpha = 2, .beta = 2, .gamma = 2,

@@ -324,7 +324,7 @@ static struct job *create_job(struct queue *queue, struct command *command) {
     job->command = command;
     job->queue = queue;
     job->thread = call_thread_id();
-    job->submit_ns = clock_now_ns();
+    job->submit_ns = queue->batch_ns ?: clock_now_ns();
     job->start_ns = job->submit_ns + (sim.instant ? 0 : queue->device->card->settings->submit_latency_ns);
     job->input_count = command->wait_count + (command->type->reads_events ? command->object_count : 0);
     job->inputs = g_new(struct signal *, job->input_count);

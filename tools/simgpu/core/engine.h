@@ -26,6 +26,7 @@ struct queue {
     uint64_t submitted, flushed, finished;
     struct job *lingering; /* the first that is not flushed */
     int64_t free_ns, span_start_ns;
+    int64_t batch_ns;    /* while regular lists are being submitted, whose commands all arrive at once */
     GPtrArray *printers; /* kernels whose printf output a successful wait prints */
     /* While metric queries are open: */
     uint32_t open_queries;

@@ -151,11 +151,15 @@ ze_result_t lists_check(const struct queue *queue, uint32_t count, ze_command_li
 }
 
 void lists_submit(struct queue *queue, uint32_t count, ze_command_list_handle_t *handles) {
+    if (!sim.instant)
+        queue->batch_ns = clock_now_ns();
     for (uint32_t i = 0; i < count; i++) {
         const GPtrArray *commands = ((struct list *)handles[i])->commands;
         for (size_t j = 0; j < commands->len; j++)
             submit(queue, commands->pdata[j], true);
     }
+    if (!sim.instant)
+        queue->batch_ns = 0;
 }
 
 static struct list *create_list(struct context *context, struct device *device, uint32_t ordinal) {

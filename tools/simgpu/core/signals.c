@@ -110,6 +110,9 @@ ze_result_t zeCommandListAppendQueryKernelTimestamps(ze_command_list_handle_t hC
     for (uint32_t i = 0; i < numEvents; i++) {
         FIND(event, phEvents[i]);
     }
+    /* Intel's driver captures a query without offsets as one whose offsets are all 0. */
+    g_autofree size_t *zeros = list->capture && !pOffsets ? g_new0(size_t, numEvents) : NULL;
+    pOffsets = pOffsets ?: zeros;
     struct command command = {.type = &type,
                               .objects = (void **)phEvents,
                               .object_count = numEvents,
