@@ -129,7 +129,7 @@ def test_exec_saves_the_recording_first(lab, form):
 def test_recording_goes_on_after_an_exec_that_fails(lab):
     run = lab.record(steps("open alpha=5 wait bad-exec beta=7 wait"), options=["--collect", "query"])
     assert_report_matches_ledger(run)
-    assert run.kernels["beta"]["metrics"]["XVE_ACTIVE"]["samples"] == 7
+    assert [row["queried"] for row in run.commands if row["symbol"] == "beta"] == ["1"] * 7
 
 
 def test_shell_script_is_a_parent_like_any_other(lab):

@@ -1,5 +1,6 @@
 #include "tools/simgpu/core/engine.h"
 
+#include <semaphore.h>
 #include <signal.h>
 
 enum {
@@ -249,7 +250,8 @@ static void run_job(struct job *job) {
     pthread_cond_broadcast(&engine.progress);
 }
 
-static void *device_thread(void *unused) {
+static void *device_thread(void *started) {
+    sem_post(started);
     call_lock();
     for (;;) {
         int64_t due_ns = clock_real_deadline_ns(advance());
@@ -266,12 +268,18 @@ static void *device_thread(void *unused) {
     return NULL;
 }
 
+/* A thread allocates while it starts, outside the lock that a fork takes. AddressSanitizer's allocator would
+ * stay locked in a child that is forked then, so this waits for the start. */
 static void start_thread(void) {
+    static sem_t started;
+    sem_init(&started, 0, 0);
     sigset_t all, before;
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    engine.has_thread = pthread_create(&thread, NULL, device_thread, NULL) == 0;
+    engine.has_thread = pthread_create(&thread, NULL, device_thread, &started) == 0;
+    while (engine.has_thread && sem_wait(&started) != 0)
+        continue;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (engine.has_thread) {
         pthread_setname_np(thread, "simgpu");
