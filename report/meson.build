@@ -20,7 +20,7 @@ report_sources = files(
   'analysis/scan/attribution.c', 'analysis/scan/cells.c', 'analysis/scan/fold.c', 'analysis/scan/gauges.c',
   'analysis/scan/intake.c', 'analysis/scan/order.c', 'analysis/scan/party.c', 'analysis/scan/places.c',
   'analysis/scan/scan.c', 'analysis/scan/time_split.c', 'analysis/scan/company.c', 'analysis/scan/queries.c',
-  'analysis/scan/host_time.c', 'analysis/scan/sampling.c', 'analysis/scan/unseen.c',
+  'analysis/scan/host_time.c', 'analysis/scan/kernel_sensors.c', 'analysis/scan/sampling.c', 'analysis/scan/unseen.c',
   'views/diff_json.c', 'views/diff_text.c', 'views/format.c', 'views/json.c', 'views/json_kernels.c',
   'views/json_report.c', 'views/limits.c', 'views/output.c', 'views/report_csv.c', 'views/stalls_data.c',
   'views/stalls_text.c', 'views/table.c', 'views/text.c', 'views/text_host.c', 'views/text_kernel.c',

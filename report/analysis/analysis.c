@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {"copying", "compiling", "allocating", "launching",
-                                                        "waiting", "outside",   "profiler"};
+const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {
+    "copying", "compiling", "allocating", "launching", "waiting", "outside", "profiler", "between_processes"};
 const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape",   "range",
                                                     "stack",  "device",  "process", "rank"};
 
@@ -40,18 +40,6 @@ static void warn_of_selection(struct analysis *analysis) {
     bool has_time = selection->has_from || selection->has_to;
     if (!analysis->kernels->len && (selection_has_patterns(selection) || has_time))
         g_ptr_array_add(analysis->warnings, g_strdup("No kernel matches the selection."));
-    if (!traces_have_summary(analysis->traces))
-        return;
-    if (selection->ranges)
-        g_ptr_array_add(
-            analysis->warnings,
-            g_strdup(
-                "In a summary, --range does not apply to stall addresses or to the spread across ranks."));
-    if (selection_has_patterns(selection) && analysis->by >= BY_DEVICE)
-        g_ptr_array_add(
-            analysis->warnings,
-            g_strdup_printf("In a summary, the rows of --by %s hold all kernels, selected or not.",
-                            grouping_names[analysis->by]));
 }
 
 struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error) {
@@ -61,6 +49,14 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
                     "%s is a summary, which keeps no times of launches: --from and --to need the traces that "
                     "it was made from",
                     traces_name(traces));
+        return NULL;
+    }
+    if (selection_has_patterns(selection) && by >= BY_DEVICE && traces_have_summary(traces)) {
+        g_set_error(error, TRACES_ERROR, 0,
+                    "%s is a summary, whose rows of --by %s hold all kernels: --kernel, --exclude and "
+                    "--range need the "
+                    "traces that it was made from",
+                    traces_name(traces), grouping_names[by]);
         return NULL;
     }
     struct analysis *analysis = g_new(struct analysis, 1);
@@ -73,6 +69,7 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
     assemble_run(analysis);
     assemble_job(analysis);
     assemble_kernels(analysis, leaves);
+    assemble_slowest_ranks(analysis);
     assemble_rows(analysis, leaves);
     warn_of_selection(analysis);
     analysis_diagnose(analysis);
@@ -126,5 +123,8 @@ const struct device *analysis_find_device(const struct analysis *analysis, const
 
 uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values,
                         size_t count) {
+    const struct usage *summary = &analysis->summary;
+    if (series == TREND_BUSY && (summary->estimated || summary->filtered || summary->busy_unknown))
+        return 0;
     return trend_sample(&reduction_run(analysis->reduction)->trend, series, values, count);
 }

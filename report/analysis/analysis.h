@@ -72,6 +72,7 @@ struct spread {
     uint64_t count; /* the rest is valid if this is not 0 */
     double min, median, max;
     uint64_t max_rank;
+    bool max_stands_out; /* of times: that rank differs from the others by more than noise */
 };
 
 struct kernel {
@@ -98,10 +99,11 @@ enum idle_cause {
     IDLE_COPYING, /* only transfers ran: this counts as busy */
     IDLE_COMPILING,
     IDLE_ALLOCATING,
-    IDLE_LAUNCHING, /* inside a launch call, or submitted and not yet started */
-    IDLE_WAITING,   /* inside a wait, with nothing running */
-    IDLE_OUTSIDE,   /* outside Level Zero */
-    IDLE_PROFILER,  /* zeprof made a thread wait */
+    IDLE_LAUNCHING,         /* inside a launch call, or submitted and not yet started */
+    IDLE_WAITING,           /* inside a wait, with nothing running */
+    IDLE_OUTSIDE,           /* outside Level Zero */
+    IDLE_PROFILER,          /* zeprof made a thread wait */
+    IDLE_BETWEEN_PROCESSES, /* of the run only: from one process's last command to the next one's first */
     IDLE_CAUSE_COUNT,
 };
 extern const char *const idle_cause_names[IDLE_CAUSE_COUNT];
@@ -121,7 +123,14 @@ struct usage {
     uint64_t longest_gap_ns;
     const struct symbol *after_gap; /* the kernel that ended it; NULL for a transfer */
     bool estimated;                 /* some launches have no times, so busy_ns includes a guess for them */
+    bool filtered; /* record --kernel or --exclude left kernels out, so busy_ns is only that of the others */
+    bool busy_unknown; /* launches without times may have run at any time, so not even a guess is possible */
 };
+
+/* Whether the time that the GPU was not busy is known, with its causes. */
+static inline bool usage_knows_gaps(const struct usage *usage) {
+    return usage->span_ns && !usage->estimated && !usage->filtered && !usage->busy_unknown;
+}
 
 struct process {
     const char *host;
@@ -271,6 +280,7 @@ struct analysis {
 
     /* Stall samples that matched no launched kernel, or several. */
     struct stall_counts unattributed, ambiguous;
+    uint64_t mixed_stalls;  /* those that may belong to launches outside --range, --from and --to */
     unsigned stall_reasons; /* a bit for each enum stall_reason that the devices report */
 
     /* The streamer: its rows, their time, and the time that they could have covered, summed over tiles. */

@@ -12,6 +12,9 @@ void assemble_job(struct analysis *analysis);
 /* After the run: kernels with their variants and shapes, and transfers. */
 void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves);
 
+/* After the job and the kernels: whether the rank with the most time stands out. */
+void assemble_slowest_ranks(struct analysis *analysis);
+
 /* After the kernels: ranges, and the rows of --by. */
 void assemble_rows(struct analysis *analysis, const GPtrArray *leaves);
 

@@ -5,6 +5,12 @@
 /* Far above any real job; a larger size is false, and would only cost memory. */
 #define WORLD_MAX_RANKS (1u << 24)
 
+/* A rank is the slowest if its time passes a typical rank's by the larger share, or else by the smaller share
+ * and by this many standard deviations of a sum of launches. */
+#define CLEARLY_SLOWER_SHARE 0.2
+#define SLOWER_SHARE 0.02
+#define SLOWER_DEVIATIONS 5
+
 enum rank_figure {
     RANK_BUSY,
     RANK_BUSY_PERCENT,
@@ -35,8 +41,8 @@ static GArray *collect_ranks(const struct analysis *analysis) {
             rank = &g_array_index(g_array_set_size(ranks, ranks->len + 1), struct rank, ranks->len - 1);
         const struct usage *usage = &process->usage;
         rank->number = process->rank;
-        rank->span_ns += (double)usage->span_ns;
-        rank->figures[RANK_BUSY] += (double)usage->busy_ns;
+        rank->span_ns += usage->filtered ? NAN : (double)usage->span_ns;
+        rank->figures[RANK_BUSY] += usage->busy_unknown ? NAN : (double)usage->busy_ns;
         rank->figures[RANK_BUSY_PERCENT] =
             rank->span_ns > 0 ? 100 * rank->figures[RANK_BUSY] / rank->span_ns : NAN;
         rank->figures[RANK_WAIT] += known(usage->host_ns[TRACE_ACTIVITY_WAITING]);
@@ -121,4 +127,36 @@ void assemble_job(struct analysis *analysis) {
     }
     if (ranks->len)
         find_missing(analysis, ranks);
+}
+
+/* The variance of one rank's total time, if its launches were drawn at random from all of the kernel's. */
+static double variance_of_total(const struct kernel *kernel, uint64_t ranks) {
+    double variance = 0;
+    EACH (const struct variant, variant, kernel->variants)
+        EACH (const struct shape, shape, variant->shapes) {
+            const struct tally *tally = &shape->tally;
+            if (tally->durations.count > 1)
+                variance += pow(histogram_deviation_ns(&tally->durations) * (double)tally->launches, 2) /
+                            (double)tally->timed / (double)ranks;
+        }
+    return variance;
+}
+
+static void judge_slowest(struct spread *spread, double variance) {
+    double typical_ns = spread->count == 2 ? spread->min : spread->median,
+           excess_ns = spread->max - typical_ns;
+    spread->max_stands_out = excess_ns > CLEARLY_SLOWER_SHARE * typical_ns ||
+                             excess_ns > fmax(SLOWER_SHARE * typical_ns, SLOWER_DEVIATIONS * sqrt(variance));
+}
+
+void assemble_slowest_ranks(struct analysis *analysis) {
+    double variance = 0;
+    EACH (struct kernel, kernel, analysis->kernels) {
+        if (!kernel->rank_ns.count)
+            continue;
+        double own = variance_of_total(kernel, kernel->rank_ns.count);
+        judge_slowest(&kernel->rank_ns, own);
+        variance += own;
+    }
+    judge_slowest(&analysis->job.busy_ns, variance);
 }

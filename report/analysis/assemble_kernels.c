@@ -18,8 +18,9 @@ static gboolean equal_variant_keys(const void *a, const void *b) {
 
 struct assembly {
     struct analysis *analysis;
-    GPtrArray *kernels;   /* all that ran, by hash */
-    GHashTable *variants; /* by struct variant_key */
+    GPtrArray *kernels;          /* all that ran, by hash */
+    GHashTable *variants;        /* by struct variant_key */
+    GHashTable *partly_selected; /* the variants that have stall samples outside the selection */
 };
 
 static void finding_free(void *data) {
@@ -140,6 +141,8 @@ static void add_leaf(struct assembly *assembly, const struct leaf_row *leaf) {
     }
     struct variant *variant = variant_for(assembly, leaf);
     struct kernel *kernel = last_of(assembly->kernels);
+    if (!selected && stall_counts_total(&leaf->tally.stalls))
+        g_hash_table_add(assembly->partly_selected, variant);
     if (selected && leaf->tile) {
         add_to_tile(kernel, leaf);
     } else if (selected) {
@@ -217,6 +220,24 @@ static void add_sites(struct assembly *assembly) {
     }
 }
 
+/* A summary does not say which ranges shared an interval of samples, and keeps addresses and times by rank
+ * for whole kernels. */
+static void drop_mixed_stalls(struct assembly *assembly) {
+    EACH (struct kernel, kernel, assembly->kernels) {
+        kernel->tally.stalls = (struct stall_counts){0};
+        EACH (struct variant, variant, kernel->variants) {
+            if (g_hash_table_contains(assembly->partly_selected, variant)) {
+                assembly->analysis->mixed_stalls += stall_counts_total(&variant->tally.stalls);
+                variant->tally.stalls = (struct stall_counts){0};
+                variant->site_count = 0;
+                EACH (struct shape, shape, variant->shapes)
+                    shape->tally.stalls = (struct stall_counts){0};
+            }
+            stall_counts_add(&kernel->tally.stalls, &variant->tally.stalls);
+        }
+    }
+}
+
 static void add_rank_spreads(struct analysis *analysis) {
     g_autoptr(GPtrArray) rows = reduction_rows(analysis->reduction, TABLE_RANKS);
     EACH (const struct ranks_row, row, rows) {
@@ -264,8 +285,10 @@ static bool finish_kernel(struct analysis *analysis, struct kernel *kernel) {
 void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves) {
     g_autoptr(GHashTable) variants =
         g_hash_table_new_full(hash_variant_key, equal_variant_keys, g_free, NULL);
-    struct assembly assembly = {
-        analysis, analysis_own_list(analysis, g_ptr_array_new_with_free_func(kernel_free)), variants};
+    g_autoptr(GHashTable) partly_selected = g_hash_table_new(NULL, NULL);
+    struct assembly assembly = {analysis,
+                                analysis_own_list(analysis, g_ptr_array_new_with_free_func(kernel_free)),
+                                variants, partly_selected};
     analysis->kernels = analysis_own_list(analysis, g_ptr_array_new());
     analysis->transfers = analysis_own_list(analysis, g_ptr_array_new_with_free_func(transfer_free));
     analysis->findings = analysis_own_list(analysis, g_ptr_array_new_with_free_func(finding_free));
@@ -273,6 +296,9 @@ void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves) {
         add_leaf(&assembly, leaf);
     add_builds(&assembly);
     add_sites(&assembly);
+    bool cuts_summary = traces_selection(analysis->traces)->ranges && traces_have_summary(analysis->traces);
+    if (cuts_summary)
+        drop_mixed_stalls(&assembly);
     name_kernels(assembly.kernels);
     EACH (struct kernel, kernel, assembly.kernels) {
         if (finish_kernel(analysis, kernel)) {
@@ -287,7 +313,8 @@ void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves) {
                             ? fmin((double)kernel->tally.total_ns / (double)analysis->summary.kernel_ns, 1)
                             : 0;
     sort_by_time(analysis->kernels, offsetof(struct kernel, tally));
-    add_rank_spreads(analysis);
+    if (!cuts_summary)
+        add_rank_spreads(analysis);
     EACH (struct transfer, transfer, analysis->transfers)
         tally_finish(&transfer->tally);
     sort_by_time(analysis->transfers, offsetof(struct transfer, tally));

@@ -60,6 +60,49 @@ static bool counts_for_rows(const struct analysis *analysis, const struct leaf_r
     return leaf->symbol && !leaf->tile && leaf_is_selected(analysis, leaf);
 }
 
+static bool range_holds(const struct range_path *outer, const struct range_path *inner) {
+    while (inner && outer && inner->depth > outer->depth)
+        inner = inner->parent;
+    return inner == outer;
+}
+
+/* Stall samples have no times of their own, so those of a kernel that also ran outside a range may be from
+ * there. `leaves` are those of one kernel. */
+static void find_mixed_ranges(const struct leaf_row *const *leaves, unsigned count, GHashTable *mixed) {
+    const struct range_path *common = NULL;
+    bool is_first = true, differ = false;
+    for (unsigned i = 0; i < count; i++) {
+        if (!stall_counts_total(&leaves[i]->tally.stalls))
+            continue;
+        common = is_first ? leaves[i]->range : common;
+        differ |= common != leaves[i]->range;
+        is_first = false;
+        while (common && !range_holds(common, leaves[i]->range))
+            common = common->parent;
+    }
+    for (unsigned i = 0; differ && i < count; i++) {
+        if (!stall_counts_total(&leaves[i]->tally.stalls))
+            continue;
+        if (!leaves[i]->range)
+            g_hash_table_add(mixed, NULL);
+        for (const struct range_path *path = leaves[i]->range; path != common; path = path->parent)
+            g_hash_table_add(mixed, (void *)path);
+    }
+}
+
+static void drop_mixed_stalls(struct analysis *analysis, const GPtrArray *leaves) {
+    g_autoptr(GHashTable) mixed = g_hash_table_new(NULL, NULL);
+    const struct leaf_row *const *all = (const struct leaf_row *const *)leaves->pdata;
+    for (unsigned first = 0, end = 0; first < leaves->len; first = end) {
+        while (end < leaves->len && all[end]->symbol == all[first]->symbol)
+            end++;
+        find_mixed_ranges(all + first, end - first, mixed);
+    }
+    EACH (struct row, row, analysis->rows)
+        if (g_hash_table_contains(mixed, row->range ? row->range->path : NULL))
+            row->tally.stalls = (struct stall_counts){0};
+}
+
 static void add_range_rows(struct analysis *analysis, const GPtrArray *leaves) {
     g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
     EACH (const struct range, range, analysis->ranges)
@@ -76,6 +119,7 @@ static void add_range_rows(struct analysis *analysis, const GPtrArray *leaves) {
         for (; row; row = row->range ? g_hash_table_lookup(rows, row->range->path->parent) : NULL)
             tally_merge(&row->tally, &leaf->tally);
     }
+    drop_mixed_stalls(analysis, leaves);
 }
 
 static void add_stack_rows(struct analysis *analysis, const GPtrArray *leaves) {

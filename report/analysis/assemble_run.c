@@ -57,6 +57,8 @@ static void add_usage(struct usage *sum, const struct usage *usage) {
     sum->transfer_ns += usage->transfer_ns;
     sum->launches += usage->launches;
     sum->estimated |= usage->estimated;
+    sum->filtered |= usage->filtered;
+    sum->busy_unknown |= usage->busy_unknown;
     for (int cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
         sum->idle_ns[cause] += usage->idle_ns[cause];
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
@@ -66,6 +68,28 @@ static void add_usage(struct usage *sum, const struct usage *usage) {
     if (usage->longest_gap_ns > sum->longest_gap_ns) {
         sum->longest_gap_ns = usage->longest_gap_ns;
         sum->after_gap = usage->after_gap;
+    }
+}
+
+/* Processes that ran one after another were read apart, so no device's span has the time between them yet. */
+static void add_gaps_between_processes(struct analysis *analysis) {
+    g_autoptr(GPtrArray) visits = reduction_rows(analysis->reduction, TABLE_VISITS);
+    const struct visit_row *previous = NULL;
+    uint64_t until_ns = 0;
+    EACH (const struct visit_row, visit, visits) {
+        struct device *device = (struct device *)analysis_find_device(analysis, visit->host, visit->uuid);
+        if (!previous || previous->host != visit->host || previous->uuid != visit->uuid ||
+            previous->run_ns != visit->run_ns)
+            until_ns = visit->first_ns;
+        if (device && visit->first_ns > until_ns)
+            analysis->summary.idle_ns[IDLE_BETWEEN_PROCESSES] += visit->first_ns - until_ns;
+        if (device && visit->span_from_ns > until_ns) {
+            device->span_ns += visit->span_from_ns - until_ns;
+            trend_add(&reduction_run(analysis->reduction)->trend, TREND_BUSY, until_ns, visit->span_from_ns,
+                      0);
+        }
+        until_ns = MAX(until_ns, visit->last_ns);
+        previous = visit;
     }
 }
 
@@ -79,9 +103,10 @@ static void assemble_summary(struct analysis *analysis) {
         analysis->features |=
             process->features & TRACE_FEATURE_STACKS && process->usage.launches ? TRACE_FEATURE_STACKS : 0;
     }
+    EACH (struct device, device, analysis->devices)
+        device->busy_ns = device->span_ns ? MIN(device->busy_ns, device->span_ns) : device->busy_ns;
+    add_gaps_between_processes(analysis);
     EACH (struct device, device, analysis->devices) {
-        if (device->span_ns)
-            device->busy_ns = MIN(device->busy_ns, device->span_ns);
         summary->busy_ns += device->busy_ns;
         summary->span_ns += device->span_ns;
         analysis->features |= device->launches ? TRACE_FEATURE_TIMING : 0;
@@ -215,6 +240,7 @@ void assemble_run(struct analysis *analysis) {
     state_held_back(analysis);
     analysis->unattributed = run->unattributed;
     analysis->ambiguous = run->ambiguous;
+    analysis->mixed_stalls = run->mixed_stalls;
     analysis->stall_reasons = (unsigned)run->stall_reasons;
     analysis->timeline.samples = run->rows;
     analysis->timeline.covered_ns = run->covered_ns;

@@ -59,7 +59,7 @@ static const char *const flaw_names[] = {"ReportError",
 
 struct counter_plan {
     const struct recorded_group *group;
-    int time, core_clocks, slice_clocks, core_mhz, slice_mhz, momentary_mhz;
+    int time, core_clocks, slice_clocks, core_mhz, slice_mhz, momentary_mhz, clock_changed;
     int figures[FIGURE_KIND_COUNT];
     int flaws[G_N_ELEMENTS(flaw_names)];
     uint8_t rules[];
@@ -101,7 +101,8 @@ struct counter_plan *counter_plan_new(const struct recorded_group *group) {
                                   index_of(group, "GpuSliceClocksCount"),
                                   index_of(group, "AvgGpuCoreFrequencyMHz"),
                                   index_of(group, "AvgGpuSliceFrequencyMHz"),
-                                  index_of(group, "CoreFrequencyMHz")};
+                                  index_of(group, "CoreFrequencyMHz"),
+                                  index_of(group, "CoreFrequencyChanged")};
     for (int kind = 0; kind < FIGURE_KIND_COUNT; kind++)
         plan->figures[kind] = NO_METRIC;
     for (size_t flaw = 0; flaw < G_N_ELEMENTS(flaw_names); flaw++)
@@ -137,13 +138,14 @@ struct counter_sample counters_describe(const struct counter_plan *plan, const d
     return sample;
 }
 
-/* The share of a query's clocks that passed during its launch. If the clock at its end is above its mean, the
- * clock was slower while the tile was idle. */
+/* The share of a query's clocks that passed during its launch. The clock may run at another speed while the
+ * tile is idle, so the query's own reading of it is used, unless that changed or leaves no plausible rest. */
 static double share_of_clocks(const struct counter_plan *plan, const double *values, double launch_ns) {
     double by_time = launch_ns / values[plan->time];
     double by_clock =
         launch_ns * value_at(values, plan->momentary_mhz) / 1000 / value_at(values, plan->core_clocks);
-    return by_clock > by_time && by_clock <= 1 ? by_clock : by_time;
+    bool is_plausible = by_clock > 0 && by_clock <= 1 && 1 - by_clock <= 2 * (1 - by_time);
+    return is_plausible && !(value_at(values, plan->clock_changed) > 0) ? by_clock : by_time;
 }
 
 void counters_remove_idle(const struct counter_plan *plan, double *values, uint64_t launch_ns) {

@@ -31,7 +31,7 @@ struct metric_sum {
 
 /* The launches that the samples of one stratum stand for. */
 struct metric_population {
-    double launches, time_ns, distant_ns;
+    double launches, time_ns, distant_ns, unreached_ns;
     bool is_whole;          /* Nothing is known of launches besides the samples. */
     bool has_other_sizes;   /* Some have another size than the sampled ones, and so other counts. */
     double least_deviation; /* The levels are taken to vary by at least this. */
@@ -42,7 +42,7 @@ struct metric_estimate {
     const char *name, *unit;
     exact_sum numerator, denominator, level;
     exact_sum variance; /* It is that of `level`, with times in microseconds. */
-    exact_sum distant_ns;
+    exact_sum distant_ns, unreached_ns;
     bool lacks_launches; /* Some samples come from launches that the trace does not have. */
     struct metric_origin {
         exact_sum time_ns; /* The samples of this source stand for this much time. */
@@ -98,6 +98,7 @@ void counters_sort(GArray *sums);
 /* How many launches, drawn at random, would give as exact a mean for `time_ns` of launches. */
 double counters_independent_samples(const struct metric_sum *const sums[METRIC_SOURCE_COUNT], double time_ns);
 
+double counters_sampled_launches(const struct metric_sum *const sums[METRIC_SOURCE_COUNT]);
 double counters_mean_level(const struct metric_sum *const sums[METRIC_SOURCE_COUNT]);
 
 /* Adds one stratum to a list of struct metric_estimate. */

@@ -387,7 +387,8 @@ static double wall_ns(const struct analysis *analysis) {
 }
 
 static double busy_ns(const struct analysis *analysis) {
-    return analysis->summary.span_ns ? (double)analysis->summary.busy_ns : NAN;
+    const struct usage *usage = &analysis->summary;
+    return usage->span_ns && !usage->filtered && !usage->busy_unknown ? (double)usage->busy_ns : NAN;
 }
 
 static const char *device_name(const struct analysis *analysis) {

@@ -48,6 +48,10 @@ double counters_independent_samples(const struct metric_sum *const sums[METRIC_S
     return pow(time_ns / NS_PER_US, 2) / doubt_for(&pooled, time_ns);
 }
 
+double counters_sampled_launches(const struct metric_sum *const sums[METRIC_SOURCE_COUNT]) {
+    return pool(sums).launches;
+}
+
 double counters_mean_level(const struct metric_sum *const sums[METRIC_SOURCE_COUNT]) {
     struct pooled_samples pooled = pool(sums);
     return pooled.level / pooled.time_ns;
@@ -103,6 +107,7 @@ void counters_merge_estimates(GArray **into, const GArray *from) {
         estimate->level += more->level;
         estimate->variance += more->variance;
         estimate->distant_ns += more->distant_ns;
+        estimate->unreached_ns += more->unreached_ns;
         estimate->lacks_launches |= more->lacks_launches;
         for (int source = 0; source < METRIC_SOURCE_COUNT; source++)
             merge_origin(&estimate->from[source], &more->from[source]);
@@ -136,6 +141,7 @@ void counters_estimate(GArray **estimates, const struct metric_sum *const sums[M
     bool is_count = counters_is_count(any->name, any->unit);
     estimate->variance += exact_from(variance_of(&pooled, population));
     estimate->distant_ns += exact_from(population->distant_ns);
+    estimate->unreached_ns += exact_from(population->unreached_ns);
     estimate->lacks_launches |= population->is_whole && (!population->launches || !(pooled.time_ns > 0));
     for (int source = 0; source < METRIC_SOURCE_COUNT; source++) {
         const struct metric_sum *sum = sums[source];
@@ -182,7 +188,9 @@ static struct metric metric_of(const struct metric_estimate *estimate, double to
         .source = is_streamed ? METRIC_FROM_STREAM : METRIC_FROM_QUERY,
         .queries = count_from(exact_value(queries->samples)),
         .rows = count_from(exact_value(rows->samples)),
-        .coverage = estimate->lacks_launches ? NAN : share_of(time_ns, total_ns),
+        .coverage = estimate->lacks_launches
+                        ? NAN
+                        : share_of(fmax(time_ns - exact_value(estimate->unreached_ns), 0), total_ns),
         .error = is_flag || !(time_ns > 0) ? 0 : sqrt(exact_value(estimate->variance)) * NS_PER_US / time_ns,
         .is_early = 2 * exact_value(estimate->distant_ns) > time_ns};
     metric.samples = metric.queries + metric.rows;

@@ -17,7 +17,8 @@
 #define ROW struct run_row
 static const struct member run[] = {
     LIST(SUM, unattributed, false), LIST(SUM, ambiguous, false), ONE(BITS, stall_reasons), ONE(BITS, features),
-    ONE(SUM, rows), ONE(SUM, covered_ns), ONE(SUM, coverable_ns), ONE(FLAG, pinned), ONE(TREND, trend), {0}};
+    ONE(SUM, rows), ONE(SUM, covered_ns), ONE(SUM, coverable_ns), ONE(FLAG, pinned), ONE(TREND, trend),
+    ONE(SUM, mixed_stalls), {0}};
 #undef ROW
 
 #define ROW struct process
@@ -28,7 +29,7 @@ static const struct member processes[] = {
     ONE(MAX, usage.busy_ns), ONE(MAX, usage.span_ns), ONE(MAX, usage.paused_ns), ONE(MAX, usage.kernel_ns),
     ONE(MAX, usage.transfer_ns), ONE(MAX, usage.launches), LIST(MAX, usage.idle_ns, false),
     LIST(MAX, usage.host_ns, true), ONE(MAX, usage.longest_gap_ns), POINTER(SYMBOL, usage.after_gap, true),
-    ONE(FLAG, usage.estimated), ONE(SUM, copies), {0}};
+    ONE(FLAG, usage.estimated), ONE(SUM, copies), ONE(FLAG, usage.filtered), ONE(FLAG, usage.busy_unknown), {0}};
 #undef ROW
 
 #define ROW struct device
@@ -39,7 +40,8 @@ static const struct member devices[] = {
     ONE(MAX, properties.timestamp_bits), ONE(MAX, properties.xe_cores), ONE(MAX, properties.xves_per_core),
     ONE(MAX, properties.threads_per_xve), ONE(MAX, properties.simd_width), ONE(MAX, properties.slm_bytes),
     ONE(MAX, properties.max_clock_mhz), ONE(MAX, properties.memory_bytes), ONE(MAX, properties.integrated),
-    TEXT(properties.driver_version), ONE(SUM, launches), ONE(SUM, busy_ns), ONE(SUM, span_ns), {0}};
+    TEXT(properties.driver_version), ONE(SUM, launches), ONE(SUM, busy_ns), ONE(SUM, span_ns),
+    ONE(MAX, properties.compute_engines), {0}};
 #undef ROW
 
 #define ROW struct leaf_row
@@ -100,6 +102,11 @@ static const struct member losses[] = {TEXT(what), TEXT(why), ONE(SUM, count), {
 static const struct member messages[] = {TEXT(text), ONE(MAX, quiet), {0}};
 #undef ROW
 
+#define ROW struct visit_row
+static const struct member visits[] = {
+    TEXT(host), TEXT(uuid), ONE(MAX, run_ns), ONE(MAX, first_ns), ONE(MAX, span_from_ns), ONE(MAX, last_ns), {0}};
+#undef ROW
+
 #define ROW struct tally
 static const struct member tally[] = {
     ONE(SUM, launches), ONE(SUM, timed), ONE(SUM, unfinished), ONE(SUM, timed_ns), ONE(SUM, min_ns),
@@ -107,13 +114,14 @@ static const struct member tally[] = {
     ONE(SUM, delayed), ONE(SUM, delay_ns), ONE(SUM, min_delay_ns), ONE(SUM, max_delay_ns),
     LIST(SUM, stalls, false), ONE(SUM, energy_covered_ns), ONE(SUM, energy_nj), ONE(SUM, throttle_covered_ns),
     ONE(SUM, throttled_ns), ONE(SUM, clock_covered_ns), ONE(SUM, clock_mhz_us), ONE(SUM, throttle_reasons),
-    LIST(SUM, dropped_queries, false), LIST(SUM, dropped_rows, false), ONE(SUM, stalls_uncovered_ns), {0}};
+    LIST(SUM, dropped_queries, false), LIST(SUM, dropped_rows, false), ONE(SUM, stalls_uncovered_ns),
+    ONE(SUM, energy_missed_ns), ONE(SUM, throttle_missed_ns), ONE(SUM, clock_missed_ns), {0}};
 #undef ROW
 
 #define ROW struct stratum
 static const struct member stratum[] = {
     ONE(MAX, family), ONE(MAX, size_class), ONE(MAX, duration_class), ONE(SUM, launches), ONE(SUM, time_ns),
-    ONE(SUM, distant_ns), {0}};
+    ONE(SUM, distant_ns), ONE(SUM, sampled_ns), ONE(FLAG, is_chosen), {0}};
 #undef ROW
 
 #define ROW struct metric_sum
@@ -143,6 +151,7 @@ const struct layout table_layouts[TABLE_END] = {
     [TABLE_SENSORS] = LAYOUT(struct sensor_series, unit, sensors),
     [TABLE_LOSSES] = LAYOUT(struct loss, why, losses),
     [TABLE_MESSAGES] = LAYOUT(struct message_row, quiet, messages),
+    [TABLE_VISITS] = LAYOUT(struct visit_row, last_ns, visits),
 };
 static_assert(offsetof(struct leaf_row, tally) <= LAYOUT_KEY_MAX_BYTES, "the longest key fits");
 

@@ -72,9 +72,20 @@ struct message_row {
     uint64_t quiet;
 };
 
+/* When one process used one device. Times are since 1970, and take in the pauses before and after. */
+struct visit_row {
+    const char *host, *uuid;
+    uint64_t run_ns;   /* It is the same for all processes of one recording on the host. */
+    uint64_t first_ns; /* Its first command started then. */
+    uint64_t
+        span_from_ns; /* The device's span has its time from then, which may be another's last command. */
+    uint64_t last_ns;
+};
+
 /* The only row of its table. */
 struct run_row {
     struct stall_counts unattributed, ambiguous;
+    uint64_t mixed_stalls;
     uint64_t stall_reasons, features;
     uint64_t rows, covered_ns, coverable_ns;
     bool pinned;
@@ -97,6 +108,7 @@ enum table_id {
     TABLE_SENSORS, /* struct sensor_series */
     TABLE_LOSSES,  /* struct loss */
     TABLE_MESSAGES,
+    TABLE_VISITS,
     TABLE_END,
 };
 

@@ -1,6 +1,6 @@
 #include "report/analysis/strata.h"
 
-#include "report/analysis/counters.h"
+#include "report/analysis/validity.h"
 #include "tracer/trace/file.h"
 
 /* A stratum without samples takes those of a neighbour that is at most this many classes away: a factor of
@@ -33,7 +33,9 @@ static int compare_strata(const void *left, const void *right) {
 static void merge_stratum(struct stratum *into, const struct stratum *from, bool only_figures) {
     into->launches += from->launches;
     into->time_ns += from->time_ns;
+    into->sampled_ns += from->sampled_ns;
     into->distant_ns += from->distant_ns;
+    into->is_chosen |= from->is_chosen;
     counters_merge(&into->sums, from->sums, only_figures);
 }
 
@@ -167,7 +169,7 @@ static bool is_sampled(const struct stratum_view *view) {
 
 /* Samples from the start alone may show a warm-up. */
 static bool is_sampled_throughout(const struct stratum_view *view) {
-    return is_sampled(view) && view->stratum->distant_ns <= view->stratum->time_ns / 2;
+    return is_sampled(view) && view->stratum->distant_ns <= view->stratum->sampled_ns / 16;
 }
 
 /* The stratum whose samples stand for this one: itself or a neighbour. NULL if there is none. */
@@ -202,6 +204,14 @@ static double spread_around(const struct stratum_view *view) {
     return (highest - lowest) / 2;
 }
 
+/* How many launches were sampled in a stratum and in those of the same kind. */
+static double launches_around(const struct stratum_view *view) {
+    double launches = counters_sampled_launches(view->sums);
+    for (unsigned i = 0; i < view->neighbour_count; i++)
+        launches += counters_sampled_launches(view->neighbours[i]->sums);
+    return launches;
+}
+
 static void estimate_metric(struct stratum_view *views, unsigned count, const struct metric_sum *like,
                             GArray **estimates) {
     for (struct stratum_view *view = views; view < views + count; view++) {
@@ -219,7 +229,7 @@ static void estimate_metric(struct stratum_view *views, unsigned count, const st
         population->launches += (double)stratum->launches;
         population->time_ns += (double)stratum->time_ns;
         population->distant_ns += (double)stratum->time_ns * (double)donor->stratum->distant_ns /
-                                  (double)MAX(donor->stratum->time_ns, 1);
+                                  (double)MAX(donor->stratum->sampled_ns, 1);
         population->has_other_sizes |= stratum->size_class != donor->stratum->size_class;
     }
     for (struct stratum_view *view = views; view < views + count; view++) {
@@ -227,6 +237,12 @@ static void estimate_metric(struct stratum_view *views, unsigned count, const st
             continue;
         if (counters_independent_samples(view->sums, view->population.time_ns) < ENOUGH_SAMPLES)
             view->population.least_deviation = spread_around(view);
+        struct metric_population *population = &view->population;
+        if (!population->is_whole)
+            population->distant_ns = fmax(
+                population->distant_ns,
+                population->time_ns * validity_share_in_doubt(launches_around(view), population->launches));
+        population->unreached_ns = view->stratum->is_chosen ? 0 : population->distant_ns;
         counters_estimate(estimates, view->sums, &view->population);
     }
 }

@@ -20,7 +20,9 @@ struct stratum {
     uint64_t size_class, duration_class;
     uint64_t launches; /* It is 0 if they are not known, and then `time_ns` is the time that was sampled. */
     uint64_t time_ns;
-    uint64_t distant_ns; /* This part of the time came long after the last sample. */
+    uint64_t sampled_ns; /* It is the time in the processes and ranges that have samples. */
+    uint64_t distant_ns; /* This part of that came long after the last sample, or between samples in step. */
+    bool is_chosen;      /* The user chose the launches to query, and wants figures however few they are. */
     GArray *sums;        /* struct metric_sum; NULL if there is no sample */
 };
 

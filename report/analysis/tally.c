@@ -1,6 +1,6 @@
 #include "report/analysis/tally.h"
 
-#include "report/analysis/counters.h"
+#include "report/analysis/validity.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +9,8 @@ const char *const stall_reason_names[STALL_REASON_COUNT] = {
     "Active",    "PSDepStall", "ControlStall", "PipeStall",       "SendStall",
     "DistStall", "SbidStall",  "SyncStall",    "InstrFetchStall", "OtherStall"};
 
-const char *const sample_fault_names[SAMPLE_FAULT_COUNT] = {"valid",    "impossible", "flagged",
-                                                            "mistimed", "shared",     "unchecked"};
+const char *const sample_fault_names[SAMPLE_FAULT_COUNT] = {"valid",  "impossible", "flagged", "mistimed",
+                                                            "shared", "unchecked",  "wrapped"};
 
 uint64_t stall_counts_total(const struct stall_counts *counts) {
     uint64_t total = 0;
@@ -90,6 +90,9 @@ void tally_merge_counts(struct tally *into, const struct tally *from) {
     into->throttled_ns += from->throttled_ns;
     into->clock_covered_ns += from->clock_covered_ns;
     into->clock_mhz_us += from->clock_mhz_us;
+    into->energy_missed_ns += from->energy_missed_ns;
+    into->throttle_missed_ns += from->throttle_missed_ns;
+    into->clock_missed_ns += from->clock_missed_ns;
     into->throttle_reasons |= from->throttle_reasons;
     into->stalls_uncovered_ns += from->stalls_uncovered_ns;
     for (int fault = 0; fault < SAMPLE_FAULT_COUNT; fault++) {
@@ -109,6 +112,12 @@ void tally_merge(struct tally *into, const struct tally *from) {
 void tally_finish(struct tally *tally) {
     tally->total_ns = tally_scaled_ns(tally);
     counters_finish(tally);
+    if (!validity_of_sensor(tally->energy_covered_ns, tally->energy_missed_ns))
+        tally->energy_covered_ns = tally->energy_nj = 0;
+    if (!validity_of_sensor(tally->throttle_covered_ns, tally->throttle_missed_ns))
+        tally->throttle_covered_ns = tally->throttled_ns = tally->throttle_reasons = 0;
+    if (!validity_of_sensor(tally->clock_covered_ns, tally->clock_missed_ns))
+        tally->clock_covered_ns = tally->clock_mhz_us = 0;
 }
 
 void tally_clear(struct tally *tally) {

@@ -22,6 +22,7 @@ enum sample_fault {
     SAMPLE_MISTIMED,   /* A query did not last as long as its launch, or lasted much longer. */
     SAMPLE_SHARED,     /* Another command ran on the tile meanwhile. */
     SAMPLE_UNCHECKED,  /* The trace does not show whether another command ran. */
+    SAMPLE_WRAPPED,    /* A query lasted so long that its counters may have wrapped. */
     SAMPLE_FAULT_COUNT,
 };
 
@@ -89,6 +90,8 @@ struct tally {
     uint64_t energy_covered_ns, energy_nj;
     uint64_t throttle_covered_ns, throttled_ns;
     uint64_t clock_covered_ns, clock_mhz_us;
+    uint64_t energy_missed_ns, throttle_missed_ns,
+        clock_missed_ns;       /* that had the sensor, but too few readings */
     uint64_t throttle_reasons; /* zes_freq_throttle_reason_flags_t */
 
     uint64_t

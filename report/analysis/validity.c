@@ -19,9 +19,24 @@
 #define QUERY_SHORT_NS 1e3
 #define QUERY_SHORT_SHARE 0.1
 
+/* Before Xe2 the counters of clocks and bytes have 32 bits, and Intel's library bridges their wraps only
+ * every 3.5 s.
+ */
+#define IP_MAJOR_SHIFT 22
+#define XE2_MAJOR 20
+#define NARROW_QUERY_MAX_NS 1000000000
+
 /* The clocks of rows and of launches may be this far apart, which may put this share of a row outside. */
 #define CLOCK_SKEW_NS 2500
 #define ROW_OUTSIDE_SHARE 0.005
+
+/* Samples from less than this part of a kernel's time may all show a warm-up. */
+#define REACH_FACTOR 8
+/* This many launches, drawn at random, share a stride once in a hundred times. */
+#define IN_STEP_LAUNCHES 8
+/* A single sample among this many launches leaves this share of their time in doubt. */
+#define LONE_SAMPLE_LAUNCHES 8
+#define LONE_SAMPLE_DOUBT 0.25
 
 /* A figure is shown if it is very probably within these bounds. */
 #define MAX_ERROR_POINTS 5
@@ -49,14 +64,17 @@ enum sample_fault validity_of_values(const struct counter_plan *plan, const doub
     return SAMPLE_VALID;
 }
 
-enum sample_fault validity_of_query(const struct counter_plan *plan, const double *values,
-                                    uint64_t launch_ns) {
+enum sample_fault validity_of_query(const struct counter_plan *plan, const double *values, uint64_t launch_ns,
+                                    const struct trace_device *device) {
     enum sample_fault fault = validity_of_values(plan, values);
     double idle_ns = counters_describe(plan, values).time_ns - (double)launch_ns;
     if (fault == SAMPLE_VALID &&
         (!launch_ns || idle_ns > QUERY_IDLE_NS + QUERY_IDLE_SHARE * (double)launch_ns ||
          -idle_ns > QUERY_SHORT_NS + QUERY_SHORT_SHARE * (double)launch_ns))
         return SAMPLE_MISTIMED;
+    uint64_t generation = device->ip_version >> IP_MAJOR_SHIFT;
+    if (fault == SAMPLE_VALID && generation && generation < XE2_MAJOR && launch_ns > NARROW_QUERY_MAX_NS)
+        return SAMPLE_WRAPPED;
     return fault;
 }
 
@@ -68,6 +86,19 @@ enum sample_fault validity_of_company(enum company company) {
 
 uint64_t validity_row_margin_ns(uint64_t row_ns) {
     return count_from(CLOCK_SKEW_NS - ROW_OUTSIDE_SHARE * (double)row_ns);
+}
+
+double validity_share_out_of_reach(uint64_t sampled_at_ns, uint64_t total_ns) {
+    return fmax(1 - REACH_FACTOR * (double)sampled_at_ns / (double)total_ns, 0);
+}
+
+/* One sample cannot disagree with itself. */
+double validity_share_in_doubt(double sampled_launches, double launches) {
+    return sampled_launches < 1.5 && launches >= LONE_SAMPLE_LAUNCHES ? LONE_SAMPLE_DOUBT : 0;
+}
+
+bool validity_in_step(uint64_t sampled_launches, uint64_t sampled_stride, uint64_t stride) {
+    return sampled_launches >= IN_STEP_LAUNCHES && sampled_stride > 1 && stride % sampled_stride != 0;
 }
 
 /* A coverage that is not known passes: the samples are then all that is known of the kernel. */
@@ -90,6 +121,10 @@ bool validity_of_metric(const struct metric *metric) {
                        ? MAX_ERROR_POINTS
                        : fmax(MAX_ERROR_SHARE * level, is_bytes ? NEGLIGIBLE_GBPS : NEGLIGIBLE_EVENTS_PER_NS);
     return covers_enough(metric->coverage) && !(STANDARD_ERRORS * metric->error > bound);
+}
+
+bool validity_of_sensor(uint64_t covered_ns, uint64_t missed_ns) {
+    return covers_enough((double)covered_ns / ((double)covered_ns + (double)missed_ns));
 }
 
 double validity_lower_bound(struct figure figure) {
@@ -126,6 +161,8 @@ static const char *remedy_for(const struct tally *tally, bool disagree) {
         [SAMPLE_SHARED] =
             "It ran beside other work, and counters cover the whole tile. To measure it, run it "
             "on one queue, with one process on each tile.",
+        [SAMPLE_WRAPPED] =
+            "This GPU's counters may wrap in a query of over a second. Record with --collect stream.",
         [SAMPLE_UNCHECKED] = "Commands without recorded times may have run beside it. Record without "
                              "--kernel, --exclude, --time-one-in and pauses."};
     enum sample_fault fault = commonest_fault(tally);

@@ -18,7 +18,8 @@ struct trace_entry {
     uint64_t pass;
     uint64_t start_ns, end_ns; /* on the host's raw clock; the end is UINT64_MAX if it is not known */
     uint64_t epoch_offset_ns;  /* from that clock to 1970; one value for all files of a host */
-    GPtrArray *cards;          /* interned names of the cards that it knows */
+    uint64_t run_ns;  /* the first start on its host, in its folder and pass: it tells one run from another */
+    GPtrArray *cards; /* interned names of the cards that it knows */
 };
 
 struct catalog {

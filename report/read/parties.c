@@ -66,6 +66,7 @@ static void form_on_host(struct catalog *catalog, struct trace_entry **entries, 
     for (unsigned i = 0; i < count; i++) {
         /* The wall clock is slewed, so each process saw another offset. The raw clock is what they share. */
         entries[i]->epoch_offset_ns = entries[0]->epoch_offset_ns;
+        entries[i]->run_ns = entries[0]->start_ns + entries[0]->epoch_offset_ns;
         members[i] = (struct member){i, 1};
         claim_cards(catalog, claims, members, entries[i], i);
     }

@@ -13,16 +13,17 @@ static void put_usage(json_t *object, const struct usage *usage) {
                                                           [TRACE_ACTIVITY_LAUNCHING] = "launch_ns",
                                                           [TRACE_ACTIVITY_PROFILER] = "profiler_ns"};
     put_count(object, "wall_ns", usage->wall_ns);
-    put_if(object, "gpu_busy_ns", usage->busy_ns || usage->span_ns, usage->busy_ns);
+    put_if(object, "gpu_busy_ns", (usage->busy_ns || usage->span_ns) && !usage->busy_unknown, usage->busy_ns);
     put_if(object, "gpu_span_ns", usage->span_ns, usage->span_ns);
     put(object, "estimated", json_boolean(usage->estimated));
+    put(object, "filtered", json_boolean(usage->filtered));
     put_count(object, "launches", usage->launches);
     put_if(object, "kernel_ns", usage->kernel_ns, usage->kernel_ns);
     put_if(object, "transfer_ns", usage->transfer_ns, usage->transfer_ns);
     put_count(object, "paused_ns", usage->paused_ns);
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
         put_count(object, host_keys[activity], usage->host_ns[activity]);
-    bool knows_gaps = usage->span_ns && !usage->estimated;
+    bool knows_gaps = usage_knows_gaps(usage);
     put_if(object, "longest_gap_ns", knows_gaps, usage->longest_gap_ns);
     put(object, "idle_ns", knows_gaps ? json_object() : json_null());
     for (int cause = 0; knows_gaps && cause < IDLE_CAUSE_COUNT; cause++)
@@ -69,7 +70,7 @@ static json_t *json_of_devices(const struct analysis *analysis) {
                                  {"max_clock_mhz", it->max_clock_mhz},
                                  {"memory_bytes", it->memory_bytes},
                                  {"timer_hz", it->timer_hz},
-                                 {"busy_ns", device->busy_ns},
+                                 {"busy_ns", analysis->summary.busy_unknown ? 0 : device->busy_ns},
                                  {"span_ns", device->span_ns}};
         json_t *object = add_object(array);
         put_text(object, "name", it->name);
@@ -96,7 +97,7 @@ static json_t *json_of_ranks(const GArray *ranks) {
 static json_t *json_of_job(const struct job *job) {
     json_t *object = json_object();
     put_count(object, "ranks", job->count);
-    put_if(object, "slowest_rank", job->busy_ns.count, job->busy_ns.max_rank);
+    put_if(object, "slowest_rank", job->busy_ns.max_stands_out, job->busy_ns.max_rank);
     put(object, "gpu_busy_ns", json_of_spread(&job->busy_ns, true));
     put(object, "gpu_busy_percent", json_of_spread(&job->busy_percent, false));
     put(object, "wait_ns", json_of_spread(&job->wait_ns, true));
@@ -243,8 +244,9 @@ json_t *report_json(const struct analysis *analysis, unsigned top) {
     put(report, "timeline", json_of_timeline(analysis));
     if (analysis->stall_reasons)
         put(report, "stall_samples",
-            json_pack("{so so}", "unattributed", json_of_count(stall_counts_total(&analysis->unattributed)),
-                      "ambiguous", json_of_count(stall_counts_total(&analysis->ambiguous))));
+            json_pack("{so so so}", "mixed", json_of_count(analysis->mixed_stalls), "unattributed",
+                      json_of_count(stall_counts_total(&analysis->unattributed)), "ambiguous",
+                      json_of_count(stall_counts_total(&analysis->ambiguous))));
     put(report, "api", json_of_api(analysis));
     put(report, "memory", json_of_memory(analysis));
     put(report, "telemetry", json_of_telemetry(analysis));

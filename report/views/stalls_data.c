@@ -212,7 +212,8 @@ void stalls_json(FILE *out, const struct analysis *analysis, const struct stalls
     EACH (struct loss, loss, analysis->losses)
         json_array_append_new(losses, json_pack("{s:o, s:o, s:o}", "what", json_of_text(loss->what), "count",
                                                 json_of_count(loss->count), "why", json_of_text(loss->why)));
-    char *head = dump_json(json_pack("{s:i, s:o, s:o, s:o, s:o}", "schema", 1, "unattributed",
+    char *head = dump_json(json_pack("{s:i, s:o, s:o, s:o, s:o, s:o}", "schema", 1, "mixed",
+                                     json_of_count(analysis->mixed_stalls), "unattributed",
                                      json_of_count(stall_counts_total(&analysis->unattributed)), "ambiguous",
                                      json_of_count(stall_counts_total(&analysis->ambiguous)), "losses",
                                      losses, "warnings", json_of_texts(analysis->warnings)),

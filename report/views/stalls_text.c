@@ -335,6 +335,8 @@ static void print_title(const struct page *page, const GPtrArray *variants) {
     if (ambiguous)
         fprintf(page->out, "%s more, which several kernels could own, are ambiguous.\n",
                 format_count(ambiguous).text);
+    if (analysis->mixed_stalls)
+        fprintf(page->out, "%s %s\n", format_count(analysis->mixed_stalls).text, MIXED_STALLS_TEXT);
 }
 
 static void print_footer(const struct page *page, const struct stalls_options *options,

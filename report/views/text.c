@@ -82,6 +82,7 @@ static void add_dropped_queries(GString *text, const struct tally *all) {
     static const char *const reasons[SAMPLE_FAULT_COUNT] = {
         [SAMPLE_MISTIMED] = "outlasted their launches or fell short of them",
         [SAMPLE_SHARED] = "had other work beside them",
+        [SAMPLE_WRAPPED] = "lasted so long that their counters may have wrapped",
         [SAMPLE_UNCHECKED] = "may have had unrecorded work beside them"};
     g_autoptr(GString) list = g_string_new(NULL);
     for (int fault = SAMPLE_MISTIMED; fault < SAMPLE_FAULT_COUNT; fault++)
@@ -114,6 +115,8 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
     if (text->len)
         g_string_append(text, analysis->losses->len || analysis->warnings->len ? "." : "; none lost.");
     add_dropped_queries(text, all);
+    if (analysis->mixed_stalls)
+        add_item(text, " ", "%s %s", format_count(analysis->mixed_stalls).text, MIXED_STALLS_TEXT);
     if (all->queried > all->timed / 2)
         add_item(text, " ", "Times include the query's own cost.");
     if (analysis->timeline.pinned)

@@ -5,6 +5,11 @@
 
 #include <stdio.h>
 
+/* It follows the count of analysis->mixed_stalls. */
+#define MIXED_STALLS_TEXT                                                                                   \
+    "more stall samples are left out, since launches of the same kernel outside the selection share their " \
+    "intervals. To get them, record only the selected part."
+
 /* `top` limits the table's rows; 0 is the default. With --kernel, each kernel follows in full. */
 void report_text(FILE *out, const struct analysis *analysis, unsigned top);
 

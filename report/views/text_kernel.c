@@ -117,10 +117,11 @@ static void print_times(FILE *out, const struct kernel *kernel) {
                         format_ns((double)tally->max_delay_ns).text);
     print_detail(out, "Submit to start", text);
     if (kernel->rank_ns.count > 1)
-        g_string_printf(text, "%s/%s/%s min/median/max of %s ranks, slowest %" PRIu64,
-                        format_ns(kernel->rank_ns.min).text, format_ns(kernel->rank_ns.median).text,
-                        format_ns(kernel->rank_ns.max).text, format_count(kernel->rank_ns.count).text,
-                        kernel->rank_ns.max_rank);
+        g_string_printf(text, "%s/%s/%s min/median/max of %s ranks", format_ns(kernel->rank_ns.min).text,
+                        format_ns(kernel->rank_ns.median).text, format_ns(kernel->rank_ns.max).text,
+                        format_count(kernel->rank_ns.count).text);
+    if (kernel->rank_ns.max_stands_out)
+        g_string_append_printf(text, ", slowest %" PRIu64, kernel->rank_ns.max_rank);
     print_detail(out, "Time per rank", text);
 }
 
@@ -129,6 +130,10 @@ static void print_sensors(FILE *out, const struct tally *tally) {
     if (tally->energy_covered_ns)
         g_string_printf(text, "~%s J, at ~%s W while it ran", format_real(tally_energy_j(tally)).text,
                         format_real((double)tally->energy_nj / (double)tally->energy_covered_ns).text);
+    else if (tally->energy_missed_ns)
+        g_string_assign(
+            text, "not known, since the kernel seldom kept the GPU to itself from one reading to the next "
+                  "(a shorter --telemetry-period helps with long launches)");
     if (tally->throttled_ns) {
         add_item(text, "; ", "throttled for %.0f%% of its time",
                  100 * (double)tally->throttled_ns / (double)MAX(tally->throttle_covered_ns, 1));

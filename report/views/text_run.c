@@ -58,7 +58,15 @@ static void add_busy(GString *text, const struct analysis *analysis) {
     unsigned devices = 0;
     EACH (const struct device, device, analysis->devices)
         devices += device->span_ns > 0;
-    if (usage->span_ns)
+    if (usage->busy_unknown)
+        g_string_assign(text, "Not known: the trace does not say when the launches without times ran. Record "
+                              "without --time-one-in and --max-size.");
+    else if (usage->filtered)
+        g_string_printf(
+            text,
+            "Not known: --kernel or --exclude left kernels out of the recording. The rest ran for %s%s.",
+            mark, format_ns((double)usage->busy_ns).text);
+    else if (usage->span_ns)
         g_string_printf(text, "%s%s of %s (%s%.0f%%), first command to last%s.", mark,
                         format_ns((double)usage->busy_ns).text, format_ns((double)usage->span_ns).text, mark,
                         100 * (double)usage->busy_ns / (double)usage->span_ns,
@@ -70,7 +78,7 @@ static void add_busy(GString *text, const struct analysis *analysis) {
         g_string_assign(text, "No command was timed.");
     const struct kernel *kernel =
         usage->after_gap ? analysis_find_kernel(analysis, usage->after_gap->hash) : NULL;
-    if (!usage->estimated && usage->longest_gap_ns > usage->span_ns / 50)
+    if (usage_knows_gaps(usage) && usage->longest_gap_ns > usage->span_ns / 50)
         add_item(text, " ", "Longest gap %s%s%s.", format_ns((double)usage->longest_gap_ns).text,
                  kernel             ? ", before "
                  : usage->after_gap ? ""
@@ -80,17 +88,20 @@ static void add_busy(GString *text, const struct analysis *analysis) {
 
 /* The largest cause first, and none that is too small to matter. */
 static void add_idle(GString *text, const struct usage *usage) {
-    static const char *const phrases[IDLE_CAUSE_COUNT] = {
-        [IDLE_COMPILING] = "compiling",        [IDLE_ALLOCATING] = "allocating",
-        [IDLE_LAUNCHING] = "launching",        [IDLE_WAITING] = "waking from waits",
-        [IDLE_OUTSIDE] = "outside Level Zero", [IDLE_PROFILER] = "waiting for zeprof"};
+    static const char *const phrases[IDLE_CAUSE_COUNT] = {[IDLE_COMPILING] = "compiling",
+                                                          [IDLE_ALLOCATING] = "allocating",
+                                                          [IDLE_LAUNCHING] = "launching",
+                                                          [IDLE_WAITING] = "waking from waits",
+                                                          [IDLE_OUTSIDE] = "outside Level Zero",
+                                                          [IDLE_PROFILER] = "waiting for zeprof",
+                                                          [IDLE_BETWEEN_PROCESSES] = "between processes"};
     uint64_t left_ns[IDLE_CAUSE_COUNT];
     memcpy(left_ns, usage->idle_ns, sizeof left_ns);
     left_ns[IDLE_COPYING] = 0;
     double idle_ns = 0;
     for (int cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
         idle_ns += (double)left_ns[cause];
-    for (int shown = 0; shown < IDLE_CAUSE_COUNT && !usage->estimated; shown++) {
+    for (int shown = 0; shown < IDLE_CAUSE_COUNT; shown++) {
         int largest = 0;
         for (int cause = 1; cause < IDLE_CAUSE_COUNT; cause++)
             largest = left_ns[cause] > left_ns[largest] ? cause : largest;
@@ -100,7 +111,7 @@ static void add_idle(GString *text, const struct usage *usage) {
     }
     if (text->len)
         g_string_append_c(g_string_prepend(g_string_prepend(text, ": "), format_ns(idle_ns).text), '.');
-    if (!usage->estimated && usage->idle_ns[IDLE_COPYING] > usage->span_ns / 200)
+    if (usage->idle_ns[IDLE_COPYING] > usage->span_ns / 200)
         add_item(text, " ", "Kernels also waited %s for copies, which count as busy.",
                  format_ns((double)usage->idle_ns[IDLE_COPYING]).text);
 }
@@ -194,10 +205,12 @@ static void add_job(GString *text, const struct job *job) {
         return;
     g_string_printf(text, "%s rank%s", format_count(job->count).text, plural(job->count, "s"));
     if (job->busy_percent.count > 1)
-        g_string_append_printf(text, ": busy %.0f/%.0f/%.0f%% and %s/%s/%s min/median/max, slowest %" PRIu64,
+        g_string_append_printf(text, ": busy %.0f/%.0f/%.0f%% and %s/%s/%s min/median/max",
                                job->busy_percent.min, job->busy_percent.median, job->busy_percent.max,
                                format_ns(job->busy_ns.min).text, format_ns(job->busy_ns.median).text,
-                               format_ns(job->busy_ns.max).text, job->busy_ns.max_rank);
+                               format_ns(job->busy_ns.max).text);
+    if (job->busy_ns.max_stands_out)
+        g_string_append_printf(text, ", slowest %" PRIu64, job->busy_ns.max_rank);
     g_string_append_c(text, '.');
     add_ranks(text, "Missing: ", job->missing);
     add_ranks(text, "No GPU work: ", job->empty);
@@ -209,7 +222,8 @@ void print_overview(FILE *out, const struct analysis *analysis) {
     add_busy(text, analysis);
     print_line(out, "GPU busy", text);
     /* An import says nothing about the host, so its gaps have no known cause. */
-    if (analysis->summary.host_ns[TRACE_ACTIVITY_WAITING] != TRACE_UNKNOWN)
+    if (analysis->summary.host_ns[TRACE_ACTIVITY_WAITING] != TRACE_UNKNOWN &&
+        usage_knows_gaps(&analysis->summary))
         add_idle(text, &analysis->summary);
     print_line(out, "GPU idle", text);
     add_job(text, &analysis->job);
@@ -242,7 +256,7 @@ void print_sparklines(FILE *out, const struct analysis *analysis) {
     for (enum trend_series series = 0; series < TREND_SERIES_COUNT; series++) {
         double values[SPARKLINE_STEPS], peak = 0;
         uint64_t length_ns = analysis_trend(analysis, series, values, SPARKLINE_STEPS);
-        if (!length_ns || (series == TREND_BUSY && analysis->summary.estimated))
+        if (!length_ns)
             continue;
         for (int step = 0; step < SPARKLINE_STEPS; step++)
             peak = fmax(peak, values[step]);

@@ -11,11 +11,12 @@ CODE = 0x8000
 class Script:
     """One process. Times are milliseconds from its start. Kernel N has shape N; shape 99 is a copy."""
 
-    def __init__(self, kernels=("a", "b"), pid=1, ends=1000, **process):
+    def __init__(self, kernels=("a", "b"), pid=1, starts=0, ends=1000, ip_version=0, **process):
         self.lines, self.sequences = [], {}
         self.name = f"rank{process['rank']}-node-{pid}.zpt" if "rank" in process else f"node-{pid}.zpt"
-        self.add("process", pid=pid, host="node", command="app", start_ns=START, **process)
-        self.add("device", id=1, name="Simulated", uuid=[7], timer_hz=10**9, kernel_timestamp_bits=64)
+        self.add("process", pid=pid, host="node", command="app", start_ns=at(starts), **process)
+        self.add("device", id=1, name="Simulated", uuid=[7], timer_hz=10**9, kernel_timestamp_bits=64,
+                 ip_version=ip_version)
         self.add("clock", device=1, host_ns=START, device_ticks=START)
         for queue in (1, 2):
             self.add("queue", id=queue, device=1)

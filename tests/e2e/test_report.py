@@ -75,7 +75,7 @@ def sharing_ranks():
 def test_stall_samples_go_to_the_ranks_that_agree_on_an_address(lab):
     result, _ = report(lab, *sharing_ranks(), options=["--by", "rank"])
     assert {row["key"]: row["stalls"]["SbidStall"] for row in result["rows"]} == {"0": 100, "1": 300, "2": 50}
-    assert result["stall_samples"] == {"unattributed": 3, "ambiguous": 7}
+    assert result["stall_samples"] == {"unattributed": 3, "ambiguous": 7, "mixed": 0}
     job = result["job"]
     assert (job["slowest_rank"], job["missing"], job["killed"]) == (1, [3, 4], [2])
     assert [job["gpu_busy_ns"][key] / MS for key in ("min", "median", "max")] == [10, 15, 30]
@@ -211,7 +211,7 @@ def test_a_summary_may_have_shorter_rows_than_ours(lab):
 
 def test_a_summary_may_have_longer_rows_than_ours(lab):
     newer = [99, 98, 97]
-    tally = part(*COUNTS, *[0] * 8, *part(*range(1, 11), *newer), 0, 0, 60, 60, 0, 0, 1, 0, 0, 0, *newer)
+    tally = part(*COUNTS, *[0] * 8, *part(*range(1, 11), *newer), 0, 0, 60, 60, 0, 0, 1, *[0] * 6, *newer)
     metrics = [part(2, 3, source, 1, 50, 0, 1, *[0] * 21, *newer) for source in (1, 0)]
     result, kernels = report(lab, summary_with([*LEAF, *tally, 2, *metrics[0], *metrics[1], 0, *newer],
                                                [1, *part(), *part(), 1 << 9], [13, 1, 1, 5, *newer], [77, *newer]))

@@ -76,16 +76,22 @@ def test_rows_and_queries_are_pooled_by_time(lab):
 
 def test_many_early_queries_stand_only_for_the_start(lab):
     script = Counted()
-    script.loop(1000, lambda index: (1, 0.1, 90 if index < 10 else 10, 100), {*range(10), 300, 301, 700, 701})
+    script.loop(1000, lambda index: (1, 0.1, 90 if index < 10 else 10, 100), {*range(10), 300, 301, 302, 303, 700, 701})
     assert figures(report(lab, script)[1]["a"])["active_percent"] == approx(10.8, abs=0.01)
 
 
-@pytest.mark.parametrize("queried, confidence", [({1, 2, 3, 4}, "likely"), ({1, 200, 500, 900}, "certain")])
-def test_samples_from_the_start_alone_make_no_finding_certain(lab, queried, confidence):
+@pytest.mark.parametrize("queried, query_count, confidence", [
+    ({1, 200, 500, 900}, 0, "certain"), ({500}, 0, None),
+    ({1, 2, 3, 4}, 0, None), ({1, 2, 3, 4}, 4, "likely"),
+    (range(0, 1000, 10), 0, None), ({0, *range(1, 1000, 10)}, 0, "certain")])
+def test_samples_from_the_start_alone_or_in_step_with_the_loop_count_only_if_asked_for(lab, queried, query_count,
+                                                                                      confidence):
     script = Counted()
+    script.add("collecting", time_ns=at(0), features=7, query_count=query_count)
     script.loop(1000, lambda index: (1, 0.1, 90, 100), queried)
-    assert [(it["rule"], it["confidence"]) for it in report(lab, script)[1]["a"]["findings"]] == [
-        ("compute-bound", confidence)]
+    kernel = report(lab, script)[1]["a"]
+    assert [it["confidence"] for it in kernel["findings"]] == [confidence] * bool(confidence)
+    assert figures(kernel).get("active_percent") == (confidence and 90)
 
 
 @pytest.mark.parametrize("queried, active", [({100, 300, 500, 700}, None), ({100, 301, 500, 701}, 34)])
@@ -154,6 +160,14 @@ def test_a_bad_query_is_dropped_and_counted(lab, how, fault, is_loss):
     result, kernels = report(lab, script)
     assert (figures(kernels["a"])["active_percent"], kernels["a"]["dropped_queries"]) == (60, {fault: 1})
     assert [(loss["what"], loss["count"]) for loss in result["losses"]] == [("queries", 1)] * is_loss
+
+
+@pytest.mark.parametrize("generation, dropped", [(12, {"wrapped": 1}), (20, {})])
+def test_a_long_query_is_dropped_where_counters_have_32_bits(lab, generation, dropped):
+    script = Counted(ip_version=generation << 22)
+    script.queried(1, 10, 2500, 60)
+    kernel = report(lab, script)[1]["a"]
+    assert (kernel["dropped_queries"], bool(kernel["figures"])) == (dropped, not dropped)
 
 
 def test_an_impossible_row_is_dropped_and_counted(lab):

@@ -29,7 +29,7 @@ static int explain_no_samples(const struct analysis *analysis) {
 
 static bool has_samples(const struct analysis *analysis) {
     g_autoptr(GPtrArray) variants = listing_variants(analysis, 1);
-    return variants->len ||
+    return variants->len || analysis->mixed_stalls ||
            (!selection_has_patterns(cli_selection()) &&
             stall_counts_total(&analysis->unattributed) + stall_counts_total(&analysis->ambiguous));
 }

@@ -50,6 +50,7 @@ struct queue *queue_open(const struct engine *engine, const ze_command_queue_des
         queue->flags |= TRACE_QUEUE_COPY_ONLY;
     queue->synchronous = description->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
     queue->dependent = !immediate;
+    queue->has_unmeasured = false;
     queue->id = 0;
     queue->sequence = 0;
     queue->state = QUEUE_OPEN;
@@ -65,6 +66,16 @@ static void define(struct queue *queue) {
                                              .ordinal = queue->engine.ordinal,
                                              .index = queue->index,
                                              .flags = queue->flags});
+}
+
+void queue_note_unmeasured(struct queue *queue) {
+    if (queue->has_unmeasured || atomic_exchange(&queue->has_unmeasured, true))
+        return;
+    lock_take(&queue->lock);
+    if (!queue->id)
+        define(queue);
+    trace_define_unmeasured(&(struct trace_unmeasured){.queue = queue->id, .time_ns = trace_now_ns()});
+    lock_release(&queue->lock);
 }
 
 /* On a virtual function the driver reads the clock with a command, and waits for it

@@ -65,6 +65,7 @@ struct queue {
 
     /* Its work may wait for other queues', so that a wait for it may have ended theirs too. */
     _Atomic bool dependent;
+    _Atomic bool has_unmeasured;
     _Atomic uint32_t pending_count;
     _Atomic uint64_t accepted_count;
     struct queue *next; /* of all that ever existed */
@@ -90,6 +91,9 @@ struct queue *queue_open(const struct engine *engine, const ze_command_queue_des
 
 /* Its launches are still followed to their end. */
 void queue_close(struct queue *queue);
+
+/* Tells the trace, once, that the queue runs kernels which --kernel or --exclude leave out. */
+void queue_note_unmeasured(struct queue *queue);
 
 /* Before the driver gets a command that may wait for an event. */
 void queue_expect_waits(struct queue *queue);

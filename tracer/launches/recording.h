@@ -32,6 +32,11 @@ struct command {
     struct launch_ref last_launch;
 };
 
+/* Whether it is a kernel that --kernel or --exclude leaves out. */
+static inline bool command_is_left_out(const struct command *command) {
+    return command->kernel.variant && !command->kernel.variant->kernel.measured;
+}
+
 static inline bool command_runs(const struct command *command) {
     return !command->run_count || *command->run_count > command->run_index;
 }

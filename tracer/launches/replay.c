@@ -288,6 +288,8 @@ struct execution recording_execute(struct recording *recording, const void *inst
          command++) {
         if (command->token)
             launches_control.hooks->executing(command->token, execution.overlaps);
+        if (origin && command_is_left_out(command))
+            queue_note_unmeasured(queue);
         submit_command(&execution, command, queue, &launch, why_untimed);
     }
     pthread_mutex_unlock(&recording->lock);

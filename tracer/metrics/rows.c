@@ -4,6 +4,10 @@
 
 /* How far outside the stream's life a row may seem to lie before its stamp is disbelieved. */
 #define TOLERANCE_NS 5000000u
+/* A row that ends this much later than its length says has a length that wrapped. */
+#define WRAPPED_NS 1000000000u
+
+#define WHY_OVERFLOWED "the stream's buffer overflowed"
 
 ze_result_t rows_open(struct rows *rows, ze_context_handle_t context, const struct ze_device *tile,
                       struct group *group, uint64_t period_ns) {
@@ -47,14 +51,18 @@ static uint64_t estimate_start_ns(const struct rows *rows, const struct stream_b
     return earliest_ns + length_ns < now_ns ? now_ns - length_ns : earliest_ns;
 }
 
-static void write_row(struct rows *rows, const zet_typed_value_t *row, uint64_t length_ns) {
+/* The row that spans an overflow comes only after all that the buffer still held, which may take many reads.
+ * Its 32-bit counters may have wrapped any number of times, so it is dropped. */
+static bool count_gap(struct rows *rows, uint64_t length_ns) {
     const uint64_t period_ns = rows->stream.period_ns;
-    if (rows->after_drop && period_ns && length_ns > period_ns + period_ns / 2) {
-        /* Its 32-bit counters may have wrapped any number of times. */
-        trace_count_loss("counter rows", "the stream's buffer overflowed", length_ns / period_ns);
-        rows->after_drop = false;
-        return;
-    }
+    if (!rows->has_overflowed || !period_ns || length_ns <= period_ns + period_ns / 2)
+        return false;
+    trace_count_loss("counter rows", WHY_OVERFLOWED, (length_ns + period_ns / 2) / period_ns);
+    rows->awaits_gap = false;
+    return true;
+}
+
+static void write_row(struct rows *rows, const zet_typed_value_t *row, uint64_t length_ns) {
     uint8_t buffer[STORE_VALUES_MAX_BYTES];
     const struct trace_row record = {.start_ns = rows->last_end_ns - length_ns,
                                      .duration_ns = length_ns,
@@ -65,19 +73,19 @@ static void write_row(struct rows *rows, const zet_typed_value_t *row, uint64_t 
         trace_count_loss("counter rows", trace_drop_reason(), 1);
 }
 
-/* An overflow whose gap never showed lost at least one row. */
-static void settle_drop(struct rows *rows) {
-    if (rows->after_drop)
-        trace_count_loss("counter rows", "the stream's buffer overflowed", 1);
-    rows->after_drop = false;
+/* An overflow whose row never came lost the end of the stream, and at least one row. */
+static void count_last_gap(struct rows *rows) {
+    const uint64_t since_ns = rows->last_end_ns ? rows->last_end_ns : rows->opened_ns,
+                   now_ns = trace_now_ns();
+    if (rows->awaits_gap && !count_gap(rows, now_ns > since_ns ? now_ns - since_ns : 0))
+        trace_count_loss("counter rows", WHY_OVERFLOWED, 1);
+    rows->awaits_gap = false;
 }
 
 static void take(void *taker, const struct stream_batch *batch) {
     struct rows *rows = taker;
-    if (batch->dropped) {
-        settle_drop(rows);
-        rows->after_drop = true;
-    }
+    if (batch->dropped)
+        rows->has_overflowed = rows->awaits_gap = true;
     if (batch->rows == 0)
         return;
     const bool stamped = stamps_are_credible(rows, batch);
@@ -86,13 +94,15 @@ static void take(void *taker, const struct stream_batch *batch) {
     for (uint32_t i = 0; i < batch->rows; i++) {
         const zet_typed_value_t *row = row_at(rows, batch, i);
         const uint64_t length_ns = duration_ns(rows, row);
+        const uint64_t previous_end_ns = rows->last_end_ns;
         rows->last_end_ns = stamped ? row_clock_end_ns(&rows->clock, row) : rows->last_end_ns + length_ns;
-        /* A context switch can repeat a report's timestamp. */
-        if (length_ns > 0)
+        /* After a long stop the row's own length has wrapped too. A context switch can repeat a report's
+         * timestamp. */
+        const bool has_wrapped =
+            previous_end_ns && rows->last_end_ns > previous_end_ns + length_ns + WRAPPED_NS;
+        if (!count_gap(rows, has_wrapped ? rows->last_end_ns - previous_end_ns : length_ns) && length_ns > 0)
             write_row(rows, row, length_ns);
     }
-    if (!batch->dropped)
-        settle_drop(rows);
 }
 
 ze_result_t rows_drain(struct rows *rows) {
@@ -107,6 +117,6 @@ bool rows_close(struct rows *rows) {
         rows_drain(rows);
     if (rows->stream.behind)
         trace_count_loss("batches of counter rows", "they came faster than they could be read", 1);
-    settle_drop(rows);
+    count_last_gap(rows);
     return stream_close(&rows->stream);
 }

@@ -10,7 +10,8 @@ struct rows {
     struct row_clock clock;
     const struct ze_device *tile;
     uint64_t opened_ns, last_end_ns;
-    bool after_drop; /* the next long row spans reports that were lost */
+    bool has_overflowed; /* From then on, a long row spans reports that were lost. */
+    bool awaits_gap;     /* The latest overflow's row has not come yet. */
 };
 
 /* As stream_open(). */

@@ -1,5 +1,6 @@
 #include "tracer/metrics/stalls.h"
 
+#include "tracer/kernels/kernels.h"
 #include "tracer/metrics/store.h"
 
 #include <uthash.h>
@@ -8,6 +9,11 @@
 #define INTERVAL_DIVISOR 16
 #define INTERVAL_MIN_NS 100000000u
 #define INTERVAL_MAX_NS 60000000000u
+
+/* The samples of the reads around an unload may belong to two kernels at one address. A program that has
+ * unloaded code will likely do so again, so for a while its samples are read this often. */
+#define HURRIED_REST_NS 4000000u
+#define HURRIED_NS 2000000000u
 
 /* About 10 MiB of sums. With more addresses than this, the interval ends early. */
 #define ADDRESSES_MAX 65536u
@@ -28,7 +34,8 @@ ze_result_t stalls_open(struct stalls *stalls, ze_context_handle_t context, cons
                               .address_metric = group_find(group, "IP"),
                               .opened_ns = now_ns,
                               .start_ns = now_ns,
-                              .end_ns = now_ns};
+                              .end_ns = now_ns,
+                              .unloads = kernels_unload_count()};
     if (stalls->address_metric < 0 || group->metric_count > REASONS_MAX)
         return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
     ze_result_t result = stream_open(&stalls->stream, context, tile, group, period_ns);
@@ -89,6 +96,23 @@ static void start_interval(struct stalls *stalls, uint64_t last_read_ns) {
 void stalls_end_interval(struct stalls *stalls) {
     write_sums(stalls);
     start_interval(stalls, stalls->end_ns);
+    stalls->cut_ns = trace_now_ns();
+    const uint32_t unloads = kernels_unload_count();
+    if (unloads == stalls->unloads)
+        return;
+    stalls->unloads = unloads;
+    if (!stalls->hurried_until_ns && stalls->stream.rest_ns > HURRIED_REST_NS) {
+        stalls->calm_rest_ns = stalls->stream.rest_ns;
+        stalls->stream.rest_ns = HURRIED_REST_NS;
+    }
+    stalls->hurried_until_ns = stalls->cut_ns + HURRIED_NS;
+}
+
+/* An overflow meanwhile has shortened the rest for good. */
+static void calm_down(struct stalls *stalls) {
+    if (stalls->calm_rest_ns && stalls->stream.rest_ns == HURRIED_REST_NS)
+        stalls->stream.rest_ns = stalls->calm_rest_ns;
+    stalls->hurried_until_ns = stalls->calm_rest_ns = 0;
 }
 
 static struct stall_sum *sum_for(struct stalls *stalls, uint32_t address) {
@@ -143,7 +167,12 @@ ze_result_t stalls_drain(struct stalls *stalls) {
     if (result != ZE_RESULT_SUCCESS)
         trace_count_loss("batches of stall samples", "the driver failed to read or decode them", 1);
     stalls->end_ns = trace_now_ns();
-    if (!stalls->sums || stalls->end_ns - stalls->start_ns >= interval_ns(stalls)) {
+    if (stalls->hurried_until_ns && read_ns > stalls->hurried_until_ns)
+        calm_down(stalls);
+    const bool is_past_cut = stalls->cut_ns && read_ns > stalls->cut_ns + STREAM_LATENCY_NS;
+    if (is_past_cut)
+        stalls->cut_ns = 0;
+    if (!stalls->sums || is_past_cut || stalls->end_ns - stalls->start_ns >= interval_ns(stalls)) {
         write_sums(stalls);
         start_interval(stalls, read_ns);
     }

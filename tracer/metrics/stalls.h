@@ -20,6 +20,9 @@ struct stalls {
     struct stall_sum *sums;
     uint64_t opened_ns;
     uint64_t start_ns, end_ns; /* the interval that the sums cover */
+    uint64_t cut_ns;  /* If it is not 0, the interval ends once no sample from before then can come. */
+    uint32_t unloads; /* It is kernels_unload_count() at the last cut. */
+    uint64_t hurried_until_ns, calm_rest_ns; /* Until then it is read more often than its buffer needs. */
 };
 
 /* As stream_open(). */

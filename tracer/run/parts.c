@@ -10,11 +10,12 @@
 
 #define TOTALS_PERIOD_NS 500000000u
 
-static uint64_t time_one_in;
+static uint64_t time_one_in, query_count;
 static bool is_stopped, wants_sensors;
 
 void parts_attach(const struct ze_tracer *tracer, const struct settings *settings) {
     time_one_in = settings->time_one_in;
+    query_count = settings->query_count;
     launches_start(tracer, &(struct launches_options){.kernel_pattern = settings->kernel,
                                                       .exclude_pattern = settings->exclude,
                                                       .time_one_in = (uint32_t)settings->time_one_in});
@@ -40,7 +41,7 @@ void parts_begin(const struct settings *settings, const char *directory) {
                                             .query_skip = settings->query_skip,
                                             .query_count = settings->query_count,
                                             .run_name = directory,
-.collect_launches = launches_collect});
+                                            .collect_launches = launches_collect});
     telemetry_start(&(struct telemetry_options){.period_ns = settings->telemetry_period_ns});
     hooks = metrics_hooks;
     hooks.device_used = device_used;
@@ -56,8 +57,10 @@ static void collect_on_host(unsigned features, bool paused) {
     launches_set_stack_source(active & TRACE_FEATURE_STACKS ? stacks_current : NULL);
     launches_set_sampling(features & TRACE_FEATURE_QUERY && features & TRACE_FEATURE_STREAM);
     launches_keep_binaries(features & TRACE_FEATURE_STALLS);
-    trace_define_collecting(&(struct trace_collecting){
-        .time_ns = trace_now_ns(), .features = active, .time_one_in = time_one_in});
+    trace_define_collecting(&(struct trace_collecting){.time_ns = trace_now_ns(),
+                                                       .features = active,
+                                                       .time_one_in = time_one_in,
+                                                       .query_count = query_count});
     launches_set_paused(paused);
 }
 

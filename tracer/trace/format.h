@@ -209,7 +209,8 @@ enum trace_origin {
 /* Written by whoever saved the ring of a process that died. */
 #define TRACE_FIELDS_death(U, O, D, R, T, B) U(last_seen_ns) O(signal) O(exit_status)
 /* What is collected from here on; no feature at all means paused. */
-#define TRACE_FIELDS_collecting(U, O, D, R, T, B) U(time_ns) U(features) U(time_one_in)
+#define TRACE_FIELDS_collecting(U, O, D, R, T, B) U(time_ns) U(features) U(time_one_in) \
+    O(query_count) /* --query-count, or 0 */
 /* A device or a tile. Zero is unknown. */
 #define TRACE_FIELDS_device(U, O, D, R, T, B) \
     U(id) T(name) B(uuid) U(parent) O(tile) U(tile_count) T(pci_address) U(pci_device_id) U(ip_version) \
@@ -240,6 +241,8 @@ enum trace_origin {
 #define TRACE_FIELDS_totals(U, O, D, R, T, B) \
     U(queue) U(shape) U(range) U(stack) U(submitted) U(ended) U(timed) \
     U(total_ticks) U(min_ticks) U(max_ticks) U(bytes)
+/* From time_ns on, a queue was given kernels that --kernel or --exclude left out of the trace. */
+#define TRACE_FIELDS_unmeasured(U, O, D, R, T, B) U(queue) U(time_ns)
 /* Host time that has no host_span record, to be added to the rest. */
 #define TRACE_FIELDS_host_totals(U, O, D, R, T, B) U(activity) U(count) U(total_ns)
 /* A named range within its parent: one id per path. */
@@ -299,7 +302,8 @@ enum trace_origin {
     X(process, 1) X(exit, 2) X(death, 3) X(collecting, 4) X(device, 5) X(clock, 6) X(queue, 7) X(kernel, 8) \
     X(code_load, 9) X(code_unload, 10) X(shape, 11) X(totals, 12) X(host_totals, 13) X(range, 14) \
     X(stack, 15) X(mapping, 16) X(function, 17) X(api_totals, 18) X(memory_totals, 19) X(group, 20) \
-    X(metric, 21) X(holder, 22) X(sensor, 23) X(loss, 24) X(warning, 25) X(summary, 26)
+    X(metric, 21) X(holder, 22) X(sensor, 23) X(loss, 24) X(warning, 25) X(summary, 26) \
+    X(unmeasured, 27)
 #define TRACE_EVENTS(X) X(host_span, 40) X(api_call, 41) X(range_switch, 42) X(allocation, 43)
 #define TRACE_SAMPLES(X) X(query, 52) X(row, 53) X(stalls, 54) X(reading, 55)
 #define TRACE_RECORDS(X) TRACE_DEFINITIONS(X) TRACE_EVENTS(X) TRACE_SAMPLES(X)

@@ -16,11 +16,13 @@ static unsigned input_if(enum input input, bool is_present) {
 
 struct facts facts_of_run(const struct analysis *analysis) {
     const struct usage *summary = &analysis->summary;
+    bool has_all_work = !summary->filtered && !summary->busy_unknown;
     return (struct facts){
         .analysis = analysis,
-        .inputs = input_if(INPUT_TIMELINE, summary->span_ns) |
+        .weak_inputs = input_if(INPUT_RANKS, summary->filtered || summary->estimated),
+        .inputs = input_if(INPUT_TIMELINE, summary->span_ns && has_all_work) |
                   input_if(INPUT_COMPILE_TIME, summary->host_ns[TRACE_ACTIVITY_COMPILING] != TRACE_UNKNOWN) |
-                  input_if(INPUT_TRANSFERS, analysis->transfers->len) |
+                  input_if(INPUT_TRANSFERS, analysis->transfers->len && has_all_work) |
                   input_if(INPUT_RANKS, analysis->job.busy_ns.count > 1),
     };
 }

@@ -44,7 +44,9 @@ static void say_idle_cause(const struct usage *usage, double idle_ns, struct ver
 bool check_idle_gpu(const struct facts *facts, struct verdict *verdict) {
     const struct usage *usage = &facts->analysis->summary;
     double busy_ns = usage->busy_ns, compiling_ns = usage->idle_ns[IDLE_COMPILING];
-    double excused_ns = fmin((double)usage->idle_ns[IDLE_PROFILER], (double)usage->span_ns - busy_ns);
+    double excused_ns =
+        fmin((double)usage->idle_ns[IDLE_PROFILER] + (double)usage->idle_ns[IDLE_BETWEEN_PROCESSES],
+             (double)usage->span_ns - busy_ns);
     double span_ns = (double)usage->span_ns - excused_ns;
     bool is_often_idle =
         100 * busy_ns < BUSY_ENOUGH_PERCENT * (span_ns - fmax(compiling_ns, (double)usage->longest_gap_ns));
@@ -54,7 +56,10 @@ bool check_idle_gpu(const struct facts *facts, struct verdict *verdict) {
 
     verdict_say(verdict, "The GPU was busy for %.0f%% of the %s from its first command to its last%s.",
                 100 * busy_ns / span_ns, format_ns(span_ns).text,
-                excused_ns > span_ns / 100 ? ", without the time that it waited for zeprof" : "");
+                excused_ns <= span_ns / 100 ? ""
+                : usage->idle_ns[IDLE_PROFILER] > usage->idle_ns[IDLE_BETWEEN_PROCESSES]
+                    ? ", without the time that it waited for zeprof"
+                    : ", without the time between processes");
     if (!is_often_idle)
         verdict_say(verdict, "One gap takes %s.", format_ns(usage->longest_gap_ns).text);
     else if (usage->launches)

@@ -1,10 +1,13 @@
 /* A stall sample has an address, but no process and no time of its own, and each process puts its kernels at
  * the same addresses. So an address is attributed only if all launches of its interval that had code there
- * agree on binary and offset. They then share its samples by the time that each ran. */
+ * agree on binary and offset. They then share its samples by the time that each ran. Launches of one kernel
+ * may stall differently, so a selection gets no samples that it would share with other launches. */
 #include "report/analysis/scan/party.h"
 
 /* Where a driver gives no size, code is taken to reach to the next kernel, but no further than this. */
 #define GUESSED_CODE_MAX_BYTES (1u << 20)
+/* Launches outside the selection may have this share of the time in which an address ran. */
+#define MAX_UNSELECTED_SHARE 0.05
 /* Bounds the work for one address. More cells at one address than this agree, or are ambiguous already. */
 #define COVERING_MAX 4096
 
@@ -32,6 +35,7 @@ enum verdict {
     VERDICT_UNATTRIBUTED,
     VERDICT_AMBIGUOUS,
     VERDICT_AGREED,
+    VERDICT_MIXED, /* The launches agree, but some are not selected. */
 };
 
 /* Follows ascending addresses through candidates that are ordered by their start. */
@@ -220,8 +224,13 @@ static void find_candidates(const struct sample *stalls) {
     place_advance(place, stalls->end_ns);
     g_clear_pointer(&place->candidates, g_array_unref);
     place->candidates = g_array_new(false, false, sizeof(struct candidate));
-    EACH (const struct seat, seat, place->windows[WINDOW_STALLS])
+    EACH (const struct seat, seat, place->windows[WINDOW_STALLS]) {
         add_seat(stalls, seat);
+        if (seat->end_ns >= stalls->start_ns)
+            seat->cell->stalls_covered_ns +=
+                MIN(seat->window_ns[WINDOW_STALLS], (uint64_t)(stalls->end_ns - stalls->start_ns)) /
+                seat->tiles;
+    }
     EACH (const struct seat, seat, place->earlier_seats)
         if (!seat->window_ns[WINDOW_STALLS])
             add_seat(stalls, seat);
@@ -281,6 +290,12 @@ static void judge(struct matcher *matcher) {
         if (!agree(candidate, matcher->sharing->pdata[0]))
             matcher->verdict = VERDICT_AMBIGUOUS;
     }
+    double unselected = 0;
+    EACH (const struct candidate, candidate, matcher->sharing)
+        if (!candidate->cell->selected)
+            unselected += candidate->cell->runs_unseen ? INFINITY : (double)MAX(candidate->weight, 1);
+    if (matcher->verdict == VERDICT_AGREED && unselected > MAX_UNSELECTED_SHARE * (double)matcher->weight)
+        matcher->verdict = VERDICT_MIXED;
 }
 
 /* The parts add up exactly. Rounding is dithered, or small counts would all go to one cell. */
@@ -303,7 +318,10 @@ static void share_out(const struct matcher *matcher, uint64_t address, uint64_t 
                     (uint64_t)(((unsigned __int128)counts->of[reason] * weight + dither) / matcher->weight) -
                     given.of[reason];
         stall_counts_add(&given, &part);
-        credit(candidate->cell, address - first->start, true, &part);
+        if (matcher->verdict == VERDICT_MIXED && candidate->cell->selected)
+            candidate->cell->mixed_stalls += stall_counts_total(&part);
+        else
+            credit(candidate->cell, address - first->start, true, &part);
     }
 }
 
@@ -314,6 +332,8 @@ static void attribute_record(const struct sample *stalls, const GArray *candidat
     struct matcher matcher = {candidates, .covering = covering, .sharing = sharing};
     struct row_reader reader =
         open_rows(collector, stalls->group, (struct trace_bytes){stalls->data, stalls->size_bytes});
+    bool is_selected = selection_has_time(collector->party->selection,
+                                          stalls->start_ns + (stalls->end_ns - stalls->start_ns) / 2);
     uint64_t previous = 0;
     for (struct stall_counts counts; next_row(&reader, &counts) && reader.address >= previous;
          previous = reader.address) {
@@ -321,10 +341,10 @@ static void attribute_record(const struct sample *stalls, const GArray *candidat
             find_covering(&matcher, reader.address);
             judge(&matcher);
         }
-        if (matcher.verdict == VERDICT_AGREED)
+        if (matcher.verdict >= VERDICT_AGREED)
             share_out(&matcher, reader.address, collector->party->origin_ns + (uint64_t)stalls->start_ns,
                       &counts);
-        else if (collector->wanted)
+        else if (collector->wanted && is_selected)
             stall_counts_add(matcher.verdict == VERDICT_AMBIGUOUS ? &run->ambiguous : &run->unattributed,
                              &counts);
     }

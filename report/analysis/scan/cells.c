@@ -63,7 +63,7 @@ struct cell *cells_find(struct member_scan *member, const struct cell_key *key) 
     cell = g_new(struct cell, 1);
     *cell =
         (struct cell){*key, member, member->places[key->device->record.id],
-                      .selected = (!key->kernel || key->kernel->selected) &&
+                      .selected = !key->is_outside && (!key->kernel || key->kernel->selected) &&
                                   (key->range ? key->range->selected : !member->party->selection->ranges)};
     if (member->party->has_samples && !key->tile)
         take_seats(cell);

@@ -42,12 +42,18 @@ static bool keeps_company(const struct sample *sample, const struct presence *ot
            (other->kind != INTERVAL_UNFINISHED || (!sample->launch.is_timed && cell != sample->launch.cell));
 }
 
+static void meet_command(struct sample *sample, const struct presence *command) {
+    if (command->seat->cell == sample->launch.cell && command->start_ns == sample->launch.start_ns)
+        sample->launch.ordinal = command->ordinal;
+    if (command->end_ns > sample->start_ns && keeps_company(sample, command))
+        sample->company = COMPANY_SEEN;
+}
+
 void company_note_command(struct place *place, const struct presence *command) {
     if (command->start_ns >= place->deadline_ns)
         company_close_samples(place, command->start_ns);
     EACH (struct sample, sample, place->open_samples)
-        if (command->end_ns > sample->start_ns && keeps_company(sample, command))
-            sample->company = COMPANY_SEEN;
+        meet_command(sample, command);
 }
 
 static void meet_unseen(struct sample *sample, const struct unseen_work *work) {
@@ -112,9 +118,12 @@ static const struct presence *find_launch_of(struct sample *row) {
             it->seat->cell->tally.dropped_rows[SAMPLE_SHARED]++;
     }
     if (found)
-        row->launch = (struct sampled_launch){found->seat->cell, found->start_ns,
-                                              (uint64_t)(found->end_ns - found->start_ns), found->queue,
-                                              found->kind == INTERVAL_COMMAND};
+        row->launch = (struct sampled_launch){found->seat->cell,
+                                              found->start_ns,
+                                              (uint64_t)(found->end_ns - found->start_ns),
+                                              found->queue,
+                                              found->kind == INTERVAL_COMMAND,
+                                              found->ordinal};
     return found;
 }
 
@@ -136,9 +145,8 @@ void company_open_sample(struct sample *sample) {
         }
     }
     for (unsigned i = 0; i < place->running_count; i++)
-        if (&place->running[i] != own && place->running[i].end_ns > sample->start_ns &&
-            keeps_company(sample, &place->running[i]))
-            sample->company = COMPANY_SEEN;
+        if (&place->running[i] != own)
+            meet_command(sample, &place->running[i]);
     meet_unseen(sample, &place->unseen_work[0]);
     meet_unseen(sample, &place->unseen_work[1]);
     if (place->open_samples->len == OPEN_MAX_SAMPLES) {

@@ -9,6 +9,8 @@ struct symbol_total {
 };
 
 #define HOSTS_NAMED_MAX 16
+/* Overlaps among launches without times may make the estimate of busy time too high by this share. */
+#define MAX_UNSEEN_OVERLAP 0.1
 
 static void finish_cell(struct cell *cell) {
     struct tally *tally = &cell->tally;
@@ -19,6 +21,14 @@ static void finish_cell(struct cell *cell) {
                                               .max_ns = durations->max_ns});
     tally->launches = MAX(tally->launches, cell->ended);
     tally->unfinished = tally->launches - cell->ended;
+    kernel_sensors_finish(cell);
+    if (cell->member->party->has_stalls && cell->key.kernel && !cell->key.tile) {
+        double kept = (double)stall_counts_total(&tally->stalls);
+        double covered = fmin((double)cell->stalls_covered_ns / (double)durations->total_ns, 1) *
+                         (cell->mixed_stalls ? kept / (kept + (double)cell->mixed_stalls) : 1);
+        tally->stalls_uncovered_ns = count_from((double)tally->timed_ns * (1 - covered));
+    }
+    reduction_run(cell->member->party->reduction)->mixed_stalls += cell->mixed_stalls;
 }
 
 static void add_build(struct reduction *reduction, const struct cell *cell) {
@@ -198,6 +208,34 @@ static void add_coverage(const struct member_scan *member, const struct place *p
         MAX(covered_ns, count_from(span_ns * ((double)covered_ns / (double)place->covered_ns)));
 }
 
+/* A device that has no row at all lowers the timeline's coverage too. */
+static bool lacks_rows(const struct member_scan *member, const struct place *place) {
+    bool has_rows = place->covered_ns || (place->card && place->card->covered_ns);
+    EACH (const struct place, tile, place->tiles)
+        has_rows |= tile->covered_ns > 0;
+    RECORDING_EACH (member->recording, collecting, it)
+        if (it->features & TRACE_FEATURE_STREAM)
+            return !has_rows;
+    return false;
+}
+
+/* Nothing is known of what a process did while it was paused, so that time is no gap between processes. */
+static void add_visit(const struct member_scan *member, const struct recorded_device *device,
+                      const struct stay *stay) {
+    const struct recording *recording = member->recording;
+    int64_t first_ns = stay->first_ns, last_ns = stay->last_ns;
+    if (!stay->was_busy || recording->process.origin != TRACE_ORIGIN_RECORDED)
+        return;
+    first_ns -= (int64_t)recording_time_without(recording, UINT64_MAX, recording->start_ns, first_ns);
+    last_ns += (int64_t)recording_time_without(recording, UINT64_MAX, last_ns, recording->end_ns);
+    uint64_t origin_ns = member->party->origin_ns;
+    reduction_add(member->party->reduction, TABLE_VISITS,
+                  &(struct visit_row){recording->process.host, device->uuid, member->run_ns,
+                                      origin_ns + (uint64_t)first_ns,
+                                      origin_ns + (uint64_t)MIN(stay->span_from_ns, first_ns),
+                                      origin_ns + (uint64_t)last_ns});
+}
+
 static void add_devices(const struct member_scan *member, uint64_t extra_span_ns) {
     const struct recording *recording = member->recording;
     EACH (const struct recorded_device, device, recording->devices) {
@@ -216,6 +254,11 @@ static void add_devices(const struct member_scan *member, uint64_t extra_span_ns
         reduction_add(member->party->reduction, TABLE_DEVICES, &row);
         if (stay.covered_ns && place->covered_ns)
             add_coverage(member, place, stay.covered_ns);
+        else if (lacks_rows(member, place))
+            reduction_run(member->party->reduction)->coverable_ns += stay.span_ns;
+        /* Launches that were only counted may have run up to the end of the process. */
+        stay.last_ns += (int64_t)extra_span_ns;
+        add_visit(member, device, &stay);
     }
 }
 
@@ -231,6 +274,24 @@ static uint64_t span_beyond_records(const struct member_scan *member, int64_t en
            recording_time_without(member->recording, UINT64_MAX, last_ns, end_ns);
 }
 
+/* Launches without times are taken to have run one after another. That is no estimate if the timed ones show
+ * that they overlap, or if some may lie outside --from and --to. */
+static bool busy_is_unknown(const struct member_scan *member, uint64_t unseen_ns) {
+    const struct selection *selection = member->party->selection;
+    const struct usage *usage = &member->usage;
+    uint64_t unplaced = 0, timed_ns = 0;
+    RECORDING_EACH (member->recording, totals, it)
+        unplaced += it->ended;
+    if (selection->has_from || selection->has_to)
+        return unplaced > usage->launches / 100;
+    EACH (const struct cell, cell, member->cells)
+        timed_ns += cell->key.tile ? 0 : cell->tally.durations.total_ns;
+    /* Two launches are both timed only in the square of the share of launches that are. */
+    double timed_share = (double)timed_ns / ((double)timed_ns + (double)unseen_ns);
+    double overlap_share = (1 - (double)usage->busy_ns / (double)timed_ns) / timed_share;
+    return (1 - timed_share) * overlap_share > MAX_UNSEEN_OVERLAP;
+}
+
 static void add_process(struct member_scan *member, uint64_t unseen_ns) {
     const struct recording *recording = member->recording;
     const struct trace_process *record = &recording->process;
@@ -244,6 +305,8 @@ static void add_process(struct member_scan *member, uint64_t unseen_ns) {
     usage->paused_ns = recording_time_without(recording, UINT64_MAX, from_ns, to_ns);
     uint64_t extra_span_ns = unseen_ns ? span_beyond_records(member, to_ns) : 0;
     usage->estimated = unseen_ns > usage->busy_ns / 100;
+    usage->filtered = recording->lists[TRACE_TAG_unmeasured] != NULL;
+    usage->busy_unknown = busy_is_unknown(member, unseen_ns);
     usage->span_ns += extra_span_ns;
     usage->busy_ns = usage->span_ns ? MIN(usage->busy_ns + unseen_ns, usage->span_ns) : unseen_ns;
     add_devices(member, extra_span_ns);

@@ -1,6 +1,8 @@
-/* Telemetry. A reading stands for the time since its sensor was last read, by any member, and the kernels
- * that ran in that time get their part of it. */
+/* Telemetry. A reading stands for the time since its sensor was last read, by any member. */
 #include "report/analysis/scan/party.h"
+
+/* Readings of the clock within this share of each other show one state. */
+#define STEADY_SHARE 0.02
 
 /* One member's sensor. */
 struct gauge {
@@ -11,6 +13,7 @@ struct gauge {
     bool was_read;
     int64_t last_ns;
     double last_value;
+    unsigned steady_readings;
     struct sensor_series series;
 };
 
@@ -51,32 +54,6 @@ static bool yields_to_tiles(const struct gauge *gauge) {
     return false;
 }
 
-/* `value` held for `window_ns`, of which the part `selected` lies between --from and --to. */
-static void credit_kernels(const struct gauge *gauge, double value, uint64_t window_ns, double selected) {
-    const GPtrArray *seats = gauge->place->windows[gauge->window];
-    double running_ns = 0;
-    EACH (const struct seat, seat, seats)
-        running_ns += (double)seat->window_ns[gauge->window];
-    /* Commands that overlap share the power. */
-    double power_w = value * fmin(1, (double)window_ns / running_ns);
-    EACH (const struct seat, seat, seats) {
-        struct tally *tally = &seat->cell->tally;
-        double time_ns = (double)seat->window_ns[gauge->window] * selected;
-        uint64_t covered_ns = count_from(time_ns / seat->tiles);
-        if (gauge->window == WINDOW_ENERGY) {
-            tally->energy_covered_ns += covered_ns;
-            tally->energy_nj += count_from(power_w * time_ns);
-        } else if (gauge->window == WINDOW_THROTTLE) {
-            tally->throttle_covered_ns += covered_ns;
-            tally->throttled_ns += value >= 1 ? covered_ns : 0;
-            tally->throttle_reasons |= count_from(value);
-        } else if (value > 0) { /* A tile that sleeps at the moment of the reading reports no clock. */
-            tally->clock_covered_ns += covered_ns;
-            tally->clock_mhz_us += count_from(value * (double)covered_ns / 1000);
-        }
-    }
-}
-
 static void add_to_series(struct gauge *gauge, double value, uint64_t time_ns) {
     struct sensor_series *series = &gauge->series;
     series->min = fmin(series->min, value);
@@ -111,6 +88,9 @@ void gauges_take(const struct interval *reading) {
         g_hash_table_insert(place->read_until, (char *)gauge->series.name,
                             read_until_ns = g_memdup2(&time_ns, sizeof time_ns));
     bool is_first_of_all = *read_until_ns == time_ns;
+    bool is_steady =
+        gauge->was_read && fabs(reading->value - gauge->last_value) <= STEADY_SHARE * gauge->last_value;
+    gauge->steady_readings = is_steady ? gauge->steady_readings + 1 : 1;
     gauge->was_read = true;
     gauge->last_ns = time_ns;
     gauge->last_value = reading->value;
@@ -118,8 +98,8 @@ void gauges_take(const struct interval *reading) {
     if (time_ns < *read_until_ns || (!isfinite(value) && !is_first_of_all))
         return;
 
-    int64_t from_ns = *read_until_ns, to_ns = time_ns;
-    uint64_t window_ns = unpaused_ns(gauge, from_ns, to_ns);
+    const int64_t since_ns = *read_until_ns;
+    int64_t from_ns = since_ns, to_ns = time_ns;
     uint64_t selected_ns =
         party_clip(gauge->member->party, &from_ns, &to_ns) ? unpaused_ns(gauge, from_ns, to_ns) : 0;
     *read_until_ns = time_ns;
@@ -128,8 +108,10 @@ void gauges_take(const struct interval *reading) {
     if (gauge->window == WINDOW_COUNT)
         return;
     place_advance(place, time_ns);
-    if (selected_ns && !yields_to_tiles(gauge))
-        credit_kernels(gauge, value, window_ns, (double)selected_ns / (double)window_ns);
+    if (since_ns < time_ns && !yields_to_tiles(gauge))
+        kernel_sensors_credit(&(struct kernel_reading){place, gauge->window, value, since_ns, time_ns,
+                                                       place_busy_ns(place, gauge->window),
+                                                       gauge->steady_readings});
     place_empty_window(place, gauge->window);
 }
 

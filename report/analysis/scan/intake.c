@@ -9,7 +9,8 @@ static inline struct cell *cell_of(struct member_scan *member, const struct reco
     if (cell && cell->key.device == device && cell->key.range == range && cell->key.stack == stack &&
         cell->key.tile == tile)
         return cell;
-    return *latest = cells_find(member, &(struct cell_key){device, shape->kernel, shape, range, stack, tile});
+    return *latest = cells_find(
+               member, &(struct cell_key){device, shape->kernel, shape, range, stack, (uint16_t)tile});
 }
 
 static inline void count_launch(struct cell *cell, const struct launch_event *event) {
@@ -54,6 +55,11 @@ static void take_launch(void *context, const struct launch_event *event) {
         count_launch(cell, event);
     if (event->tile)
         return;
+    if (!counts) {
+        struct cell_key key = cell->key;
+        key.is_outside = true;
+        cell = cells_find(member, &key);
+    }
     if (event->state == LAUNCH_TIMED) {
         put_command(cell, event, counts ? INTERVAL_COMMAND : INTERVAL_PRESENCE,
                     event->start_ns + (int64_t)event->duration_ns);
@@ -157,7 +163,9 @@ static void add_row_to_trend(const struct sample *row, const struct counter_plan
         [TREND_STALL] = counters_figure(plan, values, FIGURE_STALL),
         [TREND_OCCUPANCY] = counters_figure(plan, values, FIGURE_OCCUPANCY),
         [TREND_MEMORY_GBPS] = bytes / (double)(row->end_ns - row->start_ns)};
-    for (enum trend_series series = 0; series < TREND_SERIES_COUNT; series++)
+    /* The clock of an idle tile may stand still. */
+    bool is_possible = validity_of_values(plan, values) == SAMPLE_VALID || !(figures[TREND_ACTIVE] > 0);
+    for (enum trend_series series = 0; is_possible && series < TREND_SERIES_COUNT; series++)
         trend_add(&run->trend, series, party->origin_ns + (uint64_t)row->start_ns,
                   party->origin_ns + (uint64_t)row->end_ns, figures[series]);
     run->rows++;
@@ -175,8 +183,10 @@ static void take_row(void *context, const struct counters_event *event) {
         add_row_to_trend(row, plan, event->values);
     place->first_row_ns = MIN(place->first_row_ns, row->start_ns);
     place->last_row_ns = MAX(place->last_row_ns, row->end_ns);
-    place->covered_ns += event->duration_ns;
-    member->stays[place->index].covered_ns += event->duration_ns;
+    if (!unseen_is_paused(member, row->start_ns + (int64_t)(event->duration_ns / 2))) {
+        place->covered_ns += event->duration_ns;
+        member->stays[place->index].covered_ns += event->duration_ns;
+    }
     if (event->shape) {
         row->launch.cell = cell_of(member, event->device, event->shape, NULL, 0, 0);
         settle_imported(row);
@@ -192,8 +202,6 @@ static void take_stalls(void *context, const struct stalls_event *event) {
         attribute_imported_stalls(member, event);
         return;
     }
-    if (!middle_is_selected(member, event->start_ns, event->duration_ns))
-        return;
     struct sample *stalls =
         sample_new(member, event->device, event->group, event->start_ns, event->duration_ns, event->rows);
     stalls->address_bits = event->address_bits;
@@ -249,6 +257,9 @@ void intake_definitions(struct member_scan *member) {
         host_time_add(member, TRACE_ACTIVITY_WAITING, 0);
         host_time_add(member, TRACE_ACTIVITY_PROFILER, 0);
     }
+    /* A trace of the first release does not say. */
+    RECORDING_EACH (recording, collecting, it)
+        member->chose_queries |= it->query_count != 0;
     for (int claim = 0; claim < CLAIM_NONE; claim++)
         member->split.until_ns[claim] = INT64_MIN;
     member->split.host_until_ns = INT64_MIN;

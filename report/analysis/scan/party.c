@@ -13,7 +13,9 @@ static inline void sweep_one(struct party *party) {
     const struct interval *interval = order_take(&party->order);
     if (interval->kind <= INTERVAL_PRESENCE) {
         struct cell *cell = interval->subject;
-        if (interval->kind == INTERVAL_COMMAND)
+        if (party->selection->has_from || party->selection->has_to)
+            split_note_clipped(interval);
+        else if (interval->kind == INTERVAL_COMMAND)
             split_note_command(interval);
         for (unsigned i = 0; i < cell->seat_count; i++)
             place_note_command(&cell->seats[i], interval);
@@ -73,9 +75,9 @@ static bool has_samples(const struct recording *recording) {
     return false;
 }
 
-static bool has_counters(const struct recording *recording) {
+static bool has_group(const struct recording *recording, bool for_stalls) {
     RECORDING_EACH (recording, group, it)
-        if (it->sampling != TRACE_SAMPLING_STALLS)
+        if ((it->sampling == TRACE_SAMPLING_STALLS) == for_stalls)
             return recording->process.origin != TRACE_ORIGIN_IMPORTED;
     return false;
 }
@@ -92,9 +94,11 @@ static void admit(struct party *party, const struct trace_entry *entry) {
         recording_free(recording);
     } else {
         struct member_scan *member = g_new(struct member_scan, 1);
-        *member = (struct member_scan){party, recording, entry->wanted, .latest_ns = recording->start_ns};
+        *member = (struct member_scan){party, recording, entry->wanted, entry->run_ns,
+                                       .latest_ns = recording->start_ns};
         party->has_samples |= has_samples(recording);
-        party->has_counters |= has_counters(recording);
+        party->has_counters |= has_group(recording, false);
+        party->has_stalls |= has_group(recording, true);
         g_ptr_array_add(party->members, member);
     }
 }

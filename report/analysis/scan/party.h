@@ -30,9 +30,16 @@ struct seat {
     int64_t end_ns;
 };
 
+/* The greatest number that divides the distances between some of a cell's launches. All zero is none. */
+struct stride {
+    uint64_t last_ordinal, divisor;
+};
+
 /* A cell's launches of nearly one duration, as far as the sweep has come. */
 struct duration_class {
     uint64_t launches, time_ns;
+    struct stride stride;
+    bool in_step; /* its samples may all come from one place in the program's loop */
     struct sample_series *series;
 };
 
@@ -43,7 +50,9 @@ struct cell {
         const struct recorded_kernel *kernel;
         const struct recorded_shape *shape; /* NULL for an import's stall samples */
         const struct range_path *range;
-        uint32_t stack, tile;
+        uint32_t stack;
+        uint16_t tile;
+        uint16_t is_outside; /* of --from and --to, so that it only takes its part of the samples */
     } key;
     struct member_scan *member;
     struct place *place;
@@ -52,9 +61,14 @@ struct cell {
     bool selected;
     bool runs_unseen; /* some of its launches have no times */
     uint64_t ended;
+    uint64_t stalls_covered_ns; /* its time in intervals of stall samples */
+    uint64_t mixed_stalls; /* its samples that were left out, as they may be those of unselected launches */
     struct tally tally;
     struct duration_class *classes; /* from `first_class` on */
     uint32_t first_class, class_count;
+    uint64_t classed, classed_ns; /* all launches in those, and their time */
+    struct stride sampled_stride; /* of the launches that have a sample, in any class */
+    uint64_t sampled_launches;
     struct duration_class unclassed; /* for samples whose launch has no duration */
 };
 
@@ -62,6 +76,7 @@ struct cell {
 struct presence {
     struct seat *seat;
     int64_t start_ns, end_ns;
+    uint64_t ordinal;     /* among its cell's launches, from 1 */
     uint32_t queue, kind; /* as in its interval */
 };
 
@@ -72,6 +87,7 @@ struct sampled_launch {
     uint64_t duration_ns;
     uint32_t queue;
     bool is_timed;
+    uint64_t ordinal;
 };
 
 /* A row, a query or a record of stall samples, copied while it waits for its turn. */
@@ -108,6 +124,9 @@ struct place {
     /* Who ran: all before `mark_ns` is in the windows, the rest is fresh. */
     int64_t mark_ns;
     GPtrArray *fresh, *windows[WINDOW_COUNT];
+    int64_t present_until_ns;
+    uint64_t present_ns;                      /* in which any command ran, up to `present_until_ns` */
+    uint64_t present_before_ns[WINDOW_COUNT]; /* the part of that before each window */
     struct presence *running;
     unsigned running_count, running_capacity;
 
@@ -127,7 +146,8 @@ struct place {
 /* What one member did at one place. */
 struct stay {
     uint64_t launches, busy_ns, span_ns, covered_ns;
-    bool has_queue;
+    bool has_queue, was_busy;
+    int64_t span_from_ns, first_ns, last_ns; /* as in struct visit_row */
     struct strand rows, queries, stalls;
 };
 
@@ -170,6 +190,7 @@ struct member_scan {
     struct party *party;
     struct recording *recording;
     bool wanted;
+    uint64_t run_ns; /* as in its entry */
     struct walk walk;
     GPtrArray *cells;
     GHashTable *cells_by_key;
@@ -192,6 +213,7 @@ struct member_scan {
     GArray *pauses;        /* struct pause, or NULL */
     unsigned pauses_put;   /* this many are in the order */
     unsigned *pauses_seen; /* by queue: this many ended before its latest submission */
+    bool chose_queries;    /* the user said which launches to query */
     uint32_t only_queue;   /* 0 if it has several */
     struct strand unseen_strand;
 };
@@ -210,7 +232,7 @@ struct party {
     uint64_t origin_ns;
     GPtrArray *members, *places;
     GPtrArray *unseen; /* cells that `runs_unseen` */
-    bool has_samples, has_counters;
+    bool has_samples, has_counters, has_stalls;
     GHashTable *owner_strata; /* for each struct owner_row, the strata that the members add to it */
     struct order order;
     size_t held_bytes; /* of samples in the order */
@@ -272,6 +294,7 @@ const struct counter_plan *member_plan(struct member_scan *member, const struct 
 
 /* unseen.c: when commands without times may have run. */
 void unseen_init(struct member_scan *member);
+bool unseen_is_paused(const struct member_scan *member, int64_t time_ns);
 void unseen_put_pauses(struct member_scan *member, int64_t until_ns);
 void unseen_note_launch(struct member_scan *member, const struct launch_event *event); /* if it has pauses */
 void unseen_note_untimed(const struct cell *cell, const struct launch_event *event);
@@ -292,6 +315,7 @@ void sample_settle(struct sample *sample, enum sample_fault fault);
 
 /* sampling.c: the time that each valid sample stands for. */
 void sampling_cover(struct cell *cell, uint32_t duration_class);
+void stride_add(struct stride *stride, uint64_t ordinal);
 void sampling_add(const struct sample *sample);
 void sampling_finish(struct cell *cell); /* makes its strata, once all cells have their counts */
 void sampling_clear(struct cell *cell);
@@ -300,8 +324,13 @@ static inline void sampling_note_launch(struct cell *cell, uint64_t duration_ns)
     uint32_t index = stratum_duration_class(duration_ns);
     if (index - cell->first_class >= cell->class_count)
         sampling_cover(cell, index);
-    cell->classes[index - cell->first_class].launches++;
-    cell->classes[index - cell->first_class].time_ns += duration_ns;
+    struct duration_class *class = &cell->classes[index - cell->first_class];
+    class->launches++;
+    class->time_ns += duration_ns;
+    cell->classed++;
+    cell->classed_ns += duration_ns;
+    if (class->stride.divisor != 1)
+        stride_add(&class->stride, cell->classed);
 }
 
 /* places.c: who ran where, in each window. */
@@ -311,11 +340,13 @@ void place_note_command(struct seat *seat, const struct interval *command);
 
 /* Brings the windows up to `time_ns`. */
 void place_advance(struct place *place, int64_t time_ns);
+uint64_t place_busy_ns(const struct place *place, enum window_kind kind);
 void place_empty_window(struct place *place, enum window_kind kind);
 bool places_overlap(const struct place *a, const struct place *b);
 
 /* time_split.c: busy and idle time. */
 void split_note_command(const struct interval *command);
+void split_note_clipped(const struct interval *command); /* under --from or --to */
 void split_note_claim(struct member_scan *member, enum claim claim, int64_t start_ns, int64_t end_ns);
 void split_finish(struct member_scan *member);
 void split_flush_trend(struct party *party);
@@ -331,6 +362,18 @@ void gauges_init(struct member_scan *member);
 void gauges_put(struct member_scan *member, const struct reading_event *event);
 void gauges_take(const struct interval *reading);
 void gauges_fold(struct member_scan *member);
+
+/* kernel_sensors.c: the part that kernels have in a reading, which stands for the time since the last one. */
+struct kernel_reading {
+    const struct place *place;
+    enum window_kind window;
+    double value;
+    int64_t since_ns, time_ns;
+    uint64_t busy_ns;
+    unsigned steady_readings; /* This many in a row have had the value. */
+};
+void kernel_sensors_credit(const struct kernel_reading *reading);
+void kernel_sensors_finish(struct cell *cell); /* once it has its counts */
 
 /* fold.c: a member's results into the reduction. */
 void fold_member(struct member_scan *member);

@@ -29,6 +29,7 @@ static struct place *place_of(struct party *party, GHashTable *by_uuid,
                             .tiles = g_ptr_array_new(),
                             .index = party->places->len,
                             .mark_ns = -TIME_MAX_NS,
+                            .present_until_ns = -TIME_MAX_NS,
                             .open_samples = g_ptr_array_new(),
                             .deadline_ns = INT64_MAX,
                             .unseen_work = {{.until_ns = INT64_MIN}, {.until_ns = INT64_MIN}},
@@ -106,7 +107,14 @@ void place_advance(struct place *place, int64_t time_ns) {
         add_fresh(place->running[i].seat, (uint64_t)(place->running[i].end_ns - time_ns));
 }
 
+/* How long any command ran in a window, up to the mark. */
+uint64_t place_busy_ns(const struct place *place, enum window_kind kind) {
+    return place->present_ns - (uint64_t)MAX(place->present_until_ns - place->mark_ns, 0) -
+           place->present_before_ns[kind];
+}
+
 void place_empty_window(struct place *place, enum window_kind kind) {
+    place->present_before_ns[kind] += place_busy_ns(place, kind);
     EACH (struct seat, seat, place->windows[kind])
         seat->window_ns[kind] = 0;
     g_ptr_array_set_size(place->windows[kind], 0);
@@ -123,13 +131,18 @@ static bool make_running_room(struct place *place, int64_t time_ns) {
 
 void place_note_command(struct seat *seat, const struct interval *command) {
     struct place *place = seat->place;
-    struct presence presence = {seat, command->start_ns, command->end_ns, command->queue, command->kind};
+    struct presence presence = {seat,           command->start_ns, command->end_ns, seat->cell->classed + 1,
+                                command->queue, command->kind};
     if (place->open_samples->len)
         company_note_command(place, &presence);
     int64_t start_ns = MAX(command->start_ns, place->mark_ns);
     if (presence.end_ns < start_ns)
         return;
     seat->end_ns = MAX(seat->end_ns, presence.end_ns);
+    if (presence.end_ns > place->present_until_ns) {
+        place->present_ns += (uint64_t)(presence.end_ns - MAX(start_ns, place->present_until_ns));
+        place->present_until_ns = presence.end_ns;
+    }
     add_fresh(seat, (uint64_t)MAX(presence.end_ns - start_ns, 1));
     if (place->running_count && place->running[place->running_count - 1].end_ns <= start_ns)
         place->running_count--;

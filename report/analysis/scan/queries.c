@@ -62,7 +62,7 @@ static void judge(struct sample *query, const struct sampled_launch *launch) {
     const struct counter_plan *plan = member_plan(member, query->group);
     double *values = (double *)query->data;
     query->launch = *launch;
-    enum sample_fault fault = validity_of_query(plan, values, launch->duration_ns);
+    enum sample_fault fault = validity_of_query(plan, values, launch->duration_ns, &query->device->record);
     if (fault == SAMPLE_VALID) {
         int64_t idle_ns =
             (int64_t)count_from(counters_describe(plan, values).time_ns - (double)launch->duration_ns);

@@ -5,8 +5,11 @@
 
 /* Where samples come without a gap, a batch has those of at least this many launches. */
 #define BATCH_MIN_LAUNCHES 16
-/* Samples do not stand well for launches that come after this many times the time before them. */
-#define REACH_FACTOR 10
+/* A batch with this many launches, which stands for this many times as long as those before it, outweighs
+ * them. */
+#define OUTWEIGHING_LAUNCHES 4
+#define OUTWEIGHING_FACTOR 10
+#define COLD_LAUNCHES 2
 
 /* The samples of one metric group in one duration class. Times are the class's own running total. */
 struct sample_series {
@@ -20,6 +23,11 @@ struct sample_series {
     double sampled_ns;
     uint64_t launches;
     int64_t launch_start_ns; /* It tells the latest sample's launch from the next one. */
+
+    /* These are about all batches. */
+    uint64_t all_launches, all_launches_ns;
+    uint64_t cell_last_ns; /* It is the whole cell's total at the last sample. */
+    struct stride stride;
 };
 
 static struct duration_class *class_for(struct cell *cell, uint32_t index) {
@@ -40,12 +48,24 @@ void sampling_cover(struct cell *cell, uint32_t index) {
     cell->class_count = end - first;
 }
 
+void stride_add(struct stride *stride, uint64_t ordinal) {
+    uint64_t step =
+        stride->last_ordinal ? MAX(ordinal, stride->last_ordinal) - MIN(ordinal, stride->last_ordinal) : 0;
+    while (step) {
+        uint64_t rest = stride->divisor % step;
+        stride->divisor = step;
+        step = rest;
+    }
+    stride->last_ordinal = ordinal;
+}
+
 static void close_batch(struct sample_series *series, uint64_t until_ns) {
     if (!series->launches)
         return;
     double time_ns = fmax((double)(until_ns - series->weighed_until_ns), series->sampled_ns);
     /* That a program's first moments differ from the rest is no sign that the rest varies. */
-    bool outweighs = series->launches > 1 && time_ns > REACH_FACTOR * (double)series->weighed_until_ns;
+    bool outweighs = series->launches >= OUTWEIGHING_LAUNCHES &&
+                     time_ns > OUTWEIGHING_FACTOR * (double)series->weighed_until_ns;
     if (series->batch)
         counters_weigh(series->batch, outweighs ? NULL : series->previous, series->sampled_ns,
                        (double)series->launches, time_ns);
@@ -77,7 +97,12 @@ static void add_to_series(struct duration_class *class, struct cell *target, con
             close_batch(series, series->last_ns);
         series->first_ns = series->launches++ ? series->first_ns : now_ns;
         series->launch_start_ns = sample->launch.start_ns;
+        series->all_launches++;
+        series->all_launches_ns += sample->launch.duration_ns;
+        if (sample->launch.ordinal)
+            stride_add(&series->stride, sample->launch.ordinal);
     }
+    series->cell_last_ns = sample->launch.cell->classed_ns;
     series->last_ns = now_ns;
     series->sampled_ns +=
         counters_add(&series->batch, member_plan(sample->member, sample->group), (const double *)sample->data,
@@ -95,9 +120,13 @@ void sampling_add(const struct sample *sample) {
                                        ? class_for(cell, stratum_duration_class(sample->launch.duration_ns))
                                        : &cell->unclassed;
     add_to_series(class, cell, sample, tiles);
+    if (sample->launch.ordinal && sample->launch.ordinal != cell->sampled_stride.last_ordinal) {
+        stride_add(&cell->sampled_stride, sample->launch.ordinal);
+        cell->sampled_launches++;
+    }
     if (tiles > 1 && device->record.tile < RECORDING_MAX_TILES) {
         struct cell_key key = cell->key;
-        key.tile = (uint32_t)device->record.tile + 1;
+        key.tile = (uint16_t)device->record.tile + 1;
         add_to_series(class, cells_find(cell->member, &key), sample, 1);
     }
 }
@@ -113,23 +142,40 @@ static struct stratum stratum_of(const struct cell *cell, uint64_t duration_clas
     return stratum;
 }
 
-/* Adds a class to the strata of `target`. Launches without times make it `scale` times as large. */
-static void add_stratum(struct cell *target, struct duration_class *class, uint64_t index, double scale) {
+/* The share of a class's time that these samples do not stand for. A class with few launches says little
+ * about when they ran, so the whole cell must agree that the samples came early. */
+static double share_beyond(const struct cell *cell, const struct duration_class *class,
+                           const struct sample_series *series) {
+    if (class->in_step)
+        return 1 - fmin((double)series->all_launches_ns / (double)class->time_ns, 1);
+    double share = validity_share_out_of_reach(series->last_ns, class->time_ns);
+    /* The first launches of a kernel may differ from all others, so one of them stands for only one more. */
+    if (series->all_launches == 1 && series->last_ns == series->all_launches_ns &&
+        series->stride.last_ordinal <= COLD_LAUNCHES)
+        return fmax(1 - 2 * (double)series->last_ns / (double)class->time_ns, 0);
+    return fmin(share, validity_share_out_of_reach(series->cell_last_ns, cell->classed_ns));
+}
+
+/* Adds a class of `cell` to the strata of `target`. Launches without times make it `scale` times as large. */
+static void add_stratum(const struct cell *cell, struct cell *target, struct duration_class *class,
+                        uint64_t index, double scale) {
     struct stratum stratum = stratum_of(target, index);
-    uint64_t reach_ns = 0;
-    double sampled_ns = 0;
+    double sampled_ns = 0, beyond = index == STRATUM_ANY_DURATION ? 0 : 1;
     for (struct sample_series *series = class->series; series; series = series->next) {
         if (series->target != target)
             continue;
-        reach_ns = MAX(reach_ns, MIN(series->last_ns, UINT64_MAX / REACH_FACTOR) * REACH_FACTOR);
+        beyond = beyond > 0 ? fmin(beyond, share_beyond(cell, class, series)) : 0;
         sampled_ns += series->sampled_ns;
         close_batch(series, class->time_ns);
         counters_merge(&stratum.sums, series->weighed, false);
     }
     stratum.launches = count_from((double)class->launches * scale);
     stratum.time_ns = count_from(class->launches ? (double)class->time_ns * scale : sampled_ns);
-    if (stratum.sums && index != STRATUM_ANY_DURATION && class->time_ns > reach_ns)
-        stratum.distant_ns = count_from((double)(class->time_ns - reach_ns) * scale);
+    if (stratum.sums) {
+        stratum.sampled_ns = stratum.time_ns;
+        stratum.distant_ns = count_from(beyond * (double)stratum.time_ns);
+        stratum.is_chosen = cell->member->chose_queries;
+    }
     if (stratum.time_ns)
         strata_add(&target->tally.strata, &stratum, false);
     g_clear_pointer(&stratum.sums, g_array_unref);
@@ -149,17 +195,43 @@ static void class_by_histogram(struct cell *cell) {
     }
 }
 
+static bool is_in_step(const struct cell *cell, const struct duration_class *class) {
+    bool in_step = class->series != NULL;
+    for (const struct sample_series *series = class->series; series; series = series->next)
+        in_step &=
+            validity_in_step(series->all_launches, series->stride.divisor, class->stride.divisor) ||
+            validity_in_step(cell->sampled_launches, cell->sampled_stride.divisor, class->stride.divisor);
+    return in_step;
+}
+
+/* Noise puts a few of the same samples into the classes around, which are then no better. */
+static void find_classes_in_step(struct cell *cell) {
+    for (uint32_t i = 0; i < cell->class_count; i++) {
+        if (!is_in_step(cell, &cell->classes[i]))
+            continue;
+        cell->classes[i].in_step = true;
+        for (int way = -1; way <= 1; way += 2)
+            for (uint32_t at = i + (uint32_t)way;
+                 at < cell->class_count && cell->classes[at].launches &&
+                 cell->classes[at].launches <= cell->classes[at - (uint32_t)way].launches;
+                 at += (uint32_t)way)
+                cell->classes[at].in_step = true;
+    }
+}
+
 static void add_strata(struct cell *cell, struct cell *target) {
     uint64_t total_ns = tally_scaled_ns(&cell->tally), classed_ns = 0;
+    find_classes_in_step(cell);
     for (uint32_t i = 0; i < cell->class_count; i++)
         classed_ns += cell->classes[i].time_ns;
     for (uint32_t i = 0; classed_ns && i < cell->class_count; i++)
-        add_stratum(target, &cell->classes[i], cell->first_class + i, (double)total_ns / (double)classed_ns);
+        add_stratum(cell, target, &cell->classes[i], cell->first_class + i,
+                    (double)total_ns / (double)classed_ns);
     if (classed_ns)
         return;
     cell->unclassed.time_ns = total_ns;
     cell->unclassed.launches = total_ns ? cell->tally.launches - cell->tally.unfinished : 0;
-    add_stratum(target, &cell->unclassed, STRATUM_ANY_DURATION, 1);
+    add_stratum(cell, target, &cell->unclassed, STRATUM_ANY_DURATION, 1);
 }
 
 void sampling_finish(struct cell *cell) {

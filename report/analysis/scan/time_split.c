@@ -101,13 +101,19 @@ static inline void occupy_place(const struct cell *cell, int64_t start_ns, int64
         place->was_busy = true;
         place->first_ns = place->busy_until_ns = start_ns;
     }
+    struct stay *stay = &member->stays[place->index];
+    if (!stay->was_busy) {
+        stay->was_busy = true;
+        stay->span_from_ns = MIN(place->busy_until_ns, start_ns);
+        stay->first_ns = stay->last_ns = start_ns;
+    }
+    stay->last_ns = MAX(stay->last_ns, end_ns);
     if (end_ns <= place->busy_until_ns)
         return;
     start_ns = MAX(start_ns, place->busy_until_ns);
     uint64_t gap_ns = (uint64_t)(start_ns - place->busy_until_ns), busy_ns = (uint64_t)(end_ns - start_ns);
     gap_ns -= MIN(gap_ns, paused_ns);
     place->busy_until_ns = end_ns;
-    struct stay *stay = &member->stays[place->index];
     stay->busy_ns += busy_ns;
     stay->span_ns += gap_ns + busy_ns;
     uint64_t from_ns = member->party->origin_ns + (uint64_t)start_ns;
@@ -136,6 +142,19 @@ void split_note_command(const struct interval *command) {
     occupy_place(cell, command->start_ns, command->end_ns, paused_ns);
 }
 
+/* A command outside the selected time shrinks to its edge, so that the gap up to there still counts. */
+void split_note_clipped(const struct interval *command) {
+    const struct selection *selection = ((const struct cell *)command->subject)->member->party->selection;
+    int64_t from_ns = selection->has_from ? selection->from_ns : INT64_MIN;
+    int64_t to_ns = selection->has_to ? MAX(selection->to_ns, from_ns) : INT64_MAX;
+    struct interval clipped = *command;
+    clipped.submit_ns = CLAMP(command->submit_ns, from_ns, to_ns);
+    clipped.start_ns = CLAMP(command->start_ns, from_ns, to_ns);
+    clipped.end_ns = CLAMP(command->end_ns, from_ns, to_ns);
+    if (command->kind != INTERVAL_UNFINISHED)
+        split_note_command(&clipped);
+}
+
 /* Short appends and delays are only totalled. They are taken to be spread evenly over the run. */
 static double share_without_spans(const struct member_scan *member, enum trace_activity activity) {
     double total_ns = 0;
@@ -162,7 +181,7 @@ void split_finish(struct member_scan *member) {
         advance(split, MAX(split->until_ns[CLAIM_KERNEL], split->until_ns[CLAIM_TRANSFER]));
     usage->busy_ns = split->spent_ns[CLAIM_KERNEL] + split->spent_ns[CLAIM_TRANSFER];
     usage->span_ns = split->spent_ns[CLAIM_KERNEL];
-    for (int cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
+    for (int cause = 0; cause < IDLE_BETWEEN_PROCESSES; cause++)
         usage->span_ns += usage->idle_ns[cause] = split->spent_ns[claims[cause]];
     if (member->party->selection->has_from || member->party->selection->has_to || !usage->span_ns)
         return;

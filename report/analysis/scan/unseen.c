@@ -1,6 +1,5 @@
 /* Finds the times in which a process may have run commands that the trace has no times for: during a pause,
- * under
- * --time-one-in, and where times were lost. */
+ * under --kernel, --exclude or --time-one-in, and where times were lost. */
 #include "report/analysis/scan/party.h"
 
 /* A command that starts this long after its submission had to wait for others. */
@@ -10,7 +9,7 @@
 
 static void put_unseen(struct member_scan *member, uint64_t queue, int64_t from_ns, int64_t until_ns) {
     struct order *order = &member->party->order;
-    if (!member->party->has_counters || until_ns <= from_ns)
+    if (!member->party->has_samples || until_ns <= from_ns)
         return;
     struct interval *interval = order_put(order, &member->unseen_strand, from_ns);
     interval->subject = member;
@@ -38,6 +37,9 @@ void unseen_init(struct member_scan *member) {
             skips[it->queue] = true;
             put_unseen(member, it->queue, recording->start_ns, end_of(recording));
         }
+    RECORDING_EACH (recording, unmeasured, it)
+        if (recording_find(recording->queues, it->queue))
+            put_unseen(member, it->queue, recording_time_ns(recording, it->time_ns), end_of(recording));
     bool paused = false;
     RECORDING_EACH (recording, collecting, it) {
         int64_t time_ns = recording_time_ns(recording, it->time_ns);
@@ -54,14 +56,28 @@ void unseen_init(struct member_scan *member) {
         member->pauses_seen = g_new0(unsigned, recording->queues->len);
 }
 
+bool unseen_is_paused(const struct member_scan *member, int64_t time_ns) {
+    unsigned low = 0, high = member->pauses ? member->pauses->len : 0;
+    while (low < high) {
+        unsigned middle = low + (high - low) / 2;
+        if (g_array_index(member->pauses, struct pause, middle).from_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 && time_ns < g_array_index(member->pauses, struct pause, low - 1).until_ns;
+}
+
 void unseen_put_pauses(struct member_scan *member, int64_t until_ns) {
     for (; member->pauses && member->pauses_put < member->pauses->len; member->pauses_put++) {
         const struct pause *pause = &g_array_index(member->pauses, struct pause, member->pauses_put);
         if (pause->from_ns > until_ns)
             return;
-        party_put(member, &member->claim_strands[CLAIM_PAUSE], INTERVAL_CLAIM + CLAIM_PAUSE, member,
-                  pause->from_ns)
-            ->end_ns = pause->until_ns;
+        struct pause selected = *pause;
+        if (party_clip(member->party, &selected.from_ns, &selected.until_ns))
+            party_put(member, &member->claim_strands[CLAIM_PAUSE], INTERVAL_CLAIM + CLAIM_PAUSE, member,
+                      selected.from_ns)
+                ->end_ns = selected.until_ns;
         put_unseen(member, member->only_queue, pause->from_ns,
                    MIN(pause->until_ns, end_of(member->recording)));
     }

@@ -52,7 +52,8 @@ export function ranksSection() {
     { title: "GPU busy", kind: "wide", value: (process) => process.gpu_busy_ns,
       show: (ns) => make("div", "gauge", meter(ns / mostNs, "var(--slate)"), formatTime(ns)) },
     { title: "Of its span", hint: "From its first command to its last", show: (share) => formatShare(share, 0),
-      value: ({ gpu_busy_ns: busy, gpu_span_ns: span }) => (span && busy != null ? busy / span : null) },
+      value: ({ gpu_busy_ns: busy, gpu_span_ns: span, filtered }) =>
+        (span && busy != null && !filtered ? busy / span : null) },
     { title: "Kernel time", value: (process) => process.kernel_ns, show: formatTime },
     { title: "Launches", value: (process) => process.launches },
     { title: "Copy time", value: (process) => process.transfer_ns, show: formatTime },

@@ -17,6 +17,7 @@ const TIME_USES = [
   ["waiting", "Idle: in a wait", "var(--other)"],
   ["outside", "Idle: host code", "var(--idle)"],
   ["profiler", "Idle: waiting for zeprof", "var(--series-5)"],
+  ["between_processes", "Idle: between processes", "var(--slate)"],
 ];
 
 /** @param {Process[]} processes */
@@ -48,6 +49,7 @@ function cautions() {
   const texts = [
     unfinished > 0 && `${formatPlural(unfinished, "process", "processes")} did not finish.`,
     inFlight && `${inFlight.label} was still in flight.`,
+    report.summary.filtered && "Some kernels were left out of the recording, so busy and idle time are not known.",
     about.selected && "This page shows a selection of the run.",
     caveats && `The trace has ${caveats}.`,
   ].filter(Boolean);
@@ -58,7 +60,8 @@ function cautions() {
 function headlineTiles() {
   const { summary, transfers } = report;
   const bytes = transfers.reduce((sum, transfer) => sum + (transfer.bytes ?? 0), 0);
-  const busy = summary.gpu_span_ns && summary.gpu_busy_ns != null ? summary.gpu_busy_ns / summary.gpu_span_ns : null;
+  const { gpu_busy_ns: busyNs, gpu_span_ns: spanNs, filtered } = summary;
+  const busy = spanNs && busyNs != null && !filtered ? busyNs / spanNs : null;
   return tiles([
     ["GPU busy", busy != null && (summary.estimated ? "~" : "") + formatShare(busy, 0),
       `${formatTime(summary.gpu_busy_ns)} of ${formatTime(summary.gpu_span_ns)}`],

@@ -37,7 +37,7 @@ interface Kernel {
 }
 
 interface Usage {
-  wall_ns: Maybe; gpu_busy_ns: Maybe; gpu_span_ns: Maybe; estimated: boolean; launches: number;
+  wall_ns: Maybe; gpu_busy_ns: Maybe; gpu_span_ns: Maybe; estimated: boolean; filtered: boolean; launches: number;
   kernel_ns: Maybe; transfer_ns: Maybe; compile_ns: Maybe; wait_ns: Maybe; idle_ns: Record<string, number> | null;
 }
 
