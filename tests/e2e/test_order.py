@@ -9,6 +9,7 @@ from ledger import assert_launches_match_ledger, assert_launches_match_stand_in,
 
 TIMING = ["--collect", "timing"]
 ROUNDS = 3
+ONE_LIST = ["immediate", "regular", "graph"]
 OVERLAPPING = Simulator("[device]\noverlap=true\nexecute=false\n[kernel *]\nduration=2ms\nnoise_percent=10\n")
 POLLERS = ["waits_by_volatile_load", "waits_by_atomic_load", "waits_by_adding_nothing", "waits_by_taking_the_flag",
            "waits_through_a_function"]
@@ -16,8 +17,8 @@ LOOKALIKES = ["counts_in_a_loop", "multiplies_atomically", "reads_once", "reduce
 
 # The place of two kernels, the first one's event, and how that is reset.
 TIMEABLE = [
-    *((place, event, "host") for place in ("immediate", "regular", "graph") for event in ("none", "plain", "device-only")),
-    *((place, "timestamp", "never") for place in ("immediate", "regular", "graph")),
+    *((place, event, "host") for place in ONE_LIST for event in ("none", "plain", "device-only")),
+    *((place, "timestamp", "never") for place in ONE_LIST),
     *((place, "plain", reset) for place in ("regular", "graph") for reset in ("same-list", "other-list")),
     ("two-lists", "none", "host"), ("two-lists", "plain", "host"),
 ]
@@ -43,7 +44,7 @@ def overlaps(run):
 
 
 def held_back(run):
-    return sum(int(found[1]) for text in run.report["warnings"] if (found := re.match(r"Up to (\d+) .* held back", text)))
+    return sum(map(int, re.findall(r"Up to (\d+) .* held back", "\n".join(run.report["warnings"]))))
 
 
 @each(TIMEABLE)
@@ -107,7 +108,8 @@ def test_intels_driver_waits_between_the_kernels_only_where_the_report_says_so(l
 
 def assert_each_queue_keeps_its_order(run):
     for queue in {line["queue"] for line in run.ledger["kernel"]}:
-        kernels = sorted((line for line in run.ledger["kernel"] if line["queue"] == queue), key=lambda line: line["start_ns"])
+        kernels = [line for line in run.ledger["kernel"] if line["queue"] == queue]
+        kernels.sort(key=lambda line: line["start_ns"])
         assert all(first["end_ns"] <= second["start_ns"] for first, second in zip(kernels, kernels[1:])), kernels
 
 
@@ -142,7 +144,8 @@ def test_everything_is_timed_under_implicit_scaling(lab, case, bed):
 
 def test_a_printf_in_the_module_does_not_keep_timers_from_being_reused(lab):
     """Each launch ends inside its append, and the program never waits."""
-    scenario = "[device]\nsubmit_latency=0\n[kernel *]\nduration=0\n[kernel greet]\nprintf=hello\n[ledger]\ndetail=totals"
+    scenario = ("[device]\nsubmit_latency=0\n[kernel *]\nduration=0\n[kernel greet]\nprintf=hello\n"
+                "[ledger]\ndetail=totals")
     run = lab.record([program("timing/timing-cases"), "unwaited", 20_000], Simulator(scenario), TIMING)
     assert run.kernels["alpha"]["timed"] == 20_000
     assert run.ledger["totals"][0]["events_created"] < 5000
@@ -150,7 +153,15 @@ def test_a_printf_in_the_module_does_not_keep_timers_from_being_reused(lab):
 
 def test_a_gated_queue_does_not_cost_a_long_wait_in_every_round(lab):
     """The first wait takes 200 ms, and the others 1% of the run. The rest is room for a thread that wakes late."""
-    run = lab.record([program("timing/timing-cases"), "gated-rounds", 12], Simulator("[kernel *]\nduration=2us"), TIMING)
+    run = lab.record([program("timing/timing-cases"), "gated-rounds", 12], options=TIMING)
     assert run.counts == run.ledger.counts
     summary = run.report["summary"]
     assert 0.2e9 <= summary["profiler_ns"] < 1.2e9 + 0.01 * summary["wall_ns"]
+
+
+def test_a_list_that_may_be_saved_as_a_binary_gets_no_timers(lab):
+    """A list that is loaded from it would write to them, which on Intel's driver is a page fault."""
+    run = lab.record([program("timing/saved-list")], IntelDriver("pvc"), TIMING)
+    run.ledger.assert_clean()
+    assert run.counts == {"store": 1}
+    assert [(loss["count"], "binary" in loss["why"]) for loss in timing_losses(run)] == [(1, True)]

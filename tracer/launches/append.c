@@ -61,7 +61,7 @@ static bool may_be_recorded(const struct list *list) {
     return list->recording || launches_control.capture_count > 0;
 }
 
-static void use_timer(struct append *append, enum timer_kind kind) {
+static inline void use_timer(struct append *append, enum timer_kind kind) {
     struct list *list = append->list;
     struct timer *timer =
         list->queue ? queue_take_timer(list->queue, kind) : timers_take(list->engine.timers, kind, 1);
@@ -72,7 +72,16 @@ static void use_timer(struct append *append, enum timer_kind kind) {
         append->launch.why_untimed = WHY_NO_TIMER;
 }
 
-static void choose_event(struct append *append) {
+/* The commonest append has no event, and nothing beside it that it could hold back. */
+static bool needs_only_a_timer(const struct append *append) {
+    const struct list *list = append->list;
+    if (append->signal || !list->queue)
+        return false;
+    return !list->in_order ||
+           (list->shared_engine->users == 1 && !(append->kernel.variant && append->kernel.variant->polls));
+}
+
+__attribute__((noinline)) static void choose_event(struct append *append) {
     struct list *list = append->list;
     struct launch *launch = &append->launch;
     struct method_question question = {.list = list,
@@ -83,6 +92,8 @@ static void choose_event(struct append *append) {
                                        .is_queried = launch->token != NULL};
     if (question.recording && append->signal)
         recording_save_times(question.recording, list, append->signal);
+    else if (launches_control.capture_count > 0 && append->signal)
+        question.recording = graph_joined_by(append->wait_count, append->waits);
     append->event = question.event =
         append->signal ? event_claim(append->signal, list, question.recording, &question.state) : NULL;
     append->method = method_choose(&question, &launch->borrowing, &launch->why_untimed);
@@ -117,7 +128,11 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     launch->timer = NULL;
     launch->borrows = NULL;
     note_waits(list, call->wait_count);
-    choose_event(append);
+    append->method = METHOD_TIMER;
+    if (needs_only_a_timer(append))
+        use_timer(append, TIMER_QUIET);
+    else
+        choose_event(append);
     if (list->recording)
         return append;
 
@@ -196,7 +211,8 @@ struct append *append_kernel(struct list *list, const struct append_call *call, 
     if (!kernel.shape && !list->mutable_id) {
         note_overlap(list, call, NULL, false);
         append_pass(list, *call->signal, call->wait_count);
-        append_untimed(list, &(struct command){.is_kernel = true, .kernel = kernel});
+        if (may_be_recorded(list))
+            append_untimed(list, &(struct command){.is_kernel = true, .kernel = kernel});
         return NULL;
     }
     /* A mutable launch that is not measured still gets a timer, since it may become another kernel. */
@@ -227,7 +243,7 @@ void append_reshape(struct append *append, ze_kernel_handle_t handle, const ze_g
         append->launch.submit.shape = append->kernel.shape->id;
 }
 
-static void add_to_recording(struct append *append, struct recording *recording) {
+__attribute__((noinline)) static void add_to_recording(struct append *append, struct recording *recording) {
     struct list *list = append->list;
     const struct launch *launch = &append->launch;
     struct command command = {.shape = launch->submit.shape,
@@ -281,7 +297,7 @@ static bool leaves_hold(const struct append *append) {
 static void submit(struct append *append) {
     struct queue *queue = append->list->queue;
     struct timer *swapped = append->signal ? append->launch.timer : NULL;
-    bool prints = append->kernel.variant && append->kernel.variant->prints;
+    bool prints = swapped && append->kernel.variant && append->kernel.variant->prints;
     /* Once the launch is accepted, another thread may end it and recycle the timer. */
     struct timer *lent = swapped && (prints || event_wants_timer(append->event)) ? timer_hold(swapped) : NULL;
     bool holds = leaves_hold(append);

@@ -143,21 +143,21 @@ static ze_graph_handle_t capture_again(const struct graph_origin *origin, ze_gra
 }
 
 struct recording *graph_copy(const struct graph_origin *origin, ze_graph_handle_t graph,
-                             struct recording *recording, ze_graph_handle_t *handle) {
-    struct recording *copy = origin->can_copy ? recording_create() : NULL;
-    if (!copy)
+                             struct recording *recording, ze_graph_handle_t *copy) {
+    struct recording *twin = origin->can_copy ? recording_create() : NULL;
+    if (!twin)
         return NULL;
-    struct graph_copying copying = {.original = recording, .copy = copy};
+    struct graph_copying copying = {.original = recording, .copy = twin};
     pthread_mutex_lock(&recording->lock);
     bool is_ready = own_timers_list(&copying.timers, recording) && take_twins(&copying.timers) &&
-                    copy_saves(&copying, copy) && copy_commands(&copying, copy);
+                    copy_saves(&copying, twin) && copy_commands(&copying, twin);
     pthread_mutex_unlock(&recording->lock);
-    *handle = is_ready ? capture_again(origin, graph, &copying) : NULL;
+    *copy = is_ready ? capture_again(origin, graph, &copying) : NULL;
     for (uint32_t i = 0; i < copying.timers.count; i++)
         timer_release(copying.timers.entries[i].twin);
     free(copying.timers.entries);
-    if (*handle)
-        return copy;
-    recording_release(copy);
+    if (*copy)
+        return twin;
+    recording_release(twin);
     return NULL;
 }

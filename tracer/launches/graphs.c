@@ -1,6 +1,7 @@
 #include "tracer/launches/graphs.h"
 
 #include "tracer/launches/graph_copies.h"
+#include "tracer/launches/recording_state.h"
 
 #include <utlist.h>
 
@@ -70,6 +71,27 @@ struct recording *graph_capturing(struct list *list) {
         ze_graph_handle_t graph = graph_of(list);
         LL_SEARCH_SCALAR(captures, capture, of_driver, graph);
     }
+    struct recording *recording = capture ? capture->recording : NULL;
+    pthread_mutex_unlock(&captures_lock);
+    return recording;
+}
+
+static bool signals_any(struct recording *recording, uint32_t count, const ze_event_handle_t *events) {
+    bool signals = false;
+    pthread_mutex_lock(&recording->lock);
+    for (uint32_t i = 0; !signals && i < count; i++) {
+        const struct named_event *named = recording_find_event(recording, events[i]);
+        signals = named && named->is_signalled;
+    }
+    pthread_mutex_unlock(&recording->lock);
+    return signals;
+}
+
+struct recording *graph_joined_by(uint32_t wait_count, const ze_event_handle_t *waits) {
+    pthread_mutex_lock(&captures_lock);
+    struct capture *capture = waits ? captures : NULL;
+    while (capture && !(signals_any(capture->recording, wait_count, waits) && is_capturing(capture->primary)))
+        capture = capture->next;
     struct recording *recording = capture ? capture->recording : NULL;
     pthread_mutex_unlock(&captures_lock);
     return recording;

@@ -8,6 +8,9 @@
  * its events, so the answer holds only after the append. */
 struct recording *graph_capturing(struct list *list);
 
+/* The capture that a list is about to join by waiting for one of these events, or NULL. */
+struct recording *graph_joined_by(uint32_t wait_count, const ze_event_handle_t *waits);
+
 /* The recording that the list's appends go to, or NULL if they run. */
 static inline struct recording *list_recording(struct list *list) {
     return list->recording || launches_control.capture_count == 0 ? list->recording : graph_capturing(list);

@@ -195,7 +195,7 @@ ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
     if (list->recording) {
         list_release_timers(list);
         recording_clear(list->recording);
-        list->latest = (struct latest_command){0};
+        list->latest = (struct latest_command){.is_fenced = false};
         list->single_uses += list->is_executed && list->single_uses < SINGLE_USES_TRUSTED;
         list->site.runs_once = list->single_uses == SINGLE_USES_TRUSTED && !list->is_replayed;
         list->is_executed = false;

@@ -117,5 +117,5 @@ void overlap_note_submission(struct list *target) {
 void overlap_forget(void) {
     for (uint32_t id = 1; id <= ZE_DEVICES_MAX; id++)
         if (latest_on_device[id].list)
-            latest_on_device[id] = (struct latest_command){0};
+            latest_on_device[id] = (struct latest_command){.is_fenced = false};
 }

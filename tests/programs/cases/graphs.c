@@ -129,6 +129,22 @@ CASE(graph_that_forks_to_a_second_list_times_both_branches, .alpha = 2, .beta = 
     }
 }
 
+CASE(out_of_order_graph_times_the_command_that_forks_it, .alpha = 2, .beta = 2, .loader_minor = 32) {
+    ze_command_list_handle_t list = gpu_immediate(gpu, 0), branch = gpu_immediate(gpu, 0);
+    ze_event_handle_t forked = gpu_event(gpu, 0), joined = gpu_event(gpu, 0);
+    begin_capture(list);
+    launch(list, gpu->alpha, forked);
+    launch_after(branch, gpu->beta, joined, forked);
+    ZE(zeCommandListAppendWaitOnEvents(list, 1, &joined));
+    ze_executable_graph_handle_t graph = end_capture(list);
+    for (int i = 0; i < 2; i++) {
+        replay(list, graph);
+        wait_list(gpu, list);
+        ZE(zeEventHostReset(forked));
+        ZE(zeEventHostReset(joined));
+    }
+}
+
 CASE(graph_made_by_extension_functions_is_timed, .alpha = 3, .transfers = 3) {
     ze_result_t (*begin)(ze_command_list_handle_t, void *) =
         gpu_extension(gpu, "zeCommandListBeginGraphCaptureExp");

@@ -165,7 +165,7 @@ CASE(kernel_with_variable_group_counts_is_timed, .alpha = 2, .beta = 2, .loader_
         uint32_t type;
         const void *next;
         const char *name;
-    } description = {0x30009, NULL, "groups"};
+    } description = {0x30004, NULL, "groups"};
     ze_command_list_handle_t list = gpu_list(gpu, LIST_MUTABLE);
     ze_event_handle_t event = gpu_event(gpu, 0);
     void *groups;
