@@ -2,6 +2,7 @@
  * clock arithmetic. */
 #include "tracer/metrics/bursts.h"
 #include "tracer/metrics/gate.h"
+#include "tracer/metrics/owner.h"
 #include "tracer/metrics/row_clock.h"
 #include "tracer/metrics/tallies.h"
 #include "tracer/metrics/windows.h"
@@ -140,7 +141,7 @@ static void answer(struct sampler *sampler, uint32_t shape, uint64_t query_ns, d
 static void a_small_budget_goes_to_the_heaviest_strata(void **state) {
     struct sampler *sampler = *state;
     struct sampler_conditions conditions = one_group;
-    conditions.first_queries = 10;
+    conditions.first_queries = conditions.repeat_queries = 10;
     for (uint32_t shape = 1; shape <= 4; shape++)
         run_shape(sampler, shape, 100 * shape, 20000);
     assert_int_equal(sampler_plan(sampler, &conditions).group, 0);
@@ -196,6 +197,25 @@ static int free_sampler(void **state) {
 }
 
 #define SAMPLER_TEST(name) cmocka_unit_test_setup_teardown(name, create_sampler, free_sampler)
+
+static void queries_keep_the_counters_while_one_is_in_use_and_then_make_way(void **state) {
+    struct owner_facts facts = {.features = TRACE_FEATURE_QUERY | TRACE_FEATURE_STREAM,
+                                .asked_group = 1,
+                                .next_group = OWNER_NO_GROUP};
+    struct owner_state owner = owner_next((struct owner_state){OWNER_STREAMER, 0}, &facts);
+    assert_true(owner.owner == OWNER_QUERIES && owner.group == 1);
+    facts.queries_in_use = true;
+    facts.asked_group = 2;
+    assert_int_equal(owner_next(owner, &facts).group, 1);
+    facts.must_park = true;
+    owner = owner_next(owner, &facts);
+    facts.must_park = false;
+    assert_int_equal(owner_next(owner, &facts).owner, OWNER_PARKED);
+    facts.queries_in_use = false;
+    facts.expects_queries = facts.wants_burst = true;
+    facts.asked_group = OWNER_NO_GROUP;
+    assert_int_equal(owner_next(owner, &facts).owner, OWNER_BURST);
+}
 
 static void the_gate_closes_only_when_empty(void **state) {
     struct gate gate = {0};
@@ -273,6 +293,7 @@ int main(void) {
         cmocka_unit_test(the_rest_before_a_window_is_not_charged_to_it),
         cmocka_unit_test(without_a_streamer_every_launch_is_queried_and_groups_go_on_taking_turns),
         cmocka_unit_test(queries_pause_for_an_overdue_turn_when_work_is_always_in_flight),
+        cmocka_unit_test(queries_keep_the_counters_while_one_is_in_use_and_then_make_way),
         cmocka_unit_test(the_gate_closes_only_when_empty),
         cmocka_unit_test(a_thread_gives_up_on_a_gate_that_stays_closed),
         cmocka_unit_test(groups_are_planned_once_each_and_the_stall_group_means_stalls),

@@ -1,8 +1,7 @@
 #include "tracer/metrics/collector.h"
 
-#include "tracer/metrics/bursts.h"
 #include "tracer/metrics/descriptors.h"
-#include "tracer/metrics/unit.h"
+#include "tracer/metrics/pacing.h"
 #include "tracer/trace/log.h"
 #include "tracer/trace/thread.h"
 #include "tracer/trace/trace.h"
@@ -17,15 +16,6 @@
 /* While sampling, a step follows within this part of the time so far, so that no phase which matters is
  * missed. */
 #define STEP_DIVISOR 200
-
-/* What a query is taken to cost until one has been measured, and the fewest that are worth a window. */
-#define QUERY_PRICE_NS 600000
-#define WINDOW_QUERIES_MIN 8
-/* Further queries leave this much of the budget to the first ones of kernels that are yet to come. They get the
- * rest of the advance bit by bit, or a short run would have all its samples at the start. */
-#define REPEAT_RESERVE_NS (8 * MS)
-#define HELD_BACK_NS (35 * MS)
-#define HELD_BACK_DIVISOR 12
 
 /* A window ends when no launch has wanted it for this long, and counts as pinned if it still cannot then. */
 #define QUIET_NS (10 * MS)
@@ -59,9 +49,6 @@ struct collector {
     uint32_t begun_before_window;
     struct bursts bursts;
 };
-
-#define FOR_EACH_TILE(tile, unit) \
-    for (struct tile *tile = (unit)->tiles; tile < (unit)->tiles + (unit)->tile_count; tile++)
 
 static bool is_used(const struct unit *unit, const struct tile *tile) {
     return unit->root_lane.used || unit->tile_lanes[tile - unit->tiles].used;
@@ -140,13 +127,6 @@ static void collect(struct collector *collector) {
     }
 }
 
-static uint32_t queried_groups(const struct unit *unit) {
-    uint32_t groups = 0;
-    for (uint32_t i = 0; i < unit->tile_count; i++)
-        groups |= unit->tiles[i].queried_groups;
-    return groups;
-}
-
 static bool is_quiet(const struct collector *collector, uint64_t for_ns) {
     return collector->unit->claims == 0 && collector->now_ns - collector->begun_ns >= for_ns;
 }
@@ -155,57 +135,11 @@ static bool is_pinned(const struct collector *collector) {
     return collector->unit->queries.in_regular_lists > 0 && is_quiet(collector, PINNED_NS);
 }
 
-static uint32_t affordable_queries(const struct unit *unit, int64_t reserve_ns) {
-    const uint64_t price_ns = unit->queries.price.ns ? unit->queries.price.ns : QUERY_PRICE_NS;
-    const int64_t count = (budget_left_ns() - reserve_ns) / (int64_t)price_ns;
-    const int64_t least = unit->windows.group == WINDOWS_NONE ? WINDOW_QUERIES_MIN : 1;
-    return count < least ? 0 : count > UINT16_MAX ? UINT16_MAX : (uint32_t)count;
-}
-
 /* A window that has had queries for a while makes way for the streamer, whatever it could still take. */
 static bool is_spent(const struct collector *collector) {
     const struct windows *windows = &collector->unit->windows;
     return windows->group != WINDOWS_NONE && collector->begun != collector->begun_before_window &&
            collector->now_ns - windows->opened_ns >= WINDOW_NS;
-}
-
-static int64_t repeat_reserve_ns(const struct collector *collector) {
-    const uint64_t released_ns = (collector->now_ns - collector->unit->created_ns) / HELD_BACK_DIVISOR;
-    return (int64_t)(REPEAT_RESERVE_NS + (released_ns < HELD_BACK_NS ? HELD_BACK_NS - released_ns : 0));
-}
-
-/* Asks the sampler what the launches so far still need, and begins or ends a burst. */
-static void plan_sampling(struct collector *collector) {
-    struct unit *unit = collector->unit;
-    const uint64_t usual_ns = unit->plan->stream_period_ns;
-    struct sampler_conditions conditions = {.queried_groups = queried_groups(unit),
-                                            .streamed_group = SAMPLER_NO_GROUP,
-                                            .open_group = unit->windows.group,
-                                            .usual_row_ns = usual_ns,
-                                            .burst_row_ns =
-                                                usual_ns < BURSTS_PERIOD_NS ? usual_ns : BURSTS_PERIOD_NS,
-                                            .first_queries = affordable_queries(unit, 0),
-                                            .repeat_queries = affordable_queries(unit, repeat_reserve_ns(collector)),
-                                            .queries_in_flight = !collector->idle};
-    struct burst_conditions burst = {0};
-    FOR_EACH_TILE (tile, unit) {
-        conditions.is_shared |= election_has_dependents(&tile->election);
-        if (tile->selection.streamed_groups)
-            conditions.streamed_group = plan_next_group(tile->selection.streamed_groups, 0);
-        if (tile->rows.stream.handle)
-            conditions.row_ns = tile->rows.stream.period_ns;
-    }
-    struct sampler_needs needs = {.group = SAMPLER_NO_GROUP};
-    if (is_sampling(collector)) {
-        needs = sampler_plan(unit->sampler, &conditions);
-        burst.streams = conditions.row_ns > 0;
-    }
-    unit->granted_group = is_spent(collector) ? WINDOWS_NONE : needs.group;
-    unit->is_shared = conditions.is_shared;
-    burst.is_shared = conditions.is_shared && usual_ns > BURSTS_PERIOD_NS;
-    burst.is_needed = needs.burst;
-    if (bursts_tick(&collector->bursts, &burst, collector->now_ns))
-        sampler_end_burst(unit->sampler);
 }
 
 /* Whether an open window without a query in flight is likely to get another. */
@@ -216,42 +150,14 @@ static bool expects_queries(const struct collector *collector) {
     if (unit->plan->query_count)
         return !is_quiet(collector, QUIET_NS);
     /* On xe, every submission pays for an open window. */
-    if (budget_left_ns() <= 0 || unit->windows.credit_ns <= 0 || unit->is_parked || is_spent(collector))
+    if (budget_left_ns() <= 0 || unit->windows.credit_ns <= 0 || is_spent(collector))
         return false;
     return !is_quiet(collector,
                      unit->granted_group == unit->windows.group ? unit->windows.patience_ns : QUIET_NS);
 }
 
-/* The group of the window that should be open now, or WINDOWS_NONE. */
-static int choose_window(const struct collector *collector, int wanted) {
-    const struct unit *unit = collector->unit;
-    const int open = unit->windows.group;
-    if (open != WINDOWS_NONE && !collector->idle)
-        return open;
-    if (!(collector->features & TRACE_FEATURE_QUERY))
-        return WINDOWS_NONE;
-    if (wanted != WINDOWS_NONE)
-        return wanted;
-    if (plan_queries_every_launch(collector->features))
-        return open != WINDOWS_NONE ? open : plan_next_group(queried_groups(unit), 0);
-    if (open == WINDOWS_NONE)
-        return WINDOWS_NONE;
-    /* The sampler has gone on to its next group. */
-    if (unit->granted_group != WINDOWS_NONE && unit->granted_group != open && unit->claims == 0 &&
-        unit->windows.credit_ns > 0 && collector->begun != collector->begun_before_window)
-        return unit->granted_group;
-    return expects_queries(collector) ? open : WINDOWS_NONE;
-}
-
-/* A list that was always reset after one execution may be kept, or executed again, after all. */
-static bool should_park(const struct collector *collector) {
-    const struct unit *unit = collector->unit;
-    return unit->is_parked || (is_sampling(collector) && !unit->plan->query_count && budget_left_ns() <= 0 &&
-                               unit->queries.in_regular_lists > 0 && unit->claims == 0);
-}
-
 static unsigned choose_streamed_group(struct collector *collector) {
-    if (collector->features & TRACE_FEATURE_QUERY)
+    if ((collector->features & (TRACE_FEATURE_QUERY | TRACE_FEATURE_STREAM)) != TRACE_FEATURE_STREAM)
         return 0;
     if (collector->now_ns >= collector->stream_turn_end_ns) {
         const uint64_t turn_ns = ++collector->stream_turn * STREAM_TURN_NS;
@@ -261,17 +167,39 @@ static unsigned choose_streamed_group(struct collector *collector) {
     return (collector->stream_turn - 1) % collector->unit->plan->group_count;
 }
 
-static struct tile_goal choose_goal(struct collector *collector, int window) {
+static struct owner_state choose_state(struct collector *collector, int asked_group) {
+    const struct unit *unit = collector->unit;
+    const bool moves_on = unit->granted_group != unit->windows.group && unit->claims == 0 &&
+                          unit->windows.credit_ns > 0 && collector->begun != collector->begun_before_window;
+    const struct owner_facts facts = {
+        .features = collector->features,
+        .program_has_them = unit->ownership == UNIT_YIELDED,
+        .queries_in_use = !collector->idle,
+        /* A list that was always reset after one execution may be kept, or executed again, after all. */
+        .must_park = is_sampling(collector) && !unit->plan->query_count && budget_left_ns() <= 0 &&
+                     unit->queries.in_regular_lists > 0 && unit->claims == 0,
+        .expects_queries = expects_queries(collector),
+        .wants_burst = collector->bursts.is_on,
+        .asked_group = asked_group,
+        .next_group = moves_on ? unit->granted_group : OWNER_NO_GROUP,
+        .first_group = plan_next_group(unit_queried_groups(unit), 0),
+        .streamed_group = (int)choose_streamed_group(collector)};
+    return owner_next((struct owner_state){unit->owner, unit->windows.group}, &facts);
+}
+
+static struct tile_goal goal_in(const struct collector *collector, struct owner_state state) {
     const bool stalls = collector->features & TRACE_FEATURE_STALLS;
-    if (window != WINDOWS_NONE && window == collector->unit->windows.group && should_park(collector))
+    switch (state.owner) {
+    case OWNER_QUERIES:
+        return (struct tile_goal){TRACE_HOLDER_QUERY, (unsigned)state.group, stalls};
+    case OWNER_STREAMER:
+        return (struct tile_goal){TRACE_HOLDER_STREAM, (unsigned)state.group, stalls,
+                                  collector->unit->plan->stream_period_ns};
+    case OWNER_BURST:
+        return (struct tile_goal){TRACE_HOLDER_STREAM, (unsigned)state.group, stalls, BURSTS_PERIOD_NS};
+    default:
         return (struct tile_goal){TRACE_HOLDER_NONE, 0, stalls};
-    if (window != WINDOWS_NONE)
-        return (struct tile_goal){TRACE_HOLDER_QUERY, (unsigned)window, stalls};
-    if (collector->features & TRACE_FEATURE_STREAM)
-        return (struct tile_goal){TRACE_HOLDER_STREAM, choose_streamed_group(collector), stalls,
-                                  collector->bursts.is_on ? BURSTS_PERIOD_NS
-                                                          : collector->unit->plan->stream_period_ns};
-    return (struct tile_goal){TRACE_HOLDER_NONE, 0, stalls};
+    }
 }
 
 static bool is_at(const struct collector *collector, const struct tile_goal *goal) {
@@ -291,17 +219,18 @@ static bool close_gate(struct gate *gate) {
 }
 
 /* With the gate closed. */
-static void switch_tiles(struct collector *collector, const struct tile_goal *goal, int window) {
+static void switch_tiles(struct collector *collector, const struct tile_goal *goal,
+                         struct owner_state state) {
     struct unit *unit = collector->unit;
+    const int window = owner_window(state);
     const bool changes_window = window != unit->windows.group;
     /* Only now is it certain that no query has begun since the last look. */
     if (changes_window && (!queries_collect(&unit->queries) || (window == WINDOWS_NONE && unit->claims > 0)))
         return;
-    unit->is_parked = unit->queries.are_inactive =
-        window != WINDOWS_NONE && goal->holder == TRACE_HOLDER_NONE;
-    TRACE_LOG("the counters of device %u go to holder %d, window %d, period %" PRIu64
-              " ns; the budget has %" PRId64 " ns",
-              unit->device->id, goal->holder, window, goal->period_ns, budget_left_ns());
+    unit->owner = state.owner;
+    unit->queries.are_inactive = state.owner == OWNER_PARKED;
+    TRACE_LOG("the counters of device %u go to %s, group %d; the budget has %" PRId64 " ns", unit->device->id,
+              owner_name(state.owner), state.group, budget_left_ns());
     descriptors_watch();
     if (changes_window)
         queries_destroy_pools(&unit->queries, NULL);
@@ -323,14 +252,15 @@ static void switch_tiles(struct collector *collector, const struct tile_goal *go
 static void hand_over(struct collector *collector) {
     struct unit *unit = collector->unit;
     const int wanted = atomic_exchange(&unit->wanted_group, WINDOWS_NONE);
-    const int window = choose_window(collector, wanted);
-    const struct tile_goal goal = choose_goal(collector, window);
+    const struct owner_state state = choose_state(collector, wanted);
+    const struct tile_goal goal = goal_in(collector, state);
     FOR_EACH_TILE (tile, unit)
         tile_close_unwanted(tile, &goal, collector->now_ns);
     const bool may_switch = unit->ownership != UNIT_YIELDED && !is_at(collector, &goal);
-    collector->behind = window != unit->windows.group || may_switch;
+    collector->behind =
+        state.owner != unit->owner || owner_window(state) != unit->windows.group || may_switch;
     if (collector->behind && close_gate(&unit->gate)) {
-        switch_tiles(collector, &goal, window);
+        switch_tiles(collector, &goal, state);
         gate_open(&unit->gate);
         collector->behind = false;
     }
@@ -340,7 +270,7 @@ static void hand_over(struct collector *collector) {
 
 static void take_stock(struct collector *collector) {
     struct unit *unit = collector->unit;
-    const uint32_t groups = queried_groups(unit);
+    const uint32_t groups = unit_queried_groups(unit);
     const struct window_conditions conditions = {.permanent = plan_queries_every_launch(collector->features),
                                                  .several_groups = groups & (groups - 1),
                                                  .pinned = is_pinned(collector)};
@@ -364,7 +294,9 @@ static void step(struct collector *collector, bool last) {
     if (collector->features)
         acquire(collector);
     collect(collector);
-    plan_sampling(collector);
+    pacing_step(unit, &collector->bursts,
+                &(struct pacing_moment){collector->now_ns, is_sampling(collector), !collector->idle,
+                                        is_spent(collector)});
     hand_over(collector);
     take_stock(collector);
 }
@@ -374,10 +306,8 @@ static uint64_t rest_ns(struct collector *collector) {
     if (!collector->features && (unit->holds_nothing || unit->ownership == UNIT_YIELDED))
         return RESTING_STEP_NS;
     /* A hand-over that found a thread in the gate is soon tried again. */
-    const bool urgent = collector->behind || collector->bursts.is_on ||
-                        (unit->windows.group != WINDOWS_NONE && !unit->is_parked);
-    const uint64_t sampling_ns =
-        QUERYING_STEP_NS + (collector->now_ns - unit->created_ns) / STEP_DIVISOR;
+    const bool urgent = collector->behind || unit->owner == OWNER_BURST || unit->owner == OWNER_QUERIES;
+    const uint64_t sampling_ns = QUERYING_STEP_NS + (collector->now_ns - unit->created_ns) / STEP_DIVISOR;
     uint64_t shortest_ns = urgent                                                       ? QUERYING_STEP_NS
                            : is_sampling(collector) && sampling_ns < STREAM_REST_MAX_NS ? sampling_ns
                                                                                         : STREAM_REST_MAX_NS;

@@ -1,8 +1,9 @@
-/* The thread of one unit: it drains the streams, reads the queries, and is the state machine that gives the
- * counters to queries, to the streamer or to nobody.
+/* The thread of one device's counters. It drains the streams, reads the queries, and makes the hand-overs
+ * that owner.h decides on:
  *
- *     to streaming: read results, destroy pools, activate {time-based, stalls}, open the streamer
- *     to querying:  drain, close, activate {event-based, stalls}, prime; launches then create their pools */
+ *     to the streamer: read results, destroy pools, activate {time-based, stalls}, open the streamer
+ *     to queries:      drain, close, activate {event-based, stalls}, prime; launches then create their pools
+ */
 #pragma once
 
 /* Takes a `struct unit`, and returns once that is `stopping` and all is recorded. */

@@ -91,7 +91,7 @@ static int query_as_sampled(struct unit *unit, const struct launch_site *site, u
               granted_group = grant.count > 0 ? unit->granted_group : WINDOWS_NONE;
     if (open == WINDOWS_NONE && !missing && (!unit->windows.has_rested || unit->wanted_group != WINDOWS_NONE))
         return WINDOWS_NONE;
-    if (unit->is_parked || !timeline_can_wait(unit, site, grant.count > 0 && grant.stride > 1))
+    if (unit->owner == OWNER_PARKED || !timeline_can_wait(unit, site, grant.count > 0 && grant.stride > 1))
         return WINDOWS_NONE;
     const int64_t left_ns = budget_left_ns() - (int64_t)unit->queries.price.ns,
                   spare_ns = left_ns - (groups & (groups - 1) ? SEVERAL_GROUPS_RESERVE_NS : RESERVE_NS);

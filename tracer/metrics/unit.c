@@ -91,6 +91,13 @@ void unit_await_window(struct unit *unit, int group) {
     price_update(&unit->hand_over_price, cost_ns);
 }
 
+uint32_t unit_queried_groups(const struct unit *unit) {
+    uint32_t groups = 0;
+    for (uint32_t i = 0; i < unit->tile_count; i++)
+        groups |= unit->tiles[i].queried_groups;
+    return groups;
+}
+
 uint64_t unit_configuring_ns(const struct unit *unit, const struct ze_device *device) {
     uint64_t total_ns = 0;
     for (const struct tile *tile = unit->tiles; tile < unit->tiles + unit->tile_count; tile++)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tracer/metrics/gate.h"
+#include "tracer/metrics/owner.h"
 #include "tracer/metrics/queries.h"
 #include "tracer/metrics/tallies.h"
 #include "tracer/metrics/tile.h"
@@ -31,12 +32,10 @@ struct unit {
     struct windows windows;
     struct sampler *sampler;
     uint64_t created_ns;
-    struct price hand_over_price; /* to a launch that waits for a window */
-    _Atomic int granted_group;    /* in which the sampler has granted queries, or WINDOWS_NONE */
-    /* A regular list still holds queries of the last window, but the budget has run out. No group is active,
-     * which would slow every submission, and the streamer cannot start while a pool exists. */
-    _Atomic bool is_parked;
-    _Atomic bool is_shared; /* other processes of the run depend on its rows */
+    struct price hand_over_price;     /* to a launch that waits for a window */
+    _Atomic int granted_group;        /* in which the sampler has granted queries, or WINDOWS_NONE */
+    _Atomic enum counter_owner owner; /* the state of owner.h; the group of its window is in `windows` */
+    _Atomic bool is_shared;           /* other processes of the run depend on its rows */
 
     uint32_t tile_count; /* 1 for a device without tiles */
     struct tile tiles[GROUP_TILES_MAX];
@@ -59,6 +58,9 @@ struct unit {
     _Atomic bool running;
 };
 
+#define FOR_EACH_TILE(tile, unit) \
+    for (struct tile *tile = (unit)->tiles; tile < (unit)->tiles + (unit)->tile_count; tile++)
+
 /* NULL without memory, or for more tiles than any device has. */
 struct unit *unit_create(const struct ze_device *device, const struct plan *plan);
 
@@ -73,6 +75,9 @@ static inline struct lane *unit_lane(struct unit *unit, const struct ze_device *
  */
 void unit_request_window(struct unit *unit, int group);
 void unit_await_window(struct unit *unit, int group);
+
+/* The groups that any of its tiles can query. */
+uint32_t unit_queried_groups(const struct unit *unit);
 
 /* How long the driver makes a submission to the device wait at this moment, because of a query window. */
 uint64_t unit_configuring_ns(const struct unit *unit, const struct ze_device *device);
