@@ -24,17 +24,17 @@ static ze_result_t list_slowly(zet_device_handle_t handle, uint32_t *count,
     return ZE_RESULT_SUCCESS;
 }
 
-static void *load_selection(void *selection) {
-    selection_load(selection, &device, &plan);
+static void *load_groups(void *groups) {
+    loaded_groups_load(groups, &device, &plan);
     return NULL;
 }
 
 static void devices_list_their_groups_one_at_a_time(void **state) {
-    struct selection first, second;
+    struct loaded_groups first, second;
     pthread_t other;
     ze.zetMetricGroupGet = list_slowly;
-    assert_int_equal(pthread_create(&other, NULL, load_selection, &first), 0);
-    load_selection(&second);
+    assert_int_equal(pthread_create(&other, NULL, load_groups, &first), 0);
+    load_groups(&second);
     pthread_join(other, NULL);
     assert_int_equal(overlaps, 0);
 }
@@ -54,12 +54,12 @@ static ze_result_t refuse_pool(zet_context_handle_t context, zet_device_handle_t
     return ZE_RESULT_ERROR_INVALID_ARGUMENT;
 }
 
-static void a_group_whose_queries_are_refused_is_inactive_before_the_gate_opens(void **state) {
+static void a_group_whose_queries_are_refused_is_inactive_before_submissions_go_on(void **state) {
     static struct group group;
     struct tile tile;
     tile_init(&tile, &device, &plan);
     tile.election.won = tile.enabled = tile.loaded = tile.warned = true;
-    tile.selection.queried[0] = &group;
+    tile.groups.queried[0] = &group;
     ze.zetContextActivateMetricGroups = activate;
     ze.zetMetricQueryPoolCreate = refuse_pool;
     tile_switch(&tile, &(struct tile_goal){.holder = TRACE_HOLDER_QUERY}, 1);
@@ -100,7 +100,7 @@ static void an_integrated_gpu_has_no_memory_use(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(devices_list_their_groups_one_at_a_time),
-        cmocka_unit_test(a_group_whose_queries_are_refused_is_inactive_before_the_gate_opens),
+        cmocka_unit_test(a_group_whose_queries_are_refused_is_inactive_before_submissions_go_on),
         cmocka_unit_test(an_integrated_gpu_has_no_memory_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,10 +1,10 @@
-/* What the counters' collector decides without a driver: windows, bursts, the sampler, the gate, the plan and
- * clock arithmetic. */
+/* What the counters' collector decides without a driver: windows, bursts, the sampler, the activation lock,
+ * the plan and clock arithmetic. */
+#include "tracer/metrics/activation_lock.h"
 #include "tracer/metrics/bursts.h"
-#include "tracer/metrics/gate.h"
 #include "tracer/metrics/owner.h"
+#include "tracer/metrics/query_quotas.h"
 #include "tracer/metrics/row_clock.h"
-#include "tracer/metrics/tallies.h"
 #include "tracer/metrics/windows.h"
 #include "tracer/telemetry/sources.h"
 
@@ -217,25 +217,25 @@ static void queries_keep_the_counters_while_one_is_in_use_and_then_make_way(void
     assert_int_equal(owner_next(owner, &facts).owner, OWNER_BURST);
 }
 
-static void the_gate_closes_only_when_empty(void **state) {
-    struct gate gate = {0};
-    assert_true(gate_enter(&gate));
-    assert_false(gate_try_close(&gate));
-    gate_leave(&gate);
-    assert_true(gate_try_close(&gate));
-    gate_open(&gate);
-    assert_true(gate_enter(&gate));
+static void the_activation_lock_closes_only_when_empty(void **state) {
+    struct activation_lock activation_lock = {0};
+    assert_true(activation_lock_enter(&activation_lock));
+    assert_false(activation_lock_try_close(&activation_lock));
+    activation_lock_leave(&activation_lock);
+    assert_true(activation_lock_try_close(&activation_lock));
+    activation_lock_open(&activation_lock);
+    assert_true(activation_lock_enter(&activation_lock));
 }
 
-static void a_thread_gives_up_on_a_gate_that_stays_closed(void **state) {
-    struct gate gate = {0};
-    assert_true(gate_try_close(&gate));
-    assert_false(gate_enter(&gate));
-    assert_true(gate.jammed);
-    gate_open(&gate);
-    assert_false(gate_try_close(&gate));
-    gate_leave(&gate);
-    assert_true(gate_try_close(&gate));
+static void a_thread_gives_up_on_a_lock_that_stays_closed(void **state) {
+    struct activation_lock activation_lock = {0};
+    assert_true(activation_lock_try_close(&activation_lock));
+    assert_false(activation_lock_enter(&activation_lock));
+    assert_true(activation_lock.jammed);
+    activation_lock_open(&activation_lock);
+    assert_false(activation_lock_try_close(&activation_lock));
+    activation_lock_leave(&activation_lock);
+    assert_true(activation_lock_try_close(&activation_lock));
 }
 
 static void groups_are_planned_once_each_and_the_stall_group_means_stalls(void **state) {
@@ -251,10 +251,10 @@ static void groups_are_planned_once_each_and_the_stall_group_means_stalls(void *
 
 static void skip_and_count_apply_to_each_kernel(void **state) {
     static struct plan plan = {.query_skip = 2, .query_count = 3};
-    static struct tallies tallies;
+    static struct query_quotas quotas;
     for (unsigned launch = 0; launch < 8; launch++)
         for (uint32_t id = 1; id < TRACE_ID_MAX; id *= 100)
-            assert_int_equal(tallies_admit(&tallies, &plan, &(struct kernel){.id = id}) != NULL,
+            assert_int_equal(query_quotas_admit(&quotas, &plan, &(struct kernel){.id = id}) != NULL,
                              launch >= 2 && launch < 5);
 }
 
@@ -294,8 +294,8 @@ int main(void) {
         cmocka_unit_test(without_a_streamer_every_launch_is_queried_and_groups_go_on_taking_turns),
         cmocka_unit_test(queries_pause_for_an_overdue_turn_when_work_is_always_in_flight),
         cmocka_unit_test(queries_keep_the_counters_while_one_is_in_use_and_then_make_way),
-        cmocka_unit_test(the_gate_closes_only_when_empty),
-        cmocka_unit_test(a_thread_gives_up_on_a_gate_that_stays_closed),
+        cmocka_unit_test(the_activation_lock_closes_only_when_empty),
+        cmocka_unit_test(a_thread_gives_up_on_a_lock_that_stays_closed),
         cmocka_unit_test(groups_are_planned_once_each_and_the_stall_group_means_stalls),
         cmocka_unit_test(skip_and_count_apply_to_each_kernel),
         cmocka_unit_test(a_row_is_placed_by_its_age_whatever_the_width_of_its_stamp),

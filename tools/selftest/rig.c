@@ -139,14 +139,14 @@ struct query_pool *rig_pool(struct rig *rig, const struct group *group, bool imm
 struct query_pool *rig_pool_unprimed(struct rig *rig, const struct group *group, bool immediate) {
     const struct launch_site site = {
         .context = rig->context, .device = ze_device_by_id(rig->tile->id), .immediate = immediate};
-    struct query_pool *pool = query_pool_create(NULL, &site, &(struct answer_layout){.group = group});
+    struct query_pool *pool = query_pool_create(NULL, &site, &(struct result_layout){.group = group});
     rig_require(rig, "creating a query", pool ? query_pool_grow(pool) : ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
     return pool;
 }
 
 const zet_typed_value_t *rig_query(struct rig *rig, struct query_pool *pool) {
     static struct group_values values;
-    const struct answer_layout *layout = &pool->layout;
+    const struct result_layout *layout = &pool->layout;
     const uint32_t tiles = CLAMP(rig->tile->tile_count, 1, GROUP_TILES_MAX);
     rig_require(rig, "creating a query", query_pool_grow(pool));
     rig_launch(rig, pool->immediate, pool->free);

@@ -6,5 +6,5 @@
  */
 #pragma once
 
-/* Takes a `struct unit`, and returns once that is `stopping` and all is recorded. */
+/* Takes a `struct device_counters`, and returns once that is `stopping` and all is recorded. */
 void *collector_run(void *argument);

@@ -12,41 +12,41 @@
 #define LONG_PAUSE_FACTOR 200
 
 static struct plan plan;
-static _Atomic(struct unit *) units[DEVICES_MAX]; /* by the id of the root */
+static _Atomic(struct device_counters *) devices[DEVICES_MAX]; /* by the id of the root */
 static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool stopped;
 
-#define FOR_EACH_UNIT(unit)                       \
+#define FOR_EACH_DEVICE(counters)                 \
     for (uint32_t id = 1; id < DEVICES_MAX; id++) \
-        for (struct unit *unit = units[id]; unit; unit = NULL)
+        for (struct device_counters *counters = devices[id]; counters; counters = NULL)
 
 static const struct ze_device *root_of(const struct ze_device *device) {
     return device->parent ? device->parent : device;
 }
 
-static struct unit *find_unit(const struct ze_device *device) {
+static struct device_counters *find_counters(const struct ze_device *device) {
     const uint32_t id = root_of(device)->id;
-    return id < DEVICES_MAX ? units[id] : NULL;
+    return id < DEVICES_MAX ? devices[id] : NULL;
 }
 
-static struct unit *unit_for(const struct ze_device *device) {
+static struct device_counters *counters_for(const struct ze_device *device) {
     const struct ze_device *root = root_of(device);
     pthread_mutex_lock(&creating);
-    struct unit *unit = find_unit(root);
-    if (!unit && root->id < DEVICES_MAX && !stopped)
-        units[root->id] = unit = unit_create(root, &plan);
+    struct device_counters *counters = find_counters(root);
+    if (!counters && root->id < DEVICES_MAX && !stopped)
+        devices[root->id] = counters = device_counters_create(root, &plan);
     pthread_mutex_unlock(&creating);
-    if (!unit && plan.features && !stopped)
+    if (!counters && plan.features && !stopped)
         trace_warn("no counters on %s: out of memory. Timing continues.", root->properties.name);
-    return unit;
+    return counters;
 }
 
 static void device_used(struct ze_device *device, ze_context_handle_t context) {
-    struct unit *unit = unit_for(device);
-    if (!unit)
+    struct device_counters *counters = counters_for(device);
+    if (!counters)
         return;
     kernels_define_device(device);
-    unit_use(unit, device);
+    device_counters_use(counters, device);
 }
 
 static void *before_kernel(const struct launch_site *site) {
@@ -54,32 +54,32 @@ static void *before_kernel(const struct launch_site *site) {
     if (!(features & TRACE_FEATURE_QUERY))
         return NULL;
     /* Another thread may be on its way to announcing the device. */
-    struct unit *unit = find_unit(site->device);
-    if (!unit)
-        unit = unit_for(site->device);
-    return unit ? query_choice_begin(unit, site, features) : NULL;
+    struct device_counters *counters = find_counters(site->device);
+    if (!counters)
+        counters = counters_for(site->device);
+    return counters ? query_choice_begin(counters, site, features) : NULL;
 }
 
-/* Submissions do not nest. This keeps the two calls paired if a unit appears between them. */
+/* Submissions do not nest. This keeps the two calls paired if a device's counters appear between them. */
 static _Thread_local struct {
-    struct unit *unit;
+    struct device_counters *counters;
     uint64_t start_ns, configuring_ns;
 } submitting;
 
 static void submission_begins(struct ze_device *device) {
-    struct unit *unit = submitting.unit = find_unit(device);
-    if (!unit)
+    struct device_counters *counters = submitting.counters = find_counters(device);
+    if (!counters)
         return;
-    gate_enter(&unit->gate);
-    submitting.configuring_ns = unit_configuring_ns(unit, device);
+    activation_lock_enter(&counters->activation_lock);
+    submitting.configuring_ns = device_counters_configuring_ns(counters, device);
     submitting.start_ns = submitting.configuring_ns ? trace_now_ns() : 0;
 }
 
 static void submission_ends(struct ze_device *device) {
-    if (!submitting.unit)
+    if (!submitting.counters)
         return;
-    gate_leave(&submitting.unit->gate);
-    submitting.unit = NULL;
+    activation_lock_leave(&submitting.counters->activation_lock);
+    submitting.counters = NULL;
     if (!submitting.configuring_ns)
         return;
     /* The rest of the call is the program's own, and on a synchronous queue that includes its kernels. */
@@ -89,21 +89,21 @@ static void submission_ends(struct ze_device *device) {
 }
 
 static void context_ends(ze_context_handle_t context) {
-    FOR_EACH_UNIT (unit)
-        queries_destroy_pools(&unit->queries, context);
+    FOR_EACH_DEVICE (counters)
+        queries_destroy_pools(&counters->queries, context);
 }
 
 static void timed(const struct ze_device *device, uint32_t shape, uint64_t ticks, void *token) {
     const ze_device_properties_t *properties = &device->properties;
-    struct unit *unit = find_unit(device);
-    if (!unit || !properties->timerResolution)
+    struct device_counters *counters = find_counters(device);
+    if (!counters || !properties->timerResolution)
         return;
     if (properties->kernelTimestampValidBits < 64)
         ticks &= (UINT64_C(1) << properties->kernelTimestampValidBits) - 1;
     const double duration_ns = (double)ticks * 1e9 / (double)properties->timerResolution;
     if (duration_ns > 0x1p50)
         return;
-    sampler_note_launch(unit->sampler, shape, (uint64_t)duration_ns);
+    sampler_note_launch(counters->sampler, shape, (uint64_t)duration_ns);
     if (token)
         queries_timed(token, (uint64_t)duration_ns);
 }
@@ -156,9 +156,9 @@ void metrics_collect(unsigned features, bool paused) {
         return;
     const uint64_t start_ns = trace_now_ns();
     stopped = false;
-    FOR_EACH_UNIT (unit) {
-        unit->stopping = false;
-        unit_obey(unit);
+    FOR_EACH_DEVICE (counters) {
+        counters->stopping = false;
+        device_counters_obey(counters);
     }
     *(paused ? &pauses.release_ns : &pauses.take_ns) = trace_now_ns() - start_ns;
 }
@@ -167,31 +167,31 @@ void metrics_yield(ze_device_handle_t handle) {
     ZE_CALLBACK_GUARD();
     ze_own_calls++;
     const struct ze_device *device = ze_device_find(handle);
-    struct unit *unit = device ? unit_for(device) : NULL;
-    if (unit)
-        unit_yield(unit, device);
+    struct device_counters *counters = device ? counters_for(device) : NULL;
+    if (counters)
+        device_counters_yield(counters, device);
     ze_own_calls--;
 }
 
 void metrics_stop(void) {
     stopped = true;
     /* All wind down at once, since each waits for its last samples. */
-    FOR_EACH_UNIT (unit)
-        unit_announce_stop(unit);
-    FOR_EACH_UNIT (unit)
-        unit_stop(unit);
+    FOR_EACH_DEVICE (counters)
+        device_counters_announce_stop(counters);
+    FOR_EACH_DEVICE (counters)
+        device_counters_stop(counters);
 }
 
 void metrics_forget(void) {
     descriptors_close_inherited();
-    FOR_EACH_UNIT (unit) {
-        for (uint32_t i = 0; i < unit->tile_count; i++)
-            election_leave(&unit->tiles[i].election);
-        units[id] = NULL;
+    FOR_EACH_DEVICE (counters) {
+        for (uint32_t i = 0; i < counters->tile_count; i++)
+            election_leave(&counters->tiles[i].election);
+        devices[id] = NULL;
     }
     pthread_mutex_init(&creating, NULL);
     stopped = false;
-    selection_forget();
+    loaded_groups_forget();
     store_forget();
     budget_start();
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tracer/metrics/bursts.h"
-#include "tracer/metrics/unit.h"
+#include "tracer/metrics/device_counters.h"
 
 struct pacing_moment {
     uint64_t now_ns;
@@ -14,4 +14,4 @@ struct pacing_moment {
 
 /* Asks the sampler what the launches so far still need, grants the queries that the budget allows, and begins
  * or ends a burst. */
-void pacing_step(struct unit *unit, struct bursts *bursts, const struct pacing_moment *moment);
+void pacing_step(struct device_counters *counters, struct bursts *bursts, const struct pacing_moment *moment);

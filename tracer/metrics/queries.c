@@ -20,7 +20,7 @@
 
 void queries_init(struct queries *queries, struct sampler *sampler) {
     *queries = (struct queries){.reading_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
-    answers_init(&queries->answers, sampler);
+    query_results_init(&queries->results, sampler);
 }
 
 static void lose(struct query *query, const char *why) {
@@ -56,8 +56,8 @@ static bool read_query(struct query *query, uint64_t patience_ns) {
     if (state == ZE_RESULT_NOT_READY)
         return false;
     if (state == ZE_RESULT_SUCCESS &&
-        (!query->wanted || answers_fetch(&pool->owner->answers, &pool->layout, query->handle, &query->submit,
-                                         query->launch_ns))) {
+        (!query->wanted || query_results_fetch(&pool->owner->results, &pool->layout, query->handle,
+                                               &query->submit, query->launch_ns))) {
         pool->owner->delivered += query->wanted && pool->immediate;
         query->wanted = false;
         return true;
@@ -104,7 +104,7 @@ static void read_due(struct queries *queries) {
 
 bool queries_collect(struct queries *queries) {
     read_due(queries);
-    answers_write(&queries->answers);
+    query_results_write(&queries->results);
     pthread_mutex_lock(&queries->reading_lock);
     pthread_mutex_lock(&queries->lock);
     const bool idle = queries->in_lists == 0 && !queries->due;
@@ -115,7 +115,7 @@ bool queries_collect(struct queries *queries) {
 
 /* Needs the lock. */
 static struct query_pool *pool_for(struct queries *queries, const struct launch_site *site,
-                                   const struct answer_layout *layout) {
+                                   const struct result_layout *layout) {
     struct query_pool *pool;
     LL_FOREACH (queries->pools, pool)
         if (query_pool_suits(pool, site))
@@ -127,7 +127,7 @@ static struct query_pool *pool_for(struct queries *queries, const struct launch_
 }
 
 static struct query *take(struct queries *queries, const struct launch_site *site,
-                          const struct answer_layout *layout) {
+                          const struct result_layout *layout) {
     pthread_mutex_lock(&queries->lock);
     struct query_pool *pool = pool_for(queries, site, layout);
     if (pool && !pool->free && pool->count >= POOL_COMFORTABLE && queries->due) {
@@ -179,7 +179,7 @@ static ze_result_t append_begin(const struct query *query, const struct launch_s
 }
 
 struct query *queries_begin(struct queries *queries, const struct launch_site *site,
-                            const struct answer_layout *layout) {
+                            const struct result_layout *layout) {
     const uint64_t start_ns = trace_now_ns();
     struct query *query = take(queries, site, layout);
     bool resets = false;
@@ -347,14 +347,14 @@ void queries_settle(struct queries *queries) {
     abandon(queries, NULL, false);
     pthread_mutex_unlock(&queries->lock);
     pthread_mutex_unlock(&queries->reading_lock);
-    answers_write(&queries->answers);
+    query_results_write(&queries->results);
 }
 
 void queries_destroy_pools(struct queries *queries, ze_context_handle_t context) {
     struct query_pool *pool, *next;
     await_results(queries);
     pthread_mutex_lock(&queries->reading_lock);
-    answers_write(&queries->answers);
+    query_results_write(&queries->results);
     pthread_mutex_lock(&queries->lock);
     abandon(queries, context, true);
     LL_FOREACH_SAFE (queries->pools, pool, next) {

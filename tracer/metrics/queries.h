@@ -12,7 +12,7 @@ struct queries {
     pthread_mutex_t lock;         /* for the pools and lists */
     struct query_pool *pools;
     struct query *due;
-    struct answers answers;
+    struct query_results results;
     _Atomic uint32_t begun;            /* ever */
     _Atomic uint32_t in_lists;         /* not yet released */
     _Atomic uint32_t in_regular_lists; /* those of them that may be executed again */
@@ -25,7 +25,7 @@ void queries_init(struct queries *queries, struct sampler *sampler);
 
 /* Appends a Begin. The layout's group must be active, and stay so until the pools are destroyed. */
 struct query *queries_begin(struct queries *queries, const struct launch_site *site,
-                            const struct answer_layout *layout);
+                            const struct result_layout *layout);
 
 /* These follow one `struct query` as launch_hooks describes. */
 void queries_end(void *token, const struct launch_site *site, bool appended);

@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "tracer/metrics/unit.h"
+#include "tracer/metrics/device_counters.h"
 
 /* Begins a query if the launch should have one, which may take a hand-over. */
-struct query *query_choice_begin(struct unit *unit, const struct launch_site *site, unsigned features);
+struct query *query_choice_begin(struct device_counters *counters, const struct launch_site *site,
+                                 unsigned features);

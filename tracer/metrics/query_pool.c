@@ -20,7 +20,7 @@ struct query_block {
 };
 
 struct query_pool *query_pool_create(struct queries *owner, const struct launch_site *site,
-                                     const struct answer_layout *layout) {
+                                     const struct result_layout *layout) {
     struct query_pool *pool = malloc(sizeof *pool);
     if (!pool)
         return NULL;
@@ -30,7 +30,7 @@ struct query_pool *query_pool_create(struct queries *owner, const struct launch_
                                 .immediate = site->immediate,
                                 .in_order = site->in_order,
                                 .layout = *layout};
-    answer_layout_find_metrics(&pool->layout);
+    result_layout_find_metrics(&pool->layout);
     return pool;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tracer/launches/hooks.h"
-#include "tracer/metrics/answers.h"
+#include "tracer/metrics/query_results.h"
 
 struct queries;
 
@@ -33,7 +33,7 @@ struct query_pool {
     const struct ze_device *device;
     /* An in-order immediate list turns a pool event into a counter-based one, which other lists refuse. */
     bool immediate, in_order;
-    struct answer_layout layout;
+    struct result_layout layout;
     struct query_block *blocks;
     struct query *free;
     uint32_t count;
@@ -44,7 +44,7 @@ struct query_pool {
 
 /* NULL without memory. Calls no driver. It completes the layout with the size and the metrics. */
 struct query_pool *query_pool_create(struct queries *owner, const struct launch_site *site,
-                                     const struct answer_layout *layout);
+                                     const struct result_layout *layout);
 bool query_pool_suits(const struct query_pool *pool, const struct launch_site *site);
 
 /* Adds one free query. */

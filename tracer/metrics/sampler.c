@@ -58,11 +58,11 @@ struct shape_slot {
     bool had_grant; /* the collector's own */
 };
 
-struct spread {
+struct sample_sums {
     double sum, squares;
 };
 
-struct stratum {
+struct sampled_stratum {
     _Atomic uint32_t launches, streamed_launches;
     _Atomic uint64_t total_ns, streamed_ns;
 
@@ -75,7 +75,7 @@ struct stratum {
     bool wants_burst;
     uint32_t outcomes; /* of all rounds, in the first group that had one */
     uint8_t outcome_group;
-    struct spread active, rate;
+    struct sample_sums active, rate;
 };
 
 struct sampler {
@@ -84,15 +84,16 @@ struct sampler {
     pthread_mutex_t lock;
     int group;                     /* of the grants */
     _Atomic uint32_t keys[STRATA]; /* of each stratum: a shape and a duration class, or 0 while it is free */
-    struct stratum strata[STRATA];
-    struct stratum *needy[STRATA];
+    struct sampled_stratum strata[STRATA];
+    struct sampled_stratum *needy[STRATA];
     struct shape_slot shapes[SHAPE_SLOTS];
 };
 
 #define CLASS_BITS 7
 #define KEY_OF(stratum, sampler) ((sampler)->keys[(stratum) - (sampler)->strata])
-#define FOR_EACH_STRATUM(stratum, sampler)                                                             \
-    for (struct stratum *stratum = (sampler)->strata; stratum < (sampler)->strata + STRATA; stratum++) \
+#define FOR_EACH_STRATUM(stratum, sampler)                                                          \
+    for (struct sampled_stratum *stratum = (sampler)->strata; stratum < (sampler)->strata + STRATA; \
+         stratum++)                                                                                 \
         if (KEY_OF(stratum, sampler) && stratum->launches)
 
 struct sampler *sampler_create(void) {
@@ -113,7 +114,7 @@ static struct shape_slot *slot_of(struct sampler *sampler, uint32_t shape) {
     return &sampler->shapes[shape_standing_for(sampler, shape) % SHAPE_SLOTS];
 }
 
-static struct shape_slot *slot_of_stratum(struct sampler *sampler, const struct stratum *stratum) {
+static struct shape_slot *slot_of_stratum(struct sampler *sampler, const struct sampled_stratum *stratum) {
     return &sampler->shapes[(KEY_OF(stratum, sampler) >> CLASS_BITS) % SHAPE_SLOTS];
 }
 
@@ -136,12 +137,12 @@ void sampler_note_query(struct sampler *sampler, uint32_t shape) {
 }
 
 /* Classes are half an octave wide. NULL if there is no room. */
-static struct stratum *stratum_of(struct sampler *sampler, uint32_t shape, uint64_t duration_ns) {
+static struct sampled_stratum *stratum_of(struct sampler *sampler, uint32_t shape, uint64_t duration_ns) {
     const unsigned octave = 63 - (unsigned)__builtin_clzll(duration_ns | 2);
     const uint32_t key =
         shape_standing_for(sampler, shape) << CLASS_BITS | octave << 1 | (duration_ns >> (octave - 1) & 1);
     for (uint32_t probe = 0; probe < PROBES; probe++) {
-        struct stratum *stratum = &sampler->strata[((key * 2654435761u >> 20) + probe) % STRATA];
+        struct sampled_stratum *stratum = &sampler->strata[((key * 2654435761u >> 20) + probe) % STRATA];
         uint32_t found = KEY_OF(stratum, sampler);
         if (found == key ||
             (!found &&
@@ -163,7 +164,7 @@ void sampler_note_launch(struct sampler *sampler, uint32_t shape, uint64_t durat
     atomic_store_explicit(&sampler->launch_ns,
                           mean_ns ? mean_ns - mean_ns / 16 + duration_ns / 16 : duration_ns,
                           memory_order_relaxed);
-    struct stratum *stratum = stratum_of(sampler, shape, duration_ns);
+    struct sampled_stratum *stratum = stratum_of(sampler, shape, duration_ns);
     if (!stratum)
         return;
     ADD(stratum->total_ns, duration_ns);
@@ -178,9 +179,9 @@ uint64_t sampler_launch_ns(const struct sampler *sampler) {
     return sampler->launch_ns ? sampler->launch_ns : UNKNOWN_LAUNCH_NS;
 }
 
-static void spread_add(struct spread *spread, double value) {
-    spread->sum += value;
-    spread->squares += value * value;
+static void sums_add(struct sample_sums *sums, double value) {
+    sums->sum += value;
+    sums->squares += value * value;
 }
 
 void sampler_note_outcome(struct sampler *sampler, const struct query_outcome *outcome) {
@@ -189,7 +190,7 @@ void sampler_note_outcome(struct sampler *sampler, const struct query_outcome *o
     if (launch_ns == 0 || outcome->query_ns > launch_ns + launch_ns / 4 + QUERY_SLACK_NS)
         return;
     pthread_mutex_lock(&sampler->lock);
-    struct stratum *stratum = stratum_of(sampler, outcome->shape, launch_ns);
+    struct sampled_stratum *stratum = stratum_of(sampler, outcome->shape, launch_ns);
     if (stratum) {
         if (stratum->round_group != outcome->group)
             stratum->round_queries = 0;
@@ -200,19 +201,19 @@ void sampler_note_outcome(struct sampler *sampler, const struct query_outcome *o
     }
     if (stratum && stratum->outcome_group == outcome->group) {
         stratum->outcomes++;
-        spread_add(&stratum->active, outcome->active_percent * (double)outcome->query_ns / (double)launch_ns);
-        spread_add(&stratum->rate, outcome->bytes / (double)launch_ns);
+        sums_add(&stratum->active, outcome->active_percent * (double)outcome->query_ns / (double)launch_ns);
+        sums_add(&stratum->rate, outcome->bytes / (double)launch_ns);
     }
     pthread_mutex_unlock(&sampler->lock);
 }
 
 /* The samples that it takes to bring the standard error down to `error`. */
-static double samples_for(const struct spread *spread, uint32_t count, double error) {
-    const double mean = spread->sum / count;
-    return error > 0 ? (spread->squares / count - mean * mean) / (error * error) : 0;
+static double samples_for(const struct sample_sums *sums, uint32_t count, double error) {
+    const double mean = sums->sum / count;
+    return error > 0 ? (sums->squares / count - mean * mean) / (error * error) : 0;
 }
 
-static uint32_t queries_per_round(const struct stratum *stratum, uint64_t all_ns) {
+static uint32_t queries_per_round(const struct sampled_stratum *stratum, uint64_t all_ns) {
     const double share = (double)stratum->total_ns / (double)all_ns;
     double wanted = share * ROUND_QUERIES;
     if (share * HEAVY_DIVISOR < 1)
@@ -230,13 +231,13 @@ static uint32_t queries_per_round(const struct stratum *stratum, uint64_t all_ns
     return wanted < ROUND_QUERIES ? (uint32_t)wanted : ROUND_QUERIES;
 }
 
-static uint32_t queries_missing(const struct stratum *stratum, int group, uint64_t all_ns) {
+static uint32_t queries_missing(const struct sampled_stratum *stratum, int group, uint64_t all_ns) {
     const uint32_t wanted = queries_per_round(stratum, all_ns),
                    had = stratum->round_group == group ? stratum->round_queries : 0;
     return wanted > had ? wanted - had : 0;
 }
 
-static uint64_t mean_ns(const struct stratum *stratum) {
+static uint64_t mean_ns(const struct sampled_stratum *stratum) {
     const uint32_t launches = stratum->launches;
     return stratum->total_ns / (launches ? launches : 1);
 }
@@ -245,14 +246,14 @@ static uint32_t bit_of(int group) {
     return group == SAMPLER_NO_GROUP ? 0 : 1u << group;
 }
 
-static void begin_round_anew(struct stratum *stratum) {
+static void begin_round_anew(struct sampled_stratum *stratum) {
     stratum->groups_done = stratum->streamed_launches = 0;
     stratum->streamed_ns = 0;
     stratum->round_queries = stratum->attempts = 0;
 }
 
 /* Returns the groups that the stratum's present round still lacks. */
-static uint32_t advance_round(struct stratum *stratum, const struct sampler_conditions *conditions,
+static uint32_t advance_round(struct sampled_stratum *stratum, const struct sampler_conditions *conditions,
                               uint64_t all_ns) {
     const uint64_t total_ns = stratum->total_ns;
     if (total_ns < stratum->next_round_ns) {
@@ -275,8 +276,9 @@ static uint32_t advance_round(struct stratum *stratum, const struct sampler_cond
 }
 
 /* Of the groups that a round lacks, those that take queries. */
-static uint32_t groups_to_query(struct sampler *sampler, const struct stratum *stratum, uint32_t lacking,
-                                const struct sampler_conditions *conditions, uint64_t all_ns) {
+static uint32_t groups_to_query(struct sampler *sampler, const struct sampled_stratum *stratum,
+                                uint32_t lacking, const struct sampler_conditions *conditions,
+                                uint64_t all_ns) {
     const struct shape_slot *slot = slot_of_stratum(sampler, stratum);
     if (stratum->launches <= stratum->launches_at_grant || !slot->stands_as)
         return 0;
@@ -306,12 +308,12 @@ static void withdraw_grants(struct sampler *sampler) {
 }
 
 static int heavier_first(const void *left, const void *right) {
-    const uint64_t left_ns = (*(struct stratum *const *)left)->total_ns,
-                   right_ns = (*(struct stratum *const *)right)->total_ns;
+    const uint64_t left_ns = (*(struct sampled_stratum *const *)left)->total_ns,
+                   right_ns = (*(struct sampled_stratum *const *)right)->total_ns;
     return (left_ns < right_ns) - (left_ns > right_ns);
 }
 
-static uint16_t stride_for(const struct stratum *stratum, uint32_t queries, uint64_t all_ns) {
+static uint16_t stride_for(const struct sampled_stratum *stratum, uint32_t queries, uint64_t all_ns) {
     const double stride =
         (double)stratum->launches * (double)ROUND_SPREAD_NS / (double)all_ns / (queries + 1);
     return stride < STRIDE_MIN ? STRIDE_MIN : stride > STRIDE_MAX ? STRIDE_MAX : (uint16_t)stride;
@@ -320,17 +322,17 @@ static uint16_t stride_for(const struct stratum *stratum, uint32_t queries, uint
 /* Every stratum gets its first few queries before any gets all that it wants. */
 static void grant(struct sampler *sampler, size_t count, int group,
                   const struct sampler_conditions *conditions, uint64_t all_ns) {
-    qsort(sampler->needy, count, sizeof(struct stratum *), heavier_first);
+    qsort(sampler->needy, count, sizeof(struct sampled_stratum *), heavier_first);
     uint32_t granted = 0;
     for (unsigned pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < count; i++) {
-            const struct stratum *stratum = sampler->needy[i];
+            const struct sampled_stratum *stratum = sampler->needy[i];
             const bool has_rows = group == conditions->streamed_group &&
                                   mean_ns(stratum) >= QUERIED_ROWS * conditions->burst_row_ns;
             const uint32_t missing = has_rows ? 1 : queries_missing(stratum, group, all_ns),
                            few = missing < AGREEING_QUERIES_MIN ? missing : AGREEING_QUERIES_MIN,
                            allowed = stratum->next_round_ns || pass > 0 ? conditions->repeat_queries
-                                                            : conditions->first_queries,
+                                                                        : conditions->first_queries,
                            room = allowed > granted ? allowed - granted : 0,
                            wanted = pass == 0 ? few : missing - few, more = wanted < room ? wanted : room;
             struct shape_slot *slot = slot_of_stratum(sampler, stratum);
@@ -355,7 +357,7 @@ static void make_room(struct sampler *sampler, uint64_t all_ns) {
         begin_round_anew(stratum);
         stratum->launches = stratum->launches_at_grant = stratum->launches_at_burst = stratum->outcomes = 0;
         stratum->total_ns = stratum->next_round_ns = 0;
-        stratum->active = stratum->rate = (struct spread){0};
+        stratum->active = stratum->rate = (struct sample_sums){0};
         KEY_OF(stratum, sampler) = 0;
     }
     sampler->is_full = false;

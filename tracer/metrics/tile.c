@@ -84,14 +84,14 @@ static bool enable(struct tile *tile) {
 static bool load(struct tile *tile) {
     if (tile->loaded)
         return true;
-    const ze_result_t result = selection_load(&tile->selection, tile->device, tile->plan);
+    const ze_result_t result = loaded_groups_load(&tile->groups, tile->device, tile->plan);
     const int kernel_error = errno;
     const unsigned features = tile->plan->features;
     tile->loaded = result == ZE_RESULT_SUCCESS;
-    const bool lacks_stalls = tile->loaded && !tile->selection.stalls, are_taken = stream_guard_gave_up();
+    const bool lacks_stalls = tile->loaded && !tile->groups.stalls, are_taken = stream_guard_gave_up();
     if (lacks_stalls && are_taken)
         complain_of_stalls(tile, result, kernel_error);
-    if (!tile->loaded || (!tile->selection.has_counters && (features & COUNTER_FEATURES)))
+    if (!tile->loaded || (!tile->groups.has_counters && (features & COUNTER_FEATURES)))
         complain(tile, "counters", obstacle_explain(tile->device, OBSTACLE_LISTING, result, kernel_error),
                  false);
     if (lacks_stalls && !are_taken)
@@ -105,7 +105,7 @@ static bool is_ready(const struct tile *tile) {
 
 static void publish_queried_groups(struct tile *tile, uint64_t now_ns) {
     const bool usable = is_ready(tile) && !tile->stuck_counters && now_ns >= tile->query_retry.due_ns;
-    tile->queried_groups = usable ? tile->selection.queried_groups : 0;
+    tile->queried_groups = usable ? tile->groups.queried_groups : 0;
 }
 
 bool tile_acquire(struct tile *tile, uint64_t now_ns) {
@@ -145,16 +145,15 @@ static struct group *wanted_counters(const struct tile *tile, const struct tile_
     if (!is_ready(tile) || tile->stuck_counters)
         return NULL;
     if (goal->holder == TRACE_HOLDER_QUERY && now_ns >= tile->query_retry.due_ns)
-        return tile->selection.queried[goal->group];
-    const int streamed = plan_next_group(tile->selection.streamed_groups, goal->group);
+        return tile->groups.queried[goal->group];
+    const int streamed = plan_next_group(tile->groups.streamed_groups, goal->group);
     if (goal->holder == TRACE_HOLDER_STREAM && now_ns >= tile->stream_retry.due_ns && streamed >= 0)
-        return tile->selection.streamed[streamed];
+        return tile->groups.streamed[streamed];
     return NULL;
 }
 
 static struct group *wanted_stalls(const struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
-    return is_ready(tile) && goal->stalls && now_ns >= tile->stall_retry.due_ns ? tile->selection.stalls
-                                                                                : NULL;
+    return is_ready(tile) && goal->stalls && now_ns >= tile->stall_retry.due_ns ? tile->groups.stalls : NULL;
 }
 
 static void close_rows(struct tile *tile) {
@@ -211,7 +210,7 @@ static void note_opening(struct tile *tile, const char *what, struct retry *retr
                  obstacle_explain(tile->device, step, result, kernel_error), false);
     retry_later(retry, now_ns);
     if (is_final)
-        tile->selection.queried_groups = 0;
+        tile->groups.queried_groups = 0;
 }
 
 static ze_result_t start_queries(struct tile *tile, unsigned group) {

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "tracer/metrics/election.h"
+#include "tracer/metrics/loaded_groups.h"
 #include "tracer/metrics/rows.h"
-#include "tracer/metrics/selection.h"
 #include "tracer/metrics/stalls.h"
 
 struct tile_goal {
@@ -24,11 +24,11 @@ struct tile {
     const struct ze_device *device;
     const struct plan *plan;
     ze_context_handle_t context;     /* ours */
-    _Atomic uint32_t queried_groups; /* those that a window may be asked for; publishes `selection` */
+    _Atomic uint32_t queried_groups; /* those that a window may be asked for; publishes `groups` */
     _Atomic int queried_group;       /* the one that is active for queries, or -1 */
     struct election election;
     bool enabled, loaded, hopeless, warned, held_by_stranger;
-    struct selection selection;
+    struct loaded_groups groups;
     struct group *active_counters, *active_stalls;
     struct group
         *stuck_counters; /* their streamer could not be closed, so they stay active, and no others can be */
@@ -56,7 +56,8 @@ void tile_close_unwanted(struct tile *tile, const struct tile_goal *goal, uint64
 
 bool tile_is_at(const struct tile *tile, const struct tile_goal *goal, uint64_t now_ns);
 
-/* Only while the device's gate is closed, and with no query pool left unless the goal keeps its group. */
+/* Only while the device's activation lock is closed, and with no query pool left unless the goal keeps its
+ * group. */
 void tile_switch(struct tile *tile, const struct tile_goal *goal, uint64_t now_ns);
 
 /* With nothing active: lets another process have the tile, and perhaps disables its metrics again. */

@@ -4,9 +4,9 @@
 #include "tracer/metrics/plan.h"
 #include "tracer/metrics/sampler.h"
 
-#define TALLY_PAGE_KERNELS 2048u
+#define QUOTA_PAGE_KERNELS 2048u
 
-struct tally {
+struct query_quota {
     _Atomic uint64_t launches; /* only counted if the plan skips or limits them */
     _Atomic uint32_t groups;   /* those that it has been queried in */
     _Atomic uint32_t exclusion;
@@ -14,9 +14,10 @@ struct tally {
 };
 
 /* All zero: empty. */
-struct tallies {
-    _Atomic(struct tally *) pages[TRACE_ID_MAX / TALLY_PAGE_KERNELS];
+struct query_quotas {
+    _Atomic(struct query_quota *) pages[TRACE_ID_MAX / QUOTA_PAGE_KERNELS];
 };
 
 /* Counts a launch. NULL if --query-exclude, --query-skip or --query-count rule it out, or without memory. */
-struct tally *tallies_admit(struct tallies *tallies, const struct plan *plan, const struct kernel *kernel);
+struct query_quota *query_quotas_admit(struct query_quotas *quotas, const struct plan *plan,
+                                       const struct kernel *kernel);

@@ -1,4 +1,4 @@
-#include "tracer/metrics/selection.h"
+#include "tracer/metrics/loaded_groups.h"
 
 #include "tracer/trace/trace.h"
 
@@ -16,45 +16,44 @@ static void warn_of_missing(const struct catalog *catalog, const struct ze_devic
                suggestion ? "? " : "");
 }
 
-static ze_result_t load_group(struct selection *selection, const struct catalog *catalog, const char *name,
+static ze_result_t load_group(struct loaded_groups *groups, const struct catalog *catalog, const char *name,
                               unsigned index) {
     ze_result_t result =
         group_load(catalog_find(catalog, name, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_EVENT_BASED),
-                   &selection->queried[index]);
+                   &groups->queried[index]);
     if (result == ZE_RESULT_SUCCESS)
         result = group_load(catalog_find(catalog, name, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED),
-                            &selection->streamed[index]);
-    selection->queried_groups |= (uint32_t)(selection->queried[index] != NULL) << index;
-    selection->streamed_groups |= (uint32_t)(selection->streamed[index] != NULL) << index;
+                            &groups->streamed[index]);
+    groups->queried_groups |= (uint32_t)(groups->queried[index] != NULL) << index;
+    groups->streamed_groups |= (uint32_t)(groups->streamed[index] != NULL) << index;
     return result;
 }
 
-static void discard(struct selection *selection) {
+static void discard(struct loaded_groups *groups) {
     for (unsigned i = 0; i < PLAN_GROUPS_MAX; i++) {
-        free(selection->queried[i]);
-        free(selection->streamed[i]);
+        free(groups->queried[i]);
+        free(groups->streamed[i]);
     }
-    free(selection->stalls);
-    *selection = (struct selection){0};
+    free(groups->stalls);
+    *groups = (struct loaded_groups){0};
 }
 
-ze_result_t selection_load(struct selection *selection, const struct ze_device *device,
-                           const struct plan *plan) {
+ze_result_t loaded_groups_load(struct loaded_groups *groups, const struct ze_device *device,
+                               const struct plan *plan) {
     struct catalog catalog;
     pthread_mutex_lock(&listing);
     errno = 0;
     ze_result_t result = catalog_load(&catalog, device);
     const int kernel_error = errno;
     pthread_mutex_unlock(&listing);
-    *selection = (struct selection){.has_counters = catalog_has_counters(&catalog)};
+    *groups = (struct loaded_groups){.has_counters = catalog_has_counters(&catalog)};
     if (result == ZE_RESULT_SUCCESS)
         result = group_load(
             catalog_find(&catalog, CATALOG_STALL_GROUP, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED),
-            &selection->stalls);
-    for (unsigned i = 0; i < plan->group_count && selection->has_counters && result == ZE_RESULT_SUCCESS;
-         i++) {
-        result = load_group(selection, &catalog, plan->groups[i], i);
-        if (result == ZE_RESULT_SUCCESS && !selection->queried[i] && !selection->streamed[i])
+            &groups->stalls);
+    for (unsigned i = 0; i < plan->group_count && groups->has_counters && result == ZE_RESULT_SUCCESS; i++) {
+        result = load_group(groups, &catalog, plan->groups[i], i);
+        if (result == ZE_RESULT_SUCCESS && !groups->queried[i] && !groups->streamed[i])
             warn_of_missing(&catalog, device, plan->groups[i]);
     }
     if (plan->has_too_many_groups)
@@ -62,12 +61,12 @@ ze_result_t selection_load(struct selection *selection, const struct ze_device *
             "only the first %d metric groups are collected.\n  to get the rest: record again with --append",
             PLAN_GROUPS_MAX);
     if (result != ZE_RESULT_SUCCESS)
-        discard(selection);
+        discard(groups);
     catalog_free(&catalog);
     errno = kernel_error;
     return result;
 }
 
-void selection_forget(void) {
+void loaded_groups_forget(void) {
     pthread_mutex_init(&listing, NULL);
 }

@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 /* What the queries of one pool measure. */
-struct answer_layout {
+struct result_layout {
     const struct group *group; /* the pool's, which for a composite root is the root's */
     size_t raw_bytes;
     uint32_t tile_count;
@@ -21,28 +21,30 @@ struct answer_layout {
     int error_metric, time_metric, active_metric, read_metric, write_metric; /* indices in a row, or -1 */
 };
 
-struct answer_buffer {
+struct result_buffer {
     uint8_t *data;
     size_t used_bytes;
 };
 
-struct answers {
+struct query_results {
     pthread_mutex_t filling_lock, writing_lock;
-    struct answer_buffer filling, writing;
+    struct result_buffer filling, writing;
     struct group_values values;
     struct sampler *sampler; /* hears of each valid result */
 };
 
-void answers_init(struct answers *answers, struct sampler *sampler);
+void query_results_init(struct query_results *results, struct sampler *sampler);
 
 /* Fills in the indices of the metrics. */
-void answer_layout_find_metrics(struct answer_layout *layout);
+void result_layout_find_metrics(struct result_layout *layout);
 
 /* Copies the query's result, after which it may be used again. False if the driver does not have it, or not
- * yet. `launch_ns` is 0 if it is not known. The layout must live until the next answers_write() has returned.
+ * yet. `launch_ns` is 0 if it is not known. The layout must live until the next query_results_write() has
+ * returned.
  */
-bool answers_fetch(struct answers *answers, const struct answer_layout *layout,
-                   zet_metric_query_handle_t query, const struct trace_submit *submit, uint64_t launch_ns);
+bool query_results_fetch(struct query_results *results, const struct result_layout *layout,
+                         zet_metric_query_handle_t query, const struct trace_submit *submit,
+                         uint64_t launch_ns);
 
 /* Calculates and records all that was fetched. Invalid results are counted as losses. */
-void answers_write(struct answers *answers);
+void query_results_write(struct query_results *results);

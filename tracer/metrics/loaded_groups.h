@@ -4,7 +4,7 @@
 #include "tracer/metrics/group.h"
 #include "tracer/metrics/plan.h"
 
-struct selection {
+struct loaded_groups {
     struct group *queried[PLAN_GROUPS_MAX], *streamed[PLAN_GROUPS_MAX]; /* NULL for those that it lacks */
     uint32_t queried_groups, streamed_groups;
     struct group *stalls;
@@ -13,8 +13,8 @@ struct selection {
 
 /* Warns of each group that is misspelt or missing. After a failure, or without counter groups, errno is what
  * the kernel told the driver, if anything. */
-ze_result_t selection_load(struct selection *selection, const struct ze_device *device,
-                           const struct plan *plan);
+ze_result_t loaded_groups_load(struct loaded_groups *groups, const struct ze_device *device,
+                               const struct plan *plan);
 
 /* In the child of a fork. */
-void selection_forget(void);
+void loaded_groups_forget(void);
