@@ -23,10 +23,11 @@ def test_c_example_is_counted_exactly(lab, gpu):
 
 
 @pytest.mark.parametrize("adapter", SYCL_ADAPTERS)
-@pytest.mark.parametrize("hierarchy", ["FLAT", "COMPOSITE"])
-def test_sycl_example_is_counted_exactly_on_a_max(lab, adapter, hierarchy):
+@pytest.mark.parametrize("gpu, tiles, hierarchy", [("pvc-i915", 2, "FLAT"), ("pvc-i915", 2, "COMPOSITE"),
+                                                   ("mtl-upstream", 1, "FLAT")])
+def test_sycl_example_is_counted_exactly(lab, adapter, gpu, tiles, hierarchy):
     """No kernel executes there, so the example finds its results wrong."""
-    bed = IntelDriver("pvc-i915", "*:duration_ns=3e4", tiles=2, hierarchy=hierarchy)
+    bed = IntelDriver(gpu, "*:duration_ns=3e4", tiles, hierarchy)
     run = lab.record([sycl_program(), "--steps", 50], bed, env=SYCL_ADAPTERS[adapter], status=1)
     assert list(run.counts.values()) == [50] * 4
     assert_launches_match_stand_in(run)

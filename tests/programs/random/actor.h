@@ -67,6 +67,7 @@ struct actor {
     /* When a counter-based event is signalled again, Intel's driver recycles its timestamps, and its counter
      * if that was a destroyed list's. A wait on the device that still polls either can then hang. */
     bool spares_driver;
+    bool polls_block; /* polling a counter-based event waits for the whole engine, as on an integrated GPU */
 };
 
 unsigned actor_below(struct actor *actor, unsigned limit);

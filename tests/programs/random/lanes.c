@@ -121,6 +121,8 @@ void step_poll_event(struct actor *actor) {
     struct event *event = PICK(actor, actor->events);
     if (!host_can_wait_for(event))
         return;
+    if (actor->polls_block && event->flags & EVENT_COUNTER)
+        actor_open_gate(actor);
     ze_result_t result = zeEventHostSynchronize(event->handle, 0);
     REQUIRE(result == ZE_RESULT_SUCCESS || result == ZE_RESULT_NOT_READY);
 }

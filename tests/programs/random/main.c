@@ -93,11 +93,14 @@ int main(int argc, char **argv) {
     size_t count = 1 + seed % MOST_ACTORS;
     struct gpu gpu = gpu_open();
     struct common common = {PTHREAD_MUTEX_INITIALIZER, gpu_immediate(&gpu, LIST_IN_ORDER)};
+    ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+    ZE(zeDeviceGetProperties(gpu.device, &properties));
     struct actor actors[MOST_ACTORS];
     pthread_t threads[MOST_ACTORS];
     for (size_t i = 0; i < count; i++) {
         actors[i] = (struct actor){&gpu, &common, {seed, seed >> 16, i}};
         actors[i].spares_driver = program_number(argc, argv, 2, 0);
+        actors[i].polls_block = properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
         REQUIRE(pthread_create(&threads[i], NULL, act, &actors[i]) == 0);
     }
     for (size_t i = 0; i < count; i++)
