@@ -177,8 +177,19 @@ ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *ho
     if (sim.device_lost)
         return ZE_RESULT_ERROR_DEVICE_LOST;
     int64_t now_ns = clock_now_ns();
-    *hostTimestamp = now_ns;
     *deviceTimestamp = clock_ticks(&device->card->clock, now_ns);
+    /* A Max runs on i915, where the host's clock is read afterwards, and the thread may lose its core
+     * meanwhile. */
+    enum {
+        LATE_EVERY = 5,
+        LATE_NS = 200000
+    };
+    static _Atomic unsigned readings;
+    if (!device->card->product->xe2 && !sim.instant && ++readings % LATE_EVERY == 0) {
+        call_sleep(LATE_NS);
+        now_ns = clock_now_ns();
+    }
+    *hostTimestamp = now_ns;
     return ZE_RESULT_SUCCESS;
 }
 

@@ -9,7 +9,8 @@ enum {
     CLOCKS_PER_STEP = 251,
     MAX_STEPS = 7,
     CORE_BUFFER_BYTES = 512 << 10,
-    POLL_NS = 5000000, /* xe looks at the hardware no more often */
+    XE_POLL_NS = 5000000, /* the kernel driver looks at the hardware no more often */
+    I915_POLL_NS = 10000000,
     BROKEN_OFFSET = 64 << 20,
 };
 
@@ -82,7 +83,8 @@ static void sample_kernel(struct tap *tap, const struct activity *work, double b
 
 void stall_tap_fill(struct tap *tap, int64_t now_ns) {
     const struct device *device = tap->group->device;
-    int64_t from_ns = tap->filled_ns, to_ns = tap->filled_ns += (now_ns - from_ns) / POLL_NS * POLL_NS;
+    const int64_t poll_ns = device->card->product->xe2 ? XE_POLL_NS : I915_POLL_NS;
+    int64_t from_ns = tap->filled_ns, to_ns = tap->filled_ns += (now_ns - from_ns) / poll_ns * poll_ns;
     if (to_ns == from_ns ||
         (device->card->settings->broken.stalls_beside_queries && unit_of(device, 0)->pools))
         return;
