@@ -73,8 +73,17 @@ def test_a_kernel_that_polls_is_never_kept_from_the_kernel_that_it_waits_for(lab
     assert_launches_match_ledger(run, untimable=ROUNDS if setting in UNREADABLE or "same-list" in setting else 0)
 
 
+@pytest.mark.parametrize("driver", ["25.18", "25.35"])
+@pytest.mark.parametrize("event", ["none", "plain"])
+def test_a_kernel_that_polls_is_not_waited_for_on_older_drivers(lab, driver, event):
+    bed = Simulator(OVERLAPPING.scenario, options=("--set", f"device.driver={driver}"))
+    run = lab.record(pair(("two-lists", event, "host"), POLLERS[0]), bed, TIMING)
+    assert overlaps(run) == ROUNDS
+    assert_launches_match_ledger(run, untimable=0 if driver == "25.18" else ROUNDS)
+
+
 def test_a_kernel_that_polls_is_spared_even_if_it_is_excluded(lab):
-    setting = ("two-lists", "none", "host")
+    setting = ("immediate", "none", "host")
     run = lab.record(pair(setting, POLLERS[0]), OVERLAPPING, ["--collect", "query", "--exclude", "waits"])
     assert overlaps(run) == ROUNDS
     assert run.counts == {"beta": ROUNDS}

@@ -100,6 +100,9 @@ static bool prevent_spinning(struct event *event, const struct list *list) {
         return false;
     if (!polling_waits_spin(list->engine.device))
         return true;
+    /* The list would wait for a plain event, and keep a kernel that polls from the one that it waits for. */
+    if (list->holds.had_poller && shared_engine_has_poller(list->shared_engine))
+        return false;
     if (!event->is_kept_plain && list->engine.timers)
         event->is_kept_plain = timers_keep_plain(list->engine.timers, (void *)event->entry.handle);
     return false;

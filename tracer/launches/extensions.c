@@ -236,7 +236,7 @@ static ze_result_t wrap_zexCommandListGetNativeBinary(ze_command_list_handle_t l
                                                       size_t *size_bytes, const void *module,
                                                       size_t module_bytes) {
     struct recording *recording = recording_behind(list);
-    if (recording && recording_pin_timers(recording) > 0)
+    if (recording && recording_has_timers(recording))
         OURS(trace_warn(
             "the program saves a command list that has zeprof's events in it, so that binary cannot be run.\n"
             "  give the list a variable before its first command, or save it in a run without zeprof"));

@@ -20,9 +20,10 @@ struct shared_engine {
     _Atomic uint64_t held_back;
 };
 
-/* What an out-of-order list has seen since its last barrier. */
+/* What a list has seen since its last barrier. */
 struct list_holds {
-    bool runs_poller; /* a kernel that may wait for another */
+    bool runs_poller; /* it is out of order, and has a kernel that may wait for another */
+    bool had_poller;  /* it is in order, and has had one */
     bool holds;       /* its last command left a hold */
     ze_event_handle_t held_event;
     struct launch_ref held_launch;
@@ -39,6 +40,12 @@ bool hold_is_met(struct list *list, bool is_recorded, uint32_t wait_count, const
 /* The list's last command, whose event was `event` or NULL, has left a hold. `launch` names none
  * if the command was recorded. */
 void hold_note(struct list *list, struct launch_ref launch, ze_event_handle_t event);
+
+/* Whether another list of this engine, which may be NULL, can be running a kernel that polls. Anything that
+ * drains the engine would wait for that one. */
+static inline bool shared_engine_has_poller(const struct shared_engine *engine) {
+    return engine && engine->ran_poller && engine->users > 1;
+}
 
 /* Adds to the count that holds_flush() records. */
 static inline void holds_count(struct shared_engine *engine, uint64_t count) {

@@ -15,7 +15,9 @@ bool list_signal_is_mutable(const struct list *list) {
 }
 
 void method_note_poller(struct list *list) {
-    if (!list->in_order)
+    if (list->in_order)
+        list->holds.had_poller = true;
+    else
         list->holds.runs_poller = true;
     if (list->shared_engine && !list->shared_engine->ran_poller)
         list->shared_engine->ran_poller = true;
@@ -27,7 +29,8 @@ void method_note_poller(struct list *list) {
 static bool hold_could_deadlock(const struct method_question *question) {
     const struct list *list = question->list;
     if (!list->in_order)
-        return list->holds.runs_poller;
+        return list->holds.runs_poller ||
+               (!question->recording && shared_engine_has_poller(list->shared_engine));
     if (!question->variant || !question->variant->polls)
         return false;
     return list->recording || (!question->recording && list->shared_engine->users > 1);

@@ -293,14 +293,9 @@ void recording_give_up(struct recording *recording, const char *why) {
     pthread_mutex_unlock(&recording->lock);
 }
 
-uint32_t recording_pin_timers(struct recording *recording) {
+bool recording_has_timers(struct recording *recording) {
     pthread_mutex_lock(&recording->lock);
-    uint32_t count = recording->timer_count;
-    for (uint32_t i = 0; i < recording->count; i++)
-        if (recording->commands[i].timer)
-            timer_hold(recording->commands[i].timer);
-    if (recording->tail)
-        timer_hold(recording->tail);
+    bool has_timers = recording->timer_count > 0;
     pthread_mutex_unlock(&recording->lock);
-    return count;
+    return has_timers;
 }

@@ -69,5 +69,4 @@ bool recording_can_borrow(struct recording *recording, ze_event_handle_t event);
 /* From now on each execution is counted as a loss, for this reason, and none of its commands is recorded. */
 void recording_give_up(struct recording *recording, const char *why);
 
-/* Keeps the timers that the recording has so far from ever serving another command. Returns how many. */
-uint32_t recording_pin_timers(struct recording *recording);
+bool recording_has_timers(struct recording *recording);
