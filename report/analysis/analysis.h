@@ -148,6 +148,7 @@ struct process {
     uint64_t features; /* every enum trace_feature that it ever collected */
     const char *recorded_ranks, *recorded_local_ranks;
     struct usage usage;
+    uint64_t run_ns; /* the same for all processes of one recording on a host; 0 if not known */
     uint64_t copies; /* more than 1 if overlapping summaries were read */
 };
 

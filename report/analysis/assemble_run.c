@@ -15,20 +15,21 @@ static int compare_processes(const void *left, const void *right) {
     return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->start_ns, b->start_ns);
 }
 
-static int compare_passes(const void *left, const void *right) {
+static int compare_runs(const void *left, const void *right) {
     const struct process *a = *(void *const *)left, *b = *(void *const *)right;
-    return COMPARE(a->pass, b->pass);
+    return a->run_ns != b->run_ns ? COMPARE(a->run_ns, b->run_ns) : COMPARE(a->pass, b->pass);
 }
 
-/* From the first start to the last end of each pass: the hours between two passes are not part of the run. */
+/* From the first start to the last end of each pass on each host. Where those overlap they count once, and
+ * the hours between two passes or traces not at all. */
 static uint64_t wall_ns_of(const struct analysis *analysis) {
     const struct selection *selection = traces_selection(analysis->traces);
     g_autoptr(GPtrArray) processes = g_ptr_array_sized_new(analysis->processes->len);
     for (unsigned i = 0; i < analysis->processes->len; i++)
         g_ptr_array_add(processes, analysis->processes->pdata[i]);
-    g_ptr_array_sort(processes, compare_passes);
+    g_ptr_array_sort(processes, compare_runs);
     uint64_t wall_ns = TRACE_UNKNOWN;
-    int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
+    int64_t first_ns = INT64_MAX, last_ns = INT64_MIN, counted_until_ns = INT64_MIN;
     for (unsigned i = 0; i < processes->len; i++) {
         const struct process *process = processes->pdata[i];
         if (process->usage.wall_ns != TRACE_UNKNOWN) {
@@ -36,9 +37,11 @@ static uint64_t wall_ns_of(const struct analysis *analysis) {
             last_ns = MAX(last_ns, process->end_ns);
         }
         bool pass_goes_on =
-            i + 1 < processes->len && ((struct process *)processes->pdata[i + 1])->pass == process->pass;
+            i + 1 < processes->len && compare_runs(&processes->pdata[i], &processes->pdata[i + 1]) == 0;
         if (pass_goes_on || first_ns > last_ns)
             continue;
+        first_ns = MAX(first_ns, counted_until_ns);
+        counted_until_ns = MAX(counted_until_ns, last_ns);
         if (selection->has_from)
             first_ns = MAX(first_ns, traces_origin_ns(analysis->traces) + selection->from_ns);
         if (selection->has_to)

@@ -29,7 +29,8 @@ static const struct member processes[] = {
     ONE(MAX, usage.busy_ns), ONE(MAX, usage.span_ns), ONE(MAX, usage.paused_ns), ONE(MAX, usage.kernel_ns),
     ONE(MAX, usage.transfer_ns), ONE(MAX, usage.launches), LIST(MAX, usage.idle_ns, false),
     LIST(MAX, usage.host_ns, true), ONE(MAX, usage.longest_gap_ns), POINTER(SYMBOL, usage.after_gap, true),
-    ONE(FLAG, usage.estimated), ONE(SUM, copies), ONE(FLAG, usage.filtered), ONE(FLAG, usage.busy_unknown), {0}};
+    ONE(FLAG, usage.estimated), ONE(SUM, copies), ONE(FLAG, usage.filtered), ONE(FLAG, usage.busy_unknown),
+    ONE(MAX, run_ns), {0}};
 #undef ROW
 
 #define ROW struct device
@@ -115,7 +116,8 @@ static const struct member tally[] = {
     LIST(SUM, stalls, false), ONE(SUM, energy_covered_ns), ONE(SUM, energy_nj), ONE(SUM, throttle_covered_ns),
     ONE(SUM, throttled_ns), ONE(SUM, clock_covered_ns), ONE(SUM, clock_mhz_us), ONE(SUM, throttle_reasons),
     LIST(SUM, dropped_queries, false), LIST(SUM, dropped_rows, false), ONE(SUM, stalls_uncovered_ns),
-    ONE(SUM, energy_missed_ns), ONE(SUM, throttle_missed_ns), ONE(SUM, clock_missed_ns), {0}};
+    ONE(SUM, energy_missed_ns), ONE(SUM, throttle_missed_ns), ONE(SUM, clock_missed_ns),
+    ONE(SUM, timed_by_rule), ONE(SUM, timed_by_rule_ns), {0}};
 #undef ROW
 
 #define ROW struct stratum

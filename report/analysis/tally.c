@@ -35,6 +35,8 @@ const struct metric *tally_metric(const struct tally *tally, const char *name) {
 }
 
 double tally_mean_ns(const struct tally *tally) {
+    if (tally->timed_by_rule && tally->launches - tally->unfinished > tally->timed)
+        return (double)tally_scaled_ns(tally) / (double)(tally->launches - tally->unfinished);
     return tally->timed ? (double)tally->timed_ns / (double)tally->timed : NAN;
 }
 
@@ -64,7 +66,11 @@ uint64_t tally_scaled_ns(const struct tally *tally) {
     uint64_t finished = tally->launches - tally->unfinished;
     if (!tally->timed || finished <= tally->timed)
         return tally->timed_ns;
-    return (uint64_t)(((unsigned __int128)tally->timed_ns * finished + tally->timed / 2) / tally->timed);
+    bool has_random = tally->timed_by_rule < tally->timed && tally->timed_by_rule_ns <= tally->timed_ns;
+    uint64_t count = tally->timed - (has_random ? tally->timed_by_rule : 0);
+    uint64_t time_ns = tally->timed_ns - (has_random ? tally->timed_by_rule_ns : 0);
+    return tally->timed_ns +
+           (uint64_t)(((unsigned __int128)time_ns * (finished - tally->timed) + count / 2) / count);
 }
 
 void tally_merge_counts(struct tally *into, const struct tally *from) {
@@ -78,6 +84,8 @@ void tally_merge_counts(struct tally *into, const struct tally *from) {
     into->timed += from->timed;
     into->unfinished += from->unfinished;
     into->timed_ns += from->timed_ns;
+    into->timed_by_rule += from->timed_by_rule;
+    into->timed_by_rule_ns += from->timed_by_rule_ns;
     into->bytes += from->bytes;
     into->queried += from->queried;
     into->queried_ns += from->queried_ns;

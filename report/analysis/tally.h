@@ -76,9 +76,10 @@ struct tally {
     uint64_t launches; /* with the unfinished ones */
     uint64_t timed, unfinished;
     uint64_t timed_ns;
-    uint64_t total_ns;       /* timed_ns scaled to all finished launches */
-    uint64_t min_ns, max_ns; /* if any were timed */
-    uint64_t bytes;          /* of transfers */
+    uint64_t timed_by_rule, timed_by_rule_ns; /* those among them that stand for no other launch */
+    uint64_t total_ns;                        /* timed_ns scaled to all finished launches */
+    uint64_t min_ns, max_ns;                  /* if any were timed */
+    uint64_t bytes;                           /* of transfers */
     struct histogram
         durations; /* of the launches that have their own record, which may be fewer than `timed` */
     uint64_t queried, queried_ns; /* the timed launches that carried a query, and their part of timed_ns */

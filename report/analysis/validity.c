@@ -30,6 +30,11 @@
 #define CLOCK_SKEW_NS 2500
 #define ROW_OUTSIDE_SHARE 0.005
 
+/* A desktop keeps a tile that runs no recorded command less active than this, over about this much idle time.
+ */
+#define STRAY_PERCENT 10
+#define STRAY_MEMORY_NS 100e6
+
 /* Samples from less than this part of a kernel's time may all show a warm-up. */
 #define REACH_FACTOR 8
 /* This many launches, drawn at random, share a stride once in a hundred times. */
@@ -82,6 +87,14 @@ enum sample_fault validity_of_company(enum company company) {
     return company == COMPANY_SEEN     ? SAMPLE_SHARED
            : company == COMPANY_UNSEEN ? SAMPLE_UNCHECKED
                                        : SAMPLE_VALID;
+}
+
+double validity_stray_percent(double mean_percent, double row_percent, uint64_t row_ns) {
+    return mean_percent + (fmin(row_percent, 100) - mean_percent) * fmin((double)row_ns / STRAY_MEMORY_NS, 1);
+}
+
+bool validity_shows_strays(double mean_percent) {
+    return mean_percent > STRAY_PERCENT;
 }
 
 uint64_t validity_row_margin_ns(uint64_t row_ns) {
@@ -163,8 +176,8 @@ static const char *remedy_for(const struct tally *tally, bool disagree) {
             "on one queue, with one process on each tile.",
         [SAMPLE_WRAPPED] =
             "This GPU's counters may wrap in a query of over a second. Record with --collect stream.",
-        [SAMPLE_UNCHECKED] = "Commands without recorded times may have run beside it. Record without "
-                             "--kernel, --exclude, --time-one-in and pauses."};
+        [SAMPLE_UNCHECKED] = "Commands without recorded times may have run beside it. Record every process "
+                             "on the tile, without --kernel, --exclude, --time-one-in and pauses."};
     enum sample_fault fault = commonest_fault(tally);
     /* A few dropped samples among many good ones are not what is wrong. */
     bool is_minor = 4 * (tally->dropped_queries[fault] + tally->dropped_rows[fault]) < tally->samples;

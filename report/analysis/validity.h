@@ -21,6 +21,12 @@ enum sample_fault validity_of_query(const struct counter_plan *plan, const doubl
 
 enum sample_fault validity_of_company(enum company company);
 
+/* Follows how active a tile is while no recorded command runs: returns the mean after one more such row. */
+double validity_stray_percent(double mean_percent, double row_percent, uint64_t row_ns);
+
+/* Whether that mean shows a program that is not recorded. */
+bool validity_shows_strays(double mean_percent);
+
 /* How far inside a launch a row must lie, since two clocks placed them. */
 uint64_t validity_row_margin_ns(uint64_t row_ns);
 

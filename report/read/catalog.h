@@ -12,7 +12,8 @@ struct trace_entry {
     /* Otherwise it is a neighbour of a file that was asked for, read only to tell whose samples are whose. */
     bool wanted;
     bool is_summary;
-    unsigned index; /* among the wanted files that can be read */
+    bool is_crowded; /* it shared a card with processes of another party */
+    unsigned index;  /* among the wanted files that can be read */
 
     const char *host;
     uint64_t pass;

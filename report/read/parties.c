@@ -48,13 +48,14 @@ static bool unite(struct member *members, unsigned a, unsigned b) {
 }
 
 static void claim_cards(struct catalog *catalog, GHashTable *claims, struct member *members,
-                        const struct trace_entry *entry, unsigned index) {
+                        struct trace_entry **entries, unsigned index) {
+    struct trace_entry *entry = entries[index];
     for (unsigned i = 0; i < entry->cards->len; i++) {
         struct claim *claim = g_hash_table_lookup(claims, entry->cards->pdata[i]);
         if (!claim)
             g_hash_table_insert(claims, entry->cards->pdata[i], claim = g_new0(struct claim, 1));
         if (claim->until_ns > entry->start_ns && !unite(members, claim->member, index))
-            catalog->crowded = true;
+            catalog->crowded = entry->is_crowded = entries[claim->member]->is_crowded = true;
         *claim = (struct claim){index, MAX(claim->until_ns, entry->end_ns)};
     }
 }
@@ -68,7 +69,7 @@ static void form_on_host(struct catalog *catalog, struct trace_entry **entries, 
         entries[i]->epoch_offset_ns = entries[0]->epoch_offset_ns;
         entries[i]->run_ns = entries[0]->start_ns + entries[0]->epoch_offset_ns;
         members[i] = (struct member){i, 1};
-        claim_cards(catalog, claims, members, entries[i], i);
+        claim_cards(catalog, claims, members, entries, i);
     }
     for (unsigned i = 0; i < count; i++) {
         struct member *leader = &members[leader_of(members, i)];

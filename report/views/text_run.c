@@ -59,8 +59,9 @@ static void add_busy(GString *text, const struct analysis *analysis) {
     EACH (const struct device, device, analysis->devices)
         devices += device->span_ns > 0;
     if (usage->busy_unknown)
-        g_string_assign(text, "Not known: the trace does not say when the launches without times ran. Record "
-                              "without --time-one-in and --max-size.");
+        g_string_assign(
+            text,
+            "Not known: the trace does not say when all commands ran, as under --time-one-in or --max-size.");
     else if (usage->filtered)
         g_string_printf(
             text,

@@ -6,6 +6,7 @@ import pytest
 
 from beds import ROOT, Simulator, program
 from intel_tools import with_iga
+from scripted import MS, Script, at, write
 from viewers import browse, page_data
 
 EXAMPLE_SCENARIO = ROOT / "tools/examples/demo.scenario"
@@ -37,12 +38,23 @@ def job(module_lab):
     return module_lab.record(["sh", "-c", ranks], Simulator("[kernel *]\nduration=1ms"), options=TIMING)
 
 
+def page_with_gap(lab):
+    """Rows cover only the second half of its one launch."""
+    script = Script(ends=100)
+    script.group(1, GpuTime="ns", XVE_ACTIVE="percent")
+    script.launch(1, 0, 100)
+    for start in range(50, 100):
+        script.add("row", start_ns=at(start), duration_ns=MS, group=1, device=1, values=[MS, 70])
+    lab.zeprof("report", write(lab.folder / "gap", script), "--format", "html", "-o", "gap.html")
+    return lab.folder / "gap.html"
+
+
 @pytest.fixture(scope="module")
 def seen(module_lab, example, job):
     page = write_page(example)
     module_lab.zeprof("export", example.trace, "--format", "chrome", "-o", "chrome.json")
-    return browse(summary=page, table=page, kernel=page, timeline=page, flame=page, themes=page, readings=page,
-                  ranks=write_page(job), tracing=module_lab.folder / "chrome.json")
+    return browse(summary=page, table=page, kernel=page, timeline=page, flame=page, themes=page,
+                  readings=page_with_gap(module_lab), ranks=write_page(job), tracing=module_lab.folder / "chrome.json")
 
 
 def totals_ns(run):
@@ -140,9 +152,8 @@ def test_the_page_carries_the_chart_librarys_licence_and_names_no_outside_file(e
 
 
 def test_time_without_samples_is_a_gap_in_the_chart(seen):
-    """The counters start with queries, which take the example's first launch."""
     values = seen["readings"]["values"]
-    assert values[0] == "–" and any(value != "–" and float(value) > 50 for value in values)
+    assert (set(values[:9]), set(values[11:])) == ({"–"}, {"70.0"})
 
 
 def test_source_stands_beside_its_assembly_and_the_page_names_the_file(lab):

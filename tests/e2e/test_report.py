@@ -211,7 +211,7 @@ def test_a_summary_may_have_shorter_rows_than_ours(lab):
 
 def test_a_summary_may_have_longer_rows_than_ours(lab):
     newer = [99, 98, 97]
-    tally = part(*COUNTS, *[0] * 8, *part(*range(1, 11), *newer), 0, 0, 60, 60, 0, 0, 1, *[0] * 6, *newer)
+    tally = part(*COUNTS, *[0] * 8, *part(*range(1, 11), *newer), 0, 0, 60, 60, 0, 0, 1, *[0] * 8, *newer)
     metrics = [part(2, 3, source, 1, 50, 0, 1, *[0] * 21, *newer) for source in (1, 0)]
     result, kernels = report(lab, summary_with([*LEAF, *tally, 2, *metrics[0], *metrics[1], 0, *newer],
                                                [1, *part(), *part(), 1 << 9], [13, 1, 1, 5, *newer], [77, *newer]))
@@ -235,6 +235,6 @@ def test_what_comes_later_than_the_ordering_window_is_reported(lab, launches, is
     script.launch(2, 0, 300, queue=2)
     script.add("host_span", start_ns=at(0), duration_ns=300 * MS, activity=1)
     result, kernels = report(lab, script)
-    assert (kernels["b"]["total_ns"], result["summary"]["gpu_busy_ns"] < 300 * MS) == (300 * MS, is_late)
+    assert (kernels["b"]["total_ns"], result["summary"]["gpu_busy_ns"]) == (300 * MS, None if is_late else 300 * MS)
     assert {loss["what"]: loss["count"] for loss in result["losses"]} == (
         {"commands' places in time": 1, "host spans' places in time": 1} if is_late else {})

@@ -1,11 +1,15 @@
 """Busy time, idle time, energy and stall samples are right or absent, on traces worked out by hand."""
 import itertools
+import os
 import random
+import signal
 import sqlite3
+import time
 
 import pytest
 
 from beds import Simulator, program
+from samples import script as counter_script, wait_for_streamer
 from scripted import CODE, MS, Script, at, report, write
 
 WAITING, LAUNCHING, PROFILER = 1, 3, 4
@@ -16,7 +20,7 @@ def span(script, start, length, activity):
 
 
 def idle(usage):
-    return {cause: time / MS for cause, time in usage["idle_ns"].items() if time}
+    return {cause: ns / MS for cause, ns in usage["idle_ns"].items() if ns}
 
 
 def rules(result):
@@ -93,7 +97,7 @@ def test_busy_time_is_not_estimated_from_launches_that_overlap(lab):
     assert report(lab, script)[0]["summary"]["gpu_busy_ns"] is None
 
 
-@pytest.mark.parametrize("way", ["replayed"])
+@pytest.mark.parametrize("way", ["in-order", "replayed"])
 def test_kernels_that_were_left_out_are_not_idle_time(lab, way):
     run = lab.record([program("counters/step-program"), way, 20, "hot:64", "cold:64", "cold:64"],
                      Simulator("[kernel *]\nduration=2ms"), ["--kernel", "hot"])
@@ -101,6 +105,14 @@ def test_kernels_that_were_left_out_are_not_idle_time(lab, way):
     assert (run.counts, summary["filtered"], summary["idle_ns"], rules(run.report)) == ({"hot": 20}, True, None, {})
     assert "busy_percent" not in run.report["timeline"]["trend"]
     assert "Not known" in lab.zeprof("report", run.trace).stdout
+
+
+def test_a_kernel_that_was_left_out_spoils_the_counters_of_one_beside_it(lab):
+    scenario = "[kernel hot]\nduration=4ms\nread_gbps=40\n[kernel cold]\nduration=4ms\nread_gbps=800"
+    run = lab.record([program("counters/step-program"), "in-order", 20, "+cold:64", "hot:64"], Simulator(scenario),
+                     ["--kernel", "hot"])
+    kernel = run.kernels["hot"]
+    assert "memory_gbps" not in kernel["figures"] and "--kernel" in kernel["missing_figures"]
 
 
 def test_a_filter_that_leaves_nothing_out_changes_nothing(lab):
@@ -133,13 +145,13 @@ def test_the_time_between_passes_is_not_part_of_the_run(lab):
     assert report(lab, *one_after_another(**{"pass": 1}))[0]["summary"]["gpu_span_ns"] == 200 * MS
 
 
-def read_sensors(script, power_w, mhz=lambda time: 1000):
+def read_sensors(script, power_w, mhz=1000):
     """Reads every 100 ms. `power_w` is the mean over the time since the last reading."""
     script.add("sensor", id=1, device=1, name="energy", unit="J", cumulative=1)
     script.add("sensor", id=2, device=1, name="frequency", unit="MHz")
-    for time in range(0, 1001, 100):
-        script.add("reading", time_ns=at(time), sensor=1, value=power_w * time / 1000)
-        script.add("reading", time_ns=at(time), sensor=2, value=mhz(time))
+    for ms in range(0, 1001, 100):
+        script.add("reading", time_ns=at(ms), sensor=1, value=power_w * ms / 1000)
+        script.add("reading", time_ns=at(ms), sensor=2, value=mhz)
 
 
 @pytest.mark.parametrize("layout, energy_j", [
@@ -162,7 +174,7 @@ def test_a_kernel_has_energy_only_if_it_had_the_device_to_itself(lab, layout, en
 def test_the_clock_sensor_counts_only_while_a_kernel_runs(lab, start, mhz):
     script = Script()
     steady(script, start, 999, length=0.5)
-    read_sensors(script, 300, lambda time: 2000 if mhz else 800)
+    read_sensors(script, 300, mhz or 800)
     assert report(lab, script)[1]["a"]["figures"].get("clock_mhz", {}).get("value") == pytest.approx(mhz)
 
 
@@ -199,8 +211,8 @@ def test_a_device_without_rows_and_rows_during_a_pause_do_not_raise_the_coverage
     script.add("device", id=2, name="Simulated", uuid=[8], timer_hz=10**9, kernel_timestamp_bits=64)
     script.add("clock", device=2, host_ns=at(0), device_ticks=at(0))
     script.add("queue", id=3, device=2)
-    for time, features in ((0, 5), (50, 0), (70, 5)):
-        script.add("collecting", time_ns=at(time), features=features)
+    for ms, features in ((0, 5), (50, 0), (70, 5)):
+        script.add("collecting", time_ns=at(ms), features=features)
     for queue, start, length in ((1, 0, 50), (1, 70, 30), (3, 0, 40)):
         script.launch(1, start, length, queue=queue)
     for start in range(100):
@@ -217,3 +229,44 @@ def test_a_rank_is_the_slowest_only_if_it_stands_out_from_the_noise(lab, extra, 
     trace = write(lab.folder / "t", *scripts)
     assert lab.json("report", trace)["job"]["slowest_rank"] == slowest
     assert lab.zeprof("report", trace, "--kernel", "a").stdout.count(", slowest") == (2 if slowest else 0)
+
+
+def test_a_slow_first_launch_stands_for_no_other_under_time_one_in(lab):
+    script = Script()
+    script.add("collecting", time_ns=at(0), features=1, time_one_in=10)
+    script.launch(1, 0, 100)
+    steady(script, 100, 9, pitch=10)
+    script.add("totals", queue=1, shape=1, submitted=90, ended=90)
+    kernel = report(lab, script)[1]["a"]
+    assert (kernel["total_ns"], kernel["mean_ns"]) == (199 * MS, 1.99 * MS)
+
+
+def test_the_time_between_two_traces_is_not_wall_time(lab):
+    traces = [write(lab.folder / f"t{number}", script) for number, script in enumerate(one_after_another())]
+    summary = lab.json("report", *traces)["summary"]
+    assert (summary["wall_ns"] / MS, summary["gpu_span_ns"] / MS) == (150 + 700, 200)
+
+
+def test_rows_that_overflow_while_the_program_is_stopped_are_counted(lab):
+    run = lab.record(counter_script("launch alpha 1", "pid", "hold", "nap 100"),
+                     options=["--collect", "stream", "--stream-period", "20us"], wait=False)
+    pid = int(run.hear())
+    assert run.hear() == "holding"
+    wait_for_streamer(run)
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(1)
+    os.kill(pid, signal.SIGCONT)
+    run.finish(stdin="\n")
+    dropped = sum(stream["dropped"] for stream in run.ledger["stream"])
+    counted = sum(loss["count"] for loss in run.report["losses"] if loss["what"] == "counter rows")
+    assert dropped > 1000 and counted == pytest.approx(dropped, rel=0.1)
+
+
+def test_kernels_of_modules_that_take_turns_at_one_address_keep_their_stall_samples(lab):
+    scenario = "[kernel *]\nduration=150ms\n[kernel even]\nstalls=SendStall:1\n[kernel odd]\nstalls=SyncStall:1"
+    run = lab.record([program("stalls/rebuilt-modules"), 8], Simulator(scenario))
+    assert len({line["address"] for line in run.ledger["kernel"]}) == 1
+    stalls = {name: {reason: count for reason, count in kernel["stalls"].items() if count}
+              for name, kernel in run.kernels.items()}
+    assert {name: list(counts) for name, counts in stalls.items()} == {"even": ["SendStall"], "odd": ["SyncStall"]}
+    assert run.report["stall_samples"]["ambiguous"] < stalls["even"]["SendStall"] + stalls["odd"]["SyncStall"]

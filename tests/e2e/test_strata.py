@@ -84,8 +84,7 @@ def test_many_early_queries_stand_only_for_the_start(lab):
     ({1, 200, 500, 900}, 0, "certain"), ({500}, 0, None),
     ({1, 2, 3, 4}, 0, None), ({1, 2, 3, 4}, 4, "likely"),
     (range(0, 1000, 10), 0, None), ({0, *range(1, 1000, 10)}, 0, "certain")])
-def test_samples_from_the_start_alone_or_in_step_with_the_loop_count_only_if_asked_for(lab, queried, query_count,
-                                                                                      confidence):
+def test_early_samples_or_those_in_step_with_the_loop_count_only_if_asked_for(lab, queried, query_count, confidence):
     script = Counted()
     script.add("collecting", time_ns=at(0), features=7, query_count=query_count)
     script.loop(1000, lambda index: (1, 0.1, 90, 100), queried)
@@ -150,7 +149,8 @@ def test_idle_time_inside_a_query_does_not_dilute_a_short_kernel(lab):
 
 
 @pytest.mark.parametrize("how, fault, is_loss", [
-    ({"idle": 4}, "mistimed", False), ({"idle": -0.5, "active": 5}, "mistimed", False), ({"mhz": 0}, "impossible", True),
+    ({"idle": 4}, "mistimed", False), ({"idle": -0.5, "active": 5}, "mistimed", False),
+    ({"mhz": 0}, "impossible", True),
     ({"idle": 960_800, "mhz": 1}, "impossible", True), ({"active": 170}, "impossible", True),
     *(({"flag": flag}, "flagged", True) for flag in FLAGS)], ids=str)
 def test_a_bad_query_is_dropped_and_counted(lab, how, fault, is_loss):
@@ -223,16 +223,36 @@ def test_a_query_does_not_count_where_commands_without_times_may_have_run(lab, h
         (60, {}) if counts else (None, {"unchecked": 1}))
 
 
+@pytest.mark.parametrize("stray_percent, counts", [(5, True), (80, False)])
+def test_activity_between_launches_shows_a_program_that_is_not_recorded(lab, stray_percent, counts):
+    script = Counted()
+    for start in range(100):
+        script.row(start, 1, stray_percent)
+    script.queried(1, 110, 1, 60)
+    kernel = report(lab, script)[1]["a"]
+    assert (figures(kernel).get("active_percent"), kernel["dropped_queries"]) == (
+        (60, {}) if counts else (None, {"unchecked": 1}))
+
+
+def test_processes_past_the_limit_of_one_card_have_no_counters_or_busy_time(lab):
+    script = Counted()
+    script.queried(1, 10, 1, 60)
+    result, kernels = report(lab, script, *(Script(pid=pid) for pid in range(2, 131)))
+    assert (kernels["a"]["figures"], result["summary"]["gpu_busy_ns"]) == ({}, None)
+
+
 def test_a_row_counts_only_inside_one_launch_that_ran_alone(lab):
     script = Counted()
     script.launch(1, 20, 10)
     script.launch(1, 30, 10)
     script.launch(COPY, 25, 1, queue=2)
-    for start, length, active in ((19.5, 1, 1), (21, 1, 50), (22, 1, 50), (24.5, 1, 1), (29.5, 1, 1), (39.949, 0.05, 1)):
+    for start, length, active in ((19.5, 1, 1), (21, 1, 50), (22, 1, 50), (24.5, 1, 1), (29.5, 1, 1),
+                                  (39.949, 0.05, 1)):
         script.row(start, length, active, gbps=7)
     kernel = report(lab, script)[1]["a"]
     assert [kernel["metrics"]["XVE_ACTIVE"][key] for key in ("value", "source", "samples")] == [50, "stream", 2]
-    assert (kernel["metrics"]["GPU_MEMORY_BYTE_READ"]["value"], kernel["dropped_rows"]) == (approx(70 * MS), {"shared": 1})
+    assert (kernel["metrics"]["GPU_MEMORY_BYTE_READ"]["value"], kernel["dropped_rows"]) == (
+        approx(70 * MS), {"shared": 1})
 
 
 def ranks_with_one_collector():

@@ -211,7 +211,7 @@ struct append *append_kernel(struct list *list, const struct append_call *call, 
     if (!kernel.shape && !list->mutable_id) {
         note_overlap(list, call, NULL, false);
         append_pass(list, *call->signal, call->wait_count);
-        if (may_be_recorded(list))
+        if (may_be_recorded(list) || (list->queue && !list->queue->has_unmeasured))
             append_untimed(list, &(struct command){.is_kernel = true, .kernel = kernel});
         return NULL;
     }
@@ -347,6 +347,8 @@ void append_untimed(struct list *list, const struct command *command) {
     struct recording *recording = list_recording(list);
     if (recording) {
         recording_add(recording, command);
+    } else if (command_is_left_out(command) && !launches_control.paused) {
+        queue_note_unmeasured(list->queue);
     } else if (command->shape && !launches_control.paused && command_runs(command)) {
         struct launch launch = {.submit = {.shape = command->shape,
                                            .bytes = command->bytes,

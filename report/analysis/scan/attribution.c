@@ -340,6 +340,8 @@ static void attribute_record(const struct sample *stalls, const GArray *candidat
         if (reader.address >= matcher.valid_until) {
             find_covering(&matcher, reader.address);
             judge(&matcher);
+            if (collector->party->is_crowded)
+                matcher.verdict = VERDICT_AMBIGUOUS;
         }
         if (matcher.verdict >= VERDICT_AGREED)
             share_out(&matcher, reader.address, collector->party->origin_ns + (uint64_t)stalls->start_ns,

@@ -41,6 +41,7 @@ void cells_clear(struct member_scan *member) {
     g_free(member->calls);
     g_free(member->stays);
     g_clear_pointer(&member->host_threads, g_hash_table_unref);
+    g_free(member->was_timed);
     g_free(member->pauses_seen);
     g_clear_pointer(&member->pauses, g_array_unref);
     g_free(member->places);

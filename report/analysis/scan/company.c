@@ -4,6 +4,10 @@
 
 /* Only the windows of very short queried launches overlap, and far fewer than this. */
 #define OPEN_MAX_SAMPLES 256
+/* A program that was seen to use the tile is taken to go on for this long. */
+#define STRAYS_STAY_NS 1000000000
+/* A query with more idle time than this may have waited for the copy before its launch. */
+#define OWN_COPY_IDLE_NS 20000
 
 void sample_settle(struct sample *sample, enum sample_fault fault) {
     struct tally *tally = &sample->launch.cell->tally;
@@ -14,6 +18,28 @@ void sample_settle(struct sample *sample, enum sample_fault fault) {
     g_free(sample);
 }
 
+/* Taking the idle time out of a query may have made its values impossible. Company explains that better. */
+static enum sample_fault judge(const struct sample *sample) {
+    if (sample->company != COMPANY_NONE || sample->source == METRIC_FROM_STREAM)
+        return validity_of_company(sample->company);
+    return validity_of_values(member_plan(sample->member, sample->group), (const double *)sample->data);
+}
+
+/* A row in which no recorded command ran shows whether the tile has other users, such as a rank that is not
+ * recorded. */
+static void settle_idle_row(struct sample *row) {
+    struct place *place = row->place;
+    struct counter_sample counters =
+        counters_describe(member_plan(row->member, row->group), (const double *)row->data);
+    double percent = counters.clocks > 0 ? counters.active_percent + counters.stall_percent : 0;
+    if (row->company == COMPANY_NONE && percent >= 0)
+        place->stray_percent =
+            validity_stray_percent(place->stray_percent, percent, (uint64_t)(row->end_ns - row->start_ns));
+    if (validity_shows_strays(place->stray_percent) && row->company == COMPANY_NONE)
+        place->strays_until_ns = row->end_ns + STRAYS_STAY_NS;
+    g_free(row);
+}
+
 void company_close_samples(struct place *place, int64_t time_ns) {
     unsigned kept = 0;
     place->deadline_ns = INT64_MAX;
@@ -21,25 +47,30 @@ void company_close_samples(struct place *place, int64_t time_ns) {
         if (sample->end_ns > time_ns) {
             place->deadline_ns = MIN(place->deadline_ns, sample->end_ns);
             place->open_samples->pdata[kept++] = sample;
+        } else if (!sample->launch.cell) {
+            settle_idle_row(sample);
         } else {
-            sample_settle(sample, validity_of_company(sample->company));
+            sample_settle(sample, judge(sample));
         }
     }
     g_ptr_array_set_size(place->open_samples, (int)kept);
 }
 
 static bool is_own_queue(const struct sample *sample, const struct member_scan *member, uint32_t queue) {
-    return member == sample->launch.cell->member && queue == sample->launch.queue;
+    return sample->launch.cell && member == sample->launch.cell->member && queue == sample->launch.queue;
 }
 
-/* A query's Begin and End each wait for their queue. An unfinished command of the launch's own queue is taken
- * to be waiting behind it, unless it is another kernel and the launch is unfinished too. */
+/* A query's Begin and End each wait for their queue, but not for a copy that the driver moved to a copy
+ * engine. An unfinished command of the launch's own queue is taken to be waiting behind it, unless it is
+ * another kernel and the launch is unfinished too. */
 static bool keeps_company(const struct sample *sample, const struct presence *other) {
     const struct cell *cell = other->seat->cell;
     if (!is_own_queue(sample, cell->member, other->queue))
         return true;
-    return sample->source == METRIC_FROM_STREAM &&
-           (other->kind != INTERVAL_UNFINISHED || (!sample->launch.is_timed && cell != sample->launch.cell));
+    if (sample->source == METRIC_FROM_QUERY)
+        return !cell->key.kernel && other->start_ns < sample->launch.start_ns &&
+               sample->launch.start_ns - sample->start_ns > OWN_COPY_IDLE_NS;
+    return (other->kind != INTERVAL_UNFINISHED || (!sample->launch.is_timed && cell != sample->launch.cell));
 }
 
 static void meet_command(struct sample *sample, const struct presence *command) {
@@ -132,13 +163,15 @@ void company_open_sample(struct sample *sample) {
     const struct presence *own = NULL;
     company_close_samples(place, sample->start_ns);
     if (sample->source == METRIC_FROM_STREAM) {
-        if (!place->running_count || !(own = find_launch_of(sample))) {
+        own = place->running_count ? find_launch_of(sample) : NULL;
+        if (!own &&
+            (place->present_until_ns > sample->start_ns || place->open_samples->len == OPEN_MAX_SAMPLES)) {
             g_free(sample);
             return;
         }
         enum sample_fault fault =
             validity_of_values(member_plan(sample->member, sample->group), (const double *)sample->data);
-        if (fault != SAMPLE_VALID) {
+        if (own && fault != SAMPLE_VALID) {
             /* An unfinished launch may not have started yet, and an idle tile's clock stands still. */
             sample_settle(sample, sample->launch.is_timed ? fault : SAMPLE_UNCHECKED);
             return;
@@ -149,6 +182,8 @@ void company_open_sample(struct sample *sample) {
             meet_command(sample, &place->running[i]);
     meet_unseen(sample, &place->unseen_work[0]);
     meet_unseen(sample, &place->unseen_work[1]);
+    if (sample->launch.cell && sample->company == COMPANY_NONE && sample->start_ns < place->strays_until_ns)
+        sample->company = COMPANY_UNSEEN;
     if (place->open_samples->len == OPEN_MAX_SAMPLES) {
         sample_settle(sample, SAMPLE_UNCHECKED);
         return;

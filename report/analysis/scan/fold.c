@@ -280,6 +280,11 @@ static bool busy_is_unknown(const struct member_scan *member, uint64_t unseen_ns
     const struct selection *selection = member->party->selection;
     const struct usage *usage = &member->usage;
     uint64_t unplaced = 0, timed_ns = 0;
+    bool is_misplaced = member->party->is_crowded;
+    EACH (const struct place, place, member->party->places)
+        is_misplaced |= member->stays[place->index].was_busy && place_missed_commands(place);
+    if (is_misplaced)
+        return true;
     RECORDING_EACH (member->recording, totals, it)
         unplaced += it->ended;
     if (selection->has_from || selection->has_to)
@@ -328,6 +333,7 @@ static void add_process(struct member_scan *member, uint64_t unseen_ns) {
                               .recorded_ranks = record->recorded_ranks,
                               .recorded_local_ranks = record->recorded_local_ranks,
                               .usage = *usage,
+                              .run_ns = member->run_ns,
                               .copies = 1};
     RECORDING_EACH (recording, collecting, it)
         process.features |= it->features;
@@ -350,8 +356,8 @@ static void add_memory(const struct member_scan *member) {
 static void report_doubts(const struct member_scan *member) {
     static const struct loss late[LATE_COUNT] = {
         [LATE_COMMAND] = {"commands' places in time",
-                          "they were written too far out of order, so busy time may be too low and their "
-                          "samples may go astray; the table has them in full"},
+                          "they were written too far out of order; the table has them in full, but if they "
+                          "took long, busy time and counters are not known"},
         [LATE_CLAIM] = {"host spans' places in time",
                         "they were written too far out of order, so idle time may have the wrong cause"},
         [LATE_SAMPLE] = {

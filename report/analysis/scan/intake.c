@@ -35,6 +35,9 @@ static inline void count_launch(struct cell *cell, const struct launch_event *ev
 static inline void put_command(struct cell *cell, const struct launch_event *event, enum interval_kind kind,
                                int64_t end_ns) {
     struct member_scan *member = cell->member;
+    const struct order *order = &member->party->order;
+    if (order_has_passed(order, event->start_ns))
+        cell->place->late_ns += (uint64_t)(MIN(end_ns, order->taken_ns) - event->start_ns);
     struct interval *interval =
         party_put(member, &member->queue_strands[event->queue->record.id], kind, cell, event->start_ns);
     interval->end_ns = end_ns;
@@ -44,6 +47,16 @@ static inline void put_command(struct cell *cell, const struct launch_event *eve
 
 static bool is_import(const struct member_scan *member) {
     return member->recording->process.origin == TRACE_ORIGIN_IMPORTED;
+}
+
+/* --time-one-in times a kernel's first launch and the queried ones by rule, and the others at random. */
+static void note_timed_by_rule(struct cell *cell, const struct launch_event *event) {
+    bool *was_timed = &cell->member->was_timed[cell->key.kernel->record.id];
+    if (!*was_timed || event->queried) {
+        cell->tally.timed_by_rule++;
+        cell->tally.timed_by_rule_ns += event->duration_ns;
+    }
+    *was_timed = true;
 }
 
 static void take_launch(void *context, const struct launch_event *event) {
@@ -65,6 +78,8 @@ static void take_launch(void *context, const struct launch_event *event) {
                     event->start_ns + (int64_t)event->duration_ns);
         if (event->queried && member->wanted && !is_import(member))
             queries_note_launch(cell, event, counts);
+        if (member->was_timed && cell->key.kernel)
+            note_timed_by_rule(cell, event);
         if (member->pauses)
             unseen_note_launch(member, event);
     } else if (event->state == LAUNCH_UNTIMED) {
@@ -257,9 +272,12 @@ void intake_definitions(struct member_scan *member) {
         host_time_add(member, TRACE_ACTIVITY_WAITING, 0);
         host_time_add(member, TRACE_ACTIVITY_PROFILER, 0);
     }
-    /* A trace of the first release does not say. */
-    RECORDING_EACH (recording, collecting, it)
+    /* A trace of the first release has no query count, and may have had one. */
+    RECORDING_EACH (recording, collecting, it) {
         member->chose_queries |= it->query_count != 0;
+        if (it->time_one_in > 1 && !member->was_timed)
+            member->was_timed = g_new0(bool, recording->kernels->len);
+    }
     for (int claim = 0; claim < CLAIM_NONE; claim++)
         member->split.until_ns[claim] = INT64_MIN;
     member->split.host_until_ns = INT64_MIN;

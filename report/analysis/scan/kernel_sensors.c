@@ -42,7 +42,8 @@ static void credit_energy(const struct kernel_reading *reading) {
     double running_ns = 0;
     const struct symbol *symbol = dominant_kernel(place->windows[WINDOW_ENERGY], WINDOW_ENERGY, &running_ns);
     if ((double)reading->busy_ns < OWN_SHARE * (double)(reading->time_ns - reading->since_ns) ||
-        MAX(place->unseen_work[0].until_ns, place->unseen_work[1].until_ns) > reading->since_ns)
+        MAX(place->unseen_work[0].until_ns, place->unseen_work[1].until_ns) > reading->since_ns ||
+        place->strays_until_ns > reading->since_ns)
         return;
     /* Launches of the kernel that overlap share the power. */
     double power_w = reading->value * fmin(1, (double)reading->busy_ns / running_ns);
@@ -117,6 +118,8 @@ void kernel_sensors_finish(struct cell *cell) {
     struct tally *tally = &cell->tally;
     if (cell->key.tile)
         return;
+    if (place_missed_commands(cell->place))
+        tally->energy_covered_ns = 0;
     extend(cell, WINDOW_ENERGY, &tally->energy_covered_ns, &tally->energy_missed_ns, &tally->energy_nj);
     extend(cell, WINDOW_THROTTLE, &tally->throttle_covered_ns, &tally->throttle_missed_ns,
            &tally->throttled_ns);

@@ -96,6 +96,7 @@ static void admit(struct party *party, const struct trace_entry *entry) {
         struct member_scan *member = g_new(struct member_scan, 1);
         *member = (struct member_scan){party, recording, entry->wanted, entry->run_ns,
                                        .latest_ns = recording->start_ns};
+        party->is_crowded |= entry->is_crowded;
         party->has_samples |= has_samples(recording);
         party->has_counters |= has_group(recording, false);
         party->has_stalls |= has_group(recording, true);

@@ -133,6 +133,9 @@ struct place {
     GPtrArray *open_samples; /* the rows and queries that the sweep is inside */
     int64_t deadline_ns;     /* when the first of those ends */
     struct unseen_work unseen_work[2];
+    double stray_percent;    /* how active the tile has lately been while no recorded command ran */
+    int64_t strays_until_ns; /* until then, a program that is not recorded is taken to use it */
+    uint64_t late_ns;        /* of commands, which the sweep had passed when they came */
 
     int64_t stalls_start_ns, stalls_end_ns; /* of the latest stall samples */
     GArray *candidates;                     /* for those */
@@ -213,6 +216,7 @@ struct member_scan {
     GArray *pauses;        /* struct pause, or NULL */
     unsigned pauses_put;   /* this many are in the order */
     unsigned *pauses_seen; /* by queue: this many ended before its latest submission */
+    bool *was_timed;       /* by kernel; only under --time-one-in */
     bool chose_queries;    /* the user said which launches to query */
     uint32_t only_queue;   /* 0 if it has several */
     struct strand unseen_strand;
@@ -233,6 +237,7 @@ struct party {
     GPtrArray *members, *places;
     GPtrArray *unseen; /* cells that `runs_unseen` */
     bool has_samples, has_counters, has_stalls;
+    bool is_crowded;          /* other processes on its card are read apart */
     GHashTable *owner_strata; /* for each struct owner_row, the strata that the members add to it */
     struct order order;
     size_t held_bytes; /* of samples in the order */
@@ -342,6 +347,8 @@ void place_note_command(struct seat *seat, const struct interval *command);
 void place_advance(struct place *place, int64_t time_ns);
 uint64_t place_busy_ns(const struct place *place, enum window_kind kind);
 void place_empty_window(struct place *place, enum window_kind kind);
+bool place_missed_commands(
+    const struct place *place); /* so many came late that its sweep is not to be trusted */
 bool places_overlap(const struct place *a, const struct place *b);
 
 /* time_split.c: busy and idle time. */

@@ -32,6 +32,7 @@ static struct place *place_of(struct party *party, GHashTable *by_uuid,
                             .present_until_ns = -TIME_MAX_NS,
                             .open_samples = g_ptr_array_new(),
                             .deadline_ns = INT64_MAX,
+                            .strays_until_ns = INT64_MIN,
                             .unseen_work = {{.until_ns = INT64_MIN}, {.until_ns = INT64_MIN}},
                             .fresh = g_ptr_array_new(),
                             .earlier_seats = g_ptr_array_new(),
@@ -66,6 +67,10 @@ void places_init(struct party *party) {
 
 void places_clear(struct party *party) {
     g_ptr_array_unref(party->places);
+}
+
+bool place_missed_commands(const struct place *place) {
+    return place->was_busy && place->late_ns > (uint64_t)(place->busy_until_ns - place->first_ns) / 100;
 }
 
 bool places_overlap(const struct place *a, const struct place *b) {

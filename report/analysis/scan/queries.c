@@ -69,8 +69,7 @@ static void judge(struct sample *query, const struct sampled_launch *launch) {
         query->start_ns = launch->start_ns - idle_ns;
         query->end_ns = launch->start_ns + (int64_t)launch->duration_ns + idle_ns;
         counters_remove_idle(plan, values, launch->duration_ns);
-        fault = order_has_passed(&member->party->order, query->start_ns) ? SAMPLE_UNCHECKED
-                                                                         : validity_of_values(plan, values);
+        fault = order_has_passed(&member->party->order, query->start_ns) ? SAMPLE_UNCHECKED : SAMPLE_VALID;
     }
     if (fault != SAMPLE_VALID) {
         sample_settle(query, fault);

@@ -162,7 +162,7 @@ static void add_stratum(const struct cell *cell, struct cell *target, struct dur
     struct stratum stratum = stratum_of(target, index);
     double sampled_ns = 0, beyond = index == STRATUM_ANY_DURATION ? 0 : 1;
     for (struct sample_series *series = class->series; series; series = series->next) {
-        if (series->target != target)
+        if (series->target != target || place_missed_commands(cell->place))
             continue;
         beyond = beyond > 0 ? fmin(beyond, share_beyond(cell, class, series)) : 0;
         sampled_ns += series->sampled_ns;

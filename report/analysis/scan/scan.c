@@ -36,10 +36,9 @@ struct reduction *scan_traces(struct traces *traces, enum grouping by) {
         if (entry->wanted && entry->problem)
             reduction_warn(reduction, "%s. The report is partial: it leaves that file out.", entry->problem);
     if (catalog->crowded)
-        reduction_warn(
-            reduction,
-            "More than %d processes used one card at once. They were analysed in groups, so busy time "
-            "may count twice, and samples may go to the wrong kernel.",
-            PARTY_MAX_FILES);
+        reduction_warn(reduction,
+                       "More than %d processes used one card at once. They were analysed in groups, so busy "
+                       "time is not known, and no kernel there has samples.",
+                       PARTY_MAX_FILES);
     return reduction;
 }

@@ -31,6 +31,8 @@ void unseen_init(struct member_scan *member) {
         member->stays[member->places[queue->device->record.id]->index].has_queue = true;
         member->only_queue = queues++ ? 0 : (uint32_t)queue->record.id;
     }
+    if (member->party->is_crowded)
+        put_unseen(member, 0, recording->start_ns, TIME_MAX_NS);
     g_autofree bool *skips = g_new0(bool, recording->queues->len);
     RECORDING_EACH (recording, totals, it)
         if (it->ended && !it->timed && recording_find(recording->queues, it->queue) && !skips[it->queue]) {
