@@ -189,8 +189,9 @@ def test_exec_of_a_missing_program_keeps_the_ring(lab):
 
 # Each § is a secret, and | separates the words.
 COMMAND_LINES = [
-    "--api-key|§", "--api_key=§", "-token|§", "--hf-token|§|--port|80", "--clientSecret|§", "--PASSWORD=§", "--apikey|§",
-    "--db.passwd|§", "--api-keys|§", "--aws-secret-access-key|§", "--access-key-id=§", "HF_TOKEN=§", "+db.password=§",
+    "--api-key|§", "--api_key=§", "-token|§", "--hf-token|§|--port|80", "--clientSecret|§", "--PASSWORD=§",
+    "--apikey|§", "--db.passwd|§", "--api-keys|§",
+    "--aws-secret-access-key|§", "--access-key-id=§", "HF_TOKEN=§", "+db.password=§",
     "-Dauth.token=§", "postgres://me:§@db:5432/x", "--index=https://§@host/a@b", "redis://:§@host",
     "https://host/v1?model=a&api_key=§&n=2", "serve --api-key § --port 80", "serve --token '§' TOKEN=\"§\" x",
     '{"api_key": "§", "n": 2}', "-H|Authorization: §",
@@ -208,7 +209,8 @@ def test_secrets_in_the_command_line_are_masked_before_they_are_stored(lab, secr
     assert [name for name, content in files_in(lab.folder).items() if secret.encode() in content] == []
 
 
-@pytest.mark.parametrize("url", ["a://me:hunter2" + "x" * 200 + "@host", "a://me:hunter2/y@host", "a://me:p@hunter2@host"])
+@pytest.mark.parametrize("url", [
+    "a://me:hunter2" + "x" * 200 + "@host", "a://me:hunter2/y@host", "a://me:p@hunter2@host"])
 def test_password_in_a_url_is_masked_even_if_it_is_awkward_or_where_the_line_is_cut(lab, url):
     command = [str(word) for word in [*steps(TEN), "end"]]
     run = lab.record([*command, "." * (4050 - len(" ".join(command))), url], options=TIMING)

@@ -111,7 +111,8 @@ def test_requeued_batch_job_adds_to_its_trace(lab):
     assert counts(lab, "t") == {"alpha": 2}
 
 
-@pytest.mark.parametrize("name, options", [("script", []), ("script", ["--force"]), ("srun", []), ("srun", ["--force"])])
+@pytest.mark.parametrize("name, options", [
+    ("script", []), ("script", ["--force"]), ("srun", []), ("srun", ["--force"])])
 def test_rank_that_starts_again_beside_a_running_one_joins_it(lab, name, options):
     first = lab.run([*launch(name, 2, [0]), *record("-o", "t", *options),
                      *steps("open beta=1 wait say=ready sleep=600000")], wait=False)

@@ -1,14 +1,17 @@
 """A program under zeprof gets each signal once, and its caller sees it stop and end as it would alone."""
 import contextlib
 import os
+import pty
 import resource
 import select
+import shlex
 import signal
 from pathlib import Path
 
 import pytest
 
-from beds import NoGpu, Simulator, sanitizer
+from beds import NoGpu, Simulator, clean_environment, sanitizer
+from lab import words
 from life import PYTHON, TIMING, counts, steps, wait_until, zeprof
 
 # It prints the number of each signal as it arrives. Real-time signals queue, so no second copy can hide.
@@ -123,6 +126,30 @@ def test_zeprof_stops_and_goes_on_with_the_program(lab, continued):
     run.finish(stdin="\n")
 
 
+def test_job_control_of_an_interactive_shell_works(lab):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(lab.folder)
+        os.execvpe("bash", ["bash", "--norc", "--noediting", "+o", "history"], clean_environment())
+    with os.fdopen(terminal, "r+b", 0) as screen:
+        def answer(keys, expected):
+            screen.write(keys)
+            while expected not in screen.readline():
+                continue
+
+        command = shlex.join(words(zeprof("record", *TIMING, "--", *steps("say=ready hear say=again hear"))))
+        answer(command.replace("=ready", "=rea''dy").encode() + b"\n", b"ready")
+        answer(b"\x1a", b"Stopped")
+        assert state(family(pid)[2]) == "T"
+        answer(b"fg; echo status=$?\n", b"zeprof record")
+        screen.write(b"\n")
+        while screen.readline().strip() != b"again":
+            continue
+        answer(b"\x1c", b"status=131")
+        screen.write(b"exit\n")
+        os.waitpid(pid, 0)
+
+
 @pytest.mark.parametrize("ending", ["exit", "kill"])
 def test_no_process_of_zeprofs_stays_behind(lab, ending):
     run, _ = listener(lab)
@@ -153,9 +180,9 @@ def test_report_that_runs_out_of_memory_keeps_the_programs_status(lab):
     assert run.stderr.splitlines() == run.messages and counts(lab, "t") == {"alpha": 300}
 
 
-@pytest.mark.parametrize("victim, number, words", [
+@pytest.mark.parametrize("victim, number, verb", [
     (0, signal.SIGTERM, "interrupted"), (1, signal.SIGKILL, "failed")])
-def test_report_that_is_cut_short_keeps_the_programs_status(lab, victim, number, words):
+def test_report_that_is_cut_short_keeps_the_programs_status(lab, victim, number, verb):
     """The report cannot end by itself, since the program has filled the pipe that it goes to."""
     fill = ("import fcntl, os, sys; os.write(2, b'.' * fcntl.fcntl(2, fcntl.F_GETPIPE_SZ)); "
             "print(os.getpid(), flush=True); sys.exit(7)")
@@ -165,13 +192,14 @@ def test_report_that_is_cut_short_keeps_the_programs_status(lab, victim, number,
 
     def is_reporting():
         with contextlib.suppress(OSError):
-            return not program.exists() and [entry(pid, "comm") for pid in family(run.process.pid)] == ["zeprof\n"] * 2
+            names = not program.exists() and [entry(pid, "comm") for pid in family(run.process.pid)]
+            return names == ["zeprof\n"] * 2
 
     wait_until(is_reporting)
     reporter = family(run.process.pid)[1]
     os.kill(family(run.process.pid)[victim], number)
     wait_until(lambda: not Path(f"/proc/{reporter}").exists())
-    assert f"reading the trace {'was ' * (victim == 0)}{words}" in run.finish(7).stderr
+    assert f"reading the trace {'was ' * (victim == 0)}{verb}" in run.finish(7).stderr
 
 
 @pytest.mark.parametrize("hardship", ["name=zeprof-app", "leave-descriptors=0", "leave-descriptors=1"])
@@ -182,7 +210,8 @@ def test_program_lives_on_after_its_main_thread(lab, hardship):
 
 
 @pytest.mark.parametrize("life", [
-    "open alpha=5 wait leave-descriptors=0 outlive sleep=100 end", "thread fork open alpha=5 wait pthread_exit end end"])
+    "open alpha=5 wait leave-descriptors=0 outlive sleep=100 end",
+    "thread fork open alpha=5 wait pthread_exit end end"])
 def test_program_ends_with_its_last_thread(lab, life):
     if sanitizer() == "thread":
         pytest.skip("ThreadSanitizer keeps a thread of its own")

@@ -28,7 +28,7 @@ static void send_number(int socket, int number) {
 static void take_own_name(char **argv) {
     size_t size_bytes = (size_t)(argv[0] - program_invocation_name);
     memset(program_invocation_name, ' ', size_bytes);
-    memcpy(program_invocation_name, NAME, MIN(strlen(NAME), size_bytes));
+    g_strlcpy(program_invocation_name, NAME, size_bytes);
     prctl(PR_SET_NAME, NAME);
     prctl(PR_SET_DUMPABLE, 0); /* hides /proc/PID/exe */
 }
