@@ -80,6 +80,7 @@ def test_a_kernel_that_polls_is_not_waited_for_on_older_drivers(lab, driver, eve
     run = lab.record(pair(("two-lists", event, "host"), POLLERS[0]), bed, TIMING)
     assert overlaps(run) == ROUNDS
     assert_launches_match_ledger(run, untimable=0 if driver == "25.18" else ROUNDS)
+    assert all("wait for ever" in loss["why"] for loss in timing_losses(run))
 
 
 def test_a_kernel_that_polls_is_spared_even_if_it_is_excluded(lab):

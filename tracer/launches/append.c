@@ -187,7 +187,7 @@ static void *offer_to_hooks(struct list *list, const struct append_call *call, s
     struct launch_site *site = &list->site;
     site->runs_alone = note_overlap(list, call, kernel.variant, launches_control.time_one_in <= 1);
     if (list->is_mutable || list->is_visitable || launches_control.capture_count > 0 ||
-        kernel.variant->polls || list->holds.runs_poller)
+        kernel.variant->polls || list->holds.runs_poller || shared_engine_has_poller(list->shared_engine))
         return NULL;
     site->backlog = list->queue ? list->queue->pending_count : 0;
     site->kernel = &kernel.variant->kernel;

@@ -1,6 +1,7 @@
 #include "tracer/launches/method.h"
 
 #include "tracer/launches/control.h"
+#include "tracer/launches/polling.h"
 
 #define WHY_POLLS "timing them could have made a kernel wait for ever for another"
 #define WHY_SAVED "the program may save their list as a binary, which a timer would spoil"
@@ -48,7 +49,7 @@ static bool should_count(const struct method_question *question) {
     if (!variant->polls && (list->shared_engine->asynchronous_users <= 1 || list->queue->synchronous ||
                             variant->prints || list->shared_engine->ran_poller))
         return false;
-    return launches_control.capture_count == 0;
+    return launches_control.capture_count == 0 && polling_is_possible(list->engine.device);
 }
 
 static enum method choose_without_event(const struct method_question *question, const char **why_untimed) {
