@@ -131,8 +131,11 @@ def test_ctl_collect_turns_counters_on_in_a_running_job(lab, gpu):
 
 
 def test_the_selftest_passes(lab, gpu):
-    """Its copy moves 2 times 512 MiB. A Meteor Lake samples no stalls, so it skips two checks."""
-    bed = IntelDriver(gpu, f"zeprof_selftest_copy:duration_ns={(512 << 20) / 150},read_gbps=150,write_gbps=150")
+    """Its copy moves 2 times 512 MiB. The stand-in has no sensors, and a Meteor Lake samples no stalls."""
+    bed = IntelDriver(gpu, f"zeprof_selftest_copy:duration_ns={(512 << 20) / 150},read_gbps=150,write_gbps=150",
+                      shared=lab.folder / "gpu")
     run = lab.run([ZEPROF, "doctor", "--selftest"], bed,
                   env={"XE_STALLS": "zeprof_selftest_copy+0x10:Active=3"} if gpu == "bmg" else {})
-    assert re.search(rf"\d+ passed, 0 failed, {0 if gpu == 'bmg' else 2} skipped", run.stdout), run.stdout
+    assert " passed, 0 failed" in run.stdout
+    assert set(re.findall(r"^skip +(.*?)  ", run.stdout, re.MULTILINE)) == {"tiles", "composite queries", "sensors"} | (
+        {"stalls beside queries", "stall addresses"} if gpu == "mtl" else set()), run.stdout

@@ -39,13 +39,16 @@ static double median_of(double *values, size_t count) {
     return values[count / 2];
 }
 
-static int find_metric(const struct rig *rig, const struct group *group, const char *name,
-                       const char *older) {
-    const int metric = MAX(group_find(group, name), older ? group_find(group, older) : -1);
+/* `names` are those of one metric in each generation of GPUs, and end with NULL. */
+static int find_metric(const struct rig *rig, const struct group *group, const char *const *names) {
+    int metric = -1;
+    for (const char *const *name = names; *name && metric < 0; name++)
+        metric = group_find(group, *name);
     if (metric < 0)
-        rig_conclude(rig, RESULT_SKIPPED, "%s has no metric %s", group->name, name);
+        rig_conclude(rig, RESULT_SKIPPED, "%s has no metric %s", group->name, names[0]);
     return metric;
 }
+#define FIND_METRIC(rig, group, ...) find_metric(rig, group, (const char *const[]){__VA_ARGS__, NULL})
 
 /* A row of the streamer, and the share of it in which the XVEs held threads. */
 struct busy_row {
@@ -65,9 +68,9 @@ static void keep_rows(void *taker, const struct stream_batch *batch) {
 /* Streams one launch. Its rows' ends count from its start by its own timestamps. Both are placed by one
  * reading of the device's clock, so that the host's clock plays no part. */
 static GArray *stream_busy_rows(struct rig *rig, struct group *group, uint64_t period_ns) {
-    const int active = find_metric(rig, group, "XVE_ACTIVE", "EuActive"),
-              stalled = find_metric(rig, group, "XVE_STALL", "EuStall"),
-              duration = find_metric(rig, group, "GpuTime", NULL);
+    const int active = FIND_METRIC(rig, group, "XVE_ACTIVE", "XveActive", "EuActive"),
+              stalled = FIND_METRIC(rig, group, "XVE_STALL", "XveStall", "EuStall"),
+              duration = FIND_METRIC(rig, group, "GpuTime");
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(zet_typed_value_t));
     struct stream stream;
     struct row_clock clock;
@@ -154,7 +157,7 @@ void check_clock_skew(struct rig *rig) {
 /* On a regular list, so that no delay of this thread falls inside the query. */
 void check_query_times(struct rig *rig) {
     struct query_pool *pool = counters_open_queries(rig, NULL, false);
-    const int time_metric = find_metric(rig, pool->layout.group, "GpuTime", NULL);
+    const int time_metric = FIND_METRIC(rig, pool->layout.group, "GpuTime");
     double excesses_ns[TRIALS];
     for (int i = 0; i < TRIALS; i++) {
         const double query_ns = group_real(rig_query(rig, pool)[time_metric]);
