@@ -1,9 +1,12 @@
 """What differs between releases of Intel's driver, between kernel drivers, and between the modes of sysman."""
 import json
+import os
+import signal
+import time
 
 import pytest
 
-from beds import ZEPROF, Simulator, program, sycl_program
+from beds import ROOT, ZEPROF, Simulator, program, sycl_program
 from cases import CASES, RUN_CASE, VARIED, launches_of
 from ledger import assert_launches_match_ledger, assert_report_matches_ledger
 from samples import Samples, script, warnings
@@ -174,3 +177,50 @@ def test_list_monitor_and_doctor_have_counters(lab, driver):
     assert device["obstacles"] == [] and {"ComputeBasic", "EuStallSampling"} <= {it["name"] for it in device["groups"]}
     assert "XVE_ACTIVE" in lab.run([ZEPROF, "monitor", "--duration", "50ms", "--format", "csv"], on(driver)).stdout
     assert "All is in place" in lab.run([ZEPROF, "doctor"], on(driver)).stdout
+
+
+@pytest.mark.parametrize("driver", ["24.39", "25.18"])
+def test_the_remedy_for_stalls_on_xe_names_the_driver_that_has_them(lab, driver):
+    run = lab.record(script("launch alpha 1"), on(driver, device="bmg"), ["--collect", "stalls"])
+    assert "no stall sampling" in warnings(run)[0] and "driver 25.22 or later" in run.messages[1]
+
+
+def test_a_driver_without_runtime_enabling_samples_stalls_though_the_metrics_libraries_are_missing(lab):
+    run = lab.record(script("launch alpha 1"), on("24.39", f"{BRIEF}[metrics]\nlibrary=false"), ["--collect", "stalls"])
+    assert sum(run.kernels["alpha"]["stalls"].values()) > 0 and warnings(run) == []
+
+
+def test_an_overflow_that_the_driver_does_not_report_is_a_loss_and_no_row_spans_it(lab):
+    """The program is stopped, and zeprof in it, for longer than the stream's buffer lasts."""
+    run = lab.record(script("launch alpha 1", "pid", "hold", "nap 50"), on("24.39"),
+                     ["--collect", "stream", "--stream-period", "20us"], wait=False)
+    pid = int(run.hear())
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(1)
+    os.kill(pid, signal.SIGCONT)
+    samples = Samples(run.finish(stdin="\n"))
+    [stream] = run.ledger["stream"]
+    assert stream["dropped"] > 1000 and samples.losses["counter rows"] > 1000
+    assert max(row["duration_ns"] for row in samples["row"]) <= 8 * stream["period_ns"]
+
+
+def demo_on(lab, driver):
+    bed = Simulator(ROOT / "tools/examples/demo.scenario", options=("--set", f"device.driver={driver}"))
+    run = lab.record([program("examples/zeprof-example")], bed)
+    assert_report_matches_ledger(run)
+    assert warnings(run) == []
+    return run
+
+
+def test_the_demo_has_the_same_figures_and_findings_on_every_driver(lab):
+    today, *older = (demo_on(lab, driver) for driver in ("26.27", "25.18", "24.39"))
+    assert sum(bool(kernel["findings"] and kernel["figures"]) for kernel in today.kernels.values()) >= 4
+    for run in older:
+        assert run.counts == today.counts
+        assert [device["xves"] for device in run.report["devices"]] == [448]
+        for symbol, expected in today.kernels.items():
+            kernel = run.kernels[symbol]
+            assert [(it["rule"], it["resource"]) for it in kernel["findings"]] == \
+                [(it["rule"], it["resource"]) for it in expected["findings"]]
+            assert {name: figure["value"] for name, figure in kernel["figures"].items()} == \
+                pytest.approx({name: figure["value"] for name, figure in expected["figures"].items()}, rel=0.02)

@@ -91,9 +91,37 @@ static struct obstacle held_by_stranger(enum kernel_driver driver) {
     return obstacle;
 }
 
-static struct obstacle driver_failure(enum kernel_driver driver, enum obstacle_step step,
+/* The variable is not advised where it would keep the driver from starting. */
+static struct obstacle lacks_runtime_enabling(void) {
+    struct obstacle obstacle, libraries;
+    if (obstacle_libraries(&libraries)) {
+        OBSTACLE_SAY(obstacle.cause, "its driver cannot enable metrics at run time, and %.150s",
+                     libraries.cause);
+        OBSTACLE_SAY(
+            obstacle.remedy,
+            "%.160s; a driver before 25.13 then needs ZET_ENABLE_METRICS=1, which zeprof record sets",
+            libraries.remedy);
+        return obstacle;
+    }
+    OBSTACLE_SAY(obstacle.cause, "its driver cannot enable metrics at run time");
+    OBSTACLE_SAY(obstacle.remedy, "to get them: update Intel's GPU driver to 25.13 or later, or set "
+                                  "ZET_ENABLE_METRICS=1");
+    return obstacle;
+}
+
+static struct obstacle driver_failure(const struct ze_device *device, enum obstacle_step step,
                                       ze_result_t result) {
+    const enum kernel_driver driver = driver_of(device);
     struct obstacle obstacle;
+    if (step == OBSTACLE_LISTING_STALLS && driver != KERNEL_DRIVER_I915 &&
+        ze_driver_is_before(device, DRIVER_25_22)) {
+        OBSTACLE_SAY(obstacle.cause, "the driver offers no stall sampling");
+        OBSTACLE_SAY(obstacle.remedy,
+                     "on xe it needs Intel's GPU driver 25.22 or later (this is %s), Linux 6.15, "
+                     "and a Max GPU or Xe2 or later",
+                     device->driver_version);
+        return obstacle;
+    }
     if (step == OBSTACLE_LISTING_STALLS) {
         OBSTACLE_SAY(obstacle.cause, "the driver offers no stall sampling");
         OBSTACLE_SAY(obstacle.remedy, "%s",
@@ -127,12 +155,8 @@ struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_s
     TRACE_LOG("device %u has no counters: step %d gave %s, errno %d", device->id, step,
               ze_result_name(result), kernel_error);
     struct obstacle obstacle;
-    if (step == OBSTACLE_ENABLING && result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) {
-        OBSTACLE_SAY(obstacle.cause, "its driver cannot enable metrics at run time");
-        OBSTACLE_SAY(obstacle.remedy, "to get them: update Intel's GPU driver to 25.13 or later, or set "
-                                      "ZET_ENABLE_METRICS=1");
-        return obstacle;
-    }
+    if (step == OBSTACLE_ENABLING && result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE)
+        return lacks_runtime_enabling();
     if (obstacle_rules_out_queries(step, kernel_error)) {
         OBSTACLE_SAY(obstacle.cause, "Linux's own i915 serves only the streamer");
         OBSTACLE_SAY(obstacle.remedy, "to get them: use Intel's out-of-tree build of i915; to do without: "
@@ -157,8 +181,7 @@ struct obstacle obstacle_explain(const struct ze_device *device, enum obstacle_s
     const bool sourceless = result == ZE_RESULT_SUCCESS || result == ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE;
     if (step <= OBSTACLE_LISTING && sourceless && obstacle_libraries(&obstacle))
         return obstacle;
-    return kernel_error == EBUSY ? held_by_stranger(driver_of(device))
-                                 : driver_failure(driver_of(device), step, result);
+    return kernel_error == EBUSY ? held_by_stranger(driver_of(device)) : driver_failure(device, step, result);
 }
 
 struct obstacle obstacle_lost_election(const struct election *election) {

@@ -60,11 +60,22 @@ static bool all_have_counters(void) {
     return all;
 }
 
-/* A start that rests on stall sampling alone proves nothing: it fails once another process has that stream.
- */
+/* A start that rests on stall sampling alone proves nothing if the driver tries that stream out as it starts:
+ * it then fails once another process has the stream. Of the drivers that need the variable, those from 24.31
+ * on do not (MetricIpSamplingLinuxImp::isDependencyAvailable). */
+static bool start_can_be_repeated(void) {
+    bool ignores_stream = true;
+    for (uint32_t id = 1; id <= ze_device_count(); id++) {
+        const struct ze_device *device = ze_device_by_id(id);
+        ignores_stream &=
+            ze_driver_is_before(device, DRIVER_25_22) && !ze_driver_is_before(device, DRIVER_24_31);
+    }
+    return ignores_stream || all_have_counters();
+}
+
 static bool starts_with_variable(void *unused) {
     return setenv("ZET_ENABLE_METRICS", "1", 1) == 0 && ze_api_load() &&
-           ze_devices_discover() == ZE_RESULT_SUCCESS && ze_device_count() > 0 && all_have_counters();
+           ze_devices_discover() == ZE_RESULT_SUCCESS && ze_device_count() > 0 && start_can_be_repeated();
 }
 
 static bool lacks_runtime_enabling(void *unused) {

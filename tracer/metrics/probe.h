@@ -12,6 +12,6 @@ bool probe_run(bool (*trial)(void *answer), void *answer, size_t answer_bytes);
  * enable metrics at run time. Prints nothing. */
 bool probe_needs_metrics_variable(void);
 
-/* Whether Level Zero finds GPUs, all with counters, under that variable. Driver::initialize fails under it
+/* Whether Level Zero can be relied on to find its GPUs under that variable. Driver::initialize fails under it
  * when any device has no source of metrics. Prints nothing. */
 bool probe_metrics_variable(void);

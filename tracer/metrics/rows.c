@@ -4,6 +4,10 @@
 
 /* How far outside the stream's life a row may seem to lie before its stamp is disbelieved. */
 #define TOLERANCE_NS 5000000u
+
+/* Driver 24.39 does not report overflows (OaMetricGroupImp::readIoStream), so one shows only as a row that
+ * spans many periods. */
+#define UNREPORTED_GAP_PERIODS 8
 /* A row that ends this much later than its length says has a length that wrapped. */
 #define WRAPPED_NS 1000000000u
 
@@ -55,7 +59,9 @@ static uint64_t estimate_start_ns(const struct rows *rows, const struct stream_b
  * Its 32-bit counters may have wrapped any number of times, so it is dropped. */
 static bool count_gap(struct rows *rows, uint64_t length_ns) {
     const uint64_t period_ns = rows->stream.period_ns;
-    if (!rows->has_overflowed || !period_ns || length_ns <= period_ns + period_ns / 2)
+    const uint64_t longest_ns =
+        rows->has_overflowed ? period_ns + period_ns / 2 : UNREPORTED_GAP_PERIODS * period_ns;
+    if (!period_ns || length_ns <= longest_ns)
         return false;
     trace_count_loss("counter rows", WHY_OVERFLOWED, (length_ns + period_ns / 2) / period_ns);
     rows->awaits_gap = false;

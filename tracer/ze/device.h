@@ -49,6 +49,7 @@ bool ze_device_computes(const struct ze_device *device, uint32_t ordinal);
 
 /* The releases of Intel's driver at which something changed that no call reveals, by their builds. */
 enum driver_release {
+    DRIVER_24_31 = 30508,
     DRIVER_24_35 = 30872,
     DRIVER_25_09 = 32961,
     DRIVER_25_22 = 33944,

@@ -17,10 +17,10 @@
         "zeCommandListIsGraphCaptureEnabledExp", "zeGraphIsEmptyExp"
 
 #define AS_IN_25_18 .lacks_ddi_handles = true, .lacks_stalls_on_xe = true, .gives_metric_time_ns = true
-#define AS_IN_24_39                                                                               \
-    AS_IN_25_18, .table_api = 9, .enable_function = ENABLE_NONE, .lacks_metric_hz_on_xe = true,   \
-                 .multiplies_xves = true, .crashes_under_wsl = true, .keeps_legacy_sysman = true, \
-                 .trusts_sysman_handles = true
+#define AS_IN_24_39                                                                             \
+    AS_IN_25_18, .table_api = 9, .enable_function = ENABLE_NONE, .lacks_metric_hz_on_xe = true, \
+                 .hides_overflows = true, .multiplies_xves = true, .crashes_under_wsl = true,   \
+                 .keeps_legacy_sysman = true, .trusts_sysman_handles = true
 
 const struct release releases[] = {
     [RELEASE_26_27] = {.build = 39122,
@@ -42,6 +42,7 @@ const struct release releases[] = {
                        .stated_api = 6,
                        .table_api = 12,
                        .enable_function = ENABLE_INTEL,
+                       .cannot_disable = true,
                        .timestamp_query_spins = true,
                        .wait_spins = true,
                        AS_IN_25_18,

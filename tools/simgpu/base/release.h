@@ -27,6 +27,8 @@ struct release {
     bool lacks_stalls_on_xe;    /* IoctlHelperXe::isEuStallSupported */
     bool gives_metric_time_ns;  /* OaMetricGroupImp::getMetricTimestampsExp */
     bool lacks_metric_hz_on_xe; /* MetricOALinuxImp::getMetricsTimerResolution */
+    bool hides_overflows;       /* OaMetricGroupImp::readIoStream */
+    bool cannot_disable;        /* zetIntelDeviceDisableMetricsExp */
     bool multiplies_xves;       /* DeviceImp::getProperties */
     bool crashes_under_wsl;     /* createSysmanHwDeviceId */
     bool keeps_legacy_sysman;   /* zesInit never takes over: SysmanDriverImp::initialize */

@@ -107,7 +107,8 @@ static ze_result_t disable(const struct device *device) {
 
 static ze_result_t switch_metrics(zet_device_handle_t handle, enum enable_function generation, bool on) {
     FIND(device, handle);
-    if (device->card->settings->metrics.enable_function != generation)
+    if (device->card->settings->metrics.enable_function != generation ||
+        (!on && scenario_release(sim.scenario)->cannot_disable))
         return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
     return on ? enable(device, call_function(), false) : disable(device);
 }

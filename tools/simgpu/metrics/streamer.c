@@ -159,6 +159,7 @@ static ze_result_t read_tap(struct tap *tap, uint8_t *buffer, size_t *size_bytes
         stall_tap_deliver(tap, buffer, *size_bytes);
     g_byte_array_remove_range(tap->unread, 0, *size_bytes);
     tap->reports += *size_bytes / tap->report_bytes;
+    overflowed &= !scenario_release(sim.scenario)->hides_overflows || stalls;
     return overflowed ? ZE_RESULT_WARNING_DROPPED_DATA : ZE_RESULT_SUCCESS;
 }
 
