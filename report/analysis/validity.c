@@ -179,8 +179,9 @@ static const char *remedy_for(const struct tally *tally, bool disagree) {
         [SAMPLE_UNCHECKED] = "Commands without recorded times may have run beside it. Record every process "
                              "on the tile, without --kernel, --exclude, --time-one-in and pauses."};
     enum sample_fault fault = commonest_fault(tally);
-    /* A few dropped samples among many good ones are not what is wrong. */
-    bool is_minor = 4 * (tally->dropped_queries[fault] + tally->dropped_rows[fault]) < tally->samples;
+    /* Dropped samples are not what is wrong if they are too few to explain the uncovered time. */
+    bool is_minor = 2 * (double)(tally->dropped_queries[fault] + tally->dropped_rows[fault]) <
+                    (1 - tally->coverage) * (double)tally->samples;
     return remedies[disagree || is_minor ? SAMPLE_VALID : fault];
 }
 
