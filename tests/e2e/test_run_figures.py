@@ -249,15 +249,15 @@ def test_the_time_between_two_traces_is_not_wall_time(lab):
 
 def test_rows_that_overflow_while_the_program_is_stopped_are_counted(lab):
     run = lab.record(counter_script("launch alpha 1", "pid", "hold", "nap 100"),
-                     options=["--collect", "stream", "--stream-period", "20us"], wait=False)
+                     options=["--collect", "stream", "--stream-period", "50us"], wait=False)
     pid = int(run.hear())
     assert run.hear() == "holding"
     wait_for_streamer(run)
     os.kill(pid, signal.SIGSTOP)
-    time.sleep(1)
+    time.sleep(2.5)
     os.kill(pid, signal.SIGCONT)
     run.finish(stdin="\n")
-    dropped = sum(stream["dropped"] for stream in run.ledger["stream"])
+    dropped = sum(stream["dropped"] + stream["unread"] for stream in run.ledger["stream"])
     counted = sum(loss["count"] for loss in run.report["losses"] if loss["what"] == "counter rows")
     assert dropped > 1000 and counted == pytest.approx(dropped, rel=0.1)
 

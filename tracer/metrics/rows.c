@@ -79,13 +79,13 @@ static void write_row(struct rows *rows, const zet_typed_value_t *row, uint64_t 
         trace_count_loss("counter rows", trace_drop_reason(), 1);
 }
 
-/* An overflow whose row never came lost the end of the stream, and at least one row. */
+/* A stream that overflowed may end inside a gap. An overflow whose row never came lost at least one. */
 static void count_last_gap(struct rows *rows) {
     const uint64_t since_ns = rows->last_end_ns ? rows->last_end_ns : rows->opened_ns,
                    now_ns = trace_now_ns();
-    if (rows->awaits_gap && !count_gap(rows, now_ns > since_ns ? now_ns - since_ns : 0))
+    if (!count_gap(rows, now_ns > since_ns ? now_ns - since_ns : 0) && rows->awaits_gap)
         trace_count_loss("counter rows", WHY_OVERFLOWED, 1);
-    rows->awaits_gap = false;
+    rows->has_overflowed = rows->awaits_gap = false;
 }
 
 static void take(void *taker, const struct stream_batch *batch) {
