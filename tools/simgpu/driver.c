@@ -209,10 +209,9 @@ static ze_result_t zeIntelGetDriverVersionString(ze_driver_handle_t hDriver, cha
     ENTER();
     g_autofree char *version =
         g_strdup_printf("1.%u.%u", driver_release()->stated_api, driver_release()->build);
-    if (*length)
-        memcpy(text, version, MIN(*length, strlen(version)));
-    else
-        *length = strlen(version);
+    for (size_t i = 0; i < *length && version[i]; i++)
+        text[i] = version[i];
+    *length = *length ?: strlen(version);
     return ZE_RESULT_SUCCESS;
 }
 
