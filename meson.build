@@ -61,8 +61,8 @@ if get_option('fuzzers')
   add_project_link_arguments('-fsanitize=address,undefined', language: 'c')
 endif
 
-foreach folder : ['tracer', 'report', 'preload', 'tools/simgpu', 'tools/examples', 'tools/selftest', 'tools/zeprof',
-                  'tools/merge-mpi', 'tools/packaging', 'tests/fuzz']
+foreach folder : ['tracer', 'report', 'preload', 'tools/simgpu', 'tools/examples', 'tools/zeprof/selftest', 'tools/zeprof',
+                  'tools/zeprof/merge-mpi', 'tools/packaging', 'tests/fuzz']
   subdir(folder)
 endforeach
 

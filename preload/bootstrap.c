@@ -1,8 +1,8 @@
 #include "preload/bootstrap.h"
 
-#include "preload/rivals.h"
-#include "tracer/run/clues.h"
-#include "tracer/run/run.h"
+#include "preload/ze_interpose.h"
+#include "tracer/session/clues.h"
+#include "tracer/session/run.h"
 
 #include <dlfcn.h>
 #include <link.h>

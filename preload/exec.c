@@ -1,8 +1,8 @@
 /* Saves the recording before the process becomes another program. Inside libc these functions do not call
  * each other through their exported names, so each one is needed. */
 #include "preload/interpose.h"
-#include "tracer/run/clues.h"
-#include "tracer/run/run.h"
+#include "tracer/session/clues.h"
+#include "tracer/session/run.h"
 
 #include <alloca.h>
 #include <limits.h>

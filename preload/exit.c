@@ -1,7 +1,7 @@
 /* Keeps the recording going for as long as the program can use Level Zero, and ends it however that leaves.
  */
 #include "preload/bootstrap.h"
-#include "tracer/run/run.h"
+#include "tracer/session/run.h"
 
 #include <pthread.h>
 #include <stdlib.h>

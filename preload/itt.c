@@ -2,7 +2,7 @@
  * The ITT code inside a program opens the library that INTEL_LIBITTNOTIFY64 names, and looks these functions
  * up in it; those that it does not find do nothing. */
 #include "preload/interpose.h"
-#include "tracer/run/run.h"
+#include "tracer/session/run.h"
 
 #include <pthread.h>
 #include <stdint.h>

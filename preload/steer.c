@@ -1,7 +1,7 @@
 /* What zeprof.h finds, and PTI_ENABLE_COLLECTION. Looking at that variable in each launch would be slow, and
  * would race with other threads' changes to the environment, so the changes themselves are watched. */
 #include "preload/interpose.h"
-#include "tracer/run/run.h"
+#include "tracer/session/run.h"
 
 #include <stdlib.h>
 #include <string.h>

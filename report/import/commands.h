@@ -3,7 +3,7 @@
 #pragma once
 
 #include "report/import/import.h"
-#include "tracer/trace/encode.h"
+#include "tracer/format/encode.h"
 
 struct imported_command {
     struct trace_kernel *kernel; /* NULL for a transfer */

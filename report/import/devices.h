@@ -4,7 +4,7 @@
 
 #include "report/import/import.h"
 #include "report/import/tables.h"
-#include "tracer/trace/encode.h"
+#include "tracer/format/encode.h"
 
 /* All zero is empty. */
 struct import_devices {

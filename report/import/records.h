@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/import/devices.h"
-#include "tracer/trace/builder.h"
+#include "tracer/format/builder.h"
 
 /* Launches are printed only roughly in order; a clock that goes back further than this has wrapped. */
 #define IMPORT_WRAP_NS 1e10

@@ -1,7 +1,7 @@
 #include "report/read/chunks.h"
 
 #include "report/read/traces.h"
-#include "tracer/trace/file.h"
+#include "tracer/format/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

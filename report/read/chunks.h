@@ -1,7 +1,7 @@
 /* The sound chunks of one trace file, as it was when it was opened. One thread at a time. */
 #pragma once
 
-#include "tracer/trace/decode.h"
+#include "tracer/format/decode.h"
 
 #include <glib.h>
 

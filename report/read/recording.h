@@ -5,7 +5,7 @@
 
 #include "report/read/ticks.h"
 #include "report/read/traces.h"
-#include "tracer/trace/format.h"
+#include "tracer/format/format.h"
 
 #define RECORDING_MAX_TILES 16
 

@@ -2,8 +2,8 @@
 
 #include "report/read/catalog.h"
 #include "report/read/demangle.h"
-#include "tracer/trace/file.h"
-#include "tracer/trace/symbol.h"
+#include "tracer/format/file.h"
+#include "tracer/format/symbol.h"
 
 #include <string.h>
 #include <sys/resource.h>

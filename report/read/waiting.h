@@ -2,7 +2,7 @@
  * follows the number in flight. One thread at a time; all zero is empty. */
 #pragma once
 
-#include "tracer/trace/format.h"
+#include "tracer/format/format.h"
 
 /* Past this, whoever fills the table empties it: there is no other bound on ends that were lost. */
 #define WAITING_MAX (1u << 22)

@@ -4,7 +4,7 @@
 
 #include "report/read/visit.h"
 #include "report/read/waiting.h"
-#include "tracer/trace/decode.h"
+#include "tracer/format/decode.h"
 
 /* Events and samples are read apart, each at its own pace. */
 struct lane {

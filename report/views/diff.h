@@ -1,7 +1,7 @@
 /* A diff for a terminal and as JSON. */
 #pragma once
 
-#include "report/analysis/diff.h"
+#include "report/diff/diff.h"
 
 #include <jansson.h>
 #include <stdio.h>

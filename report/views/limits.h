@@ -1,7 +1,7 @@
 /* A kernel's standing against its device's limits, for the report. Any thread. */
 #pragma once
 
-#include "report/analysis/analysis.h"
+#include "report/model/analysis.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* `zeprof stalls` in each format, and what other views borrow from it. One thread. */
 #pragma once
 
-#include "report/analysis/code/listing.h"
+#include "report/code/listing.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
  *
  * A trace may have millions of rows, nearly all numbers and a few repeated paths. So the libraries quote each
  * text once, and the rows are put together here, several times faster than a tree of JSON values. */
-#include "report/analysis/code/flow.h"
+#include "report/code/flow.h"
 #include "report/views/format.h"
-#include "report/views/json.h"
+#include "report/views/json/json.h"
 #include "report/views/stalls.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
  *     dump-trace FILE
  *
  * Bytes come as hexadecimal, and "record" is the record's name. */
-#include "tracer/trace/decode.h"
+#include "tracer/format/decode.h"
 
 #include <glib.h>
 #include <jansson.h>

@@ -6,25 +6,29 @@ import pytest
 
 from beds import LIBZEPROF, ROOT, sanitizer
 
-LOWEST = ["tracer/trace"]
+FORMAT = ["tracer/format"]
+LOWEST = ["tracer/writer", "tracer/base", *FORMAT]
 ZE = ["tracer/ze", *LOWEST]
-COMMON = ["report/common", *LOWEST]
+COMMON = ["report/common", *FORMAT]
 READ = ["report/read", *COMMON]
+STAGES = [f"report/{stage}" for stage in ("scan", "reduce", "model", "assemble", "code", "diagnosis", "diff")]
 MAY_USE = {
-    "preload": ["tracer/run", "tracer/metrics/stream_guard.h", *LOWEST],
-    "tracer/run": ["tracer"],
+    "preload": ["tracer/session", "tracer/metrics/stream_guard.h", *LOWEST],
+    "tracer/session": ["tracer"],
     "tracer/launches": ["tracer/kernels", *ZE],
     "tracer/metrics": ["tracer/kernels", "tracer/launches/hooks.h", *ZE],
     "tracer/host": ZE,
     "tracer/telemetry": ZE,
     "tracer/kernels": ZE,
     "tracer/ze": LOWEST,
-    "tracer/trace": [],
+    "tracer/writer": LOWEST,
+    "tracer/base": LOWEST,
+    "tracer/format": [],
     "report/common": [],
-    "report/read": LOWEST,
+    "report/read": FORMAT,
     "report/import": COMMON,
-    "report/analysis": READ,
-    "report/views": ["report/analysis", *READ],
+    **{stage: [*STAGES, *READ] for stage in STAGES},
+    "report/views": [*STAGES, *READ],
     "tools/simgpu": [],
     "tools/examples": [],
 }
@@ -45,7 +49,7 @@ def test_dependencies_go_one_way(folder):
             if header.startswith(ours) and not header.startswith(allowed)] == []
 
 
-@pytest.mark.parametrize("folder", ["report", "tracer/trace"])
+@pytest.mark.parametrize("folder", ["report", "tracer/format", "tracer/writer", "tracer/base"])
 def test_reading_a_trace_needs_no_level_zero(folder):
     assert [(file, header) for file, header in includes(folder) if "level_zero" in header] == []
 
@@ -58,7 +62,7 @@ def test_the_library_links_only_libc():
 
 
 def test_the_format_page_lists_every_record_with_its_tag_and_its_fields_in_order():
-    header = (ROOT / "tracer/trace/format.h").read_text().replace("\\\n", " ")
+    header = (ROOT / "tracer/format/format.h").read_text().replace("\\\n", " ")
     page = (ROOT / "docs/trace-format.md").read_text()
     records = re.findall(r"X\((\w+), (\d+)\)", header)
     assert len(records) > 30

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from beds import DEPS, ROOT, missing, need
 
-PROTO = ROOT / "report/views/perfetto/timeline.proto"
+PROTO = ROOT / "report/views/export/perfetto/timeline.proto"
 BROWSER_TIMEOUT_S = 280
 
 

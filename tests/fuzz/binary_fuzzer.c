@@ -1,8 +1,8 @@
 /* Any bytes pass through the handling of ELF and DWARF, and any lines through the analysis of control flow.
  */
-#include "report/analysis/code/flow.h"
-#include "report/analysis/code/lines.h"
-#include "report/analysis/code/zebin.h"
+#include "report/code/flow.h"
+#include "report/code/lines.h"
+#include "report/code/zebin.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Reads the input as a trace file, analyses it and prints it. Checksums are made right first, unless they are
  * zero, so that mutations reach the records. */
-#include "report/views/json.h"
-#include "report/views/text.h"
-#include "tracer/trace/file.h"
+#include "report/views/json/json.h"
+#include "report/views/text/text.h"
+#include "tracer/format/file.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
  *
  * A line is `file PATH`, `thread N`, or a record's name and its FIELD=VALUE pairs, with tabs between. Bytes
  * are a list of varints. */
-#include "tracer/trace/builder.h"
+#include "tracer/format/builder.h"
 
 #include <glib.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
  *
  * Writes a trace in which each kernel of each binary ran once, and has samples at up to ROWS offsets: one
  * Active and two SbidStall at every eighth byte of its code. It prints the number of rows. */
-#include "report/analysis/code/zebin.h"
-#include "tracer/trace/builder.h"
-#include "tracer/trace/file.h"
+#include "report/code/zebin.h"
+#include "tracer/format/builder.h"
+#include "tracer/format/file.h"
 
 #include <gelf.h>
 #include <glib.h>

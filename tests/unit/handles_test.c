@@ -1,4 +1,4 @@
-#include "tracer/ze/handles.h"
+#include "tracer/base/handles.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

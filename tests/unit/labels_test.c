@@ -1,4 +1,4 @@
-#include "report/analysis/labels.h"
+#include "report/assemble/labels.h"
 #include "report/read/demangle.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* The page's timeline, reduced from a trace that is written here with known spikes and gaps. */
-#include "report/analysis/overview.h"
-#include "tracer/trace/builder.h"
+#include "report/assemble/overview.h"
+#include "tracer/format/builder.h"
 
 #include <glib/gstdio.h>
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 /* The values of options, and what they do to a run over time. */
-#include "tracer/run/parse.h"
-#include "tracer/run/steering.h"
-#include "tracer/trace/format.h"
+#include "tracer/format/format.h"
+#include "tracer/session/parse.h"
+#include "tracer/session/steering.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "report/analysis/significance.h"
+#include "report/diff/significance.h"
 
 #include <glib.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Control flow and scoreboard waits, theoretical occupancy, and the numbers of imported tables. */
-#include "report/analysis/code/flow.h"
-#include "report/analysis/diagnosis/limits.h"
+#include "report/code/flow.h"
+#include "report/diagnosis/limits.h"
 #include "report/import/numbers.h"
 
 #include <math.h>

@@ -1,10 +1,10 @@
 /* The trace's encoding, and the ring under threads, kills and limits. Each test writes what it can count. */
-#include "tracer/trace/builder.h"
-#include "tracer/trace/decode.h"
-#include "tracer/trace/file.h"
-#include "tracer/trace/recover.h"
-#include "tracer/trace/symbol.h"
-#include "tracer/trace/trace.h"
+#include "tracer/format/builder.h"
+#include "tracer/format/decode.h"
+#include "tracer/format/file.h"
+#include "tracer/format/symbol.h"
+#include "tracer/writer/recover.h"
+#include "tracer/writer/trace.h"
 
 #include <glib.h>
 #include <glib/gstdio.h>

@@ -1,6 +1,6 @@
 #include "tools/zeprof/cli.h"
 
-#include "tracer/run/parse.h"
+#include "tracer/session/parse.h"
 
 #include <stdio.h>
 #include <stdlib.h>

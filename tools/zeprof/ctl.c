@@ -1,8 +1,8 @@
 /* zeprof ctl: pauses, resumes or changes what a running job collects. */
 #include "tools/zeprof/cli.h"
-#include "tracer/run/control.h"
-#include "tracer/run/directory.h"
-#include "tracer/run/parse.h"
+#include "tracer/session/control.h"
+#include "tracer/session/directory.h"
+#include "tracer/session/parse.h"
 
 #include <errno.h>
 #include <stdlib.h>

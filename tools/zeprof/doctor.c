@@ -1,12 +1,12 @@
-#include "report/analysis/code/iga.h"
+#include "report/code/iga.h"
 #include "report/views/format.h"
-#include "tools/selftest/selftest.h"
 #include "tools/zeprof/cli.h"
-#include "tools/zeprof/gpus.h"
-#include "tracer/metrics/claim.h"
+#include "tools/zeprof/gpu/counter_session.h"
+#include "tools/zeprof/gpu/gpus.h"
+#include "tools/zeprof/selftest/selftest.h"
 #include "tracer/telemetry/sensors.h"
-#include "tracer/trace/ring.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/ring.h"
+#include "tracer/writer/trace.h"
 
 #include <errno.h>
 #include <level_zero/loader/ze_loader.h>

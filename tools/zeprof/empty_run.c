@@ -1,8 +1,8 @@
 #include "tools/zeprof/empty_run.h"
 
 #include "tools/zeprof/cli.h"
-#include "tools/zeprof/gpus.h"
-#include "tracer/trace/log.h"
+#include "tools/zeprof/gpu/gpus.h"
+#include "tracer/writer/log.h"
 
 #include <string.h>
 

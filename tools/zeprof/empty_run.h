@@ -1,7 +1,7 @@
 /* Says why a run recorded nothing. Main thread only. */
 #pragma once
 
-#include "tracer/run/clues.h"
+#include "tracer/session/clues.h"
 
 /* Before the run of `program`, which is a path or a name to find on the PATH. */
 struct clue_box empty_run_watch(uint64_t origin, const char *program);

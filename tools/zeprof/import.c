@@ -2,7 +2,7 @@
 
 #include "report/common/models.h"
 #include "tools/zeprof/cli.h"
-#include "tracer/trace/format.h"
+#include "tracer/format/format.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "tools/zeprof/inventory.h"
 
-#include "tools/zeprof/gpus.h"
-#include "tracer/metrics/claim.h"
+#include "tools/zeprof/gpu/counter_session.h"
+#include "tools/zeprof/gpu/gpus.h"
 #include "tracer/telemetry/sensors.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 #include "tracer/ze/tile_lock.h"
 
 #include <glib.h>

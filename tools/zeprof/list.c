@@ -1,7 +1,7 @@
 #include "report/views/format.h"
-#include "report/views/table.h"
+#include "report/views/text/table.h"
 #include "tools/zeprof/cli.h"
-#include "tools/zeprof/gpus.h"
+#include "tools/zeprof/gpu/gpus.h"
 #include "tools/zeprof/inventory.h"
 
 #include <math.h>

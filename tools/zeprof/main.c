@@ -2,8 +2,8 @@
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/record.h"
 #include "tools/zeprof/unitrace.h"
-#include "tracer/run/log_context.h"
-#include "tracer/trace/log.h"
+#include "tracer/session/log_context.h"
+#include "tracer/writer/log.h"
 
 #include <errno.h>
 #include <locale.h>

@@ -1,10 +1,10 @@
-#include "report/analysis/merge.h"
+#include "report/reduce/merge.h"
 
-#include "report/analysis/scan/scan.h"
 #include "report/read/catalog.h"
+#include "report/scan/scan.h"
 #include "tools/zeprof/cli.h"
-#include "tracer/run/rank.h"
-#include "tracer/trace/recover.h"
+#include "tracer/session/rank.h"
+#include "tracer/writer/recover.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@
  * the launcher's is not installed. */
 static void become_mpi_program(const char *output, char **paths) {
     const char *name = g_getenv("OMPI_COMM_WORLD_SIZE") ? "zeprof-merge-openmpi" : "zeprof-merge-mpich";
-    g_autofree char *in_build = g_build_filename("tools/merge-mpi", name, NULL);
+    g_autofree char *in_build = g_build_filename("tools/zeprof/merge-mpi", name, NULL);
     g_autofree char *in_prefix = g_build_filename(ZEPROF_LIBEXECDIR, "zeprof", name, NULL);
     g_autofree char *program = cli_find_file(in_build, in_prefix);
     if (!program)

@@ -1,9 +1,9 @@
-#include "report/analysis/tally.h"
+#include "report/reduce/tally.h"
 #include "report/views/format.h"
 #include "tools/zeprof/cli.h"
-#include "tools/zeprof/gpus.h"
+#include "tools/zeprof/gpu/gpus.h"
 #include "tools/zeprof/watch.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <inttypes.h>
 #include <jansson.h>

@@ -1,19 +1,19 @@
 /* zeprof record: runs a program with libzeprof.so preloaded, and saves its trace however it ends. */
 #include "tools/zeprof/record.h"
 
-#include "report/views/text.h"
+#include "report/views/text/text.h"
 #include "tools/zeprof/child.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/empty_run.h"
+#include "tools/zeprof/gpu/clock_lock.h"
+#include "tools/zeprof/gpu/probe.h"
 #include "tools/zeprof/unitrace.h"
-#include "tracer/metrics/probe.h"
-#include "tracer/run/control.h"
-#include "tracer/run/directory.h"
-#include "tracer/run/environment.h"
-#include "tracer/run/parse.h"
-#include "tracer/telemetry/clock_lock.h"
-#include "tracer/trace/log.h"
-#include "tracer/trace/recover.h"
+#include "tracer/session/control.h"
+#include "tracer/session/directory.h"
+#include "tracer/session/environment.h"
+#include "tracer/session/parse.h"
+#include "tracer/writer/log.h"
+#include "tracer/writer/recover.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-#include "report/views/json.h"
+#include "report/views/export/report_csv.h"
+#include "report/views/json/json.h"
 #include "report/views/output.h"
-#include "report/views/page.h"
-#include "report/views/report_csv.h"
-#include "report/views/text.h"
+#include "report/views/page/page.h"
+#include "report/views/text/text.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/selecting.h"
 

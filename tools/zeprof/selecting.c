@@ -2,7 +2,7 @@
 
 #include "report/read/catalog.h"
 #include "tools/zeprof/cli.h"
-#include "tracer/trace/recover.h"
+#include "tracer/writer/recover.h"
 
 static char **kernels, **excluded, **ranges;
 static char *from, *to;

@@ -1,7 +1,7 @@
 #include "report/views/stalls.h"
 
 #include "report/views/output.h"
-#include "report/views/text.h"
+#include "report/views/text/text.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/selecting.h"
 

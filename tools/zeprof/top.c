@@ -1,9 +1,9 @@
 /* zeprof top: the report of a running job's last seconds, again and again. */
 #include "report/views/format.h"
-#include "report/views/text.h"
+#include "report/views/text/text.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/selecting.h"
-#include "tracer/run/control.h"
+#include "tracer/session/control.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>

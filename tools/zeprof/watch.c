@@ -1,8 +1,8 @@
 #include "tools/zeprof/watch.h"
 
 #include "tools/zeprof/cli.h"
-#include "tools/zeprof/gpus.h"
-#include "tracer/trace/trace.h"
+#include "tools/zeprof/gpu/gpus.h"
+#include "tracer/writer/trace.h"
 
 #include <math.h>
 

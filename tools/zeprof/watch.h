@@ -2,7 +2,7 @@
  * interval. Its memory is fixed. Main thread only. */
 #pragma once
 
-#include "tracer/metrics/claim.h"
+#include "tools/zeprof/gpu/counter_session.h"
 #include "tracer/telemetry/sensors.h"
 
 /* The sensors come first, under their own numbers. */

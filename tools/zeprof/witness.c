@@ -1,6 +1,6 @@
 #include "tools/zeprof/witness.h"
 
-#include "tracer/run/process.h"
+#include "tracer/session/process.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tracer/host/functions.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 #include "tracer/ze/api.h"
 
 /* Bits that say why a function's calls are timed. */

@@ -1,6 +1,6 @@
 #include "tracer/host/mappings.h"
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <fnmatch.h>
 #include <limits.h>

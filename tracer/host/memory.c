@@ -1,7 +1,7 @@
 #include "tracer/host/memory.h"
 
 #include "tracer/host/stacks.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <pthread.h>
 #include <uthash.h>

@@ -1,6 +1,6 @@
 #include "tracer/host/ranges.h"
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <pthread.h>
 #include <uthash.h>

@@ -1,7 +1,7 @@
 #include "tracer/host/stacks.h"
 
 #include "tracer/host/mappings.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <execinfo.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "tracer/kernels/activity.h"
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #define ACTIVITIES (TRACE_ACTIVITY_PROFILER + 1)
 

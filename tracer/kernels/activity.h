@@ -2,7 +2,7 @@
  * thread. */
 #pragma once
 
-#include "tracer/trace/format.h"
+#include "tracer/format/format.h"
 
 /* The two halves of a callback pair; `call` carries the start. Nothing is recorded while paused. */
 void activity_begin(void **call);

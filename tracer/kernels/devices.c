@@ -1,6 +1,6 @@
 #include "tracer/kernels/devices.h"
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 #include "tracer/ze/tile_lock.h"
 
 static _Atomic bool defined[ZE_DEVICES_MAX + 1];

@@ -1,9 +1,9 @@
 #include "tracer/kernels/instances.h"
 
+#include "tracer/base/handles.h"
 #include "tracer/kernels/local_arguments.h"
 #include "tracer/kernels/modules.h"
-#include "tracer/trace/trace.h"
-#include "tracer/ze/handles.h"
+#include "tracer/writer/trace.h"
 
 #include <sys/param.h>
 

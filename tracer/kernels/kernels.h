@@ -2,7 +2,7 @@
  * Any thread may call these functions. A `struct kernel` lives as long as the process. */
 #pragma once
 
-#include "tracer/trace/format.h"
+#include "tracer/format/format.h"
 #include "tracer/ze/callbacks.h"
 #include "tracer/ze/device.h"
 

@@ -1,10 +1,10 @@
 #include "tracer/kernels/modules.h"
 
+#include "tracer/base/handles.h"
+#include "tracer/format/file.h"
 #include "tracer/kernels/activity.h"
 #include "tracer/kernels/traits.h"
-#include "tracer/trace/file.h"
-#include "tracer/trace/trace.h"
-#include "tracer/ze/handles.h"
+#include "tracer/writer/trace.h"
 
 /* Intel's zex_kernel_register_file_size_exp_t, which Level Zero's own headers lack. */
 #define STRUCTURE_TYPE_REGISTER_FILE_SIZE 0x00030012

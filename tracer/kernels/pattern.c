@@ -1,5 +1,5 @@
+#include "tracer/format/symbol.h"
 #include "tracer/kernels/kernels.h"
-#include "tracer/trace/symbol.h"
 
 #include <ctype.h>
 #include <dlfcn.h>

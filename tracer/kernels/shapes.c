@@ -1,6 +1,6 @@
 #include "tracer/kernels/shapes.h"
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 /* Bounds our memory when launch sizes follow the data. */
 #define SIZED_SHAPES_MAX (1u << 17)

@@ -2,7 +2,7 @@
  * lives, unchanged, as long as the process. */
 #pragma once
 
-#include "tracer/trace/format.h"
+#include "tracer/format/format.h"
 
 #include <pthread.h>
 #include <uthash.h>

@@ -1,7 +1,7 @@
 #include "tracer/kernels/traits.h"
 
+#include "tracer/format/file.h"
 #include "tracer/kernels/polling.h"
-#include "tracer/trace/file.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "tracer/kernels/variants.h"
 
 #include "tracer/kernels/traits.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 /* Leaves ids for the shapes that these kernels need. */
 #define VARIANTS_MAX (TRACE_ID_MAX / 4)

@@ -3,7 +3,7 @@
 
 #include "tracer/launches/hooks.h"
 #include "tracer/launches/launches.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 extern struct launches_control {
     _Atomic bool paused;

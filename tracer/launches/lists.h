@@ -2,12 +2,12 @@
  * demands; any thread may look one up. */
 #pragma once
 
+#include "tracer/base/handles.h"
 #include "tracer/launches/holds.h"
 #include "tracer/launches/hooks.h"
 #include "tracer/launches/overlap.h"
 #include "tracer/launches/queue.h"
 #include "tracer/ze/callbacks.h"
-#include "tracer/ze/handles.h"
 
 struct list {
     struct handle_entry entry;

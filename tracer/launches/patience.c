@@ -1,7 +1,7 @@
 #include "tracer/launches/patience.h"
 
 #include "tracer/kernels/activity.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <stdatomic.h>
 #include <sys/param.h>

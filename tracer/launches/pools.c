@@ -1,7 +1,7 @@
 #include "tracer/launches/pools.h"
 
+#include "tracer/base/handles.h"
 #include "tracer/launches/control.h"
-#include "tracer/ze/handles.h"
 
 #define TIMESTAMP_FLAGS (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)
 

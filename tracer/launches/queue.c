@@ -1,7 +1,7 @@
 #include "tracer/launches/queue.h"
 
+#include "tracer/launches/completion.h"
 #include "tracer/launches/control.h"
-#include "tracer/launches/ending.h"
 
 #include <utlist.h>
 

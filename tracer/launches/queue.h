@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "tracer/base/lock.h"
 #include "tracer/launches/snapshot.h"
 #include "tracer/launches/tally.h"
-#include "tracer/ze/lock.h"
 
 /* How to read an event that is borrowed from the program. */
 struct borrowing {

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <uthash.h>
 

@@ -1,8 +1,8 @@
 #include "tracer/metrics/activation_lock.h"
 
+#include "tracer/base/thread.h"
 #include "tracer/metrics/budget.h"
-#include "tracer/trace/thread.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #define CLOSED 0x80000000u
 #define NAP_NS 10000000u

@@ -1,7 +1,7 @@
 #include "tracer/metrics/budget.h"
 
 #include "tracer/kernels/activity.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 /* Both are below the promise, which leaves room for the last expense and for closing the streams at exit. */
 #define ADVANCE_NS 75000000

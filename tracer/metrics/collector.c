@@ -1,10 +1,10 @@
 #include "tracer/metrics/collector.h"
 
+#include "tracer/base/thread.h"
 #include "tracer/metrics/descriptors.h"
 #include "tracer/metrics/pacing.h"
-#include "tracer/trace/log.h"
-#include "tracer/trace/thread.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/log.h"
+#include "tracer/writer/trace.h"
 
 #include <inttypes.h>
 

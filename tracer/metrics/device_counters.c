@@ -1,8 +1,8 @@
 #include "tracer/metrics/device_counters.h"
 
+#include "tracer/base/thread.h"
 #include "tracer/metrics/collector.h"
-#include "tracer/trace/thread.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <stdlib.h>
 #include <string.h>

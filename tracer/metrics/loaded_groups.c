@@ -1,6 +1,6 @@
 #include "tracer/metrics/loaded_groups.h"
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "tracer/metrics/catalog.h"
 #include "tracer/metrics/stream_guard.h"
-#include "tracer/trace/log.h"
+#include "tracer/writer/log.h"
 #include "tracer/ze/machine.h"
 #include "tracer/ze/remedy.h"
 

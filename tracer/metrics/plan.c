@@ -1,7 +1,7 @@
 #include "tracer/metrics/plan.h"
 
 #include "tracer/metrics/catalog.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -25,7 +25,7 @@ void plan_init(struct plan *plan, const struct metrics_options *options) {
                           .stall_period_ns = options->stall_period_ns,
                           .query_skip = options->query_skip,
                           .query_count = options->query_count,
-.collect_launches = options->collect_launches};
+                          .collect_launches = options->collect_launches};
     snprintf(plan->run_name, sizeof plan->run_name, "%s", options->run_name ? options->run_name : "");
     const char *const separators = ", ";
     for (const char *at = options->groups; at && *(at += strspn(at, separators));) {

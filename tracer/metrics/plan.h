@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tracer/metrics/metrics.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 #include "tracer/metrics/queries.h"
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <utlist.h>
 

@@ -1,7 +1,7 @@
 #include "tracer/metrics/query_choice.h"
 
 #include "tracer/metrics/chance.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 /* First launches say least, so their queries leave this much of the budget to the sampler. Where the user has
  * named several groups, they leave less, since each group takes a hand-over. */

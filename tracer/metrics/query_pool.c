@@ -1,7 +1,7 @@
 #include "tracer/metrics/query_pool.h"
 
 #include "tracer/metrics/stream_guard.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 #include "tracer/ze/machine.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "tracer/metrics/query_quotas.h"
 
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <stdlib.h>
 

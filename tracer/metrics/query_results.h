@@ -3,9 +3,9 @@
  * buffer allows. Any thread may call these functions. */
 #pragma once
 
+#include "tracer/format/format.h"
 #include "tracer/metrics/group.h"
 #include "tracer/metrics/sampler.h"
-#include "tracer/trace/format.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tracer/metrics/group.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 /* Room for the values of any group. */
 #define STORE_VALUES_MAX_BYTES TRACE_RECORD_MAX_BYTES

@@ -1,7 +1,7 @@
 #include "tracer/metrics/stream.h"
 
 #include "tracer/metrics/stream_guard.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "tracer/metrics/stream_guard.h"
 
 #include "tracer/metrics/catalog.h"
-#include "tracer/trace/log.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/log.h"
+#include "tracer/writer/trace.h"
 #include "tracer/ze/callbacks.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
  * left out, and the rest go on. One thread at a time. Nothing here writes to the trace. */
 #pragma once
 
+#include "tracer/format/format.h"
 #include "tracer/telemetry/sysman.h"
-#include "tracer/trace/format.h"
 
 /* clang-format off */
 /* X(id, name, unit, cumulative) */

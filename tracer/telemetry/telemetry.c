@@ -1,8 +1,8 @@
 #include "tracer/telemetry/telemetry.h"
 
+#include "tracer/base/thread.h"
 #include "tracer/telemetry/sensors.h"
-#include "tracer/trace/thread.h"
-#include "tracer/trace/trace.h"
+#include "tracer/writer/trace.h"
 #include "tracer/ze/callbacks.h"
 
 #include <math.h>

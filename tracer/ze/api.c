@@ -1,6 +1,6 @@
 #include "tracer/ze/api.h"
 
-#include "tracer/trace/log.h"
+#include "tracer/writer/log.h"
 #include "tracer/ze/logged_calls.h"
 
 #include <dlfcn.h>

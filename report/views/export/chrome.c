@@ -2,7 +2,7 @@
  * once; an event is those texts and a few numbers. */
 #include "report/views/export/export.h"
 #include "report/views/export/tracks.h"
-#include "report/views/json.h"
+#include "report/views/json/json.h"
 
 #include <inttypes.h>
 

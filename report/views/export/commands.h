@@ -1,7 +1,7 @@
 /* How the exports name a command and the place where it ran. Pure functions. */
 #pragma once
 
-#include "report/analysis/analysis.h"
+#include "report/model/analysis.h"
 #include "report/read/visit.h"
 
 /* "kernel", "H2D", "fill" and so on. */

@@ -2,7 +2,7 @@
  * leaves errors of the stream for output_commit() to find. One thread. */
 #pragma once
 
-#include "report/analysis/analysis.h"
+#include "report/model/analysis.h"
 #include "report/views/output.h"
 
 bool export_chrome(struct output *output, const struct analysis *analysis, GError **error);

@@ -1,5 +1,5 @@
 /* Folded stacks, the input of flame graph tools: frames joined by semicolons, a space, then nanoseconds. */
-#include "report/analysis/flame.h"
+#include "report/assemble/flame.h"
 #include "report/views/export/export.h"
 #include "report/views/format.h"
 

@@ -1,9 +1,9 @@
 /* A database of the report's totals and of every event. */
-#include "report/analysis/signals.h"
+#include "report/assemble/signals.h"
 #include "report/views/export/commands.h"
 #include "report/views/export/export.h"
 #include "report/views/export/schema.h"
-#include "report/views/json.h"
+#include "report/views/json/json.h"
 
 #include <math.h>
 #include <sqlite3.h>

@@ -1,6 +1,6 @@
 #include "report/views/export/tracks.h"
 
-#include "report/analysis/signals.h"
+#include "report/assemble/signals.h"
 #include "report/views/export/commands.h"
 #include "report/views/format.h"
 

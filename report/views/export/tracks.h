@@ -2,7 +2,7 @@
  * formats each write what this lays out. One thread. Texts are valid UTF-8, and times are never negative. */
 #pragma once
 
-#include "report/analysis/analysis.h"
+#include "report/model/analysis.h"
 
 enum track_kind {
     TRACK_PROCESS,

@@ -1,5 +1,5 @@
 /* The annotated source and assembly of the kernels with the most stall samples. */
-#include "report/analysis/code/listing.h"
+#include "report/code/listing.h"
 #include "report/views/page/parts.h"
 
 #define LISTINGS_MAX 24

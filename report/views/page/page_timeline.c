@@ -1,6 +1,6 @@
 /* The reduced timeline and the flame graph's paths, packed small. */
-#include "report/analysis/flame.h"
-#include "report/analysis/overview.h"
+#include "report/assemble/flame.h"
+#include "report/assemble/overview.h"
 #include "report/views/page/parts.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
  * new reference, bounded in size whatever the trace holds. */
 #pragma once
 
-#include "report/views/json.h"
-#include "report/views/page.h"
+#include "report/views/json/json.h"
+#include "report/views/page/page.h"
 
 /* Like json_of_text(), but cut short past `max_bytes`. */
 json_t *page_text(const char *text, size_t max_bytes);

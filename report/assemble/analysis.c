@@ -1,0 +1,130 @@
+#include "report/assemble/assemble.h"
+#include "report/read/catalog.h"
+#include "report/scan/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {
+    "copying", "compiling", "allocating", "launching", "waiting", "outside", "profiler", "between_processes"};
+const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape",   "range",
+                                                    "stack",  "device",  "process", "rank"};
+
+const char *memory_kind_name(uint64_t kind) {
+    static const char *const names[] = {
+        [TRACE_MEMORY_UNKNOWN] = "all",   [TRACE_MEMORY_PAGEABLE] = "pageable",
+        [TRACE_MEMORY_HOST] = "host",     [TRACE_MEMORY_DEVICE] = "device",
+        [TRACE_MEMORY_SHARED] = "shared", [TRACE_MEMORY_IMAGE] = "image"};
+    return kind < G_N_ELEMENTS(names) ? names[kind] : "other";
+}
+
+GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list) {
+    g_ptr_array_add(analysis->lists, list);
+    return list;
+}
+
+static int compare_times(const void *left, const void *right, void *offset) {
+    const struct tally *a = (const void *)(*(char *const *)left + GPOINTER_TO_SIZE(offset));
+    const struct tally *b = (const void *)(*(char *const *)right + GPOINTER_TO_SIZE(offset));
+    if (a->total_ns != b->total_ns)
+        return COMPARE(b->total_ns, a->total_ns);
+    return COMPARE(stall_counts_total(&b->stalls), stall_counts_total(&a->stalls));
+}
+
+void sort_by_time(GPtrArray *list, size_t tally_offset) {
+    g_ptr_array_sort_with_data(list, compare_times, GSIZE_TO_POINTER(tally_offset));
+}
+
+static void warn_of_selection(struct analysis *analysis) {
+    const struct selection *selection = traces_selection(analysis->traces);
+    bool has_time = selection->has_from || selection->has_to;
+    if (!analysis->kernels->len && (selection_has_patterns(selection) || has_time))
+        g_ptr_array_add(analysis->warnings, g_strdup("No kernel matches the selection."));
+}
+
+struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error) {
+    const struct selection *selection = traces_selection(traces);
+    if ((selection->has_from || selection->has_to) && traces_have_summary(traces)) {
+        g_set_error(error, TRACES_ERROR, 0,
+                    "%s is a summary, which keeps no times of launches: --from and --to need the traces that "
+                    "it was made from",
+                    traces_name(traces));
+        return NULL;
+    }
+    if (selection_has_patterns(selection) && by >= BY_DEVICE && traces_have_summary(traces)) {
+        g_set_error(error, TRACES_ERROR, 0,
+                    "%s is a summary, whose rows of --by %s hold all kernels: --kernel, --exclude and "
+                    "--range need the "
+                    "traces that it was made from",
+                    traces_name(traces), grouping_names[by]);
+        return NULL;
+    }
+    struct analysis *analysis = g_new(struct analysis, 1);
+    *analysis = (struct analysis){.traces = traces,
+                                  .by = by,
+                                  .reduction = scan_traces(traces, by),
+                                  .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+                                  .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
+    g_autoptr(GPtrArray) leaves = reduction_rows(analysis->reduction, TABLE_LEAVES);
+    assemble_run(analysis);
+    assemble_job(analysis);
+    assemble_kernels(analysis, leaves);
+    assemble_slowest_ranks(analysis);
+    assemble_rows(analysis, leaves);
+    warn_of_selection(analysis);
+    analysis_diagnose(analysis);
+    return analysis;
+}
+
+void analysis_free(struct analysis *analysis) {
+    if (!analysis)
+        return;
+    g_hash_table_unref(analysis->kernels_by_hash);
+    g_ptr_array_unref(analysis->lists);
+    g_array_unref(analysis->job.missing);
+    g_array_unref(analysis->job.empty);
+    g_array_unref(analysis->job.killed);
+    tally_clear(&analysis->all);
+    reduction_free(analysis->reduction);
+    g_free(analysis);
+}
+
+uint64_t analysis_features_of_pass(const char *trace, uint64_t pass) {
+    g_autoptr(traces_handle) all = traces_open((const char *const[]){trace, NULL}, NULL, NULL);
+    if (!all)
+        return 0;
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    EACH (const struct trace_entry, entry, traces_catalog(all)->entries)
+        if (entry->wanted && entry->pass == pass)
+            g_ptr_array_add(files, (char *)entry->path);
+    g_autoptr(traces_handle) traces = traces_open_files(files, NULL);
+    g_autoptr(analysis_handle) analysis = analysis_run(traces, BY_KERNEL, NULL);
+    return analysis ? analysis->features : 0;
+}
+
+const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash) {
+    return g_hash_table_lookup(analysis->kernels_by_hash, &hash);
+}
+
+static int compare_devices(const void *key, const void *element) {
+    const struct device *a = key, *b = *(void *const *)element;
+    int order = strcmp(a->host, b->host);
+    return order ? order : strcmp(a->uuid, b->uuid);
+}
+
+const struct device *analysis_find_device(const struct analysis *analysis, const char *host,
+                                          const char *uuid) {
+    const GPtrArray *devices = analysis->devices;
+    void **found = devices->len ? bsearch(&(struct device){host, uuid}, devices->pdata, devices->len,
+                                          sizeof(void *), compare_devices)
+                                : NULL;
+    return found ? *found : NULL;
+}
+
+uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values,
+                        size_t count) {
+    const struct usage *summary = &analysis->summary;
+    if (series == TREND_BUSY && (summary->estimated || summary->filtered || summary->busy_unknown))
+        return 0;
+    return trend_sample(&reduction_run(analysis->reduction)->trend, series, values, count);
+}

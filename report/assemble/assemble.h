@@ -1,0 +1,32 @@
+/* The steps that turn a reduction into an analysis. Each fills its own lists. */
+#pragma once
+
+#include "report/reduce/reduction.h"
+
+/* Processes, devices, the summary, telemetry, calls, memory, losses and warnings. */
+void assemble_run(struct analysis *analysis);
+
+/* After the run. */
+void assemble_job(struct analysis *analysis);
+
+/* After the run: kernels with their variants and shapes, and transfers. */
+void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves);
+
+/* After the job and the kernels: whether the rank with the most time stands out. */
+void assemble_slowest_ranks(struct analysis *analysis);
+
+/* After the kernels: ranges, and the rows of --by. */
+void assemble_rows(struct analysis *analysis, const GPtrArray *leaves);
+
+/* Gives ids and labels to all kernels that ran, and to their variants. They must be ordered by hash. */
+void name_kernels(GPtrArray *list);
+
+bool leaf_is_selected(const struct analysis *analysis, const struct leaf_row *leaf);
+
+/* Makes a new list the analysis's own, to be freed with it. */
+GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list);
+
+/* Sorts structures that have a tally at this offset, the longest first. Equals keep their order. */
+void sort_by_time(GPtrArray *list, size_t tally_offset);
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

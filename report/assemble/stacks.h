@@ -1,0 +1,17 @@
+/* Host call stacks as function names and source lines, from the program's files on this machine. */
+#pragma once
+
+#include "report/model/analysis.h"
+#include "report/read/recording.h"
+
+/* Any thread may use a symboliser. */
+struct symboliser *symboliser_new(void);
+void symboliser_free(struct symboliser *symboliser);
+
+/* An interned text that is the same for this stack in every process, or NULL if it is not defined. It has a
+ * line for each frame, outermost first: function, file and line number, with tabs between. */
+const char *symboliser_describe(struct symboliser *symboliser, const struct recording *recording,
+                                uint32_t id);
+
+/* Free the result with g_free(). */
+struct call_stack *call_stack_parse(struct traces *traces, const char *description);

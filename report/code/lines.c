@@ -1,0 +1,177 @@
+#include "report/code/lines.h"
+
+#include "report/code/zebin.h"
+
+#include <dwarf.h>
+#include <glib.h>
+#include <limits.h>
+#include <string.h>
+
+/* Template libraries nest a few dozen scopes deep. */
+#define SCOPE_MAX_DEPTH 256
+
+struct line_table {
+    size_t slot_count;
+    const struct place **slots; /* one per CODE_SLOT_BYTES of code */
+    GPtrArray *places;
+};
+
+struct reader {
+    struct line_table *table;
+    Dwarf_Addr base;
+    const char *directory;
+    Dwarf_Files *files;
+    size_t file_count;
+    GHashTable *known_files;      /* libdw's name -> a place with no line */
+    const struct place **callers; /* per slot: the innermost inlined call that holds it */
+    uint64_t slots_left;          /* bounds the work on ranges that overlap, as no compiler's do */
+};
+
+static bool is_library(const char *path) {
+    static const char *const folders[] = {
+        "/include/sycl/", "/include/CL/", "/include/syclcompat", "/include/oneapi/", "/include/dpct/",
+        "/include/c++/",  "/lib/clang/",  "/libdevice/",         "/usr/include/",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        if (strstr(path, folders[i]))
+            return true;
+    return false;
+}
+
+static struct place *keep(struct line_table *table, struct place place) {
+    struct place *kept = g_memdup2(&place, sizeof place);
+    g_ptr_array_add(table->places, kept);
+    return kept;
+}
+
+/* libdw has put the unit's directory before most names, but not before one in a relative include folder. */
+static const char *full_path(const char *name, const char *directory) {
+    bool is_placed = g_path_is_absolute(name) || directory;
+    g_autofree char *path = is_placed ? g_canonicalize_filename(name, directory ? directory : "/") : NULL;
+    return g_intern_string(path ? path : name);
+}
+
+static const struct place *new_place(struct reader *reader, const char *name, unsigned line,
+                                     const struct place *inlined_at) {
+    if (!name || !line || strnlen(name, PATH_MAX) == PATH_MAX)
+        return NULL;
+    const struct place *file = g_hash_table_lookup(reader->known_files, name);
+    if (!file) {
+        const char *path = full_path(name, reader->directory);
+        file = keep(reader->table, (struct place){.file = path, .in_library = is_library(path)});
+        g_hash_table_insert(reader->known_files, (void *)name, (void *)file);
+    }
+    return keep(reader->table, (struct place){file->file, line, file->in_library, inlined_at});
+}
+
+static size_t slot_of(const struct reader *reader, Dwarf_Addr address) {
+    return MIN((address - reader->base) / CODE_SLOT_BYTES, reader->table->slot_count);
+}
+
+static Dwarf_Word number_of(Dwarf_Die *scope, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr(scope, name, &attribute), &value) ? 0 : value;
+}
+
+/* Inner calls come later and overwrite their part. */
+static const struct place *mark_inlined_call(struct reader *reader, Dwarf_Die *scope,
+                                             const struct place *outer) {
+    Dwarf_Word file = number_of(scope, DW_AT_call_file);
+    const char *name = file < reader->file_count ? dwarf_filesrc(reader->files, file, NULL, NULL) : NULL;
+    const struct place *call = new_place(reader, name, number_of(scope, DW_AT_call_line), outer);
+    if (!call)
+        return outer;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; reader->slots_left && (at = dwarf_ranges(scope, at, &base, &start, &end)) > 0;) {
+        reader->slots_left--;
+        for (size_t slot = slot_of(reader, start); slot < slot_of(reader, end) && reader->slots_left;
+             slot++) {
+            reader->callers[slot] = call;
+            reader->slots_left--;
+        }
+    }
+    return call;
+}
+
+static void walk_scopes(struct reader *reader, Dwarf_Die *parent, const struct place *call, unsigned depth) {
+    Dwarf_Die scope;
+    if (depth > SCOPE_MAX_DEPTH || dwarf_child(parent, &scope))
+        return;
+    do {
+        int tag = dwarf_tag(&scope);
+        if (tag == DW_TAG_inlined_subroutine)
+            walk_scopes(reader, &scope, mark_inlined_call(reader, &scope, call), depth + 1);
+        else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace)
+            walk_scopes(reader, &scope, call, depth + 1);
+    } while (reader->slots_left && --reader->slots_left && !dwarf_siblingof(&scope, &scope));
+}
+
+/* A row lasts until the next one. Code that a row with no line covers still belongs to its inlined call. */
+static void place_row(struct reader *reader, Dwarf_Line *row, Dwarf_Line *next) {
+    Dwarf_Addr start, end;
+    bool ends_sequence;
+    int line;
+    if (dwarf_lineaddr(row, &start) || dwarf_lineaddr(next, &end) || dwarf_lineno(row, &line) ||
+        dwarf_lineendsequence(row, &ends_sequence) || ends_sequence)
+        return;
+    const struct place *place = NULL, *caller = NULL;
+    for (size_t slot = slot_of(reader, start); slot < slot_of(reader, end); slot++) {
+        if (!place || reader->callers[slot] != caller) {
+            caller = reader->callers[slot];
+            place = new_place(reader, dwarf_linesrc(row, NULL, NULL), MAX(line, 0), caller);
+        }
+        reader->table->slots[slot] = place ? place : caller;
+    }
+}
+
+struct line_table *line_table_read(Dwarf_Die *unit, size_t code_bytes) {
+    Dwarf_Lines *rows;
+    size_t row_count;
+    struct reader reader = {0};
+    if (dwarf_getsrclines(unit, &rows, &row_count) || row_count < 2 ||
+        dwarf_getsrcfiles(unit, &reader.files, &reader.file_count))
+        return NULL;
+
+    struct line_table *table = reader.table = g_new0(struct line_table, 1);
+    table->slot_count = code_bytes / CODE_SLOT_BYTES;
+    table->slots = g_new0(const struct place *, table->slot_count);
+    table->places = g_ptr_array_new_with_free_func(g_free);
+
+    Dwarf_Attribute attribute;
+    const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    if (directory && g_path_is_absolute(directory) && strnlen(directory, PATH_MAX) < PATH_MAX)
+        reader.directory = directory;
+    if (dwarf_lowpc(unit, &reader.base))
+        reader.base = 0;
+    reader.known_files = g_hash_table_new(NULL, NULL);
+    reader.callers = g_new0(const struct place *, table->slot_count);
+    reader.slots_left = SCOPE_MAX_DEPTH * (table->slot_count + 4096);
+
+    walk_scopes(&reader, unit, NULL, 0);
+    for (size_t i = 0; i + 1 < row_count; i++)
+        place_row(&reader, dwarf_onesrcline(rows, i), dwarf_onesrcline(rows, i + 1));
+    g_free(reader.callers);
+    g_hash_table_unref(reader.known_files);
+    return table;
+}
+
+void line_table_free(struct line_table *table) {
+    if (!table)
+        return;
+    g_ptr_array_unref(table->places);
+    g_free(table->slots);
+    g_free(table);
+}
+
+const struct place *line_table_find(const struct line_table *table, uint64_t offset) {
+    return table && offset / CODE_SLOT_BYTES < table->slot_count ? table->slots[offset / CODE_SLOT_BYTES]
+                                                                 : NULL;
+}
+
+const struct place *place_of_user(const struct place *place) {
+    for (const struct place *outer = place; outer; outer = outer->inlined_at)
+        if (!outer->in_library)
+            return outer;
+    return place;
+}

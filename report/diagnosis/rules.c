@@ -1,0 +1,179 @@
+/* The rules, and the loop that applies them. */
+#include "report/diagnosis/checks.h"
+#include "report/reduce/validity.h"
+
+#include <math.h>
+
+/* A kernel with less of the time is not worth a finding, unless the user asks for it. */
+#define MIN_KERNEL_SHARE 0.02
+
+/* clang-format off */
+#define FINDINGS(X) \
+    X(HOST, "host-bound") X(COMPILE, "compile-bound") X(TRANSFER, "transfer-bound") X(RANKS, "rank-imbalance") \
+    X(BANDWIDTH, "bandwidth-bound") X(COMPUTE, "compute-bound") X(UNDERFILLED, "underfilled") \
+    X(OCCUPANCY, "occupancy-limited") X(BARRIER, "barrier-bound") X(CONFLICTS, "slm-conflicts") \
+    X(SPILLS, "spills") X(FETCH, "instruction-fetch") X(LATENCY, "latency-bound") X(THROTTLED, "throttled")
+/* clang-format on */
+
+#define AS_CONSTANT(constant, name) constant,
+#define AS_NAME(constant, name) name,
+enum finding_kind {
+    FINDINGS(AS_CONSTANT)
+};
+static const char *const finding_names[] = {FINDINGS(AS_NAME)};
+
+#define FOUND(kind) (1u << (kind))
+/* With a pipe or memory at its limit, more threads or fewer waits gain nothing. */
+#define SATURATED (FOUND(BANDWIDTH) | FOUND(COMPUTE))
+
+/* Several rules may lead to one finding, from different inputs: the first that holds gives it. */
+struct rule {
+    enum finding_kind kind;
+    const char *resource;
+    bool certain;
+    check *holds;
+    unsigned inputs;  /* skipped if one of these is missing */
+    unsigned without; /* skipped if one of these is present: a better rule has had its say */
+    unsigned unless;  /* skipped after one of these findings */
+    const char *advice;
+};
+
+#define CERTAIN true
+#define LIKELY false
+
+#define MOVE_FEWER_BYTES "Move fewer bytes: fuse kernels, reuse data through SLM, or use narrower types."
+#define EXECUTE_LESS "Execute fewer instructions: hoist work out of loops, or use narrower types."
+#define FEWER_BARRIERS "Use fewer barriers: sub-group operations, smaller groups or double buffering."
+#define SHRINK_CODE "Shrink the code: unroll and inline less, or split the kernel."
+#define LOAD_EARLIER "Issue loads well before their first use, or reuse data through registers or SLM."
+#define COMPARE_CYCLES "Compare versions by cycles as well as time, or hold the clock with --lock-clock."
+
+/* In the order in which findings are shown. */
+static const struct rule rules[] = {
+    {COMPILE, "host", CERTAIN, check_compile_time, INPUT_COMPILE_TIME,
+     .advice = "Compile ahead of time (icpx -fsycl-targets=...), or keep built kernels with "
+               "SYCL_CACHE_PERSISTENT=1."},
+    {HOST, "host", CERTAIN, check_idle_gpu, INPUT_TIMELINE,
+     .advice = "Queue more work before each wait, fuse short kernels or replay them as a graph, and overlap "
+               "host work with kernels."},
+    {TRANSFER, "copies", CERTAIN, check_copy_time, INPUT_TRANSFERS,
+     .advice =
+         "Keep data on the device, copy from pinned memory (malloc_host), and overlap copies with kernels."},
+    {RANKS, "ranks", CERTAIN, check_rank_spread, INPUT_RANKS,
+     .advice =
+         "Divide the work more evenly. `zeprof report --by rank` shows whether that rank has more work or "
+         "a slower GPU."},
+
+    {BANDWIDTH, "memory", CERTAIN, check_bandwidth, INPUT_MEMORY | INPUT_MEMORY_PEAK,
+     .advice = MOVE_FEWER_BYTES},
+    {BANDWIDTH, "memory", LIKELY, check_heavy_traffic, INPUT_MEMORY | INPUT_WAITING, INPUT_MEMORY_PEAK,
+     .advice = MOVE_FEWER_BYTES},
+
+    {COMPUTE, "XMX", CERTAIN, check_busy_pipe, INPUT_PIPES,
+     .advice = "Little is left to gain in this kernel: do less matrix work, or use a narrower type."},
+    {COMPUTE, "ALU0", CERTAIN, check_busy_pipe, INPUT_PIPES,
+     .advice = "Do less floating-point work: use a narrower type, or move matrix products to XMX."},
+    {COMPUTE, "ALU1", CERTAIN, check_busy_pipe, INPUT_PIPES,
+     .advice =
+         "Hoist index arithmetic out of loops and narrow it to 32 bits; avoid division and precise math "
+         "functions. For a matrix product, tile it or call a library."},
+    {COMPUTE, "XVE", LIKELY, check_busy_xves, INPUT_ACTIVITY, .advice = EXECUTE_LESS},
+    {COMPUTE, "XVE", LIKELY, check_active_samples, INPUT_REASONS, INPUT_ACTIVITY, .advice = EXECUTE_LESS},
+
+    {UNDERFILLED, "too few groups", CERTAIN, check_group_count, INPUT_SHAPE, .unless = SATURATED,
+     .advice = "Launch more work-items, each with less work, or run independent launches side by side."},
+    {UNDERFILLED, "XVE", LIKELY, check_idle_xves, INPUT_ACTIVITY, .unless = SATURATED,
+     .advice =
+         "Launch more groups, and give them equal work, so that a few late ones do not hold up the rest."},
+
+    {OCCUPANCY, "registers", CERTAIN, check_residency, INPUT_SHAPE | INPUT_WAITING, .unless = SATURATED,
+     .advice =
+         "Try 128 registers (grf_size<128>), which doubles the threads, if the kernel then does not spill."},
+    {OCCUPANCY, "SLM", CERTAIN, check_residency, INPUT_SHAPE | INPUT_WAITING, .unless = SATURATED,
+     .advice = "Use less SLM in each group, or larger groups that share it."},
+    {OCCUPANCY, "group size", CERTAIN, check_residency, INPUT_SHAPE | INPUT_WAITING, .unless = SATURATED,
+     .advice = "Choose a group size that is a power of two, so that groups fill an Xe-core."},
+    {OCCUPANCY, "thread slots", LIKELY, check_empty_slots, INPUT_OCCUPANCY | INPUT_ACTIVITY,
+     .unless = SATURATED | FOUND(UNDERFILLED),
+     .advice = "Check the kernel's registers and SLM: 256 registers halve the threads of each XVE."},
+
+    {BARRIER, "barriers", CERTAIN, check_sync_stalls, INPUT_REASONS, .unless = SATURATED,
+     .advice = FEWER_BARRIERS},
+    {BARRIER, "barriers", LIKELY, check_barrier_count, INPUT_BARRIER_COUNT | INPUT_ACTIVITY, INPUT_REASONS,
+     SATURATED, FEWER_BARRIERS},
+
+    {CONFLICTS, "SLM", CERTAIN, check_bank_conflicts, INPUT_BANK_CONFLICTS,
+     .advice =
+         "Pad each row of the local array by one element, or let neighbouring work-items use neighbouring "
+         "words."},
+    {SPILLS, "registers", CERTAIN, check_spills, INPUT_SPILL_SIZE,
+     .advice = "Keep fewer values alive: unroll less or use a smaller sub-group. Or ask for 256 registers "
+               "(grf_size<256>)."},
+
+    {FETCH, "instruction cache", CERTAIN, check_fetch_stalls, INPUT_REASONS, .advice = SHRINK_CODE},
+    {FETCH, "instruction cache", LIKELY, check_instruction_misses, INPUT_INSTRUCTION_CACHE | INPUT_ACTIVITY,
+     INPUT_REASONS, .advice = SHRINK_CODE},
+
+    {LATENCY, "memory", LIKELY, check_send_stalls, INPUT_REASONS, .unless = SATURATED,
+     .advice = "Send fewer messages: add up values before an atomic, and let neighbouring work-items use "
+               "neighbouring addresses."},
+    {LATENCY, "memory", LIKELY, check_memory_stalls, INPUT_REASONS, .unless = SATURATED,
+     .advice = LOAD_EARLIER},
+    {LATENCY, "arithmetic", CERTAIN, check_dependency_stalls, INPUT_REASONS, .unless = SATURATED,
+     .advice = "Break the chain of dependent operations: use several accumulators, or unroll."},
+    {LATENCY, "memory", LIKELY, check_stalled_xves, INPUT_ACTIVITY, INPUT_REASONS,
+     SATURATED | FOUND(BARRIER) | FOUND(FETCH), LOAD_EARLIER},
+
+    {THROTTLED, "clock", CERTAIN, check_throttle_sensor, INPUT_THROTTLE_SENSOR, .advice = COMPARE_CYCLES},
+    {THROTTLED, "clock", LIKELY, check_unsteady_clock, INPUT_CLOCK, INPUT_THROTTLE_SENSOR,
+     .advice = COMPARE_CYCLES},
+};
+
+void verdict_say(struct verdict *verdict, const char *format, ...) {
+    if (verdict->evidence->len)
+        g_string_append_c(verdict->evidence, ' ');
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(verdict->evidence, format, arguments);
+    va_end(arguments);
+}
+
+static void apply_rules(const struct facts *facts, GPtrArray *findings) {
+    unsigned found = 0;
+    for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
+        if (rule->inputs & ~facts->inputs || rule->without & facts->inputs ||
+            found & (rule->unless | FOUND(rule->kind)))
+            continue;
+        g_autoptr(GString) evidence = g_string_new(NULL);
+        struct verdict verdict = {rule->resource, rule->certain, evidence};
+        if (!rule->holds(facts, &verdict))
+            continue;
+        if (facts->limits.peaks.compute_engines > 1)
+            verdict_say(&verdict, "This counts only the XVEs of one compute engine, of %.0f.",
+                        facts->limits.peaks.compute_engines);
+        /* A resource that is full would overrule the rule, and withheld figures might have shown one. */
+        bool may_be_overruled =
+            rule->unless & SATURATED && rule->inputs != INPUT_SHAPE && facts->lacks_figures;
+        verdict.certain &= !(rule->inputs & facts->weak_inputs) && !may_be_overruled;
+        struct finding finding = {finding_names[rule->kind], verdict.resource, verdict.certain,
+                                  g_strdup(evidence->str), g_strdup(rule->advice)};
+        g_ptr_array_add(findings, g_memdup2(&finding, sizeof finding));
+        found |= FOUND(rule->kind);
+    }
+}
+
+void analysis_diagnose(struct analysis *analysis) {
+    struct facts run = facts_of_run(analysis);
+    apply_rules(&run, analysis->findings);
+
+    const struct selection *selection = traces_selection(analysis->traces);
+    bool is_asked_for = selection && selection->kernels;
+    double fastest_mhz = facts_fastest_mhz(analysis);
+    EACH (struct kernel, kernel, analysis->kernels) {
+        kernel->missing_figures = validity_explain(&kernel->tally, analysis->features);
+        if (kernel->tally.timed && kernel->share < MIN_KERNEL_SHARE && !is_asked_for)
+            continue;
+        struct facts facts = facts_of_kernel(analysis, kernel, fastest_mhz);
+        apply_rules(&facts, kernel->findings);
+    }
+}

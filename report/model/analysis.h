@@ -1,0 +1,319 @@
+/* The one analysis that every view shows. It is read-only once made, and must be freed before its traces.
+ * An integer that was not measured is TRACE_UNKNOWN where a comment says "or unknown"; a real is NaN.
+ *
+ * --kernel, --exclude and --range choose among kernels and rows. The summary, processes and devices describe
+ * the whole run, between --from and --to. */
+#pragma once
+
+#include "report/read/traces.h"
+#include "report/reduce/tally.h"
+#include "tracer/format/format.h"
+
+/* The lists are GPtrArrays, never NULL: EACH(struct kernel, kernel, analysis->kernels) { ... } */
+#define EACH(type, it, array)                                             \
+    for (type * it, **it##_at = (type **)(array)->pdata,                  \
+                    **it##_end = it##_at ? it##_at + (array)->len : NULL; \
+         it##_at != it##_end && (it = *it##_at, true); it##_at++)
+
+/* Allocated with g_new(); the list that holds it frees it, with `evidence` and `advice`. */
+struct finding {
+    const char *rule;
+    const char *resource; /* or NULL */
+    bool certain;
+    char *evidence, *advice;
+};
+
+struct device {
+    const char *host;
+    const char *uuid;               /* only unique within a host */
+    const char *parent_uuid;        /* of a tile's card, or NULL */
+    struct trace_device properties; /* without ids and uuid; zero is unknown */
+    uint64_t launches;              /* kernels and transfers; 0 if it was only present */
+    uint64_t busy_ns, span_ns;      /* as in the summary */
+};
+
+/* A variant launched with one size. Sizes are 0 if unknown. */
+struct shape {
+    const struct variant *variant;
+    uint64_t groups[3], local[3];
+    uint64_t slm_bytes; /* with what the launch added; or unknown */
+    struct tally tally;
+};
+
+/* "56 groups of 128x4". Free it with g_free(). */
+char *shape_text(const struct shape *shape);
+
+struct stall_site {
+    uint64_t offset; /* in bytes from the kernel's first instruction */
+    struct stall_counts counts;
+};
+
+/* One binary of a kernel. */
+struct variant {
+    const struct kernel *kernel;
+    char *id;                       /* "4e90.a1"; the kernel's, if it is the only one */
+    char *label;                    /* the kernel's, with what sets this variant apart */
+    struct trace_kernel properties; /* traces_binary() takes its binary_hash and debug_hash */
+    const struct device *device;    /* one that ran it; never NULL */
+    struct tally tally;
+    GPtrArray *shapes;        /* struct shape, by time */
+    struct stall_site *sites; /* by offset. An import without addresses has stalls only in `tally`. */
+    size_t site_count;
+};
+
+/* One tile's part of a kernel under implicit scaling. */
+struct tile_part {
+    unsigned tile;
+    struct tally tally;
+};
+
+/* A figure across ranks. */
+struct spread {
+    uint64_t count; /* the rest is valid if this is not 0 */
+    double min, median, max;
+    uint64_t max_rank;
+    bool max_stands_out; /* of times: that rank differs from the others by more than noise */
+};
+
+struct kernel {
+    const struct symbol *symbol;
+    char *id;    /* hex digits, without the @ */
+    char *label; /* short, and distinct within the trace; like all users' text, not yet safe to print */
+    struct tally tally;
+    double share;          /* of all kernels' time, selected or not: 0 to 1 */
+    struct spread rank_ns; /* its total time in each rank that ran it */
+    GPtrArray *variants;   /* struct variant, by time; never empty */
+    GPtrArray *tiles;      /* struct tile_part */
+    GPtrArray *findings;   /* struct finding, the main one first */
+    char *missing_figures; /* why counters gave it no figures, or not all, and what would; or NULL */
+};
+
+struct transfer {
+    const char *kind; /* "H2D", "D2H", "D2D", "H2H", "fill", "prefetch", with S for shared and I for image */
+    bool pageable;
+    struct tally tally;
+};
+
+/* Why no kernel of a process ran, between its first command and its last. Summaries hold these numbers. */
+enum idle_cause {
+    IDLE_COPYING, /* only transfers ran: this counts as busy */
+    IDLE_COMPILING,
+    IDLE_ALLOCATING,
+    IDLE_LAUNCHING,         /* inside a launch call, or submitted and not yet started */
+    IDLE_WAITING,           /* inside a wait, with nothing running */
+    IDLE_OUTSIDE,           /* outside Level Zero */
+    IDLE_PROFILER,          /* zeprof made a thread wait */
+    IDLE_BETWEEN_PROCESSES, /* of the run only: from one process's last command to the next one's first */
+    IDLE_CAUSE_COUNT,
+};
+extern const char *const idle_cause_names[IDLE_CAUSE_COUNT];
+
+#define ACTIVITY_COUNT (TRACE_ACTIVITY_PROFILER + 1)
+
+/* How time was spent, by a process or by all of them. */
+struct usage {
+    uint64_t wall_ns; /* or unknown */
+    uint64_t busy_ns; /* a kernel or a transfer was running */
+    uint64_t span_ns; /* from the first command to the last, less paused time; 0 if no command has a time */
+    uint64_t paused_ns;
+    uint64_t kernel_ns, transfer_ns; /* sums of durations, which may overlap */
+    uint64_t launches;               /* of kernels */
+    uint64_t idle_ns[IDLE_CAUSE_COUNT];
+    uint64_t host_ns[ACTIVITY_COUNT]; /* by enum trace_activity, over all threads; or unknown */
+    uint64_t longest_gap_ns;
+    const struct symbol *after_gap; /* the kernel that ended it; NULL for a transfer */
+    bool estimated;                 /* some launches have no times, so busy_ns includes a guess for them */
+    bool filtered; /* record --kernel or --exclude left kernels out, so busy_ns is only that of the others */
+    bool busy_unknown; /* launches without times may have run at any time, so not even a guess is possible */
+};
+
+/* Whether the time that the GPU was not busy is known, with its causes. */
+static inline bool usage_knows_gaps(const struct usage *usage) {
+    return usage->span_ns && !usage->estimated && !usage->filtered && !usage->busy_unknown;
+}
+
+struct process {
+    const char *host;
+    uint64_t pid;
+    int64_t start_ns; /* since 1970 */
+    const char *file; /* its name, without the folder */
+    uint64_t file_bytes;
+    const char *command;
+    uint64_t rank, world_size; /* or unknown */
+    uint64_t pass;
+    uint64_t origin; /* enum trace_origin */
+    bool finished;
+    uint64_t signal; /* that killed it, or unknown */
+    int64_t end_ns;
+    uint64_t features; /* every enum trace_feature that it ever collected */
+    const char *recorded_ranks, *recorded_local_ranks;
+    struct usage usage;
+    uint64_t run_ns; /* the same for all processes of one recording on a host; 0 if not known */
+    uint64_t copies; /* more than 1 if overlapping summaries were read */
+};
+
+/* The ranks of an MPI job; `count` is 0 for any other run. */
+struct job {
+    uint64_t count;             /* ranks that have a file */
+    struct spread busy_ns;      /* max_rank is the slowest rank: the one with the most GPU work */
+    struct spread busy_percent; /* of each rank's span */
+    struct spread wait_ns, wall_ns;
+    GArray *missing, *empty, *killed; /* uint64_t ranks, ascending */
+};
+
+struct range {
+    const struct range_path *path;
+    uint64_t count;                 /* times entered */
+    uint64_t host_ns, host_self_ns; /* on the host's threads */
+    uint64_t gpu_ns, gpu_self_ns;   /* of the kernels and transfers submitted inside it */
+};
+
+struct frame {
+    const char *function; /* or "library.so+0x1234" */
+    const char *file;     /* or NULL */
+    unsigned line;
+};
+
+/* A host call stack, outermost first, from main to the last frame outside the GPU runtimes. */
+struct call_stack {
+    const char *key; /* "main (app.c:9) > step (app.c:4)" */
+    size_t depth;
+    struct frame frames[];
+};
+
+enum grouping {
+    BY_KERNEL,
+    BY_VARIANT,
+    BY_SHAPE,
+    BY_RANGE,
+    BY_STACK, /* a row for each kernel and stack */
+    BY_DEVICE,
+    BY_PROCESS,
+    BY_RANK,
+    GROUPING_COUNT,
+};
+extern const char *const grouping_names[GROUPING_COUNT];
+
+struct row {
+    char *key;
+    const struct kernel *kernel;    /* by variant, shape and stack */
+    const struct variant *variant;  /* by variant and shape */
+    const struct shape *shape;      /* by shape */
+    const struct range *range;      /* by range, with its children's launches; NULL outside all ranges */
+    const struct call_stack *stack; /* by stack; NULL for launches without one */
+    struct tally tally;             /* of kernels only */
+    uint64_t self_ns;               /* by range: without its children */
+    double share;
+};
+
+struct api_error {
+    uint64_t result, count;
+};
+
+struct api_function {
+    const char *name;
+    uint64_t count, total_ns;
+    struct histogram durations; /* of the calls that have their own record */
+    GArray *errors;             /* struct api_error: each result but success */
+};
+
+/* Sums over processes, so a peak is an upper bound for several. */
+struct memory_use {
+    uint64_t kind; /* enum trace_memory; unknown, which comes first, is all kinds together */
+    uint64_t allocations, allocated_bytes, peak_bytes, live_allocations, live_bytes;
+};
+
+/* "device", "host", "shared", "image" or "all". */
+const char *memory_kind_name(uint64_t kind);
+
+/* One sensor of one device. A cumulative one is shown by its rate per second: energy as watts. */
+struct sensor_series {
+    const char *host, *device_uuid, *name, *unit;
+    bool cumulative;
+    uint64_t samples, covered_ns;
+    double min, mean, max;
+    double total;                            /* a cumulative sensor's increase */
+    uint64_t throttled_ns, throttle_reasons; /* of TRACE_SENSOR_THROTTLE */
+    unsigned __int128 integral;              /* of the value over time, as an exact sum */
+};
+
+struct loss {
+    const char *what, *why;
+    uint64_t count;
+};
+
+/* The run in a few hundred equal steps, over all devices. */
+enum trend_series {
+    TREND_BUSY, /* percent */
+    TREND_ACTIVE,
+    TREND_STALL,
+    TREND_OCCUPANCY,
+    TREND_MEMORY_GBPS,
+    TREND_SERIES_COUNT,
+};
+
+struct analysis {
+    struct traces *traces;
+
+    /* Over all processes. busy_ns and span_ns add up devices, each counted once however many share it. */
+    struct usage summary;
+    double energy_j, power_w;
+    struct job job;
+    uint64_t features; /* enum trace_feature: what gave data */
+
+    GPtrArray *findings;  /* struct finding, about the whole run */
+    GPtrArray *processes; /* struct process, by rank, then start */
+    GPtrArray *devices;   /* struct device */
+    GPtrArray *kernels;   /* struct kernel, by time */
+    GPtrArray *transfers; /* struct transfer, by time */
+    GPtrArray *ranges;    /* struct range, each parent before its children */
+    GPtrArray *api;       /* struct api_function, by time */
+    GPtrArray *memory;    /* struct memory_use */
+    GPtrArray *telemetry; /* struct sensor_series */
+    GPtrArray *losses;    /* struct loss */
+    GPtrArray *warnings;  /* char */
+    GPtrArray *notes;     /* char: what was routinely unavailable */
+
+    enum grouping by;
+    GPtrArray *rows; /* struct row; empty for BY_KERNEL */
+
+    struct tally all; /* the selected kernels together, without metrics */
+
+    /* Stall samples that matched no launched kernel, or several. */
+    struct stall_counts unattributed, ambiguous;
+    uint64_t mixed_stalls;  /* those that may belong to launches outside --range, --from and --to */
+    unsigned stall_reasons; /* a bit for each enum stall_reason that the devices report */
+
+    /* The streamer: its rows, their time, and the time that they could have covered, summed over tiles. */
+    struct {
+        uint64_t samples, covered_ns, span_ns;
+        bool pinned; /* a regular list with queries kept the counters from the streamer */
+    } timeline;
+
+    /* The analysis's own. */
+    struct reduction *reduction;
+    GPtrArray *lists;
+    GHashTable *kernels_by_hash;
+};
+
+/* Reads all files, on all cores, and diagnoses. */
+struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error);
+void analysis_free(struct analysis *analysis);
+typedef struct analysis analysis_handle;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(analysis_handle, analysis_free)
+
+/* The features that gave data in one pass of a trace directory; none if it cannot be read. */
+uint64_t analysis_features_of_pass(const char *trace, uint64_t pass);
+
+/* By symbol->hash. NULL if it is not selected or never ran. */
+const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash);
+const struct device *analysis_find_device(const struct analysis *analysis, const char *host,
+                                          const char *uuid);
+
+/* Fills `count` equal steps over the commands and the streamer's rows, with NaN where nothing was measured.
+ * Returns the length of all steps together, or 0 if the series has no data. */
+uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values,
+                        size_t count);
+
+/* Fills the findings of the run and of its kernels. analysis_run() calls it last. */
+void analysis_diagnose(struct analysis *analysis);

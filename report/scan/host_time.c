@@ -1,0 +1,71 @@
+/* Adds up what a process's threads did inside Level Zero. Time in which zeprof made a thread wait is taken
+ * out of any other span of that thread, whichever of the two was written first. */
+#include "report/scan/party.h"
+
+/* A span is compared with this many of its thread's latest spans of the other kind. */
+#define RECENT_SPANS 32
+
+struct recent_spans {
+    struct recent_span {
+        int64_t start_ns, end_ns;
+        enum trace_activity activity;
+    } at[RECENT_SPANS];
+    uint64_t count;
+};
+
+struct host_thread {
+    struct recent_spans own, profiler;
+};
+
+void host_time_add(struct member_scan *member, uint64_t activity, uint64_t time_ns) {
+    uint64_t *total_ns = &member->usage.host_ns[activity];
+    *total_ns = (*total_ns == TRACE_UNKNOWN ? 0 : *total_ns) + time_ns;
+}
+
+static struct host_thread *thread_for(struct member_scan *member, uint32_t id) {
+    if (!member->host_threads)
+        member->host_threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct host_thread *thread = g_hash_table_lookup(member->host_threads, GUINT_TO_POINTER(id));
+    if (!thread)
+        g_hash_table_insert(member->host_threads, GUINT_TO_POINTER(id),
+                            thread = g_new0(struct host_thread, 1));
+    return thread;
+}
+
+/* A thread writes its spans in the order of their ends. */
+static void take_out_overlaps(struct member_scan *member, const struct recent_spans *others,
+                              const struct recent_span *span) {
+    for (uint64_t i = others->count; i-- > 0 && others->count - i <= RECENT_SPANS;) {
+        const struct recent_span *other = &others->at[i % RECENT_SPANS];
+        if (other->end_ns <= span->start_ns)
+            return;
+        int64_t overlap_ns = MIN(other->end_ns, span->end_ns) - MAX(other->start_ns, span->start_ns);
+        uint64_t *total_ns =
+            &member->usage
+                 .host_ns[span->activity == TRACE_ACTIVITY_PROFILER ? other->activity : span->activity];
+        *total_ns -= MIN(*total_ns, (uint64_t)MAX(overlap_ns, 0));
+    }
+}
+
+void host_time_take_span(void *context, const struct span_event *event) {
+    static const enum claim claims[ACTIVITY_COUNT] = {[TRACE_ACTIVITY_COMPILING] = CLAIM_COMPILING,
+                                                      [TRACE_ACTIVITY_WAITING] = CLAIM_WAITING,
+                                                      [TRACE_ACTIVITY_ALLOCATING] = CLAIM_ALLOCATING,
+                                                      [TRACE_ACTIVITY_LAUNCHING] = CLAIM_LAUNCHING,
+                                                      [TRACE_ACTIVITY_PROFILER] = CLAIM_PROFILER};
+    struct member_scan *member = context;
+    struct recent_span span = {event->start_ns, event->start_ns + (int64_t)event->duration_ns,
+                               event->activity};
+    uint64_t time_ns = party_clip(member->party, &span.start_ns, &span.end_ns);
+    host_time_add(member, span.activity, time_ns);
+    if (!time_ns)
+        return;
+    enum claim claim = claims[span.activity];
+    party_put(member, &member->claim_strands[claim], INTERVAL_CLAIM + claim, member, span.start_ns)->end_ns =
+        span.end_ns;
+    struct host_thread *thread = thread_for(member, event->thread);
+    bool is_profiler = span.activity == TRACE_ACTIVITY_PROFILER;
+    take_out_overlaps(member, is_profiler ? &thread->own : &thread->profiler, &span);
+    struct recent_spans *recent = is_profiler ? &thread->profiler : &thread->own;
+    recent->at[recent->count++ % RECENT_SPANS] = span;
+}

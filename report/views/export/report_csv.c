@@ -1,0 +1,74 @@
+/* The cells are taken from the JSON, so the two cannot differ. */
+#include "report/views/export/report_csv.h"
+
+#include "report/reduce/figures.h"
+#include "report/views/format.h"
+#include "report/views/json/parts.h"
+
+static const char *const plain_keys[] = {"id",         "label",    "name",        "launches", "timed",
+                                         "unfinished", "total_ns", "share",       "mean_ns",  "min_ns",
+                                         "p50_ns",     "p90_ns",   "p99_ns",      "max_ns",   "deviation_ns",
+                                         "queried",    "energy_j", "throttled_ns"};
+
+/* A path of up to three keys into a row. */
+struct csv_column {
+    const char *heading;
+    const char *path[3];
+};
+
+static void add_column(GArray *columns, const char *heading, const char *first, const char *second,
+                       const char *third) {
+    g_array_append_vals(columns, &(struct csv_column){heading, {first, second, third}}, 1);
+}
+
+/* A column for each key that any row has in its object `part`. */
+static void add_columns_of(GArray *columns, const json_t *rows, const char *part, const char *inner) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const char *key;
+        json_t *value;
+        json_object_foreach (json_object_get(json_array_get(rows, i), part), key, value)
+            if (g_hash_table_add(seen, (char *)key))
+                add_column(columns, key, part, key, inner);
+    }
+}
+
+static GArray *columns_for(const struct analysis *analysis, const json_t *rows) {
+    GArray *columns = g_array_new(false, false, sizeof(struct csv_column));
+    if (analysis->by != BY_KERNEL)
+        add_column(columns, "key", "key", NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(plain_keys); i++)
+        add_column(columns, plain_keys[i], plain_keys[i], NULL, NULL);
+    if (analysis->by == BY_RANGE)
+        add_column(columns, "self_ns", "self_ns", NULL, NULL);
+    for (int kind = 0; kind < FIGURE_KIND_COUNT; kind++)
+        add_column(columns, figure_names[kind], "figures", figure_names[kind], "value");
+    add_columns_of(columns, rows, "metrics", "value");
+    add_columns_of(columns, rows, "stalls", NULL);
+    return columns;
+}
+
+static void print_cell(FILE *out, const json_t *value, const struct csv_column *column) {
+    for (size_t i = 0; i < G_N_ELEMENTS(column->path) && column->path[i]; i++)
+        value = json_object_get(value, column->path[i]);
+    if (json_is_string(value))
+        print_csv_text(out, json_string_value(value));
+    else if (json_is_number(value))
+        json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}
+
+void report_csv(FILE *out, const struct analysis *analysis, unsigned top) {
+    json_t *rows = analysis->by == BY_KERNEL ? json_of_kernels(analysis, top) : json_of_rows(analysis, top);
+    g_autoptr(GArray) columns = columns_for(analysis, rows);
+    for (size_t line = 0; line <= json_array_size(rows); line++) {
+        for (unsigned i = 0; i < columns->len; i++) {
+            const struct csv_column *column = &g_array_index(columns, struct csv_column, i);
+            if (line == 0)
+                print_csv_text(out, column->heading);
+            else
+                print_cell(out, json_array_get(rows, line - 1), column);
+            fputc(i + 1 < columns->len ? ',' : '\n', out);
+        }
+    }
+    json_decref(rows);
+}

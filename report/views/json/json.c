@@ -1,0 +1,46 @@
+/* The JSON values that several views share. */
+#include "report/views/json/json.h"
+
+#include <math.h>
+
+json_t *json_of_text(const char *text) {
+    if (!text)
+        return json_null();
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string_nocheck(valid);
+}
+
+json_t *json_of_count(uint64_t count) {
+    return count > INT64_MAX ? json_null() : json_integer((json_int_t)count);
+}
+
+json_t *json_of_real(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *json_of_findings(const GPtrArray *findings) {
+    json_t *array = json_array();
+    EACH (const struct finding, finding, findings)
+        json_array_append_new(array, json_pack("{ss so ss so so}", "rule", finding->rule, "resource",
+                                               json_of_text(finding->resource), "confidence",
+                                               finding->certain ? "certain" : "likely", "evidence",
+                                               json_of_text(finding->evidence), "advice",
+                                               json_of_text(finding->advice)));
+    return array;
+}
+
+json_t *json_of_stalls(const struct analysis *analysis, const struct stall_counts *counts) {
+    json_t *object = json_object();
+    for (int reason = 0; reason < STALL_REASON_COUNT; reason++)
+        if (analysis->stall_reasons & 1u << reason)
+            json_object_set_new_nocheck(object, stall_reason_names[reason],
+                                        json_of_count(counts->of[reason]));
+    return object;
+}
+
+void json_print(FILE *out, json_t *value) {
+    /* Escaping all but ASCII keeps control codes above 127 from a terminal. */
+    json_dumpf(value, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    fputc('\n', out);
+    json_decref(value);
+}

@@ -1,0 +1,19 @@
+/* The report as JSON, which docs/json.md describes. */
+#pragma once
+
+#include "report/model/analysis.h"
+
+#include <jansson.h>
+
+/* A new reference. `top` limits kernels and rows; 0 keeps all. */
+json_t *report_json(const struct analysis *analysis, unsigned top);
+
+/* Parts that other views share. Each returns a new reference. */
+json_t *json_of_text(const char *text); /* any bytes: what is not UTF-8 is replaced; NULL gives null */
+json_t *json_of_count(uint64_t count);  /* null for TRACE_UNKNOWN */
+json_t *json_of_real(double value);     /* null for NaN and infinities */
+json_t *json_of_findings(const GPtrArray *findings);
+json_t *json_of_stalls(const struct analysis *analysis, const struct stall_counts *counts);
+
+/* Writes `value`, indented and with a final newline, and takes its reference. */
+void json_print(FILE *out, json_t *value);

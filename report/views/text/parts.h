@@ -1,0 +1,46 @@
+/* For the files that print the report for a terminal. */
+#pragma once
+
+#include "report/reduce/figures.h"
+#include "report/views/format.h"
+#include "report/views/text/table.h"
+#include "report/views/text/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define HEADING_COLUMNS 10
+#define DEFAULT_ROWS 8
+
+/* A paragraph of the form "Heading   text". Empties `text`, and prints nothing if it is empty. */
+void print_line(FILE *out, const char *heading, GString *text);
+
+/* Appends to `text`, after `separator` unless it is the first item. */
+void add_item(GString *text, const char *separator, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+static inline const char *plural(uint64_t count, const char *ending) {
+    return count == 1 ? "" : ending;
+}
+
+/* "-" if nothing was timed; after "~" if it is scaled up from the timed launches. */
+struct formatted format_total(const struct tally *tally);
+
+void add_throttle_reasons(GString *text, uint64_t reasons);
+
+/* text_table.c */
+void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top);
+void add_figure_cells(struct table *table, const struct tally *tally);
+#define FIGURE_HEADINGS "?ACT", "?STALL", "?OCC", "<?TOP PIPE", "?GB/s", "?MHz"
+
+/* text_kernel.c */
+void print_findings(FILE *out, const GPtrArray *findings);
+void print_kernel_explanation(FILE *out, const struct analysis *analysis, const struct kernel *kernel);
+void print_kernel_detail(FILE *out, const struct analysis *analysis, const struct kernel *kernel);
+
+/* text_run.c */
+void print_heading(FILE *out, const struct analysis *analysis);
+void print_overview(FILE *out, const struct analysis *analysis);
+void print_sparklines(FILE *out, const struct analysis *analysis);
+
+/* text_host.c: the tables of ranges, calls, memory, and with --by device, sensors. */
+void print_host_tables(FILE *out, const struct analysis *analysis, unsigned top);

@@ -1,0 +1,276 @@
+/* The top of the text report: what ran where, and whether the GPU was busy. */
+#include "report/views/text/parts.h"
+
+#include <string.h>
+
+#define COMMAND_MAX_BYTES 48
+#define SPARKLINE_STEPS 64
+#define SERIES_COLUMNS 11
+#define RANKS_NAMED_MAX 12
+
+static void add_devices(GString *text, const struct analysis *analysis) {
+    g_autoptr(GPtrArray) kinds = g_ptr_array_new();
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    bool any_used = analysis->features & TRACE_FEATURE_TIMING;
+    EACH (const struct device, device, analysis->devices) {
+        if (any_used && !device->launches)
+            continue;
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, device->properties.name));
+        g_hash_table_insert(counts, (char *)device->properties.name, GUINT_TO_POINTER(count + 1));
+        if (!count)
+            g_ptr_array_add(kinds, (void *)device);
+    }
+    EACH (const struct device, device, kinds) {
+        const struct trace_device *it = &device->properties;
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, it->name));
+        g_string_append(text, "    ");
+        if (count > 1)
+            g_string_append_printf(text, "%s x ", format_count(count).text);
+        g_string_append(text, *it->name ? it->name : "unknown device");
+        if (it->tile_count > 1)
+            g_string_append_printf(text, ", %" PRIu64 " tiles", it->tile_count);
+        else if (it->tile != TRACE_UNKNOWN)
+            g_string_append(text, ", one tile");
+        if (it->xe_cores && it->xves_per_core)
+            g_string_append_printf(text, ", %" PRIu64 " XVEs", it->xe_cores * it->xves_per_core);
+    }
+}
+
+void print_heading(FILE *out, const struct analysis *analysis) {
+    const struct process *first = analysis->processes->len ? analysis->processes->pdata[0] : NULL;
+    const char *command = first && *first->command ? first->command : "unknown program";
+    const char *program = memrchr(command, '/', strcspn(command, " "));
+    command = program ? program + 1 : command;
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "zeprof: %.*s%s", COMMAND_MAX_BYTES, command,
+                    strlen(command) > COMMAND_MAX_BYTES ? ".." : "");
+    if (analysis->processes->len > 1)
+        g_string_append_printf(text, " (%s processes)", format_count(analysis->processes->len).text);
+    add_devices(text, analysis);
+    g_string_append_printf(text, "    trace %s", traces_name(analysis->traces));
+    g_autofree char *safe = format_safe(text->str);
+    fprintf(out, "%s\n\n", safe);
+}
+
+static void add_busy(GString *text, const struct analysis *analysis) {
+    const struct usage *usage = &analysis->summary;
+    const char *mark = usage->estimated ? "~" : "";
+    unsigned devices = 0;
+    EACH (const struct device, device, analysis->devices)
+        devices += device->span_ns > 0;
+    if (usage->busy_unknown)
+        g_string_assign(
+            text,
+            "Not known: the trace does not say when all commands ran, as under --time-one-in or --max-size.");
+    else if (usage->filtered)
+        g_string_printf(
+            text,
+            "Not known: --kernel or --exclude left kernels out of the recording. The rest ran for %s%s.",
+            mark, format_ns((double)usage->busy_ns).text);
+    else if (usage->span_ns)
+        g_string_printf(text, "%s%s of %s (%s%.0f%%), first command to last%s.", mark,
+                        format_ns((double)usage->busy_ns).text, format_ns((double)usage->span_ns).text, mark,
+                        100 * (double)usage->busy_ns / (double)usage->span_ns,
+                        devices > 1 ? ", summed over devices" : "");
+    else if (usage->busy_ns)
+        g_string_printf(text, "%s in all; the trace has only totals, and does not say when.",
+                        format_ns((double)usage->busy_ns).text);
+    else
+        g_string_assign(text, "No command was timed.");
+    const struct kernel *kernel =
+        usage->after_gap ? analysis_find_kernel(analysis, usage->after_gap->hash) : NULL;
+    if (usage_knows_gaps(usage) && usage->longest_gap_ns > usage->span_ns / 50)
+        add_item(text, " ", "Longest gap %s%s%s.", format_ns((double)usage->longest_gap_ns).text,
+                 kernel             ? ", before "
+                 : usage->after_gap ? ""
+                                    : ", before a copy",
+                 kernel ? kernel->label : "");
+}
+
+/* The largest cause first, and none that is too small to matter. */
+static void add_idle(GString *text, const struct usage *usage) {
+    static const char *const phrases[IDLE_CAUSE_COUNT] = {[IDLE_COMPILING] = "compiling",
+                                                          [IDLE_ALLOCATING] = "allocating",
+                                                          [IDLE_LAUNCHING] = "launching",
+                                                          [IDLE_WAITING] = "waking from waits",
+                                                          [IDLE_OUTSIDE] = "outside Level Zero",
+                                                          [IDLE_PROFILER] = "waiting for zeprof",
+                                                          [IDLE_BETWEEN_PROCESSES] = "between processes"};
+    uint64_t left_ns[IDLE_CAUSE_COUNT];
+    memcpy(left_ns, usage->idle_ns, sizeof left_ns);
+    left_ns[IDLE_COPYING] = 0;
+    double idle_ns = 0;
+    for (int cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
+        idle_ns += (double)left_ns[cause];
+    for (int shown = 0; shown < IDLE_CAUSE_COUNT; shown++) {
+        int largest = 0;
+        for (int cause = 1; cause < IDLE_CAUSE_COUNT; cause++)
+            largest = left_ns[cause] > left_ns[largest] ? cause : largest;
+        if (left_ns[largest] > usage->span_ns / 200)
+            add_item(text, ", ", "%s %s", phrases[largest], format_ns((double)left_ns[largest]).text);
+        left_ns[largest] = 0;
+    }
+    if (text->len)
+        g_string_append_c(g_string_prepend(g_string_prepend(text, ": "), format_ns(idle_ns).text), '.');
+    if (usage->idle_ns[IDLE_COPYING] > usage->span_ns / 200)
+        add_item(text, " ", "Kernels also waited %s for copies, which count as busy.",
+                 format_ns((double)usage->idle_ns[IDLE_COPYING]).text);
+}
+
+static void add_host(GString *text, const struct analysis *analysis) {
+    const struct usage *usage = &analysis->summary;
+    const struct {
+        const char *name;
+        uint64_t time_ns;
+    } times[] = {{"wall", usage->wall_ns},
+                 {"paused", usage->paused_ns ? usage->paused_ns : TRACE_UNKNOWN},
+                 {"compiling", usage->host_ns[TRACE_ACTIVITY_COMPILING]},
+                 {"allocating", usage->host_ns[TRACE_ACTIVITY_ALLOCATING]},
+                 {"launching", usage->host_ns[TRACE_ACTIVITY_LAUNCHING]},
+                 {"waiting", usage->host_ns[TRACE_ACTIVITY_WAITING]},
+                 {"delayed by zeprof", usage->host_ns[TRACE_ACTIVITY_PROFILER]
+                                           ? usage->host_ns[TRACE_ACTIVITY_PROFILER]
+                                           : TRACE_UNKNOWN}};
+    for (size_t i = 0; i < G_N_ELEMENTS(times); i++)
+        if (times[i].time_ns != TRACE_UNKNOWN)
+            add_item(text, i == 2 && analysis->processes->len > 1 ? "; over all processes, " : ", ", "%s %s",
+                     times[i].name, format_ns((double)times[i].time_ns).text);
+}
+
+static void print_copies(FILE *out, const struct analysis *analysis) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *heading = "Copies";
+    EACH (const struct transfer, transfer, analysis->transfers) {
+        const struct tally *tally = &transfer->tally;
+        g_string_printf(text, "%s %s %s", transfer->kind, format_count(tally->launches).text,
+                        tally->bytes           ? "x"
+                        : tally->launches == 1 ? "time"
+                                               : "times");
+        if (tally->bytes)
+            g_string_append_printf(text, " %s",
+                                   format_bytes((double)tally->bytes / (double)tally->launches).text);
+        if (tally->timed)
+            g_string_append_printf(text, " in %s", format_total(tally).text);
+        if (!isnan(tally_gbps(tally)))
+            add_item(text, ", ", "%s GB/s", format_real(tally_gbps(tally)).text);
+        if (transfer->pageable)
+            add_item(text, ", ", "pageable");
+        print_line(out, heading, text);
+        heading = "";
+    }
+}
+
+static void add_power(GString *text, const struct analysis *analysis) {
+    if (!isnan(analysis->energy_j))
+        g_string_printf(text, "%s W, %s J", format_real(analysis->power_w).text,
+                        format_real(analysis->energy_j).text);
+    double hottest = NAN, errors = 0, throttled_ns = 0, covered_ns = 0;
+    uint64_t reasons = 0;
+    EACH (const struct sensor_series, series, analysis->telemetry) {
+        hottest = g_str_equal(series->name, "temperature") ? fmax(hottest, series->max) : hottest;
+        errors +=
+            g_str_has_suffix(series->name, "correctable_errors") && series->cumulative ? series->total : 0;
+        covered_ns += g_str_equal(series->name, TRACE_SENSOR_THROTTLE) ? (double)series->covered_ns : 0;
+        throttled_ns += (double)series->throttled_ns;
+        reasons |= series->throttle_reasons;
+    }
+    if (!isnan(hottest))
+        add_item(text, ", ", "at most %.0f C", hottest);
+    if (throttled_ns > 0 && covered_ns > 0) {
+        add_item(text, ", ", "throttled %.0f%% of the time", 100 * throttled_ns / covered_ns);
+        add_throttle_reasons(text, reasons);
+    }
+    if (errors >= 0.5)
+        add_item(text, ", ", "%.0f hardware errors (see --by device)", errors);
+}
+
+/* "Missing: 0, 4-7." */
+static void add_ranks(GString *text, const char *label, const GArray *list) {
+    const uint64_t *ranks = (const uint64_t *)list->data;
+    for (unsigned first = 0, last, named = 0; first < list->len; first = last + 1) {
+        for (last = first; last + 1 < list->len && ranks[last + 1] == ranks[last] + 1;)
+            last++;
+        if (named++ == RANKS_NAMED_MAX) {
+            g_string_append_printf(text, " and %u more", list->len - first);
+            break;
+        }
+        add_item(text, first ? ", " : " ", "%s%" PRIu64, first ? "" : label, ranks[first]);
+        if (last > first)
+            g_string_append_printf(text, "-%" PRIu64, ranks[last]);
+    }
+    g_string_append(text, list->len ? "." : "");
+}
+
+static void add_job(GString *text, const struct job *job) {
+    if (job->count < 2 && !job->missing->len)
+        return;
+    g_string_printf(text, "%s rank%s", format_count(job->count).text, plural(job->count, "s"));
+    if (job->busy_percent.count > 1)
+        g_string_append_printf(text, ": busy %.0f/%.0f/%.0f%% and %s/%s/%s min/median/max",
+                               job->busy_percent.min, job->busy_percent.median, job->busy_percent.max,
+                               format_ns(job->busy_ns.min).text, format_ns(job->busy_ns.median).text,
+                               format_ns(job->busy_ns.max).text);
+    if (job->busy_ns.max_stands_out)
+        g_string_append_printf(text, ", slowest %" PRIu64, job->busy_ns.max_rank);
+    g_string_append_c(text, '.');
+    add_ranks(text, "Missing: ", job->missing);
+    add_ranks(text, "No GPU work: ", job->empty);
+    add_ranks(text, "Killed or cut off: ", job->killed);
+}
+
+void print_overview(FILE *out, const struct analysis *analysis) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_busy(text, analysis);
+    print_line(out, "GPU busy", text);
+    /* An import says nothing about the host, so its gaps have no known cause. */
+    if (analysis->summary.host_ns[TRACE_ACTIVITY_WAITING] != TRACE_UNKNOWN &&
+        usage_knows_gaps(&analysis->summary))
+        add_idle(text, &analysis->summary);
+    print_line(out, "GPU idle", text);
+    add_job(text, &analysis->job);
+    print_line(out, "Ranks", text);
+    add_host(text, analysis);
+    print_line(out, "Host", text);
+    print_copies(out, analysis);
+    add_power(text, analysis);
+    print_line(out, "Power", text);
+}
+
+/* The C locale says nothing about the terminal, and most that run with it show UTF-8 all the same. */
+static bool terminal_shows_blocks(void) {
+    const char *charset;
+    return g_get_charset(&charset) || g_str_equal(charset, "ANSI_X3.4-1968");
+}
+
+static void print_sparkline(FILE *out, const double *values, double full) {
+    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const plain[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
+    const char *const *levels = terminal_shows_blocks() ? blocks : plain;
+    for (int step = 0; step < SPARKLINE_STEPS; step++)
+        fputs(isnan(values[step]) ? " " : levels[(int)fmax(0, fmin(8 * values[step] / full, 7))], out);
+}
+
+void print_sparklines(FILE *out, const struct analysis *analysis) {
+    static const char *const names[TREND_SERIES_COUNT] = {"GPU busy", "XVE active", "XVE stall", "occupancy",
+                                                          "memory"};
+    uint64_t shown_ns = 0;
+    for (enum trend_series series = 0; series < TREND_SERIES_COUNT; series++) {
+        double values[SPARKLINE_STEPS], peak = 0;
+        uint64_t length_ns = analysis_trend(analysis, series, values, SPARKLINE_STEPS);
+        if (!length_ns)
+            continue;
+        for (int step = 0; step < SPARKLINE_STEPS; step++)
+            peak = fmax(peak, values[step]);
+        fprintf(out, "%s%-*s%-*s", shown_ns ? "" : "\n", HEADING_COLUMNS, shown_ns ? "" : "Timeline",
+                SERIES_COLUMNS, names[series]);
+        print_sparkline(out, values, series == TREND_MEMORY_GBPS ? fmax(peak, 1) : 100);
+        if (series == TREND_MEMORY_GBPS)
+            fprintf(out, "  up to %s GB/s\n", format_real(peak).text);
+        else
+            fprintf(out, "  up to %.0f%%\n", peak);
+        shown_ns = shown_ns ? shown_ns : length_ns;
+    }
+    if (shown_ns)
+        fprintf(out, "%*s0%*s\n", HEADING_COLUMNS + SERIES_COLUMNS, "", SPARKLINE_STEPS - 1,
+                format_ns((double)shown_ns).text);
+}

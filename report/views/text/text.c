@@ -1,0 +1,222 @@
+#include "report/views/text/parts.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#define EXPLAINED_MAX 4
+#define EXPLAINED_MIN_SHARE 0.05
+#define WARNINGS_MAX 12
+
+void print_line(FILE *out, const char *heading, GString *text) {
+    if (text->len)
+        print_wrapped(out, heading, HEADING_COLUMNS, text->str);
+    g_string_truncate(text, 0);
+}
+
+void add_item(GString *text, const char *separator, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_vprintf(g_string_append(text, text->len ? separator : ""), format, arguments);
+    va_end(arguments);
+}
+
+struct formatted format_total(const struct tally *tally) {
+    struct formatted total = {"~"};
+    if (!tally->timed || tally->total_ns == tally->timed_ns)
+        return format_ns(tally->timed ? (double)tally->total_ns : NAN);
+    g_strlcat(total.text, format_ns((double)tally->total_ns).text, sizeof total.text);
+    return total;
+}
+
+void add_throttle_reasons(GString *text, uint64_t reasons) {
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (unsigned bit = 0; throttle_reason_name(bit); bit++)
+        if (reasons >> bit & 1)
+            add_item(names, ", ", "%s", throttle_reason_name(bit));
+    if (names->len)
+        g_string_append_printf(text, " (%s)", names->str);
+}
+
+static void print_message(FILE *out, const char *heading, const char *message) {
+    g_auto(GStrv) lines = g_strsplit(message, "\n", 0);
+    for (char **line = lines; *line; line++)
+        if (*g_strstrip(*line))
+            print_wrapped(out, line == lines ? heading : "", HEADING_COLUMNS, *line);
+}
+
+static void print_messages(FILE *out, const char *heading, const GPtrArray *messages) {
+    for (unsigned i = 0; i < MIN(messages->len, WARNINGS_MAX); i++)
+        print_message(out, heading, messages->pdata[i]);
+    if (messages->len > WARNINGS_MAX)
+        fprintf(out, "%*s%u more are in --format json.\n", HEADING_COLUMNS, "", messages->len - WARNINGS_MAX);
+}
+
+void report_caveats(FILE *out, const struct analysis *analysis) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    EACH (const struct loss, loss, analysis->losses) {
+        g_string_printf(text, "%s %s: %s.", format_count(loss->count).text, loss->what, loss->why);
+        print_line(out, "Lost", text);
+    }
+    print_messages(out, "Warning", analysis->warnings);
+}
+
+static void print_unfinished(FILE *out, const struct analysis *analysis) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    unsigned named = 0;
+    EACH (const struct kernel, kernel, analysis->kernels)
+        if (kernel->tally.unfinished && named++ < DEFAULT_ROWS)
+            add_item(text, ", ", "%s x @%s %s", format_count(kernel->tally.unfinished).text, kernel->id,
+                     kernel->label);
+    if (named > DEFAULT_ROWS)
+        add_item(text, ", ", "%u more kernels", named - DEFAULT_ROWS);
+    EACH (const struct transfer, transfer, analysis->transfers)
+        if (transfer->tally.unfinished)
+            add_item(text, ", ", "%s x %s", format_count(transfer->tally.unfinished).text, transfer->kind);
+    if (text->len)
+        g_string_append(text, ": submitted, and never seen to end.");
+    print_line(out, "In flight", text);
+}
+
+/* Impossible and flagged queries are among the losses. */
+static void add_dropped_queries(GString *text, const struct tally *all) {
+    static const char *const reasons[SAMPLE_FAULT_COUNT] = {
+        [SAMPLE_MISTIMED] = "outlasted their launches or fell short of them",
+        [SAMPLE_SHARED] = "had other work beside them",
+        [SAMPLE_WRAPPED] = "lasted so long that their counters may have wrapped",
+        [SAMPLE_UNCHECKED] = "may have had unrecorded work beside them"};
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (int fault = SAMPLE_MISTIMED; fault < SAMPLE_FAULT_COUNT; fault++)
+        if (all->dropped_queries[fault])
+            add_item(list, ", ", "%s that %s", format_count(all->dropped_queries[fault]).text,
+                     reasons[fault]);
+    if (list->len)
+        add_item(text, " ", "Queries that were not used: %s.", list->str);
+}
+
+static void print_measured(FILE *out, const struct analysis *analysis) {
+    const struct tally *all = &analysis->all;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (all->launches)
+        g_string_printf(text, "%s of %s launch%s timed", format_count(all->timed).text,
+                        format_count(all->launches).text, plural(all->launches, "es"));
+    if (all->queried)
+        add_item(text, ", ", "%s queried for counters", format_count(all->queried).text);
+    if (analysis->timeline.samples)
+        add_item(text, ", ", "%s counter sample%s over %.0f%% of the run",
+                 format_count(analysis->timeline.samples).text, plural(analysis->timeline.samples, "s"),
+                 100 * (double)analysis->timeline.covered_ns / (double)MAX(analysis->timeline.span_ns, 1));
+    uint64_t unattributed = stall_counts_total(&analysis->unattributed),
+             ambiguous = stall_counts_total(&analysis->ambiguous);
+    if (analysis->stall_reasons)
+        add_item(text, ", ", "%s stall samples", format_count(stall_counts_total(&all->stalls)).text);
+    if (unattributed || ambiguous)
+        g_string_append_printf(text, " (and %s unattributed, %s ambiguous)", format_count(unattributed).text,
+                               format_count(ambiguous).text);
+    if (text->len)
+        g_string_append(text, analysis->losses->len || analysis->warnings->len ? "." : "; none lost.");
+    add_dropped_queries(text, all);
+    if (analysis->mixed_stalls)
+        add_item(text, " ", "%s %s", format_count(analysis->mixed_stalls).text, MIXED_STALLS_TEXT);
+    if (all->queried > all->timed / 2)
+        add_item(text, " ", "Times include the query's own cost.");
+    if (analysis->timeline.pinned)
+        add_item(text, " ",
+                 "A regular command list with queries kept the counters from the streamer, so queries stand "
+                 "in for the timeline.");
+    print_line(out, "Measured", text);
+}
+
+static void print_key(FILE *out, const struct analysis *analysis) {
+    const struct kernel *first = analysis->kernels->len ? analysis->kernels->pdata[0] : NULL;
+    if (first && !isnan(figure_of(&first->tally, FIGURE_ACTIVE).value))
+        print_wrapped(
+            out, "Key", HEADING_COLUMNS,
+            "ACT, STALL: % of cycles in which vector engines (XVEs) executed, or had threads that all "
+            "waited. OCC: % of thread slots in use. SLM: shared local memory. ~: an estimate.");
+}
+
+char *trace_argument(const struct analysis *analysis) {
+    const char *name = traces_name(analysis->traces);
+    if (!g_file_test(name, G_FILE_TEST_EXISTS))
+        return g_strdup("TRACE...");
+    bool is_plain =
+        g_regex_match_simple("^[\\w./][\\w./+-]*$", name, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
+    g_autofree char *quoted = is_plain ? g_strdup(name) : g_shell_quote(name);
+    return format_safe(quoted);
+}
+
+static void print_next(FILE *out, const struct analysis *analysis, bool is_detailed) {
+    if (!analysis->kernels->len)
+        return;
+    const struct kernel *first = analysis->kernels->pdata[0];
+    g_autofree char *trace = trace_argument(analysis);
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *gap = "\n          ";
+    if (!is_detailed)
+        add_item(text, gap, "zeprof report %s --kernel @%s", trace, first->id);
+    if (stall_counts_total(&first->tally.stalls))
+        add_item(text, gap, "zeprof stalls %s --kernel @%s", trace, first->id);
+    if (analysis->features & TRACE_FEATURE_STACKS && analysis->by != BY_STACK)
+        add_item(text, gap, "zeprof report %s --by stack", trace);
+    if (analysis->job.count > 1 && analysis->by != BY_RANK)
+        add_item(text, gap, "zeprof report %s --by rank", trace);
+    if (text->len)
+        fprintf(out, "%-*s%s\n", HEADING_COLUMNS, "Next", text->str);
+}
+
+void report_glance(FILE *out, const struct analysis *analysis, unsigned top) {
+    print_overview(out, analysis);
+    fputc('\n', out);
+    print_kernel_table(out, analysis, top ? top : DEFAULT_ROWS);
+}
+
+void report_text(FILE *out, const struct analysis *analysis, unsigned top) {
+    bool is_detailed = traces_selection(analysis->traces)->kernels && analysis->by == BY_KERNEL;
+    top = top ? top : DEFAULT_ROWS;
+    print_heading(out, analysis);
+    print_overview(out, analysis);
+    print_sparklines(out, analysis);
+    if (analysis->findings->len && !is_detailed) {
+        fputc('\n', out);
+        print_findings(out, analysis->findings);
+    }
+    fputc('\n', out);
+    print_kernel_table(out, analysis, top);
+    for (unsigned i = 0; analysis->by == BY_KERNEL && i < MIN(analysis->kernels->len, top); i++) {
+        const struct kernel *kernel = analysis->kernels->pdata[i];
+        if (is_detailed)
+            print_kernel_detail(out, analysis, kernel);
+        else if (i < EXPLAINED_MAX && (kernel->share > EXPLAINED_MIN_SHARE || !analysis->all.timed))
+            print_kernel_explanation(out, analysis, kernel);
+    }
+    if (!is_detailed)
+        print_host_tables(out, analysis, top);
+    fputc('\n', out);
+    print_key(out, analysis);
+    print_unfinished(out, analysis);
+    print_measured(out, analysis);
+    report_caveats(out, analysis);
+    if (analysis->by == BY_DEVICE)
+        print_messages(out, "Note", analysis->notes);
+    print_next(out, analysis, is_detailed);
+}
+
+uint64_t report_default(FILE *out, const char *trace) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(traces_handle) traces = traces_open((const char *const[]){trace, NULL}, NULL, &error);
+    g_autoptr(analysis_handle) analysis = traces ? analysis_run(traces, BY_KERNEL, &error) : NULL;
+    if (!analysis) {
+        print_safe(stderr, "zeprof: %s\n", error->message);
+        return 0;
+    }
+    /* One write, so that what the program's children still print does not land inside a table. */
+    g_autofree char *text = NULL;
+    size_t size_bytes = 0;
+    FILE *buffer = open_memstream(&text, &size_bytes);
+    if (buffer) {
+        report_text(buffer, analysis, 0);
+        fclose(buffer);
+        fwrite(text, 1, size_bytes, out);
+    }
+    return analysis->features;
+}

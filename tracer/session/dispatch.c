@@ -1,0 +1,137 @@
+#include "tracer/session/dispatch.h"
+
+#include "tracer/host/calls.h"
+
+#include <string.h>
+
+/* The callbacks of all functions differ only in what `params` points to. */
+typedef void callback(void *params, ze_result_t result, void *user, void **instance);
+
+struct callbacks {
+    callback *prologue, *epilogue;
+};
+
+static struct callbacks adopted[FUNCTION_COUNT];
+static const struct dispatch_events *events;
+static _Atomic enum dispatch_state state;
+static _Atomic bool has_started; /* a call has succeeded, here or before a fork */
+
+/* The layer never traces a call inside another, so a thread has one at a time. */
+static _Thread_local struct {
+    uint64_t start_ns; /* 0 if it is not timed */
+    bool is_passed_on;
+} call;
+
+static bool is_on(void) {
+    return atomic_load_explicit(&state, memory_order_acquire) == DISPATCH_ON;
+}
+
+/* A program that finds no driver gets no trace, so the first use is the first call that succeeds. */
+static __attribute__((cold)) void before_call_while_not_on(void) {
+    ZE_CALLBACK_GUARD();
+    if (state == DISPATCH_UNDECIDED && has_started)
+        events->first_use();
+    call.start_ns = state == DISPATCH_UNDECIDED ? trace_now_ns() : 0;
+}
+
+static __attribute__((cold)) void after_call_while_not_on(enum host_function function, ze_result_t result) {
+    ZE_CALLBACK_GUARD();
+    if (!call.start_ns)
+        return;
+    uint64_t duration_ns = trace_now_ns() - call.start_ns;
+    if (result != ZE_RESULT_SUCCESS && !has_started) {
+        events->start_failed(function, result);
+        return;
+    }
+    has_started = true;
+    events->first_use();
+    if (is_on() && calls_begin(function))
+        calls_record(function, call.start_ns, duration_ns, result);
+}
+
+static __attribute__((noinline)) void before_call(void *params, ze_result_t result, void *user,
+                                                  void **instance, enum host_function function) {
+    if (ze_own_calls)
+        return;
+    if (!is_on())
+        before_call_while_not_on();
+    call.is_passed_on = is_on();
+    if (!call.is_passed_on)
+        return;
+    call.start_ns = calls_begin(function);
+    if (adopted[function].prologue)
+        adopted[function].prologue(params, result, user, instance);
+}
+
+static void record_call(enum host_function function, ze_result_t result) {
+    ZE_CALLBACK_GUARD();
+    /* Where the others have their result, this one has a handle. */
+    calls_record(function, call.start_ns, trace_now_ns() - call.start_ns,
+                 function == FUNCTION_DriverGetDefaultContext ? ZE_RESULT_SUCCESS : result);
+}
+
+static __attribute__((noinline)) void after_call(void *params, ze_result_t result, void *user,
+                                                 void **instance, enum host_function function) {
+    if (ze_own_calls)
+        return;
+    if (!call.is_passed_on) {
+        after_call_while_not_on(function, result);
+        return;
+    }
+    if (adopted[function].epilogue)
+        adopted[function].epilogue(params, result, user, instance);
+    if (call.start_ns)
+        record_call(function, result);
+}
+
+#define DEFINE_THUNKS(name)                                                                    \
+    static void before_##name(void *params, ze_result_t result, void *user, void **instance) { \
+        before_call(params, result, user, instance, FUNCTION_##name);                          \
+    }                                                                                          \
+    static void after_##name(void *params, ze_result_t result, void *user, void **instance) {  \
+        after_call(params, result, user, instance, FUNCTION_##name);                           \
+    }
+HOST_FUNCTIONS(DEFINE_THUNKS)
+
+#define THUNKS(name) {before_##name, after_##name},
+static const struct callbacks thunks[] = {HOST_FUNCTIONS(THUNKS)};
+
+static bool adopt(const char *name, void (*prologue)(void), void (*epilogue)(void)) {
+    for (int function = 0; function < FUNCTION_COUNT; function++) {
+        if (strcmp(calls_name(function), name) == 0) {
+            adopted[function] = (struct callbacks){(callback *)prologue, (callback *)epilogue};
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct ze_tracer *dispatch_tracer(void) {
+    static const struct ze_tracer tracer = {.adopt = adopt};
+    return &tracer;
+}
+
+static void after_context(void *params, ze_result_t result, void *user, void **instance) {
+    ZE_CALLBACK_GUARD();
+    events->context_created();
+}
+
+ze_result_t dispatch_start(void *layer, const struct dispatch_events *new_events) {
+    events = new_events;
+    adopted[FUNCTION_ContextCreate].epilogue = after_context;
+    adopted[FUNCTION_ContextCreateEx].epilogue = after_context;
+    adopted[FUNCTION_DriverGetDefaultContext].epilogue = after_context;
+
+    static struct ze_tracer tracer;
+    ze_result_t result = ze_tracer_create(&tracer, layer);
+    if (result != ZE_RESULT_SUCCESS)
+        return result;
+    for (int function = 0; function < FUNCTION_COUNT; function++)
+        ze_tracer_register(&tracer, calls_name(function), (void (*)(void))thunks[function].prologue,
+                           (void (*)(void))thunks[function].epilogue);
+    return ze_tracer_enable(&tracer, true);
+}
+
+void dispatch_set_state(enum dispatch_state new_state) {
+    state = new_state;
+}

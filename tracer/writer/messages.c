@@ -1,0 +1,158 @@
+/* Warnings and losses: how a recording says what it could not do. */
+#include "tracer/format/file.h"
+#include "tracer/writer/log.h"
+#include "tracer/writer/recording.h"
+#include "tracer/writer/trace.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MESSAGE_MAX_BYTES 1024
+#define MESSAGES_MAX 256
+#define EARLY_MESSAGES_MAX 8
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t said_hashes[MESSAGES_MAX];
+static unsigned said_count;
+static struct {
+    char text[MESSAGE_MAX_BYTES];
+    bool quiet;
+} early[EARLY_MESSAGES_MAX];
+static unsigned early_count;
+
+static struct ring_loss *find_loss(struct ring *ring, const char *what, const char *why) {
+    for (struct ring_loss *loss = ring->losses, *end = loss + ring->loss_count; loss < end; loss++)
+        if (!strncmp(loss->what, what, sizeof loss->what - 1) &&
+            !strncmp(loss->why, why, sizeof loss->why - 1))
+            return loss;
+    return NULL;
+}
+
+static struct ring_loss *add_loss(struct ring *ring, const char *what, const char *why) {
+    if (ring->loss_count >= RING_LOSSES - 1) {
+        what = "records";
+        why = "various other causes";
+    }
+    struct ring_loss *loss = find_loss(ring, what, why);
+    if (!loss) {
+        loss = &ring->losses[ring->loss_count];
+        snprintf(loss->what, sizeof loss->what, "%s", what);
+        snprintf(loss->why, sizeof loss->why, "%s", why);
+        ring->loss_count++;
+    }
+    return loss;
+}
+
+void trace_count_loss(const char *what, const char *why, uint64_t count) {
+    struct ring *ring = recording.ring;
+    if (!ring || !count)
+        return;
+    struct ring_loss *loss = find_loss(ring, what, why);
+    if (!loss) {
+        pthread_mutex_lock(&lock);
+        loss = add_loss(ring, what, why);
+        pthread_mutex_unlock(&lock);
+    }
+    loss->count += count;
+}
+
+void messages_define_losses(struct ring *ring) {
+    for (struct ring_loss *loss = ring->losses, *end = loss + ring->loss_count; loss < end; loss++) {
+        uint64_t count = atomic_exchange(&loss->count, 0);
+        if (count)
+            trace_define_loss(&(struct trace_loss){loss->what, loss->why, count});
+    }
+}
+
+void messages_write(int fd, const char *text, size_t size_bytes) {
+    sigset_t raised, before, pending;
+    sigemptyset(&raised);
+    sigaddset(&raised, SIGPIPE);
+    sigaddset(&raised, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &raised, &before);
+    sigpending(&pending);
+    if (write(fd, text, size_bytes) < 0 && (errno == EPIPE || errno == EFBIG) &&
+        !sigismember(&pending, errno == EPIPE ? SIGPIPE : SIGXFSZ))
+        sigtimedwait(&raised, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* One write, so that the lines of several ranks do not mix. Control characters in a name stay text. */
+static void print(const char *text) {
+    static const char prefix[] = "zeprof: ";
+    char lines[2 * MESSAGE_MAX_BYTES];
+    char *at = stpcpy(lines, prefix);
+    for (; *text && at < lines + sizeof lines - 2 * sizeof prefix; text++) {
+        *at++ = *text == '\n' || ((unsigned char)*text >= ' ' && *text != 0x7f) ? *text : '?';
+        if (*text == '\n' && text[1])
+            at = stpcpy(at, prefix);
+    }
+    if (at[-1] != '\n')
+        *at++ = '\n';
+    messages_write(STDERR_FILENO, lines, (size_t)(at - lines));
+}
+
+/* False if it was said before. A message given before the trace is open waits for it. */
+static bool remember(const char *text, bool quiet) {
+    uint64_t hash = trace_hash(text, strlen(text));
+    unsigned index = 0;
+    pthread_mutex_lock(&lock);
+    while (index < said_count && said_hashes[index] != hash)
+        index++;
+    bool is_new = index == said_count && index < MESSAGES_MAX;
+    if (is_new)
+        said_hashes[said_count++] = hash;
+    if (is_new && !recording.ring && early_count < EARLY_MESSAGES_MAX) {
+        snprintf(early[early_count].text, sizeof early->text, "%s", text);
+        early[early_count++].quiet = quiet;
+    }
+    pthread_mutex_unlock(&lock);
+    if (index == MESSAGES_MAX)
+        trace_count_loss("warnings", "there were too many different ones", 1);
+    return is_new;
+}
+
+__attribute__((format(printf, 2, 0))) static void say(bool quiet, const char *format, va_list arguments) {
+    int saved_errno = errno;
+    char text[MESSAGE_MAX_BYTES];
+    vsnprintf(text, sizeof text, format, arguments);
+    if (remember(text, quiet)) {
+        trace_log_line(NULL, "%s: %s", quiet ? "note" : "warning", text);
+        trace_define_warning(&(struct trace_warning){text, quiet});
+        if (!quiet)
+            print(text);
+    }
+    errno = saved_errno;
+}
+
+void trace_warn(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say(false, format, arguments);
+    va_end(arguments);
+}
+
+void trace_note(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    say(true, format, arguments);
+    va_end(arguments);
+}
+
+void messages_define_early_warnings(void) {
+    pthread_mutex_lock(&lock);
+    unsigned count = early_count;
+    early_count = 0;
+    pthread_mutex_unlock(&lock);
+    for (unsigned i = 0; i < count; i++)
+        trace_define_warning(&(struct trace_warning){early[i].text, early[i].quiet});
+}
+
+void messages_forget(void) {
+    pthread_mutex_init(&lock, NULL);
+    said_count = early_count = 0;
+}

@@ -1,0 +1,155 @@
+/* Supplies the threads' streams and the shared stream of definitions with blocks. */
+#include "tracer/base/thread.h"
+#include "tracer/writer/log.h"
+#include "tracer/writer/recording.h"
+#include "tracer/writer/trace.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+#define WAKE_WRITER_AT_BLOCKS 64u
+#define OVERFLOW_BLOCK_BYTES (64u << 10)
+#define OVERFLOW_MAX_BYTES (64u << 20)
+
+struct ring_stream {
+    struct trace_stream stream;
+    struct ring_block *block;
+};
+
+struct recording recording;
+
+static void give_up_block(struct ring_stream *self) {
+    if (self->block) {
+        recording.promised_bytes -= RING_BLOCK_BYTES - self->stream.used_bytes;
+        ring_seal(self->block);
+    }
+    self->block = NULL;
+    self->stream.used_bytes = self->stream.capacity_bytes = 0;
+}
+
+static bool take_block(struct ring_stream *self, struct ring *ring, enum trace_chunk_kind kind) {
+    if (!(self->block = ring_take(ring, kind, &self->stream)))
+        return false;
+    recording.promised_bytes += RING_BLOCK_BYTES;
+    if (ring_blocks_taken(ring) >= WAKE_WRITER_AT_BLOCKS)
+        trace_thread_wake(&recording.writer_wakeups);
+    return true;
+}
+
+static bool file_has_room(void) {
+    return recording.promised_bytes + RING_BLOCK_BYTES <= recording.allowed_bytes;
+}
+
+const char *trace_drop_reason(void) {
+    const char *reason = recording.no_room_reason;
+    return reason && !file_has_room() ? reason : "the disk did not keep up, and the ring was full";
+}
+
+static bool refill_thread_stream(struct trace_stream *stream, size_t need_bytes);
+
+static _Thread_local struct ring_stream events = {.stream.refill = refill_thread_stream};
+static _Thread_local struct ring_stream samples = {.stream.refill = refill_thread_stream};
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void on_thread_exit(void *unused) {
+    give_up_block(&events);
+    give_up_block(&samples);
+}
+
+static void create_exit_key(void) {
+    has_exit_key = !pthread_key_create(&exit_key, on_thread_exit);
+}
+
+static bool refill_thread_stream(struct trace_stream *stream, size_t need_bytes) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct ring_stream *self = (struct ring_stream *)stream;
+    struct ring *ring = recording.ring;
+    give_up_block(self);
+    if (!ring || need_bytes > RING_BLOCK_BYTES || !file_has_room() ||
+        !take_block(self, ring, self == &events ? TRACE_CHUNK_EVENTS : TRACE_CHUNK_SAMPLES))
+        return false;
+    pthread_once(&once, create_exit_key);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, self);
+    return true;
+}
+
+struct trace_stream *trace_events(void) {
+    return &events.stream;
+}
+
+struct trace_stream *trace_samples(void) {
+    return &samples.stream;
+}
+
+static bool refill_definitions(struct trace_stream *stream, size_t need_bytes);
+
+static pthread_mutex_t definitions_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ring_stream definitions = {.stream.refill = refill_definitions};
+static struct overflow *overflows;
+static _Atomic uint64_t overflow_bytes;
+
+static bool take_overflow_block(struct trace_stream *stream, size_t need_bytes) {
+    size_t capacity_bytes = need_bytes > OVERFLOW_BLOCK_BYTES ? need_bytes : OVERFLOW_BLOCK_BYTES;
+    if (capacity_bytes > TRACE_CHUNK_MAX_BYTES || overflow_bytes + capacity_bytes > OVERFLOW_MAX_BYTES)
+        return false;
+    struct overflow *overflow = malloc(sizeof *overflow + capacity_bytes);
+    if (!overflow)
+        return false;
+    *overflow = (struct overflow){.capacity_bytes = (uint32_t)capacity_bytes};
+    LL_APPEND(overflows, overflow);
+    overflow_bytes += capacity_bytes;
+    stream->data = overflow->data;
+    stream->published = &overflow->published;
+    stream->capacity_bytes = overflow->capacity_bytes;
+    trace_thread_wake(&recording.writer_wakeups); /* the heap does not survive a crash */
+    return true;
+}
+
+static bool refill_definitions(struct trace_stream *stream, size_t need_bytes) {
+    struct ring *ring = recording.ring;
+    give_up_block(&definitions);
+    if (!ring)
+        return false;
+    return (!overflows && need_bytes <= RING_BLOCK_BYTES &&
+            take_block(&definitions, ring, TRACE_CHUNK_DEFINITIONS)) ||
+           take_overflow_block(stream, need_bytes);
+}
+
+#define DEFINE_DEFINE(name, tag)                                                                      \
+    void trace_define_##name(const struct trace_##name *record) {                                     \
+        pthread_mutex_lock(&definitions_lock);                                                        \
+        bool written = trace_write_##name(&definitions.stream, record);                               \
+        pthread_mutex_unlock(&definitions_lock);                                                      \
+        if (trace_log_is_on())                                                                        \
+            trace_log_definition(tag, record);                                                        \
+        if (!written)                                                                                 \
+            trace_count_loss("names and totals", "there was no memory to hold them for the disk", 1); \
+    }
+TRACE_DEFINITIONS(DEFINE_DEFINE)
+
+struct overflow *streams_take_overflow(struct ring *ring, uint64_t *horizon) {
+    pthread_mutex_lock(&definitions_lock);
+    struct overflow *taken = overflows;
+    if (taken)
+        give_up_block(&definitions);
+    overflows = NULL;
+    *horizon = ring->next_ticket;
+    pthread_mutex_unlock(&definitions_lock);
+    return taken;
+}
+
+void streams_free_overflow(struct overflow *overflow) {
+    overflow_bytes -= overflow->capacity_bytes;
+    free(overflow);
+}
+
+void streams_forget(void) {
+    recording = (struct recording){.ring = NULL};
+    events = samples = (struct ring_stream){.stream.refill = refill_thread_stream};
+    definitions = (struct ring_stream){.stream.refill = refill_definitions};
+    pthread_mutex_init(&definitions_lock, NULL);
+    overflows = NULL;
+    overflow_bytes = 0;
+}
