@@ -43,7 +43,7 @@ BEFORE_SANITIZERS lookup_function *bootstrap_route_lookup(void *handle, const ch
     /* An OpenCL loader asks each of its drivers for this function. */
     if (interpose_is_named(name, "clGetExtensionFunctionAddress"))
         clues_note_opencl();
-    return rivals_route_lookup(name);
+    return ze_interpose_route_lookup(name);
 }
 
 static __attribute__((constructor)) void prepare(void) {

@@ -43,6 +43,6 @@ static void *look_up(void *handle, const char *name) {
     return found && found == loaders ? our_function(name) : found;
 }
 
-BEFORE_SANITIZERS lookup_function *rivals_route_lookup(const char *name) {
+BEFORE_SANITIZERS lookup_function *ze_interpose_route_lookup(const char *name) {
     return our_function(name) ? look_up : interpose_real_dlsym();
 }

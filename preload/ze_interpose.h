@@ -4,4 +4,4 @@
 #include "preload/interpose.h"
 
 /* What is to answer a dlsym() for `name` in a library's handle. */
-lookup_function *rivals_route_lookup(const char *name);
+lookup_function *ze_interpose_route_lookup(const char *name);

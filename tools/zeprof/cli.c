@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct command *current_command;
+static const struct subcommand *current_command;
 static int usage_status = EXIT_USAGE;
 
 static void G_GNUC_PRINTF(1, 0) say(const char *format, va_list arguments) {

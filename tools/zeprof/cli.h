@@ -10,7 +10,7 @@
 /* What a subcommand accepts, and its --help. Give texts as G_OPTION_ARG_FILENAME: a G_OPTION_ARG_STRING must
  * be valid in the user's locale. */
 struct cli_syntax {
-    const struct command *command;
+    const struct subcommand *command;
     const char *operands; /* "[TRACE...]" */
     const GOptionEntry *options;
     const GOptionEntry *more_options; /* a table shared with other subcommands, or NULL */

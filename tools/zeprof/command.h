@@ -9,7 +9,7 @@ enum exit_status {
     EXIT_NOT_FOUND = 127,
 };
 
-struct command {
+struct subcommand {
     const char *name;
     const char *summary;
     /* argv[0] is the subcommand's name. Returns the exit status. */
@@ -23,5 +23,5 @@ struct command {
     X(doctor) X(sim)
 /* clang-format on */
 
-#define DECLARE_COMMAND(name) extern const struct command name##_command;
+#define DECLARE_COMMAND(name) extern const struct subcommand name##_command;
 COMMANDS(DECLARE_COMMAND)

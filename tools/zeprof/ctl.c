@@ -1,7 +1,7 @@
 /* zeprof ctl: pauses, resumes or changes what a running job collects. */
 #include "tools/zeprof/cli.h"
 #include "tracer/session/control.h"
-#include "tracer/session/directory.h"
+#include "tracer/session/output_dir.h"
 #include "tracer/session/parse.h"
 
 #include <errno.h>
@@ -41,7 +41,7 @@ static char *parse_command(int argc, char **argv) {
 static int cannot_send(const char *directory, int error) {
     if (error == EPERM || error == EACCES)
         return cli_fail("cannot control %s: only its owner can, and only while nobody else may write to "
-                        "its " DIRECTORY_RUN_FOLDER " folder",
+                        "its " OUTPUT_DIR_RUN_FOLDER " folder",
                         directory);
     if (error == ENOENT && g_file_test(directory, G_FILE_TEST_IS_DIR))
         return cli_fail("cannot control %s: nothing is being recorded there", directory);
@@ -97,4 +97,4 @@ static int run(int argc, char **argv) {
     return wait_until_obeyed(directory, position, timeout_ns);
 }
 
-const struct command ctl_command = {"ctl", "Pause, resume or change what a running job collects", run};
+const struct subcommand ctl_command = {"ctl", "Pause, resume or change what a running job collects", run};

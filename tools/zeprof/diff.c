@@ -79,4 +79,4 @@ static int run(int argc, char **argv) {
     return diff_failures(diff, gate) ? EXIT_REGRESSION : EXIT_SUCCESS;
 }
 
-const struct command diff_command = {"diff", "Compare two runs, and fail if a kernel got slower", run};
+const struct subcommand diff_command = {"diff", "Compare two runs, and fail if a kernel got slower", run};

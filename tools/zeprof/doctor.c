@@ -34,9 +34,9 @@ static void say(enum verdict verdict, const char *check, const char *finding, co
     fflush(stdout);
 }
 
-/* Says `finding` if it is fine, else the obstacle. */
-static bool judge(bool fine, const char *check, const char *finding, const struct obstacle *obstacle) {
-    say(fine ? GOOD : BAD, check, fine ? finding : obstacle->cause, fine ? NULL : obstacle->remedy);
+/* Says `finding` if it is fine, else why it failed. */
+static bool judge(bool fine, const char *check, const char *finding, const struct failure_reason *failure) {
+    say(fine ? GOOD : BAD, check, fine ? finding : failure->cause, fine ? NULL : failure->remedy);
     return fine;
 }
 
@@ -56,10 +56,10 @@ static char *loader_version(void) {
 }
 
 static void check_render_nodes(bool driver_works) {
-    struct obstacle obstacle;
+    struct failure_reason failure;
     unsigned count;
-    if (gpus_are_out_of_reach(&count, &obstacle))
-        say(driver_works ? LACKING : BAD, "render nodes", obstacle.cause, obstacle.remedy);
+    if (gpus_are_out_of_reach(&count, &failure))
+        say(driver_works ? LACKING : BAD, "render nodes", failure.cause, failure.remedy);
     else if (count == 0)
         say(LACKING, "render nodes", "none of Intel's in /sys/class/drm", NULL);
     else
@@ -67,51 +67,52 @@ static void check_render_nodes(bool driver_works) {
 }
 
 static bool check_level_zero(void) {
-    struct obstacle obstacle;
+    struct failure_reason failure;
     gpus_ask_for_counters();
     gpus_ask_for_tracing();
-    if (!gpus_load(&obstacle))
-        return judge(false, "loader", NULL, &obstacle);
-    const bool found = gpus_discover(&obstacle);
+    if (!gpus_load(&failure))
+        return judge(false, "loader", NULL, &failure);
+    const bool found = gpus_discover(&failure);
     g_autofree char *version = loader_version();
     say(GOOD, "loader", version, NULL);
     check_render_nodes(found);
     g_autofree char *driver =
         found ? g_strconcat("version ", ze_device_by_id(1)->driver_version, NULL) : NULL;
-    if (judge(found, "driver", driver, &obstacle))
-        judge(gpus_can_trace(&obstacle), "tracing layer", "takes a tracer", &obstacle);
+    if (judge(found, "driver", driver, &failure))
+        judge(gpus_can_trace(&failure), "tracing layer", "takes a tracer", &failure);
     return found;
 }
 
-static bool streams(struct claim *claim, struct group *counters, struct group *stalls) {
+static bool streams(struct counter_session *session, struct group *counters, struct group *stalls) {
     struct stream stream;
-    if (!claim_activate(claim, counters, stalls) ||
-        !claim_stream(claim, &stream, counters ? counters : stalls, counters ? TRIAL_PERIOD_NS : 0))
+    if (!counter_session_activate(session, counters, stalls) ||
+        !counter_session_stream(session, &stream, counters ? counters : stalls,
+                                counters ? TRIAL_PERIOD_NS : 0))
         return false;
     stream_close(&stream);
     return true;
 }
 
-static void check_counters(struct claim *claim) {
+static void check_counters(struct counter_session *session) {
     const char *const name = GPUS_BASIC_GROUP;
     g_autofree struct group *streamed =
-        claim_group(claim, name, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED);
+        counter_session_group(session, name, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED);
     g_autofree struct group *queried =
-        claim_group(claim, name, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_EVENT_BASED);
-    if (!judge(streamed && queried, "counter groups", "the metrics libraries work", &claim->obstacle))
+        counter_session_group(session, name, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_EVENT_BASED);
+    if (!judge(streamed && queried, "counter groups", "the metrics libraries work", &session->failure))
         return;
-    if (judge(streams(claim, streamed, NULL), "streamer", "opens", &claim->obstacle))
-        judge(claim_activate(claim, queried, NULL) && claim_prime(claim, queried), "queries", "a pool opens",
-              &claim->obstacle);
+    if (judge(streams(session, streamed, NULL), "streamer", "opens", &session->failure))
+        judge(counter_session_activate(session, queried, NULL) && counter_session_prime(session, queried),
+              "queries", "a pool opens", &session->failure);
 }
 
-static void check_stalls(struct claim *claim) {
+static void check_stalls(struct counter_session *session) {
     g_autofree struct group *stalls =
-        claim_group(claim, CATALOG_STALL_GROUP, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED);
+        counter_session_group(session, CATALOG_STALL_GROUP, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED);
     if (stalls)
-        judge(streams(claim, NULL, stalls), "stall sampling", "opens", &claim->obstacle);
+        judge(streams(session, NULL, stalls), "stall sampling", "opens", &session->failure);
     else
-        say(LACKING, "stall sampling", claim->obstacle.cause, claim->obstacle.remedy);
+        say(LACKING, "stall sampling", session->failure.cause, session->failure.remedy);
 }
 
 /* For each reason, the sensors of the tile being checked that are missing for it. */
@@ -143,16 +144,18 @@ static void check_sensors(const struct ze_device *tile) {
 }
 
 static void check_tile(const struct ze_device *tile) {
-    struct claim claim = {.tile = tile};
+    struct counter_session session = {.tile = tile};
     print_safe(stdout, "\nGPU %s: %s\n", gpus_label(tile).text, tile->properties.name);
-    const bool allowed = judge(!obstacle_paranoid(tile, &claim.obstacle), "paranoid setting",
-                               "none keeps this user from the counters", &claim.obstacle);
-    const bool won = judge(claim_win(&claim), "holder", "no other zeprof has the counters", &claim.obstacle);
-    if (allowed && won && judge(claim_list(&claim), "enabling", "metrics are enabled", &claim.obstacle)) {
-        check_counters(&claim);
-        check_stalls(&claim);
+    const bool allowed = judge(!failure_reason_paranoid(tile, &session.failure), "paranoid setting",
+                               "none keeps this user from the counters", &session.failure);
+    const bool won =
+        judge(counter_session_win(&session), "holder", "no other zeprof has the counters", &session.failure);
+    if (allowed && won &&
+        judge(counter_session_list(&session), "enabling", "metrics are enabled", &session.failure)) {
+        check_counters(&session);
+        check_stalls(&session);
     }
-    claim_release(&claim);
+    counter_session_release(&session);
     check_sensors(tile);
 }
 
@@ -164,14 +167,14 @@ static void check_disassembler(void) {
 
 static void check_ring(void) {
     char path[PATH_MAX];
-    struct obstacle obstacle = {.remedy = "to put it elsewhere on this host: export ZEPROF_RING_DIR=/tmp"};
+    struct failure_reason failure = {.remedy =
+                                         "to put it elsewhere on this host: export ZEPROF_RING_DIR=/tmp"};
     struct ring *ring = ring_create(path);
-    OBSTACLE_SAY(obstacle.cause,
-                 "%s cannot take %s for each process (%s), so a crash loses the last launches", ring_folder(),
-                 format_bytes(sizeof *ring).text, g_strerror(errno));
+    FAILURE_SAY(failure.cause, "%s cannot take %s for each process (%s), so a crash loses the last launches",
+                ring_folder(), format_bytes(sizeof *ring).text, g_strerror(errno));
     g_autofree char *finding =
         g_strdup_printf("%s has room for %s", ring_folder(), format_bytes(sizeof *ring).text);
-    if (judge(ring, "ring", finding, &obstacle)) {
+    if (judge(ring, "ring", finding, &failure)) {
         unlink(path);
         munmap(ring, sizeof *ring);
     }
@@ -210,5 +213,5 @@ static int run(int argc, char **argv) {
     return faults ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-const struct command doctor_command = {"doctor",
-                                       "Check that this machine can be profiled, and say what to fix", run};
+const struct subcommand doctor_command = {
+    "doctor", "Check that this machine can be profiled, and say what to fix", run};

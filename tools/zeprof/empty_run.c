@@ -77,10 +77,10 @@ static void say(const char *summary, const char *clues) {
 
 void empty_run_explain(const struct clue_box *box) {
     g_autofree char *clues = read_clues(box);
-    struct obstacle obstacle;
-    if (gpus_probe_obstacle(&obstacle)) {
+    struct failure_reason failure;
+    if (gpus_probe_failure(&failure)) {
         g_autofree char *summary = g_strdup_printf("nothing used Level Zero, and nothing could: %s.\n  %s",
-                                                   obstacle.cause, obstacle.remedy);
+                                                   failure.cause, failure.remedy);
         say(summary, clues);
     } else if (*clues) {
         say("nothing was recorded, so there is no trace.", clues);

@@ -14,7 +14,7 @@ enum destination {
     TO_PATH,
 };
 
-static const struct format {
+static const struct export_format {
     const char *name;
     bool (*write)(struct output *output, const struct analysis *analysis,
                   GError **error); /* NULL: a folder */
@@ -50,13 +50,13 @@ static const char epilogue[] =
     "  zeprof export --format perfetto -o app.pftrace\n"
     "  zeprof export app.1.zeprof --format csv --kernel gemm --from 2s > gemm.csv";
 
-static const struct format *choose_format(void) {
+static const struct export_format *choose_format(void) {
     const char *names[G_N_ELEMENTS(formats) + 1] = {NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
         names[i] = formats[i].name;
     if (!format_name)
         cli_usage_error("--format is needed: one of %s", g_strjoinv(", ", (char **)names));
-    const struct format *format = &formats[cli_choice("--format", format_name, names)];
+    const struct export_format *format = &formats[cli_choice("--format", format_name, names)];
 
     bool to_stdout = !output_path || g_str_equal(output_path, "-");
     if (to_stdout &&
@@ -65,7 +65,7 @@ static const struct format *choose_format(void) {
     return format;
 }
 
-static bool write_file(const struct format *format, const struct analysis *analysis, GError **error) {
+static bool write_file(const struct export_format *format, const struct analysis *analysis, GError **error) {
     struct output output;
     if (!(format->write == export_folded ? output_open_folded : output_open)(&output, output_path, error))
         return false;
@@ -83,7 +83,7 @@ static uint64_t commands_only_in_totals(const struct analysis *analysis) {
 }
 
 /* Most of the formats have no place to say what they lack. */
-static void say_what_is_missing(const struct format *format, const struct analysis *analysis) {
+static void say_what_is_missing(const struct export_format *format, const struct analysis *analysis) {
     EACH (char, warning, analysis->warnings) {
         cli_say("%s", warning);
     }
@@ -109,7 +109,7 @@ static int run(int argc, char **argv) {
                                    .more_options = selection_options,
                                    .epilogue = epilogue},
               &argc, &argv);
-    const struct format *format = choose_format();
+    const struct export_format *format = choose_format();
 
     g_autoptr(GError) error = NULL;
     g_autoptr(traces_handle) traces = cli_open_traces(argv + 1, &error);
@@ -121,5 +121,5 @@ static int run(int argc, char **argv) {
     return EXIT_SUCCESS;
 }
 
-const struct command export_command = {
+const struct subcommand export_command = {
     "export", "Write a trace for Perfetto, SQLite, spreadsheets or flame graphs", run};

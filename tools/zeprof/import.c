@@ -78,4 +78,5 @@ static int run(int argc, char **argv) {
     return status;
 }
 
-const struct command import_command = {"import", "Turn the output of unitrace or oneprof into a trace", run};
+const struct subcommand import_command = {"import", "Turn the output of unitrace or oneprof into a trace",
+                                          run};

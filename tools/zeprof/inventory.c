@@ -179,27 +179,28 @@ static void describe_groups(json_t *out, const struct catalog *catalog) {
     }
 }
 
-static void add_obstacle(json_t *obstacles, const char *what, const struct obstacle *obstacle) {
-    json_t *described_obstacle = append_object(obstacles);
-    set_text(described_obstacle, "missing", what);
-    set_text(described_obstacle, "cause", obstacle->cause);
-    set_text(described_obstacle, "remedy", obstacle->remedy);
+static void add_failure(json_t *failures, const char *what, const struct failure_reason *failure) {
+    json_t *described_failure = append_object(failures);
+    set_text(described_failure, "missing", what);
+    set_text(described_failure, "cause", failure->cause);
+    set_text(described_failure, "remedy", failure->remedy);
 }
 
 static void describe_counters(json_t *out, const struct ze_device *tile) {
     const zet_metric_group_sampling_type_flags_t timed = ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED;
-    struct claim claim = {.tile = tile};
-    const bool won = claim_win(&claim);
-    const struct obstacle lost_election = claim.obstacle;
-    const bool listed = claim_list(&claim);
-    describe_groups(out, &claim.catalog);
-    json_t *obstacles = child(out, "obstacles", json_array());
-    if (!listed || (!catalog_has_counters(&claim.catalog) && !claim_group(&claim, GPUS_BASIC_GROUP, timed)))
-        add_obstacle(obstacles, "counters", &claim.obstacle);
-    if (listed && !catalog_find(&claim.catalog, CATALOG_STALL_GROUP, timed) &&
-        !claim_group(&claim, CATALOG_STALL_GROUP, timed))
-        add_obstacle(obstacles, "stall samples", won ? &claim.obstacle : &lost_election);
-    claim_release(&claim);
+    struct counter_session session = {.tile = tile};
+    const bool won = counter_session_win(&session);
+    const struct failure_reason lost_election = session.failure;
+    const bool listed = counter_session_list(&session);
+    describe_groups(out, &session.catalog);
+    json_t *failures = child(out, "obstacles", json_array());
+    if (!listed || (!catalog_has_counters(&session.catalog) &&
+                    !counter_session_group(&session, GPUS_BASIC_GROUP, timed)))
+        add_failure(failures, "counters", &session.failure);
+    if (listed && !catalog_find(&session.catalog, CATALOG_STALL_GROUP, timed) &&
+        !counter_session_group(&session, CATALOG_STALL_GROUP, timed))
+        add_failure(failures, "stall samples", won ? &session.failure : &lost_election);
+    counter_session_release(&session);
 }
 
 json_t *inventory_take(void) {

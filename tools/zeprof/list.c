@@ -248,4 +248,4 @@ static int run(int argc, char **argv) {
     return EXIT_SUCCESS;
 }
 
-const struct command list_command = {"list", "Show the GPUs, their metric groups and their metrics", run};
+const struct subcommand list_command = {"list", "Show the GPUs, their metric groups and their metrics", run};

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #define COMMAND_ADDRESS(name) &name##_command,
-static const struct command *const commands[] = {COMMANDS(COMMAND_ADDRESS)};
+static const struct subcommand *const commands[] = {COMMANDS(COMMAND_ADDRESS)};
 
 static int print_help(FILE *out) {
     fputs("zeprof profiles unmodified SYCL and Level Zero programs on Intel GPUs.\n"
@@ -36,7 +36,7 @@ static int print_help(FILE *out) {
     return out == stdout ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
-static const struct command *find_command(const char *name) {
+static const struct subcommand *find_command(const char *name) {
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (g_str_equal(commands[i]->name, name))
             return commands[i];
@@ -55,7 +55,7 @@ static int dispatch(int argc, char **argv) {
     if (g_str_equal(argv[1], "--version"))
         return puts("zeprof " ZEPROF_VERSION) < 0;
 
-    const struct command *command = find_command(argv[1]);
+    const struct subcommand *command = find_command(argv[1]);
     if (command)
         return command->run(argc - 1, argv + 1);
     command = argc == 3 && g_str_equal(argv[1], "help") ? find_command(argv[2]) : NULL;
@@ -74,7 +74,7 @@ int main(int argc, char **argv) {
     /* Only the character set: numbers are the same everywhere. */
     setlocale(LC_CTYPE, "");
     trace_log_start();
-    const struct command *command = argc > 1 ? find_command(argv[1]) : NULL;
+    const struct subcommand *command = argc > 1 ? find_command(argv[1]) : NULL;
     log_process(command ? command->name : "starts");
     log_surroundings();
     int status = dispatch(argc, argv);

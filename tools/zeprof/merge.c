@@ -77,4 +77,4 @@ static int run(int argc, char **argv) {
                                                                 : cli_fail("%s", error->message);
 }
 
-const struct command merge_command = {"merge", "Reduce many traces to one small summary", run};
+const struct subcommand merge_command = {"merge", "Reduce many traces to one small summary", run};

@@ -56,8 +56,8 @@ static void print_text_heading(const struct monitor *monitor) {
     static const char quartet[] = "  mean  min  max last";
     if (monitor->lines == 0)
         EACH (watch, monitor)
-            print_safe(stdout, "GPU %s: %s\n", gpus_label(watch->claim.tile).text,
-                       watch->claim.tile->properties.name);
+            print_safe(stdout, "GPU %s: %s\n", gpus_label(watch->session.tile).text,
+                       watch->session.tile->properties.name);
     printf("\n%13s  %-19s  %-19s  %-19s  %-19s  %4s  %7s\n", "", "XVE ACTIVE %", "XVE STALL %", "CLOCK MHz",
            "POWER W", "TEMP", "MEMORY");
     printf("%8s %4s%s%s%s%s  %4s  %7s  %s\n", "TIME s", "GPU", quartet, quartet, quartet, quartet, "C",
@@ -73,7 +73,7 @@ static void print_text(struct monitor *monitor) {
     if (monitor->lines / monitor->watches->len % MAX(LINES_PER_HEADING / monitor->watches->len, 1) == 0)
         print_text_heading(monitor);
     EACH (watch, monitor) {
-        printf("%8.2f %4s", (double)monitor->to_ns / 1e9, gpus_label(watch->claim.tile).text);
+        printf("%8.2f %4s", (double)monitor->to_ns / 1e9, gpus_label(watch->session.tile).text);
         for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
             print_spread(&watch->spreads[shown[i]], 4);
         printf("  %4s  %7s", format_fixed(last_of(&watch->spreads[SENSOR_TEMPERATURE]), 0).text,
@@ -96,8 +96,8 @@ static void print_csv(struct monitor *monitor) {
             if (spread->samples == 0)
                 continue;
             printf("%" PRId64 ",%" PRIu64 ",%" PRIu64 ",%s,", unix_ns, monitor->from_ns, monitor->to_ns,
-                   gpus_label(watch->claim.tile).text);
-            print_csv_text(stdout, watch->claim.tile->properties.name);
+                   gpus_label(watch->session.tile).text);
+            print_csv_text(stdout, watch->session.tile->properties.name);
             printf(",%s,%s,%" PRIu64 ",%.12g,%.12g,%.12g,%.12g\n", watch_series_name(series),
                    watch_series_unit(series), spread->samples, mean_of(spread), spread->min, spread->max,
                    spread->last);
@@ -118,9 +118,10 @@ static json_t *json_of(const struct watch *watch) {
     g_autoptr(GPtrArray) names = throttle_names(watch);
     for (unsigned i = 0; i < names->len; i++)
         json_array_append_new(reasons, json_string(names->pdata[i]));
-    g_autofree char *name = g_utf8_make_valid(watch->claim.tile->properties.name, -1);
-    return json_pack("{ss,ss,so,so,sI}", "label", gpus_label(watch->claim.tile).text, "name", name, "series",
-                     all, "throttle_reasons", reasons, "lost_batches", (json_int_t)watch->overflows);
+    g_autofree char *name = g_utf8_make_valid(watch->session.tile->properties.name, -1);
+    return json_pack("{ss,ss,so,so,sI}", "label", gpus_label(watch->session.tile).text, "name", name,
+                     "series", all, "throttle_reasons", reasons, "lost_batches",
+                     (json_int_t)watch->overflows);
 }
 
 static void print_json(struct monitor *monitor) {
@@ -177,10 +178,10 @@ static bool watch_interval(struct monitor *monitor) {
     return goes_on && monitor->to_ns < monitor->duration_ns;
 }
 
-static void claim_counters(struct monitor *monitor) {
+static void take_counters(struct monitor *monitor) {
     if (!monitor->sensors_only)
         EACH (watch, monitor)
-            watch_claim_counters(watch, sample_period_ns(monitor) / ROWS_PER_SAMPLE);
+            watch_take_counters(watch, sample_period_ns(monitor) / ROWS_PER_SAMPLE);
 }
 
 static void watch_all(struct monitor *monitor, void (*print)(struct monitor *)) {
@@ -188,7 +189,7 @@ static void watch_all(struct monitor *monitor, void (*print)(struct monitor *)) 
         g_array_set_size(monitor->watches, monitor->watches->len + 1);
         watch_start(&g_array_index(monitor->watches, struct watch, monitor->watches->len - 1), tile);
     }
-    claim_counters(monitor);
+    take_counters(monitor);
     monitor->started_ns = trace_now_ns();
     for (bool goes_on = true; goes_on;) {
         goes_on = watch_interval(monitor);
@@ -197,7 +198,7 @@ static void watch_all(struct monitor *monitor, void (*print)(struct monitor *)) 
         EACH (watch, monitor)
             watch_next_interval(watch);
         if (goes_on && monitor->to_ns / CLAIM_PERIOD_NS != monitor->from_ns / CLAIM_PERIOD_NS)
-            claim_counters(monitor);
+            take_counters(monitor);
     }
     EACH (watch, monitor)
         watch_stop(watch);
@@ -247,5 +248,5 @@ static int run(int argc, char **argv) {
     return EXIT_SUCCESS;
 }
 
-const struct command monitor_command = {"monitor",
-                                        "Watch the GPUs' activity, clock and power, with no program", run};
+const struct subcommand monitor_command = {"monitor",
+                                           "Watch the GPUs' activity, clock and power, with no program", run};

@@ -9,8 +9,8 @@
 #include "tools/zeprof/gpu/probe.h"
 #include "tools/zeprof/unitrace.h"
 #include "tracer/session/control.h"
-#include "tracer/session/directory.h"
 #include "tracer/session/environment.h"
+#include "tracer/session/output_dir.h"
 #include "tracer/session/parse.h"
 #include "tracer/writer/log.h"
 #include "tracer/writer/recover.h"
@@ -29,7 +29,7 @@ struct session {
     struct settings settings;
     struct rank rank;
     struct run_ticket ticket;
-    struct claim claim;
+    struct output_dir output_dir;
     struct child child;
     struct clue_box clues;
     const char *library;
@@ -147,19 +147,20 @@ static char *find_library(void) {
 static bool claim_directory(struct session *session) {
     struct run_ticket *ticket = &session->ticket;
     environment_new_ticket(ticket, session->argv[0]);
-    struct claim_request request = {.settings = &session->settings,
-                                    .base = ticket->path,
-                                    .origin = ticket->origin,
-                                    .rank = &session->rank};
-    bool is_claimed = directory_claim(&request, &session->claim);
-    TRACE_LOG("%s %s, pass %d. %s", is_claimed ? "claimed" : "could not claim", session->claim.path,
-              (int)session->claim.pass, session->claim.problem);
-    if (*session->claim.problem)
-        cli_say("%s%s", !is_claimed && session->claim.is_under_way ? "the program runs unprofiled: " : "",
-                session->claim.problem);
-    g_strlcpy(ticket->path, session->claim.path, sizeof ticket->path);
-    ticket->pass = (int)session->claim.pass;
-    ticket->launch = session->claim.launch;
+    struct output_dir_request request = {.settings = &session->settings,
+                                         .base = ticket->path,
+                                         .origin = ticket->origin,
+                                         .rank = &session->rank};
+    bool is_claimed = output_dir_claim(&request, &session->output_dir);
+    TRACE_LOG("%s %s, pass %d. %s", is_claimed ? "claimed" : "could not claim", session->output_dir.path,
+              (int)session->output_dir.pass, session->output_dir.problem);
+    if (*session->output_dir.problem)
+        cli_say("%s%s",
+                !is_claimed && session->output_dir.is_under_way ? "the program runs unprofiled: " : "",
+                session->output_dir.problem);
+    g_strlcpy(ticket->path, session->output_dir.path, sizeof ticket->path);
+    ticket->pass = (int)session->output_dir.pass;
+    ticket->launch = session->output_dir.launch;
     return is_claimed;
 }
 
@@ -168,7 +169,7 @@ static bool claim_directory(struct session *session) {
 static int run_left_out(struct session *session) {
     environment_new_ticket(&session->ticket, session->argv[0]);
     session->ticket.launch = session->rank.job;
-    session->ticket.seat = session->rank.world;
+    session->ticket.slot = session->rank.world;
     export_run(&session->ticket, session->library);
     return child_become(session->argv);
 }
@@ -184,10 +185,10 @@ static void prepare_for_counters(const struct settings *settings) {
 
 /* The trace as the user would type it. */
 static char *trace_name(const struct session *session) {
-    if (session->has_moved || session->claim.diverted)
-        return g_strdup(session->claim.path);
+    if (session->has_moved || session->output_dir.diverted)
+        return g_strdup(session->output_dir.path);
     return session->settings.output ? g_strdup(session->settings.output)
-                                    : g_path_get_basename(session->claim.path);
+                                    : g_path_get_basename(session->output_dir.path);
 }
 
 /* Called in the program's own process. */
@@ -202,9 +203,9 @@ static void hand_down_run(void *context) {
 static void follow_renaming(struct session *session, int directory) {
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", directory);
     g_autofree char *path = g_file_read_link(link, NULL);
-    session->has_moved = path && access(session->claim.path, F_OK) != 0 && access(path, F_OK) == 0;
+    session->has_moved = path && access(session->output_dir.path, F_OK) != 0 && access(path, F_OK) == 0;
     if (session->has_moved)
-        g_strlcpy(session->claim.path, path, sizeof session->claim.path);
+        g_strlcpy(session->output_dir.path, path, sizeof session->output_dir.path);
     if (directory >= 0)
         close(directory);
 }
@@ -218,7 +219,7 @@ static int run_program(struct session *session) {
         cli_say("%s", error);
         return EXIT_RECORDER_FAILED;
     }
-    int directory = open(session->claim.path, O_PATH | O_CLOEXEC);
+    int directory = open(session->output_dir.path, O_PATH | O_CLOEXEC);
     session->clues = empty_run_watch(session->ticket.origin, session->argv[0]);
     int status = child_run(session->argv, hand_down_run, session, &session->child);
     TRACE_LOG("the program, process %d, ended with wait status 0x%x", session->child.pid,
@@ -238,14 +239,14 @@ static void say_how_it_died(const struct session *session) {
 }
 
 static void say_nothing_was_recorded(const struct session *session) {
-    if (access(session->claim.path, W_OK) != 0) {
-        cli_say("there is no trace: %s: %s", session->claim.path, g_strerror(errno));
+    if (access(session->output_dir.path, W_OK) != 0) {
+        cli_say("there is no trace: %s: %s", session->output_dir.path, g_strerror(errno));
         return;
     }
     if (session->survivor) {
         cli_say("nothing has used Level Zero yet, but process %d of the run goes on\n"
                 "  whatever it runs on the GPU is recorded in %s",
-                session->survivor, session->claim.path);
+                session->survivor, session->output_dir.path);
         return;
     }
     empty_run_explain(&session->clues);
@@ -265,21 +266,21 @@ static unsigned present(const struct session *session) {
     /* Without a size from the launcher, the only sign of a job of one rank is that no other has come. */
     bool seems_alone =
         !has_peers || (session->rank.may_be_alone && !session->settings.ranks &&
-                       !session->settings.local_ranks && directory_has_one_rank(session->claim.path));
-    if (seems_alone && directory_count_traces(session->claim.path) <= session->earlier_traces) {
+                       !session->settings.local_ranks && output_dir_has_one_rank(session->output_dir.path));
+    if (seems_alone && output_dir_count_traces(session->output_dir.path) <= session->earlier_traces) {
         say_nothing_was_recorded(session);
         return 0;
     }
-    if (!directory_count_traces(session->claim.path))
+    if (!output_dir_count_traces(session->output_dir.path))
         empty_run_show_clues(&session->clues);
     g_autofree char *name = trace_name(session);
     bool prints_report = seems_alone && session->prints_report;
     unsigned features = prints_report ? (unsigned)report_default(stderr, name) : 0;
     if (!prints_report || has_peers)
         point_to_trace(session, name);
-    if (!session->settings.require || (prints_report && !session->claim.pass))
+    if (!session->settings.require || (prints_report && !session->output_dir.pass))
         return features;
-    return (unsigned)analysis_features_of_pass(name, session->claim.pass);
+    return (unsigned)analysis_features_of_pass(name, session->output_dir.pass);
 }
 
 static bool meets_requirements(unsigned required, unsigned collected) {
@@ -310,20 +311,21 @@ static bool conclude(struct session *session) {
 
 static int record_in_directory(struct session *session) {
     bool is_alone = !rank_has_peers(&session->rank);
-    if (session->claim.first && session->settings.local_ranks && !is_alone &&
+    if (session->output_dir.first && session->settings.local_ranks && !is_alone &&
         session->rank.local == TRACE_UNKNOWN)
         cli_say(
             "--local-ranks is ignored: this launcher gives no local rank\n  to choose ranks: --ranks LIST");
-    session->earlier_traces = is_alone ? directory_count_traces(session->claim.path) : 0;
+    session->earlier_traces = is_alone ? output_dir_count_traces(session->output_dir.path) : 0;
     int status = run_program(session), pid;
     if (is_alone)
         say_how_it_died(session);
-    if (is_alone && directory_count_traces(session->claim.path) <= session->earlier_traces)
+    if (is_alone && output_dir_count_traces(session->output_dir.path) <= session->earlier_traces)
         session->survivor = environment_find_member(&session->ticket);
     /* One rank speaks for all. */
-    bool is_met = !session->child.pid || !(is_alone || session->claim.first) || conclude(session);
-    if (is_alone && !session->survivor && control_check(session->claim.path, 0, &pid) != CONTROL_SOME_BEHIND)
-        directory_release(&session->claim);
+    bool is_met = !session->child.pid || !(is_alone || session->output_dir.first) || conclude(session);
+    if (is_alone && !session->survivor &&
+        control_check(session->output_dir.path, 0, &pid) != CONTROL_SOME_BEHIND)
+        output_dir_release(&session->output_dir);
     if (!is_met)
         return EXIT_RECORDER_FAILED;
     child_share_fate(&session->child);
@@ -353,7 +355,7 @@ static int record(int argc, char **argv, bool prints_report) {
         !rank_is_selected(&session.rank, session.settings.ranks, session.settings.local_ranks))
         return run_left_out(&session);
     if (!claim_directory(&session))
-        return session.claim.is_under_way ? child_become(session.argv) : EXIT_RECORDER_FAILED;
+        return session.output_dir.is_under_way ? child_become(session.argv) : EXIT_RECORDER_FAILED;
     return record_in_directory(&session);
 }
 
@@ -365,4 +367,4 @@ static int record_only(int argc, char **argv) {
     return record(argc, argv, false);
 }
 
-const struct command record_command = {"record", "Run a program and record its trace", record_only};
+const struct subcommand record_command = {"record", "Run a program and record its trace", record_only};

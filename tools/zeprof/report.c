@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum format {
+enum report_format {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_CSV,
@@ -16,7 +16,7 @@ enum format {
 };
 
 struct request {
-    enum format format;
+    enum report_format format;
     enum grouping by;
     int top;
     char *path, *source_dir;
@@ -54,8 +54,8 @@ static struct request parse(int *argc, char ***argv) {
     const char *groupings[GROUPING_COUNT + 1] = {0};
     memcpy(groupings, grouping_names, sizeof grouping_names);
     request.by = (enum grouping)cli_choice("--by", by, groupings);
-    request.format = (enum format)cli_choice("--format", format,
-                                             (const char *const[]){"text", "json", "csv", "html", NULL});
+    request.format = (enum report_format)cli_choice(
+        "--format", format, (const char *const[]){"text", "json", "csv", "html", NULL});
     if (request.top < 0 && request.top != G_MININT)
         cli_usage_error("--top: %d is not a number of rows", request.top);
     request.top = request.top == G_MININT ? 0 : request.top ? request.top : G_MAXINT;
@@ -114,4 +114,4 @@ static int run(int argc, char **argv) {
     return done ? EXIT_SUCCESS : cli_fail("%s", error->message);
 }
 
-const struct command report_command = {"report", "Show where a trace's time went, and why", run};
+const struct subcommand report_command = {"report", "Show where a trace's time went, and why", run};

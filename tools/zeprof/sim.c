@@ -128,4 +128,4 @@ static int run_sim(int argc, char **argv) {
     return status;
 }
 
-const struct command sim_command = {"sim", "Run a program on a simulated GPU", run_sim};
+const struct subcommand sim_command = {"sim", "Run a program on a simulated GPU", run_sim};

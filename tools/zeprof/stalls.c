@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum format {
+enum stalls_format {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_CSV,
@@ -41,7 +41,7 @@ static void name_source_files(GHashTable *source_files) {
         cli_say("the output holds lines of %s", (const char *)path->data);
 }
 
-static int print_stalls(const struct analysis *analysis, enum format format,
+static int print_stalls(const struct analysis *analysis, enum stalls_format format,
                         const struct stalls_options *options, const char *path) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GHashTable) source_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -81,7 +81,7 @@ static int run(int argc, char **argv) {
                                    "\nSource lines need kernels built with -g. Instructions need Intel's "
                                    "libiga64, which ZEPROF_IGA may name.\n"},
               &argc, &argv);
-    enum format format =
+    enum stalls_format format =
         cli_choice("--format", format_name, (const char *const[]){"text", "json", "csv", NULL});
     if (top < 0)
         cli_usage_error("--top needs a number of 1 or more");
@@ -99,4 +99,4 @@ static int run(int argc, char **argv) {
     return print_stalls(analysis, format, &options, path);
 }
 
-const struct command stalls_command = {"stalls", "Show why and where each kernel stalls", run};
+const struct subcommand stalls_command = {"stalls", "Show why and where each kernel stalls", run};

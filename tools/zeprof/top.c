@@ -99,4 +99,4 @@ static int run(int argc, char **argv) {
     return error ? cli_fail("%s", error->message) : EXIT_SUCCESS;
 }
 
-const struct command top_command = {"top", "Watch a running job's kernels, counters and power", run};
+const struct subcommand top_command = {"top", "Watch a running job's kernels, counters and power", run};

@@ -34,7 +34,7 @@ static void complain(const struct sensors *sensors, const char *what, const char
 }
 
 void watch_start(struct watch *watch, const struct ze_device *tile) {
-    *watch = (struct watch){.sensors = {.complain = complain, .device = tile}, .claim = {.tile = tile}};
+    *watch = (struct watch){.sensors = {.complain = complain, .device = tile}, .session = {.tile = tile}};
     sensors_discover(&watch->sensors);
     sensors_read(&watch->sensors, trace_now_ns(), true);
 }
@@ -47,31 +47,33 @@ static int find_any(const struct group *group, const char *const names[ALIASES_M
 }
 
 static bool open_stream(struct watch *watch, uint64_t period_ns) {
-    struct claim *claim = &watch->claim;
-    if (!claim_win(claim) || !claim_list(claim))
+    struct counter_session *session = &watch->session;
+    if (!counter_session_win(session) || !counter_session_list(session))
         return false;
-    watch->group = claim_group(claim, GPUS_BASIC_GROUP, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED);
+    watch->group =
+        counter_session_group(session, GPUS_BASIC_GROUP, ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_TIME_BASED);
     if (!watch->group)
         return false;
     for (int i = 0; i < WATCH_METRIC_COUNT; i++)
         watch->metrics[i] = find_any(watch->group, metric_names[i]);
     watch->clocks_metric = find_any(watch->group, clock_names);
-    return claim_activate(claim, watch->group, NULL) &&
-           claim_stream(claim, &watch->stream, watch->group, period_ns);
+    return counter_session_activate(session, watch->group, NULL) &&
+           counter_session_stream(session, &watch->stream, watch->group, period_ns);
 }
 
 void watch_stop(struct watch *watch) {
     stream_close(&watch->stream);
-    claim_release(&watch->claim);
+    counter_session_release(&watch->session);
     g_clear_pointer(&watch->group, free);
 }
 
-void watch_claim_counters(struct watch *watch, uint64_t period_ns) {
+void watch_take_counters(struct watch *watch, uint64_t period_ns) {
     if (watch->stream.handle || open_stream(watch, period_ns))
         return;
     if (!watch->warned)
-        cli_say("no counters on GPU %s: %s. The sensors continue.\n  %s", gpus_label(watch->claim.tile).text,
-                watch->claim.obstacle.cause, watch->claim.obstacle.remedy);
+        cli_say("no counters on GPU %s: %s. The sensors continue.\n  %s",
+                gpus_label(watch->session.tile).text, watch->session.failure.cause,
+                watch->session.failure.remedy);
     watch->warned = true;
     watch_stop(watch);
 }

@@ -21,7 +21,7 @@ struct spread {
 
 struct watch {
     struct sensors sensors;
-    struct claim claim;
+    struct counter_session session;
     struct group *group;
     struct stream stream;
     int metrics[WATCH_METRIC_COUNT], clocks_metric; /* indices in a row, or -1 */
@@ -35,7 +35,7 @@ struct watch {
 void watch_start(struct watch *watch, const struct ze_device *tile);
 
 /* Opens the counter stream unless it is open. Says why if it cannot, once. */
-void watch_claim_counters(struct watch *watch, uint64_t period_ns);
+void watch_take_counters(struct watch *watch, uint64_t period_ns);
 
 /* `closing` marks an interval's last sample, which reads the slow sensors too. */
 void watch_sample(struct watch *watch, bool closing);

@@ -10,7 +10,7 @@ struct append {
     enum {
         APPEND_SKIPPED,   /* only counted */
         APPEND_SUBMITTED, /* the queue has it already */
-        APPEND_DEFERRED,  /* goes to the queue or a recording once the driver accepts it */
+        APPEND_DEFERRED,  /* goes to the queue or a recorded list once the driver accepts it */
     } stage;
     struct launch launch;
     struct kernel_launch kernel;
@@ -34,11 +34,11 @@ static void note_waits(struct list *list, uint32_t wait_count) {
 
 void append_pass(struct list *list, ze_event_handle_t signal, uint32_t wait_count) {
     note_waits(list, wait_count);
-    struct recording *recording = signal && list ? list_recording(list) : NULL;
-    if (recording) {
+    struct recorded_list *recorded_list = signal && list ? list_recorded_list(list) : NULL;
+    if (recorded_list) {
         event_plan(signal, NULL);
-        recording_save_times(recording, list, signal);
-        recording_add(recording, &(struct command){.signal = signal});
+        recorded_list_save_times(recorded_list, list, signal);
+        recorded_list_add(recorded_list, &(struct command){.signal = signal});
     } else if (signal) {
         event_signalled(signal, list);
     }
@@ -51,14 +51,14 @@ void append_ordering(struct list *list, ze_event_handle_t signal, uint32_t wait_
 }
 
 void append_unwanted(struct list *list, const struct append_call *call) {
-    if (!list && !launches_control.paused)
+    if (!list && !launch_settings.paused)
         trace_count_loss("commands", "their list could not be followed", 1);
     append_pass(list, *call->signal, call->wait_count);
 }
 
-/* Whether the command may end up in a recording, rather than run now. */
+/* Whether the command may end up in a recorded list, rather than run now. */
 static bool may_be_recorded(const struct list *list) {
-    return list->recording || launches_control.capture_count > 0;
+    return list->recorded_list || launch_settings.capture_count > 0;
 }
 
 static inline void use_timer(struct append *append, enum timer_kind kind) {
@@ -85,17 +85,18 @@ __attribute__((noinline)) static void choose_event(struct append *append) {
     struct list *list = append->list;
     struct launch *launch = &append->launch;
     struct method_question question = {.list = list,
-                                       .recording = list_recording(list),
+                                       .recorded_list = list_recorded_list(list),
                                        .variant = append->kernel.variant,
                                        .signal = append->signal,
                                        .wait_count = append->wait_count,
                                        .is_queried = launch->token != NULL};
-    if (question.recording && append->signal)
-        recording_save_times(question.recording, list, append->signal);
-    else if (launches_control.capture_count > 0 && append->signal)
-        question.recording = graph_joined_by(append->wait_count, append->waits);
+    if (question.recorded_list && append->signal)
+        recorded_list_save_times(question.recorded_list, list, append->signal);
+    else if (launch_settings.capture_count > 0 && append->signal)
+        question.recorded_list = graph_joined_by(append->wait_count, append->waits);
     append->event = question.event =
-        append->signal ? event_claim(append->signal, list, question.recording, &question.state) : NULL;
+        append->signal ? event_prepare_signal(append->signal, list, question.recorded_list, &question.state)
+                       : NULL;
     append->method = method_choose(&question, &launch->borrowing, &launch->why_untimed);
     if (append->method == METHOD_COUNTING_TIMER) {
         use_timer(append, TIMER_COUNTING);
@@ -133,17 +134,17 @@ static struct append *begin(struct list *list, const struct append_call *call, u
         use_timer(append, TIMER_QUIET);
     else
         choose_event(append);
-    if (list->recording)
+    if (list->recorded_list)
         return append;
 
-    launch->unrecorded = launches_control.paused && launches_control.capture_count > 0;
+    launch->unrecorded = launch_settings.paused && launch_settings.capture_count > 0;
     launch->submit.range = launches_range;
-    launch->submit.stack = control_stack();
+    launch->submit.stack = launch_settings_stack();
     launch->submit.time_ns = trace_now_ns();
     /* A synchronous call never returns if its kernel hangs, and another thread may see a borrowed event
      * signalled, and reset it, before this call returns. A counter-based one looks signalled until then. */
     if (list->queue->synchronous ||
-        (launch->borrows && launches_control.capture_count == 0 && !event_is_counter_based(append->event))) {
+        (launch->borrows && launch_settings.capture_count == 0 && !event_is_counter_based(append->event))) {
         append->stage = APPEND_SUBMITTED;
         append->ref = queue_submit(list->queue, launch, false);
         if (launch->borrows)
@@ -162,7 +163,7 @@ static bool is_sampled(struct variant *variant) {
     if (state == 0)
         state = trace_now_ns();
     state = state * 6364136223846793005u + 1442695040888963407u;
-    return ((state >> 32) * launches_control.time_one_in) >> 32 == 0;
+    return ((state >> 32) * launch_settings.time_one_in) >> 32 == 0;
 }
 
 static struct append *skip(struct list *list, const struct append_call *call, uint32_t shape) {
@@ -175,24 +176,24 @@ static struct append *skip(struct list *list, const struct append_call *call, ui
 
 static bool note_overlap(struct list *list, const struct append_call *call, struct variant *variant,
                          bool is_followed) {
-    return launches_control.samples &&
+    return launch_settings.samples &&
            overlap_note_command(list, &(struct command_events){*call->signal, call->wait_count, call->waits},
                                 variant, is_followed);
 }
 
 static void *offer_to_hooks(struct list *list, const struct append_call *call, struct kernel_launch kernel) {
-    const struct launch_hooks *hooks = launches_control.hooks;
+    const struct launch_hooks *hooks = launch_settings.hooks;
     if (!list->announced)
         list_announce(list, hooks);
     struct launch_site *site = &list->site;
-    site->runs_alone = note_overlap(list, call, kernel.variant, launches_control.time_one_in <= 1);
-    if (list->is_mutable || list->is_visitable || launches_control.capture_count > 0 ||
+    site->runs_alone = note_overlap(list, call, kernel.variant, launch_settings.time_one_in <= 1);
+    if (list->is_mutable || list->is_visitable || launch_settings.capture_count > 0 ||
         kernel.variant->polls || list->holds.runs_poller || shared_engine_has_poller(list->shared_engine))
         return NULL;
     site->backlog = list->queue ? list->queue->pending_count : 0;
     site->kernel = &kernel.variant->kernel;
     site->shape = kernel.shape->id;
-    site->paused = list->recording && launches_control.paused;
+    site->paused = list->recorded_list && launch_settings.paused;
     site->wait_count = call->wait_count;
     site->waits = call->waits;
     void *token = hooks->before_kernel(site);
@@ -217,8 +218,8 @@ struct append *append_kernel(struct list *list, const struct append_call *call, 
     }
     /* A mutable launch that is not measured still gets a timer, since it may become another kernel. */
     uint32_t shape = kernel.shape ? kernel.shape->id : 0;
-    void *token = shape && launches_control.hooks ? offer_to_hooks(list, call, kernel) : NULL;
-    if (launches_control.time_one_in > 1 && !token && !may_be_recorded(list) && !is_sampled(kernel.variant))
+    void *token = shape && launch_settings.hooks ? offer_to_hooks(list, call, kernel) : NULL;
+    if (launch_settings.time_one_in > 1 && !token && !may_be_recorded(list) && !is_sampled(kernel.variant))
         return skip(list, call, shape);
     current.kernel = kernel;
     current.is_kernel = true;
@@ -227,7 +228,7 @@ struct append *append_kernel(struct list *list, const struct append_call *call, 
 
 struct append *append_transfer(struct list *list, const struct append_call *call, uint32_t shape,
                                uint64_t bytes) {
-    const struct launch_hooks *hooks = launches_control.hooks;
+    const struct launch_hooks *hooks = launch_settings.hooks;
     if (hooks && !list->announced)
         list_announce(list, hooks);
     note_overlap(list, call, NULL, true);
@@ -243,7 +244,8 @@ void append_reshape(struct append *append, ze_kernel_handle_t handle, const ze_g
         append->launch.submit.shape = append->kernel.shape->id;
 }
 
-__attribute__((noinline)) static void add_to_recording(struct append *append, struct recording *recording) {
+__attribute__((noinline)) static void add_to_recorded_list(struct append *append,
+                                                           struct recorded_list *recorded_list) {
     struct list *list = append->list;
     const struct launch *launch = &append->launch;
     struct command command = {.shape = launch->submit.shape,
@@ -261,7 +263,7 @@ __attribute__((noinline)) static void add_to_recording(struct append *append, st
                               .mutable_id = list->mutable_id};
     if (append->method == METHOD_BRACKET)
         method_close_bracket(list, &command);
-    recording_add(recording, &command);
+    recorded_list_add(recorded_list, &command);
     list->mutable_id = 0;
     if (append->signal)
         event_plan(append->signal, launch->timer);
@@ -281,7 +283,7 @@ static void discard(struct append *append) {
     append->list->mutable_id = 0;
     timer_release(append->launch.timer);
     if (append->launch.token)
-        launches_control.hooks->released(append->launch.token);
+        launch_settings.hooks->released(append->launch.token);
 }
 
 /* An in-order list waits for a plain timer, which matters only to the other lists of its engine. */
@@ -325,18 +327,19 @@ void append_end(struct append *append, ze_result_t result) {
     bool accepted = result == ZE_RESULT_SUCCESS;
     if (append->stage == APPEND_SKIPPED) {
         if (accepted)
-            queue_count_skipped(append->list->queue, &(struct tally_key){append->launch.submit.shape,
-                                                                         launches_range, control_stack()});
+            queue_count_skipped(append->list->queue,
+                                &(struct unwritten_key){append->launch.submit.shape, launches_range,
+                                                        launch_settings_stack()});
         return;
     }
     if (append->launch.timer)
         *append->signal_argument = append->signal;
     if (append->launch.token)
-        launches_control.hooks->after_kernel(append->launch.token, &append->list->site, accepted);
-    struct recording *recording =
-        accepted && append->stage == APPEND_DEFERRED ? list_recording(append->list) : NULL;
-    if (recording)
-        add_to_recording(append, recording);
+        launch_settings.hooks->after_kernel(append->launch.token, &append->list->site, accepted);
+    struct recorded_list *recorded_list =
+        accepted && append->stage == APPEND_DEFERRED ? list_recorded_list(append->list) : NULL;
+    if (recorded_list)
+        add_to_recorded_list(append, recorded_list);
     else if (accepted)
         submit(append);
     else
@@ -344,16 +347,16 @@ void append_end(struct append *append, ze_result_t result) {
 }
 
 void append_untimed(struct list *list, const struct command *command) {
-    struct recording *recording = list_recording(list);
-    if (recording) {
-        recording_add(recording, command);
-    } else if (command_is_left_out(command) && !launches_control.paused) {
+    struct recorded_list *recorded_list = list_recorded_list(list);
+    if (recorded_list) {
+        recorded_list_add(recorded_list, command);
+    } else if (command_is_left_out(command) && !launch_settings.paused) {
         queue_note_unmeasured(list->queue);
-    } else if (command->shape && !launches_control.paused && command_runs(command)) {
+    } else if (command->shape && !launch_settings.paused && command_runs(command)) {
         struct launch launch = {.submit = {.shape = command->shape,
                                            .bytes = command->bytes,
                                            .range = launches_range,
-                                           .stack = control_stack(),
+                                           .stack = launch_settings_stack(),
                                            .time_ns = trace_now_ns()},
                                 .why_untimed = command->why_untimed};
         queue_submit(list->queue, &launch, true);

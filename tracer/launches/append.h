@@ -2,8 +2,8 @@
  * happens on the appending thread. */
 #pragma once
 
-#include "tracer/launches/control.h"
-#include "tracer/launches/recording.h"
+#include "tracer/launches/launch_settings.h"
+#include "tracer/launches/recorded_list.h"
 
 /* The arguments that all such appends share. */
 struct append_call {
@@ -21,10 +21,10 @@ struct append;
 
 /* Whether anything but its signal event matters of an append to this list. */
 static inline bool append_wanted(const struct list *list) {
-    return list && (!launches_control.paused || list->recording || launches_control.capture_count > 0);
+    return list && (!launch_settings.paused || list->recorded_list || launch_settings.capture_count > 0);
 }
 
-/* Whether not even that does: the common append of a paused recording, which has to cost next to nothing. */
+/* Whether not even that does: the common append of a paused run, which has to cost next to nothing. */
 static inline bool append_ignored(const struct list *list, const struct append_call *call) {
     return list && !append_wanted(list) && !*call->signal && call->wait_count == 0;
 }

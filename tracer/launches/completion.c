@@ -1,7 +1,7 @@
 #include "tracer/launches/completion.h"
 
 #include "tracer/launches/borrowed.h"
-#include "tracer/launches/control.h"
+#include "tracer/launches/launch_settings.h"
 
 #include <utlist.h>
 
@@ -13,7 +13,7 @@
 /* Unlinks the launch and lets go of all that it holds. */
 static void retire(struct queue *queue, struct launch *launch, bool timer_is_idle) {
     if (launch->token && launch->owns_token)
-        launches_control.hooks->released(launch->token);
+        launch_settings.hooks->released(launch->token);
     if (launch->timer && timer_is_idle && timer_drop(launch->timer)) {
         if (launch->timer->pool == queue->engine.timers && (queue->flags & TRACE_QUEUE_IMMEDIATE))
             LL_PREPEND(queue->returned_timers[launch->timer->kind], launch->timer);
@@ -35,13 +35,14 @@ static void record(struct queue *queue, const struct launch *launch, struct trac
     end->queue = queue->id;
     end->sequence = launch->submit.sequence;
     if (launch->submit_dropped || !trace_write_end(trace_events(), end))
-        tallies_add_end(&queue->tallies, &launch->submit, end,
-                        queue->engine.device->properties.kernelTimestampValidBits, !launch->submit_dropped);
+        unwritten_totals_add_end(&queue->totals, &launch->submit, end,
+                                 queue->engine.device->properties.kernelTimestampValidBits,
+                                 !launch->submit_dropped);
 }
 
 static void tell_hooks(const struct launch *launch, bool intact) {
     if (launch->token)
-        launches_control.hooks->finished(launch->token, &launch->submit, intact);
+        launch_settings.hooks->finished(launch->token, &launch->submit, intact);
 }
 
 static void end_untimed(struct queue *queue, struct launch *launch, const char *why, bool timer_is_idle) {
@@ -55,11 +56,11 @@ static void end_untimed(struct queue *queue, struct launch *launch, const char *
     retire(queue, launch, timer_is_idle);
 }
 
-void ending_untimed(struct queue *queue, struct launch *launch, const char *why) {
+void completion_untimed(struct queue *queue, struct launch *launch, const char *why) {
     end_untimed(queue, launch, why, true);
 }
 
-void ending_abandon(struct queue *queue, struct launch *launch, const char *why) {
+void completion_abandon(struct queue *queue, struct launch *launch, const char *why) {
     if (!launch->unrecorded)
         trace_count_loss(LOST_TIMES, why, 1);
     tell_hooks(launch, false);
@@ -97,9 +98,9 @@ static void end_timed(struct queue *queue, struct launch *launch, ze_kernel_time
         !launch->submit.bytes && !launch->saved && !launch->opening)
         record_tiles(queue, launch, end);
     record(queue, launch, &end);
-    if (launches_control.samples && !launch->submit.bytes)
-        launches_control.hooks->timed(queue->engine.device, launch->submit.shape,
-                                      times.kernelEnd - times.kernelStart, launch->token);
+    if (launch_settings.samples && !launch->submit.bytes)
+        launch_settings.hooks->timed(queue->engine.device, launch->submit.shape,
+                                     times.kernelEnd - times.kernelStart, launch->token);
     tell_hooks(launch, true);
     retire(queue, launch, true);
 }
@@ -115,7 +116,7 @@ static bool try_copy(struct queue *queue, struct launch *launch, uint64_t *now_n
         times = (ze_kernel_timestamp_data_t){times.kernelEnd, closing.kernelStart};
     }
     if (why)
-        ending_untimed(queue, launch, why);
+        completion_untimed(queue, launch, why);
     else
         end_timed(queue, launch, times, now_ns);
     return true;
@@ -123,7 +124,7 @@ static bool try_copy(struct queue *queue, struct launch *launch, uint64_t *now_n
 
 static bool handle_failed_poll(struct queue *queue, struct launch *launch, ze_result_t result) {
     if (result == ZE_RESULT_ERROR_DEVICE_LOST)
-        ending_abandon(queue, launch, WHY_DEVICE_LOST);
+        completion_abandon(queue, launch, WHY_DEVICE_LOST);
     else if (result != ZE_RESULT_NOT_READY && ++launch->failed_polls >= POLL_FAILURES_MAX)
         end_untimed(queue, launch, WHY_UNREADABLE, false);
     else
@@ -196,15 +197,15 @@ static bool try_borrowed(struct queue *queue, struct launch *launch, bool known_
     else if (result == ZE_RESULT_SUCCESS)
         end_timed(queue, launch, times, now_ns);
     else
-        ending_untimed(queue, launch, "their event was reset before they were read");
+        completion_untimed(queue, launch, "their event was reset before they were read");
     return true;
 }
 
-bool ending_try(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
+bool completion_try(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns) {
     if (launch->copy)
         return try_copy(queue, launch, now_ns);
     if (!launch->event) {
-        ending_untimed(queue, launch, launch->why_untimed);
+        completion_untimed(queue, launch, launch->why_untimed);
         return true;
     }
     enum snapshot_state gate = launch->gate ? snapshot_poll(launch->gate) : SNAPSHOT_TAKEN;

@@ -5,10 +5,10 @@
 #include "tracer/launches/queue.h"
 
 /* `*now_ns` starts as 0 and saves a batch from reading the clock again. True if the launch has ended. */
-bool ending_try(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns);
+bool completion_try(struct queue *queue, struct launch *launch, bool known_finished, uint64_t *now_ns);
 
 /* Ends it without times. `why` is NULL if the driver refused the command. */
-void ending_untimed(struct queue *queue, struct launch *launch, const char *why);
+void completion_untimed(struct queue *queue, struct launch *launch, const char *why);
 
 /* Drops it without an end, so that it stays unfinished in the trace. */
-void ending_abandon(struct queue *queue, struct launch *launch, const char *why);
+void completion_abandon(struct queue *queue, struct launch *launch, const char *why);

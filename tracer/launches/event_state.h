@@ -24,7 +24,7 @@ struct event {
     struct event_traits traits;
     uint64_t serial;
     _Atomic uint32_t waiters;
-    _Atomic bool is_reset_by_recording, is_reset_by_immediate_list; /* ever */
+    _Atomic bool is_reset_by_recorded_list, is_reset_by_immediate_list; /* ever */
     _Atomic bool is_kept_plain; /* the driver will never make it counter-based */
     struct lock lock;           /* over the rest; nothing is called under it */
     struct link link;

@@ -1,8 +1,8 @@
 #include "tracer/launches/events.h"
 
-#include "tracer/launches/control.h"
 #include "tracer/launches/event_state.h"
 #include "tracer/launches/graphs.h"
+#include "tracer/launches/launch_settings.h"
 #include "tracer/launches/polling.h"
 
 #define WHY_SIGNALLED "their event was signalled again before they ended"
@@ -14,7 +14,7 @@
 static struct handle_map events;
 static struct lock unknown_lock;
 static _Atomic uint64_t event_count;
-/* Spares a recording that has been paused from the start every look-up. */
+/* Spares a run that has been paused from the start every look-up. */
 static _Atomic bool any_linked;
 _Atomic bool events_are_reused_on_device;
 static _Atomic uint32_t snapshots_on_immediate_lists;
@@ -118,7 +118,7 @@ static enum event_state signal_again(struct event *event, struct list *list, str
     bool same_list = list && list->queue == old.launch.queue && list->queue &&
                      (list->queue->flags & TRACE_QUEUE_IMMEDIATE);
     /* A list that is capturing would put the snapshot into its graph (captureCommand). */
-    bool ended = settle(event, old, list, same_list && launches_control.capture_count == 0, WHY_SIGNALLED);
+    bool ended = settle(event, old, list, same_list && launch_settings.capture_count == 0, WHY_SIGNALLED);
     if (!old.signalled)
         return EVENT_CLEAR;
     return ended && !old.unsure && !old.may_count ? EVENT_OLD : EVENT_BUSY;
@@ -128,7 +128,7 @@ static enum event_state signal_again(struct event *event, struct list *list, str
  */
 static bool is_refused(const struct event_traits *traits, const struct list *list) {
     bool suits =
-        list->queue ? traits->for_immediate || launches_control.capture_count > 0 : traits->for_regular;
+        list->queue ? traits->for_immediate || launch_settings.capture_count > 0 : traits->for_regular;
     return traits->counter_based && !(list->in_order && suits);
 }
 
@@ -137,8 +137,8 @@ static struct event *find_or_add(ze_event_handle_t handle) {
     return event ? event : add_unknown_event(handle);
 }
 
-struct event *event_claim(ze_event_handle_t handle, struct list *list, bool is_recorded,
-                          enum event_state *state) {
+struct event *event_prepare_signal(ze_event_handle_t handle, struct list *list, bool is_recorded,
+                                   enum event_state *state) {
     struct event *event = find_or_add(handle);
     if (event && is_refused(&event->traits, list))
         *state = EVENT_REFUSED;
@@ -158,7 +158,7 @@ struct event *event_signalled_by_execution(ze_event_handle_t handle, struct queu
 static void reset_on_device(struct event *event, struct list *list, struct queue *queue) {
     struct link old = exchange_link(event, (struct link){.signalled = true});
     bool ended =
-        settle(event, old, list, launches_control.capture_count == 0, "their event was reset on the device");
+        settle(event, old, list, launch_settings.capture_count == 0, "their event was reset on the device");
     bool unsure = old.unsure || (old.borrowed && !ended);
     exchange_link(event, (struct link){.signalled = true,
                                        .unsure = unsure,
@@ -304,7 +304,7 @@ struct timer *event_timer_for_list(ze_event_handle_t handle, const struct list *
     if (!event)
         return NULL;
     lock_take(&event->lock);
-    bool runs_later = list->recording || launches_control.capture_count > 0;
+    bool runs_later = list->recorded_list || launch_settings.capture_count > 0;
     struct timer *timer = runs_later && event->planned ? event->planned : event->link.lent;
     if (timer)
         timer_hold(timer);
@@ -332,7 +332,7 @@ void event_add(ze_event_handle_t handle, const struct event_traits *traits) {
     remove_event(handle);
     if (traits)
         add_event(handle, *traits);
-    if (traits && traits->borrowable && !any_linked && (traits_upgraded(traits) || !launches_control.paused))
+    if (traits && traits->borrowable && !any_linked && (traits_upgraded(traits) || !launch_settings.paused))
         any_linked = true;
 }
 
@@ -387,11 +387,11 @@ ZE_CALLBACK(before_device_reset, ze_command_list_append_event_reset_params_t) {
     if (!event || event->traits.counter_based)
         return;
     struct list *list = list_find(*params->phCommandList);
-    struct recording *recording = list ? list_recording(list) : NULL;
-    if (recording) {
-        event->is_reset_by_recording = true;
-        recording_save_times(recording, list, *params->phEvent);
-        recording_add(recording, &(struct command){.resets = *params->phEvent});
+    struct recorded_list *recorded_list = list ? list_recorded_list(list) : NULL;
+    if (recorded_list) {
+        event->is_reset_by_recorded_list = true;
+        recorded_list_save_times(recorded_list, list, *params->phEvent);
+        recorded_list_add(recorded_list, &(struct command){.resets = *params->phEvent});
     } else if (list) {
         event->is_reset_by_immediate_list = true;
         reset_on_device(event, list, list->queue);

@@ -22,8 +22,8 @@ enum event_state {
 /* The list is about to signal the event, or with `is_recorded` will when it is executed. Settles the launch
  * that the event stood for until now. Returns NULL if there is no memory, in which case the event may be
  * swapped. */
-struct event *event_claim(ze_event_handle_t handle, struct list *list, bool is_recorded,
-                          enum event_state *state);
+struct event *event_prepare_signal(ze_event_handle_t handle, struct list *list, bool is_recorded,
+                                   enum event_state *state);
 
 /* Whether a command of this list can be timed by the event itself, and if so how to read it. Some events may
  * well lose their times before they are read, so they serve only as a `last_resort`. */

@@ -17,7 +17,7 @@ struct submission {
 };
 
 static void count_unfollowed(uint32_t count, const char *why) {
-    if (!launches_control.paused)
+    if (!launch_settings.paused)
         trace_count_loss("executions of lists", why, count);
 }
 
@@ -36,8 +36,8 @@ static struct submission *begin(struct list *target, uint32_t count) {
     submission->queue = target->queue;
     submission->shared_engine = target->shared_engine;
     submission->lists = (ze_command_list_handle_t *)&submission->executions[count];
-    submission->recorded = !launches_control.paused;
-    submission->hooks = launches_control.hooks;
+    submission->recorded = !launch_settings.paused;
+    submission->hooks = launch_settings.hooks;
     if (submission->hooks && submission->recorded && !target->announced)
         list_announce(target, submission->hooks);
     overlap_note_submission(target);
@@ -45,21 +45,21 @@ static struct submission *begin(struct list *target, uint32_t count) {
         submission->hooks->submission_begins(target->engine.device);
     if (submission->recorded)
         submission->origin = (struct trace_submit){
-            .range = launches_range, .stack = control_stack(), .time_ns = trace_now_ns()};
+            .range = launches_range, .stack = launch_settings_stack(), .time_ns = trace_now_ns()};
     /* Any of the commands may wait for an event. */
     queue_expect_waits(target->queue);
     return submission;
 }
 
-static struct execution *execute(struct submission *submission, struct recording *recording,
+static struct execution *execute(struct submission *submission, struct recorded_list *recorded_list,
                                  const void *instance) {
-    if (!recording) {
+    if (!recorded_list) {
         count_unfollowed(1, "they could not be followed while they were built");
         return NULL;
     }
     struct execution *execution = &submission->executions[submission->execution_count++];
-    *execution = recording_execute(recording, instance, submission->queue,
-                                   submission->recorded ? &submission->origin : NULL);
+    *execution = recorded_list_execute(recorded_list, instance, submission->queue,
+                                       submission->recorded ? &submission->origin : NULL);
     if (execution->held_back)
         holds_count(submission->shared_engine, execution->held_back);
     return execution;
@@ -113,7 +113,7 @@ static struct submission *begin_lists(void *target, const struct append_call *ca
         struct list *list = handle_map_find(&lists_by_handle, (*lists)[i]);
         if (list && !list->is_replayed && atomic_exchange(&list->is_executed, true))
             list->is_replayed = true;
-        struct execution *execution = execute(submission, list ? list->recording : NULL, NULL);
+        struct execution *execution = execute(submission, list ? list->recorded_list : NULL, NULL);
         /* The driver rewrites the list's last jump for each execution, so one that is still running ends by
          * reporting this one done (CommandQueueHw::programLastCommandListReturnBbStart). */
         if (!execution || execution->overlaps)
@@ -133,11 +133,11 @@ static struct submission *begin_lists(void *target, const struct append_call *ca
     return submission;
 }
 
-struct submission *submission_begin_graph(struct list *list, struct recording *recording,
+struct submission *submission_begin_graph(struct list *list, struct recorded_list *recorded_list,
                                           const void *instance, const struct append_call *call) {
     append_pass(list, *call->signal, call->wait_count);
     struct submission *submission = begin(list, 1);
-    struct execution *execution = submission ? execute(submission, recording, instance) : NULL;
+    struct execution *execution = submission ? execute(submission, recorded_list, instance) : NULL;
     if (execution && execution->prelude)
         send_prelude(execution, list->handle, call);
     return submission;

@@ -6,9 +6,9 @@
 
 struct submission;
 
-/* For an immediate list; `recording` is NULL if the graph is unknown. Returns NULL if there is nothing to
+/* For an immediate list; `recorded_list` is NULL if the graph is unknown. Returns NULL if there is nothing to
  * end. */
-struct submission *submission_begin_graph(struct list *list, struct recording *recording,
+struct submission *submission_begin_graph(struct list *list, struct recorded_list *recorded_list,
                                           const void *instance, const struct append_call *call);
 
 void submission_end(struct submission *submission, ze_result_t result);

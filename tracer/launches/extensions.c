@@ -208,15 +208,15 @@ static ze_result_t wrap_zexKernelSetVariableGroupSize(ze_kernel_handle_t kernel,
     return result;
 }
 
-static struct recording *recording_behind(ze_command_list_handle_t handle) {
+static struct recorded_list *recorded_list_behind(ze_command_list_handle_t handle) {
     const struct list *list = list_find_by_driver_handle(handle);
-    return list ? list->recording : NULL;
+    return list ? list->recorded_list : NULL;
 }
 
 static ze_result_t give_up_after(ze_result_t result, ze_command_list_handle_t list, const char *why) {
-    struct recording *recording = result == ZE_RESULT_SUCCESS ? recording_behind(list) : NULL;
-    if (recording)
-        recording_give_up(recording, why);
+    struct recorded_list *recorded_list = result == ZE_RESULT_SUCCESS ? recorded_list_behind(list) : NULL;
+    if (recorded_list)
+        recorded_list_give_up(recorded_list, why);
     return result;
 }
 
@@ -235,8 +235,8 @@ static ze_result_t wrap_zexCommandListLoadNativeBinary(ze_command_list_handle_t 
 static ze_result_t wrap_zexCommandListGetNativeBinary(ze_command_list_handle_t list, void *binary,
                                                       size_t *size_bytes, const void *module,
                                                       size_t module_bytes) {
-    struct recording *recording = recording_behind(list);
-    if (recording && recording_has_timers(recording))
+    struct recorded_list *recorded_list = recorded_list_behind(list);
+    if (recorded_list && recorded_list_has_timers(recorded_list))
         OURS(trace_warn(
             "the program saves a command list that has zeprof's events in it, so that binary cannot be run.\n"
             "  give the list a variable before its first command, or save it in a run without zeprof"));
@@ -248,11 +248,11 @@ static ze_result_t wrap_zeCommandListVisitExt(void *handle, const struct visit_d
     if (list && !list->is_visitable)
         return REAL(zeCommandListVisitExt)(handle, description);
     return visit_for_program(real_zeCommandListVisitExt, handle, list,
-                             list && !handles_differ(list) ? list->recording : NULL, description);
+                             list && !handles_differ(list) ? list->recorded_list : NULL, description);
 }
 
 static ze_result_t wrap_zeGraphVisitExt(void *graph, const struct visit_description *description) {
-    return visit_for_program(real_zeGraphVisitExt, graph, NULL, graph_visitable_recording(graph),
+    return visit_for_program(real_zeGraphVisitExt, graph, NULL, graph_visitable_recorded_list(graph),
                              description);
 }
 

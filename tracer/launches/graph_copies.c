@@ -1,13 +1,13 @@
 #include "tracer/launches/graph_copies.h"
 
-#include "tracer/launches/recording_state.h"
+#include "tracer/launches/recorded_list_private.h"
 #include "tracer/launches/visit_api.h"
 
 #include <utlist.h>
 
 struct graph_copying {
     struct own_timers timers;
-    const struct recording *original, *copy;
+    const struct recorded_list *original, *copy;
     ze_command_list_handle_t list;
 };
 
@@ -25,7 +25,8 @@ struct graph_origin graph_origin_of(const struct list *list) {
     return origin;
 }
 
-/* Returns the new timer that stands for this one, or NULL. The copy's recording is to take the reference. */
+/* Returns the new timer that stands for this one, or NULL. The copy's recorded list is to take the reference.
+ */
 static struct timer *hold_twin(const struct graph_copying *copying, const struct timer *timer) {
     return timer ? timer_hold(own_timers_find(&copying->timers, timer->event)->twin) : NULL;
 }
@@ -54,7 +55,7 @@ static bool take_twins(struct own_timers *timers) {
     return true;
 }
 
-static bool copy_saves(const struct graph_copying *copying, struct recording *copy) {
+static bool copy_saves(const struct graph_copying *copying, struct recorded_list *copy) {
     for (const struct saved_times *old = copying->original->saves; old; old = old->next) {
         struct saved_times *new = malloc(sizeof *new);
         if (!new || !(new->buffer = times_buffer_take(old->first_barrier->pool, old->buffer->capacity))) {
@@ -67,14 +68,14 @@ static bool copy_saves(const struct graph_copying *copying, struct recording *co
     return true;
 }
 
-static bool copy_commands(const struct graph_copying *copying, struct recording *copy) {
-    const struct recording *original = copying->original;
+static bool copy_commands(const struct graph_copying *copying, struct recorded_list *copy) {
+    const struct recorded_list *original = copying->original;
     for (uint32_t i = 0; i < original->count; i++) {
         struct command command = original->commands[i];
         command.timer = hold_twin(copying, command.timer);
         command.saved = twin_address(copying, command.saved);
         command.last_launch = (struct launch_ref){0};
-        recording_add(copy, &command);
+        recorded_list_add(copy, &command);
     }
     copy->tail = hold_twin(copying, original->tail);
     copy->in_order = original->in_order;
@@ -142,22 +143,22 @@ static ze_graph_handle_t capture_again(const struct graph_origin *origin, ze_gra
     return copy;
 }
 
-struct recording *graph_copy(const struct graph_origin *origin, ze_graph_handle_t graph,
-                             struct recording *recording, ze_graph_handle_t *copy) {
-    struct recording *twin = origin->can_copy ? recording_create() : NULL;
+struct recorded_list *graph_copy(const struct graph_origin *origin, ze_graph_handle_t graph,
+                                 struct recorded_list *recorded_list, ze_graph_handle_t *copy) {
+    struct recorded_list *twin = origin->can_copy ? recorded_list_create() : NULL;
     if (!twin)
         return NULL;
-    struct graph_copying copying = {.original = recording, .copy = twin};
-    pthread_mutex_lock(&recording->lock);
-    bool is_ready = own_timers_list(&copying.timers, recording) && take_twins(&copying.timers) &&
+    struct graph_copying copying = {.original = recorded_list, .copy = twin};
+    pthread_mutex_lock(&recorded_list->lock);
+    bool is_ready = own_timers_list(&copying.timers, recorded_list) && take_twins(&copying.timers) &&
                     copy_saves(&copying, twin) && copy_commands(&copying, twin);
-    pthread_mutex_unlock(&recording->lock);
+    pthread_mutex_unlock(&recorded_list->lock);
     *copy = is_ready ? capture_again(origin, graph, &copying) : NULL;
     for (uint32_t i = 0; i < copying.timers.count; i++)
         timer_release(copying.timers.entries[i].twin);
     free(copying.timers.entries);
     if (*copy)
         return twin;
-    recording_release(twin);
+    recorded_list_release(twin);
     return NULL;
 }

@@ -1,7 +1,7 @@
 #include "tracer/launches/graphs.h"
 
 #include "tracer/launches/graph_copies.h"
-#include "tracer/launches/recording_state.h"
+#include "tracer/launches/recorded_list_private.h"
 
 #include <utlist.h>
 
@@ -11,7 +11,7 @@
 /* A graph as it was captured, or a copy of it. */
 struct graph_version {
     ze_graph_handle_t handle, source;
-    struct recording *recording;
+    struct recorded_list *recorded_list;
     uint32_t executable_count;
     struct graph_version *next;
 };
@@ -20,7 +20,7 @@ struct graph_version {
 struct graph {
     struct handle_entry entry;
     struct graph_origin origin;
-    struct recording *recording;
+    struct recorded_list *recorded_list;
     struct graph_version *versions; /* of a graph, with the original first; under `versions_lock` */
     ze_graph_handle_t source;       /* of an executable */
 };
@@ -29,7 +29,7 @@ struct capture {
     struct list *primary;
     ze_graph_handle_t given;     /* by the program, to capture into */
     ze_graph_handle_t of_driver; /* what the driver says for each of the capture's lists */
-    struct recording *recording;
+    struct recorded_list *recorded_list;
     struct capture *next;
 };
 
@@ -62,7 +62,7 @@ static struct capture *find_capture(const struct list *primary) {
     return capture;
 }
 
-struct recording *graph_capturing(struct list *list) {
+struct recorded_list *graph_capturing(struct list *list) {
     pthread_mutex_lock(&captures_lock);
     /* Even a capture's primary list runs its commands while the capture is paused. */
     bool capturing = is_capturing(list);
@@ -71,48 +71,50 @@ struct recording *graph_capturing(struct list *list) {
         ze_graph_handle_t graph = graph_of(list);
         LL_SEARCH_SCALAR(captures, capture, of_driver, graph);
     }
-    struct recording *recording = capture ? capture->recording : NULL;
+    struct recorded_list *recorded_list = capture ? capture->recorded_list : NULL;
     pthread_mutex_unlock(&captures_lock);
-    return recording;
+    return recorded_list;
 }
 
-static bool signals_any(struct recording *recording, uint32_t count, const ze_event_handle_t *events) {
+static bool signals_any(struct recorded_list *recorded_list, uint32_t count,
+                        const ze_event_handle_t *events) {
     bool signals = false;
-    pthread_mutex_lock(&recording->lock);
+    pthread_mutex_lock(&recorded_list->lock);
     for (uint32_t i = 0; !signals && i < count; i++) {
-        const struct named_event *named = recording_find_event(recording, events[i]);
+        const struct named_event *named = recorded_list_find_event(recorded_list, events[i]);
         signals = named && named->is_signalled;
     }
-    pthread_mutex_unlock(&recording->lock);
+    pthread_mutex_unlock(&recorded_list->lock);
     return signals;
 }
 
-struct recording *graph_joined_by(uint32_t wait_count, const ze_event_handle_t *waits) {
+struct recorded_list *graph_joined_by(uint32_t wait_count, const ze_event_handle_t *waits) {
     pthread_mutex_lock(&captures_lock);
     struct capture *capture = waits ? captures : NULL;
-    while (capture && !(signals_any(capture->recording, wait_count, waits) && is_capturing(capture->primary)))
+    while (capture &&
+           !(signals_any(capture->recorded_list, wait_count, waits) && is_capturing(capture->primary)))
         capture = capture->next;
-    struct recording *recording = capture ? capture->recording : NULL;
+    struct recorded_list *recorded_list = capture ? capture->recorded_list : NULL;
     pthread_mutex_unlock(&captures_lock);
-    return recording;
+    return recorded_list;
 }
 
 void graph_capture_began(struct list *list, ze_graph_handle_t graph) {
     if (!list)
         return;
     struct capture *capture = malloc(sizeof *capture);
-    struct recording *recording = capture ? recording_create() : NULL;
-    if (!recording) {
+    struct recorded_list *recorded_list = capture ? recorded_list_create() : NULL;
+    if (!recorded_list) {
         /* Its appends would pass for launches, and their timers be recycled while the graph has them. */
         free(capture);
         list_abandon(list);
         return;
     }
     *capture = (struct capture){
-        .primary = list, .given = graph, .of_driver = graph_of(list), .recording = recording};
+        .primary = list, .given = graph, .of_driver = graph_of(list), .recorded_list = recorded_list};
     pthread_mutex_lock(&captures_lock);
     LL_PREPEND(captures, capture);
-    launches_control.capture_count++;
+    launch_settings.capture_count++;
     pthread_mutex_unlock(&captures_lock);
 }
 
@@ -120,7 +122,7 @@ void graph_capture_ending(struct list *list) {
     pthread_mutex_lock(&captures_lock);
     struct capture *capture = find_capture(list);
     if (capture)
-        recording_close(capture->recording, list);
+        recorded_list_close(capture->recorded_list, list);
     pthread_mutex_unlock(&captures_lock);
 }
 
@@ -128,7 +130,7 @@ static void release_version(const struct graph *executable) {
     pthread_mutex_lock(&versions_lock);
     const struct graph *source = handle_map_find(&graphs, executable->source);
     for (struct graph_version *version = source ? source->versions : NULL; version; version = version->next)
-        version->executable_count -= version->recording == executable->recording;
+        version->executable_count -= version->recorded_list == executable->recorded_list;
     pthread_mutex_unlock(&versions_lock);
 }
 
@@ -145,12 +147,12 @@ static void remove_graph(const void *handle, bool destroys_copies) {
     LL_FOREACH_SAFE (graph->versions, version, next) {
         if (version != graph->versions && destroys_copies)
             graph_copy_destroy(&graph->origin, version->handle);
-        if (version->recording != graph->recording)
-            recording_release(version->recording);
+        if (version->recorded_list != graph->recorded_list)
+            recorded_list_release(version->recorded_list);
         if (version != graph->versions)
             free(version);
     }
-    recording_release(graph->recording);
+    recorded_list_release(graph->recorded_list);
     free(graph->versions);
     free(graph);
 }
@@ -161,8 +163,8 @@ void graph_destroying(const void *handle) {
 
 static void add_graph(const void *handle, struct graph added) {
     remove_graph(handle, false);
-    /* On failure the reference stays, since the driver's graph has the recording's timers in it. */
-    recording_hold(added.recording);
+    /* On failure the reference stays, since the driver's graph has the recorded list's timers in it. */
+    recorded_list_hold(added.recorded_list);
     struct graph *graph = malloc(sizeof *graph);
     if (graph)
         *graph = added;
@@ -173,12 +175,13 @@ static void add_graph(const void *handle, struct graph added) {
 }
 
 static void add_captured_graph(ze_graph_handle_t handle, const struct list *list,
-                               struct recording *recording) {
+                               struct recorded_list *recorded_list) {
     struct graph_version *original = malloc(sizeof *original);
     if (original)
-        *original = (struct graph_version){handle, handle, recording};
-    add_graph(handle,
-              (struct graph){.origin = graph_origin_of(list), .recording = recording, .versions = original});
+        *original = (struct graph_version){handle, handle, recorded_list};
+    add_graph(handle, (struct graph){.origin = graph_origin_of(list),
+                                     .recorded_list = recorded_list,
+                                     .versions = original});
 }
 
 static void end_capture(struct list *list, bool succeeded, const ze_graph_handle_t *graph) {
@@ -186,16 +189,16 @@ static void end_capture(struct list *list, bool succeeded, const ze_graph_handle
     struct capture *capture = find_capture(list);
     if (capture) {
         LL_DELETE(captures, capture);
-        launches_control.capture_count--;
+        launch_settings.capture_count--;
     }
     pthread_mutex_unlock(&captures_lock);
     if (!capture)
         return;
     if (succeeded && capture->given)
-        add_captured_graph(capture->given, list, capture->recording);
+        add_captured_graph(capture->given, list, capture->recorded_list);
     else if (succeeded && graph)
-        add_captured_graph(*graph, list, capture->recording);
-    recording_release(capture->recording);
+        add_captured_graph(*graph, list, capture->recorded_list);
+    recorded_list_release(capture->recorded_list);
     free(capture);
 }
 
@@ -205,7 +208,7 @@ void graph_capture_ended(struct list *list, ze_result_t result, const ze_graph_h
 }
 
 void graph_list_destroyed(struct list *list) {
-    if (launches_control.capture_count > 0)
+    if (launch_settings.capture_count > 0)
         end_capture(list, false, NULL);
 }
 
@@ -220,8 +223,8 @@ void graph_keep_order(const struct list *list) {
 /* Returns the original if there can be no copy. */
 static struct graph_version *add_version(struct graph *graph) {
     struct graph_version *original = graph->versions, *copy = calloc(1, sizeof *copy);
-    if (copy &&
-        (copy->recording = graph_copy(&graph->origin, original->handle, graph->recording, &copy->handle))) {
+    if (copy && (copy->recorded_list =
+                     graph_copy(&graph->origin, original->handle, graph->recorded_list, &copy->handle))) {
         copy->source = original->handle;
         LL_APPEND(graph->versions, copy);
         return copy;
@@ -254,7 +257,7 @@ void graph_instantiated(struct graph_version *version, ze_executable_graph_handl
     if (!source)
         return;
     const struct graph added = {
-        .origin = source->origin, .recording = version->recording, .source = version->source};
+        .origin = source->origin, .recorded_list = version->recorded_list, .source = version->source};
     if (executable)
         add_graph(executable, added);
     else
@@ -267,15 +270,15 @@ void graph_name_source(ze_executable_graph_handle_t executable, ze_graph_handle_
         *source = graph->source;
 }
 
-struct recording *graph_visitable_recording(ze_graph_handle_t handle) {
+struct recorded_list *graph_visitable_recorded_list(ze_graph_handle_t handle) {
     const struct graph *graph = handle_map_find(&graphs, handle);
-    return graph && graph->origin.can_copy ? graph->recording : NULL;
+    return graph && graph->origin.can_copy ? graph->recorded_list : NULL;
 }
 
 struct submission *graph_appending(struct list *list, ze_executable_graph_handle_t executable,
                                    const struct append_call *call) {
     const struct graph *graph = handle_map_find(&graphs, executable);
-    return submission_begin_graph(list, graph ? graph->recording : NULL, executable, call);
+    return submission_begin_graph(list, graph ? graph->recorded_list : NULL, executable, call);
 }
 
 ZE_CALLBACK(after_begin, ze_command_list_begin_graph_capture_ext_params_t) {
@@ -356,5 +359,5 @@ void graphs_forget(void) {
     pthread_mutex_init(&captures_lock, NULL);
     pthread_mutex_init(&versions_lock, NULL);
     captures = NULL;
-    launches_control.capture_count = 0;
+    launch_settings.capture_count = 0;
 }

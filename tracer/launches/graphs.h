@@ -1,19 +1,20 @@
 /* Record-and-replay graphs. An immediate list that is capturing puts its commands, and our timers with them,
- * into a recording. Any thread may call these functions. */
+ * into a recorded list. Any thread may call these functions. */
 #pragma once
 
 #include "tracer/launches/executions.h"
 
 /* Where an immediate list's appends go now, or NULL if they run. Lists join a capture by waiting for one of
  * its events, so the answer holds only after the append. */
-struct recording *graph_capturing(struct list *list);
+struct recorded_list *graph_capturing(struct list *list);
 
 /* The capture that a list is about to join by waiting for one of these events, or NULL. */
-struct recording *graph_joined_by(uint32_t wait_count, const ze_event_handle_t *waits);
+struct recorded_list *graph_joined_by(uint32_t wait_count, const ze_event_handle_t *waits);
 
-/* The recording that the list's appends go to, or NULL if they run. */
-static inline struct recording *list_recording(struct list *list) {
-    return list->recording || launches_control.capture_count == 0 ? list->recording : graph_capturing(list);
+/* The recorded list that the list's appends go to, or NULL if they run. */
+static inline struct recorded_list *list_recorded_list(struct list *list) {
+    return list->recorded_list || launch_settings.capture_count == 0 ? list->recorded_list
+                                                                     : graph_capturing(list);
 }
 
 /* The steps of the calls that exist both in the loader and as extension functions. `graph` is NULL where the
@@ -36,7 +37,7 @@ void graph_destroying(const void *handle);
 void graph_keep_order(const struct list *list);
 
 /* NULL if a visit of the graph cannot be followed. */
-struct recording *graph_visitable_recording(ze_graph_handle_t handle);
+struct recorded_list *graph_visitable_recorded_list(ze_graph_handle_t handle);
 
 void graph_list_destroyed(struct list *list);
 

@@ -12,7 +12,7 @@
 #define CONTEXT_PATIENCE_NS 1000000000u
 #define DRAIN_POLL_NS 200000
 
-struct launches_control launches_control;
+struct launch_settings launch_settings;
 _Thread_local uint32_t launches_range;
 
 /* Collects until nothing is pending in the context, or in any if that is NULL, or the time is up. */
@@ -41,14 +41,14 @@ ZE_CALLBACK(before_context_destroy, ze_context_destroy_params_t) {
     events_end_context(context);
     counter_events_end_context(context);
     modules_end_context(context);
-    const struct launch_hooks *hooks = launches_control.hooks;
+    const struct launch_hooks *hooks = launch_settings.hooks;
     if (hooks)
         hooks->context_ends(context);
     timers_end_context(context);
 }
 
 void launches_start(const struct ze_tracer *tracer, const struct launches_options *options) {
-    launches_control.time_one_in = options->time_one_in;
+    launch_settings.time_one_in = options->time_one_in;
     launches_set_paused(options->paused);
     launches_keep_binaries(options->keep_binaries);
     variants_set_filters(options->kernel_pattern, options->exclude_pattern);
@@ -65,12 +65,12 @@ void launches_start(const struct ze_tracer *tracer, const struct launches_option
 }
 
 void launches_set_paused(bool paused) {
-    launches_control.paused = paused;
+    launch_settings.paused = paused;
     activity_set_paused(paused);
 }
 
 void launches_set_sampling(bool samples) {
-    launches_control.samples = samples;
+    launch_settings.samples = samples;
 }
 
 void launches_keep_binaries(bool keep) {
@@ -78,11 +78,11 @@ void launches_keep_binaries(bool keep) {
 }
 
 void launches_set_stack_source(uint32_t (*current_stack)(void)) {
-    launches_control.current_stack = current_stack;
+    launch_settings.current_stack = current_stack;
 }
 
 void launches_set_hooks(const struct launch_hooks *hooks) {
-    launches_control.hooks = hooks;
+    launch_settings.hooks = hooks;
 }
 
 void launches_flush_totals(void) {

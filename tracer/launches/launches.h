@@ -1,5 +1,5 @@
 /* Times every command that the program gives to a device, exactly once, and totals its waits and builds.
- * This is all that a recording needs of launches/ and kernels/. Any thread may call these functions. */
+ * This is all that the session needs of launches/ and kernels/. Any thread may call these functions. */
 #pragma once
 
 #include "tracer/ze/callbacks.h"

@@ -18,7 +18,7 @@ bool event_lends_itself(struct event *event, enum event_state state, const struc
     if (!event || !event->traits.readable)
         return false;
     bool is_risky = !event->traits.borrowable || event->is_reset_by_immediate_list ||
-                    (!is_recorded && (event->is_reset_by_recording || events_are_reused_on_device));
+                    (!is_recorded && (event->is_reset_by_recorded_list || events_are_reused_on_device));
     if (is_risky && !last_resort)
         return false;
     if (is_recorded)
@@ -51,9 +51,9 @@ struct event_outlook event_look_ahead(ze_event_handle_t handle, struct queue *qu
         (event->traits.counter_based && !polling_is_possible(queue->engine.device)))
         return (struct event_outlook){0};
     const struct link link = event_read_link(event, false);
-    struct event_outlook outlook = {
-        .borrowing = {.may_count = event->traits.counter_based, .may_clear = event->is_reset_by_recording},
-        .serial = event->serial};
+    struct event_outlook outlook = {.borrowing = {.may_count = event->traits.counter_based,
+                                                  .may_clear = event->is_reset_by_recorded_list},
+                                    .serial = event->serial};
     const bool is_pending = link.borrowed && !launch_collect(link.launch);
     /* A snapshot comes after all that its queue has been given, but only a compute engine can take one. */
     const bool can_follow = link.queue == queue && !link.may_count && !event->traits.counter_based &&

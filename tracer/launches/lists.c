@@ -77,7 +77,7 @@ static void destroy(struct list *list) {
         shared_engine_leave(list->shared_engine, list->queue);
     if (list->queue)
         queue_close(list->queue);
-    recording_release(list->recording);
+    recorded_list_release(list->recorded_list);
     if (list->alias)
         free(handle_map_remove(&aliases, list->alias->entry.handle));
     free(list);
@@ -114,7 +114,7 @@ static void publish(struct list *list) {
                                       .in_order = list->in_order};
     if (list->queue)
         list->shared_engine = shared_engine_join(list->queue);
-    if ((!list->shared_engine && !list->recording) ||
+    if ((!list->shared_engine && !list->recorded_list) ||
         !handle_map_add(&lists_by_handle, list->handle, &list->entry))
         destroy(list);
 }
@@ -143,7 +143,7 @@ ZE_CALLBACK(after_create, ze_command_list_create_params_t) {
     list->in_order = description->flags & ZE_COMMAND_LIST_FLAG_IN_ORDER;
     list->is_mutable = ze_chained(description->pNext, ZE_STRUCTURE_TYPE_MUTABLE_COMMAND_LIST_EXP_DESC);
     list->is_visitable = description->flags & LIST_FLAG_VISITING;
-    list->recording = recording_create();
+    list->recorded_list = recorded_list_create();
     add_alias(list);
     publish(list);
 }
@@ -181,8 +181,8 @@ ZE_CALLBACK(after_create_queue, ze_command_queue_create_params_t) {
 ZE_CALLBACK(before_close, ze_command_list_close_params_t) {
     ZE_CALLBACK_GUARD();
     struct list *list = list_find(*params->phCommandList);
-    if (list && list->recording)
-        recording_close(list->recording, list);
+    if (list && list->recorded_list)
+        recorded_list_close(list->recorded_list, list);
 }
 
 ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
@@ -192,9 +192,9 @@ ZE_CALLBACK(before_reset, ze_command_list_reset_params_t) {
         return;
     list->mutable_id = 0;
     list->holds = (struct list_holds){0};
-    if (list->recording) {
+    if (list->recorded_list) {
         list_release_timers(list);
-        recording_clear(list->recording);
+        recorded_list_clear(list->recorded_list);
         list->latest = (struct latest_command){.is_fenced = false};
         list->single_uses += list->is_executed && list->single_uses < SINGLE_USES_TRUSTED;
         list->site.runs_once = list->single_uses == SINGLE_USES_TRUSTED && !list->is_replayed;
@@ -224,8 +224,8 @@ static void detach(const void *handle, void **call) {
         free(handle_map_remove(&aliases, list->alias->entry.handle));
     if (list)
         list->alias = NULL;
-    if (list && list->recording)
-        recording_clear(list->recording);
+    if (list && list->recorded_list)
+        recorded_list_clear(list->recorded_list);
     *call = list;
 }
 

@@ -14,18 +14,18 @@ struct list {
     ze_command_list_handle_t handle;
     struct engine engine;
     bool in_order, is_mutable;
-    bool computes;               /* else it belongs to a copy engine, where commands never overlap */
-    bool is_visitable;           /* a regular list whose commands the program can have handed back */
-    bool may_be_saved;           /* as a binary, which must not refer to anything of ours */
-    bool offloads_copies;        /* to a copy engine */
-    _Atomic bool announced;      /* the hooks have heard of its device */
-    struct queue *queue;         /* of an immediate list or a command queue */
-    struct recording *recording; /* of a regular list */
-    struct launch_site site;     /* of the kernel that is being appended */
-                                 /* What the next append may have changed later, under this id. */
+    bool computes;                       /* else it belongs to a copy engine, where commands never overlap */
+    bool is_visitable;                   /* a regular list whose commands the program can have handed back */
+    bool may_be_saved;                   /* as a binary, which must not refer to anything of ours */
+    bool offloads_copies;                /* to a copy engine */
+    _Atomic bool announced;              /* the hooks have heard of its device */
+    struct queue *queue;                 /* of an immediate list or a command queue */
+    struct recorded_list *recorded_list; /* of a regular list */
+    struct launch_site site;             /* of the kernel that is being appended */
+                                         /* What the next append may have changed later, under this id. */
     uint64_t mutable_id;
     ze_mutable_command_exp_flags_t mutable_flags;
-    struct timer *opening;               /* marks the start of that command, and belongs to the recording */
+    struct timer *opening; /* marks the start of that command, and belongs to the recorded list */
     struct shared_engine *shared_engine; /* with `queue` */
     struct list_holds holds;
     /* How a regular list has been used. Any thread may execute it. */

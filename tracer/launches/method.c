@@ -1,6 +1,6 @@
 #include "tracer/launches/method.h"
 
-#include "tracer/launches/control.h"
+#include "tracer/launches/launch_settings.h"
 #include "tracer/launches/polling.h"
 
 #define WHY_POLLS "timing them could have made a kernel wait for ever for another"
@@ -31,10 +31,10 @@ static bool hold_could_deadlock(const struct method_question *question) {
     const struct list *list = question->list;
     if (!list->in_order)
         return list->holds.runs_poller ||
-               (!question->recording && shared_engine_has_poller(list->shared_engine));
+               (!question->recorded_list && shared_engine_has_poller(list->shared_engine));
     if (!question->variant || !question->variant->polls)
         return false;
-    return list->recording || (!question->recording && list->shared_engine->users > 1);
+    return list->recorded_list || (!question->recorded_list && list->shared_engine->users > 1);
 }
 
 /* Whether a kernel of an in-order immediate list should have a counter-based event, which leaves the engine
@@ -49,7 +49,7 @@ static bool should_count(const struct method_question *question) {
     if (!variant->polls && (list->shared_engine->asynchronous_users <= 1 || list->queue->synchronous ||
                             variant->prints || list->shared_engine->ran_poller))
         return false;
-    return launches_control.capture_count == 0 && polling_is_possible(list->engine.device);
+    return launch_settings.capture_count == 0 && polling_is_possible(list->engine.device);
 }
 
 static enum method choose_without_event(const struct method_question *question, const char **why_untimed) {
@@ -82,7 +82,7 @@ static bool swap_would_stop_overlap(const struct method_question *question) {
     const struct list *list = question->list;
     if (list->in_order)
         return should_count(question);
-    return !question->is_queried && (list->computes || (list->queue && launches_control.capture_count == 0));
+    return !question->is_queried && (list->computes || (list->queue && launch_settings.capture_count == 0));
 }
 
 enum method method_choose(const struct method_question *question, struct borrowing *borrowing,
@@ -98,8 +98,8 @@ enum method method_choose(const struct method_question *question, struct borrowi
     if (!why && !swap_would_stop_overlap(question))
         return METHOD_TIMER;
     bool lends =
-        (!question->recording || recording_can_borrow(question->recording, question->signal)) &&
-        event_lends_itself(question->event, question->state, list, question->recording, why, borrowing);
+        (!question->recorded_list || recorded_list_can_borrow(question->recorded_list, question->signal)) &&
+        event_lends_itself(question->event, question->state, list, question->recorded_list, why, borrowing);
     /* A bracket would include the time that the command waits for other events. */
     if (!lends && list->mutable_id && list->opening && question->wait_count == 0 &&
         !hold_could_deadlock(question))
@@ -124,7 +124,7 @@ void method_open_bracket(struct list *list, ze_mutable_command_exp_flags_t flags
     list->opening =
         list->in_order && !list->may_be_saved && covers_signal(flags) ? append_marker(list) : NULL;
     if (list->opening)
-        recording_add(list->recording, &(struct command){.timer = list->opening});
+        recorded_list_add(list->recorded_list, &(struct command){.timer = list->opening});
 }
 
 void method_close_bracket(struct list *list, struct command *command) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tracer/launches/events.h"
-#include "tracer/launches/recording.h"
+#include "tracer/launches/recorded_list.h"
 
 enum method {
     METHOD_NONE,
@@ -15,10 +15,10 @@ enum method {
 
 struct method_question {
     struct list *list;
-    struct recording *recording;   /* that the command is expected to go to, or NULL */
-    const struct variant *variant; /* NULL for a transfer */
+    struct recorded_list *recorded_list; /* that the command is expected to go to, or NULL */
+    const struct variant *variant;       /* NULL for a transfer */
     ze_event_handle_t signal;
-    struct event *event; /* this and `state` are what event_claim() says of `signal` */
+    struct event *event; /* this and `state` are what event_prepare_signal() says of `signal` */
     enum event_state state;
     uint32_t wait_count;
     bool is_queried;

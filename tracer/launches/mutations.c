@@ -1,11 +1,11 @@
-/* Keeps a recording true to its list when the program changes commands in place. */
+/* Keeps a recorded list true to its list when the program changes commands in place. */
 #include "tracer/launches/commands.h"
 #include "tracer/launches/method.h"
 
 static void note_id(ze_command_list_handle_t handle, const ze_mutable_command_id_exp_desc_t *description,
                     uint64_t id) {
     struct list *list = list_find(handle);
-    if (list && list->recording) {
+    if (list && list->recorded_list) {
         list->mutable_id = id + 1; /* a driver may count from 0 */
         list->mutable_flags = description->flags;
     }
@@ -14,8 +14,8 @@ static void note_id(ze_command_list_handle_t handle, const ze_mutable_command_id
 static void mutate(ze_command_list_handle_t handle, uint64_t id,
                    void (*change)(struct command *, const void *), const void *argument) {
     struct list *list = list_find(handle);
-    if (list && list->recording)
-        recording_mutate(list->recording, id + 1, change, argument);
+    if (list && list->recorded_list)
+        recorded_list_mutate(list->recorded_list, id + 1, change, argument);
 }
 
 static void set_shape(struct command *command, const struct shape *shape) {
@@ -64,7 +64,7 @@ static void replace_signal(struct command *command, const void *event) {
 static void open_bracket(ze_command_list_handle_t handle,
                          const ze_mutable_command_id_exp_desc_t *description) {
     struct list *list = list_find(handle);
-    if (list && list->recording && description)
+    if (list && list->recorded_list && description)
         method_open_bracket(list, description->flags);
 }
 

@@ -1,6 +1,6 @@
 #include "tracer/launches/overlap.h"
 
-#include "tracer/launches/control.h"
+#include "tracer/launches/launch_settings.h"
 #include "tracer/launches/lists.h"
 
 /* Looking at every queue is too slow for every launch. */
@@ -12,7 +12,7 @@
 static struct latest_command latest_on_device[ZE_DEVICES_MAX + 1];
 
 static struct latest_command *latest_for(struct list *list) {
-    return list->recording ? &list->latest : &latest_on_device[list->engine.device->id];
+    return list->recorded_list ? &list->latest : &latest_on_device[list->engine.device->id];
 }
 
 static bool waits_for(const struct command_events *events, const struct latest_command *latest) {
@@ -90,7 +90,7 @@ bool overlap_note_command(struct list *list, const struct command_events *events
 }
 
 void overlap_note_ordering(struct list *list, const struct command_events *events, bool is_barrier) {
-    if (!list || !launches_control.samples)
+    if (!list || !launch_settings.samples)
         return;
     struct latest_command *latest = latest_for(list);
     const bool is_own = latest->list == list;
@@ -107,7 +107,7 @@ void overlap_note_ordering(struct list *list, const struct command_events *event
 }
 
 void overlap_note_submission(struct list *target) {
-    if (!launches_control.samples || (target->queue->flags & TRACE_QUEUE_COPY_ONLY))
+    if (!launch_settings.samples || (target->queue->flags & TRACE_QUEUE_COPY_ONLY))
         return;
     follow(target, &(struct command_events){0}, NULL, true);
     /* The driver ends each submission with a command that waits for all of it. */

@@ -1,7 +1,7 @@
 #include "tracer/launches/pools.h"
 
 #include "tracer/base/handles.h"
-#include "tracer/launches/control.h"
+#include "tracer/launches/launch_settings.h"
 
 #define TIMESTAMP_FLAGS (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)
 
@@ -52,7 +52,7 @@ ZE_CALLBACK(before_pool_create, ze_event_pool_create_params_t) {
     ZE_CALLBACK_GUARD();
     const ze_event_pool_desc_t *description = *params->pdesc;
     if (!description || !is_plain(description) || !missing_flags(description->flags) ||
-        launches_control.paused || launches_control.time_one_in > 1 || upgrades_stopped)
+        launch_settings.paused || launch_settings.time_one_in > 1 || upgrades_stopped)
         return;
     upgraded_description = *description;
     upgraded_description.flags |= missing_flags(description->flags);

@@ -1,7 +1,7 @@
 #include "tracer/launches/queue.h"
 
 #include "tracer/launches/completion.h"
-#include "tracer/launches/control.h"
+#include "tracer/launches/launch_settings.h"
 
 #include <utlist.h>
 
@@ -83,14 +83,14 @@ void queue_note_unmeasured(struct queue *queue) {
  * for the host. */
 void queue_expect_waits(struct queue *queue) {
     queue->dependent = true;
-    if (!launches_control.paused)
+    if (!launch_settings.paused)
         kernels_define_device(queue->engine.device);
 }
 
 static void unlock(struct queue *queue) {
     if (queue->state == QUEUE_CLOSING && !queue->anywhere && !queue->foreground) {
-        tallies_flush(&queue->tallies, queue->id);
-        tallies_clear(&queue->tallies);
+        unwritten_totals_flush(&queue->totals, queue->id);
+        unwritten_totals_clear(&queue->totals);
         for (unsigned kind = 0; kind < TIMER_KINDS; kind++) {
             timers_return(queue->spare_timers[kind]);
             timers_return(queue->returned_timers[kind]);
@@ -108,19 +108,19 @@ static void collect_head(struct queue *queue, struct launch **head, uint64_t fin
     for (struct launch *launch = *head, *next; launch && launch->accepted; launch = next) {
         next = launch->next;
         bool finished = launch->accepted <= finished_count;
-        if (!ending_try(queue, launch, finished, &now_ns) && !finished)
+        if (!completion_try(queue, launch, finished, &now_ns) && !finished)
             break;
     }
 }
 
-void queue_collect(struct queue *queue, enum collector collector, uint64_t finished_count) {
+void queue_collect(struct queue *queue, enum collect_scope scope, uint64_t finished_count) {
     if (queue->pending_count == 0)
         return;
     if (waits_distrusted)
         finished_count = 0;
     lock_take(&queue->lock);
     collect_head(queue, &queue->anywhere, finished_count);
-    if (collector == COLLECT_ALL && queue->foreground)
+    if (scope == COLLECT_ALL && queue->foreground)
         collect_head(queue, &queue->foreground, finished_count);
     unlock(queue);
 }
@@ -129,11 +129,11 @@ void queues_distrust_waits(void) {
     waits_distrusted = true;
 }
 
-bool queues_collect(enum collector collector, const struct queue *except) {
+bool queues_collect(enum collect_scope scope, const struct queue *except) {
     bool pending = false;
     FOR_EACH_QUEUE(queue) {
         if (queue != except)
-            queue_collect(queue, collector, 0);
+            queue_collect(queue, scope, 0);
         pending |= queue->pending_count > 0;
     }
     return pending;
@@ -163,32 +163,32 @@ void queue_release_timer(struct queue *queue, struct timer *timer) {
         LL_PREPEND(queue->spare_timers[timer->kind], timer);
 }
 
-static struct tally *find_skips(struct queue *queue, const struct tally_key *key) {
-    struct tally *tally = tally_find(queue->tallies.skips, key);
-    if (tally)
-        return tally;
+static struct unwritten_total *find_skips(struct queue *queue, const struct unwritten_key *key) {
+    struct unwritten_total *total = unwritten_total_find(queue->totals.skips, key);
+    if (total)
+        return total;
     lock_take(&queue->lock);
     if (!queue->id)
         define(queue);
-    tally = tally_add(&queue->tallies.skips, key);
+    total = unwritten_total_add(&queue->totals.skips, key);
     lock_release(&queue->lock);
-    return tally;
+    return total;
 }
 
-void queue_count_skipped(struct queue *queue, const struct tally_key *key) {
-    struct tally *tally = queue->last_skip;
-    if (!tally || tally->key.shape != key->shape || tally->key.range != key->range ||
-        tally->key.stack != key->stack)
-        tally = queue->last_skip = find_skips(queue, key);
-    if (tally)
-        atomic_store_explicit(&tally->skipped, tally->skipped + 1, memory_order_relaxed);
+void queue_count_skipped(struct queue *queue, const struct unwritten_key *key) {
+    struct unwritten_total *total = queue->last_skip;
+    if (!total || total->key.shape != key->shape || total->key.range != key->range ||
+        total->key.stack != key->stack)
+        total = queue->last_skip = find_skips(queue, key);
+    if (total)
+        atomic_store_explicit(&total->skipped, total->skipped + 1, memory_order_relaxed);
 }
 
 static void accept(struct queue *queue, struct launch *launch) {
     launch->accepted = queue->accepted_count + 1;
     atomic_store_explicit(&queue->accepted_count, launch->accepted, memory_order_release);
     if (!launch->event && !launch->copy)
-        ending_untimed(queue, launch, launch->why_untimed);
+        completion_untimed(queue, launch, launch->why_untimed);
 }
 
 static void enter(struct queue *queue, struct launch *launch) {
@@ -204,7 +204,7 @@ static void enter(struct queue *queue, struct launch *launch) {
     launch->submit.sequence = ++queue->sequence;
     launch->submit_dropped = !trace_write_submit(trace_events(), &launch->submit);
     if (launch->submit_dropped)
-        tallies_add_submit(&queue->tallies, &launch->submit);
+        unwritten_totals_add_submit(&queue->totals, &launch->submit);
 }
 
 /* With no memory to follow it, a launch is still counted. Its timer and token stay with the device. */
@@ -212,7 +212,7 @@ static void count_unfollowed(struct queue *queue, struct launch launch) {
     enter(queue, &launch);
     launch.timer = NULL;
     launch.token = NULL;
-    ending_untimed(queue, &launch, WHY_NO_MEMORY);
+    completion_untimed(queue, &launch, WHY_NO_MEMORY);
     queue->spare_launches = launch.next;
 }
 
@@ -258,7 +258,7 @@ void queue_accept(struct launch_ref ref, bool accepted) {
     if (accepted)
         accept(ref.queue, launch);
     else
-        ending_untimed(ref.queue, launch, NULL);
+        completion_untimed(ref.queue, launch, NULL);
     launch_unlock(ref);
 }
 
@@ -267,14 +267,14 @@ bool launch_collect(struct launch_ref ref) {
     if (!launch)
         return true;
     uint64_t now_ns = 0;
-    bool ended = (launch->accepted || launch->borrows) && ending_try(ref.queue, launch, false, &now_ns);
+    bool ended = (launch->accepted || launch->borrows) && completion_try(ref.queue, launch, false, &now_ns);
     launch_unlock(ref);
     return ended;
 }
 
 void launch_disown_token(struct launch *launch) {
     if (launch->token && !launch->owns_token) {
-        launches_control.hooks->finished(launch->token, &launch->submit, false);
+        launch_settings.hooks->finished(launch->token, &launch->submit, false);
         launch->token = NULL;
     }
 }
@@ -287,7 +287,7 @@ void launch_divert(struct queue *queue, struct launch *launch, struct snapshot *
     launch->copy = copy ? snapshot_hold(copy) : NULL;
     launch->copy_index = copy_index;
     if (!copy && launch->accepted)
-        ending_untimed(queue, launch, why);
+        completion_untimed(queue, launch, why);
 }
 
 bool queues_busy(ze_context_handle_t context) {
@@ -309,9 +309,9 @@ void queues_abandon(ze_context_handle_t context, const struct ze_device *device,
         lock_take(&queue->lock);
         if (queue->engine.context == context || queue->engine.device == device) {
             while (queue->anywhere)
-                ending_abandon(queue, queue->anywhere, why);
+                completion_abandon(queue, queue->anywhere, why);
             while (queue->foreground)
-                ending_abandon(queue, queue->foreground, why);
+                completion_abandon(queue, queue->foreground, why);
         }
         unlock(queue);
     }
@@ -342,7 +342,7 @@ bool queues_borrow(void) {
 void queues_flush_totals(void) {
     FOR_EACH_QUEUE(queue) {
         lock_take(&queue->lock);
-        tallies_flush(&queue->tallies, queue->id);
+        unwritten_totals_flush(&queue->totals, queue->id);
         lock_release(&queue->lock);
     }
 }

@@ -6,7 +6,7 @@
 
 #include "tracer/base/lock.h"
 #include "tracer/launches/snapshot.h"
-#include "tracer/launches/tally.h"
+#include "tracer/launches/unwritten_totals.h"
 
 /* How to read an event that is borrowed from the program. */
 struct borrowing {
@@ -24,7 +24,7 @@ struct launch {
     struct timer *timer;             /* holds `event`, unless that is borrowed from the program */
     const char *why_untimed;         /* without an event */
     void *token;                     /* of the hooks */
-    bool owns_token;                 /* else its recording does */
+    bool owns_token;                 /* else its recorded list does */
     bool unrecorded;                 /* followed only to get its timer back */
     const _Atomic uint32_t *borrows; /* if it does: how many of the program's threads wait for `event` */
     struct borrowing borrowing;
@@ -61,7 +61,7 @@ struct queue {
 
     /* The appending thread's own. */
     struct timer *spare_timers[TIMER_KINDS];
-    struct tally *last_skip;
+    struct unwritten_total *last_skip;
 
     /* Its work may wait for other queues', so that a wait for it may have ended theirs too. */
     _Atomic bool dependent;
@@ -78,7 +78,7 @@ struct queue {
     struct launch *foreground; /* those that borrow an event */
     struct launch *spare_launches;
     struct timer *returned_timers[TIMER_KINDS];
-    struct tallies tallies;
+    struct unwritten_totals totals;
 };
 
 static inline struct launch **queue_chain_of(struct queue *queue, const struct launch *launch) {
@@ -113,7 +113,7 @@ static inline struct timer *queue_take_timer(struct queue *queue, enum timer_kin
 void queue_release_timer(struct queue *queue, struct timer *timer);
 
 /* For the appending thread: counts a command that is not timed by choice. */
-void queue_count_skipped(struct queue *queue, const struct tally_key *key);
+void queue_count_skipped(struct queue *queue, const struct unwritten_key *key);
 
 /* Records a submission, and takes over what the launch holds. One that the driver has yet to accept is not
  * collected until queue_accept(). */
@@ -124,19 +124,19 @@ void queue_accept(struct launch_ref ref, bool accepted);
 
 /* A poll changes an event without a lock (EventImp::handleSuccessfulHostSynchronization), so launches that
  * borrow an event are collected only when the program itself has waited. */
-enum collector {
+enum collect_scope {
     COLLECT_QUIETLY,
     COLLECT_ALL,
 };
 
 /* Ends the finished launches at the head. The first `finished_count` accepted ones are known to be done. */
-void queue_collect(struct queue *queue, enum collector collector, uint64_t finished_count);
+void queue_collect(struct queue *queue, enum collect_scope scope, uint64_t finished_count);
 
 /* From now on a successful wait is no proof that a launch is done, and each is polled. */
 void queues_distrust_waits(void);
 
 /* queue_collect() for every queue but `except`. Returns whether any launch is still pending. */
-bool queues_collect(enum collector collector, const struct queue *except);
+bool queues_collect(enum collect_scope scope, const struct queue *except);
 
 /* Returns the launch with its queue locked, or NULL if it has ended. */
 struct launch *launch_lock(struct launch_ref ref);
@@ -145,7 +145,7 @@ void launch_unlock(struct launch_ref ref);
 /* Ends the launch if it has finished. True if it has ended, now or before. */
 bool launch_collect(struct launch_ref ref);
 
-/* Tells the hooks that a locked launch is done with its recording's token. */
+/* Tells the hooks that a locked launch is done with its recorded list's token. */
 void launch_disown_token(struct launch *launch);
 
 /* Stops reading the launch's event: its times will be in `copy`, or without one are lost for this reason.

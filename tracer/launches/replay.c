@@ -1,13 +1,13 @@
 #include "tracer/launches/replay.h"
 
-#include "tracer/launches/control.h"
+#include "tracer/launches/launch_settings.h"
 #include "tracer/launches/patience.h"
-#include "tracer/launches/recording_state.h"
+#include "tracer/launches/recorded_list_private.h"
 
 #include <utlist.h>
 
-/* Each snapshot takes a command buffer from the device's memory. Past this many in the process, a recording
- * has to do with a few. */
+/* Each snapshot takes a command buffer from the device's memory. Past this many in the process, a recorded
+ * list has to do with a few. */
 #define SNAPSHOTS_MAX 256
 #define SNAPSHOTS_ALWAYS_ALLOWED 4
 #define WHY_NO_SNAPSHOT "their list was executed again too many times without a wait"
@@ -22,72 +22,74 @@ struct snapshot_needs {
 };
 
 /* Returns whether all of the last execution has ended. */
-static bool collect_last_execution(struct recording *recording) {
+static bool collect_last_execution(struct recorded_list *recorded_list) {
     bool ended = true;
-    for (uint32_t i = 0; ended && i < recording->count; i++)
-        ended = launch_collect(recording->commands[i].last_launch);
+    for (uint32_t i = 0; ended && i < recorded_list->count; i++)
+        ended = launch_collect(recorded_list->commands[i].last_launch);
     return ended;
 }
 
-static bool reset_timers_on_host(struct recording *recording) {
-    if (recording->last_gate && snapshot_poll(recording->last_gate) != SNAPSHOT_TAKEN)
+static bool reset_timers_on_host(struct recorded_list *recorded_list) {
+    if (recorded_list->last_gate && snapshot_poll(recorded_list->last_gate) != SNAPSHOT_TAKEN)
         return false;
-    if (recording->in_order && (!recording->tail || timer_poll(recording->tail) != ZE_RESULT_SUCCESS))
+    if (recorded_list->in_order &&
+        (!recorded_list->tail || timer_poll(recorded_list->tail) != ZE_RESULT_SUCCESS))
         return false;
-    bool reset = !recording->tail || ze.zeEventHostReset(recording->tail->event) == ZE_RESULT_SUCCESS;
-    for (uint32_t i = 0; reset && i < recording->count; i++)
-        if (recording->commands[i].timer)
-            reset = ze.zeEventHostReset(recording->commands[i].timer->event) == ZE_RESULT_SUCCESS;
+    bool reset = !recorded_list->tail || ze.zeEventHostReset(recorded_list->tail->event) == ZE_RESULT_SUCCESS;
+    for (uint32_t i = 0; reset && i < recorded_list->count; i++)
+        if (recorded_list->commands[i].timer)
+            reset = ze.zeEventHostReset(recorded_list->commands[i].timer->event) == ZE_RESULT_SUCCESS;
     return reset;
 }
 
-static bool oldest_snapshot_is_idle(struct recording *recording) {
-    return recording->snapshots && snapshot_idle(recording->snapshots->snapshot);
+static bool oldest_snapshot_is_idle(struct recorded_list *recorded_list) {
+    return recorded_list->snapshots && snapshot_idle(recorded_list->snapshots->snapshot);
 }
 
-static bool collect_until_idle(void *recording) {
+static bool collect_until_idle(void *recorded_list) {
     queues_collect(COLLECT_QUIETLY, NULL);
-    if (((struct recording *)recording)->events)
-        queue_collect(((struct recording *)recording)->last_queue, COLLECT_ALL, 0);
-    return oldest_snapshot_is_idle(recording);
+    if (((struct recorded_list *)recorded_list)->events)
+        queue_collect(((struct recorded_list *)recorded_list)->last_queue, COLLECT_ALL, 0);
+    return oldest_snapshot_is_idle(recorded_list);
 }
 
 /* The device has that many executions to work through, so holding the next one back does not idle it. */
-static void wait_for_oldest_snapshot(struct recording *recording) {
-    recording->out_of_patience = !(recording->out_of_patience ? collect_until_idle(recording)
-                                                              : patience_wait(collect_until_idle, recording));
+static void wait_for_oldest_snapshot(struct recorded_list *recorded_list) {
+    recorded_list->out_of_patience =
+        !(recorded_list->out_of_patience ? collect_until_idle(recorded_list)
+                                         : patience_wait(collect_until_idle, recorded_list));
 }
 
 /* NULL if there is none to be had. */
-static struct snapshot *next_snapshot(struct recording *recording, struct queue *queue,
+static struct snapshot *next_snapshot(struct recorded_list *recorded_list, struct queue *queue,
                                       const struct snapshot_needs *needs) {
     bool at_limit =
-        snapshot_count() >= SNAPSHOTS_MAX && recording->snapshot_count >= SNAPSHOTS_ALWAYS_ALLOWED;
+        snapshot_count() >= SNAPSHOTS_MAX && recorded_list->snapshot_count >= SNAPSHOTS_ALWAYS_ALLOWED;
     if (at_limit)
-        wait_for_oldest_snapshot(recording);
+        wait_for_oldest_snapshot(recorded_list);
     else
-        queue_collect(queue, recording->events ? COLLECT_ALL : COLLECT_QUIETLY, 0);
+        queue_collect(queue, recorded_list->events ? COLLECT_ALL : COLLECT_QUIETLY, 0);
 
-    struct snapshot_node *node = recording->snapshots;
-    if (oldest_snapshot_is_idle(recording)) {
+    struct snapshot_node *node = recorded_list->snapshots;
+    if (oldest_snapshot_is_idle(recorded_list)) {
         if (node->content == needs->content && snapshot_rearm(node->snapshot, &queue->engine)) {
-            DL_DELETE(recording->snapshots, node);
-            DL_APPEND(recording->snapshots, node);
+            DL_DELETE(recorded_list->snapshots, node);
+            DL_APPEND(recorded_list->snapshots, node);
             return node->snapshot;
         }
-        recording_drop_oldest_snapshot(recording);
+        recorded_list_drop_oldest_snapshot(recorded_list);
     } else if (at_limit) {
         return NULL;
     }
-    uint32_t count = (needs->timers ? recording->timer_count : 0) + needs->event_count;
+    uint32_t count = (needs->timers ? recorded_list->timer_count : 0) + needs->event_count;
     node = malloc(sizeof *node);
     if (!node || !(node->snapshot = snapshot_create(&queue->engine, count))) {
         free(node);
         return NULL;
     }
     node->content = needs->content;
-    DL_APPEND(recording->snapshots, node);
-    recording->snapshot_count++;
+    DL_APPEND(recorded_list->snapshots, node);
+    recorded_list->snapshot_count++;
     return node->snapshot;
 }
 
@@ -101,10 +103,10 @@ static void divert(struct launch_ref ref, struct snapshot *snapshot, uint32_t in
 }
 
 /* Points the launches of the last execution that still need its timers at the snapshot, if there is one. */
-static void divert_last_execution(struct recording *recording, struct snapshot *snapshot) {
-    const char *why = recording->shared ? WHY_SHARED : WHY_NO_SNAPSHOT;
-    for (uint32_t i = 0, index = 0; i < recording->count; i++) {
-        struct command *command = &recording->commands[i];
+static void divert_last_execution(struct recorded_list *recorded_list, struct snapshot *snapshot) {
+    const char *why = recorded_list->shared ? WHY_SHARED : WHY_NO_SNAPSHOT;
+    for (uint32_t i = 0, index = 0; i < recorded_list->count; i++) {
+        struct command *command = &recorded_list->commands[i];
         if (command_has_timer(command))
             divert(command->last_launch, snapshot, index, why);
         command->last_launch = (struct launch_ref){0};
@@ -112,10 +114,10 @@ static void divert_last_execution(struct recording *recording, struct snapshot *
     }
 }
 
-static void look_ahead_at_events(struct recording *recording, struct queue *queue, bool is_recorded,
+static void look_ahead_at_events(struct recorded_list *recorded_list, struct queue *queue, bool is_recorded,
                                  struct snapshot_needs *needs) {
-    recording_refresh_events(recording);
-    for (struct named_event *named = recording->events; named; named = named->hh.next) {
+    recorded_list_refresh_events(recorded_list);
+    for (struct named_event *named = recorded_list->events; named; named = named->hh.next) {
         named->outlook = event_look_ahead(named->handle, queue, is_recorded && named->borrower);
         needs->any |= named->outlook.needs_gate;
         if (named->outlook.needs_copy) {
@@ -126,29 +128,30 @@ static void look_ahead_at_events(struct recording *recording, struct queue *queu
 }
 
 /* The events follow the first `first_index` entries of the snapshot, which may be NULL. */
-static void divert_borrowers(struct recording *recording, struct snapshot *snapshot, uint32_t first_index) {
-    for (struct named_event *named = recording->events; named; named = named->hh.next) {
+static void divert_borrowers(struct recorded_list *recorded_list, struct snapshot *snapshot,
+                             uint32_t first_index) {
+    for (struct named_event *named = recorded_list->events; named; named = named->hh.next) {
         named->copy_index += first_index;
         divert(named->outlook.borrower, snapshot, named->copy_index, WHY_NO_SNAPSHOT);
     }
 }
 
-static ze_command_list_handle_t prelude_of(struct recording *recording, struct snapshot *snapshot,
+static ze_command_list_handle_t prelude_of(struct recorded_list *recorded_list, struct snapshot *snapshot,
                                            const struct snapshot_needs *needs) {
     struct snapshot_plan plan = {
-        .events = calloc(recording->timer_count + needs->event_count + 1, sizeof *plan.events),
-        .saved = calloc(recording->timer_count + 1, sizeof *plan.saved),
-        .tail = needs->timers && recording->tail ? recording->tail->event : NULL};
+        .events = calloc(recorded_list->timer_count + needs->event_count + 1, sizeof *plan.events),
+        .saved = calloc(recorded_list->timer_count + 1, sizeof *plan.saved),
+        .tail = needs->timers && recorded_list->tail ? recorded_list->tail->event : NULL};
     ze_command_list_handle_t prelude = NULL;
     if (plan.events && plan.saved) {
-        for (uint32_t i = 0; needs->timers && i < recording->count; i++) {
-            const struct command *command = &recording->commands[i];
+        for (uint32_t i = 0; needs->timers && i < recorded_list->count; i++) {
+            const struct command *command = &recorded_list->commands[i];
             if (!command->timer)
                 continue;
             plan.saved[plan.timer_count] = command->saved;
             plan.events[plan.timer_count++] = command->timer->event;
         }
-        for (struct named_event *named = recording->events; named; named = named->hh.next)
+        for (struct named_event *named = recorded_list->events; named; named = named->hh.next)
             if (named->outlook.needs_copy)
                 plan.events[named->copy_index] = named->handle;
         prelude = snapshot_list(snapshot, &plan);
@@ -164,60 +167,61 @@ static ze_command_list_handle_t prelude_of(struct recording *recording, struct s
  * prelude (CommandQueueHw::dispatchPatchPreambleCommandListWaitSync). The tail speaks of that execution only
  * once its gate is taken, and its diverted launches keep the gate from being rearmed. */
 static void wait_for_last_execution(struct execution *execution) {
-    const struct recording *recording = execution->recording;
-    struct snapshot *gate = recording->last_gate;
-    if (!recording->tail || recording->timers != TIMERS_FOLLOWED)
+    const struct recorded_list *recorded_list = execution->recorded_list;
+    struct snapshot *gate = recorded_list->last_gate;
+    if (!recorded_list->tail || recorded_list->timers != TIMERS_FOLLOWED)
         return;
     if (gate && gate != execution->snapshot && snapshot_poll(gate) == SNAPSHOT_PENDING)
         execution->prelude_waits[execution->prelude_wait_count++] = snapshot_event(gate);
-    execution->prelude_waits[execution->prelude_wait_count++] = recording->tail->event;
+    execution->prelude_waits[execution->prelude_wait_count++] = recorded_list->tail->event;
 }
 
 /* Returns whether the timers are ready for another execution without a snapshot. */
-static bool clear_timers_on_host(struct recording *recording, bool last_ended) {
-    return recording->timers == TIMERS_CLEAR || recording->timer_count == 0 ||
-           (last_ended && recording->timers == TIMERS_FOLLOWED && reset_timers_on_host(recording));
+static bool clear_timers_on_host(struct recorded_list *recorded_list, bool last_ended) {
+    return recorded_list->timers == TIMERS_CLEAR || recorded_list->timer_count == 0 ||
+           (last_ended && recorded_list->timers == TIMERS_FOLLOWED && reset_timers_on_host(recorded_list));
 }
 
 /* Makes the timers and the borrowed events ready for another execution. Returns NULL, or why the commands
  * that need a snapshot for that cannot be timed. */
 static const char *prepare(struct execution *execution, const void *instance, struct queue *queue,
                            bool is_recorded, bool last_ended) {
-    struct recording *recording = execution->recording;
-    bool graph_moved = instance && queue != recording->last_queue;
-    recording->shared |= graph_moved && instance != recording->last_instance && !last_ended;
+    struct recorded_list *recorded_list = execution->recorded_list;
+    bool graph_moved = instance && queue != recorded_list->last_queue;
+    recorded_list->shared |= graph_moved && instance != recorded_list->last_instance && !last_ended;
     struct snapshot_needs needs = {0};
-    look_ahead_at_events(recording, queue, is_recorded, &needs);
-    if (!recording->shared && (is_recorded || !last_ended)) {
-        execution->timers_were_clear = clear_timers_on_host(recording, last_ended);
+    look_ahead_at_events(recorded_list, queue, is_recorded, &needs);
+    if (!recorded_list->shared && (is_recorded || !last_ended)) {
+        execution->timers_were_clear = clear_timers_on_host(recorded_list, last_ended);
         needs.timers = !execution->timers_were_clear;
     }
     if (execution->timers_were_clear)
-        recording->last_gate = NULL;
-    needs.any = !recording->shared && (needs.any || needs.timers);
+        recorded_list->last_gate = NULL;
+    needs.any = !recorded_list->shared && (needs.any || needs.timers);
     needs.content = needs.content * 2 + needs.timers;
-    struct snapshot *snapshot = needs.any ? next_snapshot(recording, queue, &needs) : NULL;
+    struct snapshot *snapshot = needs.any ? next_snapshot(recorded_list, queue, &needs) : NULL;
     if (!last_ended)
-        divert_last_execution(recording, needs.timers ? snapshot : NULL);
-    divert_borrowers(recording, snapshot, needs.timers ? recording->timer_count : 0);
+        divert_last_execution(recorded_list, needs.timers ? snapshot : NULL);
+    divert_borrowers(recorded_list, snapshot, needs.timers ? recorded_list->timer_count : 0);
     if (!snapshot)
-        return recording->shared ? WHY_SHARED : needs.any ? WHY_NO_SNAPSHOT : NULL;
-    execution->prelude = prelude_of(recording, snapshot, &needs);
+        return recorded_list->shared ? WHY_SHARED : needs.any ? WHY_NO_SNAPSHOT : NULL;
+    execution->prelude = prelude_of(recorded_list, snapshot, &needs);
     if (!execution->prelude)
         return WHY_NO_PRELUDE;
     execution->snapshot = snapshot_hold(snapshot);
-    if (needs.timers && graph_moved && instance == recording->last_instance)
+    if (needs.timers && graph_moved && instance == recorded_list->last_instance)
         wait_for_last_execution(execution);
-    recording->last_gate = snapshot;
+    recorded_list->last_gate = snapshot;
     return NULL;
 }
 
 /* Returns whether the launch can be read from the command's own event. */
 static bool describe_borrowing(struct launch *launch, const struct command *command,
                                const struct execution *execution) {
-    const struct named_event *named = command->borrows && !command->is_overwritten
-                                          ? recording_find_event(execution->recording, command->signal)
-                                          : NULL;
+    const struct named_event *named =
+        command->borrows && !command->is_overwritten
+            ? recorded_list_find_event(execution->recorded_list, command->signal)
+            : NULL;
     if (!named || !named->outlook.can_borrow || (named->outlook.needs_gate && !execution->snapshot))
         return false;
     launch->borrowing = named->outlook.borrowing;
@@ -265,34 +269,34 @@ static void submit_command(struct execution *execution, struct command *command,
     }
 }
 
-struct execution recording_execute(struct recording *recording, const void *instance, struct queue *queue,
-                                   const struct trace_submit *origin) {
-    struct execution execution = {.recording = recording_hold(recording)};
-    pthread_mutex_lock(&recording->lock);
-    bool last_ended = collect_last_execution(recording);
-    execution.overlaps = !last_ended || recording->timers == TIMERS_UNKNOWN;
-    if (origin && recording->why_unfollowed) {
-        trace_count_loss("executions of lists", recording->why_unfollowed, 1);
+struct execution recorded_list_execute(struct recorded_list *recorded_list, const void *instance,
+                                       struct queue *queue, const struct trace_submit *origin) {
+    struct execution execution = {.recorded_list = recorded_list_hold(recorded_list)};
+    pthread_mutex_lock(&recorded_list->lock);
+    bool last_ended = collect_last_execution(recorded_list);
+    execution.overlaps = !last_ended || recorded_list->timers == TIMERS_UNKNOWN;
+    if (origin && recorded_list->why_unfollowed) {
+        trace_count_loss("executions of lists", recorded_list->why_unfollowed, 1);
         origin = NULL;
     }
     const char *why_untimed = prepare(&execution, instance, queue, origin, last_ended);
-    recording->last_queue = queue;
-    recording->last_instance = instance;
-    if (origin && recording->count > 0 &&
-        !(execution.launches = calloc(recording->count, sizeof *execution.launches)))
-        trace_count_loss("commands", WHY_NO_MEMORY, recording->count);
-    recording->timers = execution.launches && !why_untimed ? TIMERS_FOLLOWED : TIMERS_UNKNOWN;
+    recorded_list->last_queue = queue;
+    recorded_list->last_instance = instance;
+    if (origin && recorded_list->count > 0 &&
+        !(execution.launches = calloc(recorded_list->count, sizeof *execution.launches)))
+        trace_count_loss("commands", WHY_NO_MEMORY, recorded_list->count);
+    recorded_list->timers = execution.launches && !why_untimed ? TIMERS_FOLLOWED : TIMERS_UNKNOWN;
 
     struct launch launch = {.submit = origin ? *origin : (struct trace_submit){0}};
-    for (struct command *command = recording->commands; command < recording->commands + recording->count;
-         command++) {
+    for (struct command *command = recorded_list->commands;
+         command < recorded_list->commands + recorded_list->count; command++) {
         if (command->token)
-            launches_control.hooks->executing(command->token, execution.overlaps);
+            launch_settings.hooks->executing(command->token, execution.overlaps);
         if (origin && command_is_left_out(command))
             queue_note_unmeasured(queue);
         submit_command(&execution, command, queue, &launch, why_untimed);
     }
-    pthread_mutex_unlock(&recording->lock);
+    pthread_mutex_unlock(&recorded_list->lock);
     return execution;
 }
 
@@ -300,9 +304,9 @@ struct execution recording_execute(struct recording *recording, const void *inst
 static void lose_track(struct execution *execution) {
     if (execution->snapshot)
         snapshot_fail(execution->snapshot);
-    pthread_mutex_lock(&execution->recording->lock);
-    execution->recording->timers = execution->timers_were_clear ? TIMERS_CLEAR : TIMERS_UNKNOWN;
-    pthread_mutex_unlock(&execution->recording->lock);
+    pthread_mutex_lock(&execution->recorded_list->lock);
+    execution->recorded_list->timers = execution->timers_were_clear ? TIMERS_CLEAR : TIMERS_UNKNOWN;
+    pthread_mutex_unlock(&execution->recorded_list->lock);
 }
 
 void execution_lose_prelude(struct execution *execution) {
@@ -325,5 +329,5 @@ void execution_accept(struct execution *execution, bool accepted) {
         lose_track(execution);
     snapshot_release(execution->snapshot);
     free(execution->launches);
-    recording_release(execution->recording);
+    recorded_list_release(execution->recorded_list);
 }

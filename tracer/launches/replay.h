@@ -1,15 +1,15 @@
-/* The executions of a recording.
+/* The executions of a recorded list.
  *
  * Every execution overwrites the same timers. When the previous one is over, the host reads and resets them.
  * When it is not, a snapshot goes to the device just ahead of the new one and does both there. It also saves
  * the borrowed events that the new execution is about to overwrite. Any thread may call these functions. */
 #pragma once
 
-#include "tracer/launches/recording.h"
+#include "tracer/launches/recorded_list.h"
 
 /* An execution that the driver has yet to accept. */
 struct execution {
-    struct recording *recording;
+    struct recorded_list *recorded_list;
     struct snapshot *snapshot;
     ze_command_list_handle_t prelude;   /* if not NULL, it must run just before */
     ze_event_handle_t prelude_waits[2]; /* besides the program's, in this order */
@@ -23,8 +23,8 @@ struct execution {
 
 /* Submits the commands to `queue`, with the time, range and stack of `origin`, or nothing if that is NULL.
  * `instance` is the executable graph, or NULL for a regular list. */
-struct execution recording_execute(struct recording *recording, const void *instance, struct queue *queue,
-                                   const struct trace_submit *origin);
+struct execution recorded_list_execute(struct recorded_list *recorded_list, const void *instance,
+                                       struct queue *queue, const struct trace_submit *origin);
 
 /* The prelude could not be submitted, but the commands will be. */
 void execution_lose_prelude(struct execution *execution);

@@ -111,7 +111,7 @@ static struct substitution *substitute(struct list *list,
         events[i] = timer ? timer->event : event;
         if (timer)
             list_keep_timer(list, timer, event);
-        if (timer && launches_control.capture_count == 0 && event_traits_of(event).counter_based)
+        if (timer && launch_settings.capture_count == 0 && event_traits_of(event).counter_based)
             waits[(*params->pnumWaitEvents)++] = event;
     }
     *params->pphEvents = events;

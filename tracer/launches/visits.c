@@ -1,7 +1,7 @@
 #include "tracer/launches/visits.h"
 
 #include "tracer/launches/commands.h"
-#include "tracer/launches/recording_state.h"
+#include "tracer/launches/recorded_list_private.h"
 
 /* clang-format off */
 /* X(function, which commands these are, its parameters between the list and the events, and their names) */
@@ -56,7 +56,7 @@ enum { VISITED_FUNCTIONS(INDEX) ODD_FUNCTIONS(INDEX) FUNCTION_COUNT };
 struct visit {
     const struct visit_description *program;
     const struct list *list;
-    /* The recording as it was when the visit began, since the program may add to it meanwhile. */
+    /* The recorded list as it was when the visit began, since the program may add to it meanwhile. */
     struct own_timers timers;
     struct kernel_launch *kernels;
     uint32_t kernel_count, next_kernel;
@@ -277,14 +277,14 @@ static const struct visitor_description **copy_visitors(struct visit *state,
     return link;
 }
 
-static bool read_recording(struct visit *state, struct recording *recording) {
-    pthread_mutex_lock(&recording->lock);
-    state->kernels = calloc(recording->count + 1, sizeof *state->kernels);
-    for (uint32_t i = 0; state->kernels && i < recording->count; i++)
-        if (recording->commands[i].is_kernel)
-            state->kernels[state->kernel_count++] = recording->commands[i].kernel;
-    bool is_read = state->kernels && own_timers_list(&state->timers, recording);
-    pthread_mutex_unlock(&recording->lock);
+static bool read_recorded_list(struct visit *state, struct recorded_list *recorded_list) {
+    pthread_mutex_lock(&recorded_list->lock);
+    state->kernels = calloc(recorded_list->count + 1, sizeof *state->kernels);
+    for (uint32_t i = 0; state->kernels && i < recorded_list->count; i++)
+        if (recorded_list->commands[i].is_kernel)
+            state->kernels[state->kernel_count++] = recorded_list->commands[i].kernel;
+    bool is_read = state->kernels && own_timers_list(&state->timers, recorded_list);
+    pthread_mutex_unlock(&recorded_list->lock);
     return is_read;
 }
 
@@ -297,7 +297,8 @@ static bool count_visitors(const struct visit_description *description, size_t *
 }
 
 ze_result_t visit_for_program(visit_function *visit, void *visited, const struct list *list,
-                              struct recording *recording, const struct visit_description *description) {
+                              struct recorded_list *recorded_list,
+                              const struct visit_description *description) {
     size_t count = 0;
     if (!visited || !description || !count_visitors(description, &count))
         return visit(visited, description);
@@ -306,7 +307,7 @@ ze_result_t visit_for_program(visit_function *visit, void *visited, const struct
     struct visitor_description *copies;
     bool is_ready;
     OURS(copies = calloc(count + 1, sizeof *copies);
-         is_ready = copies && recording && read_recording(&state, recording));
+         is_ready = copies && recorded_list && read_recorded_list(&state, recorded_list));
     if (is_ready) {
         const struct visitor_description *ours;
         OURS(ours = chain_visitors(&state, visit, visited, NULL));

@@ -3,10 +3,11 @@
  * commands as it gave them, and append copies through the loader, where they are timed like any others. */
 #pragma once
 
-#include "tracer/launches/recording.h"
+#include "tracer/launches/recorded_list.h"
 #include "tracer/launches/visit_api.h"
 
 /* Stands for the program's call of `visit`, so it runs outside any callback. `list` is NULL for a graph, and
- * `recording` is NULL if what is visited could not be followed. */
+ * `recorded_list` is NULL if what is visited could not be followed. */
 ze_result_t visit_for_program(visit_function *visit, void *visited, const struct list *list,
-                              struct recording *recording, const struct visit_description *description);
+                              struct recorded_list *recorded_list,
+                              const struct visit_description *description);

@@ -242,7 +242,7 @@ static void switch_tiles(struct collector *collector, const struct tile_goal *go
     FOR_EACH_TILE (tile, counters)
         if (counters->yield != YIELD_DONE)
             tile_switch(tile, goal, collector->now_ns);
-    descriptors_claim();
+    descriptors_adopt();
     collector->now_ns = trace_now_ns();
     if (changes_window) {
         collector->begun_ns = collector->now_ns;

@@ -63,7 +63,7 @@ void descriptors_watch(void) {
     errno = saved;
 }
 
-void descriptors_claim(void) {
+void descriptors_adopt(void) {
     const int saved = errno;
     ours = open_streams_except(&programs);
     for (unsigned i = 0; i < ours.count; i++)
@@ -72,7 +72,7 @@ void descriptors_claim(void) {
     errno = saved;
 }
 
-unsigned descriptors_claimed(void) {
+unsigned descriptors_adopted(void) {
     pthread_mutex_lock(&watching);
     const unsigned count = ours.count;
     pthread_mutex_unlock(&watching);

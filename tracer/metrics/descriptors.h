@@ -6,10 +6,10 @@
 /* Brackets driver calls that may open or close streams; one thread at a time is inside. Streams that appear
  * meanwhile are ours, and are marked close-on-exec. errno is kept. */
 void descriptors_watch(void);
-void descriptors_claim(void);
+void descriptors_adopt(void);
 
 /* How many streams are ours. */
-unsigned descriptors_claimed(void);
+unsigned descriptors_adopted(void);
 
 /* In the child of a fork: closes our streams. */
 void descriptors_close_inherited(void);

@@ -1,6 +1,6 @@
 #include "tracer/metrics/tile.h"
 
-#include "tracer/metrics/obstacle.h"
+#include "tracer/metrics/failure_reason.h"
 #include "tracer/metrics/query_pool.h"
 #include "tracer/metrics/store.h"
 #include "tracer/metrics/stream_guard.h"
@@ -26,10 +26,10 @@ static void retry_later(struct retry *retry, uint64_t now_ns) {
 }
 
 /* One cause usually stops several features, so only a tile's first complaint is printed. */
-static void complain(struct tile *tile, const char *what, struct obstacle obstacle, bool routine) {
+static void complain(struct tile *tile, const char *what, struct failure_reason failure, bool routine) {
     const bool quiet = routine || tile->warned;
     (quiet ? trace_note : trace_warn)("no %s on %s: %s. Timing continues.\n  %s", what,
-                                      tile->device->properties.name, obstacle.cause, obstacle.remedy);
+                                      tile->device->properties.name, failure.cause, failure.remedy);
     tile->warned |= !quiet;
 }
 
@@ -47,7 +47,7 @@ static bool win_election(struct tile *tile, uint64_t now_ns) {
     }
     tile->election_retry.due_ns = now_ns + ELECTION_RETRY_NS;
     if (!tile->election.same_run && !tile->warned)
-        complain(tile, "counters", obstacle_lost_election(&tile->election), false);
+        complain(tile, "counters", failure_reason_lost_election(&tile->election), false);
     /* Within one run it is as intended, and the winner's streams serve all. */
     if (tile->election.same_run && !lost_before && (tile->plan->features & TRACE_FEATURE_QUERY))
         trace_note(
@@ -61,7 +61,7 @@ static void complain_of_stalls(struct tile *tile, ze_result_t result, int kernel
     const unsigned features = tile->plan->features;
     if (features & TRACE_FEATURE_STALLS)
         complain(tile, "stall samples",
-                 obstacle_explain(tile->device, OBSTACLE_LISTING_STALLS, result, kernel_error),
+                 failure_reason_explain(tile->device, FAILURE_IN_LISTING_STALLS, result, kernel_error),
                  (features & COUNTER_FEATURES) && !stream_guard_gave_up());
 }
 
@@ -76,8 +76,8 @@ static bool enable(struct tile *tile) {
     const int kernel_error = errno;
     if (stream_guard_gave_up())
         complain_of_stalls(tile, result, kernel_error);
-    complain(tile, "counters", obstacle_explain(tile->device, OBSTACLE_ENABLING, result, kernel_error),
-             false);
+    complain(tile, "counters",
+             failure_reason_explain(tile->device, FAILURE_IN_ENABLING, result, kernel_error), false);
     return false;
 }
 
@@ -92,8 +92,8 @@ static bool load(struct tile *tile) {
     if (lacks_stalls && are_taken)
         complain_of_stalls(tile, result, kernel_error);
     if (!tile->loaded || (!tile->groups.has_counters && (features & COUNTER_FEATURES)))
-        complain(tile, "counters", obstacle_explain(tile->device, OBSTACLE_LISTING, result, kernel_error),
-                 false);
+        complain(tile, "counters",
+                 failure_reason_explain(tile->device, FAILURE_IN_LISTING, result, kernel_error), false);
     if (lacks_stalls && !are_taken)
         complain_of_stalls(tile, result, kernel_error);
     return tile->loaded;
@@ -160,10 +160,10 @@ static void close_rows(struct tile *tile) {
     if (rows_close(&tile->rows))
         return;
     tile->stuck_counters = tile->active_counters;
-    const struct obstacle obstacle = {.cause = "the driver failed to close the counter streamer",
-                                      .remedy =
-                                          "to avoid the hand-over: --collect query, or --collect stream"};
-    complain(tile, "more counters", obstacle, false);
+    const struct failure_reason failure = {
+        .cause = "the driver failed to close the counter streamer",
+        .remedy = "to avoid the hand-over: --collect query, or --collect stream"};
+    complain(tile, "more counters", failure, false);
 }
 
 void tile_close_unwanted(struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
@@ -203,11 +203,12 @@ static void note_opening(struct tile *tile, const char *what, struct retry *retr
         *retry = (struct retry){0};
         return;
     }
-    const enum obstacle_step step = retry == &tile->query_retry ? OBSTACLE_OPENING_QUERIES : OBSTACLE_OPENING;
-    const bool is_final = obstacle_rules_out_queries(step, kernel_error);
+    const enum failure_step step =
+        retry == &tile->query_retry ? FAILURE_IN_OPENING_QUERIES : FAILURE_IN_OPENING;
+    const bool is_final = failure_reason_rules_out_queries(step, kernel_error);
     if (retry->delay_ns == 0)
         complain(tile, is_final ? "queries" : what,
-                 obstacle_explain(tile->device, step, result, kernel_error), false);
+                 failure_reason_explain(tile->device, step, result, kernel_error), false);
     retry_later(retry, now_ns);
     if (is_final)
         tile->groups.queried_groups = 0;

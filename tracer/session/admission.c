@@ -5,40 +5,40 @@
 #include <signal.h>
 #include <string.h>
 
-static bool claim_for(struct run_ticket *ticket, const struct claim_request *request) {
-    static struct claim claim;
-    if (!directory_claim(request, &claim)) {
-        trace_warn("the program runs unprofiled: %s", claim.problem);
+static bool claim_for(struct run_ticket *ticket, const struct output_dir_request *request) {
+    static struct output_dir output_dir;
+    if (!output_dir_claim(request, &output_dir)) {
+        trace_warn("the program runs unprofiled: %s", output_dir.problem);
         return false;
     }
-    if (*claim.problem)
-        trace_warn("%s", claim.problem);
-    memcpy(ticket->path, claim.path, sizeof ticket->path);
-    ticket->pass = (int)claim.pass;
-    ticket->launch = claim.launch;
+    if (*output_dir.problem)
+        trace_warn("%s", output_dir.problem);
+    memcpy(ticket->path, output_dir.path, sizeof ticket->path);
+    ticket->pass = (int)output_dir.pass;
+    ticket->launch = output_dir.launch;
     ticket->program_pid = 0;
     return true;
 }
 
 static bool claim_first(struct run_ticket *ticket, const struct settings *settings, const struct rank *rank) {
     struct rank left_out = {
-        .world = ticket->seat, .local = TRACE_UNKNOWN, .world_size = TRACE_UNKNOWN, .job = ticket->launch};
+        .world = ticket->slot, .local = TRACE_UNKNOWN, .world_size = TRACE_UNKNOWN, .job = ticket->launch};
     return claim_for(ticket,
-                     &(struct claim_request){.settings = settings,
-                                             .base = ticket->path,
-                                             .origin = ticket->origin,
-                                             .rank = ticket->seat == TRACE_UNKNOWN ? rank : &left_out});
+                     &(struct output_dir_request){.settings = settings,
+                                                  .base = ticket->path,
+                                                  .origin = ticket->origin,
+                                                  .rank = ticket->slot == TRACE_UNKNOWN ? rank : &left_out});
 }
 
 /* Another run may have taken the name meanwhile, and is left alone. */
 static bool claim_again(struct run_ticket *ticket) {
     struct settings same_place = {.output = ticket->path};
     struct rank alone = rank_none();
-    return claim_for(ticket, &(struct claim_request){.settings = &same_place,
-                                                     .base = ticket->path,
-                                                     .origin = ticket->launch,
-                                                     .rank = &alone,
-                                                     .is_under_way = true});
+    return claim_for(ticket, &(struct output_dir_request){.settings = &same_place,
+                                                          .base = ticket->path,
+                                                          .origin = ticket->launch,
+                                                          .rank = &alone,
+                                                          .is_under_way = true});
 }
 
 bool admission_is_late(const struct run_ticket *ticket) {
@@ -52,10 +52,10 @@ bool admission_begin(struct run_ticket *ticket, const struct settings *settings,
         return claim_first(ticket, settings, rank);
     /* While zeprof runs, only the user can have removed the directory. */
     if (!ticket->program_pid ||
-        directory_reserve(ticket->path, ticket->launch, (unsigned)ticket->pass, reservation) ||
+        output_dir_reserve(ticket->path, ticket->launch, (unsigned)ticket->pass, reservation) ||
         !admission_is_late(ticket))
         return true;
-    directory_end_reservation(ticket->path, reservation);
+    output_dir_end_reservation(ticket->path, reservation);
     *reservation = (struct reservation){0};
     return claim_again(ticket);
 }

@@ -1,8 +1,8 @@
 /* Finds the directory for a process that has begun to use Level Zero. One thread at a time. */
 #pragma once
 
-#include "tracer/session/directory.h"
 #include "tracer/session/environment.h"
+#include "tracer/session/output_dir.h"
 
 /* Leaves the directory in `ticket`, after claiming one if the run has none, or no longer has one. False after
  * a warning. The caller creates its file, and in any case ends `reservation`. */

@@ -13,7 +13,7 @@
 static uint64_t time_one_in, query_count;
 static bool is_stopped, wants_sensors;
 
-void parts_attach(const struct ze_tracer *tracer, const struct settings *settings) {
+void collectors_attach(const struct ze_tracer *tracer, const struct settings *settings) {
     time_one_in = settings->time_one_in;
     query_count = settings->query_count;
     launches_start(tracer, &(struct launches_options){.kernel_pattern = settings->kernel,
@@ -30,7 +30,7 @@ static void device_used(struct ze_device *device, ze_context_handle_t context) {
     telemetry_add_device(device);
 }
 
-void parts_begin(const struct settings *settings, const char *directory) {
+void collectors_begin(const struct settings *settings, const char *directory) {
     static struct launch_hooks hooks;
     if (hooks.device_used) /* before a fork, and the options have stayed */
         return;
@@ -64,7 +64,7 @@ static void collect_on_host(unsigned features, bool paused) {
     launches_set_paused(paused);
 }
 
-void parts_collect(unsigned features, bool paused) {
+void collectors_collect(unsigned features, bool paused) {
     /* Counters take milliseconds to start and to stop, and launches count only while they are ready. */
     if (paused)
         collect_on_host(features, true);
@@ -77,7 +77,7 @@ void parts_collect(unsigned features, bool paused) {
         collect_on_host(features, false);
 }
 
-void parts_prepare_sensors(void) {
+void collectors_prepare_sensors(void) {
     if (wants_sensors && !is_stopped)
         telemetry_enable(true);
 }
@@ -87,7 +87,7 @@ static void flush_host_totals(void) {
     memory_flush_totals();
 }
 
-void parts_tend(void) {
+void collectors_tend(void) {
     static uint64_t flushed_ns;
     launches_collect();
     uint64_t now_ns = trace_now_ns();
@@ -97,7 +97,7 @@ void parts_tend(void) {
     }
 }
 
-void parts_stop(uint64_t patience_ns) {
+void collectors_stop(uint64_t patience_ns) {
     launches_finish(patience_ns);
     if (!is_stopped) {
         metrics_stop();
@@ -106,16 +106,16 @@ void parts_stop(uint64_t patience_ns) {
     is_stopped = true;
 }
 
-void parts_restart(void) {
+void collectors_restart(void) {
     is_stopped = false;
 }
 
-void parts_flush_totals(void) {
+void collectors_flush_totals(void) {
     launches_flush_totals();
     flush_host_totals();
 }
 
-void parts_forget(void) {
+void collectors_forget(void) {
     is_stopped = false;
     metrics_forget();
     telemetry_forget();

@@ -1,6 +1,6 @@
 #include "tracer/session/control.h"
 
-#include "tracer/session/directory.h"
+#include "tracer/session/output_dir.h"
 #include "tracer/session/process.h"
 
 #include <dirent.h>
@@ -37,9 +37,9 @@ static bool still_has_ack_file(const struct control_listener *listener) {
 void control_listen(struct control_listener *listener, const char *directory, uint64_t rank) {
     *listener = (struct control_listener){.directory = directory, .ack_fd = -1};
     char name[32];
-    snprintf(name, sizeof name, DIRECTORY_ACK_PREFIX "%" PRIu64,
+    snprintf(name, sizeof name, OUTPUT_DIR_ACK_PREFIX "%" PRIu64,
              rank == TRACE_UNKNOWN ? 0 : rank / RANKS_PER_ACK_FILE);
-    int fd = directory_open_run_file(directory, name, O_RDONLY | O_CREAT);
+    int fd = output_dir_open_run_file(directory, name, O_RDONLY | O_CREAT);
     if (fd < 0)
         return;
     /* Leave the standard descriptors free, in case the program runs with one closed. */
@@ -63,7 +63,7 @@ uint64_t control_period_ns(const struct rank *rank) {
 /* Takes no descriptor from the program, and makes a network file system ask its server. */
 static bool has_grown(const struct control_listener *listener) {
     char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/" DIRECTORY_RUN_FOLDER "/" DIRECTORY_CONTROL_FILE, listener->directory);
+    snprintf(path, sizeof path, "%s/" OUTPUT_DIR_RUN_FOLDER "/" OUTPUT_DIR_CONTROL_FILE, listener->directory);
     struct statx status;
     return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_SIZE, &status) == 0 &&
            status.stx_size > listener->position;
@@ -72,7 +72,7 @@ static bool has_grown(const struct control_listener *listener) {
 bool control_receive(struct control_listener *listener,
                      void (*obey)(const char *command, uint64_t realtime_ns)) {
     int fd = has_grown(listener)
-                 ? directory_open_run_file(listener->directory, DIRECTORY_CONTROL_FILE, O_RDONLY)
+                 ? output_dir_open_run_file(listener->directory, OUTPUT_DIR_CONTROL_FILE, O_RDONLY)
                  : -1;
     if (fd < 0)
         return false;
@@ -105,7 +105,7 @@ bool control_send(const char *directory, const char *command, uint64_t *position
     char line[LINE_MAX_BYTES];
     int length = snprintf(line, sizeof line, "%" PRIu64 " %.*s\n", clock_now_ns(CLOCK_REALTIME),
                           CONTROL_COMMAND_MAX_BYTES, command);
-    int fd = directory_open_run_file(directory, DIRECTORY_CONTROL_FILE, O_WRONLY | O_APPEND | O_CREAT);
+    int fd = output_dir_open_run_file(directory, OUTPUT_DIR_CONTROL_FILE, O_WRONLY | O_APPEND | O_CREAT);
     if (fd < 0)
         return false;
     errno = ENOSPC;
@@ -116,7 +116,7 @@ bool control_send(const char *directory, const char *command, uint64_t *position
 
 static enum control_progress check_file(const char *directory, const char *name, uint64_t position,
                                         int *pid) {
-    int fd = directory_open_run_file(directory, name, O_RDWR);
+    int fd = output_dir_open_run_file(directory, name, O_RDWR);
     if (fd < 0)
         return errno == ENOENT ? CONTROL_NONE_BEHIND : CONTROL_UNKNOWN;
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = (off_t)position};
@@ -127,7 +127,7 @@ static enum control_progress check_file(const char *directory, const char *name,
 }
 
 enum control_progress control_check(const char *directory, uint64_t position, int *pid) {
-    int fd = directory_open_run_folder(directory);
+    int fd = output_dir_open_run_folder(directory);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     if (!folder) {
         if (fd >= 0)
@@ -136,7 +136,7 @@ enum control_progress control_check(const char *directory, uint64_t position, in
     }
     enum control_progress progress = CONTROL_NONE_BEHIND;
     for (struct dirent *entry; progress == CONTROL_NONE_BEHIND && (entry = readdir(folder));)
-        if (strncmp(entry->d_name, DIRECTORY_ACK_PREFIX, strlen(DIRECTORY_ACK_PREFIX)) == 0)
+        if (strncmp(entry->d_name, OUTPUT_DIR_ACK_PREFIX, strlen(OUTPUT_DIR_ACK_PREFIX)) == 0)
             progress = check_file(directory, entry->d_name, position, pid);
     closedir(folder);
     return progress;

@@ -14,7 +14,7 @@
 #define PROGRAM_NAME_MAX 200
 
 void environment_new_ticket(struct run_ticket *ticket, const char *program) {
-    *ticket = (struct run_ticket){.pass = ENVIRONMENT_UNCLAIMED, .seat = TRACE_UNKNOWN};
+    *ticket = (struct run_ticket){.pass = ENVIRONMENT_UNCLAIMED, .slot = TRACE_UNKNOWN};
     ticket->start_realtime_ns = clock_now_ns(CLOCK_REALTIME);
     if (getrandom(&ticket->origin, sizeof ticket->origin, GRND_NONBLOCK) != sizeof ticket->origin)
         ticket->origin = ticket->start_realtime_ns ^ (uint64_t)getpid() << 40;
@@ -37,7 +37,7 @@ bool environment_read_ticket(struct run_ticket *ticket) {
     ticket->start_realtime_ns = strtoull(at + (*at == ':'), &at, 10);
     ticket->pass = (int)strtol(at + (*at == ':'), &at, 10);
     ticket->launch = strtoull(at + (*at == ':'), &at, 16);
-    ticket->seat = strtoull(at + (*at == ':'), &at, 16);
+    ticket->slot = strtoull(at + (*at == ':'), &at, 16);
     ticket->program_pid = (int)strtol(at + (*at == ':'), &at, 10);
     if (*at++ != ':' || !strchr(at, '/') || strlen(at) >= sizeof ticket->path)
         return false;
@@ -65,7 +65,7 @@ void environment_export(const struct run_ticket *ticket, const char *library) {
     if (ticket) {
         char text[PATH_MAX + 128];
         snprintf(text, sizeof text, "%016" PRIx64 ":%" PRIu64 ":%d:%" PRIx64 ":%" PRIx64 ":%d:%s",
-                 ticket->origin, ticket->start_realtime_ns, ticket->pass, ticket->launch, ticket->seat,
+                 ticket->origin, ticket->start_realtime_ns, ticket->pass, ticket->launch, ticket->slot,
                  ticket->program_pid, ticket->path);
         setenv(TICKET_VARIABLE, text, true);
     }

@@ -12,11 +12,11 @@ struct run_ticket {
     uint64_t origin;
     uint64_t start_realtime_ns;
     int pass; /* or ENVIRONMENT_UNCLAIMED: whoever first uses Level Zero claims the directory */
-    /* The name of the run in its directory. While unclaimed, that of the job which has `seat`. */
+    /* The name of the run in its directory. While unclaimed, that of the job which has `slot`. */
     uint64_t launch;
     /* The rank of a `zeprof record` that --ranks left out, for the workers of a launcher that it runs; or
      * TRACE_UNKNOWN. */
-    uint64_t seat;
+    uint64_t slot;
     int program_pid; /* once this process has ended, a directory without traces is removed; 0 if it never is
                       */
     char path[PATH_MAX]; /* the trace directory; while unclaimed, WORKING_DIRECTORY/PROGRAM */

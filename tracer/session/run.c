@@ -9,10 +9,10 @@
 #include "tracer/session/clues.h"
 #include "tracer/session/collectors.h"
 #include "tracer/session/control.h"
-#include "tracer/session/directory.h"
 #include "tracer/session/dispatch.h"
 #include "tracer/session/environment.h"
 #include "tracer/session/log_context.h"
+#include "tracer/session/output_dir.h"
 #include "tracer/session/parse.h"
 #include "tracer/session/process.h"
 #include "tracer/session/steering.h"
@@ -73,7 +73,7 @@ static void after_fork_in_child(void) {
     if (recording_pid) {
         control_close(&listener);
         background_forget();
-        parts_forget();
+        collectors_forget();
     }
     dispatch_set_state(DISPATCH_UNDECIDED);
     applied = (struct steering){0};
@@ -121,7 +121,7 @@ static void lock_steering(void) {
 static void unlock_steering(void) {
     steering_advance(&steering, realtime_ns());
     if (recording_pid && (steering.features != applied.features || steering.paused != applied.paused)) {
-        parts_collect(steering.features, steering.paused);
+        collectors_collect(steering.features, steering.paused);
         applied = steering;
         if (steering_next_change_ns(&steering) != STEERING_NEVER)
             background_wake();
@@ -157,7 +157,7 @@ static uint64_t background_round(void) {
         exit(EXIT_SUCCESS);
     if (is_exiting || is_replacing)
         return ROUND_PERIOD_NS;
-    parts_tend();
+    collectors_tend();
     listen_if_due();
 
     lock_steering();
@@ -169,14 +169,14 @@ static uint64_t background_round(void) {
                                                   : ROUND_PERIOD_NS;
 }
 
-static void stop_parts(uint64_t patience_ns) {
+static void stop_collectors(uint64_t patience_ns) {
     lock_steering();
-    parts_stop(patience_ns);
+    collectors_stop(patience_ns);
     unlock_steering();
 }
 
 static void stop_for_exit(void) {
-    stop_parts(atomic_exchange(&is_exiting, true) ? 0 : PATIENCE_NS);
+    stop_collectors(atomic_exchange(&is_exiting, true) ? 0 : PATIENCE_NS);
 }
 
 /* Handlers run in the reverse order of their registration. So one from the first call precedes the driver's
@@ -193,7 +193,7 @@ static void context_created(void) {
         return;
     atexit(at_exit_while_driver_lives);
     lock_steering();
-    parts_prepare_sensors();
+    collectors_prepare_sensors();
     unlock_steering();
 }
 
@@ -212,12 +212,12 @@ static bool create_trace(void) {
 static bool open_trace(void) {
     struct reservation reservation;
     bool is_open = admission_begin(&ticket, &settings, &rank, &reservation) && create_trace();
-    directory_end_reservation(ticket.path, &reservation);
+    output_dir_end_reservation(ticket.path, &reservation);
     return is_open;
 }
 
 static void begin_recording(void) {
-    parts_begin(&settings, ticket.path);
+    collectors_begin(&settings, ticket.path);
     /* The child of a fork has obeyed what its parent had. */
     uint64_t obeyed_position = listener.position;
     control_listen(&listener, ticket.path, rank.world);
@@ -284,7 +284,7 @@ static void attach(void *layer) {
         trace_warn("the program runs unprofiled: %s\n  to find the cause: zeprof doctor", dlerror());
         return;
     }
-    parts_attach(dispatch_tracer(), &settings);
+    collectors_attach(dispatch_tracer(), &settings);
     ze_result_t result = dispatch_start(layer, &events);
     if (result != ZE_RESULT_SUCCESS)
         trace_warn(
@@ -354,8 +354,8 @@ ze_result_t run_start_sysman(ze_result_t (*zes_init)(zes_init_flags_t), zes_init
 static void save_for_exec(void) {
     is_replacing = true;
     if (!is_exiting)
-        stop_parts(PATIENCE_NS);
-    parts_flush_totals();
+        stop_collectors(PATIENCE_NS);
+    collectors_flush_totals();
     trace_define_exit(&(struct trace_exit){.time_ns = trace_now_ns(), .by_exec = true});
     if (is_supervised && !admission_is_late(&ticket))
         trace_flush();
@@ -373,7 +373,7 @@ static void go_on_after_exec(void) {
     trace_stay();
     lock_steering();
     if (!is_exiting) {
-        parts_restart();
+        collectors_restart();
         applied = (struct steering){0};
     }
     unlock_steering();
@@ -395,8 +395,8 @@ static void close_recording(void) {
 
 static void close_for_sudden_exit(void) {
     if (!atomic_exchange(&is_exiting, true))
-        stop_parts(0);
-    parts_flush_totals();
+        stop_collectors(0);
+    collectors_flush_totals();
     trace_define_death(&(struct trace_death){
         .last_seen_ns = trace_now_ns(), .signal = TRACE_UNKNOWN, .exit_status = sudden_exit_status & 0xff});
     close_recording();
@@ -410,7 +410,7 @@ void run_before_sudden_exit(int status) {
 }
 
 static void close_for_exit(void) {
-    parts_flush_totals();
+    collectors_flush_totals();
     trace_define_exit(&(struct trace_exit){.time_ns = trace_now_ns()});
     close_recording();
 }

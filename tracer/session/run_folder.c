@@ -2,7 +2,7 @@
 
 #include "tracer/format/file.h"
 #include "tracer/session/contents.h"
-#include "tracer/session/directory.h"
+#include "tracer/session/output_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,10 +15,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SEATS_FORMAT "ranks.%u"
+#define SLOTS_FORMAT "ranks.%u"
 #define AGENT_PREFIX "agent."
 #define LIFE_PREFIX "alive."
-#define ACK_PATTERN DIRECTORY_ACK_PREFIX "+([0-9])"
+#define ACK_PATTERN OUTPUT_DIR_ACK_PREFIX "+([0-9])"
 /* A file server walks all locks of a file for each new one. */
 #define RANKS_PER_LIFE_FILE 256
 /* Long enough for a file server whose clock is off. */
@@ -74,7 +74,7 @@ static bool is_ack_file(int folder, const char *name, void *unused) {
 /* The id is written before any command, so it is read after looking for them. */
 bool run_folder_is_users(int folder) {
     char text[128];
-    read_text(folder, DIRECTORY_CONTROL_FILE, text, sizeof text);
+    read_text(folder, OUTPUT_DIR_CONTROL_FILE, text, sizeof text);
     bool has_commands = *text;
     return read_text(folder, RUN_FOLDER_ID_FILE, text, sizeof text) ? *text && !is_id(text) : has_commands;
 }
@@ -95,19 +95,19 @@ void run_folder_unlock(int folder) {
     errno = error;
 }
 
-bool run_folder_commit(int folder, int claim_fd, const struct run_id *id, bool has_seats) {
+bool run_folder_commit(int folder, int claim_fd, const struct run_id *id, bool has_slots) {
     run_folder_remove_control_files(folder);
-    char text[128], seats[NAME_BYTES];
+    char text[128], slots[NAME_BYTES];
     snprintf(text, sizeof text, "%016" PRIx64 " %u %u %" PRIx64 " %" PRIx64 "\n", id->launch, id->generation,
              id->pass, id->replaced_launch, id->batch_job);
-    snprintf(seats, sizeof seats, SEATS_FORMAT, id->generation);
-    if (has_seats)
-        mkdirat(folder, seats, 0755);
+    snprintf(slots, sizeof slots, SLOTS_FORMAT, id->generation);
+    if (has_slots)
+        mkdirat(folder, slots, 0755);
     if (!write_and_close(claim_fd, text) ||
         renameat(folder, RUN_FOLDER_CLAIM_FILE, folder, RUN_FOLDER_ID_FILE) != 0)
         return false;
     if (id->generation > 1)
-        run_folder_remove_seats(folder, id->generation - 1);
+        run_folder_remove_slots(folder, id->generation - 1);
     return true;
 }
 
@@ -120,59 +120,59 @@ static bool remove_ack_file(int folder, const char *name, void *unused) {
 }
 
 void run_folder_remove_control_files(int folder) {
-    unlinkat(folder, DIRECTORY_CONTROL_FILE, 0);
-    contents_visit(folder, ".", DIRECTORY_ACK_PREFIX "*", SIZE_MAX, remove_ack_file, NULL);
+    unlinkat(folder, OUTPUT_DIR_CONTROL_FILE, 0);
+    contents_visit(folder, ".", OUTPUT_DIR_ACK_PREFIX "*", SIZE_MAX, remove_ack_file, NULL);
 }
 
-static void name_seat(char name[NAME_BYTES], unsigned generation, const char *prefix, uint64_t number) {
-    snprintf(name, NAME_BYTES, SEATS_FORMAT "/%s%" PRIu64, generation, prefix, number);
+static void name_slot(char name[NAME_BYTES], unsigned generation, const char *prefix, uint64_t number) {
+    snprintf(name, NAME_BYTES, SLOTS_FORMAT "/%s%" PRIu64, generation, prefix, number);
 }
 
-enum seat_state run_folder_look_at_seat(int folder, unsigned generation, enum seat_kind kind, uint64_t seat,
+enum slot_state run_folder_look_at_slot(int folder, unsigned generation, enum slot_kind kind, uint64_t slot,
                                         uint64_t occupant) {
     char name[NAME_BYTES], text[32];
-    name_seat(name, generation, kind == SEAT_OF_AGENT ? AGENT_PREFIX : "", seat);
+    name_slot(name, generation, kind == SLOT_OF_AGENT ? AGENT_PREFIX : "", slot);
     if (!read_text(folder, name, text, sizeof text))
-        return SEAT_FREE;
-    return !*text ? SEAT_IN_CHANGE : strtoull(text, NULL, 16) == occupant ? SEAT_MINE : SEAT_OTHERS;
+        return SLOT_FREE;
+    return !*text ? SLOT_IN_CHANGE : strtoull(text, NULL, 16) == occupant ? SLOT_MINE : SLOT_OTHERS;
 }
 
-enum seat_state run_folder_take_seat(int folder, unsigned generation, enum seat_kind kind, uint64_t seat,
+enum slot_state run_folder_take_slot(int folder, unsigned generation, enum slot_kind kind, uint64_t slot,
                                      uint64_t occupant) {
     char name[NAME_BYTES], text[32];
-    name_seat(name, generation, kind == SEAT_OF_AGENT ? AGENT_PREFIX : "", seat);
+    name_slot(name, generation, kind == SLOT_OF_AGENT ? AGENT_PREFIX : "", slot);
     snprintf(text, sizeof text, "%016" PRIx64 "\n", occupant);
     int fd = create_new(folder, name);
     if (fd < 0)
-        return errno == EEXIST ? run_folder_look_at_seat(folder, generation, kind, seat, occupant)
-                               : SEAT_FREE;
+        return errno == EEXIST ? run_folder_look_at_slot(folder, generation, kind, slot, occupant)
+                               : SLOT_FREE;
     if (write_and_close(fd, text))
-        return SEAT_MINE;
+        return SLOT_MINE;
     unlinkat(folder, name, 0);
-    return SEAT_FREE;
+    return SLOT_FREE;
 }
 
 size_t run_folder_count_ranks(int folder, unsigned generation, size_t enough) {
-    char seats[NAME_BYTES];
-    snprintf(seats, sizeof seats, SEATS_FORMAT, generation);
-    return contents_visit(folder, seats, "[0-9]*", enough, NULL, NULL);
+    char slots[NAME_BYTES];
+    snprintf(slots, sizeof slots, SLOTS_FORMAT, generation);
+    return contents_visit(folder, slots, "[0-9]*", enough, NULL, NULL);
 }
 
-static bool remove_seat(int folder, const char *name, void *unused) {
+static bool remove_slot(int folder, const char *name, void *unused) {
     return fnmatch("?(" AGENT_PREFIX "|" LIFE_PREFIX ")+([0-9])", name, FNM_EXTMATCH) == 0 &&
            remove_entry(folder, name, NULL);
 }
 
-void run_folder_remove_seats(int folder, unsigned generation) {
-    char seats[NAME_BYTES];
-    snprintf(seats, sizeof seats, SEATS_FORMAT, generation);
-    contents_visit(folder, seats, "*", SIZE_MAX, remove_seat, NULL);
-    unlinkat(folder, seats, AT_REMOVEDIR);
+void run_folder_remove_slots(int folder, unsigned generation) {
+    char slots[NAME_BYTES];
+    snprintf(slots, sizeof slots, SLOTS_FORMAT, generation);
+    contents_visit(folder, slots, "*", SIZE_MAX, remove_slot, NULL);
+    unlinkat(folder, slots, AT_REMOVEDIR);
 }
 
 static int open_life_file(int folder, unsigned generation, uint64_t index, int flags) {
     char name[NAME_BYTES];
-    name_seat(name, generation, LIFE_PREFIX, index);
+    name_slot(name, generation, LIFE_PREFIX, index);
     return openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 }
 
@@ -204,8 +204,8 @@ static bool shows_life(int folder, const char *name, void *unused) {
 }
 
 bool run_folder_only_others_live(int folder, unsigned generation, uint64_t rank) {
-    char seats[NAME_BYTES];
-    snprintf(seats, sizeof seats, SEATS_FORMAT, generation);
+    char slots[NAME_BYTES];
+    snprintf(slots, sizeof slots, SLOTS_FORMAT, generation);
     return !is_locked(open_life_file(folder, generation, rank / RANKS_PER_LIFE_FILE, O_RDWR), rank, 1) &&
-           contents_visit(folder, seats, LIFE_PREFIX "*", 1, shows_life, NULL);
+           contents_visit(folder, slots, LIFE_PREFIX "*", 1, shows_life, NULL);
 }

@@ -1,4 +1,4 @@
-/* The files through which the processes of a run agree, in DIRECTORY_RUN_FOLDER of its trace directory.
+/* The files through which the processes of a run agree, in OUTPUT_DIR_RUN_FOLDER of its trace directory.
  * `folder` is a descriptor of that folder. Only exclusive creation and rename() are needed, which every
  * shared file system has; locks, where there are any, tell which ranks are alive. Any thread. */
 #pragma once
@@ -30,30 +30,30 @@ bool run_folder_lock_is_abandoned(int folder);
 void run_folder_unlock(int folder);
 
 /* Makes `id` the run, which closes `claim_fd` and releases the lock. What the earlier run left is removed. */
-bool run_folder_commit(int folder, int claim_fd, const struct run_id *id, bool has_seats);
+bool run_folder_commit(int folder, int claim_fd, const struct run_id *id, bool has_slots);
 
 void run_folder_remove_control_files(int folder);
 
-/* A seat is a file of one run that holds the number of whoever took it first. There is one for each rank, and
+/* A slot is a file of one run that holds the number of whoever took it first. There is one for each rank, and
  * one for each torchrun agent. */
-enum seat_kind {
-    SEAT_OF_RANK,
-    SEAT_OF_AGENT,
+enum slot_kind {
+    SLOT_OF_RANK,
+    SLOT_OF_AGENT,
 };
 
-enum seat_state {
-    SEAT_MINE,
-    SEAT_OTHERS,
-    SEAT_FREE,      /* or it cannot be made */
-    SEAT_IN_CHANGE, /* look again */
+enum slot_state {
+    SLOT_MINE,
+    SLOT_OTHERS,
+    SLOT_FREE,      /* or it cannot be made */
+    SLOT_IN_CHANGE, /* look again */
 };
 
-enum seat_state run_folder_look_at_seat(int folder, unsigned generation, enum seat_kind kind, uint64_t seat,
+enum slot_state run_folder_look_at_slot(int folder, unsigned generation, enum slot_kind kind, uint64_t slot,
                                         uint64_t occupant);
-enum seat_state run_folder_take_seat(int folder, unsigned generation, enum seat_kind kind, uint64_t seat,
+enum slot_state run_folder_take_slot(int folder, unsigned generation, enum slot_kind kind, uint64_t slot,
                                      uint64_t occupant);
 size_t run_folder_count_ranks(int folder, unsigned generation, size_t enough);
-void run_folder_remove_seats(int folder, unsigned generation);
+void run_folder_remove_slots(int folder, unsigned generation);
 
 /* Shows that `rank` is alive, until this process ends or execs. */
 void run_folder_show_life(int folder, unsigned generation, uint64_t rank);

@@ -1,7 +1,7 @@
 /* Kernel binaries on their way to the trace directory. They are too large for the ring. */
 #include "tracer/base/thread.h"
 #include "tracer/format/file.h"
-#include "tracer/writer/recording.h"
+#include "tracer/writer/state.h"
 #include "tracer/writer/trace.h"
 
 #include <stdlib.h>
@@ -28,7 +28,7 @@ static const char *why_refused(size_t size_bytes) {
 
 uint64_t trace_store_binary(void *data, size_t size_bytes) {
     const char *why = why_refused(size_bytes);
-    struct binary *binary = why || !recording.ring ? NULL : malloc(sizeof *binary);
+    struct binary *binary = why || !writer_state.ring ? NULL : malloc(sizeof *binary);
     if (!binary) {
         trace_count_loss(WHAT, why ? why : "out of memory", 1);
         free(data);
@@ -40,7 +40,7 @@ uint64_t trace_store_binary(void *data, size_t size_bytes) {
     pthread_mutex_lock(&lock);
     LL_PREPEND(waiting, binary);
     pthread_mutex_unlock(&lock);
-    trace_thread_wake(&recording.writer_wakeups);
+    trace_thread_wake(&writer_state.writer_wakeups);
     return hash;
 }
 

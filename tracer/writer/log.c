@@ -3,7 +3,7 @@
  */
 #include "tracer/writer/log.h"
 
-#include "tracer/writer/recording.h"
+#include "tracer/writer/state.h"
 #include "tracer/writer/trace.h"
 
 #include <errno.h>

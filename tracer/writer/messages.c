@@ -1,7 +1,7 @@
 /* Warnings and losses: how a recording says what it could not do. */
 #include "tracer/format/file.h"
 #include "tracer/writer/log.h"
-#include "tracer/writer/recording.h"
+#include "tracer/writer/state.h"
 #include "tracer/writer/trace.h"
 
 #include <errno.h>
@@ -48,7 +48,7 @@ static struct ring_loss *add_loss(struct ring *ring, const char *what, const cha
 }
 
 void trace_count_loss(const char *what, const char *why, uint64_t count) {
-    struct ring *ring = recording.ring;
+    struct ring *ring = writer_state.ring;
     if (!ring || !count)
         return;
     struct ring_loss *loss = find_loss(ring, what, why);
@@ -106,7 +106,7 @@ static bool remember(const char *text, bool quiet) {
     bool is_new = index == said_count && index < MESSAGES_MAX;
     if (is_new)
         said_hashes[said_count++] = hash;
-    if (is_new && !recording.ring && early_count < EARLY_MESSAGES_MAX) {
+    if (is_new && !writer_state.ring && early_count < EARLY_MESSAGES_MAX) {
         snprintf(early[early_count].text, sizeof early->text, "%s", text);
         early[early_count++].quiet = quiet;
     }

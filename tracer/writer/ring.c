@@ -58,7 +58,7 @@ struct ring *ring_create_private(void) {
 }
 
 /* The lowest free block, so that a quiet program touches few pages. RING_BLOCKS if none is below `limit`. */
-static unsigned claim_block(struct ring *ring, unsigned limit) {
+static unsigned take_block(struct ring *ring, unsigned limit) {
     for (unsigned word = 0; word < RING_BLOCKS / 64; word++)
         for (uint64_t taken = ring->taken[word]; ~taken;) {
             unsigned bit = (unsigned)__builtin_ctzll(~taken);
@@ -72,7 +72,7 @@ static unsigned claim_block(struct ring *ring, unsigned limit) {
 
 struct ring_block *ring_take(struct ring *ring, enum trace_chunk_kind kind, struct trace_stream *stream) {
     unsigned kept = kind == TRACE_CHUNK_DEFINITIONS ? 0 : BLOCKS_KEPT_FOR_DEFINITIONS;
-    unsigned index = claim_block(ring, RING_BLOCKS - kept);
+    unsigned index = take_block(ring, RING_BLOCKS - kept);
     if (index == RING_BLOCKS)
         return NULL;
     struct ring_block *block = &ring->blocks[index];
@@ -99,24 +99,26 @@ unsigned ring_blocks_taken(struct ring *ring) {
     return count;
 }
 
-struct visit {
+struct drained_block {
     struct ring_block *block;
     bool sealed;
 };
 
 static int by_ticket(const void *left, const void *right) {
-    return ((const struct visit *)left)->block->ticket < ((const struct visit *)right)->block->ticket ? -1
-                                                                                                      : 1;
+    return ((const struct drained_block *)left)->block->ticket <
+                   ((const struct drained_block *)right)->block->ticket
+               ? -1
+               : 1;
 }
 
-static unsigned list_blocks(struct ring *ring, uint64_t horizon, struct visit visits[RING_BLOCKS]) {
+static unsigned list_blocks(struct ring *ring, uint64_t horizon, struct drained_block visits[RING_BLOCKS]) {
     unsigned count = 0;
     for (unsigned word = 0; word < RING_BLOCKS / 64; word++)
         for (uint64_t taken = ring->taken[word]; taken; taken &= taken - 1) {
             struct ring_block *block = &ring->blocks[word * 64 + (unsigned)__builtin_ctzll(taken)];
             uint32_t state = block->state;
             if (state != RING_BLOCK_FREE && block->ticket < horizon)
-                visits[count++] = (struct visit){block, state == RING_BLOCK_SEALED};
+                visits[count++] = (struct drained_block){block, state == RING_BLOCK_SEALED};
         }
     qsort(visits, count, sizeof *visits, by_ticket);
     return count;
@@ -158,7 +160,7 @@ static void frame(const struct ring_block *block, const uint8_t *data, struct ri
 }
 
 int ring_drain(struct ring *ring, int fd, uint64_t horizon) {
-    struct visit visits[RING_BLOCKS];
+    struct drained_block visits[RING_BLOCKS];
     struct iovec parts[2 * RING_BLOCKS];
     unsigned count = list_blocks(ring, horizon, visits);
     int part_count = 0, added_bytes = 0;

@@ -1,7 +1,7 @@
 /* Supplies the threads' streams and the shared stream of definitions with blocks. */
 #include "tracer/base/thread.h"
 #include "tracer/writer/log.h"
-#include "tracer/writer/recording.h"
+#include "tracer/writer/state.h"
 #include "tracer/writer/trace.h"
 
 #include <stdlib.h>
@@ -16,11 +16,11 @@ struct ring_stream {
     struct ring_block *block;
 };
 
-struct recording recording;
+struct writer_state writer_state;
 
 static void give_up_block(struct ring_stream *self) {
     if (self->block) {
-        recording.promised_bytes -= RING_BLOCK_BYTES - self->stream.used_bytes;
+        writer_state.promised_bytes -= RING_BLOCK_BYTES - self->stream.used_bytes;
         ring_seal(self->block);
     }
     self->block = NULL;
@@ -30,18 +30,18 @@ static void give_up_block(struct ring_stream *self) {
 static bool take_block(struct ring_stream *self, struct ring *ring, enum trace_chunk_kind kind) {
     if (!(self->block = ring_take(ring, kind, &self->stream)))
         return false;
-    recording.promised_bytes += RING_BLOCK_BYTES;
+    writer_state.promised_bytes += RING_BLOCK_BYTES;
     if (ring_blocks_taken(ring) >= WAKE_WRITER_AT_BLOCKS)
-        trace_thread_wake(&recording.writer_wakeups);
+        trace_thread_wake(&writer_state.writer_wakeups);
     return true;
 }
 
 static bool file_has_room(void) {
-    return recording.promised_bytes + RING_BLOCK_BYTES <= recording.allowed_bytes;
+    return writer_state.promised_bytes + RING_BLOCK_BYTES <= writer_state.allowed_bytes;
 }
 
 const char *trace_drop_reason(void) {
-    const char *reason = recording.no_room_reason;
+    const char *reason = writer_state.no_room_reason;
     return reason && !file_has_room() ? reason : "the disk did not keep up, and the ring was full";
 }
 
@@ -64,7 +64,7 @@ static void create_exit_key(void) {
 static bool refill_thread_stream(struct trace_stream *stream, size_t need_bytes) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct ring_stream *self = (struct ring_stream *)stream;
-    struct ring *ring = recording.ring;
+    struct ring *ring = writer_state.ring;
     give_up_block(self);
     if (!ring || need_bytes > RING_BLOCK_BYTES || !file_has_room() ||
         !take_block(self, ring, self == &events ? TRACE_CHUNK_EVENTS : TRACE_CHUNK_SAMPLES))
@@ -103,12 +103,12 @@ static bool take_overflow_block(struct trace_stream *stream, size_t need_bytes) 
     stream->data = overflow->data;
     stream->published = &overflow->published;
     stream->capacity_bytes = overflow->capacity_bytes;
-    trace_thread_wake(&recording.writer_wakeups); /* the heap does not survive a crash */
+    trace_thread_wake(&writer_state.writer_wakeups); /* the heap does not survive a crash */
     return true;
 }
 
 static bool refill_definitions(struct trace_stream *stream, size_t need_bytes) {
-    struct ring *ring = recording.ring;
+    struct ring *ring = writer_state.ring;
     give_up_block(&definitions);
     if (!ring)
         return false;
@@ -146,7 +146,7 @@ void streams_free_overflow(struct overflow *overflow) {
 }
 
 void streams_forget(void) {
-    recording = (struct recording){.ring = NULL};
+    writer_state = (struct writer_state){.ring = NULL};
     events = samples = (struct ring_stream){.stream.refill = refill_thread_stream};
     definitions = (struct ring_stream){.stream.refill = refill_definitions};
     pthread_mutex_init(&definitions_lock, NULL);

@@ -1,8 +1,8 @@
 /* Opens and closes the recording, and runs the thread that moves it from the ring to the file. */
 #include "tracer/base/thread.h"
 #include "tracer/format/file.h"
-#include "tracer/writer/recording.h"
 #include "tracer/writer/recover.h"
+#include "tracer/writer/state.h"
 #include "tracer/writer/trace.h"
 
 #include <errno.h>
@@ -46,7 +46,7 @@ static uint64_t less_or_zero(uint64_t a, uint64_t b) {
 /* Allocates disk space ahead of the file, enough for a full ring, or else what there is. */
 static void secure_disk_space(void) {
     uint64_t wanted_bytes =
-        smaller(recording.promised_bytes + RING_BYTES, writer.max_bytes) + TOTALS_RESERVE_BYTES;
+        smaller(writer_state.promised_bytes + RING_BYTES, writer.max_bytes) + TOTALS_RESERVE_BYTES;
     uint64_t step_bytes = less_or_zero(wanted_bytes, writer.secured_bytes) + RING_BYTES / 4;
     while (!writer.disk_is_full && writer.secured_bytes < wanted_bytes) {
         /* A file system that cannot allocate ahead is taken on trust. */
@@ -63,12 +63,13 @@ static void allow_detail(void) {
     secure_disk_space();
     uint64_t by_disk = writer.secured_bytes - smaller(TOTALS_RESERVE_BYTES, writer.secured_bytes / 2);
     uint64_t by_option = less_or_zero(writer.max_bytes, writer.binary_bytes);
-    recording.allowed_bytes = smaller(by_disk, by_option);
+    writer_state.allowed_bytes = smaller(by_disk, by_option);
     if (by_option <= by_disk)
-        recording.no_room_reason = "the trace reached --max-size";
+        writer_state.no_room_reason = "the trace reached --max-size";
     else if (writer.disk_is_full)
-        recording.no_room_reason = "the disk, quota or file-size limit was reached";
-    if (!recording.no_room_reason || recording.promised_bytes + RING_BLOCK_BYTES <= recording.allowed_bytes)
+        writer_state.no_room_reason = "the disk, quota or file-size limit was reached";
+    if (!writer_state.no_room_reason ||
+        writer_state.promised_bytes + RING_BLOCK_BYTES <= writer_state.allowed_bytes)
         return;
     if (by_option <= by_disk)
         trace_warn("the trace has reached --max-size. Only totals are kept from here on.\n"
@@ -92,8 +93,8 @@ static bool check_file(void) {
         return true;
     }
     writer.file_is_gone = true;
-    recording.no_room_reason = "the trace file was removed";
-    recording.allowed_bytes = 0;
+    writer_state.no_room_reason = "the trace file was removed";
+    writer_state.allowed_bytes = 0;
     trace_warn("%s was removed or cut short while it was being written. Recording has stopped.\n"
                "  to keep a trace: leave its directory alone until the program ends",
                ring->trace_path);
@@ -132,12 +133,12 @@ static bool write_ring_and_overflow(void) {
     int framing_bytes = ring_drain(ring, writer.fd, writer.horizon);
     if (framing_bytes < 0)
         return false;
-    recording.promised_bytes += (unsigned)framing_bytes;
+    writer_state.promised_bytes += (unsigned)framing_bytes;
     for (struct overflow *overflow; (overflow = writer.overflow); streams_free_overflow(overflow)) {
         if (!trace_file_write_chunk(writer.fd, TRACE_CHUNK_DEFINITIONS, 0, overflow->data,
                                     overflow->published, &ring->file_bytes))
             return false;
-        recording.promised_bytes += overflow->published;
+        writer_state.promised_bytes += overflow->published;
         writer.overflow = overflow->next;
     }
     return true;
@@ -151,7 +152,7 @@ static void write_round(bool is_flush) {
     bool is_open = check_file(), is_leaving = writer.is_leaving;
     if (is_open)
         follow_renaming();
-    uint64_t used_bytes = recording.promised_bytes + writer.binary_bytes;
+    uint64_t used_bytes = writer_state.promised_bytes + writer.binary_bytes;
     writer.binary_bytes += binaries_store(writer.directory, less_or_zero(writer.max_bytes, used_bytes));
     if (is_flush || ring->last_seen_ns - writer.losses_defined_ns > LOSS_PERIOD_NS) {
         messages_define_losses(ring);
@@ -179,7 +180,7 @@ static void finish_file(void) {
 static void *run_writer(void *unused) {
     trace_recover_rings(0, 0);
     for (;;) {
-        uint32_t wakeups = recording.writer_wakeups, asked = writer.flushes_asked;
+        uint32_t wakeups = writer_state.writer_wakeups, asked = writer.flushes_asked;
         bool is_last = writer.stopping;
         write_round(is_last || asked != writer.flushes_done);
         writer.is_stuck = false;
@@ -187,7 +188,7 @@ static void *run_writer(void *unused) {
             break;
         if (atomic_exchange(&writer.flushes_done, asked) != asked)
             trace_thread_wake(&writer.rounds);
-        trace_thread_sleep(&recording.writer_wakeups, wakeups, WRITE_PERIOD_NS);
+        trace_thread_sleep(&writer_state.writer_wakeups, wakeups, WRITE_PERIOD_NS);
     }
     finish_file();
     return NULL;
@@ -248,9 +249,9 @@ bool trace_open(const char *directory, uint64_t max_bytes, const struct trace_pr
     memcpy(ring->trace_path, path, strlen(path) + 1);
     ring->trace_device = status.st_dev;
     ring->trace_inode = status.st_ino;
-    recording.promised_bytes = writer.secured_bytes = ring->file_bytes = sizeof(struct trace_file_header);
+    writer_state.promised_bytes = writer.secured_bytes = ring->file_bytes = sizeof(struct trace_file_header);
     ring->magic = RING_MAGIC;
-    recording.ring = ring;
+    writer_state.ring = ring;
     trace_define_process(process);
     messages_define_early_warnings();
     write_round(true);
@@ -280,7 +281,7 @@ static void warn_of_stuck_disk(void) {
 }
 
 void trace_flush(void) {
-    if (!recording.ring || writer.is_stuck)
+    if (!writer_state.ring || writer.is_stuck)
         return;
     if (!writer.has_thread) {
         flush_without_thread();
@@ -288,7 +289,7 @@ void trace_flush(void) {
     }
     uint32_t asked = ++writer.flushes_asked;
     uint64_t deadline_ns = trace_now_ns() + FLUSH_TIMEOUT_NS;
-    trace_thread_wake(&recording.writer_wakeups);
+    trace_thread_wake(&writer_state.writer_wakeups);
     for (uint32_t rounds; rounds = writer.rounds, (int32_t)(writer.flushes_done - asked) < 0;) {
         if (trace_now_ns() > deadline_ns) {
             warn_of_stuck_disk();
@@ -308,17 +309,17 @@ void trace_stay(void) {
 }
 
 void trace_close(void) {
-    if (!recording.ring || atomic_exchange(&writer.stopping, true))
+    if (!writer_state.ring || atomic_exchange(&writer.stopping, true))
         return;
     if (writer.has_thread) {
-        trace_thread_wake(&recording.writer_wakeups);
+        trace_thread_wake(&writer_state.writer_wakeups);
         if (!trace_thread_join(writer.thread, writer.is_stuck ? 0 : FLUSH_TIMEOUT_NS))
             warn_of_stuck_disk();
     } else {
         flush_without_thread();
         finish_file();
     }
-    recording.ring = NULL;
+    writer_state.ring = NULL;
 }
 
 void trace_forget(void) {

@@ -12,13 +12,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool gpus_load(struct obstacle *obstacle) {
+bool gpus_load(struct failure_reason *failure) {
     if (ze_api_load())
         return true;
     const char *why = dlerror();
-    OBSTACLE_SAY(obstacle->cause, "Level Zero's loader is missing (%s)", why ? why : "libze_loader.so.1");
-    OBSTACLE_SAY(obstacle->remedy, "to get it, unless the site has a module for it: %s",
-                 remedy_install(REMEDY_LOADER).text);
+    FAILURE_SAY(failure->cause, "Level Zero's loader is missing (%s)", why ? why : "libze_loader.so.1");
+    FAILURE_SAY(failure->remedy, "to get it, unless the site has a module for it: %s",
+                remedy_install(REMEDY_LOADER).text);
     return false;
 }
 
@@ -31,22 +31,22 @@ static char *intel_node(const char *sysfs_folder) {
     return g_build_filename("/dev/dri", name, NULL);
 }
 
-static void explain_denial(const char *node, struct obstacle *obstacle) {
+static void explain_denial(const char *node, struct failure_reason *failure) {
     struct stat status;
     if (stat(node, &status) != 0) {
-        OBSTACLE_SAY(obstacle->cause, "%s does not exist here, though the machine has the GPU", node);
-        OBSTACLE_SAY(obstacle->remedy, "to get it: ask the scheduler for a GPU, or give the container one: "
-                                       "docker run --device /dev/dri ...");
+        FAILURE_SAY(failure->cause, "%s does not exist here, though the machine has the GPU", node);
+        FAILURE_SAY(failure->remedy, "to get it: ask the scheduler for a GPU, or give the container one: "
+                                     "docker run --device /dev/dri ...");
         return;
     }
     const struct group *owners = getgrgid(status.st_gid);
-    OBSTACLE_SAY(obstacle->cause, "this user may not open %s", node);
-    OBSTACLE_SAY(
-        obstacle->remedy, "to allow it: %s, then log in again",
+    FAILURE_SAY(failure->cause, "this user may not open %s", node);
+    FAILURE_SAY(
+        failure->remedy, "to allow it: %s, then log in again",
         remedy_as_root("usermod -aG %s %s", owners ? owners->gr_name : "render", g_get_user_name()).text);
 }
 
-bool gpus_are_out_of_reach(unsigned *count, struct obstacle *obstacle) {
+bool gpus_are_out_of_reach(unsigned *count, struct failure_reason *failure) {
     glob_t found = {0};
     unsigned usable = 0;
     *count = 0;
@@ -59,31 +59,31 @@ bool gpus_are_out_of_reach(unsigned *count, struct obstacle *obstacle) {
         if (access(node, R_OK | W_OK) == 0)
             usable++;
         else
-            explain_denial(node, obstacle);
+            explain_denial(node, failure);
     }
     globfree(&found);
     return *count > 0 && usable == 0;
 }
 
-bool gpus_discover(struct obstacle *obstacle) {
+bool gpus_discover(struct failure_reason *failure) {
     sysman_before_own_driver();
     const ze_result_t result = ze_devices_discover();
     unsigned nodes;
     if (ze_device_count() > 0)
         return true;
     if (result == ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE && catalog_enabled_by_variable()) {
-        OBSTACLE_SAY(obstacle->cause,
-                     "the driver does not start with ZET_ENABLE_METRICS=1, as a GPU has no metrics");
-        OBSTACLE_SAY(obstacle->remedy, "to start it: unset ZET_ENABLE_METRICS");
-    } else if (gpus_are_out_of_reach(&nodes, obstacle)) {
+        FAILURE_SAY(failure->cause,
+                    "the driver does not start with ZET_ENABLE_METRICS=1, as a GPU has no metrics");
+        FAILURE_SAY(failure->remedy, "to start it: unset ZET_ENABLE_METRICS");
+    } else if (gpus_are_out_of_reach(&nodes, failure)) {
         return false;
     } else if (nodes == 0) {
-        OBSTACLE_SAY(obstacle->cause, "this machine shows no Intel GPU");
-        OBSTACLE_SAY(obstacle->remedy, "to try zeprof on a simulated one: zeprof sim -- zeprof list");
+        FAILURE_SAY(failure->cause, "this machine shows no Intel GPU");
+        FAILURE_SAY(failure->remedy, "to try zeprof on a simulated one: zeprof sim -- zeprof list");
     } else {
-        OBSTACLE_SAY(obstacle->cause, "no Level Zero driver takes this machine's GPU (%s)",
-                     ze_result_name(result));
-        OBSTACLE_SAY(obstacle->remedy, "to get one, or a newer one: %s", remedy_install(REMEDY_DRIVER).text);
+        FAILURE_SAY(failure->cause, "no Level Zero driver takes this machine's GPU (%s)",
+                    ze_result_name(result));
+        FAILURE_SAY(failure->remedy, "to get one, or a newer one: %s", remedy_install(REMEDY_DRIVER).text);
     }
     return false;
 }
@@ -92,28 +92,28 @@ void gpus_ask_for_tracing(void) {
     g_setenv("ZE_ENABLE_TRACING_LAYER", "1", true);
 }
 
-bool gpus_can_trace(struct obstacle *obstacle) {
+bool gpus_can_trace(struct failure_reason *failure) {
     __typeof__(zelTracerCreate) *create = ze_api_symbol("zelTracerCreate");
     __typeof__(zelTracerDestroy) *destroy = ze_api_symbol("zelTracerDestroy");
-    const zel_tracer_desc_t description = {.stype = ZEL_STRUCTURE_TYPE_TRACER_DESC, .pUserData = obstacle};
+    const zel_tracer_desc_t description = {.stype = ZEL_STRUCTURE_TYPE_TRACER_DESC, .pUserData = failure};
     zel_tracer_handle_t tracer;
     if (create && destroy && create(&description, &tracer) == ZE_RESULT_SUCCESS) {
         destroy(tracer);
         return true;
     }
-    OBSTACLE_SAY(obstacle->cause, "libze_tracing_layer.so.1 is missing, or does not fit the loader");
-    OBSTACLE_SAY(obstacle->remedy, "to get it: %s", remedy_install(REMEDY_LOADER_AGAIN).text);
+    FAILURE_SAY(failure->cause, "libze_tracing_layer.so.1 is missing, or does not fit the loader");
+    FAILURE_SAY(failure->remedy, "to get it: %s", remedy_install(REMEDY_LOADER_AGAIN).text);
     return false;
 }
 
-static bool meets_obstacle(void *obstacle) {
+static bool meets_failure(void *failure) {
     gpus_ask_for_tracing();
-    return !gpus_load(obstacle) || !gpus_discover(obstacle) || !gpus_can_trace(obstacle);
+    return !gpus_load(failure) || !gpus_discover(failure) || !gpus_can_trace(failure);
 }
 
-bool gpus_probe_obstacle(struct obstacle *obstacle) {
-    *obstacle = (struct obstacle){0};
-    return probe_run(meets_obstacle, obstacle, sizeof *obstacle);
+bool gpus_probe_failure(struct failure_reason *failure) {
+    *failure = (struct failure_reason){0};
+    return probe_run(meets_failure, failure, sizeof *failure);
 }
 
 void gpus_ask_for_counters(void) {
@@ -122,10 +122,10 @@ void gpus_ask_for_counters(void) {
 }
 
 bool gpus_start(void) {
-    struct obstacle obstacle;
-    if (gpus_load(&obstacle) && gpus_discover(&obstacle))
+    struct failure_reason failure;
+    if (gpus_load(&failure) && gpus_discover(&failure))
         return true;
-    cli_say("%s.\n  %s", obstacle.cause, obstacle.remedy);
+    cli_say("%s.\n  %s", failure.cause, failure.remedy);
     return false;
 }
 

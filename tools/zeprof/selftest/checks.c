@@ -21,11 +21,11 @@
 #define BYTES_SHARE_MAX 1.6
 
 static _Noreturn void find_stream(struct rig *rig, const char *name, uint64_t period_ns) {
-    struct group *group = counters_try_group(&rig->claim, name, STREAMED);
+    struct group *group = counters_try_group(&rig->session, name, STREAMED);
     struct stream stream;
-    if (!group || !claim_activate(&rig->claim, group, NULL) ||
-        !claim_stream(&rig->claim, &stream, group, period_ns))
-        rig_conclude(rig, RESULT_SKIPPED, "%s", rig->claim.obstacle.cause);
+    if (!group || !counter_session_activate(&rig->session, group, NULL) ||
+        !counter_session_stream(&rig->session, &stream, group, period_ns))
+        rig_conclude(rig, RESULT_SKIPPED, "%s", rig->session.failure.cause);
     rig_conclude(rig, RESULT_PASSED, "%s opens", name);
 }
 
@@ -89,7 +89,7 @@ static void take_rows(void *taker, const struct stream_batch *batch) {
 static struct seen_rows stream_a_launch(struct rig *rig, struct group *group) {
     struct stream stream;
     struct seen_rows seen = {.opened_ns = trace_now_ns()};
-    counters_open_stream(rig, &rig->claim, &stream, group, ROW_PERIOD_NS);
+    counters_open_stream(rig, &rig->session, &stream, group, ROW_PERIOD_NS);
     row_clock_init(&seen.clock, rig->tile, group);
     rig_launch(rig, true, NULL);
     counters_drain(rig, &stream, take_rows, &seen);
@@ -101,7 +101,7 @@ static struct seen_rows stream_a_launch(struct rig *rig, struct group *group) {
 static void check_runtime_enabling(struct rig *rig) {
     if (!catalog_can_enable(rig->tile))
         rig_conclude(rig, RESULT_SKIPPED, "drivers before 25.13 lack it, and get ZET_ENABLE_METRICS=1");
-    struct group *group = counters_try_group(&rig->claim, GPUS_BASIC_GROUP, STREAMED);
+    struct group *group = counters_try_group(&rig->session, GPUS_BASIC_GROUP, STREAMED);
     if (!group)
         rig_conclude(rig, RESULT_FAILED, "counters that ZET_ENABLE_METRICS=1 gives are missing without it");
     const uint32_t rows = stream_a_launch(rig, group).count;
@@ -117,7 +117,7 @@ static void check_immediate_queries(struct rig *rig) {
 }
 
 static void check_hand_overs(struct rig *rig) {
-    struct group *streamed = counters_load_group(rig, &rig->claim, GPUS_BASIC_GROUP, STREAMED);
+    struct group *streamed = counters_load_group(rig, &rig->session, GPUS_BASIC_GROUP, STREAMED);
     for (int i = 0; i < HAND_OVERS; i++) {
         struct query_pool *pool = counters_open_queries(rig, NULL, false);
         rig_query(rig, pool);
@@ -129,7 +129,7 @@ static void check_hand_overs(struct rig *rig) {
 
 static void check_row_times(struct rig *rig) {
     const struct seen_rows seen =
-        stream_a_launch(rig, counters_load_group(rig, &rig->claim, GPUS_BASIC_GROUP, STREAMED));
+        stream_a_launch(rig, counters_load_group(rig, &rig->session, GPUS_BASIC_GROUP, STREAMED));
     const uint64_t closed_ns = trace_now_ns();
     if (seen.last_end_ns == 0)
         rig_conclude(rig, RESULT_FAILED, "the driver gives no clock to place rows by");
@@ -181,12 +181,12 @@ static void take_stalls(void *taker, const struct stream_batch *batch) {
 
 /* As in a recording, the stream opens first and lives through the next activation. */
 static void sample_stalls(struct rig *rig, bool beside_queries, struct seen_stalls *seen) {
-    struct group *group = counters_load_group(rig, &rig->claim, CATALOG_STALL_GROUP, STREAMED);
+    struct group *group = counters_load_group(rig, &rig->session, CATALOG_STALL_GROUP, STREAMED);
     struct stream stream;
     seen->group = group;
-    counters_require(rig, &rig->claim,
-                     claim_activate(&rig->claim, NULL, group) &&
-                         claim_stream(&rig->claim, &stream, group, 0));
+    counters_require(rig, &rig->session,
+                     counter_session_activate(&rig->session, NULL, group) &&
+                         counter_session_stream(&rig->session, &stream, group, 0));
     struct query_pool *pool = beside_queries ? counters_open_queries(rig, group, false) : NULL;
     for (int i = 0; i < LAUNCHES; i++) {
         if (pool)

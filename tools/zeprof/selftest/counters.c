@@ -4,27 +4,30 @@
 
 #include <glib.h>
 
-void counters_require(const struct rig *rig, const struct claim *claim, bool done) {
+void counters_require(const struct rig *rig, const struct counter_session *session, bool done) {
     if (!done)
-        rig_conclude(rig, RESULT_FAILED, "%s", claim->obstacle.cause);
+        rig_conclude(rig, RESULT_FAILED, "%s", session->failure.cause);
 }
 
-struct group *counters_try_group(struct claim *claim, const char *name,
+struct group *counters_try_group(struct counter_session *session, const char *name,
                                  zet_metric_group_sampling_type_flags_t sampling) {
-    return claim_win(claim) && claim_list(claim) ? claim_group(claim, name, sampling) : NULL;
+    return counter_session_win(session) && counter_session_list(session)
+               ? counter_session_group(session, name, sampling)
+               : NULL;
 }
 
-struct group *counters_load_group(const struct rig *rig, struct claim *claim, const char *name,
+struct group *counters_load_group(const struct rig *rig, struct counter_session *session, const char *name,
                                   zet_metric_group_sampling_type_flags_t sampling) {
-    struct group *group = counters_try_group(claim, name, sampling);
-    counters_require(rig, claim, group);
+    struct group *group = counters_try_group(session, name, sampling);
+    counters_require(rig, session, group);
     return group;
 }
 
-void counters_open_stream(const struct rig *rig, struct claim *claim, struct stream *stream,
+void counters_open_stream(const struct rig *rig, struct counter_session *session, struct stream *stream,
                           struct group *group, uint64_t period_ns) {
-    counters_require(rig, claim,
-                     claim_activate(claim, group, NULL) && claim_stream(claim, stream, group, period_ns));
+    counters_require(rig, session,
+                     counter_session_activate(session, group, NULL) &&
+                         counter_session_stream(session, stream, group, period_ns));
 }
 
 void counters_drain(const struct rig *rig, struct stream *stream,
@@ -35,7 +38,7 @@ void counters_drain(const struct rig *rig, struct stream *stream,
 }
 
 struct query_pool *counters_open_queries(struct rig *rig, const struct group *stalls, bool immediate) {
-    const struct group *group = counters_load_group(rig, &rig->claim, GPUS_BASIC_GROUP, QUERIED);
-    counters_require(rig, &rig->claim, claim_activate(&rig->claim, group, stalls));
+    const struct group *group = counters_load_group(rig, &rig->session, GPUS_BASIC_GROUP, QUERIED);
+    counters_require(rig, &rig->session, counter_session_activate(&rig->session, group, stalls));
     return rig_pool(rig, group, immediate);
 }

@@ -7,17 +7,17 @@
 #define QUERIED ZET_METRIC_GROUP_SAMPLING_TYPE_FLAG_EVENT_BASED
 #define ROW_PERIOD_NS 1000000u
 
-/* Fails the check with the claim's obstacle, unless `done`. */
-void counters_require(const struct rig *rig, const struct claim *claim, bool done);
+/* Fails the check with the session's reason, unless `done`. */
+void counters_require(const struct rig *rig, const struct counter_session *session, bool done);
 
 /* Wins the claim's tile and loads a group. The first returns NULL where the second fails the check. */
-struct group *counters_try_group(struct claim *claim, const char *name,
+struct group *counters_try_group(struct counter_session *session, const char *name,
                                  zet_metric_group_sampling_type_flags_t sampling);
-struct group *counters_load_group(const struct rig *rig, struct claim *claim, const char *name,
+struct group *counters_load_group(const struct rig *rig, struct counter_session *session, const char *name,
                                   zet_metric_group_sampling_type_flags_t sampling);
 
 /* Activates a group on the claim's tile and opens its streamer. */
-void counters_open_stream(const struct rig *rig, struct claim *claim, struct stream *stream,
+void counters_open_stream(const struct rig *rig, struct counter_session *session, struct stream *stream,
                           struct group *group, uint64_t period_ns);
 
 /* Waits until the kernel has all the data, hands it over and closes the stream. */

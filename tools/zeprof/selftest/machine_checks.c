@@ -20,8 +20,9 @@
 #define CLOCK_MIN_MHZ 50
 #define CLOCK_MAX_MHZ 5000
 
-static void open_default_stream(const struct rig *rig, struct claim *claim, struct stream *stream) {
-    counters_open_stream(rig, claim, stream, counters_load_group(rig, claim, GPUS_BASIC_GROUP, STREAMED),
+static void open_default_stream(const struct rig *rig, struct counter_session *session,
+                                struct stream *stream) {
+    counters_open_stream(rig, session, stream, counters_load_group(rig, session, GPUS_BASIC_GROUP, STREAMED),
                          ROW_PERIOD_NS);
 }
 
@@ -30,7 +31,7 @@ static _Noreturn void hold_counters(struct rig *rig, int partner) {
     struct stream stream;
     char byte = 0;
     rig_find(rig);
-    open_default_stream(rig, &rig->claim, &stream);
+    open_default_stream(rig, &rig->session, &stream);
     _exit(write(partner, &byte, 1) != 1 || TEMP_FAILURE_RETRY(read(partner, &byte, 1)) < 0);
 }
 
@@ -61,11 +62,12 @@ static void end_counter_holder(void) {
 }
 
 void check_refusals(struct rig *rig) {
-    struct claim *claim = &rig->claim;
+    struct counter_session *session = &rig->session;
     struct stream stream;
-    struct group *group = claim_list(claim) ? claim_group(claim, GPUS_BASIC_GROUP, STREAMED) : NULL;
-    counters_require(rig, claim, group && claim_activate(claim, group, NULL));
-    const ze_result_t result = stream_open(&stream, claim->context, rig->tile, group, ROW_PERIOD_NS);
+    struct group *group =
+        counter_session_list(session) ? counter_session_group(session, GPUS_BASIC_GROUP, STREAMED) : NULL;
+    counters_require(rig, session, group && counter_session_activate(session, group, NULL));
+    const ze_result_t result = stream_open(&stream, session->context, rig->tile, group, ROW_PERIOD_NS);
     const int error = errno;
     end_counter_holder();
     if (result == ZE_RESULT_SUCCESS)
@@ -92,9 +94,9 @@ static char *anonymous_descriptors(void) {
 void check_descriptors(struct rig *rig) {
     struct stream stream;
     descriptors_watch();
-    open_default_stream(rig, &rig->claim, &stream);
-    descriptors_claim();
-    if (descriptors_claimed() > 0)
+    open_default_stream(rig, &rig->session, &stream);
+    descriptors_adopt();
+    if (descriptors_adopted() > 0)
         rig_conclude(rig, RESULT_PASSED, "the streamer's descriptor is known by its name");
     const char *names = anonymous_descriptors();
     rig_conclude(rig, RESULT_FAILED, "no descriptor has the name of a stream%s%s",
@@ -126,14 +128,14 @@ static void take_peak(void *taker, const struct stream_batch *batch) {
 
 void check_tiles(struct rig *rig) {
     const struct ze_device *card = card_of_tiles(rig);
-    struct claim claims[2] = {{.tile = card->tiles[0]}, {.tile = card->tiles[1]}};
+    struct counter_session sessions[2] = {{.tile = card->tiles[0]}, {.tile = card->tiles[1]}};
     struct stream streams[2];
     struct activity_peak peaks[2];
     if (tile_place(card->tiles[0]) != 1 || tile_place(card->tiles[1]) != 2)
         rig_conclude(rig, RESULT_FAILED, "the tiles' UUIDs end in %u and %u, not in 1 and 2",
                      tile_place(card->tiles[0]), tile_place(card->tiles[1]));
     for (int i = 0; i < 2; i++)
-        open_default_stream(rig, &claims[i], &streams[i]);
+        open_default_stream(rig, &sessions[i], &streams[i]);
     rig_launch(rig, true, NULL);
     for (int i = 0; i < 2; i++) {
         const struct group *group = streams[i].group;
@@ -150,11 +152,13 @@ void check_tiles(struct rig *rig) {
 /* As in a recording, the groups are activated on the tiles and never on the card. */
 void check_composite_queries(struct rig *rig) {
     const struct ze_device *card = card_of_tiles(rig);
-    struct claim whole = {.tile = card}, second = {.tile = card->tiles[1]};
+    struct counter_session whole = {.tile = card}, second = {.tile = card->tiles[1]};
     struct query_pool *of_tile = counters_open_queries(rig, NULL, false);
     const struct group *part = counters_load_group(rig, &second, GPUS_BASIC_GROUP, QUERIED);
-    counters_require(rig, &second, claim_activate(&second, part, NULL) && claim_prime(&second, part));
-    const struct group *group = claim_list(&whole) ? claim_group(&whole, GPUS_BASIC_GROUP, QUERIED) : NULL;
+    counters_require(rig, &second,
+                     counter_session_activate(&second, part, NULL) && counter_session_prime(&second, part));
+    const struct group *group =
+        counter_session_list(&whole) ? counter_session_group(&whole, GPUS_BASIC_GROUP, QUERIED) : NULL;
     counters_require(rig, &whole, group);
     struct rig scaled = {.outcome = rig->outcome, .tile = card};
     rig_build(&scaled);

@@ -30,10 +30,10 @@ void rig_require(const struct rig *rig, const char *what, ze_result_t result) {
 }
 
 void rig_find(struct rig *rig) {
-    struct obstacle obstacle;
-    if (!gpus_load(&obstacle) || !gpus_discover(&obstacle))
-        rig_conclude(rig, RESULT_SKIPPED, "%s", obstacle.cause);
-    rig->claim.tile = rig->tile = gpus_next_tile(NULL);
+    struct failure_reason failure;
+    if (!gpus_load(&failure) || !gpus_discover(&failure))
+        rig_conclude(rig, RESULT_SKIPPED, "%s", failure.cause);
+    rig->session.tile = rig->tile = gpus_next_tile(NULL);
 }
 
 static void create_lists(struct rig *rig) {
@@ -131,8 +131,8 @@ double rig_ticks_between_ns(const struct rig *rig, uint64_t earlier, uint64_t la
 }
 
 struct query_pool *rig_pool(struct rig *rig, const struct group *group, bool immediate) {
-    if (!claim_prime(&rig->claim, group))
-        rig_conclude(rig, RESULT_FAILED, "no query pool: %s", rig->claim.obstacle.cause);
+    if (!counter_session_prime(&rig->session, group))
+        rig_conclude(rig, RESULT_FAILED, "no query pool: %s", rig->session.failure.cause);
     return rig_pool_unprimed(rig, group, immediate);
 }
 

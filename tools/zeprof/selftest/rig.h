@@ -23,7 +23,7 @@ struct outcome {
 struct rig {
     struct outcome *outcome;
     const struct ze_device *tile; /* or a whole card, for work that is scaled over its tiles */
-    struct claim claim;
+    struct counter_session session;
     ze_context_handle_t context;
     ze_module_handle_t module;
     ze_kernel_handle_t copy;

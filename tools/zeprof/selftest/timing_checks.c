@@ -74,7 +74,7 @@ static GArray *stream_busy_rows(struct rig *rig, struct group *group, uint64_t p
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(zet_typed_value_t));
     struct stream stream;
     struct row_clock clock;
-    counters_open_stream(rig, &rig->claim, &stream, group, period_ns);
+    counters_open_stream(rig, &rig->session, &stream, group, period_ns);
     g_usleep(IDLE_US);
     rig_launch(rig, true, NULL);
     counters_drain(rig, &stream, keep_rows, &(struct kept_rows){group, values});
@@ -121,7 +121,7 @@ static double measure_skew_ns(struct rig *rig, struct group *group, uint64_t per
 }
 
 static double median_skew_ns(struct rig *rig, uint64_t period_ns, double *spread_ns) {
-    struct group *group = counters_load_group(rig, &rig->claim, GPUS_BASIC_GROUP, STREAMED);
+    struct group *group = counters_load_group(rig, &rig->session, GPUS_BASIC_GROUP, STREAMED);
     double skews_ns[TRIALS];
     size_t count = 0;
     for (int i = 0; i < TRIALS; i++)
@@ -198,17 +198,17 @@ void check_query_cost(struct rig *rig) {
 }
 
 void check_hand_over_cost(struct rig *rig) {
-    struct group *streamed = counters_load_group(rig, &rig->claim, GPUS_BASIC_GROUP, STREAMED);
+    struct group *streamed = counters_load_group(rig, &rig->session, GPUS_BASIC_GROUP, STREAMED);
     double to_queries_ns[HAND_OVER_TRIALS], to_streamer_ns[HAND_OVER_TRIALS];
     struct stream stream;
-    counters_open_stream(rig, &rig->claim, &stream, streamed, ROW_PERIOD_NS);
+    counters_open_stream(rig, &rig->session, &stream, streamed, ROW_PERIOD_NS);
     for (int i = 0; i < HAND_OVER_TRIALS; i++) {
         const uint64_t first_ns = trace_now_ns();
         stream_close(&stream);
         struct query_pool *pool = counters_open_queries(rig, NULL, true);
         const uint64_t second_ns = trace_now_ns();
         query_pool_destroy(pool);
-        counters_open_stream(rig, &rig->claim, &stream, streamed, ROW_PERIOD_NS);
+        counters_open_stream(rig, &rig->session, &stream, streamed, ROW_PERIOD_NS);
         to_queries_ns[i] = (double)(second_ns - first_ns);
         to_streamer_ns[i] = (double)(trace_now_ns() - second_ns);
     }

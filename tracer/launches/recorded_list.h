@@ -5,7 +5,7 @@
 #include "tracer/kernels/instances.h"
 #include "tracer/launches/lists.h"
 
-struct recording;
+struct recorded_list;
 
 /* A command, as far as it is the same in every execution. */
 struct command {
@@ -42,31 +42,33 @@ static inline bool command_runs(const struct command *command) {
 }
 
 /* With one reference. NULL if there is no memory. */
-struct recording *recording_create(void);
-struct recording *recording_hold(struct recording *recording);
+struct recorded_list *recorded_list_create(void);
+struct recorded_list *recorded_list_hold(struct recorded_list *recorded_list);
 /* Takes NULL. */
-void recording_release(struct recording *recording);
+void recorded_list_release(struct recorded_list *recorded_list);
 
 /* Takes over the command's timer and token. */
-void recording_add(struct recording *recording, const struct command *command);
+void recorded_list_add(struct recorded_list *recorded_list, const struct command *command);
 
 /* Before the list that has the last command is closed. */
-void recording_close(struct recording *recording, const struct list *list);
+void recorded_list_close(struct recorded_list *recorded_list, const struct list *list);
 
-void recording_clear(struct recording *recording);
+void recorded_list_clear(struct recorded_list *recorded_list);
 
 /* Calls `change` on the command with this mutable id, if there is one. */
-void recording_mutate(struct recording *recording, uint64_t mutable_id,
-                      void (*change)(struct command *command, const void *argument), const void *argument);
+void recorded_list_mutate(struct recorded_list *recorded_list, uint64_t mutable_id,
+                          void (*change)(struct command *command, const void *argument),
+                          const void *argument);
 
 /* Before a command that signals or resets `event` is appended to `list`. If an earlier command of the
- * recording has borrowed that event, this has the device save its times first. */
-void recording_save_times(struct recording *recording, const struct list *list, ze_event_handle_t event);
+ * recorded list has borrowed that event, this has the device save its times first. */
+void recorded_list_save_times(struct recorded_list *recorded_list, const struct list *list,
+                              ze_event_handle_t event);
 
-/* Whether the recording's next command could be timed by this event of its own. */
-bool recording_can_borrow(struct recording *recording, ze_event_handle_t event);
+/* Whether the recorded list's next command could be timed by this event of its own. */
+bool recorded_list_can_borrow(struct recorded_list *recorded_list, ze_event_handle_t event);
 
 /* From now on each execution is counted as a loss, for this reason, and none of its commands is recorded. */
-void recording_give_up(struct recording *recording, const char *why);
+void recorded_list_give_up(struct recorded_list *recorded_list, const char *why);
 
-bool recording_has_timers(struct recording *recording);
+bool recorded_list_has_timers(struct recorded_list *recorded_list);

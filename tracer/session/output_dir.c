@@ -1,4 +1,4 @@
-#include "tracer/session/directory.h"
+#include "tracer/session/output_dir.h"
 
 #include "tracer/format/file.h"
 #include "tracer/session/contents.h"
@@ -20,7 +20,7 @@
 #define DEFAULT_NAMES_MAX 1000000
 #define VANISHINGS_MAX 5
 
-enum outcome {
+enum join_result {
     JOINED,
     TAKEN,       /* by another run */
     USERS_FILES, /* are in the way */
@@ -30,8 +30,8 @@ enum outcome {
 };
 
 struct attempt {
-    const struct claim_request *request;
-    struct claim *claim;
+    const struct output_dir_request *request;
+    struct output_dir *output_dir;
     uint64_t launch;
     bool is_output; /* the user has named this directory */
     bool force, append;
@@ -69,14 +69,14 @@ static bool holds_traces(int directory) {
 /* Whether the launcher says that this process repeats one of the run `id`. */
 static bool is_restart(const struct attempt *attempt, const struct run_id *id) {
     const struct rank *rank = attempt->request->rank;
-    if (rank->agent && run_folder_look_at_seat(attempt->run_folder, id->generation, SEAT_OF_AGENT,
-                                               rank->agent, rank->attempt) == SEAT_OTHERS)
+    if (rank->agent && run_folder_look_at_slot(attempt->run_folder, id->generation, SLOT_OF_AGENT,
+                                               rank->agent, rank->attempt) == SLOT_OTHERS)
         return true;
     return rank->is_requeued && rank->batch_job == id->batch_job && attempt->is_output && !attempt->force &&
            !attempt->append;
 }
 
-/* For a rank whose seat is taken. Its job is under way if no rerun can have the same name, or if other ranks
+/* For a rank whose slot is taken. Its job is under way if no rerun can have the same name, or if other ranks
  * are still running; --force must not remove their files either. */
 static bool is_under_way(const struct attempt *attempt, const struct run_id *id) {
     const struct rank *rank = attempt->request->rank;
@@ -85,40 +85,40 @@ static bool is_under_way(const struct attempt *attempt, const struct run_id *id)
             run_folder_only_others_live(attempt->run_folder, id->generation, rank->world));
 }
 
-static enum outcome join(const struct attempt *attempt, const struct run_id *id) {
+static enum join_result join(const struct attempt *attempt, const struct run_id *id) {
     const struct rank *rank = attempt->request->rank;
-    struct claim *claim = attempt->claim;
+    struct output_dir *output_dir = attempt->output_dir;
     bool restarts = id->generation && is_restart(attempt, id);
     if (!id->generation || (id->launch != attempt->launch && !restarts))
         return TAKEN;
-    enum seat_state seat = rank_has_peers(rank)
-                               ? run_folder_take_seat(attempt->run_folder, id->generation, SEAT_OF_RANK,
+    enum slot_state slot = rank_has_peers(rank)
+                               ? run_folder_take_slot(attempt->run_folder, id->generation, SLOT_OF_RANK,
                                                       rank->world, attempt->request->origin)
-                               : SEAT_MINE;
-    if (seat == SEAT_IN_CHANGE && !restarts)
+                               : SLOT_MINE;
+    if (slot == SLOT_IN_CHANGE && !restarts)
         return BUSY;
-    bool repeats = seat == SEAT_OTHERS && !restarts;
+    bool repeats = slot == SLOT_OTHERS && !restarts;
     if (repeats && !is_under_way(attempt, id))
         return TAKEN;
-    /* The seat may have been free only because a peer has just replaced that run. */
+    /* The slot may have been free only because a peer has just replaced that run. */
     if (run_folder_read_id(attempt->run_folder).generation != id->generation)
         return BUSY;
 
     if (rank->agent)
-        run_folder_take_seat(attempt->run_folder, id->generation, SEAT_OF_AGENT, rank->agent, rank->attempt);
+        run_folder_take_slot(attempt->run_folder, id->generation, SLOT_OF_AGENT, rank->agent, rank->attempt);
     if (rank_has_peers(rank) && attempt->is_output)
         run_folder_show_life(attempt->run_folder, id->generation, rank->world);
     if (repeats)
-        snprintf(claim->problem, sizeof claim->problem,
+        snprintf(output_dir->problem, sizeof output_dir->problem,
                  "rank %" PRIu64 " of this job has started again, and adds to the run in %s", rank->world,
-                 claim->path);
-    claim->launch = id->launch;
-    claim->pass = id->pass;
+                 output_dir->path);
+    output_dir->launch = id->launch;
+    output_dir->pass = id->pass;
     return JOINED;
 }
 
 /* With the lock held as `claim_fd`, which it closes: makes the directory this launch's. */
-static enum outcome found_run(struct attempt *attempt, const struct run_id *old, int claim_fd) {
+static enum join_result found_run(struct attempt *attempt, const struct run_id *old, int claim_fd) {
     const struct rank *rank = attempt->request->rank;
     bool has_changed = run_folder_read_id(attempt->run_folder).generation != old->generation;
     if (has_changed ||
@@ -138,10 +138,10 @@ static enum outcome found_run(struct attempt *attempt, const struct run_id *old,
                : FAILED;
 }
 
-static enum outcome join_or_found(struct attempt *attempt) {
+static enum join_result join_or_found(struct attempt *attempt) {
     bool had_traces = holds_traces(attempt->directory);
     struct run_id id = run_folder_read_id(attempt->run_folder);
-    enum outcome outcome = join(attempt, &id);
+    enum join_result outcome = join(attempt, &id);
     if (outcome != TAKEN)
         return outcome;
     attempt->was_replaced = attempt->request->rank->job_is_unique && id.launch != attempt->launch &&
@@ -149,7 +149,7 @@ static enum outcome join_or_found(struct attempt *attempt) {
     if (attempt->was_replaced || ((id.generation || had_traces) && !attempt->force && !attempt->append))
         return TAKEN;
     if (run_folder_is_users(attempt->run_folder)) {
-        strcpy(attempt->users_file, DIRECTORY_RUN_FOLDER);
+        strcpy(attempt->users_file, OUTPUT_DIR_RUN_FOLDER);
         return USERS_FILES;
     }
 
@@ -163,14 +163,14 @@ static enum outcome join_or_found(struct attempt *attempt) {
         run_folder_unlock(attempt->run_folder);
         return outcome;
     }
-    attempt->claim->first = true;
+    attempt->output_dir->first = true;
     id = run_folder_read_id(attempt->run_folder);
     return join(attempt, &id);
 }
 
-static enum outcome wait_for_turn(struct attempt *attempt) {
+static enum join_result wait_for_turn(struct attempt *attempt) {
     uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + CLAIM_PATIENCE_NS;
-    enum outcome outcome;
+    enum join_result outcome;
     for (useconds_t pause_us = 1000;
          (outcome = join_or_found(attempt)) == BUSY && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns;) {
         usleep(pause_us);
@@ -197,40 +197,40 @@ static int open_directory(const char *path, bool created) {
     return -1;
 }
 
-static enum outcome enter(struct attempt *attempt) {
+static enum join_result enter(struct attempt *attempt) {
     bool may_found = !holds_traces(attempt->directory) || attempt->force || attempt->append;
     if (may_found && (faccessat(attempt->directory, ".", W_OK, AT_EACCESS) != 0 ||
-                      (mkdirat(attempt->directory, DIRECTORY_RUN_FOLDER, 0755) != 0 && errno != EEXIST)))
+                      (mkdirat(attempt->directory, OUTPUT_DIR_RUN_FOLDER, 0755) != 0 && errno != EEXIST)))
         return FAILED;
-    attempt->run_folder = open_folder(attempt->directory, DIRECTORY_RUN_FOLDER);
+    attempt->run_folder = open_folder(attempt->directory, OUTPUT_DIR_RUN_FOLDER);
     if (attempt->run_folder < 0)
         return errno == ENOENT && !may_found ? TAKEN : FAILED;
-    enum outcome outcome = wait_for_turn(attempt);
+    enum join_result outcome = wait_for_turn(attempt);
     close_keeping_errno(attempt->run_folder);
     return outcome;
 }
 
 /* `existed` tells a failure of this one name from a failure of its parent. A directory may vanish at any
  * step, when the run that left it empty ends. */
-static enum outcome try_path(struct attempt *attempt, bool *existed) {
-    struct claim *claim = attempt->claim;
+static enum join_result try_path(struct attempt *attempt, bool *existed) {
+    struct output_dir *output_dir = attempt->output_dir;
     for (int vanishings = 0;; vanishings++) {
-        claim->created = mkdir(claim->path, 0755) == 0;
-        *existed = !claim->created && errno == EEXIST;
-        if (!claim->created && !*existed)
+        output_dir->created = mkdir(output_dir->path, 0755) == 0;
+        *existed = !output_dir->created && errno == EEXIST;
+        if (!output_dir->created && !*existed)
             return FAILED;
-        attempt->directory = open_directory(claim->path, claim->created);
-        enum outcome outcome = attempt->directory < 0 ? FAILED : enter(attempt);
+        attempt->directory = open_directory(output_dir->path, output_dir->created);
+        enum join_result outcome = attempt->directory < 0 ? FAILED : enter(attempt);
         close_keeping_errno(attempt->directory);
         if (outcome != FAILED || errno != ENOENT || vanishings == VANISHINGS_MAX)
             return outcome;
     }
 }
 
-static enum outcome try_output(struct attempt *attempt) {
+static enum join_result try_output(struct attempt *attempt) {
     const char *output = attempt->request->settings->output, *base = attempt->request->base;
     int folder_length = *output == '/' ? 0 : (int)(strrchr(base, '/') + 1 - base);
-    char *path = attempt->claim->path;
+    char *path = attempt->output_dir->path;
     int length = snprintf(path, PATH_MAX, "%.*s%s", folder_length, base, output);
     if (length >= PATH_MAX) {
         errno = ENAMETOOLONG;
@@ -246,25 +246,25 @@ static enum outcome try_output(struct attempt *attempt) {
     return try_path(attempt, &existed);
 }
 
-static enum outcome try_numbered_names(struct attempt *attempt, const char *stem) {
+static enum join_result try_numbered_names(struct attempt *attempt, const char *stem) {
     attempt->is_output = attempt->force = attempt->append = false;
     for (unsigned number = 1; number <= DEFAULT_NAMES_MAX; number++) {
-        if (snprintf(attempt->claim->path, PATH_MAX, "%s.%u" NAME_SUFFIX, stem, number) >= PATH_MAX) {
+        if (snprintf(attempt->output_dir->path, PATH_MAX, "%s.%u" NAME_SUFFIX, stem, number) >= PATH_MAX) {
             errno = ENAMETOOLONG;
             return FAILED;
         }
         bool existed;
-        enum outcome outcome = try_path(attempt, &existed);
+        enum join_result outcome = try_path(attempt, &existed);
         if (outcome == JOINED || (outcome == FAILED && !existed))
             return outcome;
     }
     return TAKEN;
 }
 
-static uint64_t launch_of(const struct claim_request *request) {
+static uint64_t launch_of(const struct output_dir_request *request) {
     if (!rank_has_peers(request->rank))
         return request->origin;
-    /* Ranks that are left out take no seat, so another selection must be another launch. */
+    /* Ranks that are left out take no slot, so another selection must be another launch. */
     const char *lists[] = {request->settings->ranks, request->settings->local_ranks};
     uint64_t launch = request->rank->job;
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
@@ -272,7 +272,7 @@ static uint64_t launch_of(const struct claim_request *request) {
     return launch;
 }
 
-static void explain(const struct attempt *attempt, enum outcome outcome) {
+static void explain(const struct attempt *attempt, enum join_result outcome) {
     const char *file = "", *cause = errno == EPERM ? "it belongs to another user" : strerror(errno);
     const char *remedy = "choose another place with --output DIR (ZEPROF_OUTPUT)";
     if (outcome == TAKEN) {
@@ -284,56 +284,56 @@ static void explain(const struct attempt *attempt, enum outcome outcome) {
         remedy = "move that, or choose another place with --output DIR (ZEPROF_OUTPUT)";
     } else if (outcome == BUSY || outcome == ABANDONED) {
         cause = "another process began to claim it and did not finish";
-        remedy = "if none is running, remove the folder " DIRECTORY_RUN_FOLDER " in it";
+        remedy = "if none is running, remove the folder " OUTPUT_DIR_RUN_FOLDER " in it";
     }
-    struct claim *claim = attempt->claim;
-    snprintf(claim->problem, sizeof claim->problem, "cannot record in %s: %s%s\n  %s", claim->path, file,
-             cause, remedy);
+    struct output_dir *output_dir = attempt->output_dir;
+    snprintf(output_dir->problem, sizeof output_dir->problem, "cannot record in %s: %s%s\n  %s",
+             output_dir->path, file, cause, remedy);
 }
 
 /* Records beside the directory that the user named, or else under the default name. */
 static bool divert(struct attempt *attempt) {
-    struct claim *claim = attempt->claim;
+    struct output_dir *output_dir = attempt->output_dir;
     char stem[PATH_MAX];
-    size_t length = (size_t)snprintf(stem, sizeof stem, "%s", claim->path),
+    size_t length = (size_t)snprintf(stem, sizeof stem, "%s", output_dir->path),
            suffix_length = strlen(NAME_SUFFIX);
     if (length > suffix_length && strcmp(stem + length - suffix_length, NAME_SUFFIX) == 0)
         stem[length - suffix_length] = '\0';
-    claim->first = false;
+    output_dir->first = false;
     if (try_numbered_names(attempt, stem) != JOINED &&
         try_numbered_names(attempt, attempt->request->base) != JOINED)
         return false;
-    claim->diverted = true;
-    char *remedy = claim->first ? strrchr(claim->problem, '\n') : claim->problem;
-    remedy = remedy ? remedy : claim->problem;
+    output_dir->diverted = true;
+    char *remedy = output_dir->first ? strrchr(output_dir->problem, '\n') : output_dir->problem;
+    remedy = remedy ? remedy : output_dir->problem;
     *remedy = '\0';
-    if (claim->first)
-        snprintf(remedy, (size_t)(claim->problem + sizeof claim->problem - remedy),
-                 "\n  the job may be under way, so it goes on, and is recorded in %s", claim->path);
+    if (output_dir->first)
+        snprintf(remedy, (size_t)(output_dir->problem + sizeof output_dir->problem - remedy),
+                 "\n  the job may be under way, so it goes on, and is recorded in %s", output_dir->path);
     return true;
 }
 
-bool directory_claim(const struct claim_request *request, struct claim *claim) {
-    *claim = (struct claim){0};
-    struct attempt attempt = {.request = request, .claim = claim, .launch = launch_of(request)};
+bool output_dir_claim(const struct output_dir_request *request, struct output_dir *output_dir) {
+    *output_dir = (struct output_dir){0};
+    struct attempt attempt = {.request = request, .output_dir = output_dir, .launch = launch_of(request)};
     const char *output = request->settings->output;
-    enum outcome outcome = output ? try_output(&attempt) : try_numbered_names(&attempt, request->base);
+    enum join_result outcome = output ? try_output(&attempt) : try_numbered_names(&attempt, request->base);
     if (outcome == JOINED)
         return true;
     explain(&attempt, outcome);
     /* All ranks find the same files in the way, so none has started. Any other trouble may be one rank's. */
     const struct rank *rank = request->rank;
-    claim->is_under_way = request->is_under_way || rank->may_restart || rank->is_requeued ||
-                          attempt.was_replaced ||
-                          (rank_has_peers(rank) && outcome != TAKEN && outcome != USERS_FILES);
-    return claim->is_under_way && output && divert(&attempt);
+    output_dir->is_under_way = request->is_under_way || rank->may_restart || rank->is_requeued ||
+                               attempt.was_replaced ||
+                               (rank_has_peers(rank) && outcome != TAKEN && outcome != USERS_FILES);
+    return output_dir->is_under_way && output && divert(&attempt);
 }
 
-bool directory_reserve(const char *path, uint64_t launch, unsigned pass, struct reservation *reservation) {
+bool output_dir_reserve(const char *path, uint64_t launch, unsigned pass, struct reservation *reservation) {
     snprintf(reservation->name, sizeof reservation->name, ARRIVAL_PREFIX "%016" PRIx64, trace_file_unique());
-    close_keeping_errno(directory_open_run_file(path, reservation->name, O_RDONLY | O_CREAT));
-    char name[PATH_MAX + sizeof DIRECTORY_RUN_FOLDER];
-    snprintf(name, sizeof name, "%s/" DIRECTORY_RUN_FOLDER, path);
+    close_keeping_errno(output_dir_open_run_file(path, reservation->name, O_RDONLY | O_CREAT));
+    char name[PATH_MAX + sizeof OUTPUT_DIR_RUN_FOLDER];
+    snprintf(name, sizeof name, "%s/" OUTPUT_DIR_RUN_FOLDER, path);
     int run_folder = open_folder(AT_FDCWD, name);
     struct run_id id = run_folder_read_id(run_folder);
     /* --append leaves the earlier passes in place. */
@@ -342,8 +342,8 @@ bool directory_reserve(const char *path, uint64_t launch, unsigned pass, struct 
     return is_there;
 }
 
-void directory_end_reservation(const char *path, const struct reservation *reservation) {
-    int run_folder = *reservation->name ? directory_open_run_folder(path) : -1;
+void output_dir_end_reservation(const char *path, const struct reservation *reservation) {
+    int run_folder = *reservation->name ? output_dir_open_run_folder(path) : -1;
     if (run_folder >= 0)
         unlinkat(run_folder, reservation->name, 0);
     close_keeping_errno(run_folder);
@@ -351,7 +351,8 @@ void directory_end_reservation(const char *path, const struct reservation *reser
 
 /* The id goes first. A process that arrives now either has left its mark by then, or misses the id and claims
  * the directory anew. */
-static void remove_if_unused(const struct claim *claim, int directory, int run_folder, unsigned generation) {
+static void remove_if_unused(const struct output_dir *output_dir, int directory, int run_folder,
+                             unsigned generation) {
     if (holds_traces(directory) ||
         renameat(run_folder, RUN_FOLDER_ID_FILE, run_folder, RUN_FOLDER_CLAIM_FILE) != 0)
         return;
@@ -359,50 +360,50 @@ static void remove_if_unused(const struct claim *claim, int directory, int run_f
         renameat(run_folder, RUN_FOLDER_CLAIM_FILE, run_folder, RUN_FOLDER_ID_FILE);
         return;
     }
-    run_folder_remove_seats(run_folder, generation);
+    run_folder_remove_slots(run_folder, generation);
     run_folder_unlock(run_folder);
-    unlinkat(directory, DIRECTORY_RUN_FOLDER, AT_REMOVEDIR);
-    if (claim->created)
-        rmdir(claim->path);
+    unlinkat(directory, OUTPUT_DIR_RUN_FOLDER, AT_REMOVEDIR);
+    if (output_dir->created)
+        rmdir(output_dir->path);
 }
 
-void directory_release(const struct claim *claim) {
-    int run_folder = directory_open_run_folder(claim->path);
+void output_dir_release(const struct output_dir *output_dir) {
+    int run_folder = output_dir_open_run_folder(output_dir->path);
     if (run_folder < 0)
         return;
     int directory = open_folder(run_folder, "..");
     struct run_id id = run_folder_read_id(run_folder);
-    if (directory >= 0 && id.launch == claim->launch) {
+    if (directory >= 0 && id.launch == output_dir->launch) {
         run_folder_remove_control_files(run_folder);
-        remove_if_unused(claim, directory, run_folder, id.generation);
+        remove_if_unused(output_dir, directory, run_folder, id.generation);
     }
     close_keeping_errno(directory);
     close(run_folder);
 }
 
-size_t directory_count_traces(const char *path) {
+size_t output_dir_count_traces(const char *path) {
     int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     size_t count = contents_count_traces(directory, SIZE_MAX);
     close_keeping_errno(directory);
     return count;
 }
 
-bool directory_has_one_rank(const char *path) {
-    int run_folder = directory_open_run_folder(path);
+bool output_dir_has_one_rank(const char *path) {
+    int run_folder = output_dir_open_run_folder(path);
     bool has_one = run_folder >= 0 &&
                    run_folder_count_ranks(run_folder, run_folder_read_id(run_folder).generation, 2) == 1;
     close_keeping_errno(run_folder);
     return has_one;
 }
 
-int directory_open_run_folder(const char *path) {
-    char name[PATH_MAX + sizeof DIRECTORY_RUN_FOLDER];
-    snprintf(name, sizeof name, "%s/" DIRECTORY_RUN_FOLDER, path);
+int output_dir_open_run_folder(const char *path) {
+    char name[PATH_MAX + sizeof OUTPUT_DIR_RUN_FOLDER];
+    snprintf(name, sizeof name, "%s/" OUTPUT_DIR_RUN_FOLDER, path);
     return only_if_ours(open_folder(AT_FDCWD, name), S_IFDIR);
 }
 
-int directory_open_run_file(const char *path, const char *name, int flags) {
-    int folder = directory_open_run_folder(path);
+int output_dir_open_run_file(const char *path, const char *name, int flags) {
+    int folder = output_dir_open_run_folder(path);
     if (folder < 0)
         return -1;
     int fd = openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);

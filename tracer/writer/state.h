@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-struct recording {
+struct writer_state {
     struct ring *_Atomic ring; /* NULL unless it is open. It is never unmapped: threads may still write. */
     /* A block is handed out only when the file is sure to have room for it. That way a full disk, a quota, a
      * file-size limit and --max-size all end the detail in the same way, with nothing accepted and lost. */
@@ -13,7 +13,7 @@ struct recording {
     const char *_Atomic no_room_reason; /* why allowed_bytes cannot grow, or NULL */
     _Atomic uint32_t writer_wakeups;
 };
-extern struct recording recording;
+extern struct writer_state writer_state;
 
 /* Definitions that did not fit the ring, oldest first. */
 struct overflow {

@@ -1,22 +1,22 @@
-/* What the recording has asked of launches/. launches.c assigns it, and any thread reads it. */
+/* What the session has asked of launches/. launches.c assigns it, and any thread reads it. */
 #pragma once
 
 #include "tracer/launches/hooks.h"
 #include "tracer/launches/launches.h"
 #include "tracer/writer/trace.h"
 
-extern struct launches_control {
+extern struct launch_settings {
     _Atomic bool paused;
     _Atomic bool samples; /* see launches_set_sampling() */
     uint32_t time_one_in;
     _Atomic uint32_t capture_count; /* of graphs being captured; graphs.c keeps it */
     const struct launch_hooks *_Atomic hooks;
     uint32_t (*_Atomic current_stack)(void);
-} launches_control;
+} launch_settings;
 
 /* The stack that the calling thread is submitting from, or 0. */
-static inline uint32_t control_stack(void) {
-    uint32_t (*current_stack)(void) = launches_control.current_stack;
+static inline uint32_t launch_settings_stack(void) {
+    uint32_t (*current_stack)(void) = launch_settings.current_stack;
     return current_stack ? current_stack() : 0;
 }
 

@@ -8,11 +8,11 @@
 
 #include <limits.h>
 
-#define DIRECTORY_RUN_FOLDER ".run"
-#define DIRECTORY_CONTROL_FILE "control"
-#define DIRECTORY_ACK_PREFIX "ack."
+#define OUTPUT_DIR_RUN_FOLDER ".run"
+#define OUTPUT_DIR_CONTROL_FILE "control"
+#define OUTPUT_DIR_ACK_PREFIX "ack."
 
-struct claim_request {
+struct output_dir_request {
     const struct settings *settings;
     const char
         *base;       /* WORKING_DIRECTORY/PROGRAM: where a relative --output starts, and the default's stem */
@@ -21,7 +21,7 @@ struct claim_request {
     bool is_under_way; /* other processes of the run have started already */
 };
 
-struct claim {
+struct output_dir {
     char path[PATH_MAX]; /* absolute */
     uint64_t launch;     /* the name of the run in it */
     unsigned pass;
@@ -33,27 +33,27 @@ struct claim {
 };
 
 /* False, with the cause and the remedy in `problem`. After a success, `problem` is empty or is a notice. */
-bool directory_claim(const struct claim_request *request, struct claim *claim);
+bool output_dir_claim(const struct output_dir_request *request, struct output_dir *output_dir);
 
 struct reservation {
     char name[32]; /* empty if nothing is reserved */
 };
 
-/* Keeps directory_release() from removing a directory while this process creates its file there. False if the
- * directory no longer holds `launch`. Either way, directory_end_reservation() must follow. */
-bool directory_reserve(const char *path, uint64_t launch, unsigned pass, struct reservation *reservation);
-void directory_end_reservation(const char *path, const struct reservation *reservation);
+/* Keeps output_dir_release() from removing a directory while this process creates its file there. False if
+ * the directory no longer holds `launch`. Either way, output_dir_end_reservation() must follow. */
+bool output_dir_reserve(const char *path, uint64_t launch, unsigned pass, struct reservation *reservation);
+void output_dir_end_reservation(const char *path, const struct reservation *reservation);
 
 /* Tidies up after a run of which no process is left. A directory without a trace is left as it was found. */
-void directory_release(const struct claim *claim);
+void output_dir_release(const struct output_dir *output_dir);
 
-size_t directory_count_traces(const char *path);
+size_t output_dir_count_traces(const char *path);
 
 /* Whether exactly one rank has joined the run so far. */
-bool directory_has_one_rank(const char *path);
+bool output_dir_has_one_rank(const char *path);
 
 /* A descriptor of the run folder, or -1 with errno: EPERM if it is not this user's alone. */
-int directory_open_run_folder(const char *path);
+int output_dir_open_run_folder(const char *path);
 
 /* Opens a regular file in the run folder on the same terms, never through a link. */
-int directory_open_run_file(const char *path, const char *name, int flags);
+int output_dir_open_run_file(const char *path, const char *name, int flags);

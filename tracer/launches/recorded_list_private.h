@@ -1,10 +1,10 @@
-/* The inside of a recording, for the files that build, replay, visit and copy one. */
+/* The inside of a recorded list, for the files that build, replay, visit and copy one. */
 #pragma once
 
 #include "tracer/launches/events.h"
-#include "tracer/launches/recording.h"
+#include "tracer/launches/recorded_list.h"
 
-/* An event of the program's that the recording's commands signal or reset. */
+/* An event of the program's that the recorded list's commands signal or reset. */
 struct named_event {
     ze_event_handle_t handle;
     uint32_t borrower; /* one more than the index of the command whose times it has now, or 0 */
@@ -28,7 +28,7 @@ struct snapshot_node {
     struct snapshot_node *prev, *next;
 };
 
-struct recording {
+struct recorded_list {
     _Atomic uint32_t references;
     pthread_mutex_t lock; /* over the rest; taken before any queue's */
     struct command *commands;
@@ -66,12 +66,13 @@ static inline bool command_signals_timer(const struct command *command) {
     return command_has_timer(command) && !command->saved && !command->opening;
 }
 
-/* These need the recording's lock. */
-struct named_event *recording_find_event(const struct recording *recording, ze_event_handle_t handle);
-void recording_refresh_events(struct recording *recording);
-void recording_drop_oldest_snapshot(struct recording *recording);
+/* These need the recorded list's lock. */
+struct named_event *recorded_list_find_event(const struct recorded_list *recorded_list,
+                                             ze_event_handle_t handle);
+void recorded_list_refresh_events(struct recorded_list *recorded_list);
+void recorded_list_drop_oldest_snapshot(struct recorded_list *recorded_list);
 
-/* A timer that is built into a recording. */
+/* A timer that is built into a recorded list. */
 struct own_timer {
     ze_event_handle_t event;
     struct timer *timer;
@@ -86,8 +87,8 @@ struct own_timers {
     uint32_t count;
 };
 
-/* Needs the recording's lock. False if there is no memory. */
-bool own_timers_list(struct own_timers *timers, const struct recording *recording);
+/* Needs the recorded list's lock. False if there is no memory. */
+bool own_timers_list(struct own_timers *timers, const struct recorded_list *recorded_list);
 
 /* NULL for any other event. */
 struct own_timer *own_timers_find(const struct own_timers *timers, ze_event_handle_t event);
