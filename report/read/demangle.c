@@ -1,9 +1,10 @@
 #include "report/read/demangle.h"
 
+#include "tracer/format/symbol.h"
+
 #include <glib.h>
 #include <setjmp.h>
 #include <stdbool.h>
-#include <string.h>
 
 /* __cxa_demangle() with its output handed over piece by piece. It allocates nothing, so it may be left by a
  * jump: a symbol of 300 bytes can stand for a name of terabytes. */
@@ -11,8 +12,6 @@ int __gcclibcxx_demangle_callback(const char *symbol, void (*take)(const char *,
                                   void *context);
 
 #define NAME_MAX_BYTES (256u << 10)
-/* SYCL names a kernel by the symbol of its type's name. */
-#define TYPE_NAME_PREFIX "typeinfo name for "
 
 struct demangling {
     GString *name;
@@ -36,6 +35,5 @@ char *demangle(const char *symbol) {
     g_autoptr(GString) name = g_string_new(NULL);
     if (!g_str_has_prefix(symbol, "_Z") || !demangle_into(name, symbol))
         return g_strdup(symbol);
-    return g_strdup(name->str +
-                    (g_str_has_prefix(name->str, TYPE_NAME_PREFIX) ? strlen(TYPE_NAME_PREFIX) : 0));
+    return g_strdup(trace_symbol_name(name->str));
 }

@@ -36,6 +36,23 @@ def test_the_id_in_a_report_selects_its_kernel_in_the_next_run(lab):
     assert lab.record(launch_loop(50), options=TIMING + ["--kernel", f"@{beta}"]).counts == {"beta": 5}
 
 
+def test_the_id_of_a_variant_selects_the_same_launches_in_a_report_and_in_the_next_run(lab):
+    def launches(report, key="launches"):
+        return {kernel["name"]: kernel[key] for kernel in report["kernels"]}
+
+    whole = lab.record(case("two-builds", 3), options=TIMING)
+    ids = {variant["launches"]: "@" + variant["id"] for variant in whole.kernels["alpha"]["variants"]}
+    assert sorted(ids) == [3, 6] and all("." in text for text in ids.values())
+    for option, expected in [(["--kernel", ids[3]], {"alpha": 3}), (["--kernel", ids[6].upper()], {"alpha": 6}),
+                             (["--exclude", ids[6]], {"alpha": 3, "beta": 1}),
+                             (["--kernel", ids[3].split(".")[0], "--exclude", ids[3]], {"alpha": 6})]:
+        assert launches(lab.json("report", whole.trace, *option)) == expected
+        assert lab.record(case("two-builds", 3), options=TIMING + option).counts == expected
+
+    run = lab.record(case("two-builds", 3), options=["--collect", "query", "--query-exclude", ids[6]])
+    assert (run.counts, launches(run.report, "queried")) == ({"alpha": 9, "beta": 1}, {"alpha": 3, "beta": 1})
+
+
 def test_timing_one_in_n_keeps_counts_exact(lab):
     run = lab.record(launch_loop(20000, 500), Simulator(QUICK), TIMING + ["--time-one-in", "20"])
     assert run.counts == run.ledger.counts

@@ -72,6 +72,28 @@ static void two_shapes(const struct gpu *gpu, long count) {
     }
 }
 
+extern const unsigned char test_kernels_spirv[];
+extern const size_t test_kernels_spirv_bytes;
+
+/* Launches alpha `count` times as usual, twice as often from a build with other flags, and beta once. */
+static void two_builds(const struct gpu *gpu, long count) {
+    struct gpu rebuilt = *gpu;
+    const ze_module_desc_t description = {.stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
+                                          .format = ZE_MODULE_FORMAT_IL_SPIRV,
+                                          .inputSize = test_kernels_spirv_bytes,
+                                          .pInputModule = test_kernels_spirv,
+                                          .pBuildFlags = "-ze-opt-disable"};
+    ZE(zeModuleCreate(gpu->context, gpu->device, &description, &rebuilt.module, NULL));
+    ze_kernel_handle_t other_alpha = gpu_kernel(&rebuilt, "alpha");
+    ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
+    for (long i = 0; i < 3 * count; i++) {
+        launch(list, i % 3 ? other_alpha : gpu->alpha, NULL);
+        wait_list(gpu, list);
+    }
+    launch(list, gpu->beta, NULL);
+    wait_list(gpu, list);
+}
+
 /* Stays out of Level Zero between a printing launch and its wait, until a line comes on stdin. */
 static void late_print(const struct gpu *gpu, long count) {
     ze_command_list_handle_t list = gpu_immediate(gpu, LIST_IN_ORDER);
@@ -93,7 +115,8 @@ int main(int argc, char **argv) {
     } cases[] = {{"replays", replays},           {"gated-replays", gated_replays},
                  {"one-of-each", one_of_each},   {"refused-launch", refused_launch},
                  {"two-shapes", two_shapes},     {"late-print", late_print},
-                 {"gated-rounds", gated_rounds}, {"unwaited", unwaited}};
+                 {"gated-rounds", gated_rounds}, {"unwaited", unwaited},
+                 {"two-builds", two_builds}};
     struct gpu gpu = gpu_open();
     for (size_t i = 0; argc > 1 && i < COUNT(cases); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {

@@ -9,12 +9,14 @@
 
 #include <cmocka.h>
 
+#define CODE_HASH 0x0a1b00000000000f
+
 static bool matches(const char *text, const char *symbol) {
-    struct kernel_pattern pattern;
+    struct name_pattern pattern;
     char error[128];
-    assert_true(kernel_pattern_compile(&pattern, text, error, sizeof error));
-    bool result = kernel_pattern_matches(&pattern, symbol);
-    kernel_pattern_free(&pattern);
+    assert_true(pattern_compile(&pattern, text, error, sizeof error));
+    bool result = kernel_matches(&pattern, symbol, CODE_HASH);
+    pattern_free(&pattern);
     return result;
 }
 
@@ -43,12 +45,29 @@ static void an_id_matches_by_its_leading_digits_in_either_case(void **state) {
     assert_false(matches(id, "beta"));
 }
 
+static void a_variant_id_needs_both_the_kernel_and_the_code(void **state) {
+    static const struct {
+        const char *digits;
+        bool matches;
+    } variants[] = {{"0", true}, {"0A1b", true}, {"0a1b00000000000f", true}, {"a1", false}, {"0a2", false}};
+    for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
+        char id[40];
+        snprintf(id, sizeof id, "@%04" PRIx64 ".%s", trace_symbol_id("alpha") >> 48, variants[i].digits);
+        assert_int_equal(matches(id, "alpha"), variants[i].matches);
+        assert_false(matches(id, "beta"));
+    }
+}
+
 static void a_bad_pattern_is_refused_with_a_reason(void **state) {
-    static const char *const bad[] = {"(", "a[", "@", "@xyz", "@12 ", "@0123456789abcdef0"};
+    static const char *const bad[] = {"(",      "a[",
+                                      "@",      "@xyz",
+                                      "@12 ",   "@0123456789abcdef0",
+                                      "@12.",   "@.12",
+                                      "@1.2.3", "@1.0123456789abcdef0"};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
-        struct kernel_pattern pattern;
+        struct name_pattern pattern;
         char error[128] = "";
-        assert_false(kernel_pattern_compile(&pattern, bad[i], error, sizeof error));
+        assert_false(pattern_compile(&pattern, bad[i], error, sizeof error));
         assert_string_not_equal(error, "");
     }
 }
@@ -59,6 +78,7 @@ int main(void) {
         cmocka_unit_test(a_sycl_kernel_matches_by_the_name_of_its_type),
         cmocka_unit_test(a_c_name_is_not_taken_for_a_type),
         cmocka_unit_test(an_id_matches_by_its_leading_digits_in_either_case),
+        cmocka_unit_test(a_variant_id_needs_both_the_kernel_and_the_code),
         cmocka_unit_test(a_bad_pattern_is_refused_with_a_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -172,6 +172,14 @@ static struct code *add_code(struct module *module, struct variant *variant) {
     return NULL;
 }
 
+static bool passes_filters(struct module *module, ze_kernel_handle_t kernel, const char *symbol) {
+    struct trace_kernel facts = {0};
+    inspect(module);
+    if (variants_filters_need_code())
+        hash_code(module, kernel, &facts);
+    return variants_measure(symbol, facts.code_hash);
+}
+
 static struct variant *find_variant(struct module *module, ze_kernel_handle_t kernel, const char *symbol,
                                     const struct local_arguments *arguments) {
     bool keep = modules_keep_binaries;
@@ -179,10 +187,8 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
     HASH_FIND_STR(module->codes, symbol, code);
     if (code && (code->binary_offered || !keep))
         return code->variant;
-    if (!code && !variants_measure(symbol)) {
-        inspect(module);
+    if (!code && !passes_filters(module, kernel, symbol))
         return traits_of_kernel(&module->traits, symbol) & TRAIT_POLLS ? &left_out_poller : &left_out;
-    }
 
     struct trace_kernel facts = examine(module, kernel, symbol, keep);
     if (facts.slm_bytes != TRACE_UNKNOWN) {

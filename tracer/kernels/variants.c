@@ -8,7 +8,7 @@
 
 static struct filter {
     bool set;
-    struct kernel_pattern pattern;
+    struct name_pattern pattern;
 } wanted, unwanted;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -18,9 +18,9 @@ static void set_filter(struct filter *filter, const char *option, const char *te
     char error[128];
     if (!text || !*text)
         return;
-    filter->set = kernel_pattern_compile(&filter->pattern, text, error, sizeof error);
+    filter->set = pattern_compile(&filter->pattern, text, error, sizeof error);
     if (!filter->set)
-        trace_warn("%s '%s' is ignored: %s.\n  give an extended regular expression, or a kernel's @id",
+        trace_warn("%s '%s' is ignored: it is %s.\n  give an extended regular expression, or a kernel's @id",
                    option, text, error);
 }
 
@@ -29,9 +29,14 @@ void variants_set_filters(const char *kernel_pattern, const char *exclude_patter
     set_filter(&unwanted, "--exclude", exclude_pattern);
 }
 
-bool variants_measure(const char *symbol) {
-    return (!wanted.set || kernel_pattern_matches(&wanted.pattern, symbol)) &&
-           !(unwanted.set && kernel_pattern_matches(&unwanted.pattern, symbol));
+bool variants_filters_need_code(void) {
+    return (wanted.set && pattern_is_variant_id(&wanted.pattern)) ||
+           (unwanted.set && pattern_is_variant_id(&unwanted.pattern));
+}
+
+bool variants_measure(const char *symbol, uint64_t code_hash) {
+    return (!wanted.set || kernel_matches(&wanted.pattern, symbol, code_hash)) &&
+           !(unwanted.set && kernel_matches(&unwanted.pattern, symbol, code_hash));
 }
 
 /* Takes over `candidate`. */
@@ -47,8 +52,10 @@ static struct variant *find_or_add(struct variant *candidate, bool *added) {
         free(candidate);
         return variant;
     }
-    candidate->kernel =
-        (struct kernel){.id = HASH_COUNT(variants), .symbol = candidate->symbol, .measured = true};
+    candidate->kernel = (struct kernel){.id = HASH_COUNT(variants),
+                                        .symbol = candidate->symbol,
+                                        .code_hash = candidate->code_hash,
+                                        .measured = true};
     return candidate;
 }
 

@@ -22,7 +22,10 @@ struct variant {
 /* Before the first launch. Warns about a pattern that is not one, and ignores it. */
 void variants_set_filters(const char *kernel_pattern, const char *exclude_pattern);
 
-bool variants_measure(const char *symbol);
+/* Whether a kernel passes --kernel and --exclude. Its code hash is slow to get, and is looked at only if
+ * variants_filters_need_code(). */
+bool variants_measure(const char *symbol, uint64_t code_hash);
+bool variants_filters_need_code(void);
 
 /* Finds or adds the variant, and defines it if it is new or has gained its binary. `facts` needs no id.
  * `traits` has bits of enum kernel_trait. NULL if there is no memory or no id left. */

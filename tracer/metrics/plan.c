@@ -35,10 +35,9 @@ void plan_init(struct plan *plan, const struct metrics_options *options) {
     }
     char error[256];
     if (options->query_exclude && *options->query_exclude) {
-        plan->excludes =
-            kernel_pattern_compile(&plan->exclusion, options->query_exclude, error, sizeof error);
+        plan->excludes = pattern_compile(&plan->exclusion, options->query_exclude, error, sizeof error);
         if (!plan->excludes)
-            trace_warn("--query-exclude is ignored: %s.", error);
+            trace_warn("--query-exclude is ignored: it is %s.", error);
     }
     plan_change(plan, options->features, options->paused);
 }

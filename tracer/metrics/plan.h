@@ -18,7 +18,7 @@ struct plan {
     bool has_too_many_groups;
     uint64_t stream_period_ns, stall_period_ns;
     bool excludes;
-    struct kernel_pattern exclusion;
+    struct name_pattern exclusion;
     uint64_t query_skip, query_count;
     char run_name[4096];
     void (*collect_launches)(void);

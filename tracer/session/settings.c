@@ -1,7 +1,7 @@
 #include "tracer/session/settings.h"
 
 #include "tracer/format/format.h"
-#include "tracer/kernels/kernels.h"
+#include "tracer/format/pattern.h"
 #include "tracer/session/parse.h"
 
 #include <string.h>
@@ -48,11 +48,11 @@ static bool set_text(const char *text, void *field) {
 }
 
 static bool set_pattern(const char *text, void *field) {
-    struct kernel_pattern pattern;
+    struct name_pattern pattern;
     char error[128];
-    if (!kernel_pattern_compile(&pattern, text, error, sizeof error))
+    if (!pattern_compile(&pattern, text, error, sizeof error))
         return false;
-    kernel_pattern_free(&pattern);
+    pattern_free(&pattern);
     return set_text(text, field);
 }
 
