@@ -13,6 +13,8 @@ static __attribute__((noinline)) void from_south(const struct gpu *gpu, ze_comma
 }
 
 static void allocate_and_leak(const struct gpu *gpu) {
+    /* This is gone before the peak, and so is no part of it. */
+    ZE(zeMemFree(gpu->context, gpu_device_memory(gpu, 256 * KIB)));
     void *large = gpu_device_memory(gpu, 4096 * KIB), *host = gpu_host_memory(gpu, 512 * KIB);
     gpu_shared_memory(gpu, 64 * KIB);
     ZE(zeMemFree(gpu->context, large));

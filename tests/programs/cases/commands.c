@@ -139,6 +139,14 @@ APPEND_CASE(region_copy_is_timed, 0, .transfers = EVERY_WAY) {
                                            SIDE * SIDE, NULL, 0, NULL));
 }
 
+/* A depth of zero makes a copy two-dimensional. */
+APPEND_CASE(flat_region_copy_is_timed, 0, .transfers = EVERY_WAY) {
+    ze_copy_region_t region = {.originX = 8, .width = 32, .height = 16};
+    void *target = gpu_device_memory(gpu, SIZE_BYTES), *source = gpu_host_memory(gpu, SIZE_BYTES);
+    ZE(zeCommandListAppendMemoryCopyRegion(list, target, &region, SIDE, 0, source, &region, SIDE, 0, NULL, 0,
+                                           NULL));
+}
+
 APPEND_CASE(copy_from_another_context_is_timed, 0, .transfers = EVERY_WAY) {
     struct gpu other = *gpu;
     ZE(zeContextCreate(gpu->driver, &(ze_context_desc_t){ZE_STRUCTURE_TYPE_CONTEXT_DESC}, &other.context));
