@@ -196,10 +196,10 @@ def test_require_fails_the_run_that_gave_no_counters(lab):
 
 
 @pytest.mark.parametrize("scenario, options, expected", [
-    ("", [], "1"), ("", ["--metrics-enable", "runtime"], ""), ("", ["--collect", "stream"], ""),
-    ("[metrics]\nlibrary=false\nstalls=false", [], "")])
-def test_metrics_variable_is_set_only_for_queries_on_a_driver_that_starts_with_it(lab, scenario, options, expected):
-    assert lab.record(["sh", "-c", "printf %s $ZET_ENABLE_METRICS ''"], Simulator(scenario), options).stdout == expected
+    ("", [], "1"), ("", ["--metrics-enable", "runtime"], ""), ("library=false\nstalls=false", [], "")])
+def test_metrics_variable_is_set_for_an_old_driver_that_starts_with_it(lab, scenario, options, expected):
+    bed = Simulator(f"[metrics]\nenable_function=none\n{scenario}")
+    assert lab.record(["sh", "-c", "printf %s $ZET_ENABLE_METRICS ''"], bed, options).stdout == expected
 
 
 def test_past_the_size_limit_totals_stay_exact(lab):

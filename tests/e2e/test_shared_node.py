@@ -114,7 +114,7 @@ def test_program_runs_with_few_descriptors_to_spare(lab, spare):
     run.finish(stdin="\n")
     run = lab.record(["prlimit", f"--nofile={in_use + 1 + spare}", *steps(TEN + " say=done")])
     assert run.stdout == "done\n" and run.ledger.counts == {"alpha": 10}
-    assert "ulimit -n" in run.stderr or "Too many open files" in run.stderr or run.counts == {"alpha": 10}
+    assert run.counts == {"alpha": 10}
 
 
 def test_without_threads_launches_are_still_timed_and_the_loss_is_named(lab):

@@ -57,7 +57,7 @@ def test_the_size_query_is_not_taken_for_what_is_waiting(lab):
     [stream] = streams(run)
     samples = Samples(run)
     assert len(samples["row"]) > 500
-    assert samples.losses or len(samples["row"]) == stream["reports"] - 1
+    assert 0 <= stream["reports"] - 1 - len(samples["row"]) <= samples.losses.get("counter rows", 0)
 
 
 def test_the_program_ends_although_rows_come_faster_than_they_are_decoded(lab):
