@@ -1,5 +1,5 @@
 /* The sums that the recorder makes itself, which no reader of the trace can check. */
-#include "tracer/launches/tally.h"
+#include "tracer/launches/unwritten_totals.h"
 #include "tracer/telemetry/sources.h"
 
 #include <math.h>
@@ -13,14 +13,14 @@ static void a_totalled_launch_may_straddle_a_wrap_of_the_clock(void **state) {
     for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
         const uint64_t last_ticks = UINT64_MAX >> (64 - widths[i]);
         const struct trace_submit submit = {.shape = 1};
-        struct tallies tallies = {0};
-        tallies_add_end(&tallies, &submit, &(struct trace_end){.start_ticks = 100, .end_ticks = 130},
-                        widths[i], false);
-        tallies_add_end(&tallies, &submit,
-                        &(struct trace_end){.start_ticks = last_ticks - 9, .end_ticks = 40}, widths[i],
-                        false);
-        const struct trace_totals totals = tallies.drops->unwritten;
-        tallies_clear(&tallies);
+        struct unwritten_totals table = {0};
+        unwritten_totals_add_end(&table, &submit, &(struct trace_end){.start_ticks = 100, .end_ticks = 130},
+                                 widths[i], false);
+        unwritten_totals_add_end(&table, &submit,
+                                 &(struct trace_end){.start_ticks = last_ticks - 9, .end_ticks = 40},
+                                 widths[i], false);
+        const struct trace_totals totals = table.drops->unwritten;
+        unwritten_totals_clear(&table);
         assert_int_equal(totals.total_ticks, 80);
         assert_int_equal(totals.min_ticks, 30);
         assert_int_equal(totals.max_ticks, 50);
