@@ -154,12 +154,18 @@ def test_metrics_variable_breaks_start_up_without_any_source(lab):
 
 @pytest.mark.parametrize("device, mhz", [("pvc", 1600), ("bmg", 2850)])
 def test_query_weights_percentages_by_clocks(lab, device, mhz):
-    scenario = "[kernel *]\nduration=1ms;9ms\nXVE_ACTIVE=10;90\nGPU_MEMORY_BYTE_READ=1000"
-    run = case(lab, "query", scenario, METRICS_ON, device=device)
+    scenario = "[kernel *]\nduration=1ms;9ms\nXVE_ACTIVE=10;90\nGPU_MEMORY_BYTE_READ=1000\n"
+    run = case(lab, "query", scenario + "[metrics]\nquery_counts_everything=false", METRICS_ON, device=device)
     [row], [line] = rows(run), run.ledger["query"]
     assert (row["XVE_ACTIVE"], row["GPU_MEMORY_BYTE_READ"], row["GpuTime"], row["AvgGpuCoreFrequencyMHz"]) == \
         (82, 2000, 10_000_000, mhz)
     assert line["kernels"] == ["alpha", "alpha"] and line["metrics"].items() <= row.items()
+
+
+def test_query_counts_the_idle_time_of_a_thread_that_is_late(lab):
+    run = case(lab, "query", "[kernel *]\nduration=100us\nXVE_ACTIVE=50\n[metrics]\nquery_late_every=1", METRICS_ON)
+    [row] = rows(run)
+    assert row["GpuTime"] >= 4_000_000 and row["XVE_ACTIVE"] < 25
 
 
 def test_query_on_two_tiles_gives_each_its_half(lab):

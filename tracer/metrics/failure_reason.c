@@ -177,6 +177,11 @@ struct failure_reason failure_reason_explain(const struct ze_device *device, enu
     }
     if (step == FAILURE_IN_LISTING_STALLS && stream_guard_gave_up())
         return held_by_stranger(driver_of(device));
+    if (kernel_error == EMFILE || kernel_error == ENFILE) {
+        FAILURE_SAY(failure.cause, "the process cannot open any more files");
+        FAILURE_SAY(failure.remedy, "to get them: raise the limit on open files (ulimit -n)");
+        return failure;
+    }
     const bool sourceless = result == ZE_RESULT_SUCCESS || result == ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE;
     if (step <= FAILURE_IN_LISTING && sourceless && failure_reason_libraries(&failure))
         return failure;

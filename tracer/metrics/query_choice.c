@@ -13,6 +13,8 @@
 #define BACKLOG_NS 10000000u
 #define BACKLOG_DIVISOR 20
 
+#define REGULAR_STRIDE_DIVISOR 6
+
 /* The tiles that a launch runs on. */
 static struct tile *first_tile(struct device_counters *counters, const struct ze_device *device,
                                uint32_t *count) {
@@ -102,6 +104,9 @@ static int query_as_sampled(struct device_counters *counters, const struct launc
         return WINDOWS_NONE;
     const int64_t left_ns = budget_left_ns() - (int64_t)counters->queries.price.ns,
                   spare_ns = left_ns - (groups & (groups - 1) ? SEVERAL_GROUPS_RESERVE_NS : RESERVE_NS);
+    /* A regular list pays for each execution while the window is open, and nothing for a query. */
+    if (!site->immediate && grant.stride > 1)
+        grant.stride = grant.stride / REGULAR_STRIDE_DIVISOR + 1;
     /* Choosing at random keeps the sample out of step with the program's loop. */
     if (open != WINDOWS_NONE && (groups >> open & 1) &&
         (((missing >> open & 1) && spare_ns > 0) ||

@@ -79,11 +79,15 @@ static void write_row(struct rows *rows, const zet_typed_value_t *row, uint64_t 
         trace_count_loss("counter rows", trace_drop_reason(), 1);
 }
 
+/* On a busy host, this much time can pass between the last read and the close without any overflow. */
+#define CLOSING_NS 500000000u
+
 /* A stream that overflowed may end inside a gap. An overflow whose row never came lost at least one. */
 static void count_last_gap(struct rows *rows) {
     const uint64_t since_ns = rows->last_end_ns ? rows->last_end_ns : rows->opened_ns,
                    now_ns = trace_now_ns();
-    if (!count_gap(rows, now_ns > since_ns ? now_ns - since_ns : 0) && rows->awaits_gap)
+    const uint64_t gap_ns = now_ns > since_ns ? now_ns - since_ns : 0;
+    if ((rows->has_overflowed || gap_ns > CLOSING_NS) && !count_gap(rows, gap_ns) && rows->awaits_gap)
         trace_count_loss("counter rows", WHY_OVERFLOWED, 1);
     rows->has_overflowed = rows->awaits_gap = false;
 }
