@@ -95,6 +95,14 @@ def test_a_replayed_query_stays_right_when_the_streams_timer_fires(lab):
     assert all(samples.values(query)["GpuTime"] < 30_000 for query in samples["query"])
 
 
+def test_queries_that_hold_a_delay_of_the_host_do_not_dilute_the_figures(lab):
+    run = lab.record(steps("in-order", 60, "a:64"), Simulator(f"{SHORT}[metrics]\nquery_late_every=2"),
+                     ["--collect", "query"])
+    late = sum(line["metrics"]["GpuTime"] > 4e6 for line in run.ledger["query"])
+    assert 30 <= late <= run.kernels["a"]["dropped_queries"]["mistimed"]
+    assert active(run, "a") == pytest.approx(60, abs=2)
+
+
 def test_a_rank_without_the_counters_gets_rows_for_its_middling_kernels(lab):
     line = """mkfifo said go; exec 3<>go 4<>said
         PMI_SIZE=2 PMI_RANK=0 "$0" "launch alpha 1" hold <&3 >&4 &

@@ -162,12 +162,6 @@ def test_query_weights_percentages_by_clocks(lab, device, mhz):
     assert line["kernels"] == ["alpha", "alpha"] and line["metrics"].items() <= row.items()
 
 
-def test_query_counts_the_idle_time_of_a_thread_that_is_late(lab):
-    run = case(lab, "query", "[kernel *]\nduration=100us\nXVE_ACTIVE=50\n[metrics]\nquery_late_every=1", METRICS_ON)
-    [row] = rows(run)
-    assert row["GpuTime"] >= 4_000_000 and row["XVE_ACTIVE"] < 25
-
-
 def test_query_on_two_tiles_gives_each_its_half(lab):
     run = case(lab, "query", "[kernel *]\nGPU_MEMORY_BYTE_READ=1000", METRICS_ON | COMPOSITE, tiles=2)
     assert [row["GPU_MEMORY_BYTE_READ"] for row in rows(run)] == [1000, 1000]
