@@ -24,15 +24,15 @@ GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list) {
 }
 
 static int compare_times(const void *left, const void *right, void *offset) {
-    const struct tally *a = (const void *)(*(char *const *)left + GPOINTER_TO_SIZE(offset));
-    const struct tally *b = (const void *)(*(char *const *)right + GPOINTER_TO_SIZE(offset));
+    const struct launch_stats *a = (const void *)(*(char *const *)left + GPOINTER_TO_SIZE(offset));
+    const struct launch_stats *b = (const void *)(*(char *const *)right + GPOINTER_TO_SIZE(offset));
     if (a->total_ns != b->total_ns)
         return COMPARE(b->total_ns, a->total_ns);
     return COMPARE(stall_counts_total(&b->stalls), stall_counts_total(&a->stalls));
 }
 
-void sort_by_time(GPtrArray *list, size_t tally_offset) {
-    g_ptr_array_sort_with_data(list, compare_times, GSIZE_TO_POINTER(tally_offset));
+void sort_by_time(GPtrArray *list, size_t stats_offset) {
+    g_ptr_array_sort_with_data(list, compare_times, GSIZE_TO_POINTER(stats_offset));
 }
 
 static void warn_of_selection(struct analysis *analysis) {
@@ -65,12 +65,12 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
                                   .reduction = scan_traces(traces, by),
                                   .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
                                   .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
-    g_autoptr(GPtrArray) leaves = reduction_rows(analysis->reduction, TABLE_LEAVES);
+    g_autoptr(GPtrArray) launch_rows = reduction_rows(analysis->reduction, TABLE_LAUNCH_ROWS);
     assemble_run(analysis);
     assemble_job(analysis);
-    assemble_kernels(analysis, leaves);
+    assemble_kernels(analysis, launch_rows);
     assemble_slowest_ranks(analysis);
-    assemble_rows(analysis, leaves);
+    assemble_rows(analysis, launch_rows);
     warn_of_selection(analysis);
     analysis_diagnose(analysis);
     return analysis;
@@ -84,7 +84,7 @@ void analysis_free(struct analysis *analysis) {
     g_array_unref(analysis->job.missing);
     g_array_unref(analysis->job.empty);
     g_array_unref(analysis->job.killed);
-    tally_clear(&analysis->all);
+    launch_stats_clear(&analysis->all);
     reduction_free(analysis->reduction);
     g_free(analysis);
 }
@@ -102,7 +102,7 @@ uint64_t analysis_features_of_pass(const char *trace, uint64_t pass) {
     return analysis ? analysis->features : 0;
 }
 
-const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash) {
+const struct analysed_kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash) {
     return g_hash_table_lookup(analysis->kernels_by_hash, &hash);
 }
 

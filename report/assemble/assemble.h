@@ -10,23 +10,23 @@ void assemble_run(struct analysis *analysis);
 void assemble_job(struct analysis *analysis);
 
 /* After the run: kernels with their variants and shapes, and transfers. */
-void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves);
+void assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows);
 
 /* After the job and the kernels: whether the rank with the most time stands out. */
 void assemble_slowest_ranks(struct analysis *analysis);
 
 /* After the kernels: ranges, and the rows of --by. */
-void assemble_rows(struct analysis *analysis, const GPtrArray *leaves);
+void assemble_rows(struct analysis *analysis, const GPtrArray *launch_rows);
 
 /* Gives ids and labels to all kernels that ran, and to their variants. They must be ordered by hash. */
 void name_kernels(GPtrArray *list);
 
-bool leaf_is_selected(const struct analysis *analysis, const struct leaf_row *leaf);
+bool launch_row_is_selected(const struct analysis *analysis, const struct launch_row *launch_row);
 
 /* Makes a new list the analysis's own, to be freed with it. */
 GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list);
 
-/* Sorts structures that have a tally at this offset, the longest first. Equals keep their order. */
-void sort_by_time(GPtrArray *list, size_t tally_offset);
+/* Sorts structures that have a launch_stats at this offset, the longest first. Equals keep their order. */
+void sort_by_time(GPtrArray *list, size_t stats_offset);
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -5,7 +5,7 @@
 
 struct flame_path {
     const struct call_stack *stack; /* NULL for launches without one */
-    const struct kernel *kernel;
+    const struct analysed_kernel *kernel;
     const char *reason; /* NULL for a kernel without stall samples */
     uint64_t time_ns;   /* the launches' time, divided among the reasons by their samples */
 };

@@ -20,7 +20,7 @@ enum rank_figure {
 };
 
 /* All processes of one rank. */
-struct rank {
+struct rank_totals {
     uint64_t number;
     double figures[RANK_FIGURE_COUNT];
     double span_ns;
@@ -32,13 +32,14 @@ static double known(uint64_t value) {
 }
 
 static GArray *collect_ranks(const struct analysis *analysis) {
-    GArray *ranks = g_array_new(false, true, sizeof(struct rank));
-    struct rank *rank = NULL;
+    GArray *ranks = g_array_new(false, true, sizeof(struct rank_totals));
+    struct rank_totals *rank = NULL;
     EACH (const struct process, process, analysis->processes) {
         if (process->rank >= WORLD_MAX_RANKS)
             continue;
         if (!rank || rank->number != process->rank)
-            rank = &g_array_index(g_array_set_size(ranks, ranks->len + 1), struct rank, ranks->len - 1);
+            rank =
+                &g_array_index(g_array_set_size(ranks, ranks->len + 1), struct rank_totals, ranks->len - 1);
         const struct usage *usage = &process->usage;
         rank->number = process->rank;
         rank->span_ns += usage->filtered ? NAN : (double)usage->span_ns;
@@ -58,11 +59,11 @@ static int compare_reals(const void *left, const void *right) {
 }
 
 /* Over the ranks that used the GPU. */
-static struct spread spread_of(const GArray *ranks, enum rank_figure figure) {
+static struct rank_spread spread_of(const GArray *ranks, enum rank_figure figure) {
     g_autofree double *values = g_new(double, ranks->len + 1);
-    struct spread spread = {0};
+    struct rank_spread spread = {0};
     for (unsigned i = 0; i < ranks->len; i++) {
-        const struct rank *rank = &g_array_index(ranks, struct rank, i);
+        const struct rank_totals *rank = &g_array_index(ranks, struct rank_totals, i);
         if (!rank->worked || isnan(rank->figures[figure]))
             continue;
         if (!spread.count || rank->figures[figure] > spread.max) {
@@ -91,7 +92,7 @@ static void mark_listed(const char *list, bool *expected, uint64_t count) {
 
 /* Which ranks --local-ranks leaves out depends on where they ran, which only they knew. */
 static void find_missing(struct analysis *analysis, const GArray *ranks) {
-    uint64_t count = g_array_index(ranks, struct rank, ranks->len - 1).number + 1;
+    uint64_t count = g_array_index(ranks, struct rank_totals, ranks->len - 1).number + 1;
     const struct process *first = analysis->processes->pdata[0];
     EACH (const struct process, process, analysis->processes)
         if (process->world_size <= WORLD_MAX_RANKS)
@@ -101,7 +102,7 @@ static void find_missing(struct analysis *analysis, const GArray *ranks) {
     g_autofree bool *expected = g_new0(bool, count);
     mark_listed(first->recorded_ranks, expected, count);
     for (unsigned i = 0; i < ranks->len; i++)
-        expected[g_array_index(ranks, struct rank, i).number] = false;
+        expected[g_array_index(ranks, struct rank_totals, i).number] = false;
     for (uint64_t rank = 0; rank < count; rank++)
         if (expected[rank])
             g_array_append_val(analysis->job.missing, rank);
@@ -119,7 +120,7 @@ void assemble_job(struct analysis *analysis) {
                         g_array_new(false, false, sizeof(uint64_t)),
                         g_array_new(false, false, sizeof(uint64_t))};
     for (unsigned i = 0; i < ranks->len; i++) {
-        const struct rank *rank = &g_array_index(ranks, struct rank, i);
+        const struct rank_totals *rank = &g_array_index(ranks, struct rank_totals, i);
         if (!rank->worked)
             g_array_append_val(job->empty, rank->number);
         if (rank->killed)
@@ -130,19 +131,19 @@ void assemble_job(struct analysis *analysis) {
 }
 
 /* The variance of one rank's total time, if its launches were drawn at random from all of the kernel's. */
-static double variance_of_total(const struct kernel *kernel, uint64_t ranks) {
+static double variance_of_total(const struct analysed_kernel *kernel, uint64_t ranks) {
     double variance = 0;
-    EACH (const struct variant, variant, kernel->variants)
-        EACH (const struct shape, shape, variant->shapes) {
-            const struct tally *tally = &shape->tally;
-            if (tally->durations.count > 1)
-                variance += pow(histogram_deviation_ns(&tally->durations) * (double)tally->launches, 2) /
-                            (double)tally->timed / (double)ranks;
+    EACH (const struct analysed_variant, variant, kernel->variants)
+        EACH (const struct analysed_shape, shape, variant->shapes) {
+            const struct launch_stats *stats = &shape->stats;
+            if (stats->durations.count > 1)
+                variance += pow(histogram_deviation_ns(&stats->durations) * (double)stats->launches, 2) /
+                            (double)stats->timed / (double)ranks;
         }
     return variance;
 }
 
-static void judge_slowest(struct spread *spread, double variance) {
+static void judge_slowest(struct rank_spread *spread, double variance) {
     double typical_ns = spread->count == 2 ? spread->min : spread->median,
            excess_ns = spread->max - typical_ns;
     spread->max_stands_out = excess_ns > CLEARLY_SLOWER_SHARE * typical_ns ||
@@ -151,7 +152,7 @@ static void judge_slowest(struct spread *spread, double variance) {
 
 void assemble_slowest_ranks(struct analysis *analysis) {
     double variance = 0;
-    EACH (struct kernel, kernel, analysis->kernels) {
+    EACH (struct analysed_kernel, kernel, analysis->kernels) {
         if (!kernel->rank_ns.count)
             continue;
         double own = variance_of_total(kernel, kernel->rank_ns.count);

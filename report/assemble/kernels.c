@@ -30,46 +30,46 @@ static void finding_free(void *data) {
     g_free(finding);
 }
 
-#define DEFINE_FREE_WITH_TALLY(name)                \
-    static void name##_free(void *data) {           \
-        tally_clear(&((struct name *)data)->tally); \
-        g_free(data);                               \
+#define DEFINE_FREE_WITH_STATS(name)                       \
+    static void name##_free(void *data) {                  \
+        launch_stats_clear(&((struct name *)data)->stats); \
+        g_free(data);                                      \
     }
-DEFINE_FREE_WITH_TALLY(shape)
-DEFINE_FREE_WITH_TALLY(tile_part)
-DEFINE_FREE_WITH_TALLY(transfer)
+DEFINE_FREE_WITH_STATS(analysed_shape)
+DEFINE_FREE_WITH_STATS(tile_part)
+DEFINE_FREE_WITH_STATS(transfer)
 
 static void variant_free(void *data) {
-    struct variant *variant = data;
+    struct analysed_variant *variant = data;
     g_free(variant->id);
     g_free(variant->label);
     g_free(variant->sites);
     g_ptr_array_unref(variant->shapes);
-    tally_clear(&variant->tally);
+    launch_stats_clear(&variant->stats);
     g_free(variant);
 }
 
 static void kernel_free(void *data) {
-    struct kernel *kernel = data;
+    struct analysed_kernel *kernel = data;
     g_free(kernel->id);
     g_free(kernel->label);
     g_free(kernel->missing_figures);
     g_ptr_array_unref(kernel->variants);
     g_ptr_array_unref(kernel->tiles);
     g_ptr_array_unref(kernel->findings);
-    tally_clear(&kernel->tally);
+    launch_stats_clear(&kernel->stats);
     g_free(kernel);
 }
 
-bool leaf_is_selected(const struct analysis *analysis, const struct leaf_row *leaf) {
+bool launch_row_is_selected(const struct analysis *analysis, const struct launch_row *launch_row) {
     const struct selection *selection = traces_selection(analysis->traces);
-    return (leaf->range ? leaf->range->selected : !selection->ranges) &&
-           (!leaf->symbol ||
-            selection_has_variant(selection, leaf->symbol->match, leaf->symbol->hash, leaf->code_hash));
+    return (launch_row->range ? launch_row->range->selected : !selection->ranges) &&
+           (!launch_row->symbol || selection_has_variant(selection, launch_row->symbol->match,
+                                                         launch_row->symbol->hash, launch_row->code_hash));
 }
 
-static struct variant *find_variant(const struct assembly *assembly, const struct symbol *symbol,
-                                    uint64_t code_hash) {
+static struct analysed_variant *find_variant(const struct assembly *assembly, const struct symbol *symbol,
+                                             uint64_t code_hash) {
     return g_hash_table_lookup(assembly->variants, &(struct variant_key){symbol->hash, code_hash});
 }
 
@@ -77,109 +77,114 @@ static void *last_of(const GPtrArray *list) {
     return list->len ? list->pdata[list->len - 1] : NULL;
 }
 
-/* Leaves come by hash, so a kernel's are together. */
-static struct variant *variant_for(struct assembly *assembly, const struct leaf_row *leaf) {
+/* Launch rows come by hash, so a kernel's are together. */
+static struct analysed_variant *variant_for(struct assembly *assembly, const struct launch_row *launch_row) {
     static const struct device no_device = {
         "", "", .properties = {.name = "", .pci_address = "", .driver_version = "", .tile = TRACE_UNKNOWN}};
-    struct kernel *kernel = last_of(assembly->kernels);
-    if (!kernel || kernel->symbol->hash != leaf->symbol->hash) {
-        kernel = g_new(struct kernel, 1);
-        *kernel = (struct kernel){leaf->symbol, .variants = g_ptr_array_new_with_free_func(variant_free),
-                                  .tiles = g_ptr_array_new_with_free_func(tile_part_free),
-                                  .findings = g_ptr_array_new_with_free_func(finding_free)};
+    struct analysed_kernel *kernel = last_of(assembly->kernels);
+    if (!kernel || kernel->symbol->hash != launch_row->symbol->hash) {
+        kernel = g_new(struct analysed_kernel, 1);
+        *kernel = (struct analysed_kernel){launch_row->symbol,
+                                           .variants = g_ptr_array_new_with_free_func(variant_free),
+                                           .tiles = g_ptr_array_new_with_free_func(tile_part_free),
+                                           .findings = g_ptr_array_new_with_free_func(finding_free)};
         g_ptr_array_add(assembly->kernels, kernel);
     }
-    struct variant *variant = find_variant(assembly, leaf->symbol, leaf->code_hash);
+    struct analysed_variant *variant = find_variant(assembly, launch_row->symbol, launch_row->code_hash);
     if (!variant) {
-        variant = g_new(struct variant, 1);
-        *variant = (struct variant){
-            kernel, .properties = {.symbol = leaf->symbol->mangled, .code_hash = leaf->code_hash},
-            .device = &no_device, .shapes = g_ptr_array_new_with_free_func(shape_free)};
+        variant = g_new(struct analysed_variant, 1);
+        *variant = (struct analysed_variant){
+            kernel, .properties = {.symbol = launch_row->symbol->mangled, .code_hash = launch_row->code_hash},
+            .device = &no_device, .shapes = g_ptr_array_new_with_free_func(analysed_shape_free)};
         g_ptr_array_add(kernel->variants, variant);
-        struct variant_key key = {leaf->symbol->hash, leaf->code_hash};
+        struct variant_key key = {launch_row->symbol->hash, launch_row->code_hash};
         g_hash_table_insert(assembly->variants, g_memdup2(&key, sizeof key), variant);
     }
     return variant;
 }
 
-static void add_to_shape(struct variant *variant, const struct leaf_row *leaf) {
-    struct shape *shape = last_of(variant->shapes);
-    if (!shape || memcmp(shape->groups, leaf->groups, sizeof leaf->groups) != 0 ||
-        memcmp(shape->local, leaf->local, sizeof leaf->local) != 0 || shape->slm_bytes != leaf->slm_bytes) {
-        shape = g_new(struct shape, 1);
-        *shape = (struct shape){variant, .slm_bytes = leaf->slm_bytes};
-        memcpy(shape->groups, leaf->groups, sizeof leaf->groups);
-        memcpy(shape->local, leaf->local, sizeof leaf->local);
+static void add_to_shape(struct analysed_variant *variant, const struct launch_row *launch_row) {
+    struct analysed_shape *shape = last_of(variant->shapes);
+    if (!shape || memcmp(shape->groups, launch_row->groups, sizeof launch_row->groups) != 0 ||
+        memcmp(shape->local, launch_row->local, sizeof launch_row->local) != 0 ||
+        shape->slm_bytes != launch_row->slm_bytes) {
+        shape = g_new(struct analysed_shape, 1);
+        *shape = (struct analysed_shape){variant, .slm_bytes = launch_row->slm_bytes};
+        memcpy(shape->groups, launch_row->groups, sizeof launch_row->groups);
+        memcpy(shape->local, launch_row->local, sizeof launch_row->local);
         g_ptr_array_add(variant->shapes, shape);
     }
-    tally_merge(&shape->tally, &leaf->tally);
+    launch_stats_merge(&shape->stats, &launch_row->stats);
 }
 
-static void add_to_tile(struct kernel *kernel, const struct leaf_row *leaf) {
-    while (kernel->tiles->len < MIN(leaf->tile, RECORDING_MAX_TILES))
+static void add_to_tile(struct analysed_kernel *kernel, const struct launch_row *launch_row) {
+    while (kernel->tiles->len < MIN(launch_row->tile, RECORDED_MAX_TILES))
         g_ptr_array_add(kernel->tiles,
                         g_memdup2(&(struct tile_part){kernel->tiles->len}, sizeof(struct tile_part)));
-    if (leaf->tile <= kernel->tiles->len)
-        tally_merge(&((struct tile_part *)kernel->tiles->pdata[leaf->tile - 1])->tally, &leaf->tally);
+    if (launch_row->tile <= kernel->tiles->len)
+        launch_stats_merge(&((struct tile_part *)kernel->tiles->pdata[launch_row->tile - 1])->stats,
+                           &launch_row->stats);
 }
 
-static void add_transfer(struct analysis *analysis, const struct leaf_row *leaf) {
+static void add_transfer(struct analysis *analysis, const struct launch_row *launch_row) {
     struct transfer *transfer = last_of(analysis->transfers);
-    if (!transfer || transfer->kind != leaf->transfer || transfer->pageable != (leaf->pageable != 0)) {
-        transfer = g_memdup2(&(struct transfer){leaf->transfer, leaf->pageable}, sizeof *transfer);
+    if (!transfer || transfer->kind != launch_row->transfer ||
+        transfer->pageable != (launch_row->pageable != 0)) {
+        transfer =
+            g_memdup2(&(struct transfer){launch_row->transfer, launch_row->pageable}, sizeof *transfer);
         g_ptr_array_add(analysis->transfers, transfer);
     }
-    tally_merge(&transfer->tally, &leaf->tally);
+    launch_stats_merge(&transfer->stats, &launch_row->stats);
 }
 
-static void add_leaf(struct assembly *assembly, const struct leaf_row *leaf) {
-    bool selected = leaf_is_selected(assembly->analysis, leaf);
-    if (!leaf->symbol) {
-        if (selected && leaf->transfer && !leaf->tile)
-            add_transfer(assembly->analysis, leaf);
+static void add_launch_row(struct assembly *assembly, const struct launch_row *launch_row) {
+    bool selected = launch_row_is_selected(assembly->analysis, launch_row);
+    if (!launch_row->symbol) {
+        if (selected && launch_row->transfer && !launch_row->tile)
+            add_transfer(assembly->analysis, launch_row);
         return;
     }
-    struct variant *variant = variant_for(assembly, leaf);
-    struct kernel *kernel = last_of(assembly->kernels);
-    if (!selected && stall_counts_total(&leaf->tally.stalls))
+    struct analysed_variant *variant = variant_for(assembly, launch_row);
+    struct analysed_kernel *kernel = last_of(assembly->kernels);
+    if (!selected && stall_counts_total(&launch_row->stats.stalls))
         g_hash_table_add(assembly->partly_selected, variant);
-    if (selected && leaf->tile) {
-        add_to_tile(kernel, leaf);
+    if (selected && launch_row->tile) {
+        add_to_tile(kernel, launch_row);
     } else if (selected) {
-        add_to_shape(variant, leaf);
-        tally_merge(&variant->tally, &leaf->tally);
-        tally_merge(&kernel->tally, &leaf->tally);
+        add_to_shape(variant, launch_row);
+        launch_stats_merge(&variant->stats, &launch_row->stats);
+        launch_stats_merge(&kernel->stats, &launch_row->stats);
     }
 }
 
 static const struct device *device_like(const struct analysis *analysis, GHashTable *known,
-                                        const struct build_row *build) {
-    const struct device *found = g_hash_table_lookup(known, build->device_name);
-    if (found && found->properties.xe_cores == build->device_xe_cores)
+                                        const struct variant_row *variant_row) {
+    const struct device *found = g_hash_table_lookup(known, variant_row->device_name);
+    if (found && found->properties.xe_cores == variant_row->device_xe_cores)
         return found;
     found = NULL;
     EACH (const struct device, device, analysis->devices)
-        if (device->properties.name == build->device_name &&
-            device->properties.xe_cores == build->device_xe_cores &&
+        if (device->properties.name == variant_row->device_name &&
+            device->properties.xe_cores == variant_row->device_xe_cores &&
             (!found || (device->launches && !found->launches)))
             found = device;
-    g_hash_table_insert(known, (char *)build->device_name, (void *)found);
+    g_hash_table_insert(known, (char *)variant_row->device_name, (void *)found);
     return found;
 }
 
-static int compare_builds(const void *left, const void *right) {
-    const struct build_row *a = *(void *const *)left, *b = *(void *const *)right;
+static int compare_variant_rows(const void *left, const void *right) {
+    const struct variant_row *a = *(void *const *)left, *b = *(void *const *)right;
     int order = COMPARE(a->binary_hash != 0, b->binary_hash != 0);
     return order ? order : COMPARE(a->timed_ns, b->timed_ns);
 }
 
-/* Of a variant's builds, the one with a binary and the most time comes last and stands. */
-static void add_builds(struct assembly *assembly) {
-    g_autoptr(GPtrArray) builds = reduction_rows(assembly->analysis->reduction, TABLE_BUILDS);
+/* Of a variant's rows, the one with a binary and the most time comes last and stands. */
+static void add_variant_rows(struct assembly *assembly) {
+    g_autoptr(GPtrArray) variant_rows = reduction_rows(assembly->analysis->reduction, TABLE_VARIANT_ROWS);
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    g_ptr_array_sort(builds, compare_builds);
-    EACH (const struct build_row, it, builds) {
-        struct variant *variant = find_variant(assembly, it->symbol, it->code_hash);
+    g_ptr_array_sort(variant_rows, compare_variant_rows);
+    EACH (const struct variant_row, it, variant_rows) {
+        struct analysed_variant *variant = find_variant(assembly, it->symbol, it->code_hash);
         if (!variant)
             continue;
         variant->properties = (struct trace_kernel){0,
@@ -203,7 +208,7 @@ static void add_builds(struct assembly *assembly) {
 static void add_sites(struct assembly *assembly) {
     g_autoptr(GPtrArray) pages = reduction_rows(assembly->analysis->reduction, TABLE_SITES);
     EACH (struct sites_row, page, pages) {
-        struct variant *variant = find_variant(assembly, page->symbol, page->code_hash);
+        struct analysed_variant *variant = find_variant(assembly, page->symbol, page->code_hash);
         if (!variant)
             continue;
         struct sites sites = {variant->sites, variant->site_count, variant->site_count, variant->site_count};
@@ -223,17 +228,17 @@ static void add_sites(struct assembly *assembly) {
 /* A summary does not say which ranges shared an interval of samples, and keeps addresses and times by rank
  * for whole kernels. */
 static void drop_mixed_stalls(struct assembly *assembly) {
-    EACH (struct kernel, kernel, assembly->kernels) {
-        kernel->tally.stalls = (struct stall_counts){0};
-        EACH (struct variant, variant, kernel->variants) {
+    EACH (struct analysed_kernel, kernel, assembly->kernels) {
+        kernel->stats.stalls = (struct stall_counts){0};
+        EACH (struct analysed_variant, variant, kernel->variants) {
             if (g_hash_table_contains(assembly->partly_selected, variant)) {
-                assembly->analysis->mixed_stalls += stall_counts_total(&variant->tally.stalls);
-                variant->tally.stalls = (struct stall_counts){0};
+                assembly->analysis->mixed_stalls += stall_counts_total(&variant->stats.stalls);
+                variant->stats.stalls = (struct stall_counts){0};
                 variant->site_count = 0;
-                EACH (struct shape, shape, variant->shapes)
-                    shape->tally.stalls = (struct stall_counts){0};
+                EACH (struct analysed_shape, shape, variant->shapes)
+                    shape->stats.stalls = (struct stall_counts){0};
             }
-            stall_counts_add(&kernel->tally.stalls, &variant->tally.stalls);
+            stall_counts_add(&kernel->stats.stalls, &variant->stats.stalls);
         }
     }
 }
@@ -241,48 +246,49 @@ static void drop_mixed_stalls(struct assembly *assembly) {
 static void add_rank_spreads(struct analysis *analysis) {
     g_autoptr(GPtrArray) rows = reduction_rows(analysis->reduction, TABLE_RANKS);
     EACH (const struct ranks_row, row, rows) {
-        struct kernel *kernel = (struct kernel *)analysis_find_kernel(analysis, row->symbol->hash);
+        struct analysed_kernel *kernel =
+            (struct analysed_kernel *)analysis_find_kernel(analysis, row->symbol->hash);
         if (kernel && row->totals.count)
-            kernel->rank_ns = (struct spread){row->totals.count, (double)row->totals.min_ns,
-                                              (double)histogram_percentile_ns(&row->totals, 0.5),
-                                              (double)row->totals.max_ns, ~(uint64_t)row->slowest};
+            kernel->rank_ns = (struct rank_spread){row->totals.count, (double)row->totals.min_ns,
+                                                   (double)histogram_percentile_ns(&row->totals, 0.5),
+                                                   (double)row->totals.max_ns, ~(uint64_t)row->slowest};
     }
 }
 
-static void finish_variant(struct variant *variant) {
-    tally_finish(&variant->tally);
+static void finish_variant(struct analysed_variant *variant) {
+    launch_stats_finish(&variant->stats);
     for (unsigned i = variant->shapes->len; i-- > 0;) {
-        struct shape *shape = variant->shapes->pdata[i];
-        tally_finish(&shape->tally);
+        struct analysed_shape *shape = variant->shapes->pdata[i];
+        launch_stats_finish(&shape->stats);
         if (shape->slm_bytes == TRACE_UNKNOWN)
             shape->slm_bytes = variant->properties.slm_bytes;
         /* An import's stall samples come without a shape. */
-        if (!shape->tally.launches && !shape->tally.metric_count && variant->shapes->len > 1)
+        if (!shape->stats.launches && !shape->stats.metric_count && variant->shapes->len > 1)
             g_ptr_array_remove_index(variant->shapes, i);
     }
-    sort_by_time(variant->shapes, offsetof(struct shape, tally));
+    sort_by_time(variant->shapes, offsetof(struct analysed_shape, stats));
 }
 
 /* Returns false if nothing of it is selected. */
-static bool finish_kernel(struct analysis *analysis, struct kernel *kernel) {
+static bool finish_kernel(struct analysis *analysis, struct analysed_kernel *kernel) {
     for (unsigned i = kernel->variants->len; i-- > 0;) {
-        struct variant *variant = kernel->variants->pdata[i];
+        struct analysed_variant *variant = kernel->variants->pdata[i];
         if (variant->shapes->len)
             finish_variant(variant);
         else
             g_ptr_array_remove_index(kernel->variants, i);
     }
-    sort_by_time(kernel->variants, offsetof(struct variant, tally));
+    sort_by_time(kernel->variants, offsetof(struct analysed_variant, stats));
     EACH (struct tile_part, part, kernel->tiles)
-        tally_finish(&part->tally);
-    tally_finish(&kernel->tally);
-    tally_merge_counts(&analysis->all, &kernel->tally);
-    histogram_merge(&analysis->all.durations, &kernel->tally.durations);
-    analysis->all.total_ns += kernel->tally.total_ns;
+        launch_stats_finish(&part->stats);
+    launch_stats_finish(&kernel->stats);
+    launch_stats_merge_counts(&analysis->all, &kernel->stats);
+    histogram_merge(&analysis->all.durations, &kernel->stats.durations);
+    analysis->all.total_ns += kernel->stats.total_ns;
     return kernel->variants->len > 0;
 }
 
-void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves) {
+void assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows) {
     g_autoptr(GHashTable) variants =
         g_hash_table_new_full(hash_variant_key, equal_variant_keys, g_free, NULL);
     g_autoptr(GHashTable) partly_selected = g_hash_table_new(NULL, NULL);
@@ -292,15 +298,15 @@ void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves) {
     analysis->kernels = analysis_own_list(analysis, g_ptr_array_new());
     analysis->transfers = analysis_own_list(analysis, g_ptr_array_new_with_free_func(transfer_free));
     analysis->findings = analysis_own_list(analysis, g_ptr_array_new_with_free_func(finding_free));
-    EACH (const struct leaf_row, leaf, leaves)
-        add_leaf(&assembly, leaf);
-    add_builds(&assembly);
+    EACH (const struct launch_row, launch_row, launch_rows)
+        add_launch_row(&assembly, launch_row);
+    add_variant_rows(&assembly);
     add_sites(&assembly);
     bool cuts_summary = traces_selection(analysis->traces)->ranges && traces_have_summary(analysis->traces);
     if (cuts_summary)
         drop_mixed_stalls(&assembly);
     name_kernels(assembly.kernels);
-    EACH (struct kernel, kernel, assembly.kernels) {
+    EACH (struct analysed_kernel, kernel, assembly.kernels) {
         if (finish_kernel(analysis, kernel)) {
             g_ptr_array_add(analysis->kernels, kernel);
             g_hash_table_insert(analysis->kernels_by_hash, (void *)&kernel->symbol->hash, kernel);
@@ -308,14 +314,14 @@ void assemble_kernels(struct analysis *analysis, const GPtrArray *leaves) {
     }
     if (!selection_has_patterns(traces_selection(analysis->traces)))
         analysis->summary.kernel_ns = analysis->all.total_ns;
-    EACH (struct kernel, kernel, analysis->kernels)
+    EACH (struct analysed_kernel, kernel, analysis->kernels)
         kernel->share = analysis->summary.kernel_ns
-                            ? fmin((double)kernel->tally.total_ns / (double)analysis->summary.kernel_ns, 1)
+                            ? fmin((double)kernel->stats.total_ns / (double)analysis->summary.kernel_ns, 1)
                             : 0;
-    sort_by_time(analysis->kernels, offsetof(struct kernel, tally));
+    sort_by_time(analysis->kernels, offsetof(struct analysed_kernel, stats));
     if (!cuts_summary)
         add_rank_spreads(analysis);
     EACH (struct transfer, transfer, analysis->transfers)
-        tally_finish(&transfer->tally);
-    sort_by_time(analysis->transfers, offsetof(struct transfer, tally));
+        launch_stats_finish(&transfer->stats);
+    sort_by_time(analysis->transfers, offsetof(struct transfer, stats));
 }

@@ -10,24 +10,24 @@
 #define DETAILS_MAX 3
 
 /* A part of a name. */
-struct slice {
+struct name_part {
     const char *at, *end;
 };
 
-static struct slice slice_of(const char *text) {
-    return (struct slice){text, text + strlen(text)};
+static struct name_part slice_of(const char *text) {
+    return (struct name_part){text, text + strlen(text)};
 }
 
-static bool starts_with(struct slice slice, const char *prefix) {
+static bool starts_with(struct name_part slice, const char *prefix) {
     return (size_t)(slice.end - slice.at) >= strlen(prefix) && memcmp(slice.at, prefix, strlen(prefix)) == 0;
 }
 
-static bool holds(struct slice slice, const char *text) {
+static bool holds(struct name_part slice, const char *text) {
     return memmem(slice.at, (size_t)(slice.end - slice.at), text, strlen(text)) != NULL;
 }
 
 /* The first `text` outside all brackets, or the end. */
-static const char *find_outside(struct slice slice, const char *text) {
+static const char *find_outside(struct name_part slice, const char *text) {
     for (int depth = 0; slice.at < slice.end; slice.at++) {
         if (depth == 0 && starts_with(slice, text))
             break;
@@ -37,31 +37,31 @@ static const char *find_outside(struct slice slice, const char *text) {
 }
 
 /* Takes the next piece off `rest`. */
-static bool next_piece(struct slice *rest, const char *separator, struct slice *piece) {
+static bool next_piece(struct name_part *rest, const char *separator, struct name_part *piece) {
     if (rest->at >= rest->end)
         return false;
-    *piece = (struct slice){rest->at, find_outside(*rest, separator)};
+    *piece = (struct name_part){rest->at, find_outside(*rest, separator)};
     rest->at = piece->end < rest->end ? piece->end + strlen(separator) : rest->end;
     return true;
 }
 
-static struct slice template_arguments(struct slice scope) {
+static struct name_part template_arguments(struct name_part scope) {
     const char *open = find_outside(scope, "<");
     if (open == scope.end || open > find_outside(scope, "("))
-        return (struct slice){scope.end, scope.end};
-    return (struct slice){open + 1, find_outside((struct slice){open + 1, scope.end}, ">")};
+        return (struct name_part){scope.end, scope.end};
+    return (struct name_part){open + 1, find_outside((struct name_part){open + 1, scope.end}, ">")};
 }
 
 /* Without a return type, template arguments and parameters. */
-static struct slice bare_name(struct slice scope) {
+static struct name_part bare_name(struct name_part scope) {
     scope.end = MIN(MIN(find_outside(scope, "<"), find_outside(scope, "(")), find_outside(scope, "["));
     const char *space = memrchr(scope.at, ' ', (size_t)(scope.end - scope.at));
-    return (struct slice){space && space + 1 < scope.end ? space + 1 : scope.at, scope.end};
+    return (struct name_part){space && space + 1 < scope.end ? space + 1 : scope.at, scope.end};
 }
 
 /* 0 if the scope is no lambda. The demangler writes {lambda(int)#2}; clang also names them $_1 and 'lambda0'.
  */
-static unsigned long lambda_number(struct slice scope) {
+static unsigned long lambda_number(struct name_part scope) {
     if (starts_with(scope, "$_"))
         return strtoul(scope.at + 2, NULL, 10) + 1;
     if (starts_with(scope, "'lambda"))
@@ -71,37 +71,37 @@ static unsigned long lambda_number(struct slice scope) {
     return mark ? strtoul(mark + 1, NULL, 10) : 0;
 }
 
-static bool has_lambda(struct slice slice) {
+static bool has_lambda(struct name_part slice) {
     return holds(slice, "{lambda") || holds(slice, "$_") || holds(slice, "'lambda");
 }
 
 /* What a name's scopes amount to. */
 struct outline {
-    struct slice owner, name; /* the last two that are neither lambdas nor their call operators */
-    struct slice wrapped;     /* a template argument that holds the user's code, if this is only a launcher */
+    struct name_part owner, name; /* the last two that are neither lambdas nor their call operators */
+    struct name_part wrapped; /* a template argument that holds the user's code, if this is only a launcher */
     unsigned long lambdas[4];
     unsigned lambda_count;
 };
 
-static bool is_wrapper(struct slice name) {
+static bool is_wrapper(struct name_part name) {
     return holds(name, "_wrapper") || starts_with(name, "RoundedRangeKernel");
 }
 
-static void find_wrapped(struct slice scope, struct outline *outline) {
-    struct slice arguments = template_arguments(scope);
-    for (struct slice argument; !outline->wrapped.at && next_piece(&arguments, ", ", &argument);)
+static void find_wrapped(struct name_part scope, struct outline *outline) {
+    struct name_part arguments = template_arguments(scope);
+    for (struct name_part argument; !outline->wrapped.at && next_piece(&arguments, ", ", &argument);)
         if (has_lambda(argument) || (is_wrapper(bare_name(scope)) && !starts_with(argument, "sycl::") &&
                                      !g_ascii_isdigit(*argument.at)))
             outline->wrapped = argument;
 }
 
-static struct outline outline_of(struct slice name) {
+static struct outline outline_of(struct name_part name) {
     struct outline outline = {0};
-    for (struct slice scope; next_piece(&name, "::", &scope);) {
+    for (struct name_part scope; next_piece(&name, "::", &scope);) {
         unsigned long number = lambda_number(scope);
         if (number && outline.lambda_count < G_N_ELEMENTS(outline.lambdas))
             outline.lambdas[outline.lambda_count++] = number;
-        struct slice bare = bare_name(scope);
+        struct name_part bare = bare_name(scope);
         if (number || bare.at == bare.end || starts_with(scope, "operator()") || starts_with(scope, "{"))
             continue;
         find_wrapped(scope, &outline);
@@ -112,11 +112,11 @@ static struct outline outline_of(struct slice name) {
     return outline;
 }
 
-static void append_slice(GString *label, struct slice slice) {
+static void append_slice(GString *label, struct name_part slice) {
     g_string_append_len(label, slice.at, slice.end - slice.at);
 }
 
-static void append_outline(GString *label, struct slice name) {
+static void append_outline(GString *label, struct name_part name) {
     struct outline outline = outline_of(name);
     for (int depth = 0; outline.wrapped.at && depth < NESTING_MAX; depth++) {
         struct outline inner = outline_of(outline.wrapped);

@@ -15,9 +15,9 @@ static char *leading_digits(uint64_t hash, int digits) {
     return g_strdup_printf("%0*" PRIx64, digits, hash >> (64 - 4 * digits));
 }
 
-static bool variants_differ(const struct kernel *kernel, size_t offset) {
+static bool variants_differ(const struct analysed_kernel *kernel, size_t offset) {
     const uint64_t *first = NULL;
-    EACH (const struct variant, variant, kernel->variants) {
+    EACH (const struct analysed_variant, variant, kernel->variants) {
         const uint64_t *value = (const uint64_t *)((const char *)&variant->properties + offset);
         if (first && *first != *value)
             return true;
@@ -27,13 +27,13 @@ static bool variants_differ(const struct kernel *kernel, size_t offset) {
 }
 
 /* For each variant, what sets it apart from the others. */
-static GPtrArray *variant_traits(const struct kernel *kernel) {
+static GPtrArray *variant_traits(const struct analysed_kernel *kernel) {
     GPtrArray *traits = g_ptr_array_new_with_free_func(g_free);
     bool simd = variants_differ(kernel, offsetof(struct trace_kernel, simd));
     bool registers = variants_differ(kernel, offsetof(struct trace_kernel, registers));
     bool spills = variants_differ(kernel, offsetof(struct trace_kernel, spill_bytes));
     bool slm = variants_differ(kernel, offsetof(struct trace_kernel, slm_bytes));
-    EACH (const struct variant, variant, kernel->variants) {
+    EACH (const struct analysed_variant, variant, kernel->variants) {
         const struct trace_kernel *it = &variant->properties;
         GString *text = g_string_new(NULL);
         if (simd && it->simd != TRACE_UNKNOWN)
@@ -50,8 +50,8 @@ static GPtrArray *variant_traits(const struct kernel *kernel) {
 }
 
 /* The variants are ordered by their hash. */
-static void name_variants(struct kernel *kernel) {
-    struct variant **variants = (struct variant **)kernel->variants->pdata;
+static void name_variants(struct analysed_kernel *kernel) {
+    struct analysed_variant **variants = (struct analysed_variant **)kernel->variants->pdata;
     unsigned count = kernel->variants->len;
     int digits = VARIANT_ID_DIGITS;
     for (unsigned i = 1; i < count; i++)
@@ -71,9 +71,9 @@ static void name_variants(struct kernel *kernel) {
 }
 
 void name_kernels(GPtrArray *list) {
-    struct kernel **kernels = (struct kernel **)list->pdata;
+    struct analysed_kernel **kernels = (struct analysed_kernel **)list->pdata;
     g_autoptr(GPtrArray) names = g_ptr_array_sized_new(list->len);
-    EACH (const struct kernel, kernel, list)
+    EACH (const struct analysed_kernel, kernel, list)
         g_ptr_array_add(names, (char *)kernel->symbol->name);
     g_autoptr(GPtrArray) labels = labels_make(names);
     for (unsigned i = 0; i < list->len; i++) {

@@ -25,7 +25,7 @@ static const enum pool_kind pool_of_lane[LANE_KIND_COUNT] = {
     [LANE_TRANSFERS] = POOL_DEVICE, [LANE_SIGNAL] = POOL_SIGNALS,
 };
 
-struct pool {
+struct bin_budget {
     size_t bin_count;
     unsigned step_bits; /* a step is 2^step_bits ns */
 };
@@ -33,13 +33,13 @@ struct pool {
 struct reducer {
     struct overview *overview;
     const struct analysis *analysis;
-    struct pool pools[POOL_COUNT];
+    struct bin_budget pools[POOL_COUNT];
     GHashTable *name_indexes; /* plus one, by the address of what is named */
     GPtrArray *signal_lanes;
     unsigned process_count;
 
     /* Of the current process. */
-    const struct recording *recording;
+    const struct recorded_file *file;
     struct signals *signals;
     GHashTable *lanes; /* by kind, depth and number */
     unsigned lane_counts[LANE_KIND_COUNT];
@@ -87,7 +87,7 @@ static void join_steps(GArray *array, unsigned step_bits) {
 
 /* Lengthens the step until a quarter of the pool is free, so that this is rare. */
 static void reduce_pool(struct reducer *reducer, enum pool_kind kind) {
-    struct pool *pool = &reducer->pools[kind];
+    struct bin_budget *pool = &reducer->pools[kind];
     EACH (struct lane, lane, reducer->overview->lanes) {
         if (pool_of_lane[lane->kind] == kind)
             g_array_sort(lane->bins, by_start);
@@ -119,7 +119,7 @@ static void add_bin(struct reducer *reducer, struct lane *lane, int64_t start_ns
                       .high_start_ns = start_ns,
                       .high_name = name};
     enum pool_kind kind = pool_of_lane[lane->kind];
-    struct pool *pool = &reducer->pools[kind];
+    struct bin_budget *pool = &reducer->pools[kind];
     struct bin *last = lane->bins->len ? &g_array_index(lane->bins, struct bin, lane->bins->len - 1) : NULL;
     if (pool->step_bits && last && in_one_step(last, &bin, pool->step_bits)) {
         bin_join(last, &bin);
@@ -159,9 +159,9 @@ static struct lane *event_lane(struct reducer *reducer, enum lane_kind kind, uns
     }
     if (lane)
         return lane;
-    const struct recording *recording = reducer->recording;
-    lane = add_lane(reducer, (struct lane){kind, recording->index, recording->process.pid,
-                                           recording->process.rank, number, depth});
+    const struct recorded_file *file = reducer->file;
+    lane = add_lane(reducer,
+                    (struct lane){kind, file->index, file->process.pid, file->process.rank, number, depth});
     reducer->lane_counts[kind]++;
     g_hash_table_insert(reducer->lanes, lane_key(kind, depth, number), lane);
     return lane;
@@ -174,7 +174,8 @@ static uint32_t name_index(struct reducer *reducer, const char *text, const stru
     uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(reducer->name_indexes, key));
     if (index || names->len >= NAMES_MAX)
         return index;
-    const struct kernel *kernel = symbol ? analysis_find_kernel(reducer->analysis, symbol->hash) : NULL;
+    const struct analysed_kernel *kernel =
+        symbol ? analysis_find_kernel(reducer->analysis, symbol->hash) : NULL;
     struct event_name name = {kernel ? kernel->label : symbol ? symbol->name : text, kernel};
     g_hash_table_insert(reducer->name_indexes, (void *)key, GUINT_TO_POINTER(names->len));
     g_array_append_val(names, name);
@@ -260,15 +261,15 @@ static void on_reading(void *context, const struct reading_event *reading) {
     signals_add_reading(((struct reducer *)context)->signals, reading);
 }
 
-static void on_begin(void *context, const struct recording *recording) {
+static void on_begin(void *context, const struct recorded_file *file) {
     struct reducer *reducer = context;
-    reducer->recording = recording;
-    reducer->signals = signals_new(recording, on_signal, reducer);
+    reducer->file = file;
+    reducer->signals = signals_new(file, on_signal, reducer);
     reducer->state = PROCESS_SILENT;
     memset(reducer->lane_counts, 0, sizeof reducer->lane_counts);
 }
 
-static void on_end(void *context, const struct recording *recording) {
+static void on_end(void *context, const struct recorded_file *file) {
     struct reducer *reducer = context;
     signals_free(reducer->signals);
     g_hash_table_remove_all(reducer->lanes);

@@ -46,7 +46,7 @@ struct lane {
 
 struct event_name {
     const char *text;
-    const struct kernel *kernel; /* or NULL */
+    const struct analysed_kernel *kernel; /* or NULL */
 };
 
 struct overview {

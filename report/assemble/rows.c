@@ -5,9 +5,9 @@
 
 static void row_free(void *data) {
     struct row *row = data;
-    /* The tally of a variant's or shape's row is a shallow copy. */
+    /* The launch_stats of a variant's or shape's row is a shallow copy. */
     if (!row->variant)
-        tally_clear(&row->tally);
+        launch_stats_clear(&row->stats);
     g_free((void *)row->stack);
     g_free(row->key);
     g_free(row);
@@ -20,35 +20,36 @@ static struct row *add_row(struct analysis *analysis, struct row row) {
 }
 
 /* A range that was entered outside --from and --to, or whose record was lost, may still own launches. */
-static void add_missing_ranges(struct analysis *analysis, const GPtrArray *leaves) {
+static void add_missing_ranges(struct analysis *analysis, const GPtrArray *launch_rows) {
     g_autoptr(GPtrArray) entered = reduction_rows(analysis->reduction, TABLE_RANGES);
-    EACH (const struct leaf_row, leaf, leaves)
-        for (const struct range_path *path = leaf->range; path; path = path->parent)
+    EACH (const struct launch_row, launch_row, launch_rows)
+        for (const struct range_path *path = launch_row->range; path; path = path->parent)
             reduction_add(analysis->reduction, TABLE_RANGES, &(struct range_row){path});
     EACH (const struct range_row, row, entered)
         for (const struct range_path *path = row->path->parent; path; path = path->parent)
             reduction_add(analysis->reduction, TABLE_RANGES, &(struct range_row){path});
 }
 
-static void assemble_ranges(struct analysis *analysis, const GPtrArray *leaves) {
+static void assemble_ranges(struct analysis *analysis, const GPtrArray *launch_rows) {
     g_autoptr(GHashTable) by_path = g_hash_table_new(NULL, NULL);
-    add_missing_ranges(analysis, leaves);
+    add_missing_ranges(analysis, launch_rows);
     g_autoptr(GPtrArray) rows = reduction_rows(analysis->reduction, TABLE_RANGES);
     EACH (const struct range_row, row, rows) {
         if (!row->path->selected)
             continue;
-        struct range *range =
-            g_memdup2(&(struct range){row->path, row->count, row->host_ns, row->host_ns}, sizeof *range);
-        struct range *parent = g_hash_table_lookup(by_path, row->path->parent);
+        struct analysed_range *range = g_memdup2(
+            &(struct analysed_range){row->path, row->count, row->host_ns, row->host_ns}, sizeof *range);
+        struct analysed_range *parent = g_hash_table_lookup(by_path, row->path->parent);
         if (parent)
             parent->host_self_ns -= MIN(parent->host_self_ns, row->host_ns);
         g_ptr_array_add(analysis->ranges, range);
         g_hash_table_insert(by_path, (void *)row->path, range);
     }
-    EACH (const struct leaf_row, leaf, leaves) {
-        uint64_t time_ns =
-            leaf->tile || !leaf_is_selected(analysis, leaf) ? 0 : tally_scaled_ns(&leaf->tally);
-        struct range *range = g_hash_table_lookup(by_path, leaf->range);
+    EACH (const struct launch_row, launch_row, launch_rows) {
+        uint64_t time_ns = launch_row->tile || !launch_row_is_selected(analysis, launch_row)
+                               ? 0
+                               : launch_stats_scaled_ns(&launch_row->stats);
+        struct analysed_range *range = g_hash_table_lookup(by_path, launch_row->range);
         if (range)
             range->gpu_self_ns += time_ns;
         for (; range; range = g_hash_table_lookup(by_path, range->path->parent))
@@ -56,8 +57,8 @@ static void assemble_ranges(struct analysis *analysis, const GPtrArray *leaves) 
     }
 }
 
-static bool counts_for_rows(const struct analysis *analysis, const struct leaf_row *leaf) {
-    return leaf->symbol && !leaf->tile && leaf_is_selected(analysis, leaf);
+static bool counts_for_rows(const struct analysis *analysis, const struct launch_row *launch_row) {
+    return launch_row->symbol && !launch_row->tile && launch_row_is_selected(analysis, launch_row);
 }
 
 static bool range_holds(const struct range_path *outer, const struct range_path *inner) {
@@ -67,80 +68,82 @@ static bool range_holds(const struct range_path *outer, const struct range_path 
 }
 
 /* Stall samples have no times of their own, so those of a kernel that also ran outside a range may be from
- * there. `leaves` are those of one kernel. */
-static void find_mixed_ranges(const struct leaf_row *const *leaves, unsigned count, GHashTable *mixed) {
+ * there. `launch_rows` are those of one kernel. */
+static void find_mixed_ranges(const struct launch_row *const *launch_rows, unsigned count,
+                              GHashTable *mixed) {
     const struct range_path *common = NULL;
     bool is_first = true, differ = false;
     for (unsigned i = 0; i < count; i++) {
-        if (!stall_counts_total(&leaves[i]->tally.stalls))
+        if (!stall_counts_total(&launch_rows[i]->stats.stalls))
             continue;
-        common = is_first ? leaves[i]->range : common;
-        differ |= common != leaves[i]->range;
+        common = is_first ? launch_rows[i]->range : common;
+        differ |= common != launch_rows[i]->range;
         is_first = false;
-        while (common && !range_holds(common, leaves[i]->range))
+        while (common && !range_holds(common, launch_rows[i]->range))
             common = common->parent;
     }
     for (unsigned i = 0; differ && i < count; i++) {
-        if (!stall_counts_total(&leaves[i]->tally.stalls))
+        if (!stall_counts_total(&launch_rows[i]->stats.stalls))
             continue;
-        if (!leaves[i]->range)
+        if (!launch_rows[i]->range)
             g_hash_table_add(mixed, NULL);
-        for (const struct range_path *path = leaves[i]->range; path != common; path = path->parent)
+        for (const struct range_path *path = launch_rows[i]->range; path != common; path = path->parent)
             g_hash_table_add(mixed, (void *)path);
     }
 }
 
-static void drop_mixed_stalls(struct analysis *analysis, const GPtrArray *leaves) {
+static void drop_mixed_stalls(struct analysis *analysis, const GPtrArray *launch_rows) {
     g_autoptr(GHashTable) mixed = g_hash_table_new(NULL, NULL);
-    const struct leaf_row *const *all = (const struct leaf_row *const *)leaves->pdata;
-    for (unsigned first = 0, end = 0; first < leaves->len; first = end) {
-        while (end < leaves->len && all[end]->symbol == all[first]->symbol)
+    const struct launch_row *const *all = (const struct launch_row *const *)launch_rows->pdata;
+    for (unsigned first = 0, end = 0; first < launch_rows->len; first = end) {
+        while (end < launch_rows->len && all[end]->symbol == all[first]->symbol)
             end++;
         find_mixed_ranges(all + first, end - first, mixed);
     }
     EACH (struct row, row, analysis->rows)
         if (g_hash_table_contains(mixed, row->range ? row->range->path : NULL))
-            row->tally.stalls = (struct stall_counts){0};
+            row->stats.stalls = (struct stall_counts){0};
 }
 
-static void add_range_rows(struct analysis *analysis, const GPtrArray *leaves) {
+static void add_range_rows(struct analysis *analysis, const GPtrArray *launch_rows) {
     g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
-    EACH (const struct range, range, analysis->ranges)
+    EACH (const struct analysed_range, range, analysis->ranges)
         g_hash_table_insert(rows, (void *)range->path,
                             add_row(analysis, (struct row){g_strdup(range->path->path), .range = range}));
     struct row *outside = NULL;
-    EACH (const struct leaf_row, leaf, leaves) {
-        if (!counts_for_rows(analysis, leaf))
+    EACH (const struct launch_row, launch_row, launch_rows) {
+        if (!counts_for_rows(analysis, launch_row))
             continue;
-        if (!leaf->range && !outside)
+        if (!launch_row->range && !outside)
             outside = add_row(analysis, (struct row){g_strdup("(outside all ranges)")});
-        struct row *row = leaf->range ? g_hash_table_lookup(rows, leaf->range) : outside;
-        row->self_ns += tally_scaled_ns(&leaf->tally);
+        struct row *row = launch_row->range ? g_hash_table_lookup(rows, launch_row->range) : outside;
+        row->self_ns += launch_stats_scaled_ns(&launch_row->stats);
         for (; row; row = row->range ? g_hash_table_lookup(rows, row->range->path->parent) : NULL)
-            tally_merge(&row->tally, &leaf->tally);
+            launch_stats_merge(&row->stats, &launch_row->stats);
     }
-    drop_mixed_stalls(analysis, leaves);
+    drop_mixed_stalls(analysis, launch_rows);
 }
 
-static void add_stack_rows(struct analysis *analysis, const GPtrArray *leaves) {
+static void add_stack_rows(struct analysis *analysis, const GPtrArray *launch_rows) {
     g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL); /* the current kernel's, by stack */
-    const struct kernel *current = NULL;
-    EACH (const struct leaf_row, leaf, leaves) {
-        if (!counts_for_rows(analysis, leaf))
+    const struct analysed_kernel *current = NULL;
+    EACH (const struct launch_row, launch_row, launch_rows) {
+        if (!counts_for_rows(analysis, launch_row))
             continue;
-        const struct kernel *kernel = analysis_find_kernel(analysis, leaf->symbol->hash);
+        const struct analysed_kernel *kernel = analysis_find_kernel(analysis, launch_row->symbol->hash);
         if (kernel != current)
             g_hash_table_remove_all(rows);
         current = kernel;
-        struct row *row = g_hash_table_lookup(rows, leaf->stack);
+        struct row *row = g_hash_table_lookup(rows, launch_row->stack);
         if (!row) {
-            struct call_stack *stack = leaf->stack ? call_stack_parse(analysis->traces, leaf->stack) : NULL;
+            struct call_stack *stack =
+                launch_row->stack ? call_stack_parse(analysis->traces, launch_row->stack) : NULL;
             row = add_row(analysis, (struct row){g_strconcat(stack ? stack->key : "(no stack)", " > ",
                                                              kernel->label, NULL),
                                                  kernel, .stack = stack});
-            g_hash_table_insert(rows, (char *)leaf->stack, row);
+            g_hash_table_insert(rows, (char *)launch_row->stack, row);
         }
-        tally_merge(&row->tally, &leaf->tally);
+        launch_stats_merge(&row->stats, &launch_row->stats);
     }
 }
 
@@ -148,7 +151,7 @@ static void add_owner_rows(struct analysis *analysis) {
     g_autoptr(GPtrArray) owners = reduction_rows(analysis->reduction, TABLE_OWNERS);
     EACH (const struct owner_row, owner, owners)
         if (owner->grouping == analysis->by)
-            tally_merge(&add_row(analysis, (struct row){g_strdup(owner->key)})->tally, &owner->tally);
+            launch_stats_merge(&add_row(analysis, (struct row){g_strdup(owner->key)})->stats, &owner->stats);
 }
 
 static void append_sizes(GString *text, const uint64_t sizes[3]) {
@@ -157,7 +160,7 @@ static void append_sizes(GString *text, const uint64_t sizes[3]) {
         g_string_append_printf(text, "%s%" PRIu64, i ? "x" : "", sizes[i]);
 }
 
-char *shape_text(const struct shape *shape) {
+char *shape_text(const struct analysed_shape *shape) {
     GString *text = g_string_new(shape->groups[0] ? "" : "unknown");
     if (shape->groups[0])
         append_sizes(text, shape->groups);
@@ -168,48 +171,48 @@ char *shape_text(const struct shape *shape) {
     return g_string_free(text, false);
 }
 
-static void add_shape_rows(struct analysis *analysis, const struct variant *variant) {
-    EACH (const struct shape, shape, variant->shapes) {
+static void add_shape_rows(struct analysis *analysis, const struct analysed_variant *variant) {
+    EACH (const struct analysed_shape, shape, variant->shapes) {
         g_autofree char *sizes = shape_text(shape);
         GString *key = g_string_new(NULL);
         g_string_printf(key, "%s, %s", variant->label, sizes);
         if (shape->slm_bytes != variant->properties.slm_bytes && shape->slm_bytes)
             g_string_append_printf(key, ", %" PRIu64 " B SLM", shape->slm_bytes);
         add_row(analysis, (struct row){g_string_free(key, false), variant->kernel, variant, shape,
-                                       .tally = shape->tally});
+                                       .stats = shape->stats});
     }
 }
 
 static void add_variant_rows(struct analysis *analysis) {
-    EACH (const struct kernel, kernel, analysis->kernels)
-        EACH (const struct variant, variant, kernel->variants) {
+    EACH (const struct analysed_kernel, kernel, analysis->kernels)
+        EACH (const struct analysed_variant, variant, kernel->variants) {
             if (analysis->by == BY_SHAPE)
                 add_shape_rows(analysis, variant);
             else
                 add_row(analysis,
-                        (struct row){g_strdup(variant->label), kernel, variant, .tally = variant->tally});
+                        (struct row){g_strdup(variant->label), kernel, variant, .stats = variant->stats});
         }
 }
 
-void assemble_rows(struct analysis *analysis, const GPtrArray *leaves) {
+void assemble_rows(struct analysis *analysis, const GPtrArray *launch_rows) {
     analysis->ranges = analysis_own_list(analysis, g_ptr_array_new_with_free_func(g_free));
     analysis->rows = analysis_own_list(analysis, g_ptr_array_new_with_free_func(row_free));
-    assemble_ranges(analysis, leaves);
+    assemble_ranges(analysis, launch_rows);
     if (analysis->by == BY_VARIANT || analysis->by == BY_SHAPE)
         add_variant_rows(analysis);
     else if (analysis->by == BY_RANGE)
-        add_range_rows(analysis, leaves);
+        add_range_rows(analysis, launch_rows);
     else if (analysis->by == BY_STACK)
-        add_stack_rows(analysis, leaves);
+        add_stack_rows(analysis, launch_rows);
     else if (analysis->by != BY_KERNEL)
         add_owner_rows(analysis);
     EACH (struct row, row, analysis->rows) {
         if (!row->variant)
-            tally_finish(&row->tally);
+            launch_stats_finish(&row->stats);
         row->share = analysis->summary.kernel_ns
-                         ? fmin((double)row->tally.total_ns / (double)analysis->summary.kernel_ns, 1)
+                         ? fmin((double)row->stats.total_ns / (double)analysis->summary.kernel_ns, 1)
                          : 0;
     }
     if (analysis->by != BY_RANGE)
-        sort_by_time(analysis->rows, offsetof(struct row, tally));
+        sort_by_time(analysis->rows, offsetof(struct row, stats));
 }

@@ -76,23 +76,22 @@ static void add_usage(struct usage *sum, const struct usage *usage) {
 
 /* Processes that ran one after another were read apart, so no device's span has the time between them yet. */
 static void add_gaps_between_processes(struct analysis *analysis) {
-    g_autoptr(GPtrArray) visits = reduction_rows(analysis->reduction, TABLE_VISITS);
-    const struct visit_row *previous = NULL;
+    g_autoptr(GPtrArray) device_uses = reduction_rows(analysis->reduction, TABLE_DEVICE_USES);
+    const struct device_use_row *previous = NULL;
     uint64_t until_ns = 0;
-    EACH (const struct visit_row, visit, visits) {
-        struct device *device = (struct device *)analysis_find_device(analysis, visit->host, visit->uuid);
-        if (!previous || previous->host != visit->host || previous->uuid != visit->uuid ||
-            previous->run_ns != visit->run_ns)
-            until_ns = visit->first_ns;
-        if (device && visit->first_ns > until_ns)
-            analysis->summary.idle_ns[IDLE_BETWEEN_PROCESSES] += visit->first_ns - until_ns;
-        if (device && visit->span_from_ns > until_ns) {
-            device->span_ns += visit->span_from_ns - until_ns;
-            trend_add(&reduction_run(analysis->reduction)->trend, TREND_BUSY, until_ns, visit->span_from_ns,
-                      0);
+    EACH (const struct device_use_row, use, device_uses) {
+        struct device *device = (struct device *)analysis_find_device(analysis, use->host, use->uuid);
+        if (!previous || previous->host != use->host || previous->uuid != use->uuid ||
+            previous->run_ns != use->run_ns)
+            until_ns = use->first_ns;
+        if (device && use->first_ns > until_ns)
+            analysis->summary.idle_ns[IDLE_BETWEEN_PROCESSES] += use->first_ns - until_ns;
+        if (device && use->span_from_ns > until_ns) {
+            device->span_ns += use->span_from_ns - until_ns;
+            trend_add(&reduction_run(analysis->reduction)->trend, TREND_BUSY, until_ns, use->span_from_ns, 0);
         }
-        until_ns = MAX(until_ns, visit->last_ns);
-        previous = visit;
+        until_ns = MAX(until_ns, use->last_ns);
+        previous = use;
     }
 }
 

@@ -8,35 +8,35 @@ static const char *const bookkeeping[] = {
     "ContextId", "SourceId",       "StreamMarker", NULL,
 };
 
-struct column {
+struct metric_signal {
     struct signal signal;
     bool shown, counts_bytes;
 };
 
-struct gauge {
+struct sensor_signal {
     struct signal signal;
     char *unit;
     struct reading_event previous;
 };
 
 struct signals {
-    const struct recording *recording;
+    const struct recorded_file *file;
     signal_receiver *receive;
     void *context;
-    GHashTable *columns; /* by group and device: a struct column for each metric */
+    GHashTable *columns; /* by group and device: a struct metric_signal for each metric */
     GHashTable *gauges;  /* by sensor */
 };
 
 static void gauge_free(void *data) {
-    struct gauge *gauge = data;
+    struct sensor_signal *gauge = data;
     g_free(gauge->unit);
     g_free(gauge);
 }
 
-struct signals *signals_new(const struct recording *recording, signal_receiver *receive, void *context) {
+struct signals *signals_new(const struct recorded_file *file, signal_receiver *receive, void *context) {
     struct signals *signals = g_new(struct signals, 1);
     *signals = (struct signals){
-        .recording = recording,
+        .file = file,
         .receive = receive,
         .context = context,
         .columns = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free),
@@ -51,12 +51,12 @@ void signals_free(struct signals *signals) {
     g_free(signals);
 }
 
-static struct column column_of(const struct counters_event *row, const struct trace_metric *metric) {
+static struct metric_signal column_of(const struct counters_event *row, const struct trace_metric *metric) {
     enum figure_kind figure = 0;
     while (figure < FIGURE_KIND_COUNT && !figure_is_metric(figure, metric->name))
         figure++;
     bool counts_bytes = g_strcmp0(metric->unit, "bytes") == 0;
-    return (struct column){
+    return (struct metric_signal){
         .signal = {row->device, row->group->record.name, metric->name, counts_bytes ? "GB/s" : metric->unit,
                    figure},
         .shown = !g_strv_contains(bookkeeping, metric->name),
@@ -64,12 +64,12 @@ static struct column column_of(const struct counters_event *row, const struct tr
     };
 }
 
-static struct column *find_columns(struct signals *signals, const struct counters_event *row) {
+static struct metric_signal *find_columns(struct signals *signals, const struct counters_event *row) {
     uint64_t key = row->group->record.id * TRACE_ID_MAX + row->device->record.id;
-    struct column *columns = g_hash_table_lookup(signals->columns, &key);
+    struct metric_signal *columns = g_hash_table_lookup(signals->columns, &key);
     if (columns)
         return columns;
-    columns = g_new(struct column, row->group->record.metric_count + 1);
+    columns = g_new(struct metric_signal, row->group->record.metric_count + 1);
     for (size_t i = 0; i < row->group->record.metric_count; i++)
         columns[i] = column_of(row, &row->group->metrics[i]);
     g_hash_table_insert(signals->columns, g_memdup2(&key, sizeof key), columns);
@@ -79,7 +79,7 @@ static struct column *find_columns(struct signals *signals, const struct counter
 void signals_add_row(struct signals *signals, const struct counters_event *row) {
     if (row->duration_ns == 0)
         return;
-    struct column *columns = find_columns(signals, row);
+    struct metric_signal *columns = find_columns(signals, row);
     for (size_t i = 0; i < row->group->record.metric_count; i++) {
         double value = columns[i].counts_bytes ? row->values[i] / (double)row->duration_ns : row->values[i];
         if (columns[i].shown && isfinite(value))
@@ -87,10 +87,10 @@ void signals_add_row(struct signals *signals, const struct counters_event *row) 
     }
 }
 
-static struct gauge *gauge_new(const struct reading_event *first) {
+static struct sensor_signal *gauge_new(const struct reading_event *first) {
     const struct trace_sensor *sensor = &first->sensor->record;
     bool energy = sensor->cumulative && g_str_equal(sensor->name, TRACE_SENSOR_ENERGY);
-    struct gauge *gauge = g_new(struct gauge, 1);
+    struct sensor_signal *gauge = g_new(struct sensor_signal, 1);
     if (sensor->cumulative && g_str_equal(sensor->unit, "J"))
         gauge->unit = g_strdup("W");
     else
@@ -105,9 +105,9 @@ static struct gauge *gauge_new(const struct reading_event *first) {
     return gauge;
 }
 
-static bool sampling_stopped(const struct recording *recording, int64_t from_ns, int64_t to_ns) {
-    RECORDING_EACH (recording, collecting, change) {
-        int64_t time_ns = recording_time_ns(recording, change->time_ns);
+static bool sampling_stopped(const struct recorded_file *file, int64_t from_ns, int64_t to_ns) {
+    RECORDED_EACH (file, collecting, change) {
+        int64_t time_ns = recorded_file_time_ns(file, change->time_ns);
         if (!(change->features & TRACE_FEATURE_TELEMETRY) && time_ns >= from_ns && time_ns < to_ns)
             return true;
     }
@@ -119,7 +119,7 @@ void signals_add_reading(struct signals *signals, const struct reading_event *re
     /* Energy gives the same watts, and from one reading earlier. */
     if (g_str_equal(reading->sensor->record.name, SIGNAL_POWER))
         return;
-    struct gauge *gauge = g_hash_table_lookup(signals->gauges, reading->sensor);
+    struct sensor_signal *gauge = g_hash_table_lookup(signals->gauges, reading->sensor);
     if (!gauge) {
         g_hash_table_insert(signals->gauges, (void *)reading->sensor, gauge_new(reading));
         return;
@@ -133,6 +133,6 @@ void signals_add_reading(struct signals *signals, const struct reading_event *re
     double value = reading->value;
     if (reading->sensor->record.cumulative)
         value = (value - previous.value) * 1e9 / (double)duration_ns;
-    if (isfinite(value) && !sampling_stopped(signals->recording, previous.time_ns, reading->time_ns))
+    if (isfinite(value) && !sampling_stopped(signals->file, previous.time_ns, reading->time_ns))
         signals->receive(signals->context, &gauge->signal, previous.time_ns, duration_ns, value);
 }

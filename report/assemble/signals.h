@@ -1,5 +1,5 @@
 /* Streamed counters and sensor readings as one kind of thing: a value that held over an interval. Byte counts
- * become GB/s and cumulative sensors become rates. A `signals` serves one recording, on one thread. */
+ * become GB/s and cumulative sensors become rates. A `signals` serves one file, on one thread. */
 #pragma once
 
 #include "report/read/visit.h"
@@ -19,7 +19,7 @@ typedef void signal_receiver(void *context, struct signal *signal, int64_t start
                              double value);
 
 /* The receiver gets finite values only: what was not measured is a gap between intervals. */
-struct signals *signals_new(const struct recording *recording, signal_receiver *receive, void *context);
+struct signals *signals_new(const struct recorded_file *file, signal_receiver *receive, void *context);
 void signals_free(struct signals *signals);
 
 void signals_add_row(struct signals *signals, const struct counters_event *row);

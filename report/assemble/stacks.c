@@ -143,10 +143,10 @@ static const GPtrArray *frames_at(struct object *object, const char *path, uint6
 }
 
 /* The latest object at this address when the stack was taken, or else the first after. */
-static const struct trace_mapping *mapping_at(const struct recording *recording, uint64_t address,
+static const struct trace_mapping *mapping_at(const struct recorded_file *file, uint64_t address,
                                               uint64_t time_ns) {
     const struct trace_mapping *found = NULL;
-    RECORDING_EACH (recording, mapping, it)
+    RECORDED_EACH (file, mapping, it)
         if (it->start <= address && address < it->end && (!found || it->time_ns <= time_ns))
             found = it;
     return found;
@@ -178,9 +178,9 @@ static bool collect(GPtrArray *stack, const GPtrArray *frames) {
     return false;
 }
 
-const char *symboliser_describe(struct symboliser *symboliser, const struct recording *recording,
+const char *symboliser_describe(struct symboliser *symboliser, const struct recorded_file *file,
                                 uint32_t id) {
-    const struct trace_stack *record = recording_find(recording->stacks, id);
+    const struct trace_stack *record = recorded_file_find(file->stacks, id);
     if (!record)
         return NULL;
     g_mutex_lock(&symboliser->lock);
@@ -189,7 +189,7 @@ const char *symboliser_describe(struct symboliser *symboliser, const struct reco
     for (bool done = false; !done && cursor.at < cursor.end && stack->len < STACK_MAX_FRAMES;) {
         /* A return address follows its call, and may be on the next line. */
         uint64_t address = trace_get_varint(&cursor) - 1;
-        const struct trace_mapping *mapping = mapping_at(recording, address, record->time_ns);
+        const struct trace_mapping *mapping = mapping_at(file, address, record->time_ns);
         if (!mapping)
             g_ptr_array_add(stack, "(unknown)\t\t0");
         else if (stack->len || !is_runtime_object(mapping->path))
@@ -200,7 +200,7 @@ const char *symboliser_describe(struct symboliser *symboliser, const struct reco
     g_autoptr(GString) description = g_string_new(NULL);
     for (unsigned i = stack->len; i-- > 0;)
         g_string_append_printf(description, "%s%s", (char *)stack->pdata[i], i ? "\n" : "");
-    return stack->len ? traces_intern(recording->traces, description->str) : NULL;
+    return stack->len ? traces_intern(file->traces, description->str) : NULL;
 }
 
 struct call_stack *call_stack_parse(struct traces *traces, const char *description) {

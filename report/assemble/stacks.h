@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/model/analysis.h"
-#include "report/read/recording.h"
+#include "report/read/recorded_file.h"
 
 /* Any thread may use a symboliser. */
 struct symboliser *symboliser_new(void);
@@ -10,8 +10,7 @@ void symboliser_free(struct symboliser *symboliser);
 
 /* An interned text that is the same for this stack in every process, or NULL if it is not defined. It has a
  * line for each frame, outermost first: function, file and line number, with tabs between. */
-const char *symboliser_describe(struct symboliser *symboliser, const struct recording *recording,
-                                uint32_t id);
+const char *symboliser_describe(struct symboliser *symboliser, const struct recorded_file *file, uint32_t id);
 
 /* Free the result with g_free(). */
 struct call_stack *call_stack_parse(struct traces *traces, const char *description);

@@ -40,8 +40,8 @@ static bool export_file(struct traces *traces, const char *directory, uint64_t h
 }
 
 static bool has_binaries(const struct analysis *analysis) {
-    EACH (struct kernel, kernel, analysis->kernels) {
-        EACH (struct variant, variant, kernel->variants) {
+    EACH (struct analysed_kernel, kernel, analysis->kernels) {
+        EACH (struct analysed_variant, variant, kernel->variants) {
             g_autoptr(GBytes) bytes = variant->properties.binary_hash
                                           ? traces_binary(analysis->traces, variant->properties.binary_hash)
                                           : NULL;
@@ -70,8 +70,8 @@ bool binaries_export(const struct analysis *analysis, const char *directory, GEr
         return false;
     g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) index = g_string_new(INDEX_HEADING);
-    EACH (struct kernel, kernel, analysis->kernels) {
-        EACH (struct variant, variant, kernel->variants) {
+    EACH (struct analysed_kernel, kernel, analysis->kernels) {
+        EACH (struct analysed_variant, variant, kernel->variants) {
             const struct trace_kernel *hashes = &variant->properties;
             g_string_append(index, variant->id);
             if (!export_file(analysis->traces, directory, hashes->binary_hash, ".zebin", written, index,

@@ -171,13 +171,13 @@ static uint32_t setter_at_or_before(const struct flow *flow, unsigned token, uin
     return FLOW_NONE;
 }
 
-struct candidate {
+struct possible_producer {
     uint32_t instruction;
     uint32_t distance; /* instructions run since it, or FLOW_NONE if its result has been waited for already */
 };
 
 /* Walks back as the program ran. In a loop that is mostly the previous iteration, not the code before it. */
-static struct candidate find_setter(const struct flow *flow, uint32_t waiter, unsigned token) {
+static struct possible_producer find_setter(const struct flow *flow, uint32_t waiter, unsigned token) {
     uint32_t before = last_event(flow, token, 0, waiter);
     for (uint32_t at = flow->loop_of[waiter]; at != FLOW_NONE; at = loop_at(flow, at)->parent) {
         const struct flow_loop *loop = loop_at(flow, at);
@@ -185,18 +185,18 @@ static struct candidate find_setter(const struct flow *flow, uint32_t waiter, un
             break;
         uint32_t carried = last_event(flow, token, waiter, loop->last + 1);
         if (is_setter(flow, carried, token))
-            return (struct candidate){carried, waiter - loop->first + loop->last + 1 - carried};
+            return (struct possible_producer){carried, waiter - loop->first + loop->last + 1 - carried};
     }
     if (is_setter(flow, before, token))
-        return (struct candidate){before, waiter - before};
-    return (struct candidate){setter_at_or_before(flow, token, before), FLOW_NONE};
+        return (struct possible_producer){before, waiter - before};
+    return (struct possible_producer){setter_at_or_before(flow, token, before), FLOW_NONE};
 }
 
 /* Of several tokens, the one set last is likely to be the last to clear. */
-static struct candidate latest_setter(const struct flow *flow, uint32_t waiter, uint32_t tokens) {
-    struct candidate latest = {FLOW_NONE, FLOW_NONE};
+static struct possible_producer latest_setter(const struct flow *flow, uint32_t waiter, uint32_t tokens) {
+    struct possible_producer latest = {FLOW_NONE, FLOW_NONE};
     for (; tokens; tokens &= tokens - 1) {
-        struct candidate candidate = find_setter(flow, waiter, __builtin_ctz(tokens));
+        struct possible_producer candidate = find_setter(flow, waiter, __builtin_ctz(tokens));
         if (latest.instruction == FLOW_NONE || candidate.distance < latest.distance)
             latest = candidate;
     }
@@ -210,7 +210,7 @@ uint32_t flow_awaited(const struct flow *flow, uint32_t instruction) {
                              tokens->awaits_result ? tokens->awaits_result : tokens->awaits_sources)
             .instruction;
     /* Setting a token that is still in use waits for its previous user. */
-    struct candidate previous = latest_setter(flow, instruction, tokens->sets);
+    struct possible_producer previous = latest_setter(flow, instruction, tokens->sets);
     return previous.distance == FLOW_NONE ? FLOW_NONE : previous.instruction;
 }
 

@@ -12,19 +12,19 @@
 
 struct line_table {
     size_t slot_count;
-    const struct place **slots; /* one per CODE_SLOT_BYTES of code */
+    const struct source_line **slots; /* one per CODE_SLOT_BYTES of code */
     GPtrArray *places;
 };
 
-struct reader {
+struct dwarf_reader {
     struct line_table *table;
     Dwarf_Addr base;
     const char *directory;
     Dwarf_Files *files;
     size_t file_count;
-    GHashTable *known_files;      /* libdw's name -> a place with no line */
-    const struct place **callers; /* per slot: the innermost inlined call that holds it */
-    uint64_t slots_left;          /* bounds the work on ranges that overlap, as no compiler's do */
+    GHashTable *known_files;            /* libdw's name -> a place with no line */
+    const struct source_line **callers; /* per slot: the innermost inlined call that holds it */
+    uint64_t slots_left;                /* bounds the work on ranges that overlap, as no compiler's do */
 };
 
 static bool is_library(const char *path) {
@@ -38,8 +38,8 @@ static bool is_library(const char *path) {
     return false;
 }
 
-static struct place *keep(struct line_table *table, struct place place) {
-    struct place *kept = g_memdup2(&place, sizeof place);
+static struct source_line *keep(struct line_table *table, struct source_line place) {
+    struct source_line *kept = g_memdup2(&place, sizeof place);
     g_ptr_array_add(table->places, kept);
     return kept;
 }
@@ -51,20 +51,20 @@ static const char *full_path(const char *name, const char *directory) {
     return g_intern_string(path ? path : name);
 }
 
-static const struct place *new_place(struct reader *reader, const char *name, unsigned line,
-                                     const struct place *inlined_at) {
+static const struct source_line *new_place(struct dwarf_reader *reader, const char *name, unsigned line,
+                                           const struct source_line *inlined_at) {
     if (!name || !line || strnlen(name, PATH_MAX) == PATH_MAX)
         return NULL;
-    const struct place *file = g_hash_table_lookup(reader->known_files, name);
+    const struct source_line *file = g_hash_table_lookup(reader->known_files, name);
     if (!file) {
         const char *path = full_path(name, reader->directory);
-        file = keep(reader->table, (struct place){.file = path, .in_library = is_library(path)});
+        file = keep(reader->table, (struct source_line){.file = path, .in_library = is_library(path)});
         g_hash_table_insert(reader->known_files, (void *)name, (void *)file);
     }
-    return keep(reader->table, (struct place){file->file, line, file->in_library, inlined_at});
+    return keep(reader->table, (struct source_line){file->file, line, file->in_library, inlined_at});
 }
 
-static size_t slot_of(const struct reader *reader, Dwarf_Addr address) {
+static size_t slot_of(const struct dwarf_reader *reader, Dwarf_Addr address) {
     return MIN((address - reader->base) / CODE_SLOT_BYTES, reader->table->slot_count);
 }
 
@@ -75,11 +75,11 @@ static Dwarf_Word number_of(Dwarf_Die *scope, unsigned name) {
 }
 
 /* Inner calls come later and overwrite their part. */
-static const struct place *mark_inlined_call(struct reader *reader, Dwarf_Die *scope,
-                                             const struct place *outer) {
+static const struct source_line *mark_inlined_call(struct dwarf_reader *reader, Dwarf_Die *scope,
+                                                   const struct source_line *outer) {
     Dwarf_Word file = number_of(scope, DW_AT_call_file);
     const char *name = file < reader->file_count ? dwarf_filesrc(reader->files, file, NULL, NULL) : NULL;
-    const struct place *call = new_place(reader, name, number_of(scope, DW_AT_call_line), outer);
+    const struct source_line *call = new_place(reader, name, number_of(scope, DW_AT_call_line), outer);
     if (!call)
         return outer;
     Dwarf_Addr base, start, end;
@@ -94,7 +94,8 @@ static const struct place *mark_inlined_call(struct reader *reader, Dwarf_Die *s
     return call;
 }
 
-static void walk_scopes(struct reader *reader, Dwarf_Die *parent, const struct place *call, unsigned depth) {
+static void walk_scopes(struct dwarf_reader *reader, Dwarf_Die *parent, const struct source_line *call,
+                        unsigned depth) {
     Dwarf_Die scope;
     if (depth > SCOPE_MAX_DEPTH || dwarf_child(parent, &scope))
         return;
@@ -108,14 +109,14 @@ static void walk_scopes(struct reader *reader, Dwarf_Die *parent, const struct p
 }
 
 /* A row lasts until the next one. Code that a row with no line covers still belongs to its inlined call. */
-static void place_row(struct reader *reader, Dwarf_Line *row, Dwarf_Line *next) {
+static void place_row(struct dwarf_reader *reader, Dwarf_Line *row, Dwarf_Line *next) {
     Dwarf_Addr start, end;
     bool ends_sequence;
     int line;
     if (dwarf_lineaddr(row, &start) || dwarf_lineaddr(next, &end) || dwarf_lineno(row, &line) ||
         dwarf_lineendsequence(row, &ends_sequence) || ends_sequence)
         return;
-    const struct place *place = NULL, *caller = NULL;
+    const struct source_line *place = NULL, *caller = NULL;
     for (size_t slot = slot_of(reader, start); slot < slot_of(reader, end); slot++) {
         if (!place || reader->callers[slot] != caller) {
             caller = reader->callers[slot];
@@ -128,14 +129,14 @@ static void place_row(struct reader *reader, Dwarf_Line *row, Dwarf_Line *next) 
 struct line_table *line_table_read(Dwarf_Die *unit, size_t code_bytes) {
     Dwarf_Lines *rows;
     size_t row_count;
-    struct reader reader = {0};
+    struct dwarf_reader reader = {0};
     if (dwarf_getsrclines(unit, &rows, &row_count) || row_count < 2 ||
         dwarf_getsrcfiles(unit, &reader.files, &reader.file_count))
         return NULL;
 
     struct line_table *table = reader.table = g_new0(struct line_table, 1);
     table->slot_count = code_bytes / CODE_SLOT_BYTES;
-    table->slots = g_new0(const struct place *, table->slot_count);
+    table->slots = g_new0(const struct source_line *, table->slot_count);
     table->places = g_ptr_array_new_with_free_func(g_free);
 
     Dwarf_Attribute attribute;
@@ -145,7 +146,7 @@ struct line_table *line_table_read(Dwarf_Die *unit, size_t code_bytes) {
     if (dwarf_lowpc(unit, &reader.base))
         reader.base = 0;
     reader.known_files = g_hash_table_new(NULL, NULL);
-    reader.callers = g_new0(const struct place *, table->slot_count);
+    reader.callers = g_new0(const struct source_line *, table->slot_count);
     reader.slots_left = SCOPE_MAX_DEPTH * (table->slot_count + 4096);
 
     walk_scopes(&reader, unit, NULL, 0);
@@ -164,13 +165,13 @@ void line_table_free(struct line_table *table) {
     g_free(table);
 }
 
-const struct place *line_table_find(const struct line_table *table, uint64_t offset) {
+const struct source_line *line_table_find(const struct line_table *table, uint64_t offset) {
     return table && offset / CODE_SLOT_BYTES < table->slot_count ? table->slots[offset / CODE_SLOT_BYTES]
                                                                  : NULL;
 }
 
-const struct place *place_of_user(const struct place *place) {
-    for (const struct place *outer = place; outer; outer = outer->inlined_at)
+const struct source_line *place_of_user(const struct source_line *place) {
+    for (const struct source_line *outer = place; outer; outer = outer->inlined_at)
         if (!outer->in_library)
             return outer;
     return place;

@@ -6,11 +6,11 @@
 #include <stdint.h>
 
 /* A source line, and the call that brought it here if it was inlined. */
-struct place {
+struct source_line {
     const char *file; /* interned: equal paths are one pointer */
     unsigned line;
     bool in_library; /* a header of SYCL, the compiler or the system */
-    const struct place *inlined_at;
+    const struct source_line *inlined_at;
 };
 
 struct line_table;
@@ -20,7 +20,7 @@ struct line_table *line_table_read(Dwarf_Die *unit, size_t code_bytes);
 void line_table_free(struct line_table *table);
 
 /* NULL where the compiler gave no line. Valid as long as the table. */
-const struct place *line_table_find(const struct line_table *table, uint64_t offset);
+const struct source_line *line_table_find(const struct line_table *table, uint64_t offset);
 
 /* The innermost line of the chain that is the user's own; failing that, the innermost line. */
-const struct place *place_of_user(const struct place *place);
+const struct source_line *place_of_user(const struct source_line *place);

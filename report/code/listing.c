@@ -45,16 +45,16 @@ static int most_first(uint64_t left, uint64_t right) {
 }
 
 static int compare_variants(const void *a, const void *b) {
-    const struct variant *const *left = a, *const *right = b;
-    return most_first(stall_counts_total(&(*left)->tally.stalls),
-                      stall_counts_total(&(*right)->tally.stalls));
+    const struct analysed_variant *const *left = a, *const *right = b;
+    return most_first(stall_counts_total(&(*left)->stats.stalls),
+                      stall_counts_total(&(*right)->stats.stalls));
 }
 
 GPtrArray *listing_variants(const struct analysis *analysis, unsigned top) {
     GPtrArray *variants = g_ptr_array_new();
-    EACH (struct kernel, kernel, analysis->kernels) {
-        EACH (struct variant, variant, kernel->variants) {
-            if (stall_counts_total(&variant->tally.stalls))
+    EACH (struct analysed_kernel, kernel, analysis->kernels) {
+        EACH (struct analysed_variant, variant, kernel->variants) {
+            if (stall_counts_total(&variant->stats.stalls))
                 g_ptr_array_add(variants, variant);
         }
     }
@@ -203,11 +203,12 @@ static void infer_loop(struct listing *listing) {
 }
 
 static guint hash_line(const void *place) {
-    return g_direct_hash(((const struct place *)place)->file) * 31 + ((const struct place *)place)->line;
+    return g_direct_hash(((const struct source_line *)place)->file) * 31 +
+           ((const struct source_line *)place)->line;
 }
 
 static gboolean is_same_line(const void *a, const void *b) {
-    const struct place *left = a, *right = b;
+    const struct source_line *left = a, *right = b;
     return left->file == right->file && left->line == right->line;
 }
 
@@ -215,9 +216,9 @@ static int compare_lines(const void *a, const void *b) {
     return most_first(((const struct listed_line *)a)->samples, ((const struct listed_line *)b)->samples);
 }
 
-static const struct place *user_line_before(const struct listing *listing, uint64_t offset) {
+static const struct source_line *user_line_before(const struct listing *listing, uint64_t offset) {
     for (uint64_t back = 0; back <= MIN(offset, NEARBY_BYTES); back += CODE_SLOT_BYTES) {
-        const struct place *place = place_of_user(line_table_find(listing->line_table, offset - back));
+        const struct source_line *place = place_of_user(line_table_find(listing->line_table, offset - back));
         if (place && !place->in_library)
             return place;
     }
@@ -228,7 +229,7 @@ static void list_lines(struct lister *lister, struct listing *listing) {
     g_autoptr(GHashTable) numbers = g_hash_table_new(hash_line, is_same_line); /* index + 1 */
     for (size_t i = 0; i < listing->instruction_count; i++) {
         const struct listed_instruction *instruction = &listing->instructions[i];
-        const struct place *place = place_of_user(instruction->place);
+        const struct source_line *place = place_of_user(instruction->place);
         if (!place || !instruction->samples)
             continue;
         size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, place));
@@ -259,7 +260,7 @@ static void note_missing_source(const struct lister *lister, struct listing *lis
     }
 }
 
-char *listing_source(struct lister *lister, struct listing *listing, const struct place *place) {
+char *listing_source(struct lister *lister, struct listing *listing, const struct source_line *place) {
     char *text = lister->sources && place ? sources_line(lister->sources, place->file, place->line) : NULL;
     const char *path = text ? sources_resolve(lister->sources, place->file) : NULL;
     if (path && !g_ptr_array_find_with_equal_func(listing->source_files, path, g_str_equal, NULL))
@@ -267,7 +268,7 @@ char *listing_source(struct lister *lister, struct listing *listing, const struc
     return text;
 }
 
-char *listing_statement(struct lister *lister, struct listing *listing, const struct place *place) {
+char *listing_statement(struct lister *lister, struct listing *listing, const struct source_line *place) {
     char *text = listing_source(lister, listing, place);
     return text ? g_strchug(text) : NULL;
 }
@@ -276,7 +277,7 @@ static void clear_line(void *line) {
     g_free(((struct listed_line *)line)->text);
 }
 
-struct listing *listing_new(struct lister *lister, const struct variant *variant) {
+struct listing *listing_new(struct lister *lister, const struct analysed_variant *variant) {
     struct listing *listing = g_new0(struct listing, 1);
     listing->variant = variant;
     listing->is_whole = lister->options.disassemble_all;

@@ -16,7 +16,7 @@ struct listing_options {
 struct listed_instruction {
     uint64_t offset;
     const char *text;                         /* NULL without disassembly */
-    const struct place *place;                /* the innermost line, or NULL */
+    const struct source_line *place;          /* the innermost line, or NULL */
     const struct listed_instruction *awaited; /* for a scoreboard stall, or NULL */
     const struct stall_counts *stalls;
     uint64_t samples;
@@ -24,26 +24,26 @@ struct listed_instruction {
 
 /* A line of the user's, with all that was inlined into it from library headers. */
 struct listed_line {
-    const struct place *place;
+    const struct source_line *place;
     char *text; /* without indentation; NULL if the file was not read */
     struct stall_counts stalls;
     uint64_t samples;
     /* The compiler records no caller for some inlined code, so a library's line may stay one. This is then
      * the user's line that comes last before it in the code, or NULL. */
-    const struct place *after;
+    const struct source_line *after;
 };
 
 struct listed_loop {
     uint64_t first_offset, last_offset;
     unsigned depth;
     bool inferred; /* there is no disassembly: this is the range that executes far more than the rest */
-    const struct place *place;  /* the user's line of its backward jump, or NULL */
-    struct stall_counts stalls; /* with those of the loops inside it */
+    const struct source_line *place; /* the user's line of its backward jump, or NULL */
+    struct stall_counts stalls;      /* with those of the loops inside it */
     uint64_t samples;
 };
 
 struct listing {
-    const struct variant *variant;
+    const struct analysed_variant *variant;
     struct listed_instruction *instructions; /* by offset: the sampled ones, and all that were disassembled */
     size_t instruction_count;
     bool is_whole;           /* the user asked for those without samples too */
@@ -62,16 +62,17 @@ struct lister;
 struct lister *lister_new(const struct analysis *analysis, const struct listing_options *options);
 void lister_free(struct lister *lister);
 
-/* The variants that have stall samples, most samples first, as `struct variant`s. `top` limits them unless 0.
+/* The variants that have stall samples, most samples first, as `struct analysed_variant`s. `top` limits them
+ * unless 0.
  */
 GPtrArray *listing_variants(const struct analysis *analysis, unsigned top);
 
-struct listing *listing_new(struct lister *lister, const struct variant *variant);
+struct listing *listing_new(struct lister *lister, const struct analysed_variant *variant);
 void listing_free(struct listing *listing);
 
 /* The text of a line with its indentation, for g_free(), or NULL. Its file joins the listing's source_files.
  */
-char *listing_source(struct lister *lister, struct listing *listing, const struct place *place);
+char *listing_source(struct lister *lister, struct listing *listing, const struct source_line *place);
 
 /* The same without the indentation. */
-char *listing_statement(struct lister *lister, struct listing *listing, const struct place *place);
+char *listing_statement(struct lister *lister, struct listing *listing, const struct source_line *place);

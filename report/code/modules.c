@@ -46,7 +46,7 @@ static struct zebin *find_zebin(struct modules *modules, uint64_t hash, const ch
 }
 
 /* The module's own binary has the debug info too; the driver's debug ELF is for when it does not. */
-struct variant_code modules_find(struct modules *modules, const struct variant *variant) {
+struct variant_code modules_find(struct modules *modules, const struct analysed_variant *variant) {
     if (modules->kept_bytes > KEPT_MAX_BYTES) {
         g_hash_table_remove_all(modules->by_hash);
         modules->kept_bytes = 0;

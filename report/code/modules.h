@@ -16,4 +16,4 @@ struct variant_code {
 struct modules *modules_new(struct traces *traces);
 void modules_free(struct modules *modules);
 
-struct variant_code modules_find(struct modules *modules, const struct variant *variant);
+struct variant_code modules_find(struct modules *modules, const struct analysed_variant *variant);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct source {
+struct source_text {
     char *path; /* as found here, with links followed; NULL if it was not read */
     char *text;
     GArray *line_starts; /* uint32_t, with one more for the end */
@@ -18,7 +18,7 @@ struct sources {
 };
 
 static void free_source(void *data) {
-    struct source *source = data;
+    struct source_text *source = data;
     free(source->path);
     g_free(source->text);
     if (source->line_starts)
@@ -66,7 +66,7 @@ static GArray *find_line_starts(const char *text, size_t size_bytes) {
 }
 
 /* The suffix is checked after following links, so that a link in the trace's folder cannot lend one. */
-static bool try_path(struct sources *sources, struct source *source, const char *path) {
+static bool try_path(struct sources *sources, struct source_text *source, const char *path) {
     char *real_path = realpath(path, NULL);
     size_t size_bytes, limit_bytes = MIN(SOURCE_MAX_BYTES, SOURCES_MAX_BYTES - sources->read_bytes);
     if (real_path && has_source_suffix(real_path))
@@ -81,11 +81,11 @@ static bool try_path(struct sources *sources, struct source *source, const char 
     return true;
 }
 
-static const struct source *find_source(struct sources *sources, const char *path) {
-    struct source *source = g_hash_table_lookup(sources->files, path);
+static const struct source_text *find_source(struct sources *sources, const char *path) {
+    struct source_text *source = g_hash_table_lookup(sources->files, path);
     if (source)
         return source;
-    source = g_new0(struct source, 1);
+    source = g_new0(struct source_text, 1);
     g_hash_table_insert(sources->files, g_strdup(path), source);
     for (const char *end = path; sources->directory && end && *end; end = strchr(end + 1, '/')) {
         g_autofree char *moved = g_build_filename(sources->directory, end, NULL);
@@ -101,7 +101,7 @@ const char *sources_resolve(struct sources *sources, const char *path) {
 }
 
 char *sources_line(struct sources *sources, const char *path, unsigned line) {
-    const struct source *source = find_source(sources, path);
+    const struct source_text *source = find_source(sources, path);
     if (!source->text || !line || line >= source->line_starts->len)
         return NULL;
     const uint32_t *starts = &g_array_index(source->line_starts, uint32_t, line - 1);

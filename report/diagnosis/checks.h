@@ -5,13 +5,13 @@
 #include "report/diagnosis/facts.h"
 
 /* Starts with the rule's resource and confidence; a check may change both. */
-struct verdict {
+struct check_result {
     const char *resource;
     bool certain;
     GString *evidence;
 };
 
-typedef bool check(const struct facts *facts, struct verdict *verdict);
+typedef bool check(const struct facts *facts, struct check_result *verdict);
 
 check check_idle_gpu, check_compile_time, check_copy_time, check_rank_spread;
 
@@ -23,4 +23,4 @@ check check_send_stalls, check_memory_stalls, check_dependency_stalls, check_sta
 check check_throttle_sensor, check_unsteady_clock;
 
 /* Adds a sentence to the evidence. */
-void verdict_say(struct verdict *verdict, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void verdict_say(struct check_result *verdict, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -29,8 +29,8 @@ struct facts facts_of_run(const struct analysis *analysis) {
 
 double facts_fastest_mhz(const struct analysis *analysis) {
     double fastest_mhz = NAN;
-    EACH (struct kernel, kernel, analysis->kernels) {
-        const struct metric *clock = figure_metric(&kernel->tally, FIGURE_CLOCK_MHZ);
+    EACH (struct analysed_kernel, kernel, analysis->kernels) {
+        const struct metric *clock = figure_metric(&kernel->stats, FIGURE_CLOCK_MHZ);
         if (clock)
             fastest_mhz = fmax(fastest_mhz, clock->max);
     }
@@ -46,12 +46,12 @@ static void find_reasons(struct facts *facts) {
         [STALL_SBID] = "XVE_STALL_SBID",       [STALL_SYNC] = "XVE_STALL_BARRIER",
         [STALL_FETCH] = "XVE_STALL_INSTFETCH", [STALL_OTHER] = "XVE_STALL_OTHER",
     };
-    uint64_t samples = stall_counts_total(&facts->tally->stalls);
+    uint64_t samples = stall_counts_total(&facts->stats->stalls);
     bool is_sampled = samples >= MIN_STALL_SAMPLES;
     facts->reason_basis = is_sampled ? "stall samples" : "cycles";
     for (unsigned reason = 0; reason < STALL_REASON_COUNT; reason++) {
-        const struct metric *counter = tally_metric(facts->tally, counters[reason]);
-        facts->reason_percent[reason] = is_sampled ? 100.0 * facts->tally->stalls.of[reason] / samples
+        const struct metric *counter = launch_stats_metric(facts->stats, counters[reason]);
+        facts->reason_percent[reason] = is_sampled ? 100.0 * facts->stats->stalls.of[reason] / samples
                                         : counter  ? counter->value * facts->counter_scale
                                                    : NAN;
     }
@@ -62,7 +62,7 @@ static void find_reasons(struct facts *facts) {
 }
 
 static unsigned kernel_inputs(const struct facts *facts) {
-    const struct variant *variant = facts->kernel->variants->pdata[0];
+    const struct analysed_variant *variant = facts->kernel->variants->pdata[0];
     const struct limits *limits = &facts->limits;
     return input_if(INPUT_SHAPE, isfinite(limits->occupancy.percent)) |
            input_if(INPUT_ACTIVITY, isfinite(facts->active_percent + facts->stall_percent)) |
@@ -73,11 +73,11 @@ static unsigned kernel_inputs(const struct facts *facts) {
            input_if(INPUT_REASONS, isfinite(facts->reason_percent[STALL_SBID])) |
            input_if(INPUT_WAITING, isfinite(facts->waiting_percent)) |
            input_if(INPUT_BARRIER_COUNT, isfinite(facts->barriers_per_100_slots)) |
-           input_if(INPUT_BANK_CONFLICTS, isfinite(rate_of(facts->tally, "SLM_BANK_CONFLICT_COUNT"))) |
+           input_if(INPUT_BANK_CONFLICTS, isfinite(rate_of(facts->stats, "SLM_BANK_CONFLICT_COUNT"))) |
            input_if(INPUT_SPILL_SIZE, variant->properties.spill_bytes != TRACE_UNKNOWN) |
            input_if(INPUT_INSTRUCTION_CACHE, isfinite(limits->instruction_cache_hit_percent)) |
            input_if(INPUT_CLOCK, isfinite(facts->clock_mhz)) |
-           input_if(INPUT_THROTTLE_SENSOR, facts->tally->throttle_covered_ns);
+           input_if(INPUT_THROTTLE_SENSOR, facts->stats->throttle_covered_ns);
 }
 
 static bool is_weak(const struct metric *metric) {
@@ -85,19 +85,19 @@ static bool is_weak(const struct metric *metric) {
 }
 
 static unsigned weak_inputs(const struct facts *facts) {
-    const struct tally *tally = facts->tally;
-    double time_ns = (double)tally->timed_ns;
-    bool activity = is_weak(figure_metric(tally, FIGURE_ACTIVE));
-    bool reasons = stall_counts_total(&tally->stalls) >= MIN_STALL_SAMPLES
-                       ? !validity_covers_most(1 - (double)tally->stalls_uncovered_ns / time_ns)
-                       : is_weak(tally_metric(tally, "XVE_STALL_SBID"));
+    const struct launch_stats *stats = facts->stats;
+    double time_ns = (double)stats->timed_ns;
+    bool activity = is_weak(figure_metric(stats, FIGURE_ACTIVE));
+    bool reasons = stall_counts_total(&stats->stalls) >= MIN_STALL_SAMPLES
+                       ? !validity_covers_most(1 - (double)stats->stalls_uncovered_ns / time_ns)
+                       : is_weak(launch_stats_metric(stats, "XVE_STALL_SBID"));
     return input_if(INPUT_ACTIVITY, activity) | input_if(INPUT_REASONS, reasons) |
            input_if(INPUT_WAITING, facts->inputs & INPUT_ACTIVITY ? activity : reasons) |
-           input_if(INPUT_PIPES, is_weak(figure_metric(tally, FIGURE_ALU0))) |
-           input_if(INPUT_MEMORY, is_weak(figure_metric(tally, FIGURE_READ_GBPS)) || activity) |
-           input_if(INPUT_BANK_CONFLICTS, is_weak(tally_metric(tally, "SLM_BANK_CONFLICT_COUNT"))) |
+           input_if(INPUT_PIPES, is_weak(figure_metric(stats, FIGURE_ALU0))) |
+           input_if(INPUT_MEMORY, is_weak(figure_metric(stats, FIGURE_READ_GBPS)) || activity) |
+           input_if(INPUT_BANK_CONFLICTS, is_weak(launch_stats_metric(stats, "SLM_BANK_CONFLICT_COUNT"))) |
            input_if(INPUT_THROTTLE_SENSOR,
-                    !validity_covers_most((double)tally->throttle_covered_ns / time_ns));
+                    !validity_covers_most((double)stats->throttle_covered_ns / time_ns));
 }
 
 /* The counters' percentages are of all the tile's XVEs, and the rules need them of those that the kernel can
@@ -115,32 +115,32 @@ static void scale_to_engine(struct facts *facts) {
     facts->counter_scale = scale;
 }
 
-struct facts facts_of_kernel(const struct analysis *analysis, const struct kernel *kernel,
+struct facts facts_of_kernel(const struct analysis *analysis, const struct analysed_kernel *kernel,
                              double fastest_mhz) {
-    const struct tally *tally = &kernel->tally;
+    const struct launch_stats *stats = &kernel->stats;
     struct facts facts = {
         .analysis = analysis,
         .kernel = kernel,
-        .tally = tally,
+        .stats = stats,
         .limits = limits_of(kernel),
         .counter_scale = 1,
-        .active_percent = figure_of(tally, FIGURE_ACTIVE).value,
-        .stall_percent = figure_of(tally, FIGURE_STALL).value,
-        .occupancy_percent = figure_of(tally, FIGURE_OCCUPANCY).value,
-        .memory_gbps = figure_of(tally, FIGURE_MEMORY_GBPS).value,
-        .clock_mhz = figure_of(tally, FIGURE_CLOCK_MHZ).value,
+        .active_percent = figure_of(stats, FIGURE_ACTIVE).value,
+        .stall_percent = figure_of(stats, FIGURE_STALL).value,
+        .occupancy_percent = figure_of(stats, FIGURE_OCCUPANCY).value,
+        .memory_gbps = figure_of(stats, FIGURE_MEMORY_GBPS).value,
+        .clock_mhz = figure_of(stats, FIGURE_CLOCK_MHZ).value,
         .barriers_per_100_slots =
-            100 * rate_of(tally, "XVE_BARRIER_MESSAGE_COUNT") /
-            (rate_of(tally, "XVE_INST_EXECUTED_ALU0_ALL") + rate_of(tally, "XVE_INST_EXECUTED_ALU1_ALL") +
-             rate_of(tally, "XVE_INST_EXECUTED_XMX_ALL")),
+            100 * rate_of(stats, "XVE_BARRIER_MESSAGE_COUNT") /
+            (rate_of(stats, "XVE_INST_EXECUTED_ALU0_ALL") + rate_of(stats, "XVE_INST_EXECUTED_ALU1_ALL") +
+             rate_of(stats, "XVE_INST_EXECUTED_XMX_ALL")),
     };
-    facts.top_pipe_percent = figure_top_pipe(tally, &facts.top_pipe).value;
+    facts.top_pipe_percent = figure_top_pipe(stats, &facts.top_pipe).value;
     facts.memory_load_percent = 100 * facts.memory_gbps / facts.limits.peaks.attainable_gbps;
     facts.top_clock_mhz = isnan(facts.limits.peaks.clock_mhz) ? fastest_mhz : facts.limits.peaks.clock_mhz;
     scale_to_engine(&facts);
     find_reasons(&facts);
     facts.inputs = kernel_inputs(&facts);
     facts.weak_inputs = weak_inputs(&facts);
-    facts.lacks_figures = tally->lacks_figures;
+    facts.lacks_figures = stats->lacks_figures;
     return facts;
 }

@@ -35,8 +35,8 @@ struct facts {
     const struct analysis *analysis;
 
     /* The rest is for a kernel. */
-    const struct kernel *kernel;
-    const struct tally *tally;
+    const struct analysed_kernel *kernel;
+    const struct launch_stats *stats;
     struct limits limits;
     double
         counter_scale; /* turns a percentage of the tile's XVEs into one of those that the kernel can use */
@@ -56,6 +56,6 @@ struct facts {
 struct facts facts_of_run(const struct analysis *analysis);
 
 /* `fastest_mhz` is facts_fastest_mhz(), which is the same for all kernels. */
-struct facts facts_of_kernel(const struct analysis *analysis, const struct kernel *kernel,
+struct facts facts_of_kernel(const struct analysis *analysis, const struct analysed_kernel *kernel,
                              double fastest_mhz);
 double facts_fastest_mhz(const struct analysis *analysis);

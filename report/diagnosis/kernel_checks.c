@@ -33,7 +33,7 @@
 #define LOW_CLOCK_PERCENT 85
 #define UNSTEADY_CLOCK_PERCENT 5
 
-static void say_memory(const struct facts *facts, struct verdict *verdict) {
+static void say_memory(const struct facts *facts, struct check_result *verdict) {
     if (isfinite(facts->limits.memory_peak_percent))
         verdict_say(verdict, "Memory runs at %s GB/s, %.0f%% of this device's %.0f.",
                     format_real(facts->memory_gbps).text, facts->limits.memory_peak_percent,
@@ -42,7 +42,7 @@ static void say_memory(const struct facts *facts, struct verdict *verdict) {
         verdict_say(verdict, "Memory runs at %s GB/s.", format_real(facts->memory_gbps).text);
 }
 
-static void say_waiting(const struct facts *facts, struct verdict *verdict) {
+static void say_waiting(const struct facts *facts, struct check_result *verdict) {
     if (facts->inputs & INPUT_ACTIVITY)
         verdict_say(verdict, "XVEs are stalled in %.0f%% of cycles and active in %.0f%%.",
                     facts->stall_percent, facts->active_percent);
@@ -55,20 +55,20 @@ static bool is_underfilled(const struct occupancy *occupancy) {
 }
 
 /* Judged over all shapes: a kernel may have many small ones, each with little of its time. */
-bool check_group_count(const struct facts *facts, struct verdict *verdict) {
+bool check_group_count(const struct facts *facts, struct check_result *verdict) {
     struct occupancy heaviest = {.percent = NAN};
     double underfilled_ns = 0;
-    EACH (struct variant, variant, facts->kernel->variants) {
-        EACH (struct shape, shape, variant->shapes) {
+    EACH (struct analysed_variant, variant, facts->kernel->variants) {
+        EACH (struct analysed_shape, shape, variant->shapes) {
             struct occupancy occupancy = occupancy_of(shape, &facts->limits.peaks);
             if (!is_underfilled(&occupancy))
                 continue;
-            underfilled_ns += shape->tally.total_ns;
+            underfilled_ns += shape->stats.total_ns;
             if (isnan(heaviest.percent))
                 heaviest = occupancy;
         }
     }
-    if (isnan(heaviest.percent) || 2 * underfilled_ns < facts->tally->total_ns ||
+    if (isnan(heaviest.percent) || 2 * underfilled_ns < facts->stats->total_ns ||
         facts->occupancy_percent >= LOW_OCCUPANCY_PERCENT)
         return false;
     const struct peaks *peaks = &facts->limits.peaks;
@@ -80,9 +80,9 @@ bool check_group_count(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_idle_xves(const struct facts *facts, struct verdict *verdict) {
+bool check_idle_xves(const struct facts *facts, struct check_result *verdict) {
     double idle_percent = 100 - facts->active_percent - facts->stall_percent;
-    if (idle_percent < IDLE_XVE_PERCENT || !(tally_mean_ns(facts->tally) >= MIN_COUNTED_LAUNCH_NS))
+    if (idle_percent < IDLE_XVE_PERCENT || !(launch_stats_mean_ns(facts->stats) >= MIN_COUNTED_LAUNCH_NS))
         return false;
     verdict_say(verdict, "XVEs hold no thread in %.0f%% of the kernel's cycles.", idle_percent);
     return true;
@@ -91,19 +91,19 @@ bool check_idle_xves(const struct facts *facts, struct verdict *verdict) {
 /* The share of the kernel's time in shapes whose occupancy this limiter holds low. */
 static double share_limited_by(const struct facts *facts, enum limiter limiter) {
     double limited_ns = 0;
-    EACH (struct variant, variant, facts->kernel->variants) {
-        EACH (struct shape, shape, variant->shapes) {
+    EACH (struct analysed_variant, variant, facts->kernel->variants) {
+        EACH (struct analysed_shape, shape, variant->shapes) {
             struct occupancy occupancy = occupancy_of(shape, &facts->limits.peaks);
             if (occupancy.limiter == limiter && occupancy.percent < LOW_OCCUPANCY_PERCENT)
-                limited_ns += (double)shape->tally.total_ns;
+                limited_ns += (double)shape->stats.total_ns;
         }
     }
-    return limited_ns / (double)facts->tally->total_ns;
+    return limited_ns / (double)facts->stats->total_ns;
 }
 
-bool check_residency(const struct facts *facts, struct verdict *verdict) {
+bool check_residency(const struct facts *facts, struct check_result *verdict) {
     const struct occupancy *occupancy = &facts->limits.occupancy;
-    const struct shape *shape = facts->limits.shape;
+    const struct analysed_shape *shape = facts->limits.shape;
     if (strcmp(limiter_name(occupancy->limiter), verdict->resource) != 0 ||
         occupancy->percent >= LOW_OCCUPANCY_PERCENT || facts->waiting_percent < WAITING_PERCENT ||
         facts->occupancy_percent >= LOW_OCCUPANCY_PERCENT)
@@ -123,7 +123,7 @@ bool check_residency(const struct facts *facts, struct verdict *verdict) {
 }
 
 /* Every XVE has threads, yet few: something that the trace does not record holds the others back. */
-bool check_empty_slots(const struct facts *facts, struct verdict *verdict) {
+bool check_empty_slots(const struct facts *facts, struct check_result *verdict) {
     const struct occupancy *occupancy = &facts->limits.occupancy;
     bool is_explained = facts->inputs & INPUT_SHAPE &&
                         (!occupancy->upper_bound || occupancy->percent < LOW_OCCUPANCY_PERCENT);
@@ -136,10 +136,10 @@ bool check_empty_slots(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_bandwidth(const struct facts *facts, struct verdict *verdict) {
+bool check_bandwidth(const struct facts *facts, struct check_result *verdict) {
     if (facts->memory_load_percent < MEMORY_LOAD_PERCENT)
         return false;
-    verdict->certain = 100 * validity_lower_bound(figure_of(facts->tally, FIGURE_MEMORY_GBPS)) >=
+    verdict->certain = 100 * validity_lower_bound(figure_of(facts->stats, FIGURE_MEMORY_GBPS)) >=
                        FULL_MEMORY_LOAD_PERCENT * facts->limits.peaks.attainable_gbps;
     say_memory(facts, verdict);
     if (facts->limits.peaks.attainable_gbps != facts->limits.peaks.memory_gbps)
@@ -149,8 +149,8 @@ bool check_bandwidth(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_heavy_traffic(const struct facts *facts, struct verdict *verdict) {
-    const struct metric *queue_full = tally_metric(facts->tally, "GPU_MEMORY_REQUEST_QUEUE_FULL");
+bool check_heavy_traffic(const struct facts *facts, struct check_result *verdict) {
+    const struct metric *queue_full = launch_stats_metric(facts->stats, "GPU_MEMORY_REQUEST_QUEUE_FULL");
     bool is_queue_full = queue_full && queue_full->value >= QUEUE_FULL_PERCENT;
     double lane_cycles_per_ns = facts->limits.peaks.compute_engines * facts->limits.peaks.xves *
                                 facts->limits.peaks.lanes * facts->clock_mhz / 1000;
@@ -166,12 +166,12 @@ bool check_heavy_traffic(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_busy_pipe(const struct facts *facts, struct verdict *verdict) {
+bool check_busy_pipe(const struct facts *facts, struct check_result *verdict) {
     if (facts->top_pipe_percent < PIPE_PERCENT || strcmp(facts->top_pipe, verdict->resource) != 0)
         return false;
     verdict->certain =
-        validity_lower_bound(figure_top_pipe(facts->tally, &(const char *){NULL})) >= PIPE_PERCENT;
-    double float_percent = figure_of(facts->tally, FIGURE_ALU0).value * facts->counter_scale;
+        validity_lower_bound(figure_top_pipe(facts->stats, &(const char *){NULL})) >= PIPE_PERCENT;
+    double float_percent = figure_of(facts->stats, FIGURE_ALU0).value * facts->counter_scale;
     if (g_str_equal(facts->top_pipe, "ALU1") && isfinite(float_percent))
         verdict_say(
             verdict,
@@ -187,7 +187,7 @@ bool check_busy_pipe(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_busy_xves(const struct facts *facts, struct verdict *verdict) {
+bool check_busy_xves(const struct facts *facts, struct check_result *verdict) {
     if (facts->active_percent < ACTIVE_PERCENT)
         return false;
     say_waiting(facts, verdict);
@@ -197,7 +197,7 @@ bool check_busy_xves(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_active_samples(const struct facts *facts, struct verdict *verdict) {
+bool check_active_samples(const struct facts *facts, struct check_result *verdict) {
     const double *percent = facts->reason_percent;
     if (!(percent[STALL_ACTIVE] + percent[STALL_PIPE] >= EXECUTING_PERCENT))
         return false;
@@ -207,19 +207,19 @@ bool check_active_samples(const struct facts *facts, struct verdict *verdict) {
 }
 
 /* A thread's wait costs nothing while its XVE runs another. */
-static bool say_reason(const struct facts *facts, struct verdict *verdict, double percent, double threshold,
-                       const char *awaited) {
+static bool say_reason(const struct facts *facts, struct check_result *verdict, double percent,
+                       double threshold, const char *awaited) {
     if (!(percent >= threshold) || facts->waiting_percent < MIN(threshold, SOME_WAITING_PERCENT))
         return false;
     verdict_say(verdict, "Threads wait %s in %.0f%% of %s.", awaited, percent, facts->reason_basis);
     return true;
 }
 
-bool check_sync_stalls(const struct facts *facts, struct verdict *verdict) {
+bool check_sync_stalls(const struct facts *facts, struct check_result *verdict) {
     return say_reason(facts, verdict, facts->reason_percent[STALL_SYNC], SYNC_PERCENT, "at barriers");
 }
 
-bool check_barrier_count(const struct facts *facts, struct verdict *verdict) {
+bool check_barrier_count(const struct facts *facts, struct check_result *verdict) {
     if (facts->stall_percent < WAITING_PERCENT || facts->barriers_per_100_slots < BARRIERS_PER_100_SLOTS)
         return false;
     verdict_say(verdict, "A thread meets a barrier every %.0f arithmetic slots.",
@@ -228,10 +228,10 @@ bool check_barrier_count(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_bank_conflicts(const struct facts *facts, struct verdict *verdict) {
-    const struct tally *tally = facts->tally;
-    double conflicts = rate_of(tally, "SLM_BANK_CONFLICT_COUNT");
-    double accesses = (rate_of(tally, "SLM_BYTE_READ") + rate_of(tally, "SLM_BYTE_WRITE")) / SLM_ACCESS_BYTES;
+bool check_bank_conflicts(const struct facts *facts, struct check_result *verdict) {
+    const struct launch_stats *stats = facts->stats;
+    double conflicts = rate_of(stats, "SLM_BANK_CONFLICT_COUNT");
+    double accesses = (rate_of(stats, "SLM_BYTE_READ") + rate_of(stats, "SLM_BYTE_WRITE")) / SLM_ACCESS_BYTES;
     double per_access = 100 * conflicts / accesses;
     double per_cycle = 100 * conflicts / (facts->limits.peaks.xe_cores * facts->clock_mhz / 1000);
     if (!(conflicts > 0) || per_access < CONFLICT_ACCESS_PERCENT || per_cycle < CONFLICT_CYCLE_PERCENT ||
@@ -246,18 +246,18 @@ bool check_bank_conflicts(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-static bool spills(const struct variant *variant) {
+static bool spills(const struct analysed_variant *variant) {
     return variant->properties.spill_bytes && variant->properties.spill_bytes != TRACE_UNKNOWN;
 }
 
-bool check_spills(const struct facts *facts, struct verdict *verdict) {
+bool check_spills(const struct facts *facts, struct check_result *verdict) {
     double spilling_ns = 0;
-    EACH (struct variant, variant, facts->kernel->variants)
-        spilling_ns += spills(variant) ? (double)variant->tally.total_ns : 0;
-    verdict->certain = validity_covers_most(spilling_ns / (double)facts->tally->total_ns);
-    EACH (struct variant, variant, facts->kernel->variants) {
+    EACH (struct analysed_variant, variant, facts->kernel->variants)
+        spilling_ns += spills(variant) ? (double)variant->stats.total_ns : 0;
+    verdict->certain = validity_covers_most(spilling_ns / (double)facts->stats->total_ns);
+    EACH (struct analysed_variant, variant, facts->kernel->variants) {
         const struct trace_kernel *binary = &variant->properties;
-        if (!spills(variant) || variant->tally.total_ns < facts->tally->total_ns / 10)
+        if (!spills(variant) || variant->stats.total_ns < facts->stats->total_ns / 10)
             continue;
         verdict_say(verdict,
                     "The compiler ran out of registers, and keeps %s bytes of each thread in memory.",
@@ -270,16 +270,16 @@ bool check_spills(const struct facts *facts, struct verdict *verdict) {
     return false;
 }
 
-bool check_fetch_stalls(const struct facts *facts, struct verdict *verdict) {
+bool check_fetch_stalls(const struct facts *facts, struct check_result *verdict) {
     if (!say_reason(facts, verdict, facts->reason_percent[STALL_FETCH], FETCH_PERCENT, "for instructions"))
         return false;
-    const struct variant *variant = facts->kernel->variants->pdata[0];
+    const struct analysed_variant *variant = facts->kernel->variants->pdata[0];
     if (variant->properties.code_bytes != TRACE_UNKNOWN)
         verdict_say(verdict, "The kernel has %s of code.", format_bytes(variant->properties.code_bytes).text);
     return true;
 }
 
-bool check_instruction_misses(const struct facts *facts, struct verdict *verdict) {
+bool check_instruction_misses(const struct facts *facts, struct check_result *verdict) {
     double hit_percent = facts->limits.instruction_cache_hit_percent;
     if (hit_percent >= INSTRUCTION_HIT_PERCENT || facts->stall_percent < SOME_WAITING_PERCENT)
         return false;
@@ -289,7 +289,7 @@ bool check_instruction_misses(const struct facts *facts, struct verdict *verdict
 }
 
 /* A load's latency shows as SbidStall on the instruction that uses it, not as SendStall. */
-bool check_memory_stalls(const struct facts *facts, struct verdict *verdict) {
+bool check_memory_stalls(const struct facts *facts, struct check_result *verdict) {
     double scoreboard = facts->reason_percent[STALL_SBID], send = facts->reason_percent[STALL_SEND];
     if (!say_reason(facts, verdict, fmin(100, scoreboard + send), LATENCY_PERCENT,
                     send > scoreboard ? "to send memory messages, or for their results,"
@@ -303,17 +303,17 @@ bool check_memory_stalls(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_send_stalls(const struct facts *facts, struct verdict *verdict) {
+bool check_send_stalls(const struct facts *facts, struct check_result *verdict) {
     return facts->reason_percent[STALL_SEND] > facts->reason_percent[STALL_SBID] &&
            check_memory_stalls(facts, verdict);
 }
 
-bool check_dependency_stalls(const struct facts *facts, struct verdict *verdict) {
+bool check_dependency_stalls(const struct facts *facts, struct check_result *verdict) {
     return say_reason(facts, verdict, facts->reason_percent[STALL_DIST], LATENCY_PERCENT,
                       "for the result of their own arithmetic");
 }
 
-bool check_stalled_xves(const struct facts *facts, struct verdict *verdict) {
+bool check_stalled_xves(const struct facts *facts, struct check_result *verdict) {
     if (facts->stall_percent < WAITING_PERCENT)
         return false;
     say_waiting(facts, verdict);
@@ -322,8 +322,8 @@ bool check_stalled_xves(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-static void say_clock(const struct facts *facts, struct verdict *verdict) {
-    const struct metric *clock = figure_metric(facts->tally, FIGURE_CLOCK_MHZ);
+static void say_clock(const struct facts *facts, struct check_result *verdict) {
+    const struct metric *clock = figure_metric(facts->stats, FIGURE_CLOCK_MHZ);
     if (!(facts->inputs & INPUT_CLOCK))
         return;
     g_autofree char *range = clock && clock->max - clock->min >= 2
@@ -335,25 +335,25 @@ static void say_clock(const struct facts *facts, struct verdict *verdict) {
     else if (facts->top_clock_mhz > facts->clock_mhz)
         verdict_say(verdict, "This run reaches %.0f.", facts->top_clock_mhz);
 
-    const struct metric *cycles = figure_metric(facts->tally, FIGURE_CYCLES);
-    const struct histogram *durations = &facts->tally->durations;
+    const struct metric *cycles = figure_metric(facts->stats, FIGURE_CYCLES);
+    const struct histogram *durations = &facts->stats->durations;
     double cycle_spread =
         cycles && cycles->source == METRIC_FROM_QUERY ? cycles->deviation / cycles->value : NAN;
     if (histogram_deviation_ns(durations) / histogram_mean_ns(durations) > fmax(0.02, 3 * cycle_spread) &&
         isfinite(cycle_spread) && cycles->samples > 2)
         verdict_say(verdict, "Launches take %s to %s, but their cycle counts vary by only %.1f%%.",
-                    format_ns(facts->tally->min_ns).text, format_ns(facts->tally->max_ns).text,
+                    format_ns(facts->stats->min_ns).text, format_ns(facts->stats->max_ns).text,
                     100 * cycle_spread);
 }
 
-bool check_throttle_sensor(const struct facts *facts, struct verdict *verdict) {
-    double percent = 100.0 * facts->tally->throttled_ns / facts->tally->throttle_covered_ns;
+bool check_throttle_sensor(const struct facts *facts, struct check_result *verdict) {
+    double percent = 100.0 * facts->stats->throttled_ns / facts->stats->throttle_covered_ns;
     if (percent < THROTTLED_PERCENT ||
         100 * facts->clock_mhz >= FULL_CLOCK_PERCENT * facts->limits.peaks.clock_mhz)
         return false;
     g_autoptr(GString) reasons = g_string_new(NULL);
     for (unsigned bit = 0; throttle_reason_name(bit); bit++) {
-        if (!(facts->tally->throttle_reasons >> bit & 1))
+        if (!(facts->stats->throttle_reasons >> bit & 1))
             continue;
         if (!reasons->len)
             verdict->resource = throttle_reason_name(bit);
@@ -366,8 +366,8 @@ bool check_throttle_sensor(const struct facts *facts, struct verdict *verdict) {
 }
 
 /* A low clock that is steady was set so; one that moves is being regulated. */
-bool check_unsteady_clock(const struct facts *facts, struct verdict *verdict) {
-    const struct metric *clock = figure_metric(facts->tally, FIGURE_CLOCK_MHZ);
+bool check_unsteady_clock(const struct facts *facts, struct check_result *verdict) {
+    const struct metric *clock = figure_metric(facts->stats, FIGURE_CLOCK_MHZ);
     if (!clock || clock->samples < 3 || !(100 * clock->deviation >= UNSTEADY_CLOCK_PERCENT * clock->value) ||
         !(100 * clock->value <= LOW_CLOCK_PERCENT * facts->top_clock_mhz))
         return false;

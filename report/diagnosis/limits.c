@@ -70,7 +70,7 @@ static void lower(struct occupancy *occupancy, double percent, enum limiter limi
 }
 
 /* A group lives on one Xe-core, so what is left over there stays empty. */
-struct occupancy occupancy_of(const struct shape *shape, const struct peaks *peaks) {
+struct occupancy occupancy_of(const struct analysed_shape *shape, const struct peaks *peaks) {
     const struct trace_kernel *kernel = &shape->variant->properties;
     uint64_t slm_bytes = shape->slm_bytes == TRACE_UNKNOWN ? kernel->slm_bytes : shape->slm_bytes;
     double items = (double)shape->local[0] * shape->local[1] * shape->local[2];
@@ -114,13 +114,13 @@ const char *limiter_name(enum limiter limiter) {
     return names[limiter];
 }
 
-double rate_of(const struct tally *tally, const char *name) {
-    const struct metric *metric = tally_metric(tally, name);
+double rate_of(const struct launch_stats *stats, const char *name) {
+    const struct metric *metric = launch_stats_metric(stats, name);
     return metric ? metric->per_ns : NAN;
 }
 
-static double hit_percent(const struct tally *tally, const char *hits, const char *misses) {
-    return 100 * rate_of(tally, hits) / known(rate_of(tally, hits) + rate_of(tally, misses));
+static double hit_percent(const struct launch_stats *stats, const char *hits, const char *misses) {
+    return 100 * rate_of(stats, hits) / known(rate_of(stats, hits) + rate_of(stats, misses));
 }
 
 static double or_zero(double value) {
@@ -128,26 +128,27 @@ static double or_zero(double value) {
 }
 
 /* Floating-point operations per nanosecond on ALU0. Without counts by type, every slot is taken for FP32. */
-static double vector_gflops(const struct tally *tally, const struct peaks *peaks) {
-    double slots = rate_of(tally, "XVE_INST_EXECUTED_FP32") +
-                   or_zero(rate_of(tally, "XVE_INST_EXECUTED_FP64")) +
-                   2 * or_zero(rate_of(tally, "XVE_INST_EXECUTED_FP16"));
-    return (isnan(slots) ? rate_of(tally, "XVE_INST_EXECUTED_ALU0_ALL") : slots) * peaks->lanes * 2;
+static double vector_gflops(const struct launch_stats *stats, const struct peaks *peaks) {
+    double slots = rate_of(stats, "XVE_INST_EXECUTED_FP32") +
+                   or_zero(rate_of(stats, "XVE_INST_EXECUTED_FP64")) +
+                   2 * or_zero(rate_of(stats, "XVE_INST_EXECUTED_FP16"));
+    return (isnan(slots) ? rate_of(stats, "XVE_INST_EXECUTED_ALU0_ALL") : slots) * peaks->lanes * 2;
 }
 
 /* 16-bit operations in one XMX slot. PVC alone has slice clocks, and its array is twice as large as Xe2's. */
-static double xmx_flop_per_slot(const struct tally *tally, const struct peaks *peaks) {
-    return peaks->lanes * (tally_metric(tally, "GpuSliceClocksCount") ? 32 : 16);
+static double xmx_flop_per_slot(const struct launch_stats *stats, const struct peaks *peaks) {
+    return peaks->lanes * (launch_stats_metric(stats, "GpuSliceClocksCount") ? 32 : 16);
 }
 
-static struct roofline roofline_of(const struct tally *tally, const struct peaks *peaks, double memory_gbps) {
+static struct roofline roofline_of(const struct launch_stats *stats, const struct peaks *peaks,
+                                   double memory_gbps) {
     struct roofline none = {NAN, NAN, NAN, NULL};
-    double vector = vector_gflops(tally, peaks), per_slot = xmx_flop_per_slot(tally, peaks);
+    double vector = vector_gflops(stats, peaks), per_slot = xmx_flop_per_slot(stats, peaks);
     double matrix =
-        (rate_of(tally, "XVE_INST_EXECUTED_XMX_BF16") + rate_of(tally, "XVE_INST_EXECUTED_XMX_FP16")) *
+        (rate_of(stats, "XVE_INST_EXECUTED_XMX_BF16") + rate_of(stats, "XVE_INST_EXECUTED_XMX_FP16")) *
         per_slot;
     /* A slot's work on XMX depends on its type, which the basic groups do not tell. */
-    if (isnan(matrix) && figure_of(tally, FIGURE_XMX).value >= 1)
+    if (isnan(matrix) && figure_of(stats, FIGURE_XMX).value >= 1)
         return none;
     double gflops = vector + or_zero(matrix);
     if (!(gflops > 0 && memory_gbps > 0))
@@ -158,30 +159,30 @@ static struct roofline roofline_of(const struct tally *tally, const struct peaks
     return (struct roofline){gflops, gflops / memory_gbps, peaks->fp32_gflops, "ALU0"};
 }
 
-static const struct shape *heaviest_sized_shape(const struct variant *variant) {
-    EACH (struct shape, shape, variant->shapes) {
+static const struct analysed_shape *heaviest_sized_shape(const struct analysed_variant *variant) {
+    EACH (struct analysed_shape, shape, variant->shapes) {
         if (shape->local[0])
             return shape;
     }
     return NULL;
 }
 
-struct limits limits_of(const struct kernel *kernel) {
-    const struct tally *tally = &kernel->tally;
-    const struct variant *variant = kernel->variants->pdata[0];
-    double memory_gbps = figure_of(tally, FIGURE_MEMORY_GBPS).value;
+struct limits limits_of(const struct analysed_kernel *kernel) {
+    const struct launch_stats *stats = &kernel->stats;
+    const struct analysed_variant *variant = kernel->variants->pdata[0];
+    double memory_gbps = figure_of(stats, FIGURE_MEMORY_GBPS).value;
     struct limits limits = {
         .peaks = peaks_of(&variant->device->properties),
         .shape = heaviest_sized_shape(variant),
         .occupancy = {.percent = NAN, .resident_percent = NAN, .groups = NAN, .threads_per_group = NAN},
-        .l3_hit_percent = hit_percent(tally, "L3_HIT", "L3_MISS"),
+        .l3_hit_percent = hit_percent(stats, "L3_HIT", "L3_MISS"),
         .load_store_hit_percent =
-            100 * rate_of(tally, "LOAD_STORE_CACHE_HIT") / known(rate_of(tally, "LOAD_STORE_CACHE_ACCESS")),
-        .instruction_cache_hit_percent = hit_percent(tally, "ICACHE_HIT", "ICACHE_MISS"),
+            100 * rate_of(stats, "LOAD_STORE_CACHE_HIT") / known(rate_of(stats, "LOAD_STORE_CACHE_ACCESS")),
+        .instruction_cache_hit_percent = hit_percent(stats, "ICACHE_HIT", "ICACHE_MISS"),
     };
     if (limits.shape)
         limits.occupancy = occupancy_of(limits.shape, &limits.peaks);
     limits.memory_peak_percent = 100 * memory_gbps / limits.peaks.memory_gbps;
-    limits.roofline = roofline_of(tally, &limits.peaks, memory_gbps);
+    limits.roofline = roofline_of(stats, &limits.peaks, memory_gbps);
     return limits;
 }

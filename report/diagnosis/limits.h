@@ -41,19 +41,19 @@ struct roofline {
 
 struct limits {
     struct peaks peaks;
-    const struct shape *shape; /* the kernel's heaviest, which `occupancy` describes; or NULL */
+    const struct analysed_shape *shape; /* the kernel's heaviest, which `occupancy` describes; or NULL */
     struct occupancy occupancy;
     double memory_peak_percent;
     double l3_hit_percent, load_store_hit_percent, instruction_cache_hit_percent;
     struct roofline roofline;
 };
 
-struct limits limits_of(const struct kernel *kernel);
+struct limits limits_of(const struct analysed_kernel *kernel);
 
-struct occupancy occupancy_of(const struct shape *shape, const struct peaks *peaks);
+struct occupancy occupancy_of(const struct analysed_shape *shape, const struct peaks *peaks);
 
 /* "registers", "SLM", "group size", "too few groups" or "none"; NULL if unknown. */
 const char *limiter_name(enum limiter limiter);
 
 /* A count per nanosecond of GpuTime, or NaN. */
-double rate_of(const struct tally *tally, const char *name);
+double rate_of(const struct launch_stats *stats, const char *name);

@@ -129,7 +129,7 @@ static const struct rule rules[] = {
      .advice = COMPARE_CYCLES},
 };
 
-void verdict_say(struct verdict *verdict, const char *format, ...) {
+void verdict_say(struct check_result *verdict, const char *format, ...) {
     if (verdict->evidence->len)
         g_string_append_c(verdict->evidence, ' ');
     va_list arguments;
@@ -145,7 +145,7 @@ static void apply_rules(const struct facts *facts, GPtrArray *findings) {
             found & (rule->unless | FOUND(rule->kind)))
             continue;
         g_autoptr(GString) evidence = g_string_new(NULL);
-        struct verdict verdict = {rule->resource, rule->certain, evidence};
+        struct check_result verdict = {rule->resource, rule->certain, evidence};
         if (!rule->holds(facts, &verdict))
             continue;
         if (facts->limits.peaks.compute_engines > 1)
@@ -169,9 +169,9 @@ void analysis_diagnose(struct analysis *analysis) {
     const struct selection *selection = traces_selection(analysis->traces);
     bool is_asked_for = selection && selection->kernels;
     double fastest_mhz = facts_fastest_mhz(analysis);
-    EACH (struct kernel, kernel, analysis->kernels) {
-        kernel->missing_figures = validity_explain(&kernel->tally, analysis->features);
-        if (kernel->tally.timed && kernel->share < MIN_KERNEL_SHARE && !is_asked_for)
+    EACH (struct analysed_kernel, kernel, analysis->kernels) {
+        kernel->missing_figures = validity_explain(&kernel->stats, analysis->features);
+        if (kernel->stats.timed && kernel->share < MIN_KERNEL_SHARE && !is_asked_for)
             continue;
         struct facts facts = facts_of_kernel(analysis, kernel, fastest_mhz);
         apply_rules(&facts, kernel->findings);

@@ -20,7 +20,7 @@ static bool is_imported(const struct analysis *analysis) {
     return false;
 }
 
-static void say_idle_cause(const struct usage *usage, double idle_ns, struct verdict *verdict) {
+static void say_idle_cause(const struct usage *usage, double idle_ns, struct check_result *verdict) {
     static const struct {
         enum idle_cause cause;
         const char *phrase;
@@ -41,7 +41,7 @@ static void say_idle_cause(const struct usage *usage, double idle_ns, struct ver
 }
 
 /* One pause, as for loading data, does not make a run host-bound unless it outweighs all GPU work. */
-bool check_idle_gpu(const struct facts *facts, struct verdict *verdict) {
+bool check_idle_gpu(const struct facts *facts, struct check_result *verdict) {
     const struct usage *usage = &facts->analysis->summary;
     double busy_ns = usage->busy_ns, compiling_ns = usage->idle_ns[IDLE_COMPILING];
     double excused_ns =
@@ -77,7 +77,7 @@ bool check_idle_gpu(const struct facts *facts, struct verdict *verdict) {
     return true;
 }
 
-bool check_compile_time(const struct facts *facts, struct verdict *verdict) {
+bool check_compile_time(const struct facts *facts, struct check_result *verdict) {
     double wall_ns = 0, compile_ns = 0;
     EACH (struct process, process, facts->analysis->processes) {
         const struct usage *usage = &process->usage;
@@ -99,14 +99,14 @@ static bool is_copy(const struct transfer *transfer) {
 }
 
 /* Copies that run beside kernels cost nothing; only a timeline can tell. */
-bool check_copy_time(const struct facts *facts, struct verdict *verdict) {
+bool check_copy_time(const struct facts *facts, struct check_result *verdict) {
     const struct usage *usage = &facts->analysis->summary;
     const struct transfer *top = NULL;
     double copy_ns = 0;
     EACH (struct transfer, transfer, facts->analysis->transfers) {
         if (is_copy(transfer)) {
             top = top ? top : transfer;
-            copy_ns += transfer->tally.total_ns;
+            copy_ns += transfer->stats.total_ns;
         }
     }
     verdict->certain = facts->inputs & INPUT_TIMELINE && !usage->estimated;
@@ -121,16 +121,16 @@ bool check_copy_time(const struct facts *facts, struct verdict *verdict) {
                 verdict->certain ? "with no kernel beside them take" : "take",
                 fmin(100, 100 * exposed_ns / device_ns));
     g_autofree char *rate =
-        top->tally.bytes && top->tally.total_ns
-            ? g_strdup_printf(" at %.1f GB/s", (double)top->tally.bytes / top->tally.total_ns)
+        top->stats.bytes && top->stats.total_ns
+            ? g_strdup_printf(" at %.1f GB/s", (double)top->stats.bytes / top->stats.total_ns)
             : g_strdup("");
     verdict_say(verdict, "The largest part is %s%s: %s%s.", top->kind,
-                top->pageable ? " with pageable memory" : "", format_ns(top->tally.total_ns).text, rate);
+                top->pageable ? " with pageable memory" : "", format_ns(top->stats.total_ns).text, rate);
     return true;
 }
 
-bool check_rank_spread(const struct facts *facts, struct verdict *verdict) {
-    const struct spread *busy_ns = &facts->analysis->job.busy_ns;
+bool check_rank_spread(const struct facts *facts, struct check_result *verdict) {
+    const struct rank_spread *busy_ns = &facts->analysis->job.busy_ns;
     double typical_ns = busy_ns->count == 2 ? busy_ns->min : busy_ns->median;
     if (100 * (busy_ns->max - typical_ns) <= IMBALANCE_PERCENT * typical_ns)
         return false;

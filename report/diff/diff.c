@@ -57,18 +57,18 @@ static struct change compare(struct estimate before, struct estimate after, doub
     return judge(before.mean, after.mean, fmax(estimate_noise(before, after, risk), least), rise_is_good);
 }
 
-static double finished(const struct tally *tally) {
-    return tally ? (double)(tally->launches - tally->unfinished) : 0;
+static double finished(const struct launch_stats *stats) {
+    return stats ? (double)(stats->launches - stats->unfinished) : 0;
 }
 
-static struct estimate estimate_time(const struct tally *tally) {
-    if (!tally || tally->timed == 0)
+static struct estimate estimate_time(const struct launch_stats *stats) {
+    if (!stats || stats->timed == 0)
         return unmeasured;
-    const struct histogram *durations = &tally->durations;
-    struct estimate estimate = estimate_of_extremes(tally_mean_ns(tally), (double)tally->timed,
-                                                    (double)tally->min_ns, (double)tally->max_ns);
+    const struct histogram *durations = &stats->durations;
+    struct estimate estimate = estimate_of_extremes(launch_stats_mean_ns(stats), (double)stats->timed,
+                                                    (double)stats->min_ns, (double)stats->max_ns);
     /* Some imports, and runs past their size limit, have totals in place of launches. */
-    if (durations->count > 1 && durations->count >= tally->timed / 2) {
+    if (durations->count > 1 && durations->count >= stats->timed / 2) {
         estimate.deviation = histogram_deviation_ns(durations);
         struct estimate trimmed = estimate_trimmed(durations);
         estimate.bulk_deviation = isnan(trimmed.mean) ? estimate.deviation : trimmed.deviation;
@@ -77,11 +77,11 @@ static struct estimate estimate_time(const struct tally *tally) {
 }
 
 /* A kernel that runs at several sizes is not noisy for that: only the spread within each size counts. */
-static struct estimate within_shapes(const struct kernel *kernel, struct estimate whole) {
+static struct estimate within_shapes(const struct analysed_kernel *kernel, struct estimate whole) {
     double degrees = 0, scatter = 0, bulk_scatter = 0;
-    EACH (struct variant, variant, kernel->variants) {
-        EACH (struct shape, shape, variant->shapes) {
-            struct estimate part = estimate_time(&shape->tally);
+    EACH (struct analysed_variant, variant, kernel->variants) {
+        EACH (struct analysed_shape, shape, variant->shapes) {
+            struct estimate part = estimate_time(&shape->stats);
             if (part.count < 2)
                 continue;
             degrees += part.count - 1;
@@ -96,7 +96,7 @@ static struct estimate within_shapes(const struct kernel *kernel, struct estimat
     return whole;
 }
 
-static struct change compare_times(const struct tally *before, const struct tally *after,
+static struct change compare_times(const struct launch_stats *before, const struct launch_stats *after,
                                    struct estimate first, struct estimate second, double risk) {
     struct change change = compare(first, second, risk, TICK_FLOOR_NS, false);
     if (change.verdict != VERDICT_UNCHANGED)
@@ -110,28 +110,28 @@ static struct change compare_times(const struct tally *before, const struct tall
     return change_is_called(&trimmed) && 2 * trimmed.noise_percent < change.noise_percent ? trimmed : change;
 }
 
-static const struct tally *tally_of(const struct kernel *kernel) {
-    return kernel ? &kernel->tally : NULL;
+static const struct launch_stats *stats_of(const struct analysed_kernel *kernel) {
+    return kernel ? &kernel->stats : NULL;
 }
 
-static struct change compare_kernel_times(const struct kernel *before, const struct kernel *after,
-                                          double risk) {
-    struct estimate first = estimate_time(tally_of(before)), second = estimate_time(tally_of(after));
+static struct change compare_kernel_times(const struct analysed_kernel *before,
+                                          const struct analysed_kernel *after, double risk) {
+    struct estimate first = estimate_time(stats_of(before)), second = estimate_time(stats_of(after));
     /* With another number of launches, or a sample of them, the mix of sizes may differ by chance. */
-    if (before && after && before->tally.launches == after->tally.launches &&
-        before->tally.timed == before->tally.launches && after->tally.timed == after->tally.launches) {
+    if (before && after && before->stats.launches == after->stats.launches &&
+        before->stats.timed == before->stats.launches && after->stats.timed == after->stats.launches) {
         first = within_shapes(before, first);
         second = within_shapes(after, second);
     }
-    return compare_times(tally_of(before), tally_of(after), first, second, risk);
+    return compare_times(stats_of(before), stats_of(after), first, second, risk);
 }
 
-static struct estimate estimate_metric(const struct tally *tally, const struct metric *metric) {
+static struct estimate estimate_metric(const struct launch_stats *stats, const struct metric *metric) {
     if (!metric)
         return unmeasured;
-    if (metric->source == METRIC_FROM_STREAM && isnan(metric->deviation) && tally->timed_ns) {
+    if (metric->source == METRIC_FROM_STREAM && isnan(metric->deviation) && stats->timed_ns) {
         /* A streamed count is a rate times the mean duration, so it varies at least as durations do. */
-        struct estimate time = estimate_time(tally);
+        struct estimate time = estimate_time(stats);
         double scale = metric->value / time.mean;
         return (struct estimate){metric->value, fmin(time.count, (double)metric->samples),
                                  scale * time.deviation, scale * time.bulk_deviation};
@@ -149,16 +149,16 @@ static struct change compare_metrics(const struct metric *like, struct estimate 
                    like && more_is_better(like->name));
 }
 
-static const struct metric *chosen_metric(const struct diff *diff, const struct kernel *kernel) {
+static const struct metric *chosen_metric(const struct diff *diff, const struct analysed_kernel *kernel) {
     if (!kernel)
         return NULL;
-    return g_str_equal(diff->metric, "cycles") ? figure_metric(&kernel->tally, FIGURE_CYCLES)
-                                               : tally_metric(&kernel->tally, diff->metric);
+    return g_str_equal(diff->metric, "cycles") ? figure_metric(&kernel->stats, FIGURE_CYCLES)
+                                               : launch_stats_metric(&kernel->stats, diff->metric);
 }
 
-static struct estimate estimate_chosen(const struct diff *diff, const struct kernel *kernel) {
-    return diff->is_time ? estimate_time(tally_of(kernel))
-                         : estimate_metric(tally_of(kernel), chosen_metric(diff, kernel));
+static struct estimate estimate_chosen(const struct diff *diff, const struct analysed_kernel *kernel) {
+    return diff->is_time ? estimate_time(stats_of(kernel))
+                         : estimate_metric(stats_of(kernel), chosen_metric(diff, kernel));
 }
 
 static bool is_headline(const char *name) {
@@ -168,10 +168,10 @@ static bool is_headline(const char *name) {
     return false;
 }
 
-static void compare_counters(GArray *details, const struct tally *before, const struct tally *after,
-                             double risk) {
+static void compare_counters(GArray *details, const struct launch_stats *before,
+                             const struct launch_stats *after, double risk) {
     for (size_t i = 0; i < after->metric_count; i++) {
-        const struct metric *second = &after->metrics[i], *first = tally_metric(before, second->name);
+        const struct metric *second = &after->metrics[i], *first = launch_stats_metric(before, second->name);
         if (!first)
             continue;
         struct detail detail = {second->name, second->unit,
@@ -204,9 +204,12 @@ static void compare_stalls(GArray *details, const struct stall_counts *before,
 }
 
 /* Of the binary that took the most time. */
-static void compare_properties(GArray *details, const struct kernel *before, const struct kernel *after) {
-    const struct trace_kernel *first = &((const struct variant *)before->variants->pdata[0])->properties;
-    const struct trace_kernel *second = &((const struct variant *)after->variants->pdata[0])->properties;
+static void compare_properties(GArray *details, const struct analysed_kernel *before,
+                               const struct analysed_kernel *after) {
+    const struct trace_kernel *first =
+        &((const struct analysed_variant *)before->variants->pdata[0])->properties;
+    const struct trace_kernel *second =
+        &((const struct analysed_variant *)after->variants->pdata[0])->properties;
     const struct {
         const char *name, *unit;
         uint64_t before, after;
@@ -236,7 +239,7 @@ static bool clock_explains(const struct change *time, double expected) {
 }
 
 static void compare_details(struct kernel_diff *entry, double risk) {
-    const struct tally *before = &entry->before->tally, *after = &entry->after->tally;
+    const struct launch_stats *before = &entry->before->stats, *after = &entry->after->stats;
     compare_counters(entry->counters, before, after, risk);
     compare_stalls(entry->stalls, &before->stalls, &after->stalls, risk);
     compare_properties(entry->properties, entry->before, entry->after);
@@ -252,14 +255,14 @@ static void mark_presence(struct change *change, bool in_before, bool in_after) 
 }
 
 /* A run's total, built from its parts. */
-struct total {
+struct run_total {
     double before, after;
     double variance; /* the parts' noise, squared */
     bool incomplete;
 };
 
-static void total_add(struct total *total, struct estimate before, double before_count, struct estimate after,
-                      double after_count, double risk) {
+static void total_add(struct run_total *total, struct estimate before, double before_count,
+                      struct estimate after, double after_count, double risk) {
     if ((before_count && isnan(before.mean)) || (after_count && isnan(after.mean))) {
         total->incomplete = true;
         return;
@@ -273,19 +276,19 @@ static void total_add(struct total *total, struct estimate before, double before
                 2);
 }
 
-static struct change total_change(const struct total *total) {
+static struct change total_change(const struct run_total *total) {
     if (total->before == 0 && total->after == 0)
         return judge(NAN, NAN, NAN, false);
     return judge(total->before, total->after, fmax(sqrt(total->variance), FLOOR_SHARE * total->before),
                  false);
 }
 
-static double total_ns(const struct kernel *kernel) {
-    return kernel ? (double)kernel->tally.total_ns : 0;
+static double total_ns(const struct analysed_kernel *kernel) {
+    return kernel ? (double)kernel->stats.total_ns : 0;
 }
 
-static void add_kernel(struct diff *diff, const struct kernel *before, const struct kernel *after,
-                       double risk) {
+static void add_kernel(struct diff *diff, const struct analysed_kernel *before,
+                       const struct analysed_kernel *after, double risk) {
     struct kernel_diff *entry = g_new(struct kernel_diff, 1);
     *entry = (struct kernel_diff){
         .before = before,
@@ -319,11 +322,11 @@ static bool adds_up(const char *unit) {
 }
 
 static void sum_kernels(struct diff *diff, double risk) {
-    struct total total = {0};
+    struct run_total total = {0};
     double clock_shift_ns = 0;
     EACH (struct kernel_diff, entry, diff->kernels) {
-        total_add(&total, estimate_chosen(diff, entry->before), finished(tally_of(entry->before)),
-                  estimate_chosen(diff, entry->after), finished(tally_of(entry->after)), risk);
+        total_add(&total, estimate_chosen(diff, entry->before), finished(stats_of(entry->before)),
+                  estimate_chosen(diff, entry->after), finished(stats_of(entry->after)), risk);
         clock_shift_ns += total_ns(entry->before) * (clock_factor(entry) - 1);
     }
     diff->kernels_total = adds_up(diff->unit) ? total_change(&total) : judge(NAN, NAN, NAN, false);
@@ -338,10 +341,10 @@ static void sum_kernels(struct diff *diff, double risk) {
 
 static void compare_kernels(struct diff *diff) {
     double risk = FALSE_ALARM_RISK / MAX(diff->after->kernels->len, 1);
-    EACH (struct kernel, after, diff->after->kernels) {
+    EACH (struct analysed_kernel, after, diff->after->kernels) {
         add_kernel(diff, analysis_find_kernel(diff->before, after->symbol->hash), after, risk);
     }
-    EACH (struct kernel, before, diff->before->kernels) {
+    EACH (struct analysed_kernel, before, diff->before->kernels) {
         if (!analysis_find_kernel(diff->after, before->symbol->hash))
             add_kernel(diff, before, NULL, risk);
     }
@@ -358,9 +361,9 @@ static const struct transfer *find_transfer(const struct analysis *analysis, con
 }
 
 static void add_transfer(struct diff *diff, const struct transfer *before, const struct transfer *after,
-                         struct total *total) {
+                         struct run_total *total) {
     double risk = FALSE_ALARM_RISK / MAX(diff->after->transfers->len, 1);
-    const struct tally *first = before ? &before->tally : NULL, *second = after ? &after->tally : NULL;
+    const struct launch_stats *first = before ? &before->stats : NULL, *second = after ? &after->stats : NULL;
     struct transfer_diff *entry = g_new(struct transfer_diff, 1);
     *entry = (struct transfer_diff){
         before, after, after ? after : before,
@@ -371,7 +374,7 @@ static void add_transfer(struct diff *diff, const struct transfer *before, const
 }
 
 static void compare_transfers(struct diff *diff) {
-    struct total total = {0};
+    struct run_total total = {0};
     EACH (struct transfer, after, diff->after->transfers) {
         add_transfer(diff, find_transfer(diff->before, after), after, &total);
     }
@@ -426,7 +429,7 @@ static void add_warnings(struct diff *diff) {
 
 /* A gate with nothing to compare must not pass. Returns the metric's unit. */
 static const char *check_measured(const struct diff *diff, const struct analysis *analysis, GError **error) {
-    EACH (struct kernel, kernel, analysis->kernels) {
+    EACH (struct analysed_kernel, kernel, analysis->kernels) {
         if (!isnan(estimate_chosen(diff, kernel).mean))
             return diff->is_time ? "ns" : chosen_metric(diff, kernel)->unit;
     }

@@ -4,7 +4,7 @@
 
 #include "report/model/analysis.h"
 
-enum verdict {
+enum diff_verdict {
     VERDICT_UNCHANGED, /* within the noise */
     VERDICT_WORSE,
     VERDICT_BETTER,
@@ -21,7 +21,7 @@ struct change {
     double before, after;
     double percent;       /* infinite if it rose from zero */
     double noise_percent; /* the largest change that is not called one */
-    enum verdict verdict;
+    enum diff_verdict verdict;
     bool trimmed; /* outliers hid the change, so the means leave out the fastest and slowest tenth */
 };
 
@@ -33,10 +33,10 @@ struct detail {
 };
 
 struct kernel_diff {
-    const struct kernel *before, *after; /* one may be NULL */
-    const struct kernel *kernel;         /* `after`, or else `before` */
-    struct change change;                /* of the chosen metric, per launch */
-    struct change time;                  /* per launch */
+    const struct analysed_kernel *before, *after; /* one may be NULL */
+    const struct analysed_kernel *kernel;         /* `after`, or else `before` */
+    struct change change;                         /* of the chosen metric, per launch */
+    struct change time;                           /* per launch */
     struct change clock_mhz;
     bool clock_explains;                    /* the time changed, but not the time multiplied by the clock */
     double weight;                          /* how far it moved the run's total */

@@ -5,9 +5,9 @@
 #include <string.h>
 
 /* A name at one SIMD width: the only difference between binaries that the files show. */
-struct variant {
-    struct trace_kernel record; /* first, so that an entry's kernel leads back here */
-    struct variant *next;       /* of the same name */
+struct imported_variant {
+    struct trace_kernel record;    /* first, so that an entry's kernel leads back here */
+    struct imported_variant *next; /* of the same name */
     uint32_t sized_count, sized_shape;
 };
 
@@ -67,9 +67,10 @@ static bool has_room(const struct command_table *commands, const char *name, GEr
 }
 
 /* A row that gives no width belongs to the name's first variant. */
-static struct variant *find_variant(struct command_table *commands, const char *name, uint64_t simd) {
-    struct variant *last = NULL;
-    for (struct variant *variant = g_hash_table_lookup(commands->variants_by_name, name); variant;
+static struct imported_variant *find_variant(struct command_table *commands, const char *name,
+                                             uint64_t simd) {
+    struct imported_variant *last = NULL;
+    for (struct imported_variant *variant = g_hash_table_lookup(commands->variants_by_name, name); variant;
          variant = variant->next) {
         if (variant->record.simd == TRACE_UNKNOWN)
             variant->record.simd = simd;
@@ -77,7 +78,7 @@ static struct variant *find_variant(struct command_table *commands, const char *
             return variant;
         last = variant;
     }
-    struct variant *variant = g_new0(struct variant, 1);
+    struct imported_variant *variant = g_new0(struct imported_variant, 1);
     g_ptr_array_add(commands->variants, variant);
     variant->record = (struct trace_kernel){
         .id = commands->variants->len,
@@ -124,7 +125,7 @@ static void describe_kernel(struct command_table *commands, const char *label,
         simd = CLAMP(width, 1, 64);
     }
     g_autofree char *name = is_sized ? g_strndup(label, suffix - label) : g_strdup(label);
-    struct variant *variant = find_variant(commands, name, simd);
+    struct imported_variant *variant = find_variant(commands, name, simd);
     entry->kernel = &variant->record;
     entry->shape.kernel = variant->record.id;
     if (is_sized) {
@@ -219,7 +220,7 @@ void command_table_write(struct command_table *commands, struct trace_stream *de
         if (!entry->totals)
             continue;
         /* A timing table may give no sizes; if the other tables know only one, those are its launches. */
-        const struct variant *variant = (const struct variant *)entry->kernel;
+        const struct imported_variant *variant = (const struct imported_variant *)entry->kernel;
         entry->totals->shape = variant && variant->sized_count == 1 ? variant->sized_shape : entry->shape.id;
         trace_write_totals(definitions, entry->totals);
     }

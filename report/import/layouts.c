@@ -77,10 +77,10 @@ static bool is_whole_unit(const char *unit) {
     return false;
 }
 
-static struct column parse_column(const char *cell) {
+static struct import_column parse_column(const char *cell) {
     size_t name_length = strcspn(cell, "[(");
     const char *unit = cell + name_length + (cell[name_length] != '\0');
-    struct column column = {
+    struct import_column column = {
         .name = g_strstrip(g_strndup(cell, name_length)),
         .unit = g_strstrip(g_strndup(unit, strcspn(unit, "])"))),
         .role = ROLE_OTHER,
@@ -95,12 +95,12 @@ static struct column parse_column(const char *cell) {
 }
 
 static void clear_column(void *data) {
-    struct column *column = data;
+    struct import_column *column = data;
     g_free(column->name);
     g_free(column->unit);
 }
 
-static const char *fault_of(const struct column *column, uint32_t earlier_roles) {
+static const char *fault_of(const struct import_column *column, uint32_t earlier_roles) {
     uint32_t times =
         HAS(TIME) | HAS(MIN) | HAS(MAX) | HAS(START) | HAS(END) | HAS(KERNEL_TIME) | HAS(GPU_TIME);
     if (column->role == ROLE_OTHER)
@@ -116,18 +116,19 @@ static const char *fault_of(const struct column *column, uint32_t earlier_roles)
 
 static void mark_stall_reasons(GArray *columns) {
     for (unsigned i = 0; i < columns->len; i++) {
-        struct column *column = &g_array_index(columns, struct column, i);
+        struct import_column *column = &g_array_index(columns, struct import_column, i);
         column->is_stall = g_str_equal(column->name, "Active") || g_str_has_suffix(column->name, "Stall");
     }
 }
 
-bool layout_recognise(const char *const *cells, size_t count, bool under_query_title, struct layout *layout) {
-    *layout =
-        (struct layout){.columns = g_array_new(false, false, sizeof(struct column)), .name_column = count};
+bool layout_recognise(const char *const *cells, size_t count, bool under_query_title,
+                      struct import_layout *layout) {
+    *layout = (struct import_layout){.columns = g_array_new(false, false, sizeof(struct import_column)),
+                                     .name_column = count};
     g_array_set_clear_func(layout->columns, clear_column);
     uint32_t roles = 0;
     for (size_t i = 0; i < count; i++) {
-        struct column column = parse_column(cells[i]);
+        struct import_column column = parse_column(cells[i]);
         g_array_append_val(layout->columns, column);
         if (!layout->fault && (layout->fault = fault_of(&column, roles)))
             layout->faulty_column = i;
@@ -150,6 +151,6 @@ bool layout_recognise(const char *const *cells, size_t count, bool under_query_t
     return false;
 }
 
-void layout_clear(struct layout *layout) {
+void layout_clear(struct import_layout *layout) {
     g_clear_pointer(&layout->columns, g_array_unref);
 }

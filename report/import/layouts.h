@@ -3,7 +3,7 @@
 
 #include "report/import/tables.h"
 
-struct layout {
+struct import_layout {
     enum table_kind kind;
     GArray *columns;
     size_t name_column; /* the number of columns if there is none */
@@ -13,5 +13,6 @@ struct layout {
 };
 
 /* False if the cells are not the header of a known table. */
-bool layout_recognise(const char *const *cells, size_t count, bool under_query_title, struct layout *layout);
-void layout_clear(struct layout *layout);
+bool layout_recognise(const char *const *cells, size_t count, bool under_query_title,
+                      struct import_layout *layout);
+void layout_clear(struct import_layout *layout);

@@ -49,13 +49,13 @@ static bool is_stall_table(const struct row_of_table *row) {
     return row->kind == TABLE_STALLS || row->kind == TABLE_STALL_SHARES;
 }
 
-static bool is_metric(const struct row_of_table *row, const struct column *column) {
+static bool is_metric(const struct row_of_table *row, const struct import_column *column) {
     if (is_stall_table(row))
         return column->is_stall;
     return column->role >= ROLE_GPU_TIME && *column->name;
 }
 
-static enum trace_value_type value_type(const struct row_of_table *row, const struct column *column) {
+static enum trace_value_type value_type(const struct row_of_table *row, const struct import_column *column) {
     return is_stall_table(row) ? TRACE_VALUE_UINT : *column->unit ? TRACE_VALUE_FLOAT64 : TRACE_VALUE_FLOAT32;
 }
 
@@ -64,7 +64,8 @@ static void write_group(struct records *records, const struct row_of_table *row,
         group.metric_count += is_metric(row, &row->columns[i]);
     trace_write_group(records->definitions, &group);
     struct trace_metric metric = {.group = group.id};
-    for (const struct column *column = row->columns; column < row->columns + row->column_count; column++) {
+    for (const struct import_column *column = row->columns; column < row->columns + row->column_count;
+         column++) {
         if (!is_metric(row, column))
             continue;
         metric.name = column->name;

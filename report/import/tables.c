@@ -13,7 +13,7 @@
 /* An unquoted C++ name falls into a cell for each of its commas. */
 #define MAX_CELLS (16 * IMPORT_MAX_COLUMNS)
 
-struct reader {
+struct table_reader {
     const struct tables_visitor *visitor;
     struct tables_summary *summary;
     struct text_file *file;
@@ -25,7 +25,7 @@ struct reader {
     size_t cell_starts[MAX_CELLS];
     const char *cells[MAX_CELLS];
 
-    struct layout layout; /* of the table being read; it has no columns between tables */
+    struct import_layout layout; /* of the table being read; it has no columns between tables */
     char *header_line;
     char delimiter;
     bool under_query_title;
@@ -35,7 +35,7 @@ struct reader {
 };
 
 static void add_cell(void *text, size_t size, void *data) {
-    struct reader *reader = data;
+    struct table_reader *reader = data;
     if (reader->cell_count == MAX_CELLS)
         return;
     reader->cell_starts[reader->cell_count++] = reader->cell_text->len;
@@ -44,7 +44,7 @@ static void add_cell(void *text, size_t size, void *data) {
 }
 
 /* Line by line, so that a stray quote in the program's own output cannot swallow a table. */
-static void split(struct reader *reader, const char *line, char delimiter) {
+static void split(struct table_reader *reader, const char *line, char delimiter) {
     reader->cell_count = 0;
     g_string_truncate(reader->cell_text, 0);
     csv_set_delim(&reader->parser, delimiter);
@@ -54,21 +54,21 @@ static void split(struct reader *reader, const char *line, char delimiter) {
         reader->cells[i] = g_strstrip(reader->cell_text->str + reader->cell_starts[i]);
 }
 
-static size_t cells_in_use(const struct reader *reader) {
+static size_t cells_in_use(const struct table_reader *reader) {
     size_t count = reader->cell_count;
     while (count && !*reader->cells[count - 1])
         count--;
     return count;
 }
 
-static void start_row(struct reader *reader, enum table_kind kind) {
+static void start_row(struct table_reader *reader, enum table_kind kind) {
     reader->row.kind = kind;
     for (size_t role = 0; role < ROLE_COUNT; role++)
         reader->row.of[role] = NAN;
 }
 
 /* A spreadsheet keeps the quotes of a name that the profiler had padded with spaces. */
-static bool visit(struct reader *reader, GError **error) {
+static bool visit(struct table_reader *reader, GError **error) {
     GString *name = reader->name;
     bool is_quoted = name->len >= 2 && name->str[0] == '"' && name->str[name->len - 1] == '"';
     g_string_truncate(name, name->len - is_quoted);
@@ -84,7 +84,7 @@ static int open_brackets(const char *text) {
 }
 
 /* oneprof does not quote names. Joins the cells of one, and returns how many more than one it took. */
-static size_t gather_name(struct reader *reader) {
+static size_t gather_name(struct table_reader *reader) {
     size_t first = reader->layout.name_column, columns = reader->layout.columns->len, extra = 0;
     g_string_assign(reader->name, first < MIN(columns, reader->cell_count) ? reader->cells[first] : "");
     size_t used = cells_in_use(reader);
@@ -97,8 +97,8 @@ static size_t gather_name(struct reader *reader) {
     return extra;
 }
 
-static bool read_cell(struct reader *reader, size_t index, const char *cell, GError **error) {
-    const struct column *column = &reader->row.columns[index];
+static bool read_cell(struct table_reader *reader, size_t index, const char *cell, GError **error) {
+    const struct import_column *column = &reader->row.columns[index];
     double *value = &reader->values[index];
     struct number_style style = {column->is_whole, reader->delimiter == ','};
     const char *problem = NULL;
@@ -121,7 +121,7 @@ static bool read_cell(struct reader *reader, size_t index, const char *cell, GEr
     return !problem;
 }
 
-static bool read_row(struct reader *reader, GError **error) {
+static bool read_row(struct table_reader *reader, GError **error) {
     size_t columns = reader->layout.columns->len, extra = gather_name(reader);
     if (g_strv_contains((const char *[]){"Total", "TOTAL", "Grand Total", NULL}, reader->name->str)) {
         reader->summary->sum_rows++;
@@ -152,24 +152,25 @@ static bool read_row(struct reader *reader, GError **error) {
     return visit(reader, error);
 }
 
-static size_t count_numbers(const struct reader *reader, size_t enough) {
+static size_t count_numbers(const struct table_reader *reader, size_t enough) {
     size_t count = 0;
     for (size_t i = 0; i < reader->cell_count && count < enough; i++)
         count += g_ascii_isdigit(reader->cells[i][0]);
     return count;
 }
 
-static void end_table(struct reader *reader) {
+static void end_table(struct table_reader *reader) {
     layout_clear(&reader->layout);
     g_clear_pointer(&reader->header_line, g_free);
 }
 
-static bool start_table(struct reader *reader, struct layout layout, const char *line, GError **error) {
+static bool start_table(struct table_reader *reader, struct import_layout layout, const char *line,
+                        GError **error) {
     end_table(reader);
     reader->layout = layout;
     reader->header_line = g_strdup(line);
     reader->delimiter = csv_get_delim(&reader->parser);
-    reader->row.columns = (const struct column *)layout.columns->data;
+    reader->row.columns = (const struct import_column *)layout.columns->data;
     reader->row.column_count = layout.columns->len;
     reader->row.header++;
     if (layout.columns->len > IMPORT_MAX_COLUMNS)
@@ -182,11 +183,11 @@ static bool start_table(struct reader *reader, struct layout layout, const char 
 }
 
 /* False on an error; a line that is no header is none. */
-static bool try_header(struct reader *reader, const char *line, GError **error) {
+static bool try_header(struct table_reader *reader, const char *line, GError **error) {
     if (!strcasestr(line, "Kernel") && !strcasestr(line, "Function") && !strcasestr(line, "SubDeviceId"))
         return true;
     for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
-        struct layout layout;
+        struct import_layout layout;
         split(reader, line, *delimiter);
         if (layout_recognise(reader->cells, cells_in_use(reader), reader->under_query_title, &layout))
             return start_table(reader, layout, line, error);
@@ -204,7 +205,7 @@ static uint64_t first_number(const char *text) {
     return g_ascii_strtoull(text + strcspn(text, "0123456789"), NULL, 10);
 }
 
-static bool read_title(struct reader *reader, const char *title, GError **error) {
+static bool read_title(struct table_reader *reader, const char *title, GError **error) {
     end_table(reader);
     reader->under_query_title = strstr(title, "Query");
     uint64_t device = strstr(title, "Device #") ? first_number(title) : reader->row.device;
@@ -222,7 +223,7 @@ static uint64_t matched_number(const GMatchInfo *match, const char *name) {
     return g_ascii_strtoull(text, NULL, 10);
 }
 
-static bool read_timeline(struct reader *reader, const char *line, GError **error) {
+static bool read_timeline(struct table_reader *reader, const char *line, GError **error) {
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(reader->timeline, line, 0, &match))
         return true;
@@ -237,7 +238,7 @@ static bool read_timeline(struct reader *reader, const char *line, GError **erro
     return visit(reader, error);
 }
 
-static bool read_line(struct reader *reader, const char *line, GError **error) {
+static bool read_line(struct table_reader *reader, const char *line, GError **error) {
     const char *start = line + strspn(line, " \t\"'"), *wall = strstr(line, "Total Execution Time");
     if (!*start || (reader->header_line && g_str_equal(line, reader->header_line)))
         return true;
@@ -267,7 +268,7 @@ static unsigned device_of_file(const char *path) {
     return device < IMPORT_MAX_DEVICES ? device : 0;
 }
 
-static bool read_lines(struct reader *reader, const char *path, GError **error) {
+static bool read_lines(struct table_reader *reader, const char *path, GError **error) {
     g_autoptr(GError) failure = NULL;
     for (const char *line; (line = text_file_line(reader->file, &failure));)
         if (!read_line(reader, line, &failure))
@@ -286,7 +287,7 @@ bool tables_read(const char *path, const struct tables_visitor *visitor, struct 
         return false;
     }
     *summary = (struct tables_summary){0};
-    g_autofree struct reader *reader = g_new0(struct reader, 1);
+    g_autofree struct table_reader *reader = g_new0(struct table_reader, 1);
     reader->visitor = visitor;
     reader->summary = summary;
     reader->file = file;

@@ -52,7 +52,7 @@ enum role {
     ROLE_COUNT,
 };
 
-struct column {
+struct import_column {
     char *name, *unit; /* from "NAME[unit]" or "NAME (unit)" */
     enum role role;
     bool is_whole;
@@ -62,7 +62,7 @@ struct column {
 /* Valid until the visitor returns. */
 struct row_of_table {
     enum table_kind kind;
-    const struct column *columns;
+    const struct import_column *columns;
     size_t column_count;
     uint64_t header;       /* changes when the columns do */
     unsigned device;       /* from the title "Device #N Metrics" */

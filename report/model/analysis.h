@@ -6,10 +6,10 @@
 #pragma once
 
 #include "report/read/traces.h"
-#include "report/reduce/tally.h"
+#include "report/reduce/launch_stats.h"
 #include "tracer/format/format.h"
 
-/* The lists are GPtrArrays, never NULL: EACH(struct kernel, kernel, analysis->kernels) { ... } */
+/* The lists are GPtrArrays, never NULL: EACH(struct analysed_kernel, kernel, analysis->kernels) { ... } */
 #define EACH(type, it, array)                                             \
     for (type * it, **it##_at = (type **)(array)->pdata,                  \
                     **it##_end = it##_at ? it##_at + (array)->len : NULL; \
@@ -33,15 +33,15 @@ struct device {
 };
 
 /* A variant launched with one size. Sizes are 0 if unknown. */
-struct shape {
-    const struct variant *variant;
+struct analysed_shape {
+    const struct analysed_variant *variant;
     uint64_t groups[3], local[3];
     uint64_t slm_bytes; /* with what the launch added; or unknown */
-    struct tally tally;
+    struct launch_stats stats;
 };
 
 /* "56 groups of 128x4". Free it with g_free(). */
-char *shape_text(const struct shape *shape);
+char *shape_text(const struct analysed_shape *shape);
 
 struct stall_site {
     uint64_t offset; /* in bytes from the kernel's first instruction */
@@ -49,49 +49,49 @@ struct stall_site {
 };
 
 /* One binary of a kernel. */
-struct variant {
-    const struct kernel *kernel;
+struct analysed_variant {
+    const struct analysed_kernel *kernel;
     char *id;                       /* "4e90.a1"; the kernel's, if it is the only one */
     char *label;                    /* the kernel's, with what sets this variant apart */
     struct trace_kernel properties; /* traces_binary() takes its binary_hash and debug_hash */
     const struct device *device;    /* one that ran it; never NULL */
-    struct tally tally;
-    GPtrArray *shapes;        /* struct shape, by time */
-    struct stall_site *sites; /* by offset. An import without addresses has stalls only in `tally`. */
+    struct launch_stats stats;
+    GPtrArray *shapes;        /* struct analysed_shape, by time */
+    struct stall_site *sites; /* by offset. An import without addresses has stalls only in `stats`. */
     size_t site_count;
 };
 
 /* One tile's part of a kernel under implicit scaling. */
 struct tile_part {
     unsigned tile;
-    struct tally tally;
+    struct launch_stats stats;
 };
 
 /* A figure across ranks. */
-struct spread {
+struct rank_spread {
     uint64_t count; /* the rest is valid if this is not 0 */
     double min, median, max;
     uint64_t max_rank;
     bool max_stands_out; /* of times: that rank differs from the others by more than noise */
 };
 
-struct kernel {
+struct analysed_kernel {
     const struct symbol *symbol;
     char *id;    /* hex digits, without the @ */
     char *label; /* short, and distinct within the trace; like all users' text, not yet safe to print */
-    struct tally tally;
-    double share;          /* of all kernels' time, selected or not: 0 to 1 */
-    struct spread rank_ns; /* its total time in each rank that ran it */
-    GPtrArray *variants;   /* struct variant, by time; never empty */
-    GPtrArray *tiles;      /* struct tile_part */
-    GPtrArray *findings;   /* struct finding, the main one first */
-    char *missing_figures; /* why counters gave it no figures, or not all, and what would; or NULL */
+    struct launch_stats stats;
+    double share;               /* of all kernels' time, selected or not: 0 to 1 */
+    struct rank_spread rank_ns; /* its total time in each rank that ran it */
+    GPtrArray *variants;        /* struct analysed_variant, by time; never empty */
+    GPtrArray *tiles;           /* struct tile_part */
+    GPtrArray *findings;        /* struct finding, the main one first */
+    char *missing_figures;      /* why counters gave it no figures, or not all, and what would; or NULL */
 };
 
 struct transfer {
     const char *kind; /* "H2D", "D2H", "D2D", "H2H", "fill", "prefetch", with S for shared and I for image */
     bool pageable;
-    struct tally tally;
+    struct launch_stats stats;
 };
 
 /* Why no kernel of a process ran, between its first command and its last. Summaries hold these numbers. */
@@ -154,14 +154,14 @@ struct process {
 
 /* The ranks of an MPI job; `count` is 0 for any other run. */
 struct job {
-    uint64_t count;             /* ranks that have a file */
-    struct spread busy_ns;      /* max_rank is the slowest rank: the one with the most GPU work */
-    struct spread busy_percent; /* of each rank's span */
-    struct spread wait_ns, wall_ns;
+    uint64_t count;                  /* ranks that have a file */
+    struct rank_spread busy_ns;      /* max_rank is the slowest rank: the one with the most GPU work */
+    struct rank_spread busy_percent; /* of each rank's span */
+    struct rank_spread wait_ns, wall_ns;
     GArray *missing, *empty, *killed; /* uint64_t ranks, ascending */
 };
 
-struct range {
+struct analysed_range {
     const struct range_path *path;
     uint64_t count;                 /* times entered */
     uint64_t host_ns, host_self_ns; /* on the host's threads */
@@ -196,13 +196,13 @@ extern const char *const grouping_names[GROUPING_COUNT];
 
 struct row {
     char *key;
-    const struct kernel *kernel;    /* by variant, shape and stack */
-    const struct variant *variant;  /* by variant and shape */
-    const struct shape *shape;      /* by shape */
-    const struct range *range;      /* by range, with its children's launches; NULL outside all ranges */
-    const struct call_stack *stack; /* by stack; NULL for launches without one */
-    struct tally tally;             /* of kernels only */
-    uint64_t self_ns;               /* by range: without its children */
+    const struct analysed_kernel *kernel;   /* by variant, shape and stack */
+    const struct analysed_variant *variant; /* by variant and shape */
+    const struct analysed_shape *shape;     /* by shape */
+    const struct analysed_range *range; /* by range, with its children's launches; NULL outside all ranges */
+    const struct call_stack *stack;     /* by stack; NULL for launches without one */
+    struct launch_stats stats;          /* of kernels only */
+    uint64_t self_ns;                   /* by range: without its children */
     double share;
 };
 
@@ -264,9 +264,9 @@ struct analysis {
     GPtrArray *findings;  /* struct finding, about the whole run */
     GPtrArray *processes; /* struct process, by rank, then start */
     GPtrArray *devices;   /* struct device */
-    GPtrArray *kernels;   /* struct kernel, by time */
+    GPtrArray *kernels;   /* struct analysed_kernel, by time */
     GPtrArray *transfers; /* struct transfer, by time */
-    GPtrArray *ranges;    /* struct range, each parent before its children */
+    GPtrArray *ranges;    /* struct analysed_range, each parent before its children */
     GPtrArray *api;       /* struct api_function, by time */
     GPtrArray *memory;    /* struct memory_use */
     GPtrArray *telemetry; /* struct sensor_series */
@@ -277,7 +277,7 @@ struct analysis {
     enum grouping by;
     GPtrArray *rows; /* struct row; empty for BY_KERNEL */
 
-    struct tally all; /* the selected kernels together, without metrics */
+    struct launch_stats all; /* the selected kernels together, without metrics */
 
     /* Stall samples that matched no launched kernel, or several. */
     struct stall_counts unattributed, ambiguous;
@@ -306,7 +306,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(analysis_handle, analysis_free)
 uint64_t analysis_features_of_pass(const char *trace, uint64_t pass);
 
 /* By symbol->hash. NULL if it is not selected or never ran. */
-const struct kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash);
+const struct analysed_kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash);
 const struct device *analysis_find_device(const struct analysis *analysis, const char *host,
                                           const char *uuid);
 

@@ -101,7 +101,7 @@ static void entry_free(void *data) {
     g_free(entry);
 }
 
-static void add_entry(struct catalog *catalog, struct traces *traces, const char *path, bool wanted) {
+static void add_entry(struct file_catalog *catalog, struct traces *traces, const char *path, bool wanted) {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *real_folder = realpath(folder, NULL);
     struct trace_entry *entry = g_new(struct trace_entry, 1);
@@ -118,7 +118,7 @@ static void add_entry(struct catalog *catalog, struct traces *traces, const char
 static void note_card(struct traces *traces, struct trace_entry *entry, const struct trace_device *device) {
     g_autofree char *uuid = g_base64_encode(device->uuid.data, device->uuid.size);
     const char *card = traces_intern(traces, *device->pci_address ? device->pci_address : uuid);
-    if (*card && entry->cards->len < PARTY_MAX_FILES && !g_ptr_array_find(entry->cards, card, NULL))
+    if (*card && entry->cards->len < CARD_GROUP_MAX_FILES && !g_ptr_array_find(entry->cards, card, NULL))
         g_ptr_array_add(entry->cards, (void *)card);
 }
 
@@ -162,7 +162,7 @@ static void probe(void *context, unsigned index) {
     g_clear_pointer(&chunks, chunks_close);
 }
 
-static void probe_from(struct catalog *catalog, struct traces *traces, unsigned first) {
+static void probe_from(struct file_catalog *catalog, struct traces *traces, unsigned first) {
     struct probing probing = {traces, catalog->entries, first};
     run_in_parallel(catalog->entries->len - first, probe, &probing);
 }
@@ -181,7 +181,7 @@ static bool is_from_hosts(const char *folder, const char *name, GHashTable *host
 }
 
 /* One process samples a device for all that share it, so a file's results depend on its neighbours. */
-static void add_neighbours(struct catalog *catalog, struct traces *traces) {
+static void add_neighbours(struct file_catalog *catalog, struct traces *traces) {
     g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < catalog->entries->len; i++) {
@@ -205,10 +205,10 @@ static void add_neighbours(struct catalog *catalog, struct traces *traces) {
     }
 }
 
-void catalog_fill(struct catalog *catalog, struct traces *traces, const GPtrArray *files) {
+void catalog_fill(struct file_catalog *catalog, struct traces *traces, const GPtrArray *files) {
     catalog->entries = g_ptr_array_new_with_free_func(entry_free);
     catalog->folders = g_ptr_array_new();
-    catalog->parties = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    catalog->card_groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (unsigned i = 0; i < files->len; i++)
         add_entry(catalog, traces, files->pdata[i], true);
     probe_from(catalog, traces, 0);
@@ -218,11 +218,11 @@ void catalog_fill(struct catalog *catalog, struct traces *traces, const GPtrArra
         struct trace_entry *entry = catalog->entries->pdata[i];
         entry->index = entry->problem ? 0 : catalog->readable++;
     }
-    catalog_form_parties(catalog);
+    catalog_form_card_groups(catalog);
 }
 
-void catalog_clear(struct catalog *catalog) {
-    g_clear_pointer(&catalog->parties, g_ptr_array_unref);
+void catalog_clear(struct file_catalog *catalog) {
+    g_clear_pointer(&catalog->card_groups, g_ptr_array_unref);
     g_clear_pointer(&catalog->folders, g_ptr_array_unref);
     g_clear_pointer(&catalog->entries, g_ptr_array_unref);
 }

@@ -3,8 +3,8 @@
 
 #include "report/read/traces.h"
 
-/* More processes than this on one card are analysed in separate parties. */
-#define PARTY_MAX_FILES 128
+/* More processes than this on one card are analysed in separate card groups. */
+#define CARD_GROUP_MAX_FILES 128
 
 struct trace_entry {
     const char *path, *folder;
@@ -12,7 +12,7 @@ struct trace_entry {
     /* Otherwise it is a neighbour of a file that was asked for, read only to tell whose samples are whose. */
     bool wanted;
     bool is_summary;
-    bool is_crowded; /* it shared a card with processes of another party */
+    bool is_crowded; /* it shared a card with processes of another card group */
     unsigned index;  /* among the wanted files that can be read */
 
     const char *host;
@@ -23,20 +23,20 @@ struct trace_entry {
     GPtrArray *cards; /* interned names of the cards that it knows */
 };
 
-struct catalog {
+struct file_catalog {
     GPtrArray *entries; /* struct trace_entry: the wanted ones first */
     GPtrArray *folders; /* of the wanted files */
     /* Each is a GPtrArray of the entries that were on one card at one time. One at least is wanted. */
-    GPtrArray *parties;
+    GPtrArray *card_groups;
     unsigned readable; /* of the wanted files */
-    bool crowded;      /* a party was split for its size */
+    bool crowded;      /* a card group was split for its size */
     int64_t origin_ns;
 };
 
-const struct catalog *traces_catalog(const struct traces *traces);
+const struct file_catalog *traces_catalog(const struct traces *traces);
 
-void catalog_fill(struct catalog *catalog, struct traces *traces, const GPtrArray *files);
-void catalog_clear(struct catalog *catalog);
+void catalog_fill(struct file_catalog *catalog, struct traces *traces, const GPtrArray *files);
+void catalog_clear(struct file_catalog *catalog);
 
 /* The trace files that `paths` stand for, each once, as a list of strings. */
 GPtrArray *catalog_list_files(const char *const *paths, GError **error);
@@ -50,5 +50,5 @@ GBytes *catalog_read_binary(const char *folder, uint64_t hash);
 /* The newest trace in the current directory. Free it with g_free(). */
 char *catalog_find_newest(GError **error);
 
-/* Puts the readable entries on one clock per host, and into parties. */
-void catalog_form_parties(struct catalog *catalog);
+/* Puts the readable entries on one clock per host, and into card groups. */
+void catalog_form_card_groups(struct file_catalog *catalog);

@@ -12,7 +12,7 @@
 /* A file of nothing but false headers would cost a chunk's checksum at every step. */
 #define WASTE_MAX_BYTES (UINT64_C(256) << 20)
 
-enum verdict {
+enum chunk_state {
     CHUNK_SOUND,
     CHUNK_DAMAGED,
     CHUNK_CUT,
@@ -40,7 +40,7 @@ static bool chunk_may_start_at(const struct chunks *chunks, uint64_t offset) {
 }
 
 /* Adds the chunk at `*offset` to the index and steps over it, if it is sound. */
-static enum verdict index_chunk(struct indexer *indexer, uint64_t *offset) {
+static enum chunk_state index_chunk(struct indexer *indexer, uint64_t *offset) {
     struct chunks *chunks = indexer->chunks;
     struct trace_chunk_header header;
     uint64_t start = *offset + sizeof header;
@@ -94,7 +94,7 @@ static void index_from(struct indexer *indexer, uint64_t offset) {
     struct chunks *chunks = indexer->chunks;
     while (offset < chunks->size_bytes) {
         uint64_t rest_bytes = chunks->size_bytes - offset;
-        enum verdict verdict = index_chunk(indexer, &offset);
+        enum chunk_state verdict = index_chunk(indexer, &offset);
         if (verdict == CHUNK_SOUND)
             continue;
         bool goes_on = resynchronise(indexer, &offset);

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdatomic.h>
 
-struct team {
+struct parallel_jobs {
     void (*job)(void *context, unsigned index);
     void *context;
     unsigned count;
@@ -11,21 +11,21 @@ struct team {
 };
 
 static void *work(void *data) {
-    struct team *team = data;
-    for (unsigned index; (index = team->next++) < team->count;)
-        team->job(team->context, index);
+    struct parallel_jobs *jobs = data;
+    for (unsigned index; (index = jobs->next++) < jobs->count;)
+        jobs->job(jobs->context, index);
     return NULL;
 }
 
 void run_in_parallel(unsigned count, void (*job)(void *context, unsigned index), void *context) {
-    struct team team = {job, context, count};
+    struct parallel_jobs jobs = {job, context, count};
     GPtrArray *threads = g_ptr_array_new();
     for (unsigned i = 1; i < count && i < g_get_num_processors(); i++) {
-        GThread *thread = g_thread_try_new("zeprof", work, &team, NULL);
+        GThread *thread = g_thread_try_new("zeprof", work, &jobs, NULL);
         if (thread)
             g_ptr_array_add(threads, thread);
     }
-    work(&team);
+    work(&jobs);
     for (unsigned i = 0; i < threads->len; i++)
         g_thread_join(threads->pdata[i]);
     g_ptr_array_unref(threads);

@@ -16,7 +16,7 @@
 struct traces {
     char *name;
     const struct selection *selection;
-    struct catalog catalog;
+    struct file_catalog catalog;
     GRecMutex lock; /* over the rest */
     GHashTable *texts, *symbols, *ranges;
 };
@@ -35,7 +35,7 @@ static gboolean equal_ranges(const void *left, const void *right) {
     return a->parent == b->parent && a->name == b->name;
 }
 
-/* Each core keeps a party of files open. */
+/* Each core keeps a card group of files open. */
 static void allow_many_files(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -98,7 +98,7 @@ const struct selection *traces_selection(const struct traces *traces) {
     return traces->selection;
 }
 
-const struct catalog *traces_catalog(const struct traces *traces) {
+const struct file_catalog *traces_catalog(const struct traces *traces) {
     return &traces->catalog;
 }
 

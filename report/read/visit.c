@@ -4,7 +4,7 @@
 #include "report/read/walk.h"
 
 /* Stands between the walk and a visitor, and applies the selection. */
-struct filter {
+struct visit_filter {
     const struct selection *selection;
     const struct visitor *visitor;
     void *context;
@@ -23,7 +23,7 @@ static bool keeps_span(const struct selection *selection, int64_t start_ns, uint
 
 #define FILTER(name, event_type, condition)                                 \
     static void filter_##name(void *data, const struct event_type *event) { \
-        const struct filter *filter = data;                                 \
+        const struct visit_filter *filter = data;                           \
         const struct selection *selection = filter->selection;              \
         if (condition)                                                      \
             filter->visitor->name(filter->context, event);                  \
@@ -47,18 +47,18 @@ CALLBACKS(FILTER)
 
 #define FILTER_IF_WANTED(name, event_type, condition) .name = visitor->name ? filter_##name : NULL,
 
-static void visit_recording(struct recording *recording, const struct visitor *visitor, void *context) {
-    struct filter filter = {traces_selection(recording->traces), visitor, context};
+static void visit_file(struct recorded_file *file, const struct visitor *visitor, void *context) {
+    struct visit_filter filter = {traces_selection(file->traces), visitor, context};
     const struct visitor filtering = {CALLBACKS(FILTER_IF_WANTED)};
-    struct walk walk;
+    struct file_walk walk;
     if (visitor->begin)
-        visitor->begin(context, recording);
-    walk_init(&walk, recording, &filtering, &filter);
+        visitor->begin(context, file);
+    walk_init(&walk, file, &filtering, &filter);
     while (walk_progress_ns(&walk) != INT64_MAX)
         walk_step(&walk);
     walk_finish(&walk);
     if (visitor->end)
-        visitor->end(context, recording);
+        visitor->end(context, file);
 }
 
 bool traces_visit(struct traces *traces, const struct visitor *visitor, void *context, GError **error) {
@@ -75,11 +75,11 @@ bool traces_visit(struct traces *traces, const struct visitor *visitor, void *co
         const struct trace_entry *entry = entries->pdata[i];
         if (!entry->wanted || entry->problem)
             continue;
-        struct recording *recording = recording_load(traces, entry, error);
-        if (!recording)
+        struct recorded_file *file = recorded_file_load(traces, entry, error);
+        if (!file)
             return false;
-        visit_recording(recording, visitor, context);
-        recording_free(recording);
+        visit_file(file, visitor, context);
+        recorded_file_free(file);
     }
     return true;
 }

@@ -1,10 +1,10 @@
 /* Everything that happened in a run, one event at a time, in constant memory. Times are nanoseconds from the
  * start of the run. Files come one after another; within one, events are only roughly in order of time.
- * An event lasts for its callback, a recording and its parts until `end` returns, and texts, symbols and
+ * An event lasts for its callback, a file and its parts until `end` returns, and texts, symbols and
  * range paths as long as the traces. */
 #pragma once
 
-#include "report/read/recording.h"
+#include "report/read/recorded_file.h"
 
 enum launch_state {
     LAUNCH_TIMED,
@@ -77,7 +77,7 @@ struct stalls_event {
 
 /* Any callback may be NULL. */
 struct visitor {
-    void (*begin)(void *context, const struct recording *recording);
+    void (*begin)(void *context, const struct recorded_file *file);
     void (*launch)(void *context, const struct launch_event *event);
     void (*tile_part)(void *context, const struct launch_event *event);
     void (*host_span)(void *context, const struct span_event *event);
@@ -88,7 +88,7 @@ struct visitor {
     void (*stalls)(void *context, const struct stalls_event *event);
     void (*reading)(void *context, const struct reading_event *event);
     void (*allocation)(void *context, const struct allocation_event *event);
-    void (*end)(void *context, const struct recording *recording);
+    void (*end)(void *context, const struct recorded_file *file);
 };
 
 /* Visits what the selection keeps: launches that start in its time, and spans that touch it. --kernel leaves

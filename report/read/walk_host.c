@@ -19,7 +19,8 @@ static bool range_holds(const struct range_path *outer, const struct range_path 
     return inner == outer;
 }
 
-static void switch_range(struct walk *walk, uint32_t thread, const struct range_path *next, int64_t time_ns) {
+static void switch_range(struct file_walk *walk, uint32_t thread, const struct range_path *next,
+                         int64_t time_ns) {
     if (!walk->threads)
         walk->threads = g_hash_table_new_full(NULL, NULL, NULL, open_ranges_free);
     struct open_ranges *open = g_hash_table_lookup(walk->threads, GUINT_TO_POINTER(thread));
@@ -41,26 +42,26 @@ static void switch_range(struct walk *walk, uint32_t thread, const struct range_
     open->innermost = next;
 }
 
-void walk_close_ranges(struct walk *walk) {
+void walk_close_ranges(struct file_walk *walk) {
     if (!walk->threads)
         return;
     GHashTableIter threads;
     g_hash_table_iter_init(&threads, walk->threads);
     for (void *thread; g_hash_table_iter_next(&threads, &thread, NULL);)
-        switch_range(walk, GPOINTER_TO_UINT(thread), NULL, MAX(walk->latest_ns, walk->recording->end_ns));
+        switch_range(walk, GPOINTER_TO_UINT(thread), NULL, MAX(walk->latest_ns, walk->file->end_ns));
     g_clear_pointer(&walk->threads, g_hash_table_unref);
 }
 
-static int64_t visit_span(struct walk *walk, const struct trace_host_span *span, uint32_t thread) {
+static int64_t visit_span(struct file_walk *walk, const struct trace_host_span *span, uint32_t thread) {
     static const char *const names[] = {[TRACE_ACTIVITY_COMPILING] = "compiling",
                                         [TRACE_ACTIVITY_WAITING] = "waiting",
                                         [TRACE_ACTIVITY_ALLOCATING] = "allocating",
                                         [TRACE_ACTIVITY_LAUNCHING] = "launching",
                                         [TRACE_ACTIVITY_PROFILER] = "profiler"};
-    int64_t start_ns = recording_time_ns(walk->recording, span->start_ns);
+    int64_t start_ns = recorded_file_time_ns(walk->file, span->start_ns);
     uint64_t duration_ns = walk_duration_ns(span->duration_ns);
     if (span->activity >= G_N_ELEMENTS(names))
-        walk->recording->chunks->unknown++;
+        walk->file->chunks->unknown++;
     else if (walk->visitor->host_span)
         walk->visitor->host_span(walk->context,
                                  &(struct span_event){start_ns, duration_ns, thread, names[span->activity],
@@ -68,12 +69,12 @@ static int64_t visit_span(struct walk *walk, const struct trace_host_span *span,
     return start_ns + (int64_t)duration_ns;
 }
 
-static int64_t visit_call(struct walk *walk, const struct trace_api_call *call, uint32_t thread) {
-    const struct trace_function *function = recording_find(walk->recording->functions, call->function);
-    int64_t start_ns = recording_time_ns(walk->recording, call->start_ns);
+static int64_t visit_call(struct file_walk *walk, const struct trace_api_call *call, uint32_t thread) {
+    const struct trace_function *function = recorded_file_find(walk->file->functions, call->function);
+    int64_t start_ns = recorded_file_time_ns(walk->file, call->start_ns);
     uint64_t duration_ns = walk_duration_ns(call->duration_ns);
     if (!function)
-        walk->recording->bad_records++;
+        walk->file->bad_records++;
     else if (walk->visitor->call)
         walk->visitor->call(walk->context, &(struct span_event){start_ns, duration_ns, thread, function->name,
                                                                 .function = (uint32_t)call->function,
@@ -81,8 +82,8 @@ static int64_t visit_call(struct walk *walk, const struct trace_api_call *call, 
     return start_ns + (int64_t)duration_ns;
 }
 
-int64_t walk_host_event(struct walk *walk, const struct trace_record *record, uint32_t thread) {
-    struct recording *recording = walk->recording;
+int64_t walk_host_event(struct file_walk *walk, const struct trace_record *record, uint32_t thread) {
+    struct recorded_file *file = walk->file;
     int64_t time_ns = -TIME_MAX_NS;
     switch (record->tag) {
     case TRACE_TAG_host_span:
@@ -90,19 +91,18 @@ int64_t walk_host_event(struct walk *walk, const struct trace_record *record, ui
     case TRACE_TAG_api_call:
         return visit_call(walk, &record->api_call, thread);
     case TRACE_TAG_range_switch:
-        time_ns = recording_time_ns(recording, record->range_switch.time_ns);
+        time_ns = recorded_file_time_ns(file, record->range_switch.time_ns);
         if (walk->visitor->range)
-            switch_range(walk, thread, recording_find(recording->ranges, record->range_switch.range),
-                         time_ns);
+            switch_range(walk, thread, recorded_file_find(file->ranges, record->range_switch.range), time_ns);
         break;
     case TRACE_TAG_allocation:
-        time_ns = recording_time_ns(recording, record->allocation.time_ns);
+        time_ns = recorded_file_time_ns(file, record->allocation.time_ns);
         if (walk->visitor->allocation)
             walk->visitor->allocation(walk->context,
                                       &(struct allocation_event){time_ns, thread, &record->allocation});
         break;
     default:
-        recording->chunks->unknown++;
+        file->chunks->unknown++;
     }
     return time_ns;
 }

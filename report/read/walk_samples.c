@@ -5,10 +5,10 @@
 #include <math.h>
 
 /* Resolves what a query and a row have in common. */
-static bool decode_counters(struct walk *walk, uint64_t group, uint64_t device, struct trace_bytes values,
-                            struct counters_event *event) {
-    event->group = recording_find(walk->recording->groups, group);
-    event->device = recording_find(walk->recording->devices, device);
+static bool decode_counters(struct file_walk *walk, uint64_t group, uint64_t device,
+                            struct trace_bytes values, struct counters_event *event) {
+    event->group = recorded_file_find(walk->file->groups, group);
+    event->device = recorded_file_find(walk->file->devices, device);
     if (!event->group || !event->device)
         return false;
     g_array_set_size(walk->values, (unsigned)event->group->record.metric_count);
@@ -23,12 +23,12 @@ static bool decode_counters(struct walk *walk, uint64_t group, uint64_t device, 
     return !cursor.broken;
 }
 
-static bool visit_query(struct walk *walk, const struct trace_query *query, int64_t time_ns) {
-    const struct recording *recording = walk->recording;
+static bool visit_query(struct file_walk *walk, const struct trace_query *query, int64_t time_ns) {
+    const struct recorded_file *file = walk->file;
     struct counters_event event = {.start_ns = time_ns,
-                                   .shape = recording_find(recording->shapes, query->shape),
-                                   .queue = recording_find(recording->queues, query->queue),
-                                   .range = recording_find(recording->ranges, query->range),
+                                   .shape = recorded_file_find(file->shapes, query->shape),
+                                   .queue = recorded_file_find(file->queues, query->queue),
+                                   .range = recorded_file_find(file->ranges, query->range),
                                    .sequence = query->sequence,
                                    .stack = (uint32_t)query->stack};
     if (!event.shape || !event.queue ||
@@ -38,23 +38,23 @@ static bool visit_query(struct walk *walk, const struct trace_query *query, int6
     return true;
 }
 
-static bool visit_row(struct walk *walk, const struct trace_row *row, int64_t time_ns) {
+static bool visit_row(struct file_walk *walk, const struct trace_row *row, int64_t time_ns) {
     struct counters_event event = {.start_ns = time_ns,
                                    .duration_ns = walk_duration_ns(row->duration_ns),
-                                   .shape = recording_find(walk->recording->shapes, row->shape)};
+                                   .shape = recorded_file_find(walk->file->shapes, row->shape)};
     if (!decode_counters(walk, row->group, row->device, row->values, &event))
         return false;
     walk->visitor->row(walk->context, &event);
     return true;
 }
 
-static bool visit_stalls(struct walk *walk, const struct trace_stalls *stalls, int64_t time_ns) {
-    const struct recording *recording = walk->recording;
+static bool visit_stalls(struct file_walk *walk, const struct trace_stalls *stalls, int64_t time_ns) {
+    const struct recorded_file *file = walk->file;
     struct stalls_event event = {time_ns,
                                  walk_duration_ns(stalls->duration_ns),
-                                 recording_find(recording->devices, stalls->device),
-                                 recording_find(recording->groups, stalls->group),
-                                 recording_find(recording->kernels, stalls->kernel),
+                                 recorded_file_find(file->devices, stalls->device),
+                                 recorded_file_find(file->groups, stalls->group),
+                                 recorded_file_find(file->kernels, stalls->kernel),
                                  (unsigned)MIN(stalls->address_bits, 64),
                                  stalls->rows};
     if (!event.device || !event.group)
@@ -63,8 +63,8 @@ static bool visit_stalls(struct walk *walk, const struct trace_stalls *stalls, i
     return true;
 }
 
-static bool visit_reading(struct walk *walk, const struct trace_reading *reading, int64_t time_ns) {
-    struct reading_event event = {time_ns, recording_find(walk->recording->sensors, reading->sensor),
+static bool visit_reading(struct file_walk *walk, const struct trace_reading *reading, int64_t time_ns) {
+    struct reading_event event = {time_ns, recorded_file_find(walk->file->sensors, reading->sensor),
                                   reading->value};
     if (event.sensor && isfinite(event.value))
         walk->visitor->reading(walk->context, &event);
@@ -73,12 +73,12 @@ static bool visit_reading(struct walk *walk, const struct trace_reading *reading
 
 #define VISIT_CASE(name, time_field)                                            \
     case TRACE_TAG_##name:                                                      \
-        time_ns = recording_time_ns(walk->recording, record->name.time_field);  \
+        time_ns = recorded_file_time_ns(walk->file, record->name.time_field);   \
         if (walk->visitor->name && !visit_##name(walk, &record->name, time_ns)) \
-            walk->recording->bad_records++;                                     \
+            walk->file->bad_records++;                                          \
         break
 
-int64_t walk_sample(struct walk *walk, const struct trace_record *record) {
+int64_t walk_sample(struct file_walk *walk, const struct trace_record *record) {
     int64_t time_ns = -TIME_MAX_NS;
     switch (record->tag) {
         VISIT_CASE(query, submit_ns);
@@ -86,7 +86,7 @@ int64_t walk_sample(struct walk *walk, const struct trace_record *record) {
         VISIT_CASE(stalls, start_ns);
         VISIT_CASE(reading, time_ns);
     default:
-        walk->recording->chunks->unknown++;
+        walk->file->chunks->unknown++;
     }
     return time_ns;
 }

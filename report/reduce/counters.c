@@ -7,7 +7,7 @@
 
 #define NO_METRIC (-1)
 
-enum rule {
+enum metric_rule {
     RULE_IGNORE,    /* describes the report, not the work */
     RULE_COUNT,     /* adds up over tiles */
     RULE_ELAPSED,   /* passes on all tiles at once */
@@ -21,7 +21,7 @@ enum rule {
 /* The first match stands. A name is a glob, and NULL matches all. */
 static const struct {
     const char *name, *unit;
-    enum rule rule;
+    enum metric_rule rule;
 } rules[] = {
     {"CoreFrequencyChanged", NULL, RULE_FLAG},
     {"QueryBeginTime", NULL, RULE_IGNORE},
@@ -65,7 +65,7 @@ struct counter_plan {
     uint8_t rules[];
 };
 
-static enum rule rule_of(const char *name, const char *unit) {
+static enum metric_rule rule_of(const char *name, const char *unit) {
     size_t i = 0;
     while ((rules[i].unit && strcmp(rules[i].unit, unit) != 0) ||
            (rules[i].name && fnmatch(rules[i].name, name, 0) != 0))
@@ -74,7 +74,7 @@ static enum rule rule_of(const char *name, const char *unit) {
 }
 
 bool counters_is_count(const char *name, const char *unit) {
-    enum rule rule = rule_of(name, unit);
+    enum metric_rule rule = rule_of(name, unit);
     return rule == RULE_COUNT || rule == RULE_ELAPSED;
 }
 
@@ -223,7 +223,7 @@ double counters_add(GArray **sums, const struct counter_plan *plan, const double
     exact_sum samples = exact_from(source == METRIC_FROM_QUERY ? part : 1);
     unsigned hint = 0;
     for (int i = 0; i < (int)plan->group->record.metric_count; i++) {
-        enum rule rule = plan->rules[i];
+        enum metric_rule rule = plan->rules[i];
         if (rule == RULE_IGNORE || isnan(values[i]))
             continue;
         const struct trace_metric *metric = &plan->group->metrics[i];

@@ -2,9 +2,9 @@
  * are "durations" and frequencies "events". Unit and name do. One thread at a time. */
 #pragma once
 
-#include "report/read/recording.h"
+#include "report/read/recorded_file.h"
 #include "report/reduce/exact.h"
-#include "report/reduce/tally.h"
+#include "report/reduce/launch_stats.h"
 
 /* The samples of one metric from one source. A sample's level is its value, or for a count its value per
  * nanosecond. Texts are interned. */
@@ -107,11 +107,11 @@ void counters_estimate(GArray **estimates, const struct metric_sum *const sums[M
 
 void counters_merge_estimates(GArray **into, const GArray *from);
 
-/* Adds strata to a tally as estimates, which take less memory, and frees them. */
-void counters_reduce(struct tally *tally, struct strata *strata);
+/* Adds strata to a launch_stats as estimates, which take less memory, and frees them. */
+void counters_reduce(struct launch_stats *stats, struct strata *strata);
 
-/* Makes a tally's metrics from its strata and estimates, and frees those. */
-void counters_finish(struct tally *tally);
+/* Makes a launch_stats's metrics from its strata and estimates, and frees those. */
+void counters_finish(struct launch_stats *stats);
 
 /* For estimates.c: whether a metric is a count, which is given per launch, or a flag, given as a share. */
 bool counters_is_count(const char *name, const char *unit);

@@ -1,4 +1,4 @@
-/* From the samples of strata to the metrics of a tally. */
+/* From the samples of strata to the metrics of a launch_stats. */
 #include "report/reduce/figures.h"
 #include "report/reduce/validity.h"
 
@@ -206,20 +206,20 @@ static struct metric metric_of(const struct metric_estimate *estimate, double to
 }
 
 /* Reads and writes together may be known well where the smaller of the two is not. */
-static void judge_traffic(struct tally *tally) {
-    const struct metric *read = figure_metric(tally, FIGURE_READ_GBPS),
-                        *written = figure_metric(tally, FIGURE_WRITE_GBPS);
+static void judge_traffic(struct launch_stats *stats) {
+    const struct metric *read = figure_metric(stats, FIGURE_READ_GBPS),
+                        *written = figure_metric(stats, FIGURE_WRITE_GBPS);
     if (!read || !written)
         return;
     struct figure traffic = {read->per_ns + written->per_ns,
                              read->source == METRIC_FROM_STREAM || written->source == METRIC_FROM_STREAM,
                              fmin(read->coverage, written->coverage), read->error + written->error};
     if (validity_of_traffic(traffic.value, traffic.error, traffic.coverage)) {
-        tally->traffic = traffic;
-        tally->has_traffic = true;
+        stats->traffic = traffic;
+        stats->has_traffic = true;
     } else {
-        tally->lacks_figures = true;
-        tally->samples_disagree |= validity_of_traffic(traffic.value, 0, traffic.coverage);
+        stats->lacks_figures = true;
+        stats->samples_disagree |= validity_of_traffic(traffic.value, 0, traffic.coverage);
     }
 }
 
@@ -230,46 +230,46 @@ static bool is_any_figure(const char *name, enum figure_kind first, enum figure_
     return false;
 }
 
-static void withhold_doubtful(struct tally *tally) {
+static void withhold_doubtful(struct launch_stats *stats) {
     /* Which pipe is the busiest is not known if one of them is missing. */
     bool lacks_pipe = false;
-    for (size_t i = 0; i < tally->metric_count; i++)
-        lacks_pipe |= !validity_of_metric(&tally->metrics[i]) &&
-                      is_any_figure(tally->metrics[i].name, FIGURE_ALU0, FIGURE_XMX);
+    for (size_t i = 0; i < stats->metric_count; i++)
+        lacks_pipe |= !validity_of_metric(&stats->metrics[i]) &&
+                      is_any_figure(stats->metrics[i].name, FIGURE_ALU0, FIGURE_XMX);
     size_t kept = 0;
-    for (size_t i = 0; i < tally->metric_count; i++) {
-        const struct metric *metric = &tally->metrics[i];
-        tally->samples = MAX(tally->samples, metric->samples);
-        tally->coverage = fmax(tally->coverage, metric->coverage);
+    for (size_t i = 0; i < stats->metric_count; i++) {
+        const struct metric *metric = &stats->metrics[i];
+        stats->samples = MAX(stats->samples, metric->samples);
+        stats->coverage = fmax(stats->coverage, metric->coverage);
         if (validity_of_metric(metric) &&
             !(lacks_pipe && is_any_figure(metric->name, FIGURE_ALU0, FIGURE_XMX)))
-            tally->metrics[kept++] = *metric;
+            stats->metrics[kept++] = *metric;
         else if (is_any_figure(metric->name, FIGURE_ACTIVE, FIGURE_XMX) ||
                  figure_is_metric(FIGURE_CLOCK_MHZ, metric->name))
-            tally->lacks_figures = tally->samples_disagree = true;
+            stats->lacks_figures = stats->samples_disagree = true;
     }
-    tally->metric_count = kept;
+    stats->metric_count = kept;
 }
 
-void counters_reduce(struct tally *tally, struct strata *strata) {
-    strata_estimate(strata, &tally->estimates);
+void counters_reduce(struct launch_stats *stats, struct strata *strata) {
+    strata_estimate(strata, &stats->estimates);
     for (unsigned i = 0; i < strata->sorted; i++)
-        tally->estimated_ns += g_array_index(strata->list, struct stratum, i).time_ns;
+        stats->estimated_ns += g_array_index(strata->list, struct stratum, i).time_ns;
     strata_clear(strata);
 }
 
-void counters_finish(struct tally *tally) {
-    counters_reduce(tally, &tally->strata);
-    g_autoptr(GArray) estimates = g_steal_pointer(&tally->estimates);
+void counters_finish(struct launch_stats *stats) {
+    counters_reduce(stats, &stats->strata);
+    g_autoptr(GArray) estimates = g_steal_pointer(&stats->estimates);
     if (!estimates)
         return;
-    tally->metrics = g_new(struct metric, estimates->len);
+    stats->metrics = g_new(struct metric, estimates->len);
     for (unsigned i = 0; i < estimates->len; i++) {
         const struct metric_estimate *estimate = &g_array_index(estimates, struct metric_estimate, i);
         if (i == 0 || estimate[-1].name != estimate->name)
-            tally->metrics[tally->metric_count++] =
-                metric_of(estimate, (double)MAX(tally->timed_ns, tally->estimated_ns));
+            stats->metrics[stats->metric_count++] =
+                metric_of(estimate, (double)MAX(stats->timed_ns, stats->estimated_ns));
     }
-    judge_traffic(tally);
-    withhold_doubtful(tally);
+    judge_traffic(stats);
+    withhold_doubtful(stats);
 }

@@ -31,18 +31,18 @@ bool figure_is_metric(enum figure_kind kind, const char *name) {
     return false;
 }
 
-const struct metric *figure_metric(const struct tally *tally, enum figure_kind kind) {
+const struct metric *figure_metric(const struct launch_stats *stats, enum figure_kind kind) {
     const struct metric *best = NULL;
     for (int i = 0; i < NAMES_PER_FIGURE && metric_names[kind][i]; i++) {
-        const struct metric *metric = tally_metric(tally, metric_names[kind][i]);
+        const struct metric *metric = launch_stats_metric(stats, metric_names[kind][i]);
         if (metric && (!best || metric->coverage > best->coverage))
             best = metric;
     }
     return best;
 }
 
-static struct figure figure_from_metric(const struct tally *tally, enum figure_kind kind) {
-    const struct metric *metric = figure_metric(tally, kind);
+static struct figure figure_from_metric(const struct launch_stats *stats, enum figure_kind kind) {
+    const struct metric *metric = figure_metric(stats, kind);
     if (!metric)
         return (struct figure){NAN};
     bool is_rate = kind == FIGURE_READ_GBPS || kind == FIGURE_WRITE_GBPS;
@@ -50,23 +50,23 @@ static struct figure figure_from_metric(const struct tally *tally, enum figure_k
                            metric->coverage, metric->error};
 }
 
-struct figure figure_of(const struct tally *tally, enum figure_kind kind) {
+struct figure figure_of(const struct launch_stats *stats, enum figure_kind kind) {
     if (kind == FIGURE_MEMORY_GBPS)
-        return tally->has_traffic ? tally->traffic : (struct figure){NAN};
-    struct figure figure = figure_from_metric(tally, kind);
-    if (kind == FIGURE_CLOCK_MHZ && isnan(figure.value) && !tally->lacks_figures)
-        return (struct figure){tally_sensor_mhz(tally), true,
-                               fmin((double)tally->clock_covered_ns / (double)tally->timed_ns, 1)};
+        return stats->has_traffic ? stats->traffic : (struct figure){NAN};
+    struct figure figure = figure_from_metric(stats, kind);
+    if (kind == FIGURE_CLOCK_MHZ && isnan(figure.value) && !stats->lacks_figures)
+        return (struct figure){launch_stats_sensor_mhz(stats), true,
+                               fmin((double)stats->clock_covered_ns / (double)stats->timed_ns, 1)};
     return figure;
 }
 
-struct figure figure_top_pipe(const struct tally *tally, const char **name) {
+struct figure figure_top_pipe(const struct launch_stats *stats, const char **name) {
     static const char *const pipe_names[] = {
         [FIGURE_ALU0] = "ALU0", [FIGURE_ALU1] = "ALU1", [FIGURE_XMX] = "XMX"};
     struct figure top = {NAN};
     *name = NULL;
     for (enum figure_kind kind = FIGURE_ALU0; kind <= FIGURE_XMX; kind++) {
-        struct figure pipe = figure_of(tally, kind);
+        struct figure pipe = figure_of(stats, kind);
         if (!isnan(pipe.value) && (!*name || pipe.value > top.value)) {
             top = pipe;
             *name = pipe_names[kind];

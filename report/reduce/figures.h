@@ -1,7 +1,7 @@
 /* The headline figures of a kernel, whatever each GPU generation calls their metrics. */
 #pragma once
 
-#include "report/reduce/tally.h"
+#include "report/reduce/launch_stats.h"
 
 enum figure_kind {
     FIGURE_ACTIVE, /* percentages, down to FIGURE_XMX */
@@ -25,9 +25,9 @@ extern const char *const figure_names[FIGURE_KIND_COUNT];
 bool figure_is_metric(enum figure_kind kind, const char *name);
 
 /* The metric behind a figure, with its spread, or NULL. */
-const struct metric *figure_metric(const struct tally *tally, enum figure_kind kind);
+const struct metric *figure_metric(const struct launch_stats *stats, enum figure_kind kind);
 
-struct figure figure_of(const struct tally *tally, enum figure_kind kind);
+struct figure figure_of(const struct launch_stats *stats, enum figure_kind kind);
 
 /* The busiest pipe; `name` becomes "ALU0", "ALU1", "XMX" or NULL. */
-struct figure figure_top_pipe(const struct tally *tally, const char **name);
+struct figure figure_top_pipe(const struct launch_stats *stats, const char **name);

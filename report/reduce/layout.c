@@ -45,15 +45,15 @@ static const struct member devices[] = {
     ONE(MAX, properties.compute_engines), {0}};
 #undef ROW
 
-#define ROW struct leaf_row
-static const struct member leaves[] = {
+#define ROW struct launch_row
+static const struct member launch_rows[] = {
     POINTER(SYMBOL, symbol, true), ONE(MAX, code_hash), ONE(MAX, groups), ONE(MAX, local), MAYBE(slm_bytes),
     POINTER(TEXT, transfer, true), ONE(MAX, pageable), POINTER(RANGE, range, true),
-    POINTER(TEXT, stack, true), ONE(MAX, tile), ONE(TALLY, tally), ONE(STRATA, tally.strata), {0}};
+    POINTER(TEXT, stack, true), ONE(MAX, tile), ONE(STATS, stats), ONE(STRATA, stats.strata), {0}};
 #undef ROW
 
-#define ROW struct build_row
-static const struct member builds[] = {
+#define ROW struct variant_row
+static const struct member variant_rows[] = {
     POINTER(SYMBOL, symbol, false), ONE(MAX, code_hash), ONE(MAX, binary_hash), ONE(MAX, debug_hash), MAYBE(simd),
     MAYBE(registers), MAYBE(slm_bytes), MAYBE(spill_bytes), MAYBE(private_bytes), MAYBE(arguments),
     MAYBE(code_bytes), TEXT(device_name), ONE(MAX, device_xe_cores), ONE(SUM, timed_ns), {0}};
@@ -70,7 +70,7 @@ static const struct member ranks[] = {
 #undef ROW
 
 #define ROW struct owner_row
-static const struct member owners[] = {ONE(MAX, grouping), TEXT(key), ONE(TALLY, tally), {0}};
+static const struct member owners[] = {ONE(MAX, grouping), TEXT(key), ONE(STATS, stats), {0}};
 #undef ROW
 
 #define ROW struct range_row
@@ -103,13 +103,13 @@ static const struct member losses[] = {TEXT(what), TEXT(why), ONE(SUM, count), {
 static const struct member messages[] = {TEXT(text), ONE(MAX, quiet), {0}};
 #undef ROW
 
-#define ROW struct visit_row
-static const struct member visits[] = {
+#define ROW struct device_use_row
+static const struct member device_uses[] = {
     TEXT(host), TEXT(uuid), ONE(MAX, run_ns), ONE(MAX, first_ns), ONE(MAX, span_from_ns), ONE(MAX, last_ns), {0}};
 #undef ROW
 
-#define ROW struct tally
-static const struct member tally[] = {
+#define ROW struct launch_stats
+static const struct member stats[] = {
     ONE(SUM, launches), ONE(SUM, timed), ONE(SUM, unfinished), ONE(SUM, timed_ns), ONE(SUM, min_ns),
     ONE(SUM, max_ns), ONE(SUM, bytes), ONE(HISTOGRAM, durations), ONE(SUM, queried), ONE(SUM, queried_ns),
     ONE(SUM, delayed), ONE(SUM, delay_ns), ONE(SUM, min_delay_ns), ONE(SUM, max_delay_ns),
@@ -142,8 +142,8 @@ const struct layout table_layouts[TABLE_END] = {
     [TABLE_RUN] = {sizeof(struct run_row), 0, run},
     [TABLE_PROCESSES] = LAYOUT(struct process, file_bytes, processes),
     [TABLE_DEVICES] = LAYOUT(struct device, uuid, devices),
-    [TABLE_LEAVES] = LAYOUT(struct leaf_row, tile, leaves),
-    [TABLE_BUILDS] = LAYOUT(struct build_row, device_xe_cores, builds),
+    [TABLE_LAUNCH_ROWS] = LAYOUT(struct launch_row, tile, launch_rows),
+    [TABLE_VARIANT_ROWS] = LAYOUT(struct variant_row, device_xe_cores, variant_rows),
     [TABLE_SITES] = LAYOUT(struct sites_row, page, sites),
     [TABLE_RANKS] = LAYOUT(struct ranks_row, symbol, ranks),
     [TABLE_OWNERS] = LAYOUT(struct owner_row, key, owners),
@@ -153,11 +153,11 @@ const struct layout table_layouts[TABLE_END] = {
     [TABLE_SENSORS] = LAYOUT(struct sensor_series, unit, sensors),
     [TABLE_LOSSES] = LAYOUT(struct loss, why, losses),
     [TABLE_MESSAGES] = LAYOUT(struct message_row, quiet, messages),
-    [TABLE_VISITS] = LAYOUT(struct visit_row, last_ns, visits),
+    [TABLE_DEVICE_USES] = LAYOUT(struct device_use_row, last_ns, device_uses),
 };
-static_assert(offsetof(struct leaf_row, tally) <= LAYOUT_KEY_MAX_BYTES, "the longest key fits");
+static_assert(offsetof(struct launch_row, stats) <= LAYOUT_KEY_MAX_BYTES, "the longest key fits");
 
-const struct layout tally_layout = {sizeof(struct tally), 0, tally};
+const struct layout launch_stats_layout = {sizeof(struct launch_stats), 0, stats};
 const struct layout stratum_layout = {sizeof(struct stratum), 0, stratum};
 const struct layout metric_sum_layout = {sizeof(struct metric_sum), 0, metric_sum};
 
@@ -166,8 +166,8 @@ void layout_clear_row(const struct layout *layout, void *row) {
         void *value = (char *)row + member->offset;
         if (member->kind == MEMBER_HISTOGRAM)
             histogram_clear(value);
-        else if (member->kind == MEMBER_TALLY)
-            tally_clear(value);
+        else if (member->kind == MEMBER_STATS)
+            launch_stats_clear(value);
         else if (member->kind == MEMBER_SITES)
             sites_clear(value);
         else if (member->kind == MEMBER_TREND)

@@ -18,10 +18,10 @@ enum member_kind {
     MEMBER_LOWEST, /* this and the next: a double */
     MEMBER_HIGHEST,
     MEMBER_HISTOGRAM,
-    MEMBER_TALLY,
+    MEMBER_STATS,
     MEMBER_SITES,
     MEMBER_TREND,
-    MEMBER_STRATA, /* of the row's tally, which merges and frees them */
+    MEMBER_STRATA, /* of the row's launch_stats, which merges and frees them */
 };
 
 struct member {
@@ -44,7 +44,7 @@ struct layout {
 extern const struct layout table_layouts[TABLE_END];
 
 /* These are only saved and loaded by their layout. */
-extern const struct layout tally_layout, stratum_layout, metric_sum_layout;
+extern const struct layout launch_stats_layout, stratum_layout, metric_sum_layout;
 
 /* Frees what a row points to. */
 void layout_clear_row(const struct layout *layout, void *row);

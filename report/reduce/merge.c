@@ -58,12 +58,12 @@ static bool copy_binary(GHashTable *folders, uint64_t hash, const char *director
 }
 
 static bool copy_binaries(const struct reduction *reduction, const GPtrArray *files, const char *directory) {
-    g_autoptr(GPtrArray) builds = reduction_rows(reduction, TABLE_BUILDS);
+    g_autoptr(GPtrArray) builds = reduction_rows(reduction, TABLE_VARIANT_ROWS);
     g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) copied = g_hash_table_new(g_int64_hash, g_int64_equal);
     EACH (const char, file, files)
         g_hash_table_add(folders, g_path_get_dirname(file));
-    EACH (struct build_row, build, builds) {
+    EACH (struct variant_row, build, builds) {
         uint64_t *hashes[] = {&build->binary_hash, &build->debug_hash};
         for (size_t i = 0; i < G_N_ELEMENTS(hashes); i++)
             if (g_hash_table_add(copied, hashes[i]) && !copy_binary(folders, *hashes[i], directory))

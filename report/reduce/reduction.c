@@ -113,8 +113,8 @@ static void merge_member(const struct member *member, void *into, const void *fr
     case MEMBER_HISTOGRAM:
         histogram_merge(into, from);
         break;
-    case MEMBER_TALLY:
-        tally_merge(into, from);
+    case MEMBER_STATS:
+        launch_stats_merge(into, from);
         break;
     case MEMBER_SITES:
         sites_merge(into, from);
@@ -212,9 +212,9 @@ void reduction_warn(struct reduction *reduction, const char *format, ...) {
     reduction_add(reduction, TABLE_MESSAGES, &(struct message_row){traces_intern(reduction->traces, text)});
 }
 
-void reduction_note_damage(struct reduction *reduction, const struct recording *recording) {
-    const struct chunks *chunks = recording->chunks;
-    const char *name = basename(recording->path);
+void reduction_note_damage(struct reduction *reduction, const struct recorded_file *file) {
+    const struct chunks *chunks = file->chunks;
+    const char *name = basename(file->path);
     if (chunks->damaged)
         reduction_warn(reduction,
                        "%s is damaged. The report is partial: what the damaged chunks held is missing.",
@@ -224,8 +224,6 @@ void reduction_note_damage(struct reduction *reduction, const struct recording *
     reduction_lose(reduction, "chunks", "they are damaged", chunks->damaged);
     reduction_lose(reduction, "bytes", "the file is cut off inside a chunk", chunks->cut_bytes);
     reduction_lose(reduction, "records", "a newer zeprof wrote them", chunks->unknown);
-    reduction_lose(reduction, "records", "what they refer to is missing from the file",
-                   recording->bad_records);
-    reduction_lose(reduction, "launch times", "their submissions are missing from the file",
-                   recording->orphans);
+    reduction_lose(reduction, "records", "what they refer to is missing from the file", file->bad_records);
+    reduction_lose(reduction, "launch times", "their submissions are missing from the file", file->orphans);
 }

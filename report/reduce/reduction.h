@@ -5,12 +5,12 @@
  * A row starts with its key, all in 8-byte members. Texts are interned by the traces. */
 #pragma once
 
-#include "report/read/recording.h"
+#include "report/read/recorded_file.h"
 #include "report/reduce/sites.h"
 #include "report/reduce/trend.h"
 
 /* Launches that differ in nothing that a report can group or select by. */
-struct leaf_row {
+struct launch_row {
     const struct symbol *symbol; /* NULL for a transfer */
     uint64_t code_hash;
     uint64_t groups[3], local[3], slm_bytes;
@@ -19,11 +19,11 @@ struct leaf_row {
     const struct range_path *range;
     const char *stack; /* as stacks.h encodes it */
     uint64_t tile;     /* 1 + index for one tile's part of the launches, else 0 */
-    struct tally tally;
+    struct launch_stats stats;
 };
 
 /* A variant as one module had it, on one kind of device. */
-struct build_row {
+struct variant_row {
     const struct symbol *symbol;
     uint64_t code_hash, binary_hash, debug_hash;
     uint64_t simd, registers, slm_bytes, spill_bytes, private_bytes, arguments, code_bytes;
@@ -52,7 +52,7 @@ struct ranks_row {
 struct owner_row {
     uint64_t grouping;
     const char *key;
-    struct tally tally;
+    struct launch_stats stats;
 };
 
 struct range_row {
@@ -73,7 +73,7 @@ struct message_row {
 };
 
 /* When one process used one device. Times are since 1970, and take in the pauses before and after. */
-struct visit_row {
+struct device_use_row {
     const char *host, *uuid;
     uint64_t run_ns;   /* It is the same for all processes of one recording on the host. */
     uint64_t first_ns; /* Its first command started then. */
@@ -97,8 +97,8 @@ enum table_id {
     TABLE_RUN = 1,
     TABLE_PROCESSES, /* struct process */
     TABLE_DEVICES,   /* struct device */
-    TABLE_LEAVES,
-    TABLE_BUILDS,
+    TABLE_LAUNCH_ROWS,
+    TABLE_VARIANT_ROWS,
     TABLE_SITES,
     TABLE_RANKS,
     TABLE_OWNERS,
@@ -108,7 +108,7 @@ enum table_id {
     TABLE_SENSORS, /* struct sensor_series */
     TABLE_LOSSES,  /* struct loss */
     TABLE_MESSAGES,
-    TABLE_VISITS,
+    TABLE_DEVICE_USES,
     TABLE_END,
 };
 
@@ -130,4 +130,4 @@ void reduction_lose(struct reduction *reduction, const char *what, const char *w
 void reduction_warn(struct reduction *reduction, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Reports what was wrong with a file that has been read. */
-void reduction_note_damage(struct reduction *reduction, const struct recording *recording);
+void reduction_note_damage(struct reduction *reduction, const struct recorded_file *file);

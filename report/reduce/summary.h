@@ -20,4 +20,4 @@ bool summary_next(struct trace_cursor *pack, struct trace_summary *record);
 bool summary_save(const struct reduction *reduction, const char *path, GError **error);
 
 /* Merges a file's summary records into `reduction`, and reports those that are unsound. */
-void summary_load(struct reduction *reduction, struct recording *recording);
+void summary_load(struct reduction *reduction, struct recorded_file *file);

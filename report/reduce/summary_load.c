@@ -147,23 +147,24 @@ static void get_sums(struct loader *loader, GArray **sums) {
 /* The first release kept one sum for each metric and source over all launches of a row. They become one
  * stratum.
  */
-static void get_tally(struct loader *loader, const struct leaf_row *leaf, struct tally *tally) {
-    get_plain(loader, &tally_layout, tally);
-    require(loader, tally->unfinished <= tally->launches);
+static void get_stats(struct loader *loader, const struct launch_row *launch_row,
+                      struct launch_stats *stats) {
+    get_plain(loader, &launch_stats_layout, stats);
+    require(loader, stats->unfinished <= stats->launches);
     g_autoptr(GArray) sums = NULL;
     get_sums(loader, &sums);
-    if (!sums || loader->cursor.broken || !leaf || !leaf->symbol)
+    if (!sums || loader->cursor.broken || !launch_row || !launch_row->symbol)
         return;
-    struct stratum whole =
-        stratum_for(leaf->symbol->hash, leaf->code_hash, leaf->groups, leaf->local, leaf->slm_bytes);
+    struct stratum whole = stratum_for(launch_row->symbol->hash, launch_row->code_hash, launch_row->groups,
+                                       launch_row->local, launch_row->slm_bytes);
     whole.duration_class = STRATUM_ANY_DURATION;
-    whole.time_ns = tally_scaled_ns(tally);
-    whole.launches = whole.time_ns ? tally->launches - tally->unfinished : 0;
+    whole.time_ns = launch_stats_scaled_ns(stats);
+    whole.launches = whole.time_ns ? stats->launches - stats->unfinished : 0;
     for (unsigned i = 0; !whole.launches && i < sums->len; i++)
         whole.time_ns =
             MAX(whole.time_ns, count_from(exact_value(g_array_index(sums, struct metric_sum, i).time_ns)));
     whole.sums = sums;
-    strata_add(&tally->strata, &whole, false);
+    strata_add(&stats->strata, &whole, false);
 }
 
 static void get_strata(struct loader *loader, struct strata *strata) {
@@ -204,8 +205,8 @@ static bool load_row(struct loader *loader, struct reduction *reduction, enum ta
         void *value = row + member->offset;
         if (!has_more(loader))
             fill_missing(loader, member, value);
-        else if (member->kind == MEMBER_TALLY)
-            get_tally(loader, table == TABLE_LEAVES ? (struct leaf_row *)row : NULL, value);
+        else if (member->kind == MEMBER_STATS)
+            get_stats(loader, table == TABLE_LAUNCH_ROWS ? (struct launch_row *)row : NULL, value);
         else if (member->kind == MEMBER_STRATA)
             get_strata(loader, value);
         else if (member->kind == MEMBER_SITES)
@@ -258,12 +259,12 @@ bool summary_unpack(struct reduction *reduction, const uint8_t *data, size_t siz
     return !pack.broken;
 }
 
-void summary_load(struct reduction *reduction, struct recording *recording) {
+void summary_load(struct reduction *reduction, struct recorded_file *file) {
     g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
-    RECORDING_EACH (recording, summary, it)
+    RECORDED_EACH (file, summary, it)
         if (!load_record(reduction, texts, it))
-            ++*(it->kind < TABLE_END ? &recording->bad_records : &recording->chunks->unknown);
-    if (!recording->exited && !recording->chunks->cut_bytes)
-        reduction_warn(reduction, "%s is cut off. The report is partial.", basename(recording->path));
-    reduction_note_damage(reduction, recording);
+            ++*(it->kind < TABLE_END ? &file->bad_records : &file->chunks->unknown);
+    if (!file->exited && !file->chunks->cut_bytes)
+        reduction_warn(reduction, "%s is cut off. The report is partial.", basename(file->path));
+    reduction_note_damage(reduction, file);
 }

@@ -115,9 +115,10 @@ static void put_plain(struct saver *saver, const struct layout *layout, const vo
     end_part(saver, start);
 }
 
-/* The count that follows a tally is that of the metric sums which the first release kept outside strata. */
-static void put_tally(struct saver *saver, const struct tally *tally) {
-    put_plain(saver, &tally_layout, tally);
+/* The count that follows a launch_stats is that of the metric sums which the first release kept outside
+ * strata. */
+static void put_stats(struct saver *saver, const struct launch_stats *stats) {
+    put_plain(saver, &launch_stats_layout, stats);
     append_number(saver->row, 0);
 }
 
@@ -156,8 +157,8 @@ static void put_row(struct saver *saver, enum table_id table, char *row, unsigne
     g_byte_array_set_size(saver->row, 0);
     for (const struct member *member = table_layouts[table].members; member->kind; member++) {
         void *value = row + member->offset;
-        if (member->kind == MEMBER_TALLY)
-            put_tally(saver, value);
+        if (member->kind == MEMBER_STATS)
+            put_stats(saver, value);
         else if (member->kind == MEMBER_STRATA)
             put_strata(saver, value, strata_from, strata_end);
         else if (member->kind == MEMBER_SITES)
@@ -172,11 +173,11 @@ static void put_row(struct saver *saver, enum table_id table, char *row, unsigne
 
 /* A record must fit a chunk. So further rows with the same key, and nothing else, take the strata that do
  * not. */
-static void put_leaf(struct saver *saver, struct leaf_row *leaf) {
-    strata_sort(&leaf->tally.strata);
-    const struct strata *strata = &leaf->tally.strata;
-    struct leaf_row rest = *leaf;
-    rest.tally = (struct tally){.strata = *strata};
+static void put_launch_row(struct saver *saver, struct launch_row *launch_row) {
+    strata_sort(&launch_row->stats.strata);
+    const struct strata *strata = &launch_row->stats.strata;
+    struct launch_row rest = *launch_row;
+    rest.stats = (struct launch_stats){.strata = *strata};
     unsigned first = 0;
     do {
         unsigned end = first;
@@ -184,7 +185,7 @@ static void put_leaf(struct saver *saver, struct leaf_row *leaf) {
             const GArray *more = g_array_index(strata->list, struct stratum, end).sums;
             sums += more ? more->len : 1;
         }
-        put_row(saver, TABLE_LEAVES, (char *)(first ? &rest : leaf), first, end);
+        put_row(saver, TABLE_LAUNCH_ROWS, (char *)(first ? &rest : launch_row), first, end);
         first = end;
     } while (first < strata->sorted);
 }
@@ -196,8 +197,8 @@ GByteArray *summary_pack(const struct reduction *reduction) {
     for (enum table_id table = TABLE_RUN; table < TABLE_END; table++) {
         g_autoptr(GPtrArray) rows = reduction_rows(reduction, table);
         EACH (char, row, rows) {
-            if (table == TABLE_LEAVES)
-                put_leaf(&saver, (struct leaf_row *)row);
+            if (table == TABLE_LAUNCH_ROWS)
+                put_launch_row(&saver, (struct launch_row *)row);
             else
                 put_row(&saver, table, row, 0, 0);
         }

@@ -32,8 +32,8 @@
 
 /* A desktop keeps a tile that runs no recorded command less active than this, over about this much idle time.
  */
-#define STRAY_PERCENT 10
-#define STRAY_MEMORY_NS 100e6
+#define FOREIGN_PERCENT 10
+#define FOREIGN_MEMORY_NS 100e6
 
 /* Samples from less than this part of a kernel's time may all show a warm-up. */
 #define REACH_FACTOR 8
@@ -83,18 +83,19 @@ enum sample_fault validity_of_query(const struct counter_plan *plan, const doubl
     return fault;
 }
 
-enum sample_fault validity_of_company(enum company company) {
-    return company == COMPANY_SEEN     ? SAMPLE_SHARED
-           : company == COMPANY_UNSEEN ? SAMPLE_UNCHECKED
+enum sample_fault validity_of_overlap(enum overlap overlap) {
+    return overlap == OVERLAP_SEEN     ? SAMPLE_SHARED
+           : overlap == OVERLAP_UNSEEN ? SAMPLE_UNCHECKED
                                        : SAMPLE_VALID;
 }
 
-double validity_stray_percent(double mean_percent, double row_percent, uint64_t row_ns) {
-    return mean_percent + (fmin(row_percent, 100) - mean_percent) * fmin((double)row_ns / STRAY_MEMORY_NS, 1);
+double validity_foreign_percent(double mean_percent, double row_percent, uint64_t row_ns) {
+    return mean_percent +
+           (fmin(row_percent, 100) - mean_percent) * fmin((double)row_ns / FOREIGN_MEMORY_NS, 1);
 }
 
-bool validity_shows_strays(double mean_percent) {
-    return mean_percent > STRAY_PERCENT;
+bool validity_shows_foreign_work(double mean_percent) {
+    return mean_percent > FOREIGN_PERCENT;
 }
 
 uint64_t validity_row_margin_ns(uint64_t row_ns) {
@@ -148,11 +149,11 @@ bool validity_covers_most(double coverage) {
     return !(coverage <= 0.5);
 }
 
-static enum sample_fault commonest_fault(const struct tally *tally) {
+static enum sample_fault commonest_fault(const struct launch_stats *stats) {
     enum sample_fault commonest = SAMPLE_VALID;
     uint64_t most = 0;
     for (enum sample_fault fault = SAMPLE_VALID + 1; fault < SAMPLE_FAULT_COUNT; fault++) {
-        uint64_t count = tally->dropped_queries[fault] + tally->dropped_rows[fault];
+        uint64_t count = stats->dropped_queries[fault] + stats->dropped_rows[fault];
         if (count > most) {
             most = count;
             commonest = fault;
@@ -161,7 +162,7 @@ static enum sample_fault commonest_fault(const struct tally *tally) {
     return commonest;
 }
 
-static const char *remedy_for(const struct tally *tally, bool disagree) {
+static const char *remedy_for(const struct launch_stats *stats, bool disagree) {
     static const char *const remedies[SAMPLE_FAULT_COUNT] = {
         [SAMPLE_VALID] = "Record with --collect query to measure every launch.",
         [SAMPLE_IMPOSSIBLE] = "The driver gave impossible values. `zeprof doctor --selftest` checks it.",
@@ -178,24 +179,24 @@ static const char *remedy_for(const struct tally *tally, bool disagree) {
             "This GPU's counters may wrap in a query of over a second. Record with --collect stream.",
         [SAMPLE_UNCHECKED] = "Commands without recorded times may have run beside it. Record every process "
                              "on the tile, without --kernel, --exclude, --time-one-in and pauses."};
-    enum sample_fault fault = commonest_fault(tally);
+    enum sample_fault fault = commonest_fault(stats);
     /* Dropped samples are not what is wrong if they are too few to explain the uncovered time. */
-    bool is_minor = 2 * (double)(tally->dropped_queries[fault] + tally->dropped_rows[fault]) <
-                    (1 - tally->coverage) * (double)tally->samples;
+    bool is_minor = 2 * (double)(stats->dropped_queries[fault] + stats->dropped_rows[fault]) <
+                    (1 - stats->coverage) * (double)stats->samples;
     return remedies[disagree || is_minor ? SAMPLE_VALID : fault];
 }
 
-char *validity_explain(const struct tally *tally, uint64_t features) {
-    if (!(features & (TRACE_FEATURE_QUERY | TRACE_FEATURE_STREAM)) || !tally->timed ||
-        (tally->metric_count && !tally->lacks_figures))
+char *validity_explain(const struct launch_stats *stats, uint64_t features) {
+    if (!(features & (TRACE_FEATURE_QUERY | TRACE_FEATURE_STREAM)) || !stats->timed ||
+        (stats->metric_count && !stats->lacks_figures))
         return NULL;
-    if (!tally->samples)
-        return g_strconcat("No sample measures this kernel alone. ", remedy_for(tally, false), NULL);
-    if (tally->coverage < 0.995 && (!covers_enough(tally->coverage) || !tally->samples_disagree))
+    if (!stats->samples)
+        return g_strconcat("No sample measures this kernel alone. ", remedy_for(stats, false), NULL);
+    if (stats->coverage < 0.995 && (!covers_enough(stats->coverage) || !stats->samples_disagree))
         return g_strdup_printf("Samples stand for only %.0f%% of its time, and the rest could change %s. %s",
-                               floor(100 * tally->coverage),
-                               tally->metric_count ? "its memory traffic" : "any figure",
-                               remedy_for(tally, false));
+                               floor(100 * stats->coverage),
+                               stats->metric_count ? "its memory traffic" : "any figure",
+                               remedy_for(stats, false));
     return g_strconcat("Its launches differ too much for the few that were sampled. ",
-                       remedy_for(tally, true), NULL);
+                       remedy_for(stats, true), NULL);
 }

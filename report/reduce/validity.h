@@ -6,10 +6,10 @@
 #include "report/reduce/counters.h"
 
 /* What the sweep knows about the tile during a sample. */
-enum company {
-    COMPANY_NONE,
-    COMPANY_SEEN,   /* Another command ran. */
-    COMPANY_UNSEEN, /* A command without recorded times may have run. */
+enum overlap {
+    OVERLAP_NONE,
+    OVERLAP_SEEN,   /* Another command ran. */
+    OVERLAP_UNSEEN, /* A command without recorded times may have run. */
 };
 
 /* Judges a row or a query by its own values. Returns SAMPLE_VALID or the reason to drop it. */
@@ -19,13 +19,13 @@ enum sample_fault validity_of_values(const struct counter_plan *plan, const doub
 enum sample_fault validity_of_query(const struct counter_plan *plan, const double *values, uint64_t launch_ns,
                                     const struct trace_device *device);
 
-enum sample_fault validity_of_company(enum company company);
+enum sample_fault validity_of_overlap(enum overlap overlap);
 
 /* Follows how active a tile is while no recorded command runs: returns the mean after one more such row. */
-double validity_stray_percent(double mean_percent, double row_percent, uint64_t row_ns);
+double validity_foreign_percent(double mean_percent, double row_percent, uint64_t row_ns);
 
 /* Whether that mean shows a program that is not recorded. */
-bool validity_shows_strays(double mean_percent);
+bool validity_shows_foreign_work(double mean_percent);
 
 /* How far inside a launch a row must lie, since two clocks placed them. */
 uint64_t validity_row_margin_ns(uint64_t row_ns);
@@ -42,7 +42,7 @@ double validity_share_in_doubt(double sampled_launches, double launches);
  * the greatest number that divides the distances between launches. */
 bool validity_in_step(uint64_t sampled_launches, uint64_t sampled_stride, uint64_t stride);
 
-/* Whether a metric's samples stand for all the launches of its tally. */
+/* Whether a metric's samples stand for all the launches of its launch_stats. */
 bool validity_of_metric(const struct metric *metric);
 
 /* The same for memory traffic, read and written together. */
@@ -59,4 +59,4 @@ bool validity_covers_most(double coverage);
 
 /* Says why a kernel lacks figures and what would measure them, or returns NULL if it lacks none. `features`
  * are those that gave data in the run. Free the text with g_free(). */
-char *validity_explain(const struct tally *tally, uint64_t features);
+char *validity_explain(const struct launch_stats *stats, uint64_t features);

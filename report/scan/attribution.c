@@ -2,36 +2,36 @@
  * the same addresses. So an address is attributed only if all launches of its interval that had code there
  * agree on binary and offset. They then share its samples by the time that each ran. Launches of one kernel
  * may stall differently, so a selection gets no samples that it would share with other launches. */
-#include "report/scan/party.h"
+#include "report/scan/card_group.h"
 
 /* Where a driver gives no size, code is taken to reach to the next kernel, but no further than this. */
 #define GUESSED_CODE_MAX_BYTES (1u << 20)
 /* Launches outside the selection may have this share of the time in which an address ran. */
 #define MAX_UNSELECTED_SHARE 0.05
-/* Bounds the work for one address. More cells at one address than this agree, or are ambiguous already. */
+/* Bounds the work for one address. More buckets at one address than this agree, or are ambiguous already. */
 #define COVERING_MAX 4096
 
 struct code_range {
-    const struct place *place;
+    const struct device_timeline *timeline;
     uint64_t address, size_bytes;
     int64_t from_ns, until_ns;
 };
 
-/* One kernel of one member. */
-struct code {
+/* One kernel of one process. */
+struct kernel_addresses {
     GArray *ranges; /* by time */
     unsigned first; /* those before it have met their unload */
     struct sites sites;
 };
 
-/* A cell that may have caused samples. */
-struct candidate {
+/* A bucket that may have caused samples. */
+struct stall_candidate {
     uint64_t start, end;
-    struct cell *cell;
+    struct launch_bucket *bucket;
     uint64_t weight; /* 0 if it ran only in the interval before: the last resort */
 };
 
-enum verdict {
+enum attribution {
     VERDICT_UNATTRIBUTED,
     VERDICT_AMBIGUOUS,
     VERDICT_AGREED,
@@ -44,7 +44,7 @@ struct matcher {
     unsigned next;
     GPtrArray *covering;
     uint64_t valid_until; /* the address at which the rest changes */
-    enum verdict verdict;
+    enum attribution verdict;
     GPtrArray *sharing;
     uint64_t weight;
 };
@@ -55,20 +55,21 @@ struct row_reader {
     GByteArray *reasons; /* by metric */
 };
 
-static void note_unload(struct member_scan *member, const struct trace_code_unload *unload) {
-    const struct recording *recording = member->recording;
-    if (!recording_find(recording->kernels, unload->kernel) ||
-        !recording_find(recording->devices, unload->device))
+static void note_unload(struct process_scan *process, const struct trace_code_unload *unload) {
+    const struct recorded_file *file = process->file;
+    if (!recorded_file_find(file->kernels, unload->kernel) ||
+        !recorded_file_find(file->devices, unload->device))
         return;
-    struct code *code = &member->codes[unload->kernel];
-    int64_t time_ns = recording_time_ns(recording, unload->time_ns);
+    struct kernel_addresses *code = &process->codes[unload->kernel];
+    int64_t time_ns = recorded_file_time_ns(file, unload->time_ns);
     for (unsigned i = code->first; code->ranges && i < code->ranges->len; i++) {
         struct code_range *range = &g_array_index(code->ranges, struct code_range, i);
         if (range->from_ns > time_ns)
             break;
         if (range->until_ns != INT64_MAX) {
             code->first += i == code->first;
-        } else if (range->address == unload->address && range->place == member->places[unload->device]) {
+        } else if (range->address == unload->address &&
+                   range->timeline == process->timelines[unload->device]) {
             range->until_ns = time_ns;
             break;
         }
@@ -98,29 +99,28 @@ static uint64_t code_bytes(const struct trace_code_load *load, const struct reco
     return MIN(room_bytes, GUESSED_CODE_MAX_BYTES);
 }
 
-void codes_init(struct member_scan *member) {
-    const struct recording *recording = member->recording;
-    member->codes = g_new0(struct code, recording->kernels->len);
-    if (!member->party->has_samples)
+void codes_init(struct process_scan *process) {
+    const struct recorded_file *file = process->file;
+    process->codes = g_new0(struct kernel_addresses, file->kernels->len);
+    if (!process->card_group->has_samples)
         return;
     g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
-    RECORDING_EACH (recording, code_load, it)
+    RECORDED_EACH (file, code_load, it)
         g_array_append_val(addresses, it->address);
     g_array_sort(addresses, compare_addresses);
-    RECORDING_EACH (recording, code_load, it) {
-        if (!recording_find(recording->kernels, it->kernel) ||
-            !recording_find(recording->devices, it->device))
+    RECORDED_EACH (file, code_load, it) {
+        if (!recorded_file_find(file->kernels, it->kernel) || !recorded_file_find(file->devices, it->device))
             continue;
-        struct code *code = &member->codes[it->kernel];
-        struct code_range range = {member->places[it->device], it->address,
-                                   code_bytes(it, recording->kernels->pdata[it->kernel], addresses),
-                                   recording_time_ns(recording, it->time_ns), INT64_MAX};
+        struct kernel_addresses *code = &process->codes[it->kernel];
+        struct code_range range = {process->timelines[it->device], it->address,
+                                   code_bytes(it, file->kernels->pdata[it->kernel], addresses),
+                                   recorded_file_time_ns(file, it->time_ns), INT64_MAX};
         if (!code->ranges)
             code->ranges = g_array_new(false, false, sizeof range);
         g_array_append_val(code->ranges, range);
     }
-    RECORDING_EACH (recording, code_unload, it)
-        note_unload(member, it);
+    RECORDED_EACH (file, code_unload, it)
+        note_unload(process, it);
 }
 
 static void fold_sites(struct reduction *reduction, const struct recorded_kernel *kernel,
@@ -136,20 +136,20 @@ static void fold_sites(struct reduction *reduction, const struct recorded_kernel
     }
 }
 
-void codes_fold(struct member_scan *member) {
-    for (unsigned id = 0; id < member->recording->kernels->len; id++) {
-        struct code *code = &member->codes[id];
-        fold_sites(member->party->reduction, member->recording->kernels->pdata[id], &code->sites);
+void codes_fold(struct process_scan *process) {
+    for (unsigned id = 0; id < process->file->kernels->len; id++) {
+        struct kernel_addresses *code = &process->codes[id];
+        fold_sites(process->card_group->reduction, process->file->kernels->pdata[id], &code->sites);
         sites_clear(&code->sites);
         g_clear_pointer(&code->ranges, g_array_unref);
     }
-    g_clear_pointer(&member->codes, g_free);
+    g_clear_pointer(&process->codes, g_free);
 }
 
-static struct row_reader open_rows(struct member_scan *member, const struct recorded_group *group,
+static struct row_reader open_rows(struct process_scan *process, const struct recorded_group *group,
                                    struct trace_bytes rows) {
     struct row_reader reader = {{rows.data, rows.data + rows.size}, .reasons = g_byte_array_new()};
-    struct run_row *run = reduction_run(member->party->reduction);
+    struct run_row *run = reduction_run(process->card_group->reduction);
     for (uint64_t i = 0; i < group->record.metric_count; i++) {
         uint8_t reason = 0;
         while (reason < STALL_OTHER && strcmp(stall_reason_names[reason], group->metrics[i].name) != 0)
@@ -170,95 +170,97 @@ static bool next_row(struct row_reader *reader, struct stall_counts *counts) {
     return !reader->cursor.broken;
 }
 
-static void close_rows(struct member_scan *member, struct row_reader *reader) {
-    member->recording->bad_records += reader->cursor.broken;
+static void close_rows(struct process_scan *process, struct row_reader *reader) {
+    process->file->bad_records += reader->cursor.broken;
     g_byte_array_unref(reader->reasons);
 }
 
-static void credit(struct cell *cell, uint64_t offset, bool has_offset, const struct stall_counts *counts) {
-    if (!cell->member->wanted)
+static void credit(struct launch_bucket *bucket, uint64_t offset, bool has_offset,
+                   const struct stall_counts *counts) {
+    if (!bucket->process->wanted)
         return;
-    stall_counts_add(&cell->tally.stalls, counts);
-    if (has_offset && cell->selected && stall_counts_total(counts))
-        sites_add(&cell->member->codes[cell->key.kernel->record.id].sites, offset, counts);
+    stall_counts_add(&bucket->stats.stalls, counts);
+    if (has_offset && bucket->selected && stall_counts_total(counts))
+        sites_add(&bucket->process->codes[bucket->key.kernel->record.id].sites, offset, counts);
 }
 
-void attribute_imported_stalls(struct member_scan *member, const struct stalls_event *event) {
-    struct cell *cell = cells_find(member, &(struct cell_key){event->device, event->kernel});
-    struct row_reader reader = open_rows(member, event->group, event->rows);
+void attribute_imported_stalls(struct process_scan *process, const struct stalls_event *event) {
+    struct launch_bucket *bucket = buckets_find(process, &(struct bucket_key){event->device, event->kernel});
+    struct row_reader reader = open_rows(process, event->group, event->rows);
     for (struct stall_counts counts; next_row(&reader, &counts);)
-        credit(cell, reader.address, event->address_bits, &counts);
-    close_rows(member, &reader);
+        credit(bucket, reader.address, event->address_bits, &counts);
+    close_rows(process, &reader);
 }
 
-static void add_candidates(const struct sample *stalls, struct cell *cell, uint64_t weight,
+static void add_candidates(const struct sample *stalls, struct launch_bucket *bucket, uint64_t weight,
                            int64_t since_ns) {
     uint64_t mask = stalls->address_bits < 64 ? (UINT64_C(1) << stalls->address_bits) - 1 : UINT64_MAX;
-    const struct code *code =
-        cell->key.kernel && mask ? &cell->member->codes[cell->key.kernel->record.id] : NULL;
+    const struct kernel_addresses *code =
+        bucket->key.kernel && mask ? &bucket->process->codes[bucket->key.kernel->record.id] : NULL;
     for (unsigned i = 0; code && code->ranges && i < code->ranges->len; i++) {
         const struct code_range *range = &g_array_index(code->ranges, struct code_range, i);
-        struct candidate candidate = {range->address & mask, (range->address & mask) + range->size_bytes,
-                                      cell, weight};
+        struct stall_candidate candidate = {range->address & mask,
+                                            (range->address & mask) + range->size_bytes, bucket, weight};
         if (range->from_ns <= stalls->end_ns && range->until_ns >= since_ns &&
-            places_overlap(range->place, cell->place))
-            g_array_append_val(stalls->place->candidates, candidate);
+            timelines_overlap(range->timeline, bucket->timeline))
+            g_array_append_val(stalls->timeline->candidates, candidate);
     }
 }
 
 /* What ran only before the interval may still have left samples in the driver's buffer. */
-static void add_seat(const struct sample *stalls, const struct seat *seat) {
-    bool is_within = seat->end_ns >= stalls->start_ns;
-    add_candidates(stalls, seat->cell,
-                   is_within ? CLAMP(seat->window_ns[WINDOW_STALLS], 1, UINT64_C(1) << 48) : 0,
-                   MIN(stalls->start_ns, seat->end_ns));
+static void add_to_device(const struct sample *stalls, const struct bucket_on_device *on_device) {
+    bool is_within = on_device->end_ns >= stalls->start_ns;
+    add_candidates(stalls, on_device->bucket,
+                   is_within ? CLAMP(on_device->window_ns[WINDOW_STALLS], 1, UINT64_C(1) << 48) : 0,
+                   MIN(stalls->start_ns, on_device->end_ns));
 }
 
 static int compare_candidates(const void *left, const void *right) {
-    const struct candidate *a = left, *b = right;
+    const struct stall_candidate *a = left, *b = right;
     return (a->start > b->start) - (a->start < b->start);
 }
 
 static void find_candidates(const struct sample *stalls) {
-    struct place *place = stalls->place;
-    place_advance(place, stalls->end_ns);
-    g_clear_pointer(&place->candidates, g_array_unref);
-    place->candidates = g_array_new(false, false, sizeof(struct candidate));
-    EACH (const struct seat, seat, place->windows[WINDOW_STALLS]) {
-        add_seat(stalls, seat);
-        if (seat->end_ns >= stalls->start_ns)
-            seat->cell->stalls_covered_ns +=
-                MIN(seat->window_ns[WINDOW_STALLS], (uint64_t)(stalls->end_ns - stalls->start_ns)) /
-                seat->tiles;
+    struct device_timeline *timeline = stalls->timeline;
+    timeline_advance(timeline, stalls->end_ns);
+    g_clear_pointer(&timeline->candidates, g_array_unref);
+    timeline->candidates = g_array_new(false, false, sizeof(struct stall_candidate));
+    EACH (const struct bucket_on_device, on_device, timeline->windows[WINDOW_STALLS]) {
+        add_to_device(stalls, on_device);
+        if (on_device->end_ns >= stalls->start_ns)
+            on_device->bucket->stalls_covered_ns +=
+                MIN(on_device->window_ns[WINDOW_STALLS], (uint64_t)(stalls->end_ns - stalls->start_ns)) /
+                on_device->tiles;
     }
-    EACH (const struct seat, seat, place->earlier_seats)
-        if (!seat->window_ns[WINDOW_STALLS])
-            add_seat(stalls, seat);
-    EACH (struct cell, cell, stalls->member->party->unseen) {
-        const struct recording *recording = cell->member->recording;
-        if (places_overlap(cell->place, place) &&
-            (!recording->exited || recording->end_ns >= stalls->start_ns))
-            add_candidates(stalls, cell, 1, stalls->start_ns);
+    EACH (const struct bucket_on_device, on_device, timeline->earlier_buckets)
+        if (!on_device->window_ns[WINDOW_STALLS])
+            add_to_device(stalls, on_device);
+    EACH (struct launch_bucket, bucket, stalls->process->card_group->unseen) {
+        const struct recorded_file *file = bucket->process->file;
+        if (timelines_overlap(bucket->timeline, timeline) &&
+            (!file->exited || file->end_ns >= stalls->start_ns))
+            add_candidates(stalls, bucket, 1, stalls->start_ns);
     }
-    g_array_sort(place->candidates, compare_candidates);
+    g_array_sort(timeline->candidates, compare_candidates);
 
-    place->stalls_start_ns = stalls->start_ns;
-    place->stalls_end_ns = stalls->end_ns;
-    g_ptr_array_set_size(place->earlier_seats, 0);
-    for (unsigned i = 0; i < place->windows[WINDOW_STALLS]->len; i++)
-        g_ptr_array_add(place->earlier_seats, place->windows[WINDOW_STALLS]->pdata[i]);
-    place_empty_window(place, WINDOW_STALLS);
+    timeline->stalls_start_ns = stalls->start_ns;
+    timeline->stalls_end_ns = stalls->end_ns;
+    g_ptr_array_set_size(timeline->earlier_buckets, 0);
+    for (unsigned i = 0; i < timeline->windows[WINDOW_STALLS]->len; i++)
+        g_ptr_array_add(timeline->earlier_buckets, timeline->windows[WINDOW_STALLS]->pdata[i]);
+    timeline_empty_window(timeline, WINDOW_STALLS);
 }
 
-static bool agree(const struct candidate *a, const struct candidate *b) {
-    return a->start == b->start && a->cell->key.kernel->symbol == b->cell->key.kernel->symbol &&
-           a->cell->key.kernel->record.code_hash == b->cell->key.kernel->record.code_hash;
+static bool agree(const struct stall_candidate *a, const struct stall_candidate *b) {
+    return a->start == b->start && a->bucket->key.kernel->symbol == b->bucket->key.kernel->symbol &&
+           a->bucket->key.kernel->record.code_hash == b->bucket->key.kernel->record.code_hash;
 }
 
 static void find_covering(struct matcher *matcher, uint64_t address) {
     matcher->valid_until = UINT64_MAX;
     for (; matcher->next < matcher->candidates->len; matcher->next++) {
-        struct candidate *candidate = &g_array_index(matcher->candidates, struct candidate, matcher->next);
+        struct stall_candidate *candidate =
+            &g_array_index(matcher->candidates, struct stall_candidate, matcher->next);
         if (candidate->start > address) {
             matcher->valid_until = candidate->start;
             break;
@@ -267,7 +269,7 @@ static void find_covering(struct matcher *matcher, uint64_t address) {
             g_ptr_array_add(matcher->covering, candidate);
     }
     unsigned kept = 0;
-    EACH (struct candidate, candidate, matcher->covering)
+    EACH (struct stall_candidate, candidate, matcher->covering)
         if (candidate->end > address) {
             matcher->valid_until = MIN(matcher->valid_until, candidate->end);
             matcher->covering->pdata[kept++] = candidate;
@@ -277,12 +279,12 @@ static void find_covering(struct matcher *matcher, uint64_t address) {
 
 static void judge(struct matcher *matcher) {
     bool any_recent = false;
-    EACH (const struct candidate, candidate, matcher->covering)
+    EACH (const struct stall_candidate, candidate, matcher->covering)
         any_recent |= candidate->weight > 0;
     g_ptr_array_set_size(matcher->sharing, 0);
     matcher->weight = 0;
     matcher->verdict = matcher->covering->len ? VERDICT_AGREED : VERDICT_UNATTRIBUTED;
-    EACH (struct candidate, candidate, matcher->covering) {
+    EACH (struct stall_candidate, candidate, matcher->covering) {
         if (any_recent && !candidate->weight)
             continue;
         g_ptr_array_add(matcher->sharing, candidate);
@@ -291,25 +293,25 @@ static void judge(struct matcher *matcher) {
             matcher->verdict = VERDICT_AMBIGUOUS;
     }
     double unselected = 0;
-    EACH (const struct candidate, candidate, matcher->sharing)
-        if (!candidate->cell->selected)
-            unselected += candidate->cell->runs_unseen ? INFINITY : (double)MAX(candidate->weight, 1);
+    EACH (const struct stall_candidate, candidate, matcher->sharing)
+        if (!candidate->bucket->selected)
+            unselected += candidate->bucket->runs_unseen ? INFINITY : (double)MAX(candidate->weight, 1);
     if (matcher->verdict == VERDICT_AGREED && unselected > MAX_UNSELECTED_SHARE * (double)matcher->weight)
         matcher->verdict = VERDICT_MIXED;
 }
 
-/* The parts add up exactly. Rounding is dithered, or small counts would all go to one cell. */
+/* The parts add up exactly. Rounding is dithered, or small counts would all go to one bucket. */
 static void share_out(const struct matcher *matcher, uint64_t address, uint64_t seed,
                       const struct stall_counts *counts) {
-    const struct candidate *first = matcher->sharing->pdata[0];
+    const struct stall_candidate *first = matcher->sharing->pdata[0];
     if (matcher->sharing->len == 1) {
-        credit(first->cell, address - first->start, true, counts);
+        credit(first->bucket, address - first->start, true, counts);
         return;
     }
     uint64_t fraction = (address + seed) * UINT64_C(0x9e3779b97f4a7c15), weight = 0;
     uint64_t dither = (uint64_t)((unsigned __int128)fraction * matcher->weight >> 64);
     struct stall_counts given = {0};
-    EACH (const struct candidate, candidate, matcher->sharing) {
+    EACH (const struct stall_candidate, candidate, matcher->sharing) {
         struct stall_counts part = {0};
         weight += MAX(candidate->weight, 1);
         for (int reason = 0; reason < STALL_REASON_COUNT; reason++)
@@ -318,21 +320,21 @@ static void share_out(const struct matcher *matcher, uint64_t address, uint64_t 
                     (uint64_t)(((unsigned __int128)counts->of[reason] * weight + dither) / matcher->weight) -
                     given.of[reason];
         stall_counts_add(&given, &part);
-        if (matcher->verdict == VERDICT_MIXED && candidate->cell->selected)
-            candidate->cell->mixed_stalls += stall_counts_total(&part);
+        if (matcher->verdict == VERDICT_MIXED && candidate->bucket->selected)
+            candidate->bucket->mixed_stalls += stall_counts_total(&part);
         else
-            credit(candidate->cell, address - first->start, true, &part);
+            credit(candidate->bucket, address - first->start, true, &part);
     }
 }
 
 static void attribute_record(const struct sample *stalls, const GArray *candidates) {
-    struct member_scan *collector = stalls->member;
-    struct run_row *run = reduction_run(collector->party->reduction);
+    struct process_scan *collector = stalls->process;
+    struct run_row *run = reduction_run(collector->card_group->reduction);
     g_autoptr(GPtrArray) covering = g_ptr_array_new(), sharing = g_ptr_array_new();
     struct matcher matcher = {candidates, .covering = covering, .sharing = sharing};
     struct row_reader reader =
         open_rows(collector, stalls->group, (struct trace_bytes){stalls->data, stalls->size_bytes});
-    bool is_selected = selection_has_time(collector->party->selection,
+    bool is_selected = selection_has_time(collector->card_group->selection,
                                           stalls->start_ns + (stalls->end_ns - stalls->start_ns) / 2);
     uint64_t previous = 0;
     for (struct stall_counts counts; next_row(&reader, &counts) && reader.address >= previous;
@@ -340,11 +342,11 @@ static void attribute_record(const struct sample *stalls, const GArray *candidat
         if (reader.address >= matcher.valid_until) {
             find_covering(&matcher, reader.address);
             judge(&matcher);
-            if (collector->party->is_crowded)
+            if (collector->card_group->is_crowded)
                 matcher.verdict = VERDICT_AMBIGUOUS;
         }
         if (matcher.verdict >= VERDICT_AGREED)
-            share_out(&matcher, reader.address, collector->party->origin_ns + (uint64_t)stalls->start_ns,
+            share_out(&matcher, reader.address, collector->card_group->origin_ns + (uint64_t)stalls->start_ns,
                       &counts);
         else if (collector->wanted && is_selected)
             stall_counts_add(matcher.verdict == VERDICT_AMBIGUOUS ? &run->ambiguous : &run->unattributed,
@@ -354,10 +356,10 @@ static void attribute_record(const struct sample *stalls, const GArray *candidat
 }
 
 void attribute_stalls(struct sample *stalls) {
-    const struct place *place = stalls->place;
-    if (!place->candidates || place->stalls_start_ns != stalls->start_ns ||
-        place->stalls_end_ns != stalls->end_ns)
+    const struct device_timeline *timeline = stalls->timeline;
+    if (!timeline->candidates || timeline->stalls_start_ns != stalls->start_ns ||
+        timeline->stalls_end_ns != stalls->end_ns)
         find_candidates(stalls);
-    attribute_record(stalls, place->candidates);
+    attribute_record(stalls, timeline->candidates);
     g_free(stalls);
 }

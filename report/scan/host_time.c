@@ -1,6 +1,6 @@
 /* Adds up what a process's threads did inside Level Zero. Time in which zeprof made a thread wait is taken
  * out of any other span of that thread, whichever of the two was written first. */
-#include "report/scan/party.h"
+#include "report/scan/card_group.h"
 
 /* A span is compared with this many of its thread's latest spans of the other kind. */
 #define RECENT_SPANS 32
@@ -17,23 +17,23 @@ struct host_thread {
     struct recent_spans own, profiler;
 };
 
-void host_time_add(struct member_scan *member, uint64_t activity, uint64_t time_ns) {
-    uint64_t *total_ns = &member->usage.host_ns[activity];
+void host_time_add(struct process_scan *process, uint64_t activity, uint64_t time_ns) {
+    uint64_t *total_ns = &process->usage.host_ns[activity];
     *total_ns = (*total_ns == TRACE_UNKNOWN ? 0 : *total_ns) + time_ns;
 }
 
-static struct host_thread *thread_for(struct member_scan *member, uint32_t id) {
-    if (!member->host_threads)
-        member->host_threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct host_thread *thread = g_hash_table_lookup(member->host_threads, GUINT_TO_POINTER(id));
+static struct host_thread *thread_for(struct process_scan *process, uint32_t id) {
+    if (!process->host_threads)
+        process->host_threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct host_thread *thread = g_hash_table_lookup(process->host_threads, GUINT_TO_POINTER(id));
     if (!thread)
-        g_hash_table_insert(member->host_threads, GUINT_TO_POINTER(id),
+        g_hash_table_insert(process->host_threads, GUINT_TO_POINTER(id),
                             thread = g_new0(struct host_thread, 1));
     return thread;
 }
 
 /* A thread writes its spans in the order of their ends. */
-static void take_out_overlaps(struct member_scan *member, const struct recent_spans *others,
+static void take_out_overlaps(struct process_scan *process, const struct recent_spans *others,
                               const struct recent_span *span) {
     for (uint64_t i = others->count; i-- > 0 && others->count - i <= RECENT_SPANS;) {
         const struct recent_span *other = &others->at[i % RECENT_SPANS];
@@ -41,31 +41,32 @@ static void take_out_overlaps(struct member_scan *member, const struct recent_sp
             return;
         int64_t overlap_ns = MIN(other->end_ns, span->end_ns) - MAX(other->start_ns, span->start_ns);
         uint64_t *total_ns =
-            &member->usage
+            &process->usage
                  .host_ns[span->activity == TRACE_ACTIVITY_PROFILER ? other->activity : span->activity];
         *total_ns -= MIN(*total_ns, (uint64_t)MAX(overlap_ns, 0));
     }
 }
 
 void host_time_take_span(void *context, const struct span_event *event) {
-    static const enum claim claims[ACTIVITY_COUNT] = {[TRACE_ACTIVITY_COMPILING] = CLAIM_COMPILING,
-                                                      [TRACE_ACTIVITY_WAITING] = CLAIM_WAITING,
-                                                      [TRACE_ACTIVITY_ALLOCATING] = CLAIM_ALLOCATING,
-                                                      [TRACE_ACTIVITY_LAUNCHING] = CLAIM_LAUNCHING,
-                                                      [TRACE_ACTIVITY_PROFILER] = CLAIM_PROFILER};
-    struct member_scan *member = context;
+    static const enum time_cause time_causes[ACTIVITY_COUNT] = {[TRACE_ACTIVITY_COMPILING] = CAUSE_COMPILING,
+                                                                [TRACE_ACTIVITY_WAITING] = CAUSE_WAITING,
+                                                                [TRACE_ACTIVITY_ALLOCATING] =
+                                                                    CAUSE_ALLOCATING,
+                                                                [TRACE_ACTIVITY_LAUNCHING] = CAUSE_LAUNCHING,
+                                                                [TRACE_ACTIVITY_PROFILER] = CAUSE_PROFILER};
+    struct process_scan *process = context;
     struct recent_span span = {event->start_ns, event->start_ns + (int64_t)event->duration_ns,
                                event->activity};
-    uint64_t time_ns = party_clip(member->party, &span.start_ns, &span.end_ns);
-    host_time_add(member, span.activity, time_ns);
+    uint64_t time_ns = card_group_clip(process->card_group, &span.start_ns, &span.end_ns);
+    host_time_add(process, span.activity, time_ns);
     if (!time_ns)
         return;
-    enum claim claim = claims[span.activity];
-    party_put(member, &member->claim_strands[claim], INTERVAL_CLAIM + claim, member, span.start_ns)->end_ns =
-        span.end_ns;
-    struct host_thread *thread = thread_for(member, event->thread);
+    enum time_cause cause = time_causes[span.activity];
+    card_group_put(process, &process->cause_sources[cause], INTERVAL_CAUSE + cause, process, span.start_ns)
+        ->end_ns = span.end_ns;
+    struct host_thread *thread = thread_for(process, event->thread);
     bool is_profiler = span.activity == TRACE_ACTIVITY_PROFILER;
-    take_out_overlaps(member, is_profiler ? &thread->own : &thread->profiler, &span);
+    take_out_overlaps(process, is_profiler ? &thread->own : &thread->profiler, &span);
     struct recent_spans *recent = is_profiler ? &thread->profiler : &thread->own;
     recent->at[recent->count++ % RECENT_SPANS] = span;
 }

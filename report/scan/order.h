@@ -20,7 +20,7 @@ struct interval {
 };
 
 /* Where one source's latest run ends. All zero is none. */
-struct strand {
+struct order_source {
     int64_t start_ns;
     uint32_t tail;
 };
@@ -56,7 +56,7 @@ static inline bool order_has_passed(const struct order *order, int64_t start_ns)
 }
 
 /* Returns the new interval, to be filled in at once. */
-static inline struct interval *order_put(struct order *order, struct strand *strand, int64_t start_ns) {
+static inline struct interval *order_put(struct order *order, struct order_source *source, int64_t start_ns) {
     if (order->count + order->capacity / 8 >= order->capacity)
         order_grow(order);
     uint32_t index = order->cursor;
@@ -69,12 +69,12 @@ static inline struct interval *order_put(struct order *order, struct strand *str
     interval->start_ns = start_ns;
     interval->next = 0;
     order->count++;
-    bool tail_is_held = strand->tail && (!order->has_taken || strand->start_ns > order->taken_ns);
-    if (tail_is_held && start_ns >= strand->start_ns)
-        order->pool[strand->tail].next = index;
+    bool tail_is_held = source->tail && (!order->has_taken || source->start_ns > order->taken_ns);
+    if (tail_is_held && start_ns >= source->start_ns)
+        order->pool[source->tail].next = index;
     else
         order_start_run(order, index);
-    *strand = (struct strand){start_ns, index};
+    *source = (struct order_source){start_ns, index};
     return interval;
 }
 

@@ -1,5 +1,5 @@
 /* Joins each query with its launch. The two are written by different threads, so either may come first. */
-#include "report/scan/party.h"
+#include "report/scan/card_group.h"
 
 /* Past this, whatever waits is given up: there is no other bound on halves that were lost. */
 #define WAITING_MAX_BYTES (64u << 20)
@@ -7,7 +7,7 @@
 /* A queried launch, or the queries of its tiles, or a launch that has had only some of those. */
 struct query_pair {
     uint64_t sequence, queue;
-    struct sampled_launch launch; /* Its cell is NULL until the launch comes. */
+    struct sampled_launch launch; /* Its bucket is NULL until the launch comes. */
     bool is_selected;
     unsigned judged;
     GSList *queries;
@@ -23,9 +23,9 @@ static gboolean equal_pairs(const void *left, const void *right) {
     return a->sequence == b->sequence && a->queue == b->queue;
 }
 
-void queries_give_up(struct member_scan *member) {
-    g_autoptr(GHashTable) pairs = g_steal_pointer(&member->query_pairs);
-    member->query_bytes = 0;
+void queries_give_up(struct process_scan *process) {
+    g_autoptr(GHashTable) pairs = g_steal_pointer(&process->query_pairs);
+    process->query_bytes = 0;
     if (!pairs)
         return;
     GHashTableIter waiting;
@@ -33,24 +33,24 @@ void queries_give_up(struct member_scan *member) {
     for (struct query_pair *pair; g_hash_table_iter_next(&waiting, (void **)&pair, NULL);)
         for (; pair->queries; pair->queries = g_slist_delete_link(pair->queries, pair->queries)) {
             struct sample *query = pair->queries->data;
-            if (selection_has_time(member->party->selection, query->start_ns))
+            if (selection_has_time(process->card_group->selection, query->start_ns))
                 sample_settle(query, SAMPLE_UNCHECKED);
             else
                 g_free(query);
         }
 }
 
-static struct query_pair *pair_for(struct member_scan *member, const struct recorded_queue *queue,
+static struct query_pair *pair_for(struct process_scan *process, const struct recorded_queue *queue,
                                    uint64_t sequence) {
-    if (member->query_bytes > WAITING_MAX_BYTES)
-        queries_give_up(member);
-    if (!member->query_pairs)
-        member->query_pairs = g_hash_table_new_full(hash_pair, equal_pairs, g_free, NULL);
+    if (process->query_bytes > WAITING_MAX_BYTES)
+        queries_give_up(process);
+    if (!process->query_pairs)
+        process->query_pairs = g_hash_table_new_full(hash_pair, equal_pairs, g_free, NULL);
     struct query_pair key = {sequence, queue->record.id},
-                      *pair = g_hash_table_lookup(member->query_pairs, &key);
+                      *pair = g_hash_table_lookup(process->query_pairs, &key);
     if (!pair) {
-        g_hash_table_add(member->query_pairs, pair = g_memdup2(&key, sizeof key));
-        member->query_bytes += sizeof key;
+        g_hash_table_add(process->query_pairs, pair = g_memdup2(&key, sizeof key));
+        process->query_bytes += sizeof key;
     }
     return pair;
 }
@@ -58,8 +58,8 @@ static struct query_pair *pair_for(struct member_scan *member, const struct reco
 /* The trace does not say how much of a query's idle time came before its launch, so all of it may lie on
  * either side. */
 static void judge(struct sample *query, const struct sampled_launch *launch) {
-    struct member_scan *member = query->member;
-    const struct counter_plan *plan = member_plan(member, query->group);
+    struct process_scan *process = query->process;
+    const struct counter_plan *plan = process_plan(process, query->group);
     double *values = (double *)query->data;
     query->launch = *launch;
     enum sample_fault fault = validity_of_query(plan, values, launch->duration_ns, &query->device->record);
@@ -69,45 +69,47 @@ static void judge(struct sample *query, const struct sampled_launch *launch) {
         query->start_ns = launch->start_ns - idle_ns;
         query->end_ns = launch->start_ns + (int64_t)launch->duration_ns + idle_ns;
         counters_remove_idle(plan, values, launch->duration_ns);
-        fault = order_has_passed(&member->party->order, query->start_ns) ? SAMPLE_UNCHECKED : SAMPLE_VALID;
+        fault =
+            order_has_passed(&process->card_group->order, query->start_ns) ? SAMPLE_UNCHECKED : SAMPLE_VALID;
     }
     if (fault != SAMPLE_VALID) {
         sample_settle(query, fault);
         return;
     }
-    member->party->held_bytes += query->size_bytes;
-    party_put(member, &member->stays[query->place->index].queries, INTERVAL_COUNTERS, query, query->start_ns);
+    process->card_group->held_bytes += query->size_bytes;
+    card_group_put(process, &process->uses[query->timeline->index].queries, INTERVAL_COUNTERS, query,
+                   query->start_ns);
 }
 
-static void judge_if_joined(struct member_scan *member, struct query_pair *pair) {
-    if (!pair->launch.cell)
+static void judge_if_joined(struct process_scan *process, struct query_pair *pair) {
+    if (!pair->launch.bucket)
         return;
     for (; pair->queries; pair->queries = g_slist_delete_link(pair->queries, pair->queries), pair->judged++) {
         struct sample *query = pair->queries->data;
-        member->query_bytes -= sizeof *query + query->size_bytes;
+        process->query_bytes -= sizeof *query + query->size_bytes;
         if (pair->is_selected)
             judge(query, &pair->launch);
         else
             g_free(query);
     }
-    if (pair->judged >= MAX(pair->launch.cell->place->tiles->len, 1)) {
-        g_hash_table_remove(member->query_pairs, pair);
-        member->query_bytes -= sizeof *pair;
+    if (pair->judged >= MAX(pair->launch.bucket->timeline->tiles->len, 1)) {
+        g_hash_table_remove(process->query_pairs, pair);
+        process->query_bytes -= sizeof *pair;
     }
 }
 
-void queries_note_launch(struct cell *cell, const struct launch_event *event, bool is_selected) {
-    struct query_pair *pair = pair_for(cell->member, event->queue, event->sequence);
-    pair->launch = (struct sampled_launch){cell, event->start_ns, event->duration_ns,
+void queries_note_launch(struct launch_bucket *bucket, const struct launch_event *event, bool is_selected) {
+    struct query_pair *pair = pair_for(bucket->process, event->queue, event->sequence);
+    pair->launch = (struct sampled_launch){bucket, event->start_ns, event->duration_ns,
                                            (uint32_t)event->queue->record.id, true};
     pair->is_selected = is_selected;
-    judge_if_joined(cell->member, pair);
+    judge_if_joined(bucket->process, pair);
 }
 
 void queries_note_query(struct sample *query, const struct counters_event *event) {
-    struct member_scan *member = query->member;
-    struct query_pair *pair = pair_for(member, event->queue, event->sequence);
+    struct process_scan *process = query->process;
+    struct query_pair *pair = pair_for(process, event->queue, event->sequence);
     pair->queries = g_slist_prepend(pair->queries, query);
-    member->query_bytes += sizeof *query + query->size_bytes;
-    judge_if_joined(member, pair);
+    process->query_bytes += sizeof *query + query->size_bytes;
+    judge_if_joined(process, pair);
 }

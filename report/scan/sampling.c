@@ -1,7 +1,8 @@
-/* Gives each valid sample the time that it stands for, and makes a cell's strata. The samples of one duration
- * class are taken in batches. A batch stands for the launches since the batch before it, and the last one
- * also for the rest. So the many samples of a program's first moments do not outvote the later ones. */
-#include "report/scan/party.h"
+/* Gives each valid sample the time that it stands for, and makes a bucket's strata. The samples of one
+ * duration class are taken in batches. A batch stands for the launches since the batch before it, and the
+ * last one also for the rest. So the many samples of a program's first moments do not outvote the later ones.
+ */
+#include "report/scan/card_group.h"
 
 /* Where samples come without a gap, a batch has those of at least this many launches. */
 #define BATCH_MIN_LAUNCHES 16
@@ -15,7 +16,7 @@
 struct sample_series {
     struct sample_series *next;
     const char *group;
-    struct cell *target; /* It is the cell itself, or one tile's part of it. */
+    struct launch_bucket *target; /* It is the bucket itself, or one tile's part of it. */
     GArray *batch, *previous,
         *weighed; /* struct metric_sum: the open batch, the last closed one, and all closed */
     uint64_t weighed_until_ns;
@@ -26,26 +27,27 @@ struct sample_series {
 
     /* These are about all batches. */
     uint64_t all_launches, all_launches_ns;
-    uint64_t cell_last_ns; /* It is the whole cell's total at the last sample. */
+    uint64_t bucket_last_ns; /* It is the whole bucket's total at the last sample. */
     struct stride stride;
 };
 
-static struct duration_class *class_for(struct cell *cell, uint32_t index) {
-    if (index - cell->first_class >= cell->class_count)
-        sampling_cover(cell, index);
-    return &cell->classes[index - cell->first_class];
+static struct duration_class *class_for(struct launch_bucket *bucket, uint32_t index) {
+    if (index - bucket->first_class >= bucket->class_count)
+        sampling_cover(bucket, index);
+    return &bucket->classes[index - bucket->first_class];
 }
 
-void sampling_cover(struct cell *cell, uint32_t index) {
-    uint32_t first = cell->class_count ? MIN(cell->first_class, index) : index;
-    uint32_t end = MAX(cell->first_class + cell->class_count, index + 1);
+void sampling_cover(struct launch_bucket *bucket, uint32_t index) {
+    uint32_t first = bucket->class_count ? MIN(bucket->first_class, index) : index;
+    uint32_t end = MAX(bucket->first_class + bucket->class_count, index + 1);
     struct duration_class *classes = g_new0(struct duration_class, end - first);
-    if (cell->class_count)
-        memcpy(classes + (cell->first_class - first), cell->classes, cell->class_count * sizeof *classes);
-    g_free(cell->classes);
-    cell->classes = classes;
-    cell->first_class = first;
-    cell->class_count = end - first;
+    if (bucket->class_count)
+        memcpy(classes + (bucket->first_class - first), bucket->classes,
+               bucket->class_count * sizeof *classes);
+    g_free(bucket->classes);
+    bucket->classes = classes;
+    bucket->first_class = first;
+    bucket->class_count = end - first;
 }
 
 void stride_add(struct stride *stride, uint64_t ordinal) {
@@ -78,7 +80,7 @@ static void close_batch(struct sample_series *series, uint64_t until_ns) {
 }
 
 static struct sample_series *series_for(struct duration_class *class, const char *group,
-                                        struct cell *target) {
+                                        struct launch_bucket *target) {
     struct sample_series **link = &class->series;
     while (*link && ((*link)->group != group || (*link)->target != target))
         link = &(*link)->next;
@@ -87,8 +89,8 @@ static struct sample_series *series_for(struct duration_class *class, const char
     return *link;
 }
 
-static void add_to_series(struct duration_class *class, struct cell *target, const struct sample *sample,
-                          unsigned tiles) {
+static void add_to_series(struct duration_class *class, struct launch_bucket *target,
+                          const struct sample *sample, unsigned tiles) {
     struct sample_series *series = series_for(class, sample->group->record.name, target);
     uint64_t now_ns = class->time_ns;
     if (!series->launches || series->launch_start_ns != sample->launch.start_ns) {
@@ -102,40 +104,40 @@ static void add_to_series(struct duration_class *class, struct cell *target, con
         if (sample->launch.ordinal)
             stride_add(&series->stride, sample->launch.ordinal);
     }
-    series->cell_last_ns = sample->launch.cell->classed_ns;
+    series->bucket_last_ns = sample->launch.bucket->classed_ns;
     series->last_ns = now_ns;
     series->sampled_ns +=
-        counters_add(&series->batch, member_plan(sample->member, sample->group), (const double *)sample->data,
-                     sample->source, tiles,
+        counters_add(&series->batch, process_plan(sample->process, sample->group),
+                     (const double *)sample->data, sample->source, tiles,
                      sample->source == METRIC_FROM_QUERY ? sample->launch.duration_ns
                                                          : (uint64_t)(sample->end_ns - sample->start_ns));
 }
 
 void sampling_add(const struct sample *sample) {
-    struct cell *cell = sample->launch.cell;
-    const struct recorded_device *device = sample->device, *own = cell->key.device;
+    struct launch_bucket *bucket = sample->launch.bucket;
+    const struct recorded_device *device = sample->device, *own = bucket->key.device;
     bool is_part = device->parent && device->parent->uuid == own->uuid && device->uuid != own->uuid;
-    unsigned tiles = is_part ? MAX(cell->place->tiles->len, 1) : 1;
+    unsigned tiles = is_part ? MAX(bucket->timeline->tiles->len, 1) : 1;
     struct duration_class *class = sample->launch.is_timed
-                                       ? class_for(cell, stratum_duration_class(sample->launch.duration_ns))
-                                       : &cell->unclassed;
-    add_to_series(class, cell, sample, tiles);
-    if (sample->launch.ordinal && sample->launch.ordinal != cell->sampled_stride.last_ordinal) {
-        stride_add(&cell->sampled_stride, sample->launch.ordinal);
-        cell->sampled_launches++;
+                                       ? class_for(bucket, stratum_duration_class(sample->launch.duration_ns))
+                                       : &bucket->unclassed;
+    add_to_series(class, bucket, sample, tiles);
+    if (sample->launch.ordinal && sample->launch.ordinal != bucket->sampled_stride.last_ordinal) {
+        stride_add(&bucket->sampled_stride, sample->launch.ordinal);
+        bucket->sampled_launches++;
     }
-    if (tiles > 1 && device->record.tile < RECORDING_MAX_TILES) {
-        struct cell_key key = cell->key;
+    if (tiles > 1 && device->record.tile < RECORDED_MAX_TILES) {
+        struct bucket_key key = bucket->key;
         key.tile = (uint16_t)device->record.tile + 1;
-        add_to_series(class, cells_find(cell->member, &key), sample, 1);
+        add_to_series(class, buckets_find(bucket->process, &key), sample, 1);
     }
 }
 
-static struct stratum stratum_of(const struct cell *cell, uint64_t duration_class) {
+static struct stratum stratum_of(const struct launch_bucket *bucket, uint64_t duration_class) {
     const struct trace_shape *shape =
-        cell->key.shape ? &cell->key.shape->record : &(struct trace_shape){.slm_bytes = TRACE_UNKNOWN};
+        bucket->key.shape ? &bucket->key.shape->record : &(struct trace_shape){.slm_bytes = TRACE_UNKNOWN};
     struct stratum stratum =
-        stratum_for(cell->key.kernel->symbol->hash, cell->key.kernel->record.code_hash,
+        stratum_for(bucket->key.kernel->symbol->hash, bucket->key.kernel->record.code_hash,
                     (uint64_t[]){shape->groups_x, shape->groups_y, shape->groups_z},
                     (uint64_t[]){shape->local_x, shape->local_y, shape->local_z}, shape->slm_bytes);
     stratum.duration_class = duration_class;
@@ -143,8 +145,8 @@ static struct stratum stratum_of(const struct cell *cell, uint64_t duration_clas
 }
 
 /* The share of a class's time that these samples do not stand for. A class with few launches says little
- * about when they ran, so the whole cell must agree that the samples came early. */
-static double share_beyond(const struct cell *cell, const struct duration_class *class,
+ * about when they ran, so the whole bucket must agree that the samples came early. */
+static double share_beyond(const struct launch_bucket *bucket, const struct duration_class *class,
                            const struct sample_series *series) {
     if (class->in_step)
         return 1 - fmin((double)series->all_launches_ns / (double)class->time_ns, 1);
@@ -153,18 +155,19 @@ static double share_beyond(const struct cell *cell, const struct duration_class 
     if (series->all_launches == 1 && series->last_ns == series->all_launches_ns &&
         series->stride.last_ordinal <= COLD_LAUNCHES)
         return fmax(1 - 2 * (double)series->last_ns / (double)class->time_ns, 0);
-    return fmin(share, validity_share_out_of_reach(series->cell_last_ns, cell->classed_ns));
+    return fmin(share, validity_share_out_of_reach(series->bucket_last_ns, bucket->classed_ns));
 }
 
-/* Adds a class of `cell` to the strata of `target`. Launches without times make it `scale` times as large. */
-static void add_stratum(const struct cell *cell, struct cell *target, struct duration_class *class,
-                        uint64_t index, double scale) {
+/* Adds a class of `bucket` to the strata of `target`. Launches without times make it `scale` times as large.
+ */
+static void add_stratum(const struct launch_bucket *bucket, struct launch_bucket *target,
+                        struct duration_class *class, uint64_t index, double scale) {
     struct stratum stratum = stratum_of(target, index);
     double sampled_ns = 0, beyond = index == STRATUM_ANY_DURATION ? 0 : 1;
     for (struct sample_series *series = class->series; series; series = series->next) {
-        if (series->target != target || place_missed_commands(cell->place))
+        if (series->target != target || timeline_missed_commands(bucket->timeline))
             continue;
-        beyond = beyond > 0 ? fmin(beyond, share_beyond(cell, class, series)) : 0;
+        beyond = beyond > 0 ? fmin(beyond, share_beyond(bucket, class, series)) : 0;
         sampled_ns += series->sampled_ns;
         close_batch(series, class->time_ns);
         counters_merge(&stratum.sums, series->weighed, false);
@@ -174,79 +177,79 @@ static void add_stratum(const struct cell *cell, struct cell *target, struct dur
     if (stratum.sums) {
         stratum.sampled_ns = stratum.time_ns;
         stratum.distant_ns = count_from(beyond * (double)stratum.time_ns);
-        stratum.is_chosen = cell->member->chose_queries;
+        stratum.is_chosen = bucket->process->chose_queries;
     }
     if (stratum.time_ns)
-        strata_add(&target->tally.strata, &stratum, false);
+        strata_add(&target->stats.strata, &stratum, false);
     g_clear_pointer(&stratum.sums, g_array_unref);
 }
 
 /* Without counters the sweep does not class launches. Samples from another pass or host may still stand for
  * them. */
-static void class_by_histogram(struct cell *cell) {
-    const struct histogram *durations = &cell->tally.durations;
+static void class_by_histogram(struct launch_bucket *bucket) {
+    const struct histogram *durations = &bucket->stats.durations;
     for (uint32_t i = 0; i < durations->length; i++) {
         if (!durations->buckets[i])
             continue;
-        struct duration_class *class = class_for(cell, (durations->first + i) >> STRATUM_CLASS_SHIFT);
+        struct duration_class *class = class_for(bucket, (durations->first + i) >> STRATUM_CLASS_SHIFT);
         class->launches += durations->buckets[i];
         class->time_ns += durations->buckets[i] * CLAMP(histogram_bucket_ns(durations->first + i),
                                                         durations->min_ns, durations->max_ns);
     }
 }
 
-static bool is_in_step(const struct cell *cell, const struct duration_class *class) {
+static bool is_in_step(const struct launch_bucket *bucket, const struct duration_class *class) {
     bool in_step = class->series != NULL;
     for (const struct sample_series *series = class->series; series; series = series->next)
         in_step &=
             validity_in_step(series->all_launches, series->stride.divisor, class->stride.divisor) ||
-            validity_in_step(cell->sampled_launches, cell->sampled_stride.divisor, class->stride.divisor);
+            validity_in_step(bucket->sampled_launches, bucket->sampled_stride.divisor, class->stride.divisor);
     return in_step;
 }
 
 /* Noise puts a few of the same samples into the classes around, which are then no better. */
-static void find_classes_in_step(struct cell *cell) {
-    for (uint32_t i = 0; i < cell->class_count; i++) {
-        if (!is_in_step(cell, &cell->classes[i]))
+static void find_classes_in_step(struct launch_bucket *bucket) {
+    for (uint32_t i = 0; i < bucket->class_count; i++) {
+        if (!is_in_step(bucket, &bucket->classes[i]))
             continue;
-        cell->classes[i].in_step = true;
+        bucket->classes[i].in_step = true;
         for (int way = -1; way <= 1; way += 2)
             for (uint32_t at = i + (uint32_t)way;
-                 at < cell->class_count && cell->classes[at].launches &&
-                 cell->classes[at].launches <= cell->classes[at - (uint32_t)way].launches;
+                 at < bucket->class_count && bucket->classes[at].launches &&
+                 bucket->classes[at].launches <= bucket->classes[at - (uint32_t)way].launches;
                  at += (uint32_t)way)
-                cell->classes[at].in_step = true;
+                bucket->classes[at].in_step = true;
     }
 }
 
-static void add_strata(struct cell *cell, struct cell *target) {
-    uint64_t total_ns = tally_scaled_ns(&cell->tally), classed_ns = 0;
-    find_classes_in_step(cell);
-    for (uint32_t i = 0; i < cell->class_count; i++)
-        classed_ns += cell->classes[i].time_ns;
-    for (uint32_t i = 0; classed_ns && i < cell->class_count; i++)
-        add_stratum(cell, target, &cell->classes[i], cell->first_class + i,
+static void add_strata(struct launch_bucket *bucket, struct launch_bucket *target) {
+    uint64_t total_ns = launch_stats_scaled_ns(&bucket->stats), classed_ns = 0;
+    find_classes_in_step(bucket);
+    for (uint32_t i = 0; i < bucket->class_count; i++)
+        classed_ns += bucket->classes[i].time_ns;
+    for (uint32_t i = 0; classed_ns && i < bucket->class_count; i++)
+        add_stratum(bucket, target, &bucket->classes[i], bucket->first_class + i,
                     (double)total_ns / (double)classed_ns);
     if (classed_ns)
         return;
-    cell->unclassed.time_ns = total_ns;
-    cell->unclassed.launches = total_ns ? cell->tally.launches - cell->tally.unfinished : 0;
-    add_stratum(cell, target, &cell->unclassed, STRATUM_ANY_DURATION, 1);
+    bucket->unclassed.time_ns = total_ns;
+    bucket->unclassed.launches = total_ns ? bucket->stats.launches - bucket->stats.unfinished : 0;
+    add_stratum(bucket, target, &bucket->unclassed, STRATUM_ANY_DURATION, 1);
 }
 
-void sampling_finish(struct cell *cell) {
-    if (!cell->key.kernel)
+void sampling_finish(struct launch_bucket *bucket) {
+    if (!bucket->key.kernel)
         return;
-    struct cell *whole = cell;
-    if (cell->key.tile) {
-        struct cell_key key = cell->key;
+    struct launch_bucket *whole = bucket;
+    if (bucket->key.tile) {
+        struct bucket_key key = bucket->key;
         key.tile = 0;
-        whole = g_hash_table_lookup(cell->member->cells_by_key, &key);
+        whole = g_hash_table_lookup(bucket->process->buckets_by_key, &key);
     }
-    if (whole && !whole->class_count && cell->member->recording->process.origin != TRACE_ORIGIN_IMPORTED)
+    if (whole && !whole->class_count && bucket->process->file->process.origin != TRACE_ORIGIN_IMPORTED)
         class_by_histogram(whole);
     if (whole)
-        add_strata(whole, cell);
+        add_strata(whole, bucket);
 }
 
 static void clear_class(struct duration_class *class) {
@@ -258,9 +261,9 @@ static void clear_class(struct duration_class *class) {
     }
 }
 
-void sampling_clear(struct cell *cell) {
-    for (uint32_t i = 0; i < cell->class_count; i++)
-        clear_class(&cell->classes[i]);
-    clear_class(&cell->unclassed);
-    g_clear_pointer(&cell->classes, g_free);
+void sampling_clear(struct launch_bucket *bucket) {
+    for (uint32_t i = 0; i < bucket->class_count; i++)
+        clear_class(&bucket->classes[i]);
+    clear_class(&bucket->unclassed);
+    g_clear_pointer(&bucket->classes, g_free);
 }

@@ -1,69 +1,70 @@
-/* Gives each moment of a process to its strongest claim, and each moment of a device to the command that made
+/* Gives each moment of a process to its strongest cause, and each moment of a device to the command that made
  * it busy. Intervals come in order of their start. */
-#include "report/scan/party.h"
+#include "report/scan/card_group.h"
 
-/* Every claim started before the cursor, so each holds from there to its own end. */
+/* Every cause started before the cursor, so each holds from there to its own end. */
 static inline void advance(struct time_split *split, int64_t time_ns) {
-    for (enum claim claim = 0; split->cursor_ns < time_ns; claim++) {
-        int64_t until_ns = claim == CLAIM_NONE ? time_ns : MIN(split->until_ns[claim], time_ns);
+    for (enum time_cause cause = 0; split->cursor_ns < time_ns; cause++) {
+        int64_t until_ns = cause == CAUSE_NONE ? time_ns : MIN(split->until_ns[cause], time_ns);
         if (until_ns > split->cursor_ns) {
-            (claim <= CLAIM_TRANSFER ? split->spent_ns : split->gap_ns)[claim] +=
+            (cause <= CAUSE_TRANSFER ? split->spent_ns : split->gap_ns)[cause] +=
                 (uint64_t)(until_ns - split->cursor_ns);
             split->cursor_ns = until_ns;
         }
     }
 }
 
-void split_note_claim(struct member_scan *member, enum claim claim, int64_t start_ns, int64_t end_ns) {
-    struct time_split *split = &member->split;
+void split_note_cause(struct process_scan *process, enum time_cause cause, int64_t start_ns, int64_t end_ns) {
+    struct time_split *split = &process->split;
     if (split->started)
         advance(split, start_ns);
-    split->until_ns[claim] = MAX(split->until_ns[claim], end_ns);
+    split->until_ns[cause] = MAX(split->until_ns[cause], end_ns);
     split->host_until_ns = MAX(split->host_until_ns, end_ns);
 }
 
-static inline void note_gap(struct member_scan *member, const struct cell *next, uint64_t idle_ns) {
-    if (idle_ns > member->usage.longest_gap_ns) {
-        member->usage.longest_gap_ns = idle_ns;
-        member->usage.after_gap = next->key.kernel ? next->key.kernel->symbol : NULL;
+static inline void note_gap(struct process_scan *process, const struct launch_bucket *next,
+                            uint64_t idle_ns) {
+    if (idle_ns > process->usage.longest_gap_ns) {
+        process->usage.longest_gap_ns = idle_ns;
+        process->usage.after_gap = next->key.kernel ? next->key.kernel->symbol : NULL;
     }
 }
 
 /* Ends the gap before a command, and returns how much of it was paused. */
-static uint64_t close_gap(struct member_scan *member, const struct interval *command) {
-    struct time_split *split = &member->split;
+static uint64_t close_gap(struct process_scan *process, const struct interval *command) {
+    struct time_split *split = &process->split;
     advance(split, command->submit_ns);
-    split->until_ns[CLAIM_LAUNCHING] = MAX(split->until_ns[CLAIM_LAUNCHING], command->start_ns);
+    split->until_ns[CAUSE_LAUNCHING] = MAX(split->until_ns[CAUSE_LAUNCHING], command->start_ns);
     advance(split, command->start_ns);
-    uint64_t paused_ns = split->gap_ns[CLAIM_PAUSE], idle_ns = 0;
-    split->gap_ns[CLAIM_PAUSE] = 0;
-    for (enum claim claim = CLAIM_PAUSE + 1; claim < CLAIM_COUNT; claim++) {
-        idle_ns += claim == CLAIM_PROFILER ? 0 : split->gap_ns[claim];
-        split->spent_ns[claim] += split->gap_ns[claim];
-        split->gap_ns[claim] = 0;
+    uint64_t paused_ns = split->gap_ns[CAUSE_PAUSE], idle_ns = 0;
+    split->gap_ns[CAUSE_PAUSE] = 0;
+    for (enum time_cause cause = CAUSE_PAUSE + 1; cause < CAUSE_COUNT; cause++) {
+        idle_ns += cause == CAUSE_PROFILER ? 0 : split->gap_ns[cause];
+        split->spent_ns[cause] += split->gap_ns[cause];
+        split->gap_ns[cause] = 0;
     }
-    note_gap(member, command->subject, idle_ns);
+    note_gap(process, command->subject, idle_ns);
     return paused_ns;
 }
 
-/* The same in a few steps, for the usual gap that nothing claims but the command's own submission. */
-static inline void close_plain_gap(struct member_scan *member, const struct interval *command,
+/* The same in a few steps, for the usual gap that nothing causes but the command's own submission. */
+static inline void close_plain_gap(struct process_scan *process, const struct interval *command,
                                    int64_t from_ns) {
-    struct time_split *split = &member->split;
-    int64_t kernels_end_ns = MAX(split->until_ns[CLAIM_KERNEL], split->cursor_ns);
+    struct time_split *split = &process->split;
+    int64_t kernels_end_ns = MAX(split->until_ns[CAUSE_KERNEL], split->cursor_ns);
     int64_t submit_ns = MAX(command->submit_ns, from_ns);
-    split->spent_ns[CLAIM_KERNEL] += (uint64_t)(kernels_end_ns - split->cursor_ns);
-    split->spent_ns[CLAIM_TRANSFER] += (uint64_t)(from_ns - kernels_end_ns);
-    split->spent_ns[CLAIM_NONE] += (uint64_t)(submit_ns - from_ns);
-    split->spent_ns[CLAIM_LAUNCHING] += (uint64_t)(command->start_ns - submit_ns);
+    split->spent_ns[CAUSE_KERNEL] += (uint64_t)(kernels_end_ns - split->cursor_ns);
+    split->spent_ns[CAUSE_TRANSFER] += (uint64_t)(from_ns - kernels_end_ns);
+    split->spent_ns[CAUSE_NONE] += (uint64_t)(submit_ns - from_ns);
+    split->spent_ns[CAUSE_LAUNCHING] += (uint64_t)(command->start_ns - submit_ns);
     split->cursor_ns = command->start_ns;
-    note_gap(member, command->subject, (uint64_t)(command->start_ns - from_ns));
+    note_gap(process, command->subject, (uint64_t)(command->start_ns - from_ns));
 }
 
-void split_flush_trend(struct party *party) {
-    struct busy_batch *batch = &party->batch;
+void split_flush_trend(struct card_group *card_group) {
+    struct busy_batch *batch = &card_group->batch;
     if (batch->covered_ns) {
-        struct trend *trend = &reduction_run(party->reduction)->trend;
+        struct trend *trend = &reduction_run(card_group->reduction)->trend;
         trend_cover(trend, batch->first_ns, batch->end_ns);
         struct trend_bin *bin = trend_bin(trend, batch->first_ns);
         bin->sums[TREND_BUSY] += exact_from(100) * batch->busy_ns;
@@ -73,8 +74,9 @@ void split_flush_trend(struct party *party) {
 }
 
 /* A device was idle from `idle_ns`, then busy from `start_ns` to `end_ns`. */
-static inline void add_to_trend(struct party *party, uint64_t idle_ns, uint64_t start_ns, uint64_t end_ns) {
-    struct busy_batch *batch = &party->batch;
+static inline void add_to_trend(struct card_group *card_group, uint64_t idle_ns, uint64_t start_ns,
+                                uint64_t end_ns) {
+    struct busy_batch *batch = &card_group->batch;
     if (idle_ns >= batch->first_ns && end_ns <= batch->bin_last_ns && idle_ns <= start_ns &&
         start_ns < end_ns) {
         batch->end_ns = MAX(batch->end_ns, end_ns);
@@ -82,8 +84,8 @@ static inline void add_to_trend(struct party *party, uint64_t idle_ns, uint64_t 
         batch->covered_ns += end_ns - idle_ns;
         return;
     }
-    struct trend *trend = &reduction_run(party->reduction)->trend;
-    split_flush_trend(party);
+    struct trend *trend = &reduction_run(card_group->reduction)->trend;
+    split_flush_trend(card_group);
     trend_add(trend, TREND_BUSY, idle_ns, start_ns, 0);
     trend_add(trend, TREND_BUSY, start_ns, end_ns, 100);
     if (start_ns < end_ns) {
@@ -93,58 +95,59 @@ static inline void add_to_trend(struct party *party, uint64_t idle_ns, uint64_t 
     }
 }
 
-static inline void occupy_place(const struct cell *cell, int64_t start_ns, int64_t end_ns,
-                                uint64_t paused_ns) {
-    struct place *place = cell->place;
-    struct member_scan *member = cell->member;
-    if (!place->was_busy) {
-        place->was_busy = true;
-        place->first_ns = place->busy_until_ns = start_ns;
+static inline void occupy_timeline(const struct launch_bucket *bucket, int64_t start_ns, int64_t end_ns,
+                                   uint64_t paused_ns) {
+    struct device_timeline *timeline = bucket->timeline;
+    struct process_scan *process = bucket->process;
+    if (!timeline->was_busy) {
+        timeline->was_busy = true;
+        timeline->first_ns = timeline->busy_until_ns = start_ns;
     }
-    struct stay *stay = &member->stays[place->index];
-    if (!stay->was_busy) {
-        stay->was_busy = true;
-        stay->span_from_ns = MIN(place->busy_until_ns, start_ns);
-        stay->first_ns = stay->last_ns = start_ns;
+    struct device_use *use = &process->uses[timeline->index];
+    if (!use->was_busy) {
+        use->was_busy = true;
+        use->span_from_ns = MIN(timeline->busy_until_ns, start_ns);
+        use->first_ns = use->last_ns = start_ns;
     }
-    stay->last_ns = MAX(stay->last_ns, end_ns);
-    if (end_ns <= place->busy_until_ns)
+    use->last_ns = MAX(use->last_ns, end_ns);
+    if (end_ns <= timeline->busy_until_ns)
         return;
-    start_ns = MAX(start_ns, place->busy_until_ns);
-    uint64_t gap_ns = (uint64_t)(start_ns - place->busy_until_ns), busy_ns = (uint64_t)(end_ns - start_ns);
+    start_ns = MAX(start_ns, timeline->busy_until_ns);
+    uint64_t gap_ns = (uint64_t)(start_ns - timeline->busy_until_ns), busy_ns = (uint64_t)(end_ns - start_ns);
     gap_ns -= MIN(gap_ns, paused_ns);
-    place->busy_until_ns = end_ns;
-    stay->busy_ns += busy_ns;
-    stay->span_ns += gap_ns + busy_ns;
-    uint64_t from_ns = member->party->origin_ns + (uint64_t)start_ns;
-    if (member->wanted)
-        add_to_trend(member->party, from_ns - gap_ns, from_ns, from_ns + busy_ns);
+    timeline->busy_until_ns = end_ns;
+    use->busy_ns += busy_ns;
+    use->span_ns += gap_ns + busy_ns;
+    uint64_t from_ns = process->card_group->origin_ns + (uint64_t)start_ns;
+    if (process->wanted)
+        add_to_trend(process->card_group, from_ns - gap_ns, from_ns, from_ns + busy_ns);
 }
 
 void split_note_command(const struct interval *command) {
-    const struct cell *cell = command->subject;
-    struct member_scan *member = cell->member;
-    struct time_split *split = &member->split;
+    const struct launch_bucket *bucket = command->subject;
+    struct process_scan *process = bucket->process;
+    struct time_split *split = &process->split;
     if (!split->started) {
         split->started = true;
         split->first_ns = split->cursor_ns = command->start_ns;
     }
     uint64_t paused_ns = 0;
-    int64_t busy_until_ns = MAX(split->until_ns[CLAIM_KERNEL], split->until_ns[CLAIM_TRANSFER]);
+    int64_t busy_until_ns = MAX(split->until_ns[CAUSE_KERNEL], split->until_ns[CAUSE_TRANSFER]);
     if (command->start_ns <= busy_until_ns)
         advance(split, command->start_ns);
     else if (MAX(split->cursor_ns, split->host_until_ns) <= busy_until_ns)
-        close_plain_gap(member, command, busy_until_ns);
+        close_plain_gap(process, command, busy_until_ns);
     else
-        paused_ns = close_gap(member, command);
-    int64_t *until_ns = &split->until_ns[cell->key.kernel ? CLAIM_KERNEL : CLAIM_TRANSFER];
+        paused_ns = close_gap(process, command);
+    int64_t *until_ns = &split->until_ns[bucket->key.kernel ? CAUSE_KERNEL : CAUSE_TRANSFER];
     *until_ns = MAX(*until_ns, command->end_ns);
-    occupy_place(cell, command->start_ns, command->end_ns, paused_ns);
+    occupy_timeline(bucket, command->start_ns, command->end_ns, paused_ns);
 }
 
 /* A command outside the selected time shrinks to its edge, so that the gap up to there still counts. */
 void split_note_clipped(const struct interval *command) {
-    const struct selection *selection = ((const struct cell *)command->subject)->member->party->selection;
+    const struct selection *selection =
+        ((const struct launch_bucket *)command->subject)->process->card_group->selection;
     int64_t from_ns = selection->has_from ? selection->from_ns : INT64_MIN;
     int64_t to_ns = selection->has_to ? MAX(selection->to_ns, from_ns) : INT64_MAX;
     struct interval clipped = *command;
@@ -156,11 +159,11 @@ void split_note_clipped(const struct interval *command) {
 }
 
 /* Short appends and delays are only totalled. They are taken to be spread evenly over the run. */
-static double share_without_spans(const struct member_scan *member, enum trace_activity activity) {
+static double share_without_spans(const struct process_scan *process, enum trace_activity activity) {
     double total_ns = 0;
-    RECORDING_EACH (member->recording, host_totals, it)
+    RECORDED_EACH (process->file, host_totals, it)
         total_ns += it->activity == activity ? (double)it->total_ns : 0;
-    return fmin(total_ns / (double)member->usage.span_ns, 1);
+    return fmin(total_ns / (double)process->usage.span_ns, 1);
 }
 
 static void move_idle(struct usage *usage, enum idle_cause from, enum idle_cause to, double share) {
@@ -169,24 +172,24 @@ static void move_idle(struct usage *usage, enum idle_cause from, enum idle_cause
     usage->idle_ns[to] += moved_ns;
 }
 
-void split_finish(struct member_scan *member) {
-    static const enum claim claims[IDLE_CAUSE_COUNT] = {
-        [IDLE_COPYING] = CLAIM_TRANSFER,      [IDLE_COMPILING] = CLAIM_COMPILING,
-        [IDLE_ALLOCATING] = CLAIM_ALLOCATING, [IDLE_LAUNCHING] = CLAIM_LAUNCHING,
-        [IDLE_WAITING] = CLAIM_WAITING,       [IDLE_OUTSIDE] = CLAIM_NONE,
-        [IDLE_PROFILER] = CLAIM_PROFILER};
-    struct time_split *split = &member->split;
-    struct usage *usage = &member->usage;
+void split_finish(struct process_scan *process) {
+    static const enum time_cause time_causes[IDLE_CAUSE_COUNT] = {
+        [IDLE_COPYING] = CAUSE_TRANSFER,      [IDLE_COMPILING] = CAUSE_COMPILING,
+        [IDLE_ALLOCATING] = CAUSE_ALLOCATING, [IDLE_LAUNCHING] = CAUSE_LAUNCHING,
+        [IDLE_WAITING] = CAUSE_WAITING,       [IDLE_OUTSIDE] = CAUSE_NONE,
+        [IDLE_PROFILER] = CAUSE_PROFILER};
+    struct time_split *split = &process->split;
+    struct usage *usage = &process->usage;
     if (split->started)
-        advance(split, MAX(split->until_ns[CLAIM_KERNEL], split->until_ns[CLAIM_TRANSFER]));
-    usage->busy_ns = split->spent_ns[CLAIM_KERNEL] + split->spent_ns[CLAIM_TRANSFER];
-    usage->span_ns = split->spent_ns[CLAIM_KERNEL];
+        advance(split, MAX(split->until_ns[CAUSE_KERNEL], split->until_ns[CAUSE_TRANSFER]));
+    usage->busy_ns = split->spent_ns[CAUSE_KERNEL] + split->spent_ns[CAUSE_TRANSFER];
+    usage->span_ns = split->spent_ns[CAUSE_KERNEL];
     for (int cause = 0; cause < IDLE_BETWEEN_PROCESSES; cause++)
-        usage->span_ns += usage->idle_ns[cause] = split->spent_ns[claims[cause]];
-    if (member->party->selection->has_from || member->party->selection->has_to || !usage->span_ns)
+        usage->span_ns += usage->idle_ns[cause] = split->spent_ns[time_causes[cause]];
+    if (process->card_group->selection->has_from || process->card_group->selection->has_to || !usage->span_ns)
         return;
-    move_idle(usage, IDLE_OUTSIDE, IDLE_LAUNCHING, share_without_spans(member, TRACE_ACTIVITY_LAUNCHING));
-    double delayed = share_without_spans(member, TRACE_ACTIVITY_PROFILER);
+    move_idle(usage, IDLE_OUTSIDE, IDLE_LAUNCHING, share_without_spans(process, TRACE_ACTIVITY_LAUNCHING));
+    double delayed = share_without_spans(process, TRACE_ACTIVITY_PROFILER);
     move_idle(usage, IDLE_OUTSIDE, IDLE_PROFILER, delayed);
     move_idle(usage, IDLE_LAUNCHING, IDLE_PROFILER, delayed);
 }

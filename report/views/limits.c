@@ -11,11 +11,11 @@ static void set_known(json_t *object, const char *key, double value) {
         json_object_set_new(object, key, json_real(value));
 }
 
-json_t *json_of_limits(const struct kernel *kernel) {
+json_t *json_of_limits(const struct analysed_kernel *kernel) {
     struct limits limits = limits_of(kernel);
     json_t *object = json_pack("{s:s*}", "occupancy_limiter", limiter_name(limits.occupancy.limiter));
     set_known(object, "theoretical_occupancy_percent", limits.occupancy.percent);
-    set_known(object, "memory_gbps", figure_of(&kernel->tally, FIGURE_MEMORY_GBPS).value);
+    set_known(object, "memory_gbps", figure_of(&kernel->stats, FIGURE_MEMORY_GBPS).value);
     set_known(object, "memory_peak_percent", limits.memory_peak_percent);
     set_known(object, "peak_memory_gbps", limits.peaks.memory_gbps);
     set_known(object, "peak_fp32_gflops", limits.peaks.fp32_gflops);
@@ -32,9 +32,9 @@ json_t *json_of_limits(const struct kernel *kernel) {
     return object;
 }
 
-static void describe_occupancy(GString *text, const struct tally *tally, const struct limits *limits) {
+static void describe_occupancy(GString *text, const struct launch_stats *stats, const struct limits *limits) {
     const struct occupancy *occupancy = &limits->occupancy;
-    double measured_percent = figure_of(tally, FIGURE_OCCUPANCY).value;
+    double measured_percent = figure_of(stats, FIGURE_OCCUPANCY).value;
     if (isnan(occupancy->percent))
         return;
     if (isfinite(measured_percent))
@@ -46,9 +46,9 @@ static void describe_occupancy(GString *text, const struct tally *tally, const s
         g_string_append_printf(text, ", limited by %s", limiter_name(occupancy->limiter));
 }
 
-static void describe_memory(GString *text, const struct tally *tally, const struct limits *limits) {
-    double read_gbps = figure_of(tally, FIGURE_READ_GBPS).value;
-    double write_gbps = figure_of(tally, FIGURE_WRITE_GBPS).value;
+static void describe_memory(GString *text, const struct launch_stats *stats, const struct limits *limits) {
+    double read_gbps = figure_of(stats, FIGURE_READ_GBPS).value;
+    double write_gbps = figure_of(stats, FIGURE_WRITE_GBPS).value;
     if (isfinite(read_gbps + write_gbps))
         g_string_printf(text, "%s GB/s read, %s written", format_real(read_gbps).text,
                         format_real(write_gbps).text);
@@ -57,7 +57,7 @@ static void describe_memory(GString *text, const struct tally *tally, const stru
                                limits->peaks.memory_gbps);
 }
 
-static void describe_caches(GString *text, const struct tally *tally, const struct limits *limits) {
+static void describe_caches(GString *text, const struct launch_stats *stats, const struct limits *limits) {
     const char *names[] = {"load-store", "L3", "instructions"};
     double percents[] = {limits->load_store_hit_percent, limits->l3_hit_percent,
                          limits->instruction_cache_hit_percent};
@@ -66,7 +66,7 @@ static void describe_caches(GString *text, const struct tally *tally, const stru
             g_string_append_printf(text, "%s%s %.1f%%", text->len ? ", " : "", names[i], percents[i]);
 }
 
-static void describe_roofline(GString *text, const struct tally *tally, const struct limits *limits) {
+static void describe_roofline(GString *text, const struct launch_stats *stats, const struct limits *limits) {
     const struct roofline *roofline = &limits->roofline;
     if (!roofline->pipe)
         return;
@@ -79,10 +79,10 @@ static void describe_roofline(GString *text, const struct tally *tally, const st
                                memory_roof_gflops < roofline->peak_gflops ? "memory" : roofline->pipe);
 }
 
-void print_limits(FILE *out, const struct kernel *kernel, int indent) {
+void print_limits(FILE *out, const struct analysed_kernel *kernel, int indent) {
     static const struct {
         const char *heading;
-        void (*describe)(GString *text, const struct tally *tally, const struct limits *limits);
+        void (*describe)(GString *text, const struct launch_stats *stats, const struct limits *limits);
     } lines[] = {
         {"  Occupancy", describe_occupancy},
         {"  Memory", describe_memory},
@@ -92,7 +92,7 @@ void print_limits(FILE *out, const struct kernel *kernel, int indent) {
     struct limits limits = limits_of(kernel);
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
         g_autoptr(GString) text = g_string_new(NULL);
-        lines[i].describe(text, &kernel->tally, &limits);
+        lines[i].describe(text, &kernel->stats, &limits);
         if (text->len)
             print_wrapped(out, lines[i].heading, indent, text->str);
     }

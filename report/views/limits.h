@@ -7,8 +7,8 @@
 #include <stdio.h>
 
 /* A kernel's "limits" object, which docs/diagnosis.md describes. A new reference. */
-json_t *json_of_limits(const struct kernel *kernel);
+json_t *json_of_limits(const struct analysed_kernel *kernel);
 
 /* A line each for occupancy, memory, caches and the roofline, where they are known, with headings padded to
  * `indent` columns. */
-void print_limits(FILE *out, const struct kernel *kernel, int indent);
+void print_limits(FILE *out, const struct analysed_kernel *kernel, int indent);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* The rows of one kernel. */
-struct rows {
+struct stall_rows {
     GString *text;
     unsigned reasons; /* a bit for each that the devices have */
     const char *missing;
@@ -19,18 +19,18 @@ struct rows {
     GHashTable *quoted; /* by the text's address */
 };
 
-static struct rows rows_new(const struct analysis *analysis, const char *missing,
-                            char *(*quote)(const char *)) {
-    return (struct rows){g_string_new(NULL), analysis->stall_reasons, missing, quote,
-                         g_hash_table_new_full(NULL, NULL, NULL, free)};
+static struct stall_rows rows_new(const struct analysis *analysis, const char *missing,
+                                  char *(*quote)(const char *)) {
+    return (struct stall_rows){g_string_new(NULL), analysis->stall_reasons, missing, quote,
+                               g_hash_table_new_full(NULL, NULL, NULL, free)};
 }
 
-static GString *rows_finish(struct rows *rows) {
+static GString *rows_finish(struct stall_rows *rows) {
     g_hash_table_unref(rows->quoted);
     return rows->text;
 }
 
-static inline void put(struct rows *rows, const char *plain) {
+static inline void put(struct stall_rows *rows, const char *plain) {
     GString *text = rows->text;
     size_t length = text->len, size = strlen(plain);
     if (length + size >= text->allocated_len)
@@ -39,7 +39,7 @@ static inline void put(struct rows *rows, const char *plain) {
     text->len = length + size;
 }
 
-static inline void put_count(struct rows *rows, const char *before, uint64_t count) {
+static inline void put_count(struct stall_rows *rows, const char *before, uint64_t count) {
     char digits[24], *at = digits + sizeof digits - 1;
     *at = '\0';
     uint64_t left = count;
@@ -50,7 +50,7 @@ static inline void put_count(struct rows *rows, const char *before, uint64_t cou
     put(rows, count == TRACE_UNKNOWN ? rows->missing : at);
 }
 
-static void put_text(struct rows *rows, const char *before, const char *text) {
+static void put_text(struct stall_rows *rows, const char *before, const char *text) {
     char *quoted = text ? g_hash_table_lookup(rows->quoted, text) : NULL;
     if (text && !quoted)
         g_hash_table_insert(rows->quoted, (void *)text, quoted = rows->quote(text));
@@ -58,8 +58,8 @@ static void put_text(struct rows *rows, const char *before, const char *text) {
     put(rows, quoted ? quoted : rows->missing);
 }
 
-static void put_place(struct rows *rows, const char *before_file, const char *before_line,
-                      const struct place *place) {
+static void put_place(struct stall_rows *rows, const char *before_file, const char *before_line,
+                      const struct source_line *place) {
     put_text(rows, before_file, place ? place->file : NULL);
     put_count(rows, before_line, place ? place->line : TRACE_UNKNOWN);
 }
@@ -81,14 +81,14 @@ static char *quote_json(const char *text) {
 }
 
 /* Opens an object with the members of `head`. */
-static void put_json_head(struct rows *rows, json_t *head) {
+static void put_json_head(struct stall_rows *rows, json_t *head) {
     char *members = dump_json(head, JSON_EMBED);
     put(rows, "{");
     put(rows, members);
     free(members);
 }
 
-static void put_json_stalls(struct rows *rows, const struct stall_counts *stalls) {
+static void put_json_stalls(struct stall_rows *rows, const struct stall_counts *stalls) {
     put_count(rows, ",\"samples\":", stall_counts_total(stalls));
     put(rows, ",\"stalls\":{");
     const char *before = "\"";
@@ -103,11 +103,11 @@ static void put_json_stalls(struct rows *rows, const struct stall_counts *stalls
     put(rows, "}");
 }
 
-static void start_json_element(struct rows *rows) {
+static void start_json_element(struct stall_rows *rows) {
     put(rows, rows->text->str[rows->text->len - 1] == '[' ? "\n{" : ",\n{");
 }
 
-static void put_json_loop(struct rows *rows, const struct listed_loop *loop) {
+static void put_json_loop(struct stall_rows *rows, const struct listed_loop *loop) {
     start_json_element(rows);
     put_count(rows, "\"first_offset\":", loop->first_offset);
     put_count(rows, ",\"last_offset\":", loop->last_offset);
@@ -118,7 +118,7 @@ static void put_json_loop(struct rows *rows, const struct listed_loop *loop) {
     put(rows, "}");
 }
 
-static void put_json_line(struct rows *rows, const struct listed_line *line) {
+static void put_json_line(struct stall_rows *rows, const struct listed_line *line) {
     start_json_element(rows);
     put_place(rows, "\"file\":", ",\"line\":", line->place);
     put_text(rows, ",\"source\":", line->text);
@@ -126,7 +126,7 @@ static void put_json_line(struct rows *rows, const struct listed_line *line) {
     put(rows, "}");
 }
 
-static void put_json_awaited(struct rows *rows, const struct listed_instruction *awaited) {
+static void put_json_awaited(struct stall_rows *rows, const struct listed_instruction *awaited) {
     put(rows, awaited ? ",\"waits_for\":{" : ",\"waits_for\":null");
     if (!awaited)
         return;
@@ -137,13 +137,13 @@ static void put_json_awaited(struct rows *rows, const struct listed_instruction 
     put(rows, "}");
 }
 
-static void put_json_instruction(struct rows *rows, const struct listed_instruction *instruction) {
+static void put_json_instruction(struct stall_rows *rows, const struct listed_instruction *instruction) {
     start_json_element(rows);
     put_count(rows, "\"offset\":", MIN(instruction->offset, INT64_MAX));
     put_text(rows, ",\"asm\":", instruction->text);
     put_place(rows, ",\"file\":", ",\"line\":", instruction->place);
     put(rows, ",\"inlined_at\":[");
-    for (const struct place *call = instruction->place; call && (call = call->inlined_at);) {
+    for (const struct source_line *call = instruction->place; call && (call = call->inlined_at);) {
         put_place(rows, "{\"file\":", ",\"line\":", call);
         put(rows, call->inlined_at ? "}," : "}");
     }
@@ -161,14 +161,14 @@ static json_t *json_of_texts(const GPtrArray *texts) {
 }
 
 static GString *json_rows(const struct analysis *analysis, const struct listing *listing) {
-    const struct kernel *kernel = listing->variant->kernel;
-    struct rows rows = rows_new(analysis, "null", quote_json);
+    const struct analysed_kernel *kernel = listing->variant->kernel;
+    struct stall_rows rows = rows_new(analysis, "null", quote_json);
     put_json_head(&rows, json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "id", listing->variant->id,
                                    "kernel_id", kernel->id, "name", json_of_text(kernel->symbol->name),
                                    "symbol", json_of_text(kernel->symbol->mangled), "findings",
                                    json_of_findings(kernel->findings), "notes", json_of_texts(listing->notes),
                                    "source_files", json_of_texts(listing->source_files)));
-    put_json_stalls(&rows, &listing->variant->tally.stalls);
+    put_json_stalls(&rows, &listing->variant->stats.stalls);
     put(&rows, ",\"loops\":[");
     for (unsigned i = 0; i < listing->loops->len; i++)
         put_json_loop(&rows, &g_array_index(listing->loops, struct listed_loop, i));
@@ -235,7 +235,7 @@ static char *quote_csv(const char *text) {
     return quoted;
 }
 
-static void put_csv_row(struct rows *rows, const struct variant *variant,
+static void put_csv_row(struct stall_rows *rows, const struct analysed_variant *variant,
                         const struct listed_instruction *instruction) {
     put_text(rows, "", variant->id);
     put_text(rows, ",", variant->label);
@@ -251,11 +251,11 @@ static void put_csv_row(struct rows *rows, const struct variant *variant,
 }
 
 static GString *csv_rows(const struct analysis *analysis, const struct listing *listing) {
-    const struct variant *variant = listing->variant;
-    struct rows rows = rows_new(analysis, "", quote_csv);
+    const struct analysed_variant *variant = listing->variant;
+    struct stall_rows rows = rows_new(analysis, "", quote_csv);
     if (!variant->site_count)
         put_csv_row(&rows, variant,
-                    &(struct listed_instruction){.offset = TRACE_UNKNOWN, .stalls = &variant->tally.stalls});
+                    &(struct listed_instruction){.offset = TRACE_UNKNOWN, .stalls = &variant->stats.stalls});
     for (size_t i = 0; i < listing->instruction_count; i++)
         if (is_shown(listing, &listing->instructions[i]))
             put_csv_row(&rows, variant, &listing->instructions[i]);

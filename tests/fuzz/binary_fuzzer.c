@@ -16,7 +16,7 @@ static void read_kernel(struct zebin *zebin, const char *symbol) {
     Dwarf_Die unit;
     struct line_table *table = zebin_unit(zebin, symbol, &unit) ? line_table_read(&unit, code.size) : NULL;
     for (size_t offset = 0; offset <= code.size; offset += CODE_SLOT_BYTES) {
-        const struct place *place = place_of_user(line_table_find(table, offset));
+        const struct source_line *place = place_of_user(line_table_find(table, offset));
         if (place && (!place->file || !place->line))
             abort();
     }

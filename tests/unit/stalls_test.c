@@ -110,8 +110,9 @@ static void occupancy_names_its_limiter(void **state) {
         {0, 256, 32, 128, 0, 100, LIMITER_NONE},         {8, 0, 32, 128, 0, NAN, LIMITER_UNKNOWN},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        struct variant variant = {.properties = {.simd = cases[i].simd, .registers = cases[i].registers}};
-        struct shape shape = {
+        struct analysed_variant variant = {
+            .properties = {.simd = cases[i].simd, .registers = cases[i].registers}};
+        struct analysed_shape shape = {
             &variant, {cases[i].groups, 1, 1}, {cases[i].items, 1, 1}, cases[i].slm_kib << 10};
         struct occupancy occupancy = occupancy_of(&shape, &tile);
         assert_int_equal(occupancy.limiter, cases[i].limiter);

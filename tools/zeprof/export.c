@@ -78,7 +78,7 @@ static bool write_file(const struct export_format *format, const struct analysis
 static uint64_t commands_only_in_totals(const struct analysis *analysis) {
     uint64_t count = analysis->all.timed - analysis->all.durations.count;
     EACH (struct transfer, transfer, analysis->transfers)
-        count += transfer->tally.timed - transfer->tally.durations.count;
+        count += transfer->stats.timed - transfer->stats.durations.count;
     return count;
 }
 

@@ -16,8 +16,8 @@ static inline const char *command_state(const struct launch_event *event) {
 }
 
 /* NULL for a transfer, and for a kernel that a running job first launched after the analysis. */
-static inline const struct kernel *command_kernel(const struct analysis *analysis,
-                                                  const struct recorded_shape *shape) {
+static inline const struct analysed_kernel *command_kernel(const struct analysis *analysis,
+                                                           const struct recorded_shape *shape) {
     return shape->kernel ? analysis_find_kernel(analysis, shape->kernel->symbol->hash) : NULL;
 }
 
@@ -31,6 +31,6 @@ static inline uint64_t command_bytes(const struct launch_event *event) {
 }
 
 /* What the process's CLOCK_MONOTONIC_RAW read at the start of the run. */
-static inline int64_t command_origin_ns(const struct recording *recording) {
-    return (int64_t) - (uint64_t)recording->offset_ns;
+static inline int64_t command_origin_ns(const struct recorded_file *file) {
+    return (int64_t) - (uint64_t)file->offset_ns;
 }

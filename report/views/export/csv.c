@@ -13,7 +13,7 @@ static const char header[] =
 struct sheet {
     FILE *out;
     const struct analysis *analysis;
-    const struct recording *recording;
+    const struct recorded_file *file;
 };
 
 static void put_text(FILE *out, const char *text) {
@@ -43,7 +43,7 @@ static void put_place(FILE *out, const struct trace_process *process, const stru
 
 static void put_work(FILE *out, const struct analysis *analysis, const struct launch_event *event) {
     const struct recorded_shape *shape = event->shape;
-    const struct kernel *kernel = command_kernel(analysis, shape);
+    const struct analysed_kernel *kernel = command_kernel(analysis, shape);
     const uint64_t sizes[] = {shape->record.groups_x, shape->record.groups_y, shape->record.groups_z,
                               shape->record.local_x,  shape->record.local_y,  shape->record.local_z};
     put_text(out, command_kind(shape));
@@ -64,20 +64,20 @@ static void put_times(FILE *out, const struct launch_event *event) {
         fputs(",,,", out);
 }
 
-static void on_begin(void *context, const struct recording *recording) {
+static void on_begin(void *context, const struct recorded_file *file) {
     struct sheet *sheet = context;
-    sheet->recording = recording;
+    sheet->file = file;
 }
 
 static void on_launch(void *context, const struct launch_event *event) {
     const struct sheet *sheet = context;
     FILE *out = sheet->out;
-    put_place(out, &sheet->recording->process, event);
+    put_place(out, &sheet->file->process, event);
     put_work(out, sheet->analysis, event);
     put_times(out, event);
     fprintf(out, "%s,%d,", command_state(event), event->queried);
     put_text(out, event->range ? event->range->path : NULL);
-    fprintf(out, "%" PRId64 "\n", command_origin_ns(sheet->recording));
+    fprintf(out, "%" PRId64 "\n", command_origin_ns(sheet->file));
 }
 
 bool export_csv(struct output *output, const struct analysis *analysis, GError **error) {

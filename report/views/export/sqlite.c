@@ -11,7 +11,7 @@
 /* The file is a temporary one until it is whole, so it needs no journal. */
 static const char begin_sql[] = "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;";
 
-enum table {
+enum sql_table {
     TABLE_PROCESSES,
     TABLE_QUEUES,
     TABLE_SHAPES,
@@ -36,7 +36,7 @@ static const char *const insert_sql[TABLE_COUNT] = {
     [TABLE_QUERY_VALUES] = "INSERT INTO query_values VALUES (?, ?, ?, ?)",
 };
 
-struct cell {
+struct sql_value {
     int type; /* SQLITE_INTEGER and so on */
     union {
         int64_t integer;
@@ -59,22 +59,22 @@ struct database {
     struct signals *signals;
 };
 
-static const struct cell null = {SQLITE_NULL};
+static const struct sql_value null = {SQLITE_NULL};
 
-static struct cell integer(int64_t value) {
-    return (struct cell){SQLITE_INTEGER, .integer = value};
+static struct sql_value integer(int64_t value) {
+    return (struct sql_value){SQLITE_INTEGER, .integer = value};
 }
 
-static struct cell count(uint64_t value) {
+static struct sql_value count(uint64_t value) {
     return value == TRACE_UNKNOWN ? null : integer((int64_t)MIN(value, INT64_MAX));
 }
 
-static struct cell real(double value) {
-    return (struct cell){SQLITE_FLOAT, .real = value};
+static struct sql_value real(double value) {
+    return (struct sql_value){SQLITE_FLOAT, .real = value};
 }
 
-static struct cell text(const char *value) {
-    return value ? (struct cell){SQLITE_TEXT, .text = value} : null;
+static struct sql_value text(const char *value) {
+    return value ? (struct sql_value){SQLITE_TEXT, .text = value} : null;
 }
 
 static bool check(struct database *database, int status) {
@@ -83,7 +83,7 @@ static bool check(struct database *database, int status) {
     return !database->failure;
 }
 
-static int bind_cell(sqlite3_stmt *statement, int column, struct cell cell) {
+static int bind_cell(sqlite3_stmt *statement, int column, struct sql_value cell) {
     switch (cell.type) {
     case SQLITE_INTEGER:
         return sqlite3_bind_int64(statement, column, cell.integer);
@@ -99,7 +99,8 @@ static int bind_cell(sqlite3_stmt *statement, int column, struct cell cell) {
 }
 
 /* Returns the id of the last row that it inserted. */
-static int64_t run_statement(struct database *database, sqlite3_stmt *statement, const struct cell *cells) {
+static int64_t run_statement(struct database *database, sqlite3_stmt *statement,
+                             const struct sql_value *cells) {
     for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
         check(database, bind_cell(statement, i + 1, cells[i]));
     if (database->failure)
@@ -110,7 +111,7 @@ static int64_t run_statement(struct database *database, sqlite3_stmt *statement,
 }
 
 #define INSERT(database, table, ...) \
-    run_statement((database), (database)->inserts[table], (const struct cell[]){__VA_ARGS__})
+    run_statement((database), (database)->inserts[table], (const struct sql_value[]){__VA_ARGS__})
 
 static int64_t find_id(GHashTable *ids, const void *key) {
     return (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(ids, key));
@@ -121,7 +122,7 @@ static int64_t keep_id(GHashTable *ids, const void *key, int64_t id) {
     return id;
 }
 
-static struct cell queue_id(struct database *database, const struct recorded_queue *queue) {
+static struct sql_value queue_id(struct database *database, const struct recorded_queue *queue) {
     if (!queue)
         return null;
     uint64_t flags = queue->record.flags;
@@ -135,11 +136,11 @@ static struct cell queue_id(struct database *database, const struct recorded_que
     return integer(id);
 }
 
-static struct cell shape_id(struct database *database, const struct recorded_shape *shape) {
+static struct sql_value shape_id(struct database *database, const struct recorded_shape *shape) {
     int64_t id = find_id(database->ids, shape);
     if (id)
         return integer(id);
-    const struct kernel *kernel = command_kernel(database->analysis, shape);
+    const struct analysed_kernel *kernel = command_kernel(database->analysis, shape);
     const struct trace_shape *sizes = &shape->record;
     id = INSERT(database, TABLE_SHAPES, text(command_kind(shape)), text(kernel ? kernel->id : NULL),
                 shape->kernel ? null : integer(shape->pageable), count(command_size(sizes->groups_x)),
@@ -149,7 +150,7 @@ static struct cell shape_id(struct database *database, const struct recorded_sha
     return integer(keep_id(database->ids, shape, id));
 }
 
-static struct cell range_id(struct database *database, const struct range_path *range) {
+static struct sql_value range_id(struct database *database, const struct range_path *range) {
     if (!range)
         return null;
     int64_t id = find_id(database->range_ids, range);
@@ -170,7 +171,7 @@ static void on_launch(void *context, const struct launch_event *event) {
 }
 
 static void add_span(struct database *database, const struct span_event *event, const char *kind,
-                     const char *name, struct cell result) {
+                     const char *name, struct sql_value result) {
     INSERT(database, TABLE_SPANS, integer(database->process), count(event->thread), text(kind), text(name),
            integer(event->start_ns), count(event->duration_ns), result);
 }
@@ -226,23 +227,23 @@ static int64_t first_query_counter(struct database *database, const struct count
 static void on_query(void *context, const struct counters_event *query) {
     struct database *database = context;
     int64_t first = first_query_counter(database, query);
-    struct cell queue = queue_id(database, query->queue);
+    struct sql_value queue = queue_id(database, query->queue);
     for (size_t i = 0; i < query->group->record.metric_count; i++)
         if (isfinite(query->values[i]))
             INSERT(database, TABLE_QUERY_VALUES, integer(first + (int64_t)i), queue, count(query->sequence),
                    real(query->values[i]));
 }
 
-static void on_begin(void *context, const struct recording *recording) {
+static void on_begin(void *context, const struct recorded_file *file) {
     struct database *database = context;
-    const struct trace_process *process = &recording->process;
-    database->signals = signals_new(recording, on_signal, database);
+    const struct trace_process *process = &file->process;
+    database->signals = signals_new(file, on_signal, database);
     database->process =
         INSERT(database, TABLE_PROCESSES, text(process->host), count(process->pid), count(process->rank),
-               text(process->command), integer(command_origin_ns(recording)));
+               text(process->command), integer(command_origin_ns(file)));
 }
 
-static void on_end(void *context, const struct recording *recording) {
+static void on_end(void *context, const struct recorded_file *file) {
     struct database *database = context;
     signals_free(database->signals);
     g_hash_table_remove_all(database->ids);
@@ -265,7 +266,7 @@ static bool add_totals(struct database *database) {
     for (const char *const *sql = schema_totals_sql; *sql; sql++) {
         sqlite3_stmt *statement = NULL;
         if (prepare(database, *sql, &statement))
-            run_statement(database, statement, (const struct cell[]){text(json)});
+            run_statement(database, statement, (const struct sql_value[]){text(json)});
         sqlite3_finalize(statement);
     }
     free(json);
@@ -286,7 +287,7 @@ static bool fill(struct database *database, GError **error) {
     };
     if (!execute(database, begin_sql) || !execute(database, schema_sql) || !add_totals(database))
         return false;
-    for (enum table table = 0; table < TABLE_COUNT; table++)
+    for (enum sql_table table = 0; table < TABLE_COUNT; table++)
         if (!prepare(database, insert_sql[table], &database->inserts[table]))
             return false;
     struct traces *traces = database->analysis->traces;
@@ -311,7 +312,7 @@ bool export_sqlite(struct output *output, const struct analysis *analysis, GErro
     int status =
         sqlite3_open_v2(path, &database.connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     bool written = check(&database, status) && fill(&database, error);
-    for (enum table table = 0; table < TABLE_COUNT; table++)
+    for (enum sql_table table = 0; table < TABLE_COUNT; table++)
         sqlite3_finalize(database.inserts[table]);
     sqlite3_close(database.connection);
     if (database.failure && error && !*error)

@@ -40,7 +40,7 @@ struct coverage {
     int64_t start_ns, end_ns;
 };
 
-struct layout {
+struct track_layout {
     const struct analysis *analysis;
     const struct track_writer *writer;
     void *context;
@@ -48,7 +48,7 @@ struct layout {
     GHashTable *pids;
 
     /* Of the current process. */
-    const struct recording *recording;
+    const struct recorded_file *file;
     const struct track *process;
     GHashTable *strips;    /* by strip_key() */
     GHashTable *captions;  /* ids, by the address of what they name */
@@ -58,7 +58,7 @@ struct layout {
     bool has_calls;
 };
 
-static void *own(struct layout *layout, void *memory) {
+static void *own(struct track_layout *layout, void *memory) {
     g_ptr_array_add(layout->owned, memory);
     return memory;
 }
@@ -67,7 +67,7 @@ static uint64_t on_axis_ns(int64_t time_ns) {
     return (uint64_t)MAX(time_ns, 0);
 }
 
-static struct track *add_track(struct layout *layout, struct track model) {
+static struct track *add_track(struct track_layout *layout, struct track model) {
     struct track *track = own(layout, g_memdup2(&model, sizeof model));
     track->id = ++layout->track_count;
     track->name = own(layout, format_safe(model.name));
@@ -79,7 +79,8 @@ static struct track *add_track(struct layout *layout, struct track model) {
 }
 
 /* A new strip has no first track yet: the caller adds it. */
-static struct strip *find_strip(struct layout *layout, enum strip_kind kind, uint64_t owner, uint32_t part) {
+static struct strip *find_strip(struct track_layout *layout, enum strip_kind kind, uint64_t owner,
+                                uint32_t part) {
     void *key = GSIZE_TO_POINTER((uint64_t)kind << 56 | (uint64_t)(part & 0xffffff) << 32 | (uint32_t)owner);
     struct strip *strip = g_hash_table_lookup(layout->strips, key);
     if (!strip) {
@@ -90,7 +91,7 @@ static struct strip *find_strip(struct layout *layout, enum strip_kind kind, uin
 }
 
 G_GNUC_PRINTF(5, 6)
-static void name_strip(struct layout *layout, struct strip *strip, enum track_kind kind,
+static void name_strip(struct track_layout *layout, struct strip *strip, enum track_kind kind,
                        const struct track *parent, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -100,14 +101,14 @@ static void name_strip(struct layout *layout, struct strip *strip, enum track_ki
 }
 
 /* Several threads collect one queue's ends, so they reach the trace out of order. */
-static bool fits_lane(const struct layout *layout, const struct strip *strip, unsigned lane,
+static bool fits_lane(const struct track_layout *layout, const struct strip *strip, unsigned lane,
                       const struct slice *slice) {
     return strip->end_ns[lane] <= slice->start_ns ||
            (strip->in_order && layout->writer->takes_any_order &&
             slice->start_ns + slice->duration_ns <= strip->start_ns[lane]);
 }
 
-static void add_slice(struct layout *layout, struct strip *strip, struct slice slice) {
+static void add_slice(struct track_layout *layout, struct strip *strip, struct slice slice) {
     if (strip->in_order && slice.start_ns >= strip->start_ns[0] &&
         strip->end_ns[0] - slice.start_ns <= NUDGE_MAX_NS)
         slice.start_ns = strip->end_ns[0];
@@ -126,11 +127,11 @@ static void add_slice(struct layout *layout, struct strip *strip, struct slice s
     layout->writer->slice(layout->context, &slice);
 }
 
-static uint32_t find_caption(const struct layout *layout, const void *key) {
+static uint32_t find_caption(const struct track_layout *layout, const void *key) {
     return GPOINTER_TO_UINT(g_hash_table_lookup(layout->captions, key));
 }
 
-static uint32_t add_caption(struct layout *layout, const void *key, struct caption caption) {
+static uint32_t add_caption(struct track_layout *layout, const void *key, struct caption caption) {
     g_autofree char *name = format_safe(caption.name);
     g_autofree char *kernel = caption.kernel ? format_safe(caption.kernel) : NULL;
     caption.id = g_hash_table_size(layout->captions) + 1;
@@ -141,7 +142,7 @@ static uint32_t add_caption(struct layout *layout, const void *key, struct capti
     return caption.id;
 }
 
-static uint32_t plain_caption(struct layout *layout, const void *key, const char *category,
+static uint32_t plain_caption(struct track_layout *layout, const void *key, const char *category,
                               const char *name) {
     uint32_t id = find_caption(layout, key);
     return id ? id : add_caption(layout, key, (struct caption){.category = category, .name = name});
@@ -156,7 +157,7 @@ static char *describe_shape(const struct trace_shape *shape) {
 }
 
 /* Each state has a caption of its own, keyed by a different byte of the shape. */
-static uint32_t command_caption(struct layout *layout, const struct launch_event *event) {
+static uint32_t command_caption(struct track_layout *layout, const struct launch_event *event) {
     static const char *const remarks[] = {
         [LAUNCH_TIMED] = "", [LAUNCH_UNTIMED] = " (not timed)", [LAUNCH_UNFINISHED] = " (never finished)"};
     const struct recorded_shape *shape = event->shape;
@@ -164,7 +165,7 @@ static uint32_t command_caption(struct layout *layout, const struct launch_event
     uint32_t id = find_caption(layout, key);
     if (id)
         return id;
-    const struct kernel *kernel = command_kernel(layout->analysis, shape);
+    const struct analysed_kernel *kernel = command_kernel(layout->analysis, shape);
     g_autofree char *name = g_strconcat(kernel ? kernel->label : command_kind(shape),
                                         shape->pageable ? " pageable" : "", remarks[event->state], NULL);
     g_autofree char *full_name = kernel ? g_strdup_printf("@%s %s", kernel->id, kernel->symbol->name) : NULL;
@@ -176,7 +177,7 @@ static uint32_t command_caption(struct layout *layout, const struct launch_event
                                         .shape = sizes});
 }
 
-static struct strip *thread_strip(struct layout *layout, uint32_t thread) {
+static struct strip *thread_strip(struct track_layout *layout, uint32_t thread) {
     struct strip *strip = find_strip(layout, STRIP_THREAD, thread, 0);
     if (!strip->tracks[0]) {
         g_autofree char *name = g_strdup_printf("thread %" PRIu32, thread);
@@ -187,7 +188,7 @@ static struct strip *thread_strip(struct layout *layout, uint32_t thread) {
     return strip;
 }
 
-static const struct track *device_folder(struct layout *layout, const struct recorded_device *device) {
+static const struct track *device_folder(struct track_layout *layout, const struct recorded_device *device) {
     if (!device)
         return layout->process;
     const struct trace_device *record = &device->record;
@@ -201,7 +202,7 @@ static const struct track *device_folder(struct layout *layout, const struct rec
     return strip->tracks[0];
 }
 
-static struct strip *queue_strip(struct layout *layout, const struct launch_event *event) {
+static struct strip *queue_strip(struct track_layout *layout, const struct launch_event *event) {
     const struct trace_queue *queue = &event->queue->record;
     struct strip *strip = find_strip(layout, STRIP_QUEUE, queue->id, event->tile);
     if (!strip->tracks[0]) {
@@ -215,7 +216,7 @@ static struct strip *queue_strip(struct layout *layout, const struct launch_even
     return strip;
 }
 
-static void add_execution(struct layout *layout, const struct launch_event *event, uint64_t flow) {
+static void add_execution(struct track_layout *layout, const struct launch_event *event, uint64_t flow) {
     add_slice(layout, queue_strip(layout, event),
               (struct slice){.caption = command_caption(layout, event),
                              .start_ns = on_axis_ns(event->start_ns),
@@ -227,11 +228,11 @@ static void add_execution(struct layout *layout, const struct launch_event *even
 
 static void on_launch(void *context, const struct launch_event *event) {
     static const char submit[] = "submit";
-    struct layout *layout = context;
+    struct track_layout *layout = context;
     bool timed = event->state == LAUNCH_TIMED;
     uint64_t flow = 0;
     /* An import does not know who submitted, or when. */
-    if (layout->recording->process.origin != TRACE_ORIGIN_IMPORTED) {
+    if (layout->file->process.origin != TRACE_ORIGIN_IMPORTED) {
         flow = timed ? ++layout->flow_count : 0;
         struct slice mark = {.track = thread_strip(layout, event->thread)->tracks[0],
                              .caption = timed ? plain_caption(layout, submit, submit, submit)
@@ -250,7 +251,7 @@ static void on_tile_part(void *context, const struct launch_event *event) {
         add_execution(context, event, 0);
 }
 
-static void add_span(struct layout *layout, struct strip *strip, uint32_t caption,
+static void add_span(struct track_layout *layout, struct strip *strip, uint32_t caption,
                      const struct span_event *span) {
     add_slice(layout, strip,
               (struct slice){.caption = caption,
@@ -260,14 +261,14 @@ static void add_span(struct layout *layout, struct strip *strip, uint32_t captio
 }
 
 static void on_call(void *context, const struct span_event *event) {
-    struct layout *layout = context;
+    struct track_layout *layout = context;
     add_span(layout, thread_strip(layout, event->thread),
              plain_caption(layout, event->name, "call", event->name), event);
 }
 
 /* Calls cover the same time, so where there are any, these move to a track of their own. */
 static void on_host_span(void *context, const struct span_event *event) {
-    struct layout *layout = context;
+    struct track_layout *layout = context;
     struct strip *strip = layout->has_calls ? find_strip(layout, STRIP_ACTIVITY, event->thread, 0)
                                             : thread_strip(layout, event->thread);
     if (!strip->tracks[0])
@@ -277,7 +278,7 @@ static void on_host_span(void *context, const struct span_event *event) {
 }
 
 static void on_range(void *context, const struct span_event *event) {
-    struct layout *layout = context;
+    struct track_layout *layout = context;
     unsigned depth = event->range->depth;
     struct strip *strip = find_strip(layout, STRIP_RANGES, event->thread, depth);
     if (!strip->tracks[0])
@@ -288,7 +289,7 @@ static void on_range(void *context, const struct span_event *event) {
 
 static void on_signal(void *context, struct signal *signal, int64_t start_ns, uint64_t duration_ns,
                       double value) {
-    struct layout *layout = context;
+    struct track_layout *layout = context;
     struct counter *counter = signal->user;
     if (!counter) {
         counter = signal->user = own(layout, g_new(struct counter, 1));
@@ -308,7 +309,7 @@ static void add_coverage(void *key, void *value, void *context) {
     static const char sampled[] = "counters sampled";
     const struct recorded_device *device = key;
     const struct coverage *coverage = value;
-    struct layout *layout = context;
+    struct track_layout *layout = context;
     struct strip *strip = find_strip(layout, STRIP_COVERAGE, device->record.id, 0);
     if (!strip->tracks[0])
         name_strip(layout, strip, TRACK_SLICES, device_folder(layout, device), "coverage");
@@ -318,7 +319,7 @@ static void add_coverage(void *key, void *value, void *context) {
 }
 
 static void on_row(void *context, const struct counters_event *row) {
-    struct layout *layout = context;
+    struct track_layout *layout = context;
     int64_t duration_ns = (int64_t)MIN(row->duration_ns, (uint64_t)TIME_MAX_NS);
     struct coverage *coverage = g_hash_table_lookup(layout->coverages, row->device);
     if (!coverage) {
@@ -333,16 +334,16 @@ static void on_row(void *context, const struct counters_event *row) {
 }
 
 static void on_reading(void *context, const struct reading_event *reading) {
-    const struct layout *layout = context;
+    const struct track_layout *layout = context;
     signals_add_reading(layout->signals, reading);
 }
 
 /* The process's own pid, unless another host or an earlier exec has taken it. */
-static int32_t claim_pid(struct layout *layout, const struct recording *recording) {
-    uint64_t pid = recording->process.pid;
+static int32_t claim_pid(struct track_layout *layout, const struct recorded_file *file) {
+    uint64_t pid = file->process.pid;
     if (pid > 0 && pid < FIRST_SPARE_PID && g_hash_table_add(layout->pids, GSIZE_TO_POINTER(pid)))
         return (int32_t)pid;
-    return FIRST_SPARE_PID + (int32_t)recording->index;
+    return FIRST_SPARE_PID + (int32_t)file->index;
 }
 
 static char *describe_process(const struct trace_process *process) {
@@ -351,7 +352,7 @@ static char *describe_process(const struct trace_process *process) {
     return g_strdup_printf("rank %" PRIu64 " on %s: %s", process->rank, process->host, process->command);
 }
 
-static void add_pause(struct layout *layout, int64_t start_ns, int64_t end_ns) {
+static void add_pause(struct track_layout *layout, int64_t start_ns, int64_t end_ns) {
     static const char paused[] = "paused";
     const struct selection *selection = traces_selection(layout->analysis->traces);
     if (selection && selection->has_from)
@@ -367,31 +368,31 @@ static void add_pause(struct layout *layout, int64_t start_ns, int64_t end_ns) {
              &(struct span_event){.start_ns = start_ns, .duration_ns = (uint64_t)(end_ns - start_ns)});
 }
 
-static void add_pauses(struct layout *layout, const struct recording *recording) {
-    RECORDING_EACH (recording, collecting, change) {
+static void add_pauses(struct track_layout *layout, const struct recorded_file *file) {
+    RECORDED_EACH (file, collecting, change) {
         bool last = change + 1 == change_end;
         if (change->features == 0)
-            add_pause(layout, recording_time_ns(recording, change->time_ns),
-                      last ? recording->end_ns : recording_time_ns(recording, change[1].time_ns));
+            add_pause(layout, recorded_file_time_ns(file, change->time_ns),
+                      last ? file->end_ns : recorded_file_time_ns(file, change[1].time_ns));
     }
 }
 
-static void on_begin(void *context, const struct recording *recording) {
-    struct layout *layout = context;
-    g_autofree char *name = describe_process(&recording->process);
-    layout->recording = recording;
-    layout->signals = signals_new(recording, on_signal, layout);
+static void on_begin(void *context, const struct recorded_file *file) {
+    struct track_layout *layout = context;
+    g_autofree char *name = describe_process(&file->process);
+    layout->file = file;
+    layout->signals = signals_new(file, on_signal, layout);
     layout->process = add_track(
-        layout, (struct track){.kind = TRACK_PROCESS, .pid = claim_pid(layout, recording), .name = name});
+        layout, (struct track){.kind = TRACK_PROCESS, .pid = claim_pid(layout, file), .name = name});
     layout->has_calls = false;
-    RECORDING_EACH (recording, collecting, change) {
+    RECORDED_EACH (file, collecting, change) {
         layout->has_calls |= (change->features & TRACE_FEATURE_API) != 0;
     }
-    add_pauses(layout, recording);
+    add_pauses(layout, file);
 }
 
-static void on_end(void *context, const struct recording *recording) {
-    struct layout *layout = context;
+static void on_end(void *context, const struct recorded_file *file) {
+    struct track_layout *layout = context;
     g_hash_table_foreach(layout->coverages, add_coverage, layout);
     signals_free(layout->signals);
     g_hash_table_remove_all(layout->strips);
@@ -418,7 +419,7 @@ bool tracks_write(const struct analysis *analysis, const struct track_writer *wr
     g_autoptr(GHashTable) captions = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) coverages = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
-    struct layout layout = {
+    struct track_layout layout = {
         .analysis = analysis,
         .writer = writer,
         .context = context,

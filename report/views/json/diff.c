@@ -35,21 +35,21 @@ static json_t *json_of_details(const GArray *details) {
     return object;
 }
 
-static json_t *json_of_pair(const struct tally *before, const struct tally *after) {
+static json_t *json_of_pair(const struct launch_stats *before, const struct launch_stats *after) {
     return json_pack("{s:o,s:o}", "before", json_of_count(before ? before->launches : 0), "after",
                      json_of_count(after ? after->launches : 0));
 }
 
 static json_t *json_of_kernel(const struct diff *diff, const struct kernel_diff *entry, struct gate gate) {
-    const struct kernel *kernel = entry->kernel;
+    const struct analysed_kernel *kernel = entry->kernel;
     json_t *object =
         json_pack("{s:s,s:o,s:o,s:o}", "id", kernel->id, "label", json_of_text(kernel->label), "name",
                   json_of_text(kernel->symbol->name), "symbol", json_of_text(kernel->symbol->mangled));
     json_object_update_new(object, json_of_gated(&entry->change, diff->unit, gate.kernels_percent));
     json_object_update_new(
         object, json_pack("{s:o,s:o,s:o,s:b,s:o,s:o,s:o}", "launches",
-                          json_of_pair(entry->before ? &entry->before->tally : NULL,
-                                       entry->after ? &entry->after->tally : NULL),
+                          json_of_pair(entry->before ? &entry->before->stats : NULL,
+                                       entry->after ? &entry->after->stats : NULL),
                           "time", json_of_change(&entry->time, "ns"), "clock",
                           json_of_change(&entry->clock_mhz, "MHz"), "clock_explains", entry->clock_explains,
                           "metrics", json_of_details(entry->counters), "stalls",
@@ -60,8 +60,8 @@ static json_t *json_of_kernel(const struct diff *diff, const struct kernel_diff 
 static json_t *json_of_transfer(const struct transfer_diff *entry, struct gate gate) {
     json_t *object = json_pack("{s:s,s:b,s:o}", "kind", entry->transfer->kind, "pageable",
                                entry->transfer->pageable, "count",
-                               json_of_pair(entry->before ? &entry->before->tally : NULL,
-                                            entry->after ? &entry->after->tally : NULL));
+                               json_of_pair(entry->before ? &entry->before->stats : NULL,
+                                            entry->after ? &entry->after->stats : NULL));
     json_object_update_new(object, json_of_gated(&entry->time, "ns", gate.copies_percent));
     return object;
 }

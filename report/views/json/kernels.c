@@ -2,7 +2,7 @@
 #include "report/views/json/parts.h"
 #include "report/views/limits.h"
 
-json_t *json_of_spread(const struct spread *spread, bool is_time) {
+json_t *json_of_spread(const struct rank_spread *spread, bool is_time) {
     if (!spread->count)
         return json_null();
     json_t *object = json_object();
@@ -34,23 +34,23 @@ void put_percentiles(json_t *object, const struct histogram *durations) {
                                    : TRACE_UNKNOWN);
 }
 
-static void put_times(json_t *object, const struct tally *tally) {
-    put_count(object, "launches", tally->launches);
-    put_count(object, "timed", tally->timed);
-    put_count(object, "unfinished", tally->unfinished);
-    put_if(object, "total_ns", tally->timed, tally->total_ns);
-    put_if(object, "timed_ns", tally->timed, tally->timed_ns);
-    put_ns(object, "mean_ns", tally_mean_ns(tally));
-    put_if(object, "min_ns", tally->timed, tally->min_ns);
-    put_if(object, "max_ns", tally->timed, tally->max_ns);
-    put_percentiles(object, &tally->durations);
-    put_ns(object, "deviation_ns", histogram_deviation_ns(&tally->durations));
+static void put_times(json_t *object, const struct launch_stats *stats) {
+    put_count(object, "launches", stats->launches);
+    put_count(object, "timed", stats->timed);
+    put_count(object, "unfinished", stats->unfinished);
+    put_if(object, "total_ns", stats->timed, stats->total_ns);
+    put_if(object, "timed_ns", stats->timed, stats->timed_ns);
+    put_ns(object, "mean_ns", launch_stats_mean_ns(stats));
+    put_if(object, "min_ns", stats->timed, stats->min_ns);
+    put_if(object, "max_ns", stats->timed, stats->max_ns);
+    put_percentiles(object, &stats->durations);
+    put_ns(object, "deviation_ns", histogram_deviation_ns(&stats->durations));
 }
 
-static json_t *json_of_metrics(const struct tally *tally) {
+static json_t *json_of_metrics(const struct launch_stats *stats) {
     json_t *metrics = json_object();
-    for (const struct metric *metric = tally->metrics;
-         metric && metric < tally->metrics + tally->metric_count; metric++) {
+    for (const struct metric *metric = stats->metrics;
+         metric && metric < stats->metrics + stats->metric_count; metric++) {
         json_t *object = json_object();
         put_real(object, "value", metric->value);
         put_text(object, "unit", metric->unit);
@@ -67,10 +67,10 @@ static json_t *json_of_metrics(const struct tally *tally) {
     return metrics;
 }
 
-static json_t *json_of_figures(const struct tally *tally) {
+static json_t *json_of_figures(const struct launch_stats *stats) {
     json_t *object = json_object();
     for (enum figure_kind kind = 0; kind < FIGURE_KIND_COUNT; kind++) {
-        struct figure figure = figure_of(tally, kind);
+        struct figure figure = figure_of(stats, kind);
         if (isfinite(figure.value))
             put(object, figure_names[kind],
                 json_pack("{sf sb so}", "value", figure.value, "estimated", figure.estimated, "coverage",
@@ -87,26 +87,27 @@ static json_t *json_of_dropped(const uint64_t counts[SAMPLE_FAULT_COUNT]) {
     return object;
 }
 
-static void put_measurements(json_t *object, const struct analysis *analysis, const struct tally *tally) {
-    put_count(object, "queried", tally->queried);
-    put_if(object, "queried_ns", tally->queried, tally->queried_ns);
-    if (tally->delayed) {
+static void put_measurements(json_t *object, const struct analysis *analysis,
+                             const struct launch_stats *stats) {
+    put_count(object, "queried", stats->queried);
+    put_if(object, "queried_ns", stats->queried, stats->queried_ns);
+    if (stats->delayed) {
         json_t *delay = json_object();
-        put_ns(delay, "mean_ns", (double)tally->delay_ns / (double)tally->delayed);
-        put_count(delay, "min_ns", tally->min_delay_ns);
-        put_count(delay, "max_ns", tally->max_delay_ns);
+        put_ns(delay, "mean_ns", (double)stats->delay_ns / (double)stats->delayed);
+        put_count(delay, "min_ns", stats->min_delay_ns);
+        put_count(delay, "max_ns", stats->max_delay_ns);
         put(object, "submit_to_start", delay);
     }
-    put_real(object, "energy_j", tally_energy_j(tally));
-    put_if(object, "throttled_ns", tally->throttle_covered_ns, tally->throttled_ns);
+    put_real(object, "energy_j", launch_stats_energy_j(stats));
+    put_if(object, "throttled_ns", stats->throttle_covered_ns, stats->throttled_ns);
     put(object, "throttle_reasons",
-        tally->throttle_covered_ns ? json_of_throttle_reasons(tally->throttle_reasons) : json_null());
-    put(object, "figures", json_of_figures(tally));
-    put(object, "metrics", json_of_metrics(tally));
-    put(object, "dropped_queries", json_of_dropped(tally->dropped_queries));
-    put(object, "dropped_rows", json_of_dropped(tally->dropped_rows));
+        stats->throttle_covered_ns ? json_of_throttle_reasons(stats->throttle_reasons) : json_null());
+    put(object, "figures", json_of_figures(stats));
+    put(object, "metrics", json_of_metrics(stats));
+    put(object, "dropped_queries", json_of_dropped(stats->dropped_queries));
+    put(object, "dropped_rows", json_of_dropped(stats->dropped_rows));
     put(object, "stalls",
-        stall_counts_total(&tally->stalls) ? json_of_stalls(analysis, &tally->stalls) : json_object());
+        stall_counts_total(&stats->stalls) ? json_of_stalls(analysis, &stats->stalls) : json_object());
 }
 
 static json_t *json_of_sizes(const uint64_t sizes[3]) {
@@ -115,13 +116,13 @@ static json_t *json_of_sizes(const uint64_t sizes[3]) {
                : json_null();
 }
 
-static void put_shape(json_t *object, const struct shape *shape) {
+static void put_shape(json_t *object, const struct analysed_shape *shape) {
     put(object, "groups", json_of_sizes(shape->groups));
     put(object, "group_size", json_of_sizes(shape->local));
     put_count(object, "slm_bytes", shape->slm_bytes);
 }
 
-static void add_variant(json_t *array, const struct variant *variant) {
+static void add_variant(json_t *array, const struct analysed_variant *variant) {
     json_t *object = add_object(array), *shapes = json_array();
     put_text(object, "id", variant->id);
     put_text(object, "label", variant->label);
@@ -130,48 +131,49 @@ static void add_variant(json_t *array, const struct variant *variant) {
     put_count(object, "slm_bytes", variant->properties.slm_bytes);
     put_count(object, "spill_bytes", variant->properties.spill_bytes);
     put_count(object, "private_bytes", variant->properties.private_bytes);
-    put_count(object, "launches", variant->tally.launches);
-    put_if(object, "total_ns", variant->tally.timed, variant->tally.total_ns);
-    EACH (const struct shape, shape, variant->shapes) {
+    put_count(object, "launches", variant->stats.launches);
+    put_if(object, "total_ns", variant->stats.timed, variant->stats.total_ns);
+    EACH (const struct analysed_shape, shape, variant->shapes) {
         json_t *entry = add_object(shapes);
         put_shape(entry, shape);
-        put_count(entry, "launches", shape->tally.launches);
-        put_if(entry, "total_ns", shape->tally.timed, shape->tally.total_ns);
+        put_count(entry, "launches", shape->stats.launches);
+        put_if(entry, "total_ns", shape->stats.timed, shape->stats.total_ns);
     }
     put(object, "shapes", shapes);
 }
 
-static void put_identity(json_t *object, const struct kernel *kernel, const struct variant *variant) {
+static void put_identity(json_t *object, const struct analysed_kernel *kernel,
+                         const struct analysed_variant *variant) {
     put_text(object, "id", variant ? variant->id : kernel->id);
     put_text(object, "name", kernel->symbol->name);
     put_text(object, "symbol", kernel->symbol->mangled);
     put_text(object, "label", variant ? variant->label : kernel->label);
 }
 
-static json_t *json_of_tiles(const struct kernel *kernel) {
+static json_t *json_of_tiles(const struct analysed_kernel *kernel) {
     json_t *array = json_array();
     EACH (const struct tile_part, part, kernel->tiles) {
         json_t *object = add_object(array);
         put_count(object, "tile", part->tile);
-        put_times(object, &part->tally);
-        put(object, "figures", json_of_figures(&part->tally));
-        put(object, "metrics", json_of_metrics(&part->tally));
+        put_times(object, &part->stats);
+        put(object, "figures", json_of_figures(&part->stats));
+        put(object, "metrics", json_of_metrics(&part->stats));
     }
     return array;
 }
 
 json_t *json_of_kernels(const struct analysis *analysis, unsigned top) {
     json_t *array = json_array();
-    EACH (const struct kernel, kernel, analysis->kernels) {
+    EACH (const struct analysed_kernel, kernel, analysis->kernels) {
         if (top && json_array_size(array) == top)
             break;
         json_t *object = add_object(array), *variants = json_array();
         put_identity(object, kernel, NULL);
-        put_times(object, &kernel->tally);
-        put_real(object, "share", kernel->tally.timed ? kernel->share : NAN);
-        put_measurements(object, analysis, &kernel->tally);
+        put_times(object, &kernel->stats);
+        put_real(object, "share", kernel->stats.timed ? kernel->share : NAN);
+        put_measurements(object, analysis, &kernel->stats);
         put_text(object, "missing_figures", kernel->missing_figures);
-        EACH (const struct variant, variant, kernel->variants)
+        EACH (const struct analysed_variant, variant, kernel->variants)
             add_variant(variants, variant);
         put(object, "variants", variants);
         if (kernel->tiles->len)
@@ -208,11 +210,11 @@ json_t *json_of_rows(const struct analysis *analysis, unsigned top) {
             put_shape(object, row->shape);
         if (row->stack)
             put(object, "frames", json_of_frames(row->stack));
-        put_times(object, &row->tally);
+        put_times(object, &row->stats);
         if (analysis->by == BY_RANGE)
             put_count(object, "self_ns", row->self_ns);
-        put_real(object, "share", row->tally.timed ? row->share : NAN);
-        put_measurements(object, analysis, &row->tally);
+        put_real(object, "share", row->stats.timed ? row->share : NAN);
+        put_measurements(object, analysis, &row->stats);
         if (row->variant) {
             put(object, "variants", json_array());
             add_variant(json_object_get(object, "variants"), row->variant);
@@ -227,11 +229,11 @@ json_t *json_of_transfers(const struct analysis *analysis) {
         json_t *object = add_object(array);
         put_text(object, "kind", transfer->kind);
         put(object, "pageable", json_boolean(transfer->pageable));
-        put_count(object, "count", transfer->tally.launches);
-        put_if(object, "bytes", transfer->tally.bytes, transfer->tally.bytes);
-        put_times(object, &transfer->tally);
+        put_count(object, "count", transfer->stats.launches);
+        put_if(object, "bytes", transfer->stats.bytes, transfer->stats.bytes);
+        put_times(object, &transfer->stats);
         json_object_del(object, "launches");
-        put_real(object, "gbps", tally_gbps(&transfer->tally));
+        put_real(object, "gbps", launch_stats_gbps(&transfer->stats));
     }
     return array;
 }

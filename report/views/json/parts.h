@@ -39,6 +39,6 @@ static inline json_t *add_object(json_t *array) {
 json_t *json_of_kernels(const struct analysis *analysis, unsigned top);
 json_t *json_of_rows(const struct analysis *analysis, unsigned top);
 json_t *json_of_transfers(const struct analysis *analysis);
-json_t *json_of_spread(const struct spread *spread, bool is_time);
+json_t *json_of_spread(const struct rank_spread *spread, bool is_time);
 json_t *json_of_throttle_reasons(uint64_t reasons);
 void put_percentiles(json_t *object, const struct histogram *durations);

@@ -110,7 +110,7 @@ static json_t *json_of_job(const struct job *job) {
 
 static json_t *json_of_ranges(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH (const struct range, range, analysis->ranges) {
+    EACH (const struct analysed_range, range, analysis->ranges) {
         json_t *object = add_object(array);
         put_text(object, "name", range->path->name);
         put_text(object, "path", range->path->path);

@@ -17,7 +17,7 @@ struct annotator {
     size_t row_count;
 };
 
-static void set_place(struct annotator *annotator, json_t *row, const struct place *place) {
+static void set_place(struct annotator *annotator, json_t *row, const struct source_line *place) {
     unsigned index = annotator->files->len;
     if (!g_ptr_array_find(annotator->files, place->file, &index))
         g_ptr_array_add(annotator->files, (void *)place->file);
@@ -37,7 +37,7 @@ static json_t *row_new(struct annotator *annotator, const char *text, const stru
     return row;
 }
 
-static void add_context(struct annotator *annotator, json_t *rows, struct place place, unsigned first,
+static void add_context(struct annotator *annotator, json_t *rows, struct source_line place, unsigned first,
                         unsigned last) {
     for (place.line = first; place.line <= last && place.line >= first; place.line++) {
         g_autofree char *text = listing_source(annotator->lister, annotator->listing, &place);
@@ -50,8 +50,8 @@ static void add_context(struct annotator *annotator, json_t *rows, struct place 
 }
 
 static int by_place(const void *a, const void *b) {
-    const struct place *first = ((const struct listed_line *)a)->place,
-                       *second = ((const struct listed_line *)b)->place;
+    const struct source_line *first = ((const struct listed_line *)a)->place,
+                             *second = ((const struct listed_line *)b)->place;
     if (first->in_library != second->in_library)
         return first->in_library - second->in_library;
     return first->file != second->file ? strcmp(first->file, second->file)
@@ -67,7 +67,7 @@ static json_t *source_rows(struct annotator *annotator) {
 
     json_t *rows = json_array();
     for (unsigned i = 0; i < sorted->len; i++) {
-        const struct place *place = lines[i].place;
+        const struct source_line *place = lines[i].place;
         unsigned first = MAX(place->line, CONTEXT_LINES + 1) - CONTEXT_LINES,
                  last = place->line + CONTEXT_LINES;
         if (i > 0 && lines[i - 1].place->file == place->file)
@@ -115,11 +115,11 @@ static json_t *assembly_rows(struct annotator *annotator, uint64_t least) {
 }
 
 static json_t *json_of_annotated(struct annotator *annotator) {
-    const struct variant *variant = annotator->listing->variant;
+    const struct analysed_variant *variant = annotator->listing->variant;
     uint64_t least = least_samples(annotator->listing);
     json_t *source = source_rows(annotator), *assembly = assembly_rows(annotator, least);
     return json_pack("{s:s,s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "kernel", variant->kernel->id, "variant",
-                     variant->id, "samples", json_of_count(stall_counts_total(&variant->tally.stalls)),
+                     variant->id, "samples", json_of_count(stall_counts_total(&variant->stats.stalls)),
                      "least_samples", json_of_count(least), "source", source, "assembly", assembly, "files",
                      page_texts(annotator->files), "notes", page_texts(annotator->listing->notes));
 }
@@ -136,7 +136,7 @@ json_t *page_listings(const struct analysis *analysis, const struct page_options
         .files = files,
     };
     json_t *listings = json_array();
-    EACH (struct variant, variant, variants) {
+    EACH (struct analysed_variant, variant, variants) {
         if (annotator.row_count > PAGE_ROWS_MAX - LISTING_ROWS_MAX)
             break;
         annotator.listing = listing_new(annotator.lister, variant);

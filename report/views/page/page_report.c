@@ -33,7 +33,7 @@ static json_t *json_of_bars(const struct histogram *histogram) {
     return json_pack("{s:o,s:o}", "edges_ns", edges, "counts", counts);
 }
 
-static void fit_details(json_t *object, const struct kernel *kernel) {
+static void fit_details(json_t *object, const struct analysed_kernel *kernel) {
     json_t *variants = json_object_get(object, "variants"), *variant;
     size_t index, omitted = cut_list(variants, PARTS_MAX);
     json_array_foreach (variants, index, variant) {
@@ -41,8 +41,8 @@ static void fit_details(json_t *object, const struct kernel *kernel) {
         omitted += cut_list(json_object_get(variant, "shapes"), PARTS_MAX);
     }
     json_object_set_new(object, "omitted_parts", json_of_count(omitted));
-    if (kernel->tally.durations.count)
-        json_object_set_new(object, "histogram", json_of_bars(&kernel->tally.durations));
+    if (kernel->stats.durations.count)
+        json_object_set_new(object, "histogram", json_of_bars(&kernel->stats.durations));
 }
 
 /* A new reference to what the table needs of a kernel. */
@@ -56,7 +56,7 @@ static json_t *table_row(json_t *object) {
     return row;
 }
 
-static void fit_kernel(json_t *kernels, size_t index, const struct kernel *kernel) {
+static void fit_kernel(json_t *kernels, size_t index, const struct analysed_kernel *kernel) {
     bool detailed = index < DETAILED_KERNELS_MAX;
     if (detailed)
         fit_details(json_array_get(kernels, index), kernel);

@@ -29,7 +29,7 @@ static struct formatted format_percent(double percent, bool signed_) {
     return result;
 }
 
-static const char *verdict_word(enum verdict verdict, const char *unit) {
+static const char *verdict_word(enum diff_verdict verdict, const char *unit) {
     static const char *const time_words[VERDICT_COUNT] = {
         [VERDICT_WORSE] = "slower", [VERDICT_BETTER] = "faster"};
     return g_strcmp0(unit, "ns") == 0 && time_words[verdict] ? time_words[verdict] : verdict_names[verdict];
@@ -47,7 +47,8 @@ static void add_change(struct table *table, const struct change *change, const c
               change_fails(change, limit_percent) ? "  FAILS" : "");
 }
 
-static void add_counts(struct table *table, const struct tally *before, const struct tally *after) {
+static void add_counts(struct table *table, const struct launch_stats *before,
+                       const struct launch_stats *after) {
     if (before && after && before->launches != after->launches)
         table_add(table, "%s -> %s", format_count(before->launches).text, format_count(after->launches).text);
     else
@@ -99,8 +100,8 @@ static void print_kernels(FILE *out, const struct diff *diff, struct gate gate) 
             continue;
         table_add(table, "@%s", entry->kernel->id);
         table_add(table, "%s", entry->kernel->label);
-        add_counts(table, entry->before ? &entry->before->tally : NULL,
-                   entry->after ? &entry->after->tally : NULL);
+        add_counts(table, entry->before ? &entry->before->stats : NULL,
+                   entry->after ? &entry->after->stats : NULL);
         add_change(table, &entry->change, diff->unit, diff->is_time && entry->clock_explains,
                    gate.kernels_percent);
     }
@@ -114,8 +115,8 @@ static void print_transfers(FILE *out, const struct diff *diff, struct gate gate
         (const char *const[]){"<COPY (time each)", "COUNT", "BEFORE", "AFTER", "CHANGE", "NOISE", "<", NULL});
     EACH (struct transfer_diff, entry, diff->transfers) {
         table_add(table, "%s%s", entry->transfer->kind, entry->transfer->pageable ? " pageable" : "");
-        add_counts(table, entry->before ? &entry->before->tally : NULL,
-                   entry->after ? &entry->after->tally : NULL);
+        add_counts(table, entry->before ? &entry->before->stats : NULL,
+                   entry->after ? &entry->after->stats : NULL);
         add_change(table, &entry->time, "ns", false, gate.copies_percent);
     }
     table_print(table, out, 0);
@@ -158,7 +159,7 @@ static void print_result(FILE *out, const struct diff *diff, struct gate gate) {
         counts[entry->change.verdict]++;
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+    for (enum diff_verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         if (counts[verdict])
             g_string_append_printf(text, "%s%u %s", text->len ? ", " : "", counts[verdict],
                                    verdict_word(verdict, diff->unit));

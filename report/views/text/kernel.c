@@ -65,56 +65,57 @@ static void add_stalls(GString *text, struct stall_counts counts, double min_per
         g_string_append_printf(text, " of %s sample%s", format_count(total).text, plural(total, "s"));
 }
 
-void print_kernel_explanation(FILE *out, const struct analysis *analysis, const struct kernel *kernel) {
-    if (!kernel->findings->len && !kernel->missing_figures && !stall_counts_total(&kernel->tally.stalls))
+void print_kernel_explanation(FILE *out, const struct analysis *analysis,
+                              const struct analysed_kernel *kernel) {
+    if (!kernel->findings->len && !kernel->missing_figures && !stall_counts_total(&kernel->stats.stalls))
         return;
-    const struct variant *variant = kernel->variants->pdata[0];
-    const struct shape *shape = variant->shapes->pdata[0];
+    const struct analysed_variant *variant = kernel->variants->pdata[0];
+    const struct analysed_shape *shape = variant->shapes->pdata[0];
     g_autofree char *label = format_safe(kernel->label), *sizes = shape_text(shape);
     g_autoptr(GString) text = g_string_new(shape->local[0] ? sizes : "");
     if (text->len && (variant->shapes->len > 1 || kernel->variants->len > 1))
         g_string_prepend(text, "mostly ");
     add_build(text, &variant->properties, shape->slm_bytes);
     fprintf(out, "\n@%s %s%s%s\n", kernel->id, label, text->len ? "   " : "", text->str);
-    add_stalls(g_string_truncate(text, 0), kernel->tally.stalls, STALL_MIN_PERCENT);
+    add_stalls(g_string_truncate(text, 0), kernel->stats.stalls, STALL_MIN_PERCENT);
     print_detail(out, "Stalls", text);
     print_detail(out, "Not measured",
                  g_string_assign(text, kernel->missing_figures ? kernel->missing_figures : ""));
     print_findings(out, kernel->findings);
 }
 
-static void print_times(FILE *out, const struct kernel *kernel) {
-    const struct tally *tally = &kernel->tally;
-    const struct histogram *durations = &tally->durations;
+static void print_times(FILE *out, const struct analysed_kernel *kernel) {
+    const struct launch_stats *stats = &kernel->stats;
+    const struct histogram *durations = &stats->durations;
     g_autoptr(GString) text = g_string_new(NULL);
-    if (tally->launches)
-        g_string_printf(text, "%s: %s timed, %s queried, %s unfinished", format_count(tally->launches).text,
-                        format_count(tally->timed).text, format_count(tally->queried).text,
-                        format_count(tally->unfinished).text);
+    if (stats->launches)
+        g_string_printf(text, "%s: %s timed, %s queried, %s unfinished", format_count(stats->launches).text,
+                        format_count(stats->timed).text, format_count(stats->queried).text,
+                        format_count(stats->unfinished).text);
     print_detail(out, "Launches", text);
-    if (tally->timed)
-        g_string_printf(text, "min %s", format_ns((double)tally->min_ns).text);
+    if (stats->timed)
+        g_string_printf(text, "min %s", format_ns((double)stats->min_ns).text);
     static const int percents[] = {50, 90, 99};
     for (size_t i = 0; durations->count && i < G_N_ELEMENTS(percents); i++)
         add_item(text, ", ", "p%d %s", percents[i],
                  format_ns((double)histogram_percentile_ns(durations, percents[i] / 100.0)).text);
-    if (tally->timed)
-        add_item(text, ", ", "max %s", format_ns((double)tally->max_ns).text);
+    if (stats->timed)
+        add_item(text, ", ", "max %s", format_ns((double)stats->max_ns).text);
     if (durations->count > 1)
         g_string_append_printf(text, "; sd %s", format_ns(histogram_deviation_ns(durations)).text);
     print_detail(out, "Duration", text);
-    if (tally->queried && tally->queried < tally->timed)
+    if (stats->queried && stats->queried < stats->timed)
         g_string_printf(
             text, "mean %s with a query, %s without",
-            format_ns((double)tally->queried_ns / (double)tally->queried).text,
-            format_ns((double)(tally->timed_ns - tally->queried_ns) / (double)(tally->timed - tally->queried))
+            format_ns((double)stats->queried_ns / (double)stats->queried).text,
+            format_ns((double)(stats->timed_ns - stats->queried_ns) / (double)(stats->timed - stats->queried))
                 .text);
     print_detail(out, "Queried", text);
-    if (tally->delay_ns)
+    if (stats->delay_ns)
         g_string_printf(text, "mean %s (%s to %s), with the wait for earlier commands",
-                        format_ns((double)tally->delay_ns / (double)tally->delayed).text,
-                        format_ns((double)tally->min_delay_ns).text,
-                        format_ns((double)tally->max_delay_ns).text);
+                        format_ns((double)stats->delay_ns / (double)stats->delayed).text,
+                        format_ns((double)stats->min_delay_ns).text,
+                        format_ns((double)stats->max_delay_ns).text);
     print_detail(out, "Submit to start", text);
     if (kernel->rank_ns.count > 1)
         g_string_printf(text, "%s/%s/%s min/median/max of %s ranks", format_ns(kernel->rank_ns.min).text,
@@ -125,19 +126,19 @@ static void print_times(FILE *out, const struct kernel *kernel) {
     print_detail(out, "Time per rank", text);
 }
 
-static void print_sensors(FILE *out, const struct tally *tally) {
+static void print_sensors(FILE *out, const struct launch_stats *stats) {
     g_autoptr(GString) text = g_string_new(NULL);
-    if (tally->energy_covered_ns)
-        g_string_printf(text, "~%s J, at ~%s W while it ran", format_real(tally_energy_j(tally)).text,
-                        format_real((double)tally->energy_nj / (double)tally->energy_covered_ns).text);
-    else if (tally->energy_missed_ns)
+    if (stats->energy_covered_ns)
+        g_string_printf(text, "~%s J, at ~%s W while it ran", format_real(launch_stats_energy_j(stats)).text,
+                        format_real((double)stats->energy_nj / (double)stats->energy_covered_ns).text);
+    else if (stats->energy_missed_ns)
         g_string_assign(
             text, "not known, since the kernel seldom kept the GPU to itself from one reading to the next "
                   "(a shorter --telemetry-period helps with long launches)");
-    if (tally->throttled_ns) {
+    if (stats->throttled_ns) {
         add_item(text, "; ", "throttled for %.0f%% of its time",
-                 100 * (double)tally->throttled_ns / (double)MAX(tally->throttle_covered_ns, 1));
-        add_throttle_reasons(text, tally->throttle_reasons);
+                 100 * (double)stats->throttled_ns / (double)MAX(stats->throttle_covered_ns, 1));
+        add_throttle_reasons(text, stats->throttle_reasons);
     }
     print_detail(out, "Power", text);
 }
@@ -166,14 +167,14 @@ static void print_histogram(FILE *out, const struct histogram *durations) {
     table_print(table, out, 2);
 }
 
-static void add_time_cells(struct table *table, const struct tally *tally) {
-    table_add(table, "%s", format_total(tally).text);
-    table_add(table, "%s", format_count(tally->launches).text);
-    table_add(table, "%s", format_ns(tally_mean_ns(tally)).text);
-    add_figure_cells(table, tally);
+static void add_time_cells(struct table *table, const struct launch_stats *stats) {
+    table_add(table, "%s", format_total(stats).text);
+    table_add(table, "%s", format_count(stats->launches).text);
+    table_add(table, "%s", format_ns(launch_stats_mean_ns(stats)).text);
+    add_figure_cells(table, stats);
 }
 
-static void print_variant(FILE *out, const struct variant *variant) {
+static void print_variant(FILE *out, const struct analysed_variant *variant) {
     g_autoptr(GString) text = g_string_new(NULL);
     add_build(text, &variant->properties, variant->properties.slm_bytes);
     add_size(text, variant->properties.private_bytes, "private memory");
@@ -181,13 +182,13 @@ static void print_variant(FILE *out, const struct variant *variant) {
     struct table *table =
         table_new((const char *const[]){"<SHAPE", "TIME", "CALLS", "MEAN", FIGURE_HEADINGS, NULL});
     for (unsigned i = 0; i < MIN(variant->shapes->len, SHAPES_MAX); i++) {
-        const struct shape *shape = variant->shapes->pdata[i];
+        const struct analysed_shape *shape = variant->shapes->pdata[i];
         g_autofree char *sizes = shape_text(shape);
         g_string_assign(text, sizes);
         if (shape->slm_bytes != variant->properties.slm_bytes)
             add_size(text, shape->slm_bytes, "SLM");
         table_add(table, "%s", text->str);
-        add_time_cells(table, &shape->tally);
+        add_time_cells(table, &shape->stats);
     }
     if (variant->shapes->len > SHAPES_MAX) {
         table_add(table, "%u more (--by shape)", variant->shapes->len - SHAPES_MAX);
@@ -196,25 +197,25 @@ static void print_variant(FILE *out, const struct variant *variant) {
     table_print(table, out, 2);
 }
 
-static void print_tiles(FILE *out, const struct kernel *kernel) {
+static void print_tiles(FILE *out, const struct analysed_kernel *kernel) {
     if (!kernel->tiles->len)
         return;
     struct table *table =
         table_new((const char *const[]){"<TILE", "TIME", "CALLS", "MEAN", FIGURE_HEADINGS, NULL});
     EACH (const struct tile_part, part, kernel->tiles) {
         table_add(table, "%u", part->tile);
-        add_time_cells(table, &part->tally);
+        add_time_cells(table, &part->stats);
     }
     fputc('\n', out);
     table_print(table, out, 2);
 }
 
-static void print_counters(FILE *out, const struct tally *tally) {
-    if (!tally->metric_count)
+static void print_counters(FILE *out, const struct launch_stats *stats) {
+    if (!stats->metric_count)
         return;
     struct table *table = table_new(
         (const char *const[]){"<COUNTER", "VALUE", "<UNIT", "?MIN", "?MAX", "?COVERS", "<FROM", NULL});
-    for (const struct metric *metric = tally->metrics; metric < tally->metrics + tally->metric_count;
+    for (const struct metric *metric = stats->metrics; metric < stats->metrics + stats->metric_count;
          metric++) {
         bool is_streamed = metric->source == METRIC_FROM_STREAM, varies = metric->min != metric->max;
         table_add(table, "%s", metric->name);
@@ -239,7 +240,7 @@ static void print_counters(FILE *out, const struct tally *tally) {
     table_print(table, out, 2);
 }
 
-void print_kernel_detail(FILE *out, const struct analysis *analysis, const struct kernel *kernel) {
+void print_kernel_detail(FILE *out, const struct analysis *analysis, const struct analysed_kernel *kernel) {
     g_autofree char *label = format_safe(kernel->label);
     g_autoptr(GString) text =
         g_string_new(strcmp(kernel->symbol->name, kernel->label) != 0 ? kernel->symbol->name : "");
@@ -249,16 +250,16 @@ void print_kernel_detail(FILE *out, const struct analysis *analysis, const struc
                  g_string_assign(
                      text, kernel->symbol->mangled != kernel->symbol->name ? kernel->symbol->mangled : ""));
     print_times(out, kernel);
-    print_sensors(out, &kernel->tally);
+    print_sensors(out, &kernel->stats);
     print_limits(out, kernel, DETAIL_COLUMNS);
-    add_stalls(text, kernel->tally.stalls, 0);
+    add_stalls(text, kernel->stats.stalls, 0);
     print_detail(out, "Stalls", text);
     print_detail(out, "Not measured",
                  g_string_assign(text, kernel->missing_figures ? kernel->missing_figures : ""));
     print_findings(out, kernel->findings);
-    print_histogram(out, &kernel->tally.durations);
-    EACH (const struct variant, variant, kernel->variants)
+    print_histogram(out, &kernel->stats.durations);
+    EACH (const struct analysed_variant, variant, kernel->variants)
         print_variant(out, variant);
     print_tiles(out, kernel);
-    print_counters(out, &kernel->tally);
+    print_counters(out, &kernel->stats);
 }

@@ -15,31 +15,31 @@ static void add_figure(struct table *table, const char *name, struct figure figu
         table_add(table, "%s%s", figure.estimated ? "~" : "", value.text);
 }
 
-void add_figure_cells(struct table *table, const struct tally *tally) {
+void add_figure_cells(struct table *table, const struct launch_stats *stats) {
     for (enum figure_kind kind = FIGURE_ACTIVE; kind <= FIGURE_OCCUPANCY; kind++)
-        add_figure(table, NULL, figure_of(tally, kind), true);
+        add_figure(table, NULL, figure_of(stats, kind), true);
     const char *pipe;
-    struct figure top = figure_top_pipe(tally, &pipe);
+    struct figure top = figure_top_pipe(stats, &pipe);
     add_figure(table, pipe, top, true);
-    add_figure(table, NULL, figure_of(tally, FIGURE_MEMORY_GBPS), false);
-    add_figure(table, NULL, figure_of(tally, FIGURE_CLOCK_MHZ), true);
+    add_figure(table, NULL, figure_of(stats, FIGURE_MEMORY_GBPS), false);
+    add_figure(table, NULL, figure_of(stats, FIGURE_CLOCK_MHZ), true);
 }
 
 /* The cells after the id and the name. */
-static void add_cells(struct table *table, const struct tally *tally, double share, double self_ns) {
-    table_add(table, "%s", format_total(tally).text);
+static void add_cells(struct table *table, const struct launch_stats *stats, double share, double self_ns) {
+    table_add(table, "%s", format_total(stats).text);
     table_add(table, "%s", format_ns(self_ns).text);
-    table_add(table, "%s", format_fixed(tally->timed ? 100 * share : NAN, 1).text);
+    table_add(table, "%s", format_fixed(stats->timed ? 100 * share : NAN, 1).text);
     table_add(table, "%s",
-              tally->launches || (!tally->metric_count && !stall_counts_total(&tally->stalls))
-                  ? format_count(tally->launches).text
+              stats->launches || (!stats->metric_count && !stall_counts_total(&stats->stalls))
+                  ? format_count(stats->launches).text
                   : "-");
-    table_add(table, "%s", format_ns(tally_mean_ns(tally)).text);
+    table_add(table, "%s", format_ns(launch_stats_mean_ns(stats)).text);
     table_add(
         table, "%s",
-        format_ns(tally->durations.count ? (double)histogram_percentile_ns(&tally->durations, 0.99) : NAN)
+        format_ns(stats->durations.count ? (double)histogram_percentile_ns(&stats->durations, 0.99) : NAN)
             .text);
-    add_figure_cells(table, tally);
+    add_figure_cells(table, stats);
 }
 
 /* The innermost frames that fit, which say most about who launched the kernel. */
@@ -68,22 +68,22 @@ static void add_row(struct table *table, const struct analysis *analysis, const 
                   row->range->path->name);
     else
         table_add(table, "%s", stack ? stack : row->key);
-    add_cells(table, &row->tally, row->share, analysis->by == BY_RANGE ? (double)row->self_ns : NAN);
+    add_cells(table, &row->stats, row->share, analysis->by == BY_RANGE ? (double)row->self_ns : NAN);
 }
 
 /* Ranges hold one another, so those that are left out have no sum. */
 static void add_rest(struct table *table, const struct analysis *analysis, const GPtrArray *list,
                      unsigned top) {
-    struct tally rest = {0};
+    struct launch_stats rest = {0};
     double share = 0;
     for (unsigned i = top; i < list->len && analysis->by != BY_RANGE; i++) {
-        const struct kernel *kernel = list->pdata[i];
+        const struct analysed_kernel *kernel = list->pdata[i];
         const struct row *row = list->pdata[i];
-        const struct tally *tally = analysis->by == BY_KERNEL ? &kernel->tally : &row->tally;
-        rest.launches += tally->launches;
-        rest.timed += tally->timed;
-        rest.timed_ns += tally->timed_ns;
-        rest.total_ns += tally->total_ns;
+        const struct launch_stats *stats = analysis->by == BY_KERNEL ? &kernel->stats : &row->stats;
+        rest.launches += stats->launches;
+        rest.timed += stats->timed;
+        rest.timed_ns += stats->timed_ns;
+        rest.total_ns += stats->total_ns;
         share += analysis->by == BY_KERNEL ? kernel->share : row->share;
     }
     table_add(table, "%s", "");
@@ -119,10 +119,10 @@ void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top
     struct table *table = table_new((const char *const[]){"<?ID", heading, "TIME", "?SELF", "%", "CALLS",
                                                           "MEAN", "?P99", FIGURE_HEADINGS, NULL});
     for (unsigned i = 0; i < MIN(list->len, top); i++) {
-        const struct kernel *kernel = list->pdata[i];
+        const struct analysed_kernel *kernel = list->pdata[i];
         if (analysis->by == BY_KERNEL)
             add_row(table, analysis,
-                    &(struct row){kernel->label, kernel, .tally = kernel->tally, .share = kernel->share});
+                    &(struct row){kernel->label, kernel, .stats = kernel->stats, .share = kernel->share});
         else
             add_row(table, analysis, list->pdata[i]);
     }

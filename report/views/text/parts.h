@@ -23,19 +23,20 @@ static inline const char *plural(uint64_t count, const char *ending) {
 }
 
 /* "-" if nothing was timed; after "~" if it is scaled up from the timed launches. */
-struct formatted format_total(const struct tally *tally);
+struct formatted format_total(const struct launch_stats *stats);
 
 void add_throttle_reasons(GString *text, uint64_t reasons);
 
 /* text_table.c */
 void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top);
-void add_figure_cells(struct table *table, const struct tally *tally);
+void add_figure_cells(struct table *table, const struct launch_stats *stats);
 #define FIGURE_HEADINGS "?ACT", "?STALL", "?OCC", "<?TOP PIPE", "?GB/s", "?MHz"
 
 /* text_kernel.c */
 void print_findings(FILE *out, const GPtrArray *findings);
-void print_kernel_explanation(FILE *out, const struct analysis *analysis, const struct kernel *kernel);
-void print_kernel_detail(FILE *out, const struct analysis *analysis, const struct kernel *kernel);
+void print_kernel_explanation(FILE *out, const struct analysis *analysis,
+                              const struct analysed_kernel *kernel);
+void print_kernel_detail(FILE *out, const struct analysis *analysis, const struct analysed_kernel *kernel);
 
 /* text_run.c */
 void print_heading(FILE *out, const struct analysis *analysis);

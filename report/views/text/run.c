@@ -77,7 +77,7 @@ static void add_busy(GString *text, const struct analysis *analysis) {
                         format_ns((double)usage->busy_ns).text);
     else
         g_string_assign(text, "No command was timed.");
-    const struct kernel *kernel =
+    const struct analysed_kernel *kernel =
         usage->after_gap ? analysis_find_kernel(analysis, usage->after_gap->hash) : NULL;
     if (usage_knows_gaps(usage) && usage->longest_gap_ns > usage->span_ns / 50)
         add_item(text, " ", "Longest gap %s%s%s.", format_ns((double)usage->longest_gap_ns).text,
@@ -141,18 +141,18 @@ static void print_copies(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
     const char *heading = "Copies";
     EACH (const struct transfer, transfer, analysis->transfers) {
-        const struct tally *tally = &transfer->tally;
-        g_string_printf(text, "%s %s %s", transfer->kind, format_count(tally->launches).text,
-                        tally->bytes           ? "x"
-                        : tally->launches == 1 ? "time"
+        const struct launch_stats *stats = &transfer->stats;
+        g_string_printf(text, "%s %s %s", transfer->kind, format_count(stats->launches).text,
+                        stats->bytes           ? "x"
+                        : stats->launches == 1 ? "time"
                                                : "times");
-        if (tally->bytes)
+        if (stats->bytes)
             g_string_append_printf(text, " %s",
-                                   format_bytes((double)tally->bytes / (double)tally->launches).text);
-        if (tally->timed)
-            g_string_append_printf(text, " in %s", format_total(tally).text);
-        if (!isnan(tally_gbps(tally)))
-            add_item(text, ", ", "%s GB/s", format_real(tally_gbps(tally)).text);
+                                   format_bytes((double)stats->bytes / (double)stats->launches).text);
+        if (stats->timed)
+            g_string_append_printf(text, " in %s", format_total(stats).text);
+        if (!isnan(launch_stats_gbps(stats)))
+            add_item(text, ", ", "%s GB/s", format_real(launch_stats_gbps(stats)).text);
         if (transfer->pageable)
             add_item(text, ", ", "pageable");
         print_line(out, heading, text);

@@ -41,7 +41,7 @@ struct page {
     struct lister *lister;
     unsigned rows;
     GPtrArray *source_files, *notes; /* of all kernels, each once */
-    const struct variant *first_disassembled;
+    const struct analysed_variant *first_disassembled;
 
     struct listing *listing;
     uint64_t samples;
@@ -64,13 +64,13 @@ static enum stall_reason top_reason(const struct stall_counts *stalls, unsigned 
 }
 
 static void print_heading(const struct page *page) {
-    const struct variant *variant = page->listing->variant;
-    const struct tally *tally = &variant->tally;
+    const struct analysed_variant *variant = page->listing->variant;
+    const struct launch_stats *stats = &variant->stats;
     g_autofree char *label = format_safe(variant->label);
     fprintf(page->out, "\n@%s %s   ", variant->id, label);
-    if (tally->timed)
-        fprintf(page->out, " %s launch%s, %s;", format_count(tally->launches).text,
-                plural(tally->launches, "es"), format_ns(tally->total_ns).text);
+    if (stats->timed)
+        fprintf(page->out, " %s launch%s, %s;", format_count(stats->launches).text,
+                plural(stats->launches, "es"), format_ns(stats->total_ns).text);
     fprintf(page->out, " %s samples", format_count(page->samples).text);
     if (variant->site_count)
         fprintf(page->out, " at %s address%s", format_count(variant->site_count).text,
@@ -79,7 +79,7 @@ static void print_heading(const struct page *page) {
 }
 
 static void print_reasons(const struct page *page) {
-    const struct stall_counts *stalls = &page->listing->variant->tally.stalls;
+    const struct stall_counts *stalls = &page->listing->variant->stats.stalls;
     g_autoptr(GString) minor = g_string_new(NULL);
     for (unsigned left = page->analysis->stall_reasons; left;) {
         enum stall_reason reason = top_reason(stalls, left);
@@ -121,7 +121,7 @@ static char *cut(const char *text, long columns) {
 }
 
 /* "app.cpp:42" */
-static char *place_name(const struct place *place) {
+static char *place_name(const struct source_line *place) {
     if (!place)
         return g_strdup("-");
     const char *slash = strrchr(place->file, '/');
@@ -136,8 +136,8 @@ static void add_shares(const struct page *page, struct table *table, const struc
     table_add(table, "%s %.0f%%", reasons[reason].name, 100.0 * stalls->of[reason] / samples);
 }
 
-static void add_place(const struct page *page, struct table *table, const struct place *place,
-                      const struct place *after) {
+static void add_place(const struct page *page, struct table *table, const struct source_line *place,
+                      const struct source_line *after) {
     g_autofree char *neighbour = place_name(after);
     g_autofree char *name = place_name(place), *text = listing_statement(page->lister, page->listing, place);
     g_autofree char *shown = cut(text, SOURCE_COLUMNS);
@@ -256,7 +256,7 @@ static void print_hot_instructions(const struct page *page) {
     print_equals(page, hottest, sampled->len);
 }
 
-static void print_source_line(const struct page *page, const struct place *place) {
+static void print_source_line(const struct page *page, const struct source_line *place) {
     g_autofree char *name = place_name(place), *text = listing_statement(page->lister, page->listing, place);
     g_autofree char *line = g_strconcat(name, text ? "  " : "", text, NULL), *safe = format_safe(line);
     fprintf(page->out, "%24s; %s\n", "", safe);
@@ -276,13 +276,13 @@ static void print_instruction(const struct page *page, const struct listed_instr
 }
 
 static void print_all_instructions(const struct page *page) {
-    const struct place *last = NULL;
+    const struct source_line *last = NULL;
     if (page->listing->instruction_count)
         fprintf(page->out, "\n   SHARE  MOSTLY   OFFSET%s\n",
                 page->listing->disassembly ? "  INSTRUCTION" : "");
     for (size_t i = 0; i < page->listing->instruction_count; i++) {
         const struct listed_instruction *instruction = &page->listing->instructions[i];
-        const struct place *place = place_of_user(instruction->place);
+        const struct source_line *place = place_of_user(instruction->place);
         if (place && !(last && last->file == place->file && last->line == place->line))
             print_source_line(page, last = place);
         print_instruction(page, instruction);
@@ -296,9 +296,9 @@ static void add_once(GPtrArray *texts, const GPtrArray *more) {
     }
 }
 
-static void print_kernel(struct page *page, const struct variant *variant) {
+static void print_kernel(struct page *page, const struct analysed_variant *variant) {
     page->listing = listing_new(page->lister, variant);
-    page->samples = stall_counts_total(&variant->tally.stalls);
+    page->samples = stall_counts_total(&variant->stats.stalls);
     if (page->listing->disassembly && !page->first_disassembled)
         page->first_disassembled = variant;
     print_heading(page);
@@ -317,12 +317,13 @@ static void print_kernel(struct page *page, const struct variant *variant) {
 
 static void print_title(const struct page *page, const GPtrArray *variants) {
     const struct analysis *analysis = page->analysis;
-    const struct device *device = variants->len ? ((const struct variant *)variants->pdata[0])->device : NULL;
+    const struct device *device =
+        variants->len ? ((const struct analysed_variant *)variants->pdata[0])->device : NULL;
     g_autofree char *name = format_safe(device ? device->properties.name : "");
     g_autofree char *trace = format_safe(traces_name(analysis->traces));
     uint64_t samples = 0;
-    EACH (struct variant, variant, variants) {
-        samples += stall_counts_total(&variant->tally.stalls);
+    EACH (struct analysed_variant, variant, variants) {
+        samples += stall_counts_total(&variant->stats.stalls);
     }
     fprintf(page->out, "zeprof stalls: %s    trace %s\n", name, trace);
     fprintf(page->out, "%s samples in %s kernel%s. Shares are of a kernel's samples.\n",

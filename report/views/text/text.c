@@ -20,11 +20,11 @@ void add_item(GString *text, const char *separator, const char *format, ...) {
     va_end(arguments);
 }
 
-struct formatted format_total(const struct tally *tally) {
+struct formatted format_total(const struct launch_stats *stats) {
     struct formatted total = {"~"};
-    if (!tally->timed || tally->total_ns == tally->timed_ns)
-        return format_ns(tally->timed ? (double)tally->total_ns : NAN);
-    g_strlcat(total.text, format_ns((double)tally->total_ns).text, sizeof total.text);
+    if (!stats->timed || stats->total_ns == stats->timed_ns)
+        return format_ns(stats->timed ? (double)stats->total_ns : NAN);
+    g_strlcat(total.text, format_ns((double)stats->total_ns).text, sizeof total.text);
     return total;
 }
 
@@ -63,22 +63,22 @@ void report_caveats(FILE *out, const struct analysis *analysis) {
 static void print_unfinished(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
     unsigned named = 0;
-    EACH (const struct kernel, kernel, analysis->kernels)
-        if (kernel->tally.unfinished && named++ < DEFAULT_ROWS)
-            add_item(text, ", ", "%s x @%s %s", format_count(kernel->tally.unfinished).text, kernel->id,
+    EACH (const struct analysed_kernel, kernel, analysis->kernels)
+        if (kernel->stats.unfinished && named++ < DEFAULT_ROWS)
+            add_item(text, ", ", "%s x @%s %s", format_count(kernel->stats.unfinished).text, kernel->id,
                      kernel->label);
     if (named > DEFAULT_ROWS)
         add_item(text, ", ", "%u more kernels", named - DEFAULT_ROWS);
     EACH (const struct transfer, transfer, analysis->transfers)
-        if (transfer->tally.unfinished)
-            add_item(text, ", ", "%s x %s", format_count(transfer->tally.unfinished).text, transfer->kind);
+        if (transfer->stats.unfinished)
+            add_item(text, ", ", "%s x %s", format_count(transfer->stats.unfinished).text, transfer->kind);
     if (text->len)
         g_string_append(text, ": submitted, and never seen to end.");
     print_line(out, "In flight", text);
 }
 
 /* Impossible and flagged queries are among the losses. */
-static void add_dropped_queries(GString *text, const struct tally *all) {
+static void add_dropped_queries(GString *text, const struct launch_stats *all) {
     static const char *const reasons[SAMPLE_FAULT_COUNT] = {
         [SAMPLE_MISTIMED] = "outlasted their launches or fell short of them",
         [SAMPLE_SHARED] = "had other work beside them",
@@ -94,7 +94,7 @@ static void add_dropped_queries(GString *text, const struct tally *all) {
 }
 
 static void print_measured(FILE *out, const struct analysis *analysis) {
-    const struct tally *all = &analysis->all;
+    const struct launch_stats *all = &analysis->all;
     g_autoptr(GString) text = g_string_new(NULL);
     if (all->launches)
         g_string_printf(text, "%s of %s launch%s timed", format_count(all->timed).text,
@@ -127,8 +127,8 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
 }
 
 static void print_key(FILE *out, const struct analysis *analysis) {
-    const struct kernel *first = analysis->kernels->len ? analysis->kernels->pdata[0] : NULL;
-    if (first && !isnan(figure_of(&first->tally, FIGURE_ACTIVE).value))
+    const struct analysed_kernel *first = analysis->kernels->len ? analysis->kernels->pdata[0] : NULL;
+    if (first && !isnan(figure_of(&first->stats, FIGURE_ACTIVE).value))
         print_wrapped(
             out, "Key", HEADING_COLUMNS,
             "ACT, STALL: % of cycles in which vector engines (XVEs) executed, or had threads that all "
@@ -148,13 +148,13 @@ char *trace_argument(const struct analysis *analysis) {
 static void print_next(FILE *out, const struct analysis *analysis, bool is_detailed) {
     if (!analysis->kernels->len)
         return;
-    const struct kernel *first = analysis->kernels->pdata[0];
+    const struct analysed_kernel *first = analysis->kernels->pdata[0];
     g_autofree char *trace = trace_argument(analysis);
     g_autoptr(GString) text = g_string_new(NULL);
     const char *gap = "\n          ";
     if (!is_detailed)
         add_item(text, gap, "zeprof report %s --kernel @%s", trace, first->id);
-    if (stall_counts_total(&first->tally.stalls))
+    if (stall_counts_total(&first->stats.stalls))
         add_item(text, gap, "zeprof stalls %s --kernel @%s", trace, first->id);
     if (analysis->features & TRACE_FEATURE_STACKS && analysis->by != BY_STACK)
         add_item(text, gap, "zeprof report %s --by stack", trace);
@@ -183,7 +183,7 @@ void report_text(FILE *out, const struct analysis *analysis, unsigned top) {
     fputc('\n', out);
     print_kernel_table(out, analysis, top);
     for (unsigned i = 0; analysis->by == BY_KERNEL && i < MIN(analysis->kernels->len, top); i++) {
-        const struct kernel *kernel = analysis->kernels->pdata[i];
+        const struct analysed_kernel *kernel = analysis->kernels->pdata[i];
         if (is_detailed)
             print_kernel_detail(out, analysis, kernel);
         else if (i < EXPLAINED_MAX && (kernel->share > EXPLAINED_MIN_SHARE || !analysis->all.timed))

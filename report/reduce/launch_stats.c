@@ -1,4 +1,4 @@
-#include "report/reduce/tally.h"
+#include "report/reduce/launch_stats.h"
 
 #include "report/reduce/validity.h"
 
@@ -28,30 +28,30 @@ static int compare_name_with_metric(const void *name, const void *metric) {
     return strcmp(name, ((const struct metric *)metric)->name);
 }
 
-const struct metric *tally_metric(const struct tally *tally, const char *name) {
-    return !tally->metric_count ? NULL
-                                : bsearch(name, tally->metrics, tally->metric_count, sizeof *tally->metrics,
+const struct metric *launch_stats_metric(const struct launch_stats *stats, const char *name) {
+    return !stats->metric_count ? NULL
+                                : bsearch(name, stats->metrics, stats->metric_count, sizeof *stats->metrics,
                                           compare_name_with_metric);
 }
 
-double tally_mean_ns(const struct tally *tally) {
-    if (tally->timed_by_rule && tally->launches - tally->unfinished > tally->timed)
-        return (double)tally_scaled_ns(tally) / (double)(tally->launches - tally->unfinished);
-    return tally->timed ? (double)tally->timed_ns / (double)tally->timed : NAN;
+double launch_stats_mean_ns(const struct launch_stats *stats) {
+    if (stats->timed_by_rule && stats->launches - stats->unfinished > stats->timed)
+        return (double)launch_stats_scaled_ns(stats) / (double)(stats->launches - stats->unfinished);
+    return stats->timed ? (double)stats->timed_ns / (double)stats->timed : NAN;
 }
 
-double tally_gbps(const struct tally *tally) {
-    return tally->bytes && tally->total_ns ? (double)tally->bytes / (double)tally->total_ns : NAN;
+double launch_stats_gbps(const struct launch_stats *stats) {
+    return stats->bytes && stats->total_ns ? (double)stats->bytes / (double)stats->total_ns : NAN;
 }
 
-double tally_energy_j(const struct tally *tally) {
-    if (!tally->energy_covered_ns)
+double launch_stats_energy_j(const struct launch_stats *stats) {
+    if (!stats->energy_covered_ns)
         return NAN;
-    return (double)tally->energy_nj / (double)tally->energy_covered_ns * (double)tally->total_ns / 1e9;
+    return (double)stats->energy_nj / (double)stats->energy_covered_ns * (double)stats->total_ns / 1e9;
 }
 
-double tally_sensor_mhz(const struct tally *tally) {
-    return tally->clock_covered_ns ? 1000 * (double)tally->clock_mhz_us / (double)tally->clock_covered_ns
+double launch_stats_sensor_mhz(const struct launch_stats *stats) {
+    return stats->clock_covered_ns ? 1000 * (double)stats->clock_mhz_us / (double)stats->clock_covered_ns
                                    : NAN;
 }
 
@@ -62,18 +62,18 @@ const char *throttle_reason_name(unsigned bit) {
     return bit < G_N_ELEMENTS(names) ? names[bit] : NULL;
 }
 
-uint64_t tally_scaled_ns(const struct tally *tally) {
-    uint64_t finished = tally->launches - tally->unfinished;
-    if (!tally->timed || finished <= tally->timed)
-        return tally->timed_ns;
-    bool has_random = tally->timed_by_rule < tally->timed && tally->timed_by_rule_ns <= tally->timed_ns;
-    uint64_t count = tally->timed - (has_random ? tally->timed_by_rule : 0);
-    uint64_t time_ns = tally->timed_ns - (has_random ? tally->timed_by_rule_ns : 0);
-    return tally->timed_ns +
-           (uint64_t)(((unsigned __int128)time_ns * (finished - tally->timed) + count / 2) / count);
+uint64_t launch_stats_scaled_ns(const struct launch_stats *stats) {
+    uint64_t finished = stats->launches - stats->unfinished;
+    if (!stats->timed || finished <= stats->timed)
+        return stats->timed_ns;
+    bool has_random = stats->timed_by_rule < stats->timed && stats->timed_by_rule_ns <= stats->timed_ns;
+    uint64_t count = stats->timed - (has_random ? stats->timed_by_rule : 0);
+    uint64_t time_ns = stats->timed_ns - (has_random ? stats->timed_by_rule_ns : 0);
+    return stats->timed_ns +
+           (uint64_t)(((unsigned __int128)time_ns * (finished - stats->timed) + count / 2) / count);
 }
 
-void tally_merge_counts(struct tally *into, const struct tally *from) {
+void launch_stats_merge_counts(struct launch_stats *into, const struct launch_stats *from) {
     if (from->timed)
         into->min_ns = into->timed ? MIN(into->min_ns, from->min_ns) : from->min_ns;
     if (from->delayed)
@@ -109,29 +109,29 @@ void tally_merge_counts(struct tally *into, const struct tally *from) {
     }
 }
 
-void tally_merge(struct tally *into, const struct tally *from) {
-    tally_merge_counts(into, from);
+void launch_stats_merge(struct launch_stats *into, const struct launch_stats *from) {
+    launch_stats_merge_counts(into, from);
     histogram_merge(&into->durations, &from->durations);
     strata_merge(&into->strata, &from->strata, false);
     counters_merge_estimates(&into->estimates, from->estimates);
     into->estimated_ns += from->estimated_ns;
 }
 
-void tally_finish(struct tally *tally) {
-    tally->total_ns = tally_scaled_ns(tally);
-    counters_finish(tally);
-    if (!validity_of_sensor(tally->energy_covered_ns, tally->energy_missed_ns))
-        tally->energy_covered_ns = tally->energy_nj = 0;
-    if (!validity_of_sensor(tally->throttle_covered_ns, tally->throttle_missed_ns))
-        tally->throttle_covered_ns = tally->throttled_ns = tally->throttle_reasons = 0;
-    if (!validity_of_sensor(tally->clock_covered_ns, tally->clock_missed_ns))
-        tally->clock_covered_ns = tally->clock_mhz_us = 0;
+void launch_stats_finish(struct launch_stats *stats) {
+    stats->total_ns = launch_stats_scaled_ns(stats);
+    counters_finish(stats);
+    if (!validity_of_sensor(stats->energy_covered_ns, stats->energy_missed_ns))
+        stats->energy_covered_ns = stats->energy_nj = 0;
+    if (!validity_of_sensor(stats->throttle_covered_ns, stats->throttle_missed_ns))
+        stats->throttle_covered_ns = stats->throttled_ns = stats->throttle_reasons = 0;
+    if (!validity_of_sensor(stats->clock_covered_ns, stats->clock_missed_ns))
+        stats->clock_covered_ns = stats->clock_mhz_us = 0;
 }
 
-void tally_clear(struct tally *tally) {
-    histogram_clear(&tally->durations);
-    strata_clear(&tally->strata);
-    g_clear_pointer(&tally->estimates, g_array_unref);
-    g_free(tally->metrics);
-    *tally = (struct tally){0};
+void launch_stats_clear(struct launch_stats *stats) {
+    histogram_clear(&stats->durations);
+    strata_clear(&stats->strata);
+    g_clear_pointer(&stats->estimates, g_array_unref);
+    g_free(stats->metrics);
+    *stats = (struct launch_stats){0};
 }

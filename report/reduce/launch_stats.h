@@ -1,5 +1,5 @@
-/* All that is known about a set of launches: a kernel, a variant, a shape, a row of --by. Tallies merge
- * exactly. A real number that was not measured is NaN. */
+/* All that is known about a set of launches: a kernel, a variant, a shape, a row of --by. Launch statistics
+ * merge exactly. A real number that was not measured is NaN. */
 #pragma once
 
 #include "report/reduce/histogram.h"
@@ -72,7 +72,7 @@ struct stall_counts {
 uint64_t stall_counts_total(const struct stall_counts *counts);
 void stall_counts_add(struct stall_counts *into, const struct stall_counts *from);
 
-struct tally {
+struct launch_stats {
     uint64_t launches; /* with the unfinished ones */
     uint64_t timed, unfinished;
     uint64_t timed_ns;
@@ -99,7 +99,7 @@ struct tally {
         stalls_uncovered_ns; /* how much of the launches' time lay outside the intervals of stall samples */
     uint64_t dropped_queries[SAMPLE_FAULT_COUNT], dropped_rows[SAMPLE_FAULT_COUNT];
 
-    /* tally_finish() makes the rest from these three. */
+    /* launch_stats_finish() makes the rest from these three. */
     struct strata strata;
     GArray *estimates;     /* struct metric_estimate, of strata that were not kept */
     uint64_t estimated_ns; /* the time of those strata */
@@ -115,19 +115,21 @@ struct tally {
 };
 
 /* NULL if it was not measured. */
-const struct metric *tally_metric(const struct tally *tally, const char *name);
+const struct metric *launch_stats_metric(const struct launch_stats *stats, const char *name);
 
-double tally_mean_ns(const struct tally *tally);
-double tally_gbps(const struct tally *tally); /* of transfers */
-double tally_energy_j(const struct tally *tally);
-double tally_sensor_mhz(const struct tally *tally);
+double launch_stats_mean_ns(const struct launch_stats *stats);
+double launch_stats_gbps(const struct launch_stats *stats); /* of transfers */
+double launch_stats_energy_j(const struct launch_stats *stats);
+double launch_stats_sensor_mhz(const struct launch_stats *stats);
 
 /* "power", "thermal" and so on for one bit of throttle_reasons; NULL past the last. */
 const char *throttle_reason_name(unsigned bit);
 
-/* For the analysis itself. tally_finish() makes `total_ns` and `metrics`; nothing may be merged after it. */
-uint64_t tally_scaled_ns(const struct tally *tally);
-void tally_merge_counts(struct tally *into, const struct tally *from); /* all but durations and metrics */
-void tally_merge(struct tally *into, const struct tally *from);
-void tally_finish(struct tally *tally);
-void tally_clear(struct tally *tally);
+/* For the analysis itself. launch_stats_finish() makes `total_ns` and `metrics`; nothing may be merged after
+ * it. */
+uint64_t launch_stats_scaled_ns(const struct launch_stats *stats);
+void launch_stats_merge_counts(struct launch_stats *into,
+                               const struct launch_stats *from); /* all but durations and metrics */
+void launch_stats_merge(struct launch_stats *into, const struct launch_stats *from);
+void launch_stats_finish(struct launch_stats *stats);
+void launch_stats_clear(struct launch_stats *stats);

@@ -4,16 +4,16 @@
 
 #include <string.h>
 
-/* The party that has a card, and when its last member ends. */
-struct claim {
-    unsigned member;
+/* The card group that has a card, and when its last member ends. */
+struct card_holder {
+    unsigned entry_index;
     uint64_t until_ns;
 };
 
-struct member {
-    unsigned leader; /* a step towards the party's first member */
+struct group_link {
+    unsigned leader; /* a step towards the card group's first member */
     unsigned size;
-    GPtrArray *party;
+    GPtrArray *card_group;
 };
 
 static int compare_hosts(const struct trace_entry *a, const struct trace_entry *b) {
@@ -29,57 +29,57 @@ static int compare_entries(const void *left, const void *right) {
     return order ? order : strcmp(basename(a->path), basename(b->path));
 }
 
-static unsigned leader_of(const struct member *members, unsigned index) {
-    while (members[index].leader != index)
-        index = members[index].leader;
+static unsigned leader_of(const struct group_link *links, unsigned index) {
+    while (links[index].leader != index)
+        index = links[index].leader;
     return index;
 }
 
-static bool unite(struct member *members, unsigned a, unsigned b) {
-    a = leader_of(members, a);
-    b = leader_of(members, b);
+static bool unite(struct group_link *links, unsigned a, unsigned b) {
+    a = leader_of(links, a);
+    b = leader_of(links, b);
     if (a == b)
         return true;
-    if (members[a].size + members[b].size > PARTY_MAX_FILES)
+    if (links[a].size + links[b].size > CARD_GROUP_MAX_FILES)
         return false;
-    members[MIN(a, b)].size = members[a].size + members[b].size;
-    members[MAX(a, b)].leader = MIN(a, b);
+    links[MIN(a, b)].size = links[a].size + links[b].size;
+    links[MAX(a, b)].leader = MIN(a, b);
     return true;
 }
 
-static void claim_cards(struct catalog *catalog, GHashTable *claims, struct member *members,
-                        struct trace_entry **entries, unsigned index) {
+static void join_by_cards(struct file_catalog *catalog, GHashTable *holders, struct group_link *links,
+                          struct trace_entry **entries, unsigned index) {
     struct trace_entry *entry = entries[index];
     for (unsigned i = 0; i < entry->cards->len; i++) {
-        struct claim *claim = g_hash_table_lookup(claims, entry->cards->pdata[i]);
-        if (!claim)
-            g_hash_table_insert(claims, entry->cards->pdata[i], claim = g_new0(struct claim, 1));
-        if (claim->until_ns > entry->start_ns && !unite(members, claim->member, index))
-            catalog->crowded = entry->is_crowded = entries[claim->member]->is_crowded = true;
-        *claim = (struct claim){index, MAX(claim->until_ns, entry->end_ns)};
+        struct card_holder *holder = g_hash_table_lookup(holders, entry->cards->pdata[i]);
+        if (!holder)
+            g_hash_table_insert(holders, entry->cards->pdata[i], holder = g_new0(struct card_holder, 1));
+        if (holder->until_ns > entry->start_ns && !unite(links, holder->entry_index, index))
+            catalog->crowded = entry->is_crowded = entries[holder->entry_index]->is_crowded = true;
+        *holder = (struct card_holder){index, MAX(holder->until_ns, entry->end_ns)};
     }
 }
 
 /* `entries` are those of one host, by start. */
-static void form_on_host(struct catalog *catalog, struct trace_entry **entries, unsigned count) {
-    g_autoptr(GHashTable) claims = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autofree struct member *members = g_new(struct member, count);
+static void form_on_host(struct file_catalog *catalog, struct trace_entry **entries, unsigned count) {
+    g_autoptr(GHashTable) holders = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autofree struct group_link *links = g_new(struct group_link, count);
     for (unsigned i = 0; i < count; i++) {
         /* The wall clock is slewed, so each process saw another offset. The raw clock is what they share. */
         entries[i]->epoch_offset_ns = entries[0]->epoch_offset_ns;
         entries[i]->run_ns = entries[0]->start_ns + entries[0]->epoch_offset_ns;
-        members[i] = (struct member){i, 1};
-        claim_cards(catalog, claims, members, entries, i);
+        links[i] = (struct group_link){i, 1};
+        join_by_cards(catalog, holders, links, entries, i);
     }
     for (unsigned i = 0; i < count; i++) {
-        struct member *leader = &members[leader_of(members, i)];
-        if (entries[i]->wanted && !leader->party)
-            g_ptr_array_add(catalog->parties, leader->party = g_ptr_array_new());
+        struct group_link *leader = &links[leader_of(links, i)];
+        if (entries[i]->wanted && !leader->card_group)
+            g_ptr_array_add(catalog->card_groups, leader->card_group = g_ptr_array_new());
     }
     for (unsigned i = 0; i < count; i++) {
-        GPtrArray *party = members[leader_of(members, i)].party;
-        if (party)
-            g_ptr_array_add(party, entries[i]);
+        GPtrArray *card_group = links[leader_of(links, i)].card_group;
+        if (card_group)
+            g_ptr_array_add(card_group, entries[i]);
     }
 }
 
@@ -94,7 +94,7 @@ static int64_t find_origin_ns(const GPtrArray *entries) {
     return origin_ns < UINT64_C(1) << 62 ? (int64_t)origin_ns : 0;
 }
 
-void catalog_form_parties(struct catalog *catalog) {
+void catalog_form_card_groups(struct file_catalog *catalog) {
     g_autoptr(GPtrArray) readable = g_ptr_array_new();
     for (unsigned i = 0; i < catalog->entries->len; i++)
         if (!((struct trace_entry *)catalog->entries->pdata[i])->problem)

@@ -1,13 +1,13 @@
 /* What one trace file defines: its process, devices, queues, kernels and so on, with references resolved and
- * checked. One thread uses a recording at a time. Host times inside the raw `record`s are the file's own:
- * recording_time_ns() puts them on the run's clock. */
+ * checked. One thread uses a file at a time. Host times inside the raw `record`s are the file's own:
+ * recorded_file_time_ns() puts them on the run's clock. */
 #pragma once
 
 #include "report/read/ticks.h"
 #include "report/read/traces.h"
 #include "tracer/format/format.h"
 
-#define RECORDING_MAX_TILES 16
+#define RECORDED_MAX_TILES 16
 
 struct recorded_device {
     struct trace_device record;
@@ -46,7 +46,7 @@ struct recorded_sensor {
     const struct recorded_device *device;
 };
 
-struct recording {
+struct recorded_file {
     struct traces *traces;
     const char *path;
     unsigned index; /* among the files that are read, from 0 */
@@ -57,13 +57,13 @@ struct recording {
     bool exited, died;
     struct trace_death death;
 
-    /* By id, with NULL where there is none: use recording_find(). */
+    /* By id, with NULL where there is none: use recorded_file_find(). */
     GPtrArray *devices, *queues, *kernels, *shapes, *groups, *sensors; /* struct recorded_NAME */
     GPtrArray *ranges;                                                 /* struct range_path */
     GPtrArray *stacks;                                                 /* struct trace_stack */
     GPtrArray *functions;                                              /* struct trace_function */
 
-    /* The other definitions, in the file's order: use RECORDING_EACH(). */
+    /* The other definitions, in the file's order: use RECORDED_EACH(). */
     GArray *lists[TRACE_TAG_END];
 
     struct chunks *chunks;
@@ -75,25 +75,26 @@ struct recording {
 struct trace_entry;
 
 /* NULL, with an error, if the file can no longer be read. */
-struct recording *recording_load(struct traces *traces, const struct trace_entry *entry, GError **error);
-void recording_free(struct recording *recording);
+struct recorded_file *recorded_file_load(struct traces *traces, const struct trace_entry *entry,
+                                         GError **error);
+void recorded_file_free(struct recorded_file *file);
 
 /* How long, between two times, none of these enum trace_feature bits was collected. With all bits: paused. */
-uint64_t recording_time_without(const struct recording *recording, uint64_t features, int64_t from_ns,
-                                int64_t to_ns);
+uint64_t recorded_file_time_without(const struct recorded_file *file, uint64_t features, int64_t from_ns,
+                                    int64_t to_ns);
 
-static inline void *recording_find(const GPtrArray *table, uint64_t id) {
+static inline void *recorded_file_find(const GPtrArray *table, uint64_t id) {
     return id < table->len ? table->pdata[id] : NULL;
 }
 
-/* RECORDING_EACH(recording, holder, it) { ... it->device ... } */
-#define RECORDING_EACH(recording, name, it)                                                         \
-    for (const struct trace_##name *it = recording_list((recording), TRACE_TAG_##name, false),      \
-                                   *it##_end = recording_list((recording), TRACE_TAG_##name, true); \
+/* RECORDED_EACH(file, holder, it) { ... it->device ... } */
+#define RECORDED_EACH(file, name, it)                                                              \
+    for (const struct trace_##name *it = recorded_file_list((file), TRACE_TAG_##name, false),      \
+                                   *it##_end = recorded_file_list((file), TRACE_TAG_##name, true); \
          it != it##_end; it++)
-const void *recording_list(const struct recording *recording, unsigned tag, bool end);
+const void *recorded_file_list(const struct recorded_file *file, unsigned tag, bool end);
 
-static inline int64_t recording_time_ns(const struct recording *recording, uint64_t host_ns) {
-    int64_t time_ns = (int64_t)(host_ns + (uint64_t)recording->offset_ns);
+static inline int64_t recorded_file_time_ns(const struct recorded_file *file, uint64_t host_ns) {
+    int64_t time_ns = (int64_t)(host_ns + (uint64_t)file->offset_ns);
     return CLAMP(time_ns, -TIME_MAX_NS, TIME_MAX_NS);
 }
