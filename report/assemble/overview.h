@@ -4,7 +4,7 @@
 #pragma once
 
 #include "report/model/analysis.h"
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 
 /* An event's value is its duration in nanoseconds; a sample's is what was measured. */
 struct bin {

@@ -1,5 +1,5 @@
 #include "report/assemble/assemble.h"
-#include "report/assemble/stacks.h"
+#include "report/scan/stacks.h"
 
 #include <inttypes.h>
 
@@ -152,23 +152,6 @@ static void add_owner_rows(struct analysis *analysis) {
     EACH (const struct owner_row, owner, owners)
         if (owner->grouping == analysis->by)
             launch_stats_merge(&add_row(analysis, (struct row){g_strdup(owner->key)})->stats, &owner->stats);
-}
-
-static void append_sizes(GString *text, const uint64_t sizes[3]) {
-    int dimensions = sizes[2] > 1 ? 3 : sizes[1] > 1 ? 2 : 1;
-    for (int i = 0; i < dimensions; i++)
-        g_string_append_printf(text, "%s%" PRIu64, i ? "x" : "", sizes[i]);
-}
-
-char *shape_text(const struct analysed_shape *shape) {
-    GString *text = g_string_new(shape->groups[0] ? "" : "unknown");
-    if (shape->groups[0])
-        append_sizes(text, shape->groups);
-    g_string_append(
-        text, shape->groups[0] == 1 && shape->groups[1] <= 1 && shape->groups[2] <= 1 ? " group" : " groups");
-    if (shape->local[0])
-        append_sizes(g_string_append(text, " of "), shape->local);
-    return g_string_free(text, false);
 }
 
 static void add_shape_rows(struct analysis *analysis, const struct analysed_variant *variant) {

@@ -2,8 +2,8 @@
  * become GB/s and cumulative sensors become rates. A `signals` serves one file, on one thread. */
 #pragma once
 
+#include "report/model/figures.h"
 #include "report/read/visit.h"
-#include "report/reduce/figures.h"
 
 struct signal {
     const struct recorded_device *device;

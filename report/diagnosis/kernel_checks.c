@@ -1,6 +1,6 @@
 #include "report/common/units.h"
 #include "report/diagnosis/checks.h"
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 #include "report/reduce/validity.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "report/diagnosis/limits.h"
 
 #include "report/common/models.h"
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 
 #include <math.h>
 

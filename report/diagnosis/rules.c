@@ -1,5 +1,6 @@
 /* The rules, and the loop that applies them. */
 #include "report/diagnosis/checks.h"
+#include "report/diagnosis/diagnosis.h"
 #include "report/reduce/validity.h"
 
 #include <math.h>

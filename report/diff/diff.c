@@ -1,7 +1,7 @@
 #include "report/diff/diff.h"
 
 #include "report/diff/significance.h"
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Whether two means differ by more than their samples' spread can explain. Pure functions. */
 #pragma once
 
-#include "report/reduce/histogram.h"
+#include "report/model/histogram.h"
 
 /* A mean, and how far it can be trusted. */
 struct estimate {

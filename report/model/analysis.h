@@ -5,8 +5,9 @@
  * the whole run, between --from and --to. */
 #pragma once
 
+#include "report/model/launch_stats.h"
+#include "report/model/trend.h"
 #include "report/read/traces.h"
-#include "report/reduce/launch_stats.h"
 #include "tracer/format/format.h"
 
 /* The lists are GPtrArrays, never NULL: EACH(struct analysed_kernel, kernel, analysis->kernels) { ... } */
@@ -242,16 +243,6 @@ struct loss {
     uint64_t count;
 };
 
-/* The run in a few hundred equal steps, over all devices. */
-enum trend_series {
-    TREND_BUSY, /* percent */
-    TREND_ACTIVE,
-    TREND_STALL,
-    TREND_OCCUPANCY,
-    TREND_MEMORY_GBPS,
-    TREND_SERIES_COUNT,
-};
-
 struct analysis {
     struct traces *traces;
 
@@ -290,20 +281,13 @@ struct analysis {
         bool pinned; /* a regular list with queries kept the counters from the streamer */
     } timeline;
 
-    /* The analysis's own. */
+    const struct trend *trend; /* Read it with analysis_trend(). */
+
+    /* These hold the memory of all the above, and the index of kernels. */
     struct reduction *reduction;
     GPtrArray *lists;
     GHashTable *kernels_by_hash;
 };
-
-/* Reads all files, on all cores, and diagnoses. */
-struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error);
-void analysis_free(struct analysis *analysis);
-typedef struct analysis analysis_handle;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(analysis_handle, analysis_free)
-
-/* The features that gave data in one pass of a trace directory; none if it cannot be read. */
-uint64_t analysis_features_of_pass(const char *trace, uint64_t pass);
 
 /* By symbol->hash. NULL if it is not selected or never ran. */
 const struct analysed_kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash);
@@ -314,6 +298,3 @@ const struct device *analysis_find_device(const struct analysis *analysis, const
  * Returns the length of all steps together, or 0 if the series has no data. */
 uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values,
                         size_t count);
-
-/* Fills the findings of the run and of its kernels. analysis_run() calls it last. */
-void analysis_diagnose(struct analysis *analysis);

@@ -1,6 +1,6 @@
 #include "report/reduce/counters.h"
 
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -2,9 +2,9 @@
  * are "durations" and frequencies "events". Unit and name do. One thread at a time. */
 #pragma once
 
+#include "report/model/exact.h"
 #include "report/read/recorded_file.h"
-#include "report/reduce/exact.h"
-#include "report/reduce/launch_stats.h"
+#include "report/reduce/stats_merge.h"
 
 /* The samples of one metric from one source. A sample's level is its value, or for a count its value per
  * nanosecond. Texts are interned. */

@@ -1,5 +1,5 @@
 /* From the samples of strata to the metrics of a launch_stats. */
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 #include "report/reduce/validity.h"
 
 #include <string.h>

@@ -5,9 +5,10 @@
  * A row starts with its key, all in 8-byte members. Texts are interned by the traces. */
 #pragma once
 
+#include "report/model/trend.h"
 #include "report/read/recorded_file.h"
 #include "report/reduce/sites.h"
-#include "report/reduce/trend.h"
+#include "report/reduce/stats_merge.h"
 
 /* Launches that differ in nothing that a report can group or select by. */
 struct launch_row {

@@ -3,7 +3,7 @@
  * their number does not follow that of the launches. One thread at a time; all zero is empty. */
 #pragma once
 
-#include "report/reduce/histogram.h"
+#include "report/model/launch_stats.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -24,11 +24,6 @@ struct stratum {
     uint64_t distant_ns; /* This part of that came long after the last sample, or between samples in step. */
     bool is_chosen;      /* The user chose the launches to query, and wants figures however few they are. */
     GArray *sums;        /* struct metric_sum; NULL if there is no sample */
-};
-
-struct strata {
-    GArray *list;
-    unsigned sorted; /* This many ascend, without repeats. */
 };
 
 static inline uint32_t stratum_duration_class(uint64_t duration_ns) {

@@ -1,6 +1,6 @@
 #include "report/reduce/validity.h"
 
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 
 #include <string.h>
 

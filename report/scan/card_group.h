@@ -5,11 +5,11 @@
  * Every result goes to one process, so that those who were not asked for can be left out. */
 #pragma once
 
-#include "report/assemble/stacks.h"
 #include "report/read/walk.h"
 #include "report/reduce/validity.h"
 #include "report/scan/order.h"
 #include "report/scan/scan.h"
+#include "report/scan/stacks.h"
 
 /* Each kind of sample looks back on its own window of time. */
 enum window_kind {

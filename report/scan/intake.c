@@ -1,4 +1,4 @@
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 #include "report/scan/card_group.h"
 
 static inline struct launch_bucket *bucket_of(struct process_scan *process,

@@ -1,7 +1,7 @@
 #include "report/views/limits.h"
 
 #include "report/diagnosis/limits.h"
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 #include "report/views/format.h"
 
 #include <math.h>

@@ -9,9 +9,9 @@ from beds import LIBZEPROF, ROOT, sanitizer
 FORMAT = ["tracer/format"]
 LOWEST = ["tracer/writer", "tracer/base", *FORMAT]
 ZE = ["tracer/ze", *LOWEST]
-COMMON = ["report/common", *FORMAT]
-READ = ["report/read", *COMMON]
-STAGES = [f"report/{stage}" for stage in ("scan", "reduce", "model", "assemble", "code", "diagnosis", "diff")]
+# The stages of the analysis, lowest first. Each may use those before it, and none after it.
+STAGES = [f"report/{stage}" for stage in ("common", "read", "model", "reduce", "scan", "diagnosis", "assemble")]
+MODEL = ["report/model", "report/read", "report/common", *FORMAT]
 MAY_USE = {
     "preload": ["tracer/session", "tracer/metrics/stream_guard.h", *LOWEST],
     "tracer/session": ["tracer"],
@@ -24,11 +24,14 @@ MAY_USE = {
     "tracer/writer": LOWEST,
     "tracer/base": LOWEST,
     "tracer/format": [],
-    "report/common": [],
-    "report/read": FORMAT,
-    "report/import": COMMON,
-    **{stage: [*STAGES, *READ] for stage in STAGES},
-    "report/views": [*STAGES, *READ],
+    **{stage: [*STAGES[:index], *FORMAT] for index, stage in enumerate(STAGES)},
+    # These two use less than their position allows. The model takes only names from the reader.
+    "report/model": ["report/read/traces.h", *FORMAT],
+    "report/diagnosis": ["report/reduce/validity.h", *MODEL],
+    "report/import": ["report/common", *FORMAT],
+    "report/code": MODEL,
+    "report/diff": MODEL,
+    "report/views": ["report/assemble", "report/diagnosis", "report/code", "report/diff", *MODEL],
     "tools/simgpu": [],
     "tools/examples": [],
 }
@@ -47,6 +50,11 @@ def test_dependencies_go_one_way(folder):
     ours = ("preload/", "tracer/", "report/", "tools/", "tests/", "../")
     assert [(file, header) for file, header in includes(folder)
             if header.startswith(ours) and not header.startswith(allowed)] == []
+
+
+def test_every_folder_has_a_layer():
+    folders = {str(file.parent.relative_to(ROOT)) for top in ("report", "tracer") for file in ROOT.glob(f"{top}/*/*.[ch]")}
+    assert folders - set(MAY_USE) == set()
 
 
 @pytest.mark.parametrize("folder", ["report", "tracer/format", "tracer/writer", "tracer/base"])

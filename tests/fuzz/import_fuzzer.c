@@ -1,4 +1,5 @@
 /* Any text imports or is refused, and what imports can be analysed and shown. */
+#include "report/assemble/analyse.h"
 #include "report/import/import.h"
 #include "report/views/stalls.h"
 

@@ -1,5 +1,6 @@
 /* Reads the input as a trace file, analyses it and prints it. Checksums are made right first, unless they are
  * zero, so that mutations reach the records. */
+#include "report/assemble/analyse.h"
 #include "report/views/json/json.h"
 #include "report/views/text/text.h"
 #include "tracer/format/file.h"

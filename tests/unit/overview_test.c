@@ -1,4 +1,5 @@
 /* The page's timeline, reduced from a trace that is written here with known spikes and gaps. */
+#include "report/assemble/analyse.h"
 #include "report/assemble/overview.h"
 #include "tracer/format/builder.h"
 

@@ -1,5 +1,6 @@
 /* zeprof diff: what changed between two runs, as a gate for CI. */
 #include "report/views/diff.h"
+#include "report/assemble/analyse.h"
 #include "report/views/json/json.h"
 #include "report/views/output.h"
 #include "tools/zeprof/cli.h"

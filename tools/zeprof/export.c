@@ -1,5 +1,6 @@
 /* zeprof export: a trace in the formats of other tools. */
 #include "report/views/export/export.h"
+#include "report/assemble/analyse.h"
 #include "report/code/binaries.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/selecting.h"

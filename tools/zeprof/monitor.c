@@ -1,4 +1,4 @@
-#include "report/reduce/launch_stats.h"
+#include "report/model/launch_stats.h"
 #include "report/views/format.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/gpu/gpus.h"

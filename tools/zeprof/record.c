@@ -1,6 +1,7 @@
 /* zeprof record: runs a program with libzeprof.so preloaded, and saves its trace however it ends. */
 #include "tools/zeprof/record.h"
 
+#include "report/assemble/analyse.h"
 #include "report/views/text/text.h"
 #include "tools/zeprof/child.h"
 #include "tools/zeprof/cli.h"

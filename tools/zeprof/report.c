@@ -1,3 +1,4 @@
+#include "report/assemble/analyse.h"
 #include "report/views/export/report_csv.h"
 #include "report/views/json/json.h"
 #include "report/views/output.h"

@@ -1,5 +1,6 @@
 #include "report/views/stalls.h"
 
+#include "report/assemble/analyse.h"
 #include "report/views/output.h"
 #include "report/views/text/text.h"
 #include "tools/zeprof/cli.h"

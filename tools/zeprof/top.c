@@ -1,4 +1,5 @@
 /* zeprof top: the report of a running job's last seconds, again and again. */
+#include "report/assemble/analyse.h"
 #include "report/views/format.h"
 #include "report/views/text/text.h"
 #include "tools/zeprof/cli.h"

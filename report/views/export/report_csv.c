@@ -1,7 +1,7 @@
 /* The cells are taken from the JSON, so the two cannot differ. */
 #include "report/views/export/report_csv.h"
 
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 #include "report/views/format.h"
 #include "report/views/json/parts.h"
 

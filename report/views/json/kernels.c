@@ -1,4 +1,4 @@
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 #include "report/views/json/parts.h"
 #include "report/views/limits.h"
 

@@ -1,7 +1,7 @@
 /* For the files that build the report's JSON. Functions that return a value give a new reference. */
 #pragma once
 
-#include "report/reduce/exact.h"
+#include "report/model/exact.h"
 #include "report/views/json/json.h"
 
 static inline void put(json_t *object, const char *key, json_t *value) {

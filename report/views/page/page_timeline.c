@@ -1,4 +1,5 @@
 /* The reduced timeline and the flame graph's paths, packed small. */
+#include "report/assemble/analyse.h"
 #include "report/assemble/flame.h"
 #include "report/assemble/overview.h"
 #include "report/views/page/parts.h"

@@ -1,7 +1,7 @@
 /* For the files that print the report for a terminal. */
 #pragma once
 
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 #include "report/views/format.h"
 #include "report/views/text/table.h"
 #include "report/views/text/text.h"

@@ -1,3 +1,4 @@
+#include "report/assemble/analyse.h"
 #include "report/views/text/parts.h"
 
 #include <stdarg.h>

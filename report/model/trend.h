@@ -2,10 +2,21 @@
  * merge exactly. Times are since 1970. One thread at a time; all zero is empty. */
 #pragma once
 
-#include "report/model/analysis.h"
-#include "report/reduce/exact.h"
+#include "report/model/exact.h"
+
+#include <stddef.h>
 
 #define TREND_BINS 512
+
+/* Each series is a mean over all devices. */
+enum trend_series {
+    TREND_BUSY, /* percent */
+    TREND_ACTIVE,
+    TREND_STALL,
+    TREND_OCCUPANCY,
+    TREND_MEMORY_GBPS,
+    TREND_SERIES_COUNT,
+};
 
 struct trend_bin {
     exact_sum sums[TREND_SERIES_COUNT]; /* value x nanoseconds */

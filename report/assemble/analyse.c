@@ -1,22 +1,9 @@
+#include "report/assemble/analyse.h"
+
 #include "report/assemble/assemble.h"
+#include "report/diagnosis/diagnosis.h"
 #include "report/read/catalog.h"
 #include "report/scan/scan.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {
-    "copying", "compiling", "allocating", "launching", "waiting", "outside", "profiler", "between_processes"};
-const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape",   "range",
-                                                    "stack",  "device",  "process", "rank"};
-
-const char *memory_kind_name(uint64_t kind) {
-    static const char *const names[] = {
-        [TRACE_MEMORY_UNKNOWN] = "all",   [TRACE_MEMORY_PAGEABLE] = "pageable",
-        [TRACE_MEMORY_HOST] = "host",     [TRACE_MEMORY_DEVICE] = "device",
-        [TRACE_MEMORY_SHARED] = "shared", [TRACE_MEMORY_IMAGE] = "image"};
-    return kind < G_N_ELEMENTS(names) ? names[kind] : "other";
-}
 
 GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list) {
     g_ptr_array_add(analysis->lists, list);
@@ -66,6 +53,7 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
                                   .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
                                   .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
     g_autoptr(GPtrArray) launch_rows = reduction_rows(analysis->reduction, TABLE_LAUNCH_ROWS);
+    analysis->trend = &reduction_run(analysis->reduction)->trend;
     assemble_run(analysis);
     assemble_job(analysis);
     assemble_kernels(analysis, launch_rows);
@@ -100,31 +88,4 @@ uint64_t analysis_features_of_pass(const char *trace, uint64_t pass) {
     g_autoptr(traces_handle) traces = traces_open_files(files, NULL);
     g_autoptr(analysis_handle) analysis = analysis_run(traces, BY_KERNEL, NULL);
     return analysis ? analysis->features : 0;
-}
-
-const struct analysed_kernel *analysis_find_kernel(const struct analysis *analysis, uint64_t hash) {
-    return g_hash_table_lookup(analysis->kernels_by_hash, &hash);
-}
-
-static int compare_devices(const void *key, const void *element) {
-    const struct device *a = key, *b = *(void *const *)element;
-    int order = strcmp(a->host, b->host);
-    return order ? order : strcmp(a->uuid, b->uuid);
-}
-
-const struct device *analysis_find_device(const struct analysis *analysis, const char *host,
-                                          const char *uuid) {
-    const GPtrArray *devices = analysis->devices;
-    void **found = devices->len ? bsearch(&(struct device){host, uuid}, devices->pdata, devices->len,
-                                          sizeof(void *), compare_devices)
-                                : NULL;
-    return found ? *found : NULL;
-}
-
-uint64_t analysis_trend(const struct analysis *analysis, enum trend_series series, double *values,
-                        size_t count) {
-    const struct usage *summary = &analysis->summary;
-    if (series == TREND_BUSY && (summary->estimated || summary->filtered || summary->busy_unknown))
-        return 0;
-    return trend_sample(&reduction_run(analysis->reduction)->trend, series, values, count);
 }

@@ -1,4 +1,4 @@
-#include "report/reduce/histogram.h"
+#include "report/model/histogram.h"
 
 #include <glib.h>
 #include <math.h>

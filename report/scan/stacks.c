@@ -1,4 +1,4 @@
-#include "report/assemble/stacks.h"
+#include "report/scan/stacks.h"
 
 #include "report/read/demangle.h"
 #include "tracer/format/decode.h"

@@ -1,4 +1,4 @@
-#include "report/reduce/figures.h"
+#include "report/model/figures.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The headline figures of a kernel, whatever each GPU generation calls their metrics. */
 #pragma once
 
-#include "report/reduce/launch_stats.h"
+#include "report/model/launch_stats.h"
 
 enum figure_kind {
     FIGURE_ACTIVE, /* percentages, down to FIGURE_XMX */

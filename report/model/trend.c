@@ -1,4 +1,7 @@
-#include "report/reduce/trend.h"
+#include "report/model/trend.h"
+
+#include <glib.h>
+#include <stdbool.h>
 
 unsigned trend_length(const struct trend *trend) {
     return trend->bins

@@ -2,8 +2,7 @@
  * merge exactly. A real number that was not measured is NaN. */
 #pragma once
 
-#include "report/reduce/histogram.h"
-#include "report/reduce/strata.h"
+#include "report/model/histogram.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -72,6 +71,12 @@ struct stall_counts {
 uint64_t stall_counts_total(const struct stall_counts *counts);
 void stall_counts_add(struct stall_counts *into, const struct stall_counts *from);
 
+/* Counter samples that are still to be made into metrics. report/reduce/strata.h works on them. */
+struct strata {
+    GArray *list;
+    unsigned sorted; /* This many ascend, without repeats. */
+};
+
 struct launch_stats {
     uint64_t launches; /* with the unfinished ones */
     uint64_t timed, unfinished;
@@ -117,6 +122,9 @@ struct launch_stats {
 /* NULL if it was not measured. */
 const struct metric *launch_stats_metric(const struct launch_stats *stats, const char *name);
 
+/* The time of all finished launches, where those without times are taken to last as long as the timed ones.
+ */
+uint64_t launch_stats_scaled_ns(const struct launch_stats *stats);
 double launch_stats_mean_ns(const struct launch_stats *stats);
 double launch_stats_gbps(const struct launch_stats *stats); /* of transfers */
 double launch_stats_energy_j(const struct launch_stats *stats);
@@ -124,12 +132,3 @@ double launch_stats_sensor_mhz(const struct launch_stats *stats);
 
 /* "power", "thermal" and so on for one bit of throttle_reasons; NULL past the last. */
 const char *throttle_reason_name(unsigned bit);
-
-/* For the analysis itself. launch_stats_finish() makes `total_ns` and `metrics`; nothing may be merged after
- * it. */
-uint64_t launch_stats_scaled_ns(const struct launch_stats *stats);
-void launch_stats_merge_counts(struct launch_stats *into,
-                               const struct launch_stats *from); /* all but durations and metrics */
-void launch_stats_merge(struct launch_stats *into, const struct launch_stats *from);
-void launch_stats_finish(struct launch_stats *stats);
-void launch_stats_clear(struct launch_stats *stats);
