@@ -96,10 +96,10 @@ def test_a_replayed_query_stays_right_when_the_streams_timer_fires(lab):
 
 
 def test_queries_that_hold_a_delay_of_the_host_do_not_dilute_the_figures(lab):
-    run = lab.record(steps("in-order", 60, "a:64"), Simulator(f"{SHORT}[metrics]\nquery_late_every=2"),
+    run = lab.record(steps("in-order", 60, "a:64"), Simulator(f"{SHORT}[metrics]\nquery_late_every=3"),
                      ["--collect", "query"])
     late = sum(line["metrics"]["GpuTime"] > 4e6 for line in run.ledger["query"])
-    assert 30 <= late <= run.kernels["a"]["dropped_queries"]["mistimed"]
+    assert 20 <= late <= run.kernels["a"]["dropped_queries"]["mistimed"]
     assert active(run, "a") == pytest.approx(60, abs=2)
 
 

@@ -20,6 +20,7 @@ from lab import Lab
 COPY_GBPS = {"pvc": 1000, "bmg": 388}  # what a plain copy reaches, by docs/diagnosis.md
 LAUNCHES_MAX = 6000
 SHORT_NS = 200_000
+SELDOM = 0.1  # a kernel that is alone for less of its time is so only by accident
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,9 @@ def judge(workload, report, ledger):
             len(workload.ranks) == 1
         if lone_share > 0 and (own_ns / len(own) >= SHORT_NS or can_be_queried):
             verdict.counts["kernels"] += 1
+            verdict.counts["seldom alone"] += lone_share < SELDOM
             if "active_percent" not in figures:
+                verdict.counts["seldom alone, without figures"] += lone_share < SELDOM
                 verdict.without_figures.append(f"{who} ({workload.way}, {len(workload.ranks)} ranks, "
                                                f"{own_ns // len(own) // 1000} us, {lone_share:.0%} alone)")
     return verdict
@@ -213,4 +216,6 @@ if __name__ == "__main__":
     print(*result.wrong, *result.contradictions, *(f"{who} has no figures" for who in result.without_figures), sep="\n")
     print(f"{len(result.wrong)} of {result.counts['figures']} figures are wrong; "
           f"{len(result.contradictions)} of {result.counts['certain findings']} certain findings are false; "
-          f"{len(result.without_figures)} of {result.counts['kernels']} kernels have no figures")
+          f"{len(result.without_figures)} of {result.counts['kernels']} kernels have no figures, "
+          f"among them {result.counts['seldom alone, without figures']} of {result.counts['seldom alone']} that are "
+          "seldom alone")
