@@ -5,26 +5,23 @@
 #include <gio/gio.h>
 #include <string.h>
 
-#define BUFFER_BYTES (2 * IMPORT_LINE_MAX_BYTES)
 #define UTF8_MARK "\xef\xbb\xbf"
 
 struct text_file {
-    GInputStream *stream;
+    GDataInputStream *lines;
+    GCancellable *line_too_long;
+    char *line;
     uint64_t line_number;
-    size_t start, end; /* of the bytes not yet handed out */
-    bool at_end, after_return;
-    char buffer[BUFFER_BYTES + 1];
 };
 
-/* PowerShell's `>` and a spreadsheet's "Unicode text" write UTF-16, with its mark. */
-static GInputStream *as_utf8(GBufferedInputStream *bytes) {
+/* PowerShell's `>` and a spreadsheet's "Unicode text" write UTF-16, and begin with its mark. */
+static GInputStream *as_utf8(GBufferedInputStream *bytes, GError **error) {
     size_t size;
     const char *start = g_buffered_input_stream_peek_buffer(bytes, &size);
     if (size < 2 || (memcmp(start, "\xff\xfe", 2) != 0 && memcmp(start, "\xfe\xff", 2) != 0))
         return g_object_ref(G_INPUT_STREAM(bytes));
-    g_autoptr(GCharsetConverter) converter = g_charset_converter_new("UTF-8", "UTF-16", NULL);
-    return converter ? g_converter_input_stream_new(G_INPUT_STREAM(bytes), G_CONVERTER(converter))
-                     : g_object_ref(G_INPUT_STREAM(bytes));
+    g_autoptr(GCharsetConverter) converter = g_charset_converter_new("UTF-8", "UTF-16", error);
+    return converter ? g_converter_input_stream_new(G_INPUT_STREAM(bytes), G_CONVERTER(converter)) : NULL;
 }
 
 struct text_file *text_file_open(const char *path, GError **error) {
@@ -40,27 +37,27 @@ struct text_file *text_file_open(const char *path, GError **error) {
     g_autoptr(GInputStream) bytes = raw ? g_buffered_input_stream_new(G_INPUT_STREAM(raw)) : NULL;
     if (!bytes || g_buffered_input_stream_fill(G_BUFFERED_INPUT_STREAM(bytes), -1, NULL, error) < 0)
         return NULL;
+    g_autoptr(GInputStream) text = as_utf8(G_BUFFERED_INPUT_STREAM(bytes), error);
+    if (!text)
+        return NULL;
     struct text_file *file = g_new0(struct text_file, 1);
-    file->stream = as_utf8(G_BUFFERED_INPUT_STREAM(bytes));
+    file->lines = g_data_input_stream_new(text);
+    g_data_input_stream_set_newline_type(file->lines, G_DATA_STREAM_NEWLINE_TYPE_ANY);
+
+    /* GIO enlarges its buffer without limit for a line that does not fit, so the first growth ends the read.
+     */
+    g_buffered_input_stream_set_buffer_size(G_BUFFERED_INPUT_STREAM(file->lines), IMPORT_LINE_MAX_BYTES + 2);
+    file->line_too_long = g_cancellable_new();
+    g_signal_connect_swapped(file->lines, "notify::buffer-size", G_CALLBACK(g_cancellable_cancel),
+                             file->line_too_long);
     return file;
 }
 
 void text_file_close(struct text_file *file) {
-    g_object_unref(file->stream);
+    g_object_unref(file->lines);
+    g_object_unref(file->line_too_long);
+    g_free(file->line);
     g_free(file);
-}
-
-static bool refill(struct text_file *file, GError **error) {
-    memmove(file->buffer, file->buffer + file->start, file->end - file->start);
-    file->end -= file->start;
-    file->start = 0;
-    size_t size, room = BUFFER_BYTES - file->end;
-    if (!g_input_stream_read_all(file->stream, file->buffer + file->end, room, &size, NULL, error))
-        return false;
-    file->at_end = size < room;
-    file->end += size;
-    file->buffer[file->end] = '\0';
-    return true;
 }
 
 /* A log that came through a terminal has colour codes, and one copied from a page has no-break spaces. */
@@ -81,27 +78,25 @@ static void drop_decoration(char *line) {
 }
 
 char *text_file_line(struct text_file *file, GError **error) {
-    if (!file->at_end && file->end - file->start <= IMPORT_LINE_MAX_BYTES + 1 && !refill(file, error))
+    size_t length = 0;
+    g_free(file->line);
+    char *line = file->line = g_data_input_stream_read_line(file->lines, &length, file->line_too_long, error);
+    bool is_cancelled = g_cancellable_is_cancelled(file->line_too_long);
+    if (!line && !is_cancelled)
         return NULL;
-    file->start += file->after_return && file->buffer[file->start] == '\n';
-    if (file->start >= file->end)
-        return NULL;
-    char *line = file->buffer + file->start;
-    size_t length = strcspn(line, "\r\n");
     file->line_number++;
-    if (length >= IMPORT_LINE_MAX_BYTES) {
+    if (is_cancelled || length >= IMPORT_LINE_MAX_BYTES) {
+        g_clear_error(error);
         g_set_error(error, IMPORT_ERROR, 0, "the line is longer than the limit of 1 MiB");
         return NULL;
     }
-    if (!line[length] && file->start + length < file->end) {
+    if (strlen(line) < length) {
         g_set_error(error, IMPORT_ERROR, 0,
                     "this is not text: it holds a NUL byte. Unpack a compressed file, and save a workbook or "
                     "UTF-16 text as CSV in UTF-8");
         return NULL;
     }
-    file->after_return = line[length] == '\r';
-    file->start = MIN(file->start + length + 1, file->end);
-    line[length] = '\0';
+    line[strcspn(line, "\r")] = '\0'; /* GIO leaves a carriage return that ends the file. */
     drop_decoration(line);
     return g_str_has_prefix(line, UTF8_MARK) ? line + strlen(UTF8_MARK) : line;
 }

@@ -17,6 +17,8 @@ static void *work(void *data) {
     return NULL;
 }
 
+/* The caller works too, so the jobs get done where a limit on processes allows no further thread, as on a
+ * crowded login node. A GThreadPool would wait for ever there. */
 void run_in_parallel(unsigned count, void (*job)(void *context, unsigned index), void *context) {
     struct parallel_jobs jobs = {job, context, count};
     GPtrArray *threads = g_ptr_array_new();

@@ -50,7 +50,8 @@ static bool fail(struct output *output, GError **error) {
     return false;
 }
 
-/* Replacing a file keeps its permissions, and a link to it stays a link. */
+/* Replacing a file keeps its permissions, and a link to it stays a link. g_file_replace() does not serve: it
+ * hides the temporary name that SQLite needs, and writes a new file, or one with several links, in place. */
 static FILE *open_temporary(struct output *output, const struct stat *existing) {
     char *target = existing ? realpath(output->path, NULL) : NULL;
     if (target) {

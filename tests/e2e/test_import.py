@@ -91,6 +91,8 @@ SAVED_AGAIN = {
     "windows line ends and a mark": "\ufeff" + QUERIES.lstrip().replace("\n", "\r\n"),
     "old mac line ends": QUERIES.replace("\n", "\r"),
     "powershell utf-16": QUERIES.replace("\n", "\r\n").encode("utf-16"),
+    "big-endian utf-16": ("\ufeff" + QUERIES).encode("utf-16-be"),
+    "after the longest line": "x" * ((1 << 20) - 1) + "\r\n" + QUERIES,
     "unicode text": resaved(QUERIES, delimiter="\t").encode("utf-16"),
     "all quoted": resaved(QUERIES, quoting=csv.QUOTE_ALL),
     "semicolons and decimal commas": resaved(QUERIES, german, delimiter=";"),
@@ -126,6 +128,7 @@ def test_padded_names_that_a_spreadsheet_split_are_joined_again(lab):
      'line 3: the name second" lacks its opening quote'),
     (gzip.compress(QUERIES.encode()), "Unpack a compressed file"),
     ("x" * (1 << 20), "longer than the limit"),
+    (QUERIES + "x" * (3 << 20) + "\n", "line 10: the line is longer than the limit"),
     ("", "no rows that zeprof can import"),
 ], ids=lambda value: value[:30] if isinstance(value, str) and len(value) < 70 else "file")
 def test_damaged_file_is_refused_with_its_cause(lab, text, cause):

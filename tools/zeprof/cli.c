@@ -1,5 +1,6 @@
 #include "tools/zeprof/cli.h"
 
+#include "report/views/format.h"
 #include "tracer/session/parse.h"
 
 #include <stdio.h>
@@ -10,16 +11,12 @@ static int usage_status = EXIT_USAGE;
 
 static void G_GNUC_PRINTF(1, 0) say(const char *format, va_list arguments) {
     g_autofree char *raw = g_strdup_vprintf(format, arguments);
-    g_autofree char *text = g_utf8_make_valid(raw, -1);
-    g_autoptr(GString) message = g_string_new("zeprof: ");
-    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
-        gunichar character = g_utf8_get_char(at);
-        if (character == '\n')
-            g_string_append(message, "\nzeprof: ");
-        else
-            g_string_append_unichar(message, g_unichar_iscntrl(character) ? '?' : character);
+    g_auto(GStrv) lines = g_strsplit(raw, "\n", 0);
+    g_autoptr(GString) message = g_string_new(NULL);
+    for (char **line = lines; *line; line++) {
+        g_autofree char *safe = format_safe(*line);
+        g_string_append_printf(message, "zeprof: %s\n", safe);
     }
-    g_string_append_c(message, '\n');
     fputs(message->str, stderr);
 }
 

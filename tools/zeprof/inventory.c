@@ -1,5 +1,6 @@
 #include "tools/zeprof/inventory.h"
 
+#include "report/views/json/json.h"
 #include "tools/zeprof/gpu/counter_session.h"
 #include "tools/zeprof/gpu/gpus.h"
 #include "tracer/telemetry/sensors.h"
@@ -13,9 +14,8 @@
 #define PROCESSES_MAX 4096
 
 static void set_text(json_t *object, const char *key, const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    if (*valid)
-        json_object_set_new(object, key, json_string(valid));
+    if (*text)
+        json_object_set_new(object, key, json_of_text(text));
 }
 
 /* Level Zero gives 0 or -1 for what it does not know. */

@@ -90,8 +90,6 @@ static int bind_cell(sqlite3_stmt *statement, int column, struct sql_value cell)
     case SQLITE_FLOAT:
         return sqlite3_bind_double(statement, column, cell.real);
     case SQLITE_TEXT:
-        if (g_utf8_validate(cell.text, -1, NULL))
-            return sqlite3_bind_text(statement, column, cell.text, -1, SQLITE_STATIC);
         return sqlite3_bind_text(statement, column, g_utf8_make_valid(cell.text, -1), -1, g_free);
     default:
         return sqlite3_bind_null(statement, column);
