@@ -77,7 +77,10 @@ static void credit_state(const struct kernel_reading *reading) {
     const struct device_timeline *timeline = reading->timeline;
     const GPtrArray *on_devices = timeline->windows[reading->window];
     double running_ns = 0;
-    const struct symbol *dominant = dominant_kernel(on_devices, reading->window, &running_ns);
+    /* Where short launches have gaps between them, nobody can tell whether the reading fell into one. */
+    bool has_gaps = (double)reading->busy_ns < OWN_SHARE * (double)(reading->time_ns - reading->since_ns);
+    const struct symbol *dominant =
+        has_gaps ? NULL : dominant_kernel(on_devices, reading->window, &running_ns);
     bool is_steady =
         reading->steady_readings >= STEADY_READINGS && timeline->running_count &&
         (double)reading->busy_ns >= STEADY_BUSY_SHARE * (double)(reading->time_ns - reading->since_ns);

@@ -178,6 +178,14 @@ def test_the_clock_sensor_counts_only_while_a_kernel_runs(lab, start, mhz):
     assert report(lab, script)[1]["a"]["figures"].get("clock_mhz", {}).get("value") == pytest.approx(mhz)
 
 
+def test_a_clock_reading_among_short_launches_with_gaps_belongs_to_none(lab):
+    """Each reading is stamped inside a launch of 50 us, but may have been taken in the gap beside it."""
+    script = Script()
+    steady(script, 0.18, 4990, length=0.05, pitch=0.2)
+    read_sensors(script, 300, 800)
+    assert "clock_mhz" not in report(lab, script)[1]["a"]["figures"]
+
+
 def two_phases():
     """Kernel a runs in range `first` up to 150 ms and then in `second`. The middle interval has both."""
     script = Script()
