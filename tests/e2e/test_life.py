@@ -111,6 +111,15 @@ def test_children_get_their_own_files_and_leave_the_parents_alone(lab, life, pro
     assert_report_matches_ledger(run)
 
 
+def test_snapshots_of_the_parent_do_not_count_against_the_limit_of_a_child(lab):
+    if sanitizer() == "thread":
+        pytest.skip("ThreadSanitizer cannot follow threads that start after a fork")
+    # A process may have 256 snapshots, and each execution behind the gate needs one.
+    run = lab.record(steps("open gated-replays=200 fork open gated-replays=200 end"), options=TIMING)
+    assert run.counts == {"alpha": 400} and run.kernels["alpha"]["timed"] == 400
+    assert_report_matches_ledger(run)
+
+
 def test_fork_never_happens_while_a_thread_of_ours_may_hold_a_lock(lab):
     if sanitizer() == "thread":
         pytest.skip("ThreadSanitizer needs the clock before any library is ready")

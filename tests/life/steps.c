@@ -44,6 +44,19 @@ static void gamma_(const char *count) {
     launch_many(gpu.gamma, count);
 }
 
+/* Queues a regular list that many times before the first execution can start, and keeps the list. */
+static void gated_replays(const char *count) {
+    ze_command_queue_handle_t queue = gpu_queue(&gpu, 0);
+    ze_command_list_handle_t replayed = gpu_list(&gpu, 0);
+    ze_event_handle_t gate = gpu_event(&gpu, 0);
+    launch_after(replayed, gpu.alpha, NULL, gate);
+    ZE(zeCommandListClose(replayed));
+    for (long i = strtol(count, NULL, 10); i > 0; i--)
+        execute(queue, replayed, NULL);
+    ZE(zeEventHostSignal(gate));
+    wait_queue(queue);
+}
+
 static void wait_gpu(const char *unused) {
     wait_list(&gpu, list);
 }
@@ -241,6 +254,7 @@ static const struct {
     {"alpha", alpha},
     {"beta", beta},
     {"gamma", gamma_},
+    {"gated-replays", gated_replays},
     {"wait", wait_gpu},
     {"close", close_gpu},
     {"say", say},

@@ -63,8 +63,3 @@ void *handle_map_search(struct handle_map *map, bool (*visit)(void *entry, void 
     }
     return entry;
 }
-
-void handle_map_forget(struct handle_map *map) {
-    memset(map->shards, 0, sizeof map->shards);
-    map->removals++;
-}

@@ -44,9 +44,6 @@ void *handle_map_remove(struct handle_map *map, const void *handle);
 /* Visits every entry under its shard's lock, and returns the first for which `visit` says true. */
 void *handle_map_search(struct handle_map *map, bool (*visit)(void *entry, void *argument), void *argument);
 
-/* In the child of a fork: empties the map without touching its entries or locks. */
-void handle_map_forget(struct handle_map *map);
-
 static inline void *handle_map_find_cached(struct handle_map *map, struct handle_cache *cache,
                                            const void *handle) {
     uint64_t removals = atomic_load_explicit(&map->removals, memory_order_acquire);

@@ -1,6 +1,7 @@
 #include "tracer/base/thread.h"
 
-#include "tracer/writer/trace.h"
+#include "tracer/base/clock.h"
+#include "tracer/base/state.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -22,10 +23,12 @@ struct thread_job {
     void *argument;
 };
 
-static _Atomic unsigned started_count, ended_count;
+static struct base_state {
+    _Atomic unsigned started_count, ended_count;
+    _Atomic uint32_t activity;
+    _Atomic bool is_stuck; /* a fork has waited in vain, and not all threads have slept since */
+} base_state;
 
-static _Atomic uint32_t activity;
-static _Atomic bool is_stuck; /* a fork has waited in vain, and not all threads have slept since */
 static _Thread_local bool is_own_thread;
 
 static struct timespec to_timespec(uint64_t time_ns) {
@@ -33,15 +36,16 @@ static struct timespec to_timespec(uint64_t time_ns) {
 }
 
 static void wake_up(void) {
-    for (uint32_t seen = activity;
-         seen >= ONE_FORK || !atomic_compare_exchange_weak(&activity, &seen, seen + 1); seen = activity)
+    for (uint32_t seen = base_state.activity;
+         seen >= ONE_FORK || !atomic_compare_exchange_weak(&base_state.activity, &seen, seen + 1);
+         seen = base_state.activity)
         if (seen >= ONE_FORK)
-            syscall(SYS_futex, &activity, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+            syscall(SYS_futex, &base_state.activity, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
 }
 
 static void fall_asleep(void) {
-    if (--activity % ONE_FORK == 0)
-        is_stuck = false;
+    if (--base_state.activity % ONE_FORK == 0)
+        base_state.is_stuck = false;
 }
 
 /* A program with one thread may call anything after fork(), and our threads must not change that. A lock that
@@ -50,12 +54,12 @@ static void fall_asleep(void) {
 static void before_fork(void) {
     int saved_errno = errno;
     uint64_t deadline_ns = trace_now_ns() + FORK_PATIENCE_NS;
-    for (uint32_t seen = activity;; seen = activity) {
-        if (seen % ONE_FORK > is_own_thread && !is_stuck) {
+    for (uint32_t seen = base_state.activity;; seen = base_state.activity) {
+        if (seen % ONE_FORK > is_own_thread && !base_state.is_stuck) {
             syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = FORK_POLL_NS}, NULL);
             if (trace_now_ns() > deadline_ns)
-                is_stuck = true;
-        } else if (atomic_compare_exchange_weak(&activity, &seen, seen + ONE_FORK)) {
+                base_state.is_stuck = true;
+        } else if (atomic_compare_exchange_weak(&base_state.activity, &seen, seen + ONE_FORK)) {
             break;
         }
     }
@@ -63,27 +67,27 @@ static void before_fork(void) {
 }
 
 static void after_fork_in_parent(void) {
-    activity -= ONE_FORK;
-    syscall(SYS_futex, &activity, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    base_state.activity -= ONE_FORK;
+    syscall(SYS_futex, &base_state.activity, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-static void after_fork_in_child(void) {
-    activity = started_count = ended_count = 0;
-    is_stuck = is_own_thread = false;
+static void base_after_fork(void) {
+    state_clear(&base_state, sizeof base_state);
+    is_own_thread = false;
 }
 
 /* Handlers that were registered later run earlier, so this one runs before the driver's takes its locks. */
 static void watch_for_forks(void) {
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(before_fork, after_fork_in_parent, base_after_fork);
 }
 
 static void *run_counted(void *allocated) {
     struct thread_job job = *(struct thread_job *)allocated;
     free(allocated);
     is_own_thread = true;
-    started_count++;
+    base_state.started_count++;
     void *result = job.run(job.argument);
-    ended_count++;
+    base_state.ended_count++;
     fall_asleep();
     return result;
 }
@@ -95,7 +99,7 @@ int trace_thread_start(pthread_t *thread, const char *name, void *(*run)(void *)
     *job = (struct thread_job){run, argument};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_forks);
-    activity++; /* It is awake from now on, since even its start allocates. */
+    base_state.activity++; /* It is awake from now on, since even its start allocates. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -111,8 +115,8 @@ int trace_thread_start(pthread_t *thread, const char *name, void *(*run)(void *)
 }
 
 struct trace_thread_counts trace_thread_counts(void) {
-    unsigned ended = ended_count;
-    return (struct trace_thread_counts){.started = started_count, .ended = ended};
+    unsigned ended = base_state.ended_count;
+    return (struct trace_thread_counts){.started = base_state.started_count, .ended = ended};
 }
 
 bool trace_thread_join(pthread_t thread, uint64_t timeout_ns) {

@@ -1,26 +1,13 @@
 #include "tracer/host/calls.h"
 
+#include "tracer/host/state.h"
+
 #include <fnmatch.h>
 
 /* Two readings of the clock would be a noticeable part of an append that is quicker than this. The appends
  * that follow such a one go untimed, and count in the totals as if they had taken as long. */
 #define QUICK_APPEND_NS 1000
 #define APPENDS_SKIPPED 63
-
-/* Success, and room for the few errors that one function returns. */
-#define RESULTS_PER_FUNCTION 8
-
-struct total {
-    _Atomic uint64_t count, total_ns;
-};
-
-struct function {
-    _Atomic bool defined;
-    struct {
-        _Atomic uint32_t result; /* 0 in the first slot is success, in another a free slot */
-        struct total total;
-    } dropped[RESULTS_PER_FUNCTION];
-};
 
 #define FUNCTION_NAME(name) "ze" #name,
 static const char *const names[] = {HOST_FUNCTIONS(FUNCTION_NAME)};
@@ -44,11 +31,7 @@ static const struct {
     {"zeCommandListAppendMemoryFill*", CALL_APPENDS},
 };
 
-_Atomic uint8_t calls_interest[FUNCTION_COUNT];
 _Thread_local unsigned calls_appends_to_skip;
-
-static struct function functions[FUNCTION_COUNT];
-static struct total unrecorded[TRACE_ACTIVITY_LAUNCHING + 1];
 
 const char *calls_name(enum host_function function) {
     return names[function] + 2;
@@ -62,23 +45,23 @@ static unsigned activity_of(enum host_function function) {
 }
 
 void calls_collect(unsigned features) {
-    static uint8_t always[FUNCTION_COUNT];
-    static bool classified;
     for (int function = 0; function < FUNCTION_COUNT; function++) {
-        if (!classified)
-            always[function] = (uint8_t)activity_of(function);
-        unsigned interest = !features ? 0 : always[function] | (features & TRACE_FEATURE_API ? CALL_API : 0);
-        atomic_store_explicit(&calls_interest[function], interest, memory_order_relaxed);
+        if (!host_inherited.calls.classified)
+            host_inherited.calls.always[function] = (uint8_t)activity_of(function);
+        unsigned interest =
+            !features ? 0
+                      : host_inherited.calls.always[function] | (features & TRACE_FEATURE_API ? CALL_API : 0);
+        atomic_store_explicit(&host_inherited.calls.interest[function], interest, memory_order_relaxed);
     }
-    classified = true;
+    host_inherited.calls.classified = true;
 }
 
-static void add(struct total *total, uint64_t count, uint64_t total_ns) {
+static void add(struct call_total *total, uint64_t count, uint64_t total_ns) {
     atomic_fetch_add_explicit(&total->total_ns, total_ns, memory_order_relaxed);
     atomic_fetch_add_explicit(&total->count, count, memory_order_relaxed);
 }
 
-static void add_dropped_call(struct function *function, uint32_t result, uint64_t duration_ns) {
+static void add_dropped_call(struct function_totals *function, uint32_t result, uint64_t duration_ns) {
     for (int slot = result != 0; slot < RESULTS_PER_FUNCTION; slot++) {
         uint32_t held = 0;
         if (!result || atomic_compare_exchange_strong(&function->dropped[slot].result, &held, result) ||
@@ -92,7 +75,7 @@ static void add_dropped_call(struct function *function, uint32_t result, uint64_
 
 static void write_call(struct trace_stream *events, enum host_function id, uint64_t start_ns,
                        uint64_t duration_ns, uint32_t result) {
-    struct function *function = &functions[id];
+    struct function_totals *function = &host_state.calls.functions[id];
     if (!atomic_load_explicit(&function->defined, memory_order_relaxed) &&
         !atomic_exchange(&function->defined, true))
         trace_define_function(&(struct trace_function){.id = id + 1, .name = names[id]});
@@ -106,11 +89,11 @@ static void write_span(struct trace_stream *events, enum trace_activity activity
                        uint64_t duration_ns) {
     struct trace_host_span span = {.start_ns = start_ns, .duration_ns = duration_ns, .activity = activity};
     if (!trace_write_host_span(events, &span))
-        add(&unrecorded[activity], 1, duration_ns);
+        add(&host_state.calls.unrecorded[activity], 1, duration_ns);
 }
 
 void calls_record(enum host_function function, uint64_t start_ns, uint64_t duration_ns, ze_result_t result) {
-    unsigned interest = atomic_load_explicit(&calls_interest[function], memory_order_relaxed);
+    unsigned interest = atomic_load_explicit(&host_inherited.calls.interest[function], memory_order_relaxed);
     struct trace_stream *events = trace_events();
     if (interest & CALL_API)
         write_call(events, function, start_ns, duration_ns, result);
@@ -119,11 +102,12 @@ void calls_record(enum host_function function, uint64_t start_ns, uint64_t durat
                    start_ns, duration_ns);
     if (interest == CALL_APPENDS && duration_ns < QUICK_APPEND_NS) {
         calls_appends_to_skip = APPENDS_SKIPPED;
-        add(&unrecorded[TRACE_ACTIVITY_LAUNCHING], APPENDS_SKIPPED, APPENDS_SKIPPED * duration_ns);
+        add(&host_state.calls.unrecorded[TRACE_ACTIVITY_LAUNCHING], APPENDS_SKIPPED,
+            APPENDS_SKIPPED * duration_ns);
     }
 }
 
-static bool take(struct total *total, uint64_t *count, uint64_t *total_ns) {
+static bool take(struct call_total *total, uint64_t *count, uint64_t *total_ns) {
     if (!atomic_load_explicit(&total->count, memory_order_relaxed))
         return false;
     *count = atomic_exchange(&total->count, 0);
@@ -132,23 +116,19 @@ static bool take(struct total *total, uint64_t *count, uint64_t *total_ns) {
 }
 
 void calls_flush_totals(void) {
-    for (unsigned activity = 0; activity < sizeof unrecorded / sizeof *unrecorded; activity++) {
+    for (unsigned activity = 0;
+         activity < sizeof host_state.calls.unrecorded / sizeof *host_state.calls.unrecorded; activity++) {
         struct trace_host_totals totals = {.activity = activity};
-        if (take(&unrecorded[activity], &totals.count, &totals.total_ns))
+        if (take(&host_state.calls.unrecorded[activity], &totals.count, &totals.total_ns))
             trace_define_host_totals(&totals);
     }
     for (unsigned id = 0; id < FUNCTION_COUNT; id++) {
-        for (int slot = 0; slot < RESULTS_PER_FUNCTION && functions[id].defined; slot++) {
+        for (int slot = 0; slot < RESULTS_PER_FUNCTION && host_state.calls.functions[id].defined; slot++) {
             struct trace_api_totals totals = {.function = id + 1};
-            if (!take(&functions[id].dropped[slot].total, &totals.count, &totals.total_ns))
+            if (!take(&host_state.calls.functions[id].dropped[slot].total, &totals.count, &totals.total_ns))
                 continue;
-            totals.result = functions[id].dropped[slot].result;
+            totals.result = host_state.calls.functions[id].dropped[slot].result;
             trace_define_api_totals(&totals);
         }
     }
-}
-
-void calls_forget(void) {
-    __builtin_memset(functions, 0, sizeof functions);
-    __builtin_memset(unrecorded, 0, sizeof unrecorded);
 }

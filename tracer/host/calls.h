@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tracer/host/functions.h"
+#include "tracer/host/state.h"
 #include "tracer/writer/trace.h"
 #include "tracer/ze/api.h"
 
@@ -14,14 +15,12 @@ enum call_interest {
     CALL_SUBMITS = 8,
 };
 
-extern _Atomic uint8_t calls_interest[FUNCTION_COUNT];
-
 /* Appends of this thread that are still to go untimed. */
 extern _Thread_local unsigned calls_appends_to_skip;
 
 /* The time at which a call starts, or 0 if it is not to be timed. */
 static inline uint64_t calls_begin(enum host_function function) {
-    unsigned interest = atomic_load_explicit(&calls_interest[function], memory_order_relaxed);
+    unsigned interest = atomic_load_explicit(&host_inherited.calls.interest[function], memory_order_relaxed);
     if (!interest)
         return 0;
     if (interest == CALL_APPENDS && calls_appends_to_skip) {
@@ -42,6 +41,3 @@ void calls_collect(unsigned features);
 
 /* Writes the totals of what had no record of its own since the last time. */
 void calls_flush_totals(void);
-
-/* In the child of a fork. */
-void calls_forget(void);

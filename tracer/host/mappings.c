@@ -1,5 +1,6 @@
 #include "tracer/host/mappings.h"
 
+#include "tracer/host/state.h"
 #include "tracer/writer/trace.h"
 
 #include <fnmatch.h>
@@ -7,19 +8,6 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define PLUMBING_MAX 8
-
-/* glibc runs one dl_iterate_phdr() at a time, so its lock also guards the writing of all this. The counts are
- * atomic because ThreadSanitizer cannot see that lock. */
-static struct {
-    _Atomic uint64_t loads, unloads;
-    _Atomic size_t defined_count; /* objects are listed in the order of their loading */
-    struct {
-        uintptr_t start, end;
-    } plumbing[PLUMBING_MAX];
-    _Atomic unsigned plumbing_count;
-} known;
 
 struct walk {
     size_t index;
@@ -47,11 +35,11 @@ static void note_plumbing(const char *name, const struct trace_mapping *mapping)
     uintptr_t ours = (uintptr_t)mappings_update;
     bool is_ours = mapping->start <= ours && ours < mapping->end;
     if ((!is_ours && fnmatch("libze_@(loader|*_layer).so*", basename(name), FNM_EXTMATCH) != 0) ||
-        known.plumbing_count == PLUMBING_MAX || mappings_is_plumbing(mapping->start))
+        host_state.mappings.plumbing_count == PLUMBING_MAX || mappings_is_plumbing(mapping->start))
         return;
-    known.plumbing[known.plumbing_count].start = mapping->start;
-    known.plumbing[known.plumbing_count].end = mapping->end;
-    known.plumbing_count++;
+    host_state.mappings.plumbing[host_state.mappings.plumbing_count].start = mapping->start;
+    host_state.mappings.plumbing[host_state.mappings.plumbing_count].end = mapping->end;
+    host_state.mappings.plumbing_count++;
 }
 
 static void define(const struct dl_phdr_info *object) {
@@ -78,17 +66,19 @@ static int visit(struct dl_phdr_info *object, size_t size_bytes, void *argument)
     struct walk *walk = argument;
     if (walk->index == 0) {
         walk->unloads = object->dlpi_subs;
-        if (object->dlpi_adds == known.loads && object->dlpi_subs == known.unloads)
+        if (object->dlpi_adds == host_state.mappings.loads &&
+            object->dlpi_subs == host_state.mappings.unloads)
             return 1;
         /* The list has closed up, by at most this much. */
-        uint64_t gone = object->dlpi_subs - known.unloads;
-        known.defined_count = gone < known.defined_count ? known.defined_count - gone : 0;
-        known.loads = object->dlpi_adds;
-        known.unloads = object->dlpi_subs;
+        uint64_t gone = object->dlpi_subs - host_state.mappings.unloads;
+        host_state.mappings.defined_count =
+            gone < host_state.mappings.defined_count ? host_state.mappings.defined_count - gone : 0;
+        host_state.mappings.loads = object->dlpi_adds;
+        host_state.mappings.unloads = object->dlpi_subs;
     }
-    if (walk->index++ >= known.defined_count) {
+    if (walk->index++ >= host_state.mappings.defined_count) {
         define(object);
-        known.defined_count = walk->index;
+        host_state.mappings.defined_count = walk->index;
     }
     return 0;
 }
@@ -100,12 +90,8 @@ uint64_t mappings_update(void) {
 }
 
 bool mappings_is_plumbing(uintptr_t address) {
-    for (unsigned i = 0; i < known.plumbing_count; i++)
-        if (known.plumbing[i].start <= address && address < known.plumbing[i].end)
+    for (unsigned i = 0; i < host_state.mappings.plumbing_count; i++)
+        if (host_state.mappings.plumbing[i].start <= address && address < host_state.mappings.plumbing[i].end)
             return true;
     return false;
-}
-
-void mappings_forget(void) {
-    known.loads = known.defined_count = 0;
 }

@@ -9,6 +9,3 @@ uint64_t mappings_update(void);
 
 /* Whether code at this address is zeprof's, the loader's or a layer's. After mappings_update(). */
 bool mappings_is_plumbing(uintptr_t address);
-
-/* In the child of a fork. */
-void mappings_forget(void);

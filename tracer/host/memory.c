@@ -1,18 +1,13 @@
 #include "tracer/host/memory.h"
 
+#include "tracer/base/pause.h"
 #include "tracer/host/stacks.h"
+#include "tracer/host/state.h"
 #include "tracer/writer/trace.h"
 
 #include <pthread.h>
 #include <uthash.h>
 #include <utlist.h>
-
-/* The totals of one kind of memory on one device. */
-struct account {
-    struct trace_memory_totals totals;
-    bool changed;
-    struct account *next;
-};
 
 struct allocation {
     const void *address;
@@ -21,22 +16,14 @@ struct allocation {
     UT_hash_handle hh;
 };
 
-static void (*device_definer)(const struct ze_device *device);
-static _Atomic bool is_wanted, is_paused;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct allocation *live;
-static struct account *accounts, everything;
-static _Atomic bool any_tracked;
-
 static struct account *find_account(uint32_t device, enum trace_memory memory) {
     struct account *account;
-    LL_FOREACH (accounts, account)
+    LL_FOREACH (host_state.memory.accounts, account)
         if (account->totals.device == device && account->totals.memory == memory)
             return account;
     if ((account = calloc(1, sizeof *account))) {
         account->totals = (struct trace_memory_totals){.device = device, .memory = memory};
-        LL_PREPEND(accounts, account);
+        LL_PREPEND(host_state.memory.accounts, account);
     }
     return account;
 }
@@ -60,7 +47,7 @@ static void book(struct account *account, uint64_t size_bytes, bool freed) {
 /* Under the lock: books the change, and describes it. */
 static struct trace_allocation book_change(const struct allocation *allocation, bool freed) {
     book(allocation->account, allocation->size_bytes, freed);
-    book(&everything, allocation->size_bytes, freed);
+    book(&host_state.memory.everything, allocation->size_bytes, freed);
     return (struct trace_allocation){.time_ns = trace_now_ns(),
                                      .freed = freed,
                                      .address = (uintptr_t)allocation->address,
@@ -70,7 +57,8 @@ static struct trace_allocation book_change(const struct allocation *allocation, 
 }
 
 static void write_change(const struct trace_allocation *change) {
-    if (is_wanted && !is_paused && !trace_write_allocation(trace_events(), change))
+    if (host_inherited.wants_memory && !pause_covers(PAUSE_RECORDS) &&
+        !trace_write_allocation(trace_events(), change))
         trace_count_loss("allocations on the timeline", trace_drop_reason(), 1);
 }
 
@@ -83,38 +71,38 @@ static void retire(struct allocation *allocation) {
 
 static struct allocation *find(const void *address) {
     struct allocation *allocation;
-    HASH_FIND_PTR(live, &address, allocation);
+    HASH_FIND_PTR(host_state.memory.live, &address, allocation);
     return allocation;
 }
 
 static bool track(struct allocation *allocation, uint32_t device, enum trace_memory memory, uint32_t stack) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&host_state.memory.lock);
     struct allocation *earlier = find(allocation->address);
     if (earlier) { /* it went with its context */
-        HASH_DEL(live, earlier);
+        HASH_DEL(host_state.memory.live, earlier);
         retire(earlier);
     }
     if ((allocation->account = find_account(device, memory)))
-        HASH_ADD_PTR(live, address, allocation);
+        HASH_ADD_PTR(host_state.memory.live, address, allocation);
     bool tracked = allocation->hh.tbl;
     if (tracked) {
-        any_tracked = true;
+        host_state.memory.any_tracked = true;
         struct trace_allocation change = book_change(allocation, false);
         change.stack = stack;
         write_change(&change);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&host_state.memory.lock);
     return tracked;
 }
 
 static void allocated(const void *address, size_t size_bytes, enum trace_memory memory,
                       ze_device_handle_t handle) {
     ZE_CALLBACK_GUARD();
-    if (!is_wanted)
+    if (!host_inherited.wants_memory)
         return;
     const struct ze_device *device = handle ? ze_device_find(handle) : NULL;
     if (device)
-        device_definer(device);
+        host_inherited.device_definer(device);
     struct allocation *allocation = calloc(1, sizeof *allocation);
     if (allocation)
         *allocation = (struct allocation){.address = address, .size_bytes = size_bytes};
@@ -127,13 +115,13 @@ static void allocated(const void *address, size_t size_bytes, enum trace_memory 
 /* Once the driver has freed an address, another thread may get it. So the prologue takes the allocation out
  * of the table, and the epilogue books the free or puts it back. */
 static struct allocation *before_free(const void *address) {
-    if (!any_tracked)
+    if (!host_state.memory.any_tracked)
         return NULL;
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&host_state.memory.lock);
     struct allocation *allocation = find(address);
     if (allocation)
-        HASH_DEL(live, allocation);
-    pthread_mutex_unlock(&lock);
+        HASH_DEL(host_state.memory.live, allocation);
+    pthread_mutex_unlock(&host_state.memory.lock);
     return allocation;
 }
 
@@ -142,12 +130,12 @@ static void after_free(void *params, ze_result_t result, void *user, void **inst
     struct allocation *allocation = *instance;
     if (!allocation)
         return;
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&host_state.memory.lock);
     if (result != ZE_RESULT_SUCCESS)
-        HASH_ADD_PTR(live, address, allocation);
+        HASH_ADD_PTR(host_state.memory.live, address, allocation);
     if (result == ZE_RESULT_SUCCESS || !allocation->hh.tbl)
         retire(allocation);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&host_state.memory.lock);
 }
 
 static void after_alloc_host(ze_mem_alloc_host_params_t *params, ze_result_t result, void *user,
@@ -194,7 +182,7 @@ static void before_physical_destroy(ze_physical_mem_destroy_params_t *params, ze
 }
 
 void memory_start(const struct ze_tracer *tracer, void (*define_device)(const struct ze_device *device)) {
-    device_definer = define_device;
+    host_inherited.device_definer = define_device;
     ZE_TRACER_REGISTER(tracer, MemAllocHost, NULL, after_alloc_host);
     ZE_TRACER_REGISTER(tracer, MemAllocDevice, NULL, after_alloc_device);
     ZE_TRACER_REGISTER(tracer, MemAllocShared, NULL, after_alloc_shared);
@@ -205,9 +193,8 @@ void memory_start(const struct ze_tracer *tracer, void (*define_device)(const st
                        (void (*)(void))after_free);
 }
 
-void memory_collect(bool wanted, bool paused) {
-    is_wanted = wanted;
-    is_paused = paused;
+void memory_collect(bool wanted) {
+    host_inherited.wants_memory = wanted;
 }
 
 static void flush_account(struct account *account) {
@@ -217,16 +204,9 @@ static void flush_account(struct account *account) {
 }
 
 void memory_flush_totals(void) {
-    pthread_mutex_lock(&lock);
-    for (struct account *account = accounts; account; account = account->next)
+    pthread_mutex_lock(&host_state.memory.lock);
+    for (struct account *account = host_state.memory.accounts; account; account = account->next)
         flush_account(account);
-    flush_account(&everything);
-    pthread_mutex_unlock(&lock);
-}
-
-void memory_forget(void) {
-    pthread_mutex_init(&lock, NULL);
-    live = NULL;
-    accounts = NULL;
-    everything = (struct account){0};
+    flush_account(&host_state.memory.everything);
+    pthread_mutex_unlock(&host_state.memory.lock);
 }

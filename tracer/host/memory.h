@@ -8,10 +8,7 @@
 void memory_start(const struct ze_tracer *tracer, void (*define_device)(const struct ze_device *device));
 
 /* While paused, only the totals go on: memory that is allocated then still counts towards a later peak. */
-void memory_collect(bool wanted, bool paused);
+void memory_collect(bool wanted);
 
 /* Writes the totals that have changed. */
 void memory_flush_totals(void);
-
-/* In the child of a fork. */
-void memory_forget(void);

@@ -1,5 +1,7 @@
 #include "tracer/host/ranges.h"
 
+#include "tracer/base/pause.h"
+#include "tracer/host/state.h"
 #include "tracer/writer/trace.h"
 
 #include <pthread.h>
@@ -13,8 +15,8 @@
 /* One path of names. It lives as long as the process. */
 struct range {
     uint32_t id;
-    struct range *parent, *children;
-    struct range *next; /* all ranges, oldest first */
+    struct range *parent, *children; /* an outermost range has no parent */
+    struct range *next;              /* all ranges, oldest first */
     UT_hash_handle hh;
     char name[];
 };
@@ -25,13 +27,6 @@ struct early_switches {
     struct trace_range_switch switches[EARLY_SWITCHES_MAX];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct range root, *newest = &root;
-static size_t table_bytes;
-
-static _Atomic bool is_open, is_paused;
-static _Atomic uint64_t paused_ns, resumed_ns;
-
 static _Thread_local struct {
     struct range *range; /* NULL for none */
     unsigned lost_depth; /* pushes that got no range of their own */
@@ -39,31 +34,35 @@ static _Thread_local struct {
     struct early_switches *early;
 } thread;
 
-static pthread_key_t early_key;
-static bool has_early_key;
-
 static void define(const struct range *range) {
-    trace_define_range(
-        &(struct trace_range){.id = range->id, .parent = range->parent->id, .name = range->name});
+    trace_define_range(&(struct trace_range){
+        .id = range->id, .parent = range->parent ? range->parent->id : 0, .name = range->name});
+}
+
+static struct range **children_of(struct range *parent) {
+    return parent ? &parent->children : &host_inherited.ranges.outermost;
 }
 
 static struct range *add(struct range *parent, const char *name, size_t length) {
-    struct range *range = table_bytes < TABLE_MAX_BYTES ? calloc(1, sizeof *range + length + 1) : NULL;
+    struct range **siblings = children_of(parent);
+    struct range *range =
+        host_inherited.ranges.table_bytes < TABLE_MAX_BYTES ? calloc(1, sizeof *range + length + 1) : NULL;
     if (range) {
         memcpy(range->name, name, length);
-        HASH_ADD(hh, parent->children, name, length, range);
+        HASH_ADD(hh, *siblings, name, length, range);
     }
     if (!range || !range->hh.tbl) {
         free(range);
         return NULL;
     }
     /* A first child brings a hash table with it. */
-    table_bytes += sizeof *range + length + (parent->children == range ? 640 : 0);
-    range->id = newest->id + 1;
+    host_inherited.ranges.table_bytes += sizeof *range + length + (*siblings == range ? 640 : 0);
+    range->id = host_inherited.ranges.newest ? host_inherited.ranges.newest->id + 1 : 1;
     range->parent = parent;
-    newest->next = range;
-    newest = range;
-    if (is_open)
+    *(host_inherited.ranges.newest ? &host_inherited.ranges.newest->next : &host_inherited.ranges.oldest) =
+        range;
+    host_inherited.ranges.newest = range;
+    if (host_state.ranges.is_open)
         define(range);
     return range;
 }
@@ -71,11 +70,11 @@ static struct range *add(struct range *parent, const char *name, size_t length) 
 static struct range *find_or_add(struct range *parent, const char *name) {
     size_t length = strnlen(name, NAME_MAX_BYTES);
     struct range *range;
-    pthread_mutex_lock(&lock);
-    HASH_FIND(hh, parent->children, name, length, range);
+    pthread_mutex_lock(&host_inherited.ranges.lock);
+    HASH_FIND(hh, *children_of(parent), name, length, range);
     if (!range)
         range = add(parent, name, length);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&host_inherited.ranges.lock);
     return range;
 }
 
@@ -91,19 +90,21 @@ static void write_switch(uint64_t time_ns, uint64_t id) {
 
 static void drop_early_switches(void *early) {
     thread.early = NULL;
-    pthread_setspecific(early_key, NULL);
+    pthread_setspecific(host_inherited.ranges.early_key, NULL);
     free(early);
 }
 
 static void create_early_key(void) {
-    has_early_key = pthread_key_create(&early_key, drop_early_switches) == 0;
+    host_inherited.ranges.has_early_key =
+        pthread_key_create(&host_inherited.ranges.early_key, drop_early_switches) == 0;
 }
 
 static void remember_switch(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_early_key);
-    if (!thread.early && has_early_key && (thread.early = calloc(1, sizeof *thread.early)))
-        pthread_setspecific(early_key, thread.early);
+    if (!thread.early && host_inherited.ranges.has_early_key &&
+        (thread.early = calloc(1, sizeof *thread.early)))
+        pthread_setspecific(host_inherited.ranges.early_key, thread.early);
     struct early_switches *early = thread.early;
     if (!early)
         return;
@@ -116,7 +117,7 @@ static void remember_switch(void) {
 
 void ranges_catch_up(void) {
     struct early_switches *early = thread.early;
-    if (!early || !is_open)
+    if (!early || !host_state.ranges.is_open)
         return;
     for (unsigned i = 0; i < early->count; i++)
         write_switch(early->switches[i].time_ns, early->switches[i].range);
@@ -128,12 +129,13 @@ void ranges_catch_up(void) {
 static uint32_t switch_to(struct range *range) {
     ranges_catch_up();
     /* A paused server may switch ranges for days, and must not fill the trace with that. */
-    bool paused = is_open && is_paused;
+    bool paused = host_state.ranges.is_open && pause_covers(PAUSE_RECORDS);
     if (paused != thread.is_silent)
-        write_switch(paused ? paused_ns : resumed_ns, paused ? 0 : current_id());
+        write_switch(paused ? host_state.ranges.paused_ns : host_state.ranges.resumed_ns,
+                     paused ? 0 : current_id());
     thread.is_silent = paused;
-    thread.range = range == &root ? NULL : range;
-    if (!is_open)
+    thread.range = range;
+    if (!host_state.ranges.is_open)
         remember_switch();
     else if (!paused)
         write_switch(trace_now_ns(), current_id());
@@ -141,8 +143,7 @@ static uint32_t switch_to(struct range *range) {
 }
 
 uint32_t ranges_push(const char *name) {
-    struct range *range =
-        thread.lost_depth ? NULL : find_or_add(thread.range ? thread.range : &root, name ? name : "");
+    struct range *range = thread.lost_depth ? NULL : find_or_add(thread.range, name ? name : "");
     if (range)
         return switch_to(range);
     thread.lost_depth++;
@@ -159,28 +160,31 @@ uint32_t ranges_pop(void) {
     return current_id();
 }
 
-void ranges_collect(bool paused) {
-    if (paused != is_paused || !is_open)
-        *(paused ? &paused_ns : &resumed_ns) = trace_now_ns();
-    is_paused = paused;
-    if (is_open)
+void ranges_note_pause(bool paused) {
+    if (paused != pause_covers(PAUSE_RECORDS) || !host_state.ranges.is_open)
+        *(paused ? &host_state.ranges.paused_ns : &host_state.ranges.resumed_ns) = trace_now_ns();
+}
+
+void ranges_open(void) {
+    if (host_state.ranges.is_open)
         return;
-    pthread_mutex_lock(&lock);
-    for (const struct range *range = root.next; range; range = range->next)
+    pthread_mutex_lock(&host_inherited.ranges.lock);
+    for (const struct range *range = host_inherited.ranges.oldest; range; range = range->next)
         define(range);
-    is_open = true;
-    pthread_mutex_unlock(&lock);
+    host_state.ranges.is_open = true;
+    pthread_mutex_unlock(&host_inherited.ranges.lock);
 }
 
 void ranges_before_fork(void) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&host_inherited.ranges.lock);
 }
 
-void ranges_after_fork(bool in_child) {
-    pthread_mutex_unlock(&lock);
-    if (!in_child)
-        return;
-    is_open = false;
+void ranges_resume_parent(void) {
+    pthread_mutex_unlock(&host_inherited.ranges.lock);
+}
+
+void ranges_resume_child(void) {
+    pthread_mutex_unlock(&host_inherited.ranges.lock);
     thread.is_silent = false;
     if (thread.early)
         drop_early_switches(thread.early);

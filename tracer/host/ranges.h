@@ -9,12 +9,17 @@
 uint32_t ranges_push(const char *name);
 uint32_t ranges_pop(void);
 
-/* Once the trace is open, and at each pause and resume. One thread at a time. */
-void ranges_collect(bool paused);
+/* Just before each pause_set() of the records. One thread at a time. */
+void ranges_note_pause(bool paused);
+
+/* Once the trace is open: writes the ranges that exist. Later calls do nothing. */
+void ranges_open(void);
 
 /* Writes what the calling thread did before the trace was open. */
 void ranges_catch_up(void);
 
-/* Around a fork. The child keeps the ranges that its thread is in, but records nothing until it collects. */
+/* Around a fork. The child keeps the ranges that its thread is in, but records nothing until ranges_open().
+ */
 void ranges_before_fork(void);
-void ranges_after_fork(bool in_child);
+void ranges_resume_parent(void);
+void ranges_resume_child(void);

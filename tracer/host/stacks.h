@@ -10,6 +10,3 @@ void stacks_collect(bool wanted);
 /* Inside a callback: the id of the stack that called Level Zero. 0 if stacks are not wanted, or it is lost.
  */
 uint32_t stacks_current(void);
-
-/* In the child of a fork. */
-void stacks_forget(void);

@@ -11,10 +11,5 @@ void activity_end(void **call, enum trace_activity activity);
 /* Records that zeprof has made the calling thread wait, unless recording is paused. */
 void activity_record_delay(uint64_t start_ns, uint64_t duration_ns);
 
-void activity_set_paused(bool paused);
-
 /* Writes the totals of spans that the trace had no room for. */
 void activity_flush(void);
-
-/* In the child of a fork. */
-void activity_forget(void);

@@ -1,9 +1,8 @@
 #include "tracer/kernels/devices.h"
 
+#include "tracer/kernels/state.h"
 #include "tracer/writer/trace.h"
 #include "tracer/ze/tile_lock.h"
-
-static _Atomic bool defined[ZE_DEVICES_MAX + 1];
 
 static void write_clock(const struct ze_device *device) {
     struct trace_clock clock = {.device = device->id};
@@ -22,7 +21,7 @@ static uint64_t tile_of(const struct ze_device *device) {
 }
 
 static void define_once(const struct ze_device *device) {
-    if (atomic_exchange(&defined[device->id], true))
+    if (atomic_exchange(&kernels_state.defined_devices[device->id], true))
         return;
     const ze_device_properties_t *properties = &device->properties;
     trace_define_device(&(struct trace_device){
@@ -53,7 +52,7 @@ static void define_once(const struct ze_device *device) {
 }
 
 void kernels_define_device(const struct ze_device *device) {
-    if (!device || defined[device->id])
+    if (!device || kernels_state.defined_devices[device->id])
         return;
     const struct ze_device *root = device->parent ? device->parent : device;
     define_once(root);
@@ -63,11 +62,6 @@ void kernels_define_device(const struct ze_device *device) {
 
 void devices_write_clocks(void) {
     for (uint32_t id = 1; id <= ze_device_count(); id++)
-        if (defined[id])
+        if (kernels_state.defined_devices[id])
             write_clock(ze_device_by_id(id));
-}
-
-void devices_forget(void) {
-    for (uint32_t id = 1; id <= ZE_DEVICES_MAX; id++)
-        defined[id] = false;
 }

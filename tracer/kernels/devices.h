@@ -4,6 +4,3 @@
 #include "tracer/kernels/kernels.h"
 
 void devices_write_clocks(void);
-
-/* In the child of a fork. */
-void devices_forget(void);

@@ -3,6 +3,7 @@
 #include "tracer/base/handles.h"
 #include "tracer/kernels/local_arguments.h"
 #include "tracer/kernels/modules.h"
+#include "tracer/kernels/state.h"
 #include "tracer/writer/trace.h"
 
 #include <sys/param.h>
@@ -24,11 +25,10 @@ struct instance {
     char symbol[];
 };
 
-static struct handle_map instances;
-static _Thread_local struct handle_cache last_used;
+_Thread_local struct handle_cache instances_last_used;
 
 static struct instance *find(ze_kernel_handle_t handle) {
-    return handle_map_find_cached(&instances, &last_used, handle);
+    return handle_map_find_cached(&kernels_state.instances, &instances_last_used, handle);
 }
 
 static void set_local(struct instance *instance, uint32_t x, uint32_t y, uint32_t z) {
@@ -53,7 +53,7 @@ static void read_sizes(struct instance *instance) {
 
 static struct variant *identify(struct instance *instance) {
     struct variant *variant = LOAD(instance->variant);
-    bool keep = LOAD(modules_keep_binaries);
+    bool keep = LOAD(kernels_inherited.keep_binaries);
     if (!variant || (keep && !LOAD(instance->binary_offered))) {
         variant = module_variant(instance->module, (void *)instance->entry.handle, instance->symbol,
                                  &instance->local_arguments);
@@ -132,7 +132,7 @@ static bool has_name(ze_kernel_handle_t handle, const char *symbol) {
 
 /* No call says when a clone goes, so its entry stays until another kernel has its address. */
 void instance_adopt(ze_kernel_handle_t clone, struct kernel_launch original) {
-    destroy(handle_map_remove(&instances, clone));
+    destroy(handle_map_remove(&kernels_state.instances, clone));
     if (!original.variant ||
         (original.variant->kernel.measured && !has_name(clone, original.variant->symbol)))
         return;
@@ -147,7 +147,7 @@ void instance_adopt(ze_kernel_handle_t clone, struct kernel_launch original) {
         instance->slm_bytes = sizes->slm_bytes;
         instance->slm_known = true;
     }
-    if (!handle_map_add(&instances, clone, &instance->entry))
+    if (!handle_map_add(&kernels_state.instances, clone, &instance->entry))
         free(instance);
 }
 
@@ -163,7 +163,7 @@ ZE_CALLBACK(after_create, ze_kernel_create_params_t) {
     ZE_CALLBACK_GUARD();
     if (result != ZE_RESULT_SUCCESS)
         return;
-    destroy(handle_map_remove(&instances, **params->pphKernel));
+    destroy(handle_map_remove(&kernels_state.instances, **params->pphKernel));
     const char *symbol = (*params->pdesc)->pKernelName;
     size_t length = strnlen(symbol, TRACE_TEXT_MAX_BYTES - 1);
     struct instance *instance = calloc(1, sizeof *instance + length + 1);
@@ -172,13 +172,13 @@ ZE_CALLBACK(after_create, ze_kernel_create_params_t) {
     instance->module = *params->phModule;
     instance->local_arguments = local_arguments_on(module_device(instance->module));
     memcpy(instance->symbol, symbol, length);
-    if (!handle_map_add(&instances, **params->pphKernel, &instance->entry))
+    if (!handle_map_add(&kernels_state.instances, **params->pphKernel, &instance->entry))
         free(instance);
 }
 
 ZE_CALLBACK(before_destroy, ze_kernel_destroy_params_t) {
     ZE_CALLBACK_GUARD();
-    destroy(handle_map_remove(&instances, *params->phKernel));
+    destroy(handle_map_remove(&kernels_state.instances, *params->phKernel));
 }
 
 /* These two come with every SYCL launch. They leave errno as it is, and so need no guard. */
@@ -203,8 +203,4 @@ void instances_register(const struct ze_tracer *tracer) {
     ZE_TRACER_REGISTER(tracer, KernelDestroy, before_destroy, NULL);
     ZE_TRACER_REGISTER(tracer, KernelSetGroupSize, NULL, after_set_group_size);
     ZE_TRACER_REGISTER(tracer, KernelSetArgumentValue, NULL, after_set_argument);
-}
-
-void instances_forget(void) {
-    handle_map_forget(&instances);
 }

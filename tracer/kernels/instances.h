@@ -24,6 +24,3 @@ void instance_adopt(ze_kernel_handle_t clone, struct kernel_launch original);
 
 /* From now on the kernel's group size is in a variable of its list's, which only the driver follows. */
 void instance_forget_group_size(ze_kernel_handle_t handle);
-
-/* In the child of a fork. */
-void instances_forget(void);

@@ -3,6 +3,7 @@
 #include "tracer/base/handles.h"
 #include "tracer/format/file.h"
 #include "tracer/kernels/activity.h"
+#include "tracer/kernels/state.h"
 #include "tracer/kernels/traits.h"
 #include "tracer/writer/trace.h"
 
@@ -34,10 +35,7 @@ struct module {
     uint64_t content_hash, binary_hash, debug_hash;
 };
 
-_Atomic bool modules_keep_binaries;
-static struct handle_map modules;
 static struct variant left_out = {.prints = true}, left_out_poller = {.prints = true, .polls = true};
-static _Atomic uint32_t unload_count;
 
 typedef ze_result_t (*bytes_getter)(void *handle, size_t *size_bytes, uint8_t *bytes);
 
@@ -182,7 +180,7 @@ static bool passes_filters(struct module *module, ze_kernel_handle_t kernel, con
 
 static struct variant *find_variant(struct module *module, ze_kernel_handle_t kernel, const char *symbol,
                                     const struct local_arguments *arguments) {
-    bool keep = modules_keep_binaries;
+    bool keep = kernels_inherited.keep_binaries;
     struct code *code;
     HASH_FIND_STR(module->codes, symbol, code);
     if (code && (code->binary_offered || !keep))
@@ -205,7 +203,7 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
 
 struct variant *module_variant(ze_module_handle_t handle, ze_kernel_handle_t kernel, const char *symbol,
                                const struct local_arguments *arguments) {
-    struct module *module = handle_map_find(&modules, handle);
+    struct module *module = handle_map_find(&kernels_state.modules, handle);
     if (!module)
         return NULL;
     pthread_mutex_lock(&module->lock);
@@ -215,13 +213,13 @@ struct variant *module_variant(ze_module_handle_t handle, ze_kernel_handle_t ker
 }
 
 const struct ze_device *module_device(ze_module_handle_t handle) {
-    const struct module *module = handle_map_find(&modules, handle);
+    const struct module *module = handle_map_find(&kernels_state.modules, handle);
     return module ? module->device : NULL;
 }
 
 /* The driver gives a destroyed module's addresses to later ones. */
 static void unload(ze_module_handle_t handle) {
-    struct module *module = handle_map_remove(&modules, handle);
+    struct module *module = handle_map_remove(&kernels_state.modules, handle);
     if (!module)
         return;
     uint64_t now_ns = trace_now_ns();
@@ -232,7 +230,7 @@ static void unload(ze_module_handle_t handle) {
                                                                  .device = module->device->id,
                                                                  .address = code->address,
                                                                  .time_ns = now_ns});
-        unload_count += code->address != 0;
+        kernels_state.unload_count += code->address != 0;
         HASH_DEL(module->codes, code);
         free(code);
     }
@@ -241,7 +239,7 @@ static void unload(ze_module_handle_t handle) {
 }
 
 uint32_t kernels_unload_count(void) {
-    return unload_count;
+    return kernels_state.unload_count;
 }
 
 static void load(ze_module_handle_t handle, ze_context_handle_t context, struct ze_device *device) {
@@ -252,7 +250,7 @@ static void load(ze_module_handle_t handle, ze_context_handle_t context, struct 
     module->context = context;
     module->device = device;
     module->built_ns = trace_now_ns();
-    if (!handle_map_add(&modules, handle, &module->entry))
+    if (!handle_map_add(&kernels_state.modules, handle, &module->entry))
         free(module);
 }
 
@@ -278,7 +276,7 @@ ZE_CALLBACK(after_link, ze_module_dynamic_link_params_t) {
     ZE_CALLBACK_GUARD();
     activity_end(call, TRACE_ACTIVITY_COMPILING);
     for (uint32_t i = 0; result == ZE_RESULT_SUCCESS && i < *params->pnumModules; i++) {
-        struct module *module = handle_map_find(&modules, (*params->pphModules)[i]);
+        struct module *module = handle_map_find(&kernels_state.modules, (*params->pphModules)[i]);
         if (!module)
             continue;
         pthread_mutex_lock(&module->lock);
@@ -303,10 +301,10 @@ static bool is_in_context(void *module, void *context) {
 }
 
 void modules_end_context(ze_context_handle_t context) {
-    for (struct module *module; (module = handle_map_search(&modules, is_in_context, context));)
+    for (struct module *module; (module = handle_map_search(&kernels_state.modules, is_in_context, context));)
         unload((void *)module->entry.handle);
 }
 
-void modules_forget(void) {
-    handle_map_forget(&modules);
+void modules_keep_binaries(bool keep) {
+    kernels_inherited.keep_binaries = keep;
 }

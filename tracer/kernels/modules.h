@@ -7,8 +7,8 @@
 
 void modules_register(const struct ze_tracer *tracer);
 
-/* Whether binaries go into the trace. Only launches/ assigns it. */
-extern _Atomic bool modules_keep_binaries;
+/* Sets whether binaries go into the trace. */
+void modules_keep_binaries(bool keep);
 
 /* Who a kernel of a module is. NULL if the module is unknown or there is no memory. */
 struct variant *module_variant(ze_module_handle_t handle, ze_kernel_handle_t kernel, const char *symbol,
@@ -19,6 +19,3 @@ const struct ze_device *module_device(ze_module_handle_t handle);
 
 /* Unloads the modules that the program left in a context. */
 void modules_end_context(ze_context_handle_t context);
-
-/* In the child of a fork. */
-void modules_forget(void);

@@ -1,12 +1,10 @@
 #include "tracer/kernels/shapes.h"
 
+#include "tracer/kernels/state.h"
 #include "tracer/writer/trace.h"
 
 /* Bounds our memory when launch sizes follow the data. */
 #define SIZED_SHAPES_MAX (1u << 17)
-
-static _Atomic uint32_t shape_count;
-static _Atomic uint32_t transfers[TRACE_COMMAND_PREFETCH + 1][TRACE_MEMORY_IMAGE + 1][TRACE_MEMORY_IMAGE + 1];
 
 static struct shape *find(struct shape_table *table, const struct launch_sizes *sizes) {
     struct shape *shape;
@@ -24,7 +22,7 @@ static struct shape *add(struct shape_table *table, uint32_t kernel_id, const st
         free(shape);
         return NULL;
     }
-    shape->id = ++shape_count;
+    shape->id = ++kernels_state.shape_count;
     trace_define_shape(&(struct trace_shape){
         .id = shape->id,
         .command = TRACE_COMMAND_KERNEL,
@@ -45,7 +43,7 @@ const struct shape *shape_of_launch(struct shape_table *table, uint32_t kernel_i
     static const struct launch_sizes no_sizes = {.slm_bytes = SHAPE_SLM_UNKNOWN};
     pthread_mutex_lock(&table->lock);
     struct shape *shape = find(table, sizes);
-    if (!shape && shape_count >= SIZED_SHAPES_MAX) {
+    if (!shape && kernels_state.shape_count >= SIZED_SHAPES_MAX) {
         trace_count_loss("launch sizes", "the program uses too many different ones", 1);
         sizes = &no_sizes;
         shape = find(table, sizes);
@@ -57,12 +55,12 @@ const struct shape *shape_of_launch(struct shape_table *table, uint32_t kernel_i
 }
 
 uint32_t shape_of_transfer(enum trace_command command, enum trace_memory source, enum trace_memory target) {
-    _Atomic uint32_t *known = &transfers[command][source][target];
+    _Atomic uint32_t *known = &kernels_state.transfer_shapes[command][source][target];
     uint32_t id = *known;
     if (id)
         return id;
     /* Two threads may both define it, which readers take as two shapes of one kind. */
-    id = ++shape_count;
+    id = ++kernels_state.shape_count;
     trace_define_shape(&(struct trace_shape){.id = id,
                                              .command = command,
                                              .slm_bytes = TRACE_UNKNOWN,
@@ -70,9 +68,4 @@ uint32_t shape_of_transfer(enum trace_command command, enum trace_memory source,
                                              .target_memory = target});
     *known = id;
     return id;
-}
-
-void shapes_forget(void) {
-    shape_count = 0;
-    memset(transfers, 0, sizeof transfers);
 }

@@ -32,6 +32,3 @@ const struct shape *shape_of_launch(struct shape_table *table, uint32_t kernel_i
                                     const struct launch_sizes *sizes);
 
 uint32_t shape_of_transfer(enum trace_command command, enum trace_memory source, enum trace_memory target);
-
-/* In the child of a fork. */
-void shapes_forget(void);

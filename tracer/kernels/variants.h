@@ -30,6 +30,3 @@ bool variants_filters_need_code(void);
 /* Finds or adds the variant, and defines it if it is new or has gained its binary. `facts` needs no id.
  * `traits` has bits of enum kernel_trait. NULL if there is no memory or no id left. */
 struct variant *variant_intern(const struct trace_kernel *facts, unsigned traits);
-
-/* In the child of a fork. */
-void variants_forget(void);

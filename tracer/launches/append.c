@@ -4,6 +4,7 @@
 #include "tracer/launches/forward.h"
 #include "tracer/launches/graphs.h"
 #include "tracer/launches/method.h"
+#include "tracer/launches/state.h"
 
 struct append {
     struct list *list;
@@ -51,14 +52,14 @@ void append_ordering(struct list *list, ze_event_handle_t signal, uint32_t wait_
 }
 
 void append_unwanted(struct list *list, const struct append_call *call) {
-    if (!list && !launch_settings.paused)
+    if (!list && !pause_covers(PAUSE_RECORDS))
         trace_count_loss("commands", "their list could not be followed", 1);
     append_pass(list, *call->signal, call->wait_count);
 }
 
 /* Whether the command may end up in a recorded list, rather than run now. */
 static bool may_be_recorded(const struct list *list) {
-    return list->recorded_list || launch_settings.capture_count > 0;
+    return list->recorded_list || launches_state.graphs.capture_count > 0;
 }
 
 static inline void use_timer(struct append *append, enum timer_kind kind) {
@@ -92,7 +93,7 @@ __attribute__((noinline)) static void choose_event(struct append *append) {
                                        .is_queried = launch->token != NULL};
     if (question.recorded_list && append->signal)
         recorded_list_save_times(question.recorded_list, list, append->signal);
-    else if (launch_settings.capture_count > 0 && append->signal)
+    else if (launches_state.graphs.capture_count > 0 && append->signal)
         question.recorded_list = graph_joined_by(append->wait_count, append->waits);
     append->event = question.event =
         append->signal ? event_prepare_signal(append->signal, list, question.recorded_list, &question.state)
@@ -137,14 +138,14 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     if (list->recorded_list)
         return append;
 
-    launch->unrecorded = launch_settings.paused && launch_settings.capture_count > 0;
+    launch->unrecorded = pause_covers(PAUSE_RECORDS) && launches_state.graphs.capture_count > 0;
     launch->submit.range = launches_range;
     launch->submit.stack = launch_settings_stack();
     launch->submit.time_ns = trace_now_ns();
     /* A synchronous call never returns if its kernel hangs, and another thread may see a borrowed event
      * signalled, and reset it, before this call returns. A counter-based one looks signalled until then. */
-    if (list->queue->synchronous ||
-        (launch->borrows && launch_settings.capture_count == 0 && !event_is_counter_based(append->event))) {
+    if (list->queue->synchronous || (launch->borrows && launches_state.graphs.capture_count == 0 &&
+                                     !event_is_counter_based(append->event))) {
         append->stage = APPEND_SUBMITTED;
         append->ref = queue_submit(list->queue, launch, false);
         if (launch->borrows)
@@ -187,13 +188,13 @@ static void *offer_to_hooks(struct list *list, const struct append_call *call, s
         list_announce(list, hooks);
     struct launch_site *site = &list->site;
     site->runs_alone = note_overlap(list, call, kernel.variant, launch_settings.time_one_in <= 1);
-    if (list->is_mutable || list->is_visitable || launch_settings.capture_count > 0 ||
+    if (list->is_mutable || list->is_visitable || launches_state.graphs.capture_count > 0 ||
         kernel.variant->polls || list->holds.runs_poller || shared_engine_has_poller(list->shared_engine))
         return NULL;
     site->backlog = list->queue ? list->queue->pending_count : 0;
     site->kernel = &kernel.variant->kernel;
     site->shape = kernel.shape->id;
-    site->paused = list->recorded_list && launch_settings.paused;
+    site->paused = list->recorded_list && pause_covers(PAUSE_RECORDS);
     site->wait_count = call->wait_count;
     site->waits = call->waits;
     void *token = hooks->before_kernel(site);
@@ -350,9 +351,9 @@ void append_untimed(struct list *list, const struct command *command) {
     struct recorded_list *recorded_list = list_recorded_list(list);
     if (recorded_list) {
         recorded_list_add(recorded_list, command);
-    } else if (command_is_left_out(command) && !launch_settings.paused) {
+    } else if (command_is_left_out(command) && !pause_covers(PAUSE_RECORDS)) {
         queue_note_unmeasured(list->queue);
-    } else if (command->shape && !launch_settings.paused && command_runs(command)) {
+    } else if (command->shape && !pause_covers(PAUSE_RECORDS) && command_runs(command)) {
         struct launch launch = {.submit = {.shape = command->shape,
                                            .bytes = command->bytes,
                                            .range = launches_range,

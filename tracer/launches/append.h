@@ -4,6 +4,7 @@
 
 #include "tracer/launches/launch_settings.h"
 #include "tracer/launches/recorded_list.h"
+#include "tracer/launches/state.h"
 
 /* The arguments that all such appends share. */
 struct append_call {
@@ -21,7 +22,8 @@ struct append;
 
 /* Whether anything but its signal event matters of an append to this list. */
 static inline bool append_wanted(const struct list *list) {
-    return list && (!launch_settings.paused || list->recorded_list || launch_settings.capture_count > 0);
+    return list &&
+           (!pause_covers(PAUSE_RECORDS) || list->recorded_list || launches_state.graphs.capture_count > 0);
 }
 
 /* Whether not even that does: the common append of a paused run, which has to cost next to nothing. */

@@ -25,9 +25,6 @@ void *extension_wrapper(const char *name);
         errno = program_errno;     \
     } while (0)
 
-/* In the child of a fork. */
-void transfers_forget(void);
-
 /* For extension functions that copy and fill. */
 struct append *transfer_copy(struct list *list, const struct append_call *call, void *target,
                              const void *source, uint64_t bytes);

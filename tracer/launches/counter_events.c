@@ -1,6 +1,7 @@
 #include "tracer/launches/counter_events.h"
 
 #include "tracer/launches/events.h"
+#include "tracer/launches/state.h"
 
 #include <utlist.h>
 
@@ -16,9 +17,6 @@ struct counter_pool {
     ze_event_pool_handle_t handle;
     struct counter_pool *next;
 };
-
-static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct counter_pool *pools;
 
 static struct counter_pool *add_pool(struct counter_pool wanted, const struct event_traits *traits) {
     const ze_event_pool_counter_based_exp_desc_t counting = {
@@ -39,7 +37,7 @@ static struct counter_pool *add_pool(struct counter_pool wanted, const struct ev
         return NULL;
     }
     *pool = wanted;
-    LL_PREPEND(pools, pool);
+    LL_PREPEND(launches_state.counter_events.pools, pool);
     return pool;
 }
 
@@ -47,8 +45,8 @@ static bool replace(struct counter_pool wanted, const struct event_traits *trait
                     const ze_event_counter_based_desc_t *original, ze_event_handle_t *event) {
     const ze_event_desc_t description = {
         .stype = ZE_STRUCTURE_TYPE_EVENT_DESC, .signal = original->signal, .wait = original->wait};
-    pthread_mutex_lock(&pools_lock);
-    struct counter_pool *pool = pools;
+    pthread_mutex_lock(&launches_state.counter_events.lock);
+    struct counter_pool *pool = launches_state.counter_events.pools;
     while (pool &&
            (pool->context != wanted.context || pool->device != wanted.device || pool->flags != wanted.flags))
         pool = pool->next;
@@ -56,7 +54,7 @@ static bool replace(struct counter_pool wanted, const struct event_traits *trait
         pool = add_pool(wanted, traits);
     ze_event_handle_t replacement;
     bool created = pool && ze.zeEventCreate(pool->handle, &description, &replacement) == ZE_RESULT_SUCCESS;
-    pthread_mutex_unlock(&pools_lock);
+    pthread_mutex_unlock(&launches_state.counter_events.lock);
     if (created) {
         ze.zeEventDestroy(*event);
         *event = replacement;
@@ -105,18 +103,13 @@ void counter_events_register(const struct ze_tracer *tracer) {
 
 void counter_events_end_context(ze_context_handle_t context) {
     struct counter_pool *pool, *next;
-    pthread_mutex_lock(&pools_lock);
-    LL_FOREACH_SAFE (pools, pool, next) {
+    pthread_mutex_lock(&launches_state.counter_events.lock);
+    LL_FOREACH_SAFE (launches_state.counter_events.pools, pool, next) {
         if (pool->context != context)
             continue;
-        LL_DELETE(pools, pool);
+        LL_DELETE(launches_state.counter_events.pools, pool);
         ze.zeEventPoolDestroy(pool->handle);
         free(pool);
     }
-    pthread_mutex_unlock(&pools_lock);
-}
-
-void counter_events_forget(void) {
-    pthread_mutex_init(&pools_lock, NULL);
-    pools = NULL;
+    pthread_mutex_unlock(&launches_state.counter_events.lock);
 }

@@ -15,6 +15,3 @@ void counter_event_created(ze_context_handle_t context, ze_device_handle_t devic
 
 void counter_events_register(const struct ze_tracer *tracer);
 void counter_events_end_context(ze_context_handle_t context);
-
-/* In the child of a fork. */
-void counter_events_forget(void);

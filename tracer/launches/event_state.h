@@ -31,9 +31,6 @@ struct event {
     struct timer *planned;
 };
 
-/* Set once the program has shown that it overwrites borrowed events before they can be read. */
-extern _Atomic bool events_are_reused_on_device;
-
 /* NULL if it is unknown. */
 struct event *event_find(ze_event_handle_t handle);
 

@@ -4,6 +4,7 @@
 #include "tracer/launches/graphs.h"
 #include "tracer/launches/launch_settings.h"
 #include "tracer/launches/polling.h"
+#include "tracer/launches/state.h"
 
 #define WHY_SIGNALLED "their event was signalled again before they ended"
 #define WHY_DESTROYED "their event was destroyed before they ended"
@@ -11,16 +12,8 @@
 /* Each takes device memory until its immediate list is destroyed. */
 #define SNAPSHOTS_ON_IMMEDIATE_LISTS_MAX 64
 
-static struct handle_map events;
-static struct lock unknown_lock;
-static _Atomic uint64_t event_count;
-/* Spares a run that has been paused from the start every look-up. */
-static _Atomic bool any_linked;
-_Atomic bool events_are_reused_on_device;
-static _Atomic uint32_t snapshots_on_immediate_lists;
-
 struct event *event_find(ze_event_handle_t handle) {
-    return handle_map_find(&events, handle);
+    return handle_map_find(&launches_state.events.by_handle, handle);
 }
 
 static struct link exchange_link(struct event *event, struct link link) {
@@ -38,8 +31,9 @@ static bool give_back(ze_event_handle_t handle, const struct link *old, struct l
         return true;
     /* The driver recycles a counter-based event's times without regard to a copy that is yet to run. */
     struct snapshot *copy = list && !old->may_count ? snapshot_create(&list->engine, 1) : NULL;
-    if (old->may_count || (copy && ++snapshots_on_immediate_lists >= SNAPSHOTS_ON_IMMEDIATE_LISTS_MAX))
-        events_are_reused_on_device = true;
+    if (old->may_count ||
+        (copy && ++launches_state.events.snapshots_on_immediate_lists >= SNAPSHOTS_ON_IMMEDIATE_LISTS_MAX))
+        launches_state.events.are_reused_on_device = true;
     struct launch *launch = launch_lock(old->launch);
     if (launch) {
         launch_divert(old->launch.queue, launch, copy, 0, why);
@@ -62,7 +56,7 @@ static bool settle(struct event *event, struct link old, struct list *list, bool
 }
 
 static void remove_event(ze_event_handle_t handle) {
-    struct event *event = handle_map_remove(&events, handle);
+    struct event *event = handle_map_remove(&launches_state.events.by_handle, handle);
     if (!event)
         return;
     settle(event, exchange_link(event, (struct link){0}), NULL, false, WHY_DESTROYED);
@@ -75,8 +69,8 @@ static struct event *add_event(ze_event_handle_t handle, struct event_traits tra
     if (!event)
         return NULL;
     event->traits = traits;
-    event->serial = ++event_count;
-    if (handle_map_add(&events, handle, &event->entry))
+    event->serial = ++launches_state.events.count;
+    if (handle_map_add(&launches_state.events.by_handle, handle, &event->entry))
         return event;
     free(event);
     return NULL;
@@ -84,11 +78,11 @@ static struct event *add_event(ze_event_handle_t handle, struct event_traits tra
 
 /* For events that come by IPC, or from a function that we do not see. */
 static struct event *add_unknown_event(ze_event_handle_t handle) {
-    lock_take(&unknown_lock);
-    struct event *event = handle_map_find(&events, handle);
+    lock_take(&launches_state.events.unknown_lock);
+    struct event *event = handle_map_find(&launches_state.events.by_handle, handle);
     if (!event)
         event = add_event(handle, (struct event_traits){.asked_for_times = true});
-    lock_release(&unknown_lock);
+    lock_release(&launches_state.events.unknown_lock);
     return event;
 }
 
@@ -118,7 +112,8 @@ static enum event_state signal_again(struct event *event, struct list *list, str
     bool same_list = list && list->queue == old.launch.queue && list->queue &&
                      (list->queue->flags & TRACE_QUEUE_IMMEDIATE);
     /* A list that is capturing would put the snapshot into its graph (captureCommand). */
-    bool ended = settle(event, old, list, same_list && launch_settings.capture_count == 0, WHY_SIGNALLED);
+    bool ended =
+        settle(event, old, list, same_list && launches_state.graphs.capture_count == 0, WHY_SIGNALLED);
     if (!old.signalled)
         return EVENT_CLEAR;
     return ended && !old.unsure && !old.may_count ? EVENT_OLD : EVENT_BUSY;
@@ -128,12 +123,12 @@ static enum event_state signal_again(struct event *event, struct list *list, str
  */
 static bool is_refused(const struct event_traits *traits, const struct list *list) {
     bool suits =
-        list->queue ? traits->for_immediate || launch_settings.capture_count > 0 : traits->for_regular;
+        list->queue ? traits->for_immediate || launches_state.graphs.capture_count > 0 : traits->for_regular;
     return traits->counter_based && !(list->in_order && suits);
 }
 
 static struct event *find_or_add(ze_event_handle_t handle) {
-    struct event *event = handle_map_find(&events, handle);
+    struct event *event = handle_map_find(&launches_state.events.by_handle, handle);
     return event ? event : add_unknown_event(handle);
 }
 
@@ -157,8 +152,8 @@ struct event *event_signalled_by_execution(ze_event_handle_t handle, struct queu
 /* `list` is the immediate list that the reset is being appended to, or NULL for an execution. */
 static void reset_on_device(struct event *event, struct list *list, struct queue *queue) {
     struct link old = exchange_link(event, (struct link){.signalled = true});
-    bool ended =
-        settle(event, old, list, launch_settings.capture_count == 0, "their event was reset on the device");
+    bool ended = settle(event, old, list, launches_state.graphs.capture_count == 0,
+                        "their event was reset on the device");
     bool unsure = old.unsure || (old.borrowed && !ended);
     exchange_link(event, (struct link){.signalled = true,
                                        .unsure = unsure,
@@ -168,7 +163,7 @@ static void reset_on_device(struct event *event, struct list *list, struct queue
 }
 
 void event_reset_by_execution(ze_event_handle_t handle, struct queue *queue) {
-    struct event *event = handle_map_find(&events, handle);
+    struct event *event = handle_map_find(&launches_state.events.by_handle, handle);
     if (event)
         reset_on_device(event, NULL, queue);
 }
@@ -188,8 +183,8 @@ bool event_wants_host_times(const struct event *event) {
 static void set_link(struct event *event, struct link link) {
     if (!event)
         return;
-    if (!any_linked)
-        any_linked = true;
+    if (!launches_state.events.any_linked)
+        launches_state.events.any_linked = true;
     settle(event, exchange_link(event, link), NULL, false, WHY_SIGNALLED);
 }
 
@@ -217,7 +212,9 @@ void event_link_borrowed(struct event *event, struct launch_ref launch, bool may
 }
 
 static struct event *find_linked(ze_event_handle_t handle) {
-    return handle && any_linked ? handle_map_find(&events, handle) : NULL;
+    return handle && launches_state.events.any_linked
+               ? handle_map_find(&launches_state.events.by_handle, handle)
+               : NULL;
 }
 
 void event_signalled(ze_event_handle_t handle, struct list *list) {
@@ -241,7 +238,7 @@ const _Atomic uint32_t *event_waiters(const struct event *event) {
 }
 
 struct event *event_wait_begins(ze_event_handle_t handle) {
-    struct event *event = handle_map_find(&events, handle);
+    struct event *event = handle_map_find(&launches_state.events.by_handle, handle);
     if (!event || !event->traits.readable)
         return NULL;
     event->waiters++;
@@ -289,7 +286,7 @@ void event_waited_and_print(ze_event_handle_t handle) {
 }
 
 void event_plan(ze_event_handle_t handle, struct timer *timer) {
-    struct event *event = handle_map_find(&events, handle);
+    struct event *event = handle_map_find(&launches_state.events.by_handle, handle);
     if (!event_wants_timer(event))
         return;
     lock_take(&event->lock);
@@ -300,11 +297,11 @@ void event_plan(ze_event_handle_t handle, struct timer *timer) {
 }
 
 struct timer *event_timer_for_list(ze_event_handle_t handle, const struct list *list) {
-    struct event *event = handle_map_find(&events, handle);
+    struct event *event = handle_map_find(&launches_state.events.by_handle, handle);
     if (!event)
         return NULL;
     lock_take(&event->lock);
-    bool runs_later = list->recorded_list || launch_settings.capture_count > 0;
+    bool runs_later = list->recorded_list || launches_state.graphs.capture_count > 0;
     struct timer *timer = runs_later && event->planned ? event->planned : event->link.lent;
     if (timer)
         timer_hold(timer);
@@ -324,7 +321,7 @@ struct timer *event_timer_for_host(ze_event_handle_t handle) {
 }
 
 struct event_traits event_traits_of(ze_event_handle_t handle) {
-    const struct event *event = handle_map_find(&events, handle);
+    const struct event *event = handle_map_find(&launches_state.events.by_handle, handle);
     return event ? event->traits : (struct event_traits){0};
 }
 
@@ -332,8 +329,9 @@ void event_add(ze_event_handle_t handle, const struct event_traits *traits) {
     remove_event(handle);
     if (traits)
         add_event(handle, *traits);
-    if (traits && traits->borrowable && !any_linked && (traits_upgraded(traits) || !launch_settings.paused))
-        any_linked = true;
+    if (traits && traits->borrowable && !launches_state.events.any_linked &&
+        (traits_upgraded(traits) || !pause_covers(PAUSE_RECORDS)))
+        launches_state.events.any_linked = true;
 }
 
 static bool release_if_in_pool(void *entry, void *pool) {
@@ -348,7 +346,7 @@ ZE_CALLBACK(before_pool_destroy, ze_event_pool_destroy_params_t) {
     ZE_CALLBACK_GUARD();
     const struct event_traits *traits = pool_traits(*params->phEventPool);
     if (traits && traits->readable && queues_borrow())
-        handle_map_search(&events, release_if_in_pool, *params->phEventPool);
+        handle_map_search(&launches_state.events.by_handle, release_if_in_pool, *params->phEventPool);
     pool_remove(*params->phEventPool);
 }
 
@@ -383,7 +381,7 @@ ZE_CALLBACK(before_host_signal, ze_event_host_signal_params_t) {
 
 ZE_CALLBACK(before_device_reset, ze_command_list_append_event_reset_params_t) {
     ZE_CALLBACK_GUARD();
-    struct event *event = handle_map_find(&events, *params->phEvent);
+    struct event *event = handle_map_find(&launches_state.events.by_handle, *params->phEvent);
     if (!event || event->traits.counter_based)
         return;
     struct list *list = list_find(*params->phCommandList);
@@ -423,13 +421,5 @@ static bool take_back_timer(void *entry, void *context) {
 }
 
 void events_end_context(ze_context_handle_t context) {
-    handle_map_search(&events, take_back_timer, context);
-}
-
-void events_forget(void) {
-    pools_forget();
-    handle_map_forget(&events);
-    lock_release(&unknown_lock);
-    any_linked = events_are_reused_on_device = false;
-    snapshots_on_immediate_lists = 0;
+    handle_map_search(&launches_state.events.by_handle, take_back_timer, context);
 }

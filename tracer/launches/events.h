@@ -99,6 +99,3 @@ void events_register(const struct ze_tracer *tracer);
 
 /* Takes back the context's timers. */
 void events_end_context(ze_context_handle_t context);
-
-/* In the child of a fork. */
-void events_forget(void);

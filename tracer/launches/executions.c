@@ -17,7 +17,7 @@ struct submission {
 };
 
 static void count_unfollowed(uint32_t count, const char *why) {
-    if (!launch_settings.paused)
+    if (!pause_covers(PAUSE_RECORDS))
         trace_count_loss("executions of lists", why, count);
 }
 
@@ -36,7 +36,7 @@ static struct submission *begin(struct list *target, uint32_t count) {
     submission->queue = target->queue;
     submission->shared_engine = target->shared_engine;
     submission->lists = (ze_command_list_handle_t *)&submission->executions[count];
-    submission->recorded = !launch_settings.paused;
+    submission->recorded = !pause_covers(PAUSE_RECORDS);
     submission->hooks = launch_settings.hooks;
     if (submission->hooks && submission->recorded && !target->announced)
         list_announce(target, submission->hooks);
@@ -110,7 +110,7 @@ static struct submission *begin_lists(void *target, const struct append_call *ca
         return NULL;
     uint32_t new_count = 0;
     for (uint32_t i = 0; i < *count; i++) {
-        struct list *list = handle_map_find(&lists_by_handle, (*lists)[i]);
+        struct list *list = handle_map_find(&launches_state.lists.by_handle, (*lists)[i]);
         if (list && !list->is_replayed && atomic_exchange(&list->is_executed, true))
             list->is_replayed = true;
         struct execution *execution = execute(submission, list ? list->recorded_list : NULL, NULL);

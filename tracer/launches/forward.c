@@ -1,6 +1,7 @@
 #include "tracer/launches/forward.h"
 
 #include "tracer/launches/launch_settings.h"
+#include "tracer/launches/state.h"
 
 /* A plain signal is cheaper than a barrier, but the driver relates no host clock to it
  * (addToMappedEventList). Under relaxed ordering it also stalls the engine, so that other lists wait for
@@ -16,7 +17,8 @@ static ze_result_t signal_behind_all(const struct list *list, ze_event_handle_t 
                                      bool wants_host_times) {
     bool may_copy_on_host =
         list->queue && !(list->engine.device->properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED);
-    if (may_copy_on_host && !list->in_order && !list->offloads_copies && launch_settings.capture_count == 0) {
+    if (may_copy_on_host && !list->in_order && !list->offloads_copies &&
+        launches_state.graphs.capture_count == 0) {
         if (!(list->queue->flags & TRACE_QUEUE_COPY_ONLY))
             return ze.zeCommandListAppendMemoryRangesBarrier(list->handle, 0, &(size_t){0},
                                                              &(const void *){0}, signal, 0, NULL);

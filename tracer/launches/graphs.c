@@ -2,6 +2,7 @@
 
 #include "tracer/launches/graph_copies.h"
 #include "tracer/launches/recorded_list_private.h"
+#include "tracer/launches/state.h"
 
 #include <utlist.h>
 
@@ -33,11 +34,6 @@ struct capture {
     struct capture *next;
 };
 
-static struct handle_map graphs;
-static pthread_mutex_t captures_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct capture *captures;
-static pthread_mutex_t versions_lock = PTHREAD_MUTEX_INITIALIZER;
-
 static bool is_capturing(const struct list *list) {
     ze_result_t (*ask)(ze_command_list_handle_t) =
         ze_extension(list->engine.device->driver, "zeCommandListIsGraphCaptureEnabledExp");
@@ -58,21 +54,21 @@ static ze_graph_handle_t graph_of(const struct list *list) {
 
 static struct capture *find_capture(const struct list *primary) {
     struct capture *capture;
-    LL_SEARCH_SCALAR(captures, capture, primary, primary);
+    LL_SEARCH_SCALAR(launches_state.graphs.captures, capture, primary, primary);
     return capture;
 }
 
 struct recorded_list *graph_capturing(struct list *list) {
-    pthread_mutex_lock(&captures_lock);
+    pthread_mutex_lock(&launches_state.graphs.captures_lock);
     /* Even a capture's primary list runs its commands while the capture is paused. */
     bool capturing = is_capturing(list);
     struct capture *capture = capturing ? find_capture(list) : NULL;
     if (capturing && !capture) {
         ze_graph_handle_t graph = graph_of(list);
-        LL_SEARCH_SCALAR(captures, capture, of_driver, graph);
+        LL_SEARCH_SCALAR(launches_state.graphs.captures, capture, of_driver, graph);
     }
     struct recorded_list *recorded_list = capture ? capture->recorded_list : NULL;
-    pthread_mutex_unlock(&captures_lock);
+    pthread_mutex_unlock(&launches_state.graphs.captures_lock);
     return recorded_list;
 }
 
@@ -89,13 +85,13 @@ static bool signals_any(struct recorded_list *recorded_list, uint32_t count,
 }
 
 struct recorded_list *graph_joined_by(uint32_t wait_count, const ze_event_handle_t *waits) {
-    pthread_mutex_lock(&captures_lock);
-    struct capture *capture = waits ? captures : NULL;
+    pthread_mutex_lock(&launches_state.graphs.captures_lock);
+    struct capture *capture = waits ? launches_state.graphs.captures : NULL;
     while (capture &&
            !(signals_any(capture->recorded_list, wait_count, waits) && is_capturing(capture->primary)))
         capture = capture->next;
     struct recorded_list *recorded_list = capture ? capture->recorded_list : NULL;
-    pthread_mutex_unlock(&captures_lock);
+    pthread_mutex_unlock(&launches_state.graphs.captures_lock);
     return recorded_list;
 }
 
@@ -112,33 +108,33 @@ void graph_capture_began(struct list *list, ze_graph_handle_t graph) {
     }
     *capture = (struct capture){
         .primary = list, .given = graph, .of_driver = graph_of(list), .recorded_list = recorded_list};
-    pthread_mutex_lock(&captures_lock);
-    LL_PREPEND(captures, capture);
-    launch_settings.capture_count++;
-    pthread_mutex_unlock(&captures_lock);
+    pthread_mutex_lock(&launches_state.graphs.captures_lock);
+    LL_PREPEND(launches_state.graphs.captures, capture);
+    launches_state.graphs.capture_count++;
+    pthread_mutex_unlock(&launches_state.graphs.captures_lock);
 }
 
 void graph_capture_ending(struct list *list) {
-    pthread_mutex_lock(&captures_lock);
+    pthread_mutex_lock(&launches_state.graphs.captures_lock);
     struct capture *capture = find_capture(list);
     if (capture)
         recorded_list_close(capture->recorded_list, list);
-    pthread_mutex_unlock(&captures_lock);
+    pthread_mutex_unlock(&launches_state.graphs.captures_lock);
 }
 
 static void release_version(const struct graph *executable) {
-    pthread_mutex_lock(&versions_lock);
-    const struct graph *source = handle_map_find(&graphs, executable->source);
+    pthread_mutex_lock(&launches_state.graphs.versions_lock);
+    const struct graph *source = handle_map_find(&launches_state.graphs.by_handle, executable->source);
     for (struct graph_version *version = source ? source->versions : NULL; version; version = version->next)
         version->executable_count -= version->recorded_list == executable->recorded_list;
-    pthread_mutex_unlock(&versions_lock);
+    pthread_mutex_unlock(&launches_state.graphs.versions_lock);
 }
 
 /* A copy goes together with its graph, when the program is sure to have kept the graph's events. */
 static void remove_graph(const void *handle, bool destroys_copies) {
-    pthread_mutex_lock(&versions_lock);
-    struct graph *graph = handle_map_remove(&graphs, handle);
-    pthread_mutex_unlock(&versions_lock);
+    pthread_mutex_lock(&launches_state.graphs.versions_lock);
+    struct graph *graph = handle_map_remove(&launches_state.graphs.by_handle, handle);
+    pthread_mutex_unlock(&launches_state.graphs.versions_lock);
     if (!graph)
         return;
     if (graph->source)
@@ -168,7 +164,7 @@ static void add_graph(const void *handle, struct graph added) {
     struct graph *graph = malloc(sizeof *graph);
     if (graph)
         *graph = added;
-    if (!graph || !handle_map_add(&graphs, handle, &graph->entry)) {
+    if (!graph || !handle_map_add(&launches_state.graphs.by_handle, handle, &graph->entry)) {
         free(added.versions);
         free(graph);
     }
@@ -185,13 +181,13 @@ static void add_captured_graph(ze_graph_handle_t handle, const struct list *list
 }
 
 static void end_capture(struct list *list, bool succeeded, const ze_graph_handle_t *graph) {
-    pthread_mutex_lock(&captures_lock);
+    pthread_mutex_lock(&launches_state.graphs.captures_lock);
     struct capture *capture = find_capture(list);
     if (capture) {
-        LL_DELETE(captures, capture);
-        launch_settings.capture_count--;
+        LL_DELETE(launches_state.graphs.captures, capture);
+        launches_state.graphs.capture_count--;
     }
-    pthread_mutex_unlock(&captures_lock);
+    pthread_mutex_unlock(&launches_state.graphs.captures_lock);
     if (!capture)
         return;
     if (succeeded && capture->given)
@@ -208,7 +204,7 @@ void graph_capture_ended(struct list *list, ze_result_t result, const ze_graph_h
 }
 
 void graph_list_destroyed(struct list *list) {
-    if (launch_settings.capture_count > 0)
+    if (launches_state.graphs.capture_count > 0)
         end_capture(list, false, NULL);
 }
 
@@ -237,8 +233,8 @@ static struct graph_version *add_version(struct graph *graph) {
 }
 
 struct graph_version *graph_instantiating(ze_graph_handle_t *handle) {
-    pthread_mutex_lock(&versions_lock);
-    struct graph *graph = handle_map_find(&graphs, *handle);
+    pthread_mutex_lock(&launches_state.graphs.versions_lock);
+    struct graph *graph = handle_map_find(&launches_state.graphs.by_handle, *handle);
     struct graph_version *version = graph ? graph->versions : NULL;
     while (version && version->executable_count > 0)
         version = version->next;
@@ -248,12 +244,13 @@ struct graph_version *graph_instantiating(ze_graph_handle_t *handle) {
         version->executable_count++;
         *handle = version->handle;
     }
-    pthread_mutex_unlock(&versions_lock);
+    pthread_mutex_unlock(&launches_state.graphs.versions_lock);
     return version;
 }
 
 void graph_instantiated(struct graph_version *version, ze_executable_graph_handle_t executable) {
-    const struct graph *source = version ? handle_map_find(&graphs, version->source) : NULL;
+    const struct graph *source =
+        version ? handle_map_find(&launches_state.graphs.by_handle, version->source) : NULL;
     if (!source)
         return;
     const struct graph added = {
@@ -265,19 +262,19 @@ void graph_instantiated(struct graph_version *version, ze_executable_graph_handl
 }
 
 void graph_name_source(ze_executable_graph_handle_t executable, ze_graph_handle_t *source) {
-    const struct graph *graph = handle_map_find(&graphs, executable);
+    const struct graph *graph = handle_map_find(&launches_state.graphs.by_handle, executable);
     if (graph && graph->origin.can_copy)
         *source = graph->source;
 }
 
 struct recorded_list *graph_visitable_recorded_list(ze_graph_handle_t handle) {
-    const struct graph *graph = handle_map_find(&graphs, handle);
+    const struct graph *graph = handle_map_find(&launches_state.graphs.by_handle, handle);
     return graph && graph->origin.can_copy ? graph->recorded_list : NULL;
 }
 
 struct submission *graph_appending(struct list *list, ze_executable_graph_handle_t executable,
                                    const struct append_call *call) {
-    const struct graph *graph = handle_map_find(&graphs, executable);
+    const struct graph *graph = handle_map_find(&launches_state.graphs.by_handle, executable);
     return submission_begin_graph(list, graph ? graph->recorded_list : NULL, executable, call);
 }
 
@@ -350,14 +347,7 @@ static bool is_in_context(void *graph, void *context) {
 }
 
 void graphs_end_context(ze_context_handle_t context) {
-    for (struct graph *graph; (graph = handle_map_search(&graphs, is_in_context, context));)
+    for (struct graph *graph;
+         (graph = handle_map_search(&launches_state.graphs.by_handle, is_in_context, context));)
         remove_graph(graph->entry.handle, false);
-}
-
-void graphs_forget(void) {
-    handle_map_forget(&graphs);
-    pthread_mutex_init(&captures_lock, NULL);
-    pthread_mutex_init(&versions_lock, NULL);
-    captures = NULL;
-    launch_settings.capture_count = 0;
 }

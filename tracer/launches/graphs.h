@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tracer/launches/executions.h"
+#include "tracer/launches/state.h"
 
 /* Where an immediate list's appends go now, or NULL if they run. Lists join a capture by waiting for one of
  * its events, so the answer holds only after the append. */
@@ -13,8 +14,8 @@ struct recorded_list *graph_joined_by(uint32_t wait_count, const ze_event_handle
 
 /* The recorded list that the list's appends go to, or NULL if they run. */
 static inline struct recorded_list *list_recorded_list(struct list *list) {
-    return list->recorded_list || launch_settings.capture_count == 0 ? list->recorded_list
-                                                                     : graph_capturing(list);
+    return list->recorded_list || launches_state.graphs.capture_count == 0 ? list->recorded_list
+                                                                           : graph_capturing(list);
 }
 
 /* The steps of the calls that exist both in the loader and as extension functions. `graph` is NULL where the
@@ -43,6 +44,3 @@ void graph_list_destroyed(struct list *list);
 
 void graphs_register(const struct ze_tracer *tracer);
 void graphs_end_context(ze_context_handle_t context);
-
-/* In the child of a fork. */
-void graphs_forget(void);

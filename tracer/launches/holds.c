@@ -1,23 +1,22 @@
 #include "tracer/launches/holds.h"
 
 #include "tracer/launches/lists.h"
+#include "tracer/launches/state.h"
 
 #define STORE(member, value) atomic_store_explicit(&(member), value, memory_order_relaxed)
 
-static struct lock engines_lock; /* over additions */
-static struct shared_engine *_Atomic engines;
-
 struct shared_engine *shared_engine_join(const struct queue *queue) {
-    lock_take(&engines_lock);
-    struct shared_engine *engine = engines;
+    lock_take(&launches_state.holds.lock);
+    struct shared_engine *engine = launches_state.holds.engines;
     while (engine && (engine->device != queue->engine.device || engine->ordinal != queue->engine.ordinal ||
                       engine->index != queue->index))
         engine = engine->next;
     if (!engine && (engine = malloc(sizeof *engine))) {
-        *engine = (struct shared_engine){queue->engine.device, queue->engine.ordinal, queue->index, engines};
-        engines = engine;
+        *engine = (struct shared_engine){queue->engine.device, queue->engine.ordinal, queue->index,
+                                         launches_state.holds.engines};
+        launches_state.holds.engines = engine;
     }
-    lock_release(&engines_lock);
+    lock_release(&launches_state.holds.lock);
     if (engine) {
         engine->users++;
         engine->asynchronous_users += !queue->synchronous;
@@ -65,14 +64,9 @@ void hold_note(struct list *list, struct launch_ref launch, ze_event_handle_t ev
 }
 
 void holds_flush(void) {
-    for (struct shared_engine *engine = engines; engine; engine = engine->next) {
+    for (struct shared_engine *engine = launches_state.holds.engines; engine; engine = engine->next) {
         uint64_t count = engine->held_back ? atomic_exchange(&engine->held_back, 0) : 0;
         if (count)
             trace_count_loss(TRACE_LOSS_OVERLAPS, "Level Zero had no other way to time that one", count);
     }
-}
-
-void holds_forget(void) {
-    lock_release(&engines_lock);
-    engines = NULL;
 }

@@ -53,6 +53,3 @@ static inline void holds_count(struct shared_engine *engine, uint64_t count) {
 }
 
 void holds_flush(void);
-
-/* In the child of a fork. */
-void holds_forget(void);

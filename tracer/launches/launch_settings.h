@@ -1,15 +1,15 @@
-/* What the session has asked of launches/. launches.c assigns it, and any thread reads it. */
+/* The settings of launches/, which the child of a fork inherits. Any thread reads them. */
 #pragma once
 
+#include "tracer/base/pause.h"
 #include "tracer/launches/hooks.h"
 #include "tracer/launches/launches.h"
 #include "tracer/writer/trace.h"
 
-extern struct launch_settings {
-    _Atomic bool paused;
-    _Atomic bool samples; /* see launches_set_sampling() */
+STATE_EXTERN struct launch_settings {
+    _Atomic bool samples;          /* see launches_set_sampling() */
+    _Atomic bool upgrades_stopped; /* see pools_stop_upgrading() */
     uint32_t time_one_in;
-    _Atomic uint32_t capture_count; /* of graphs being captured; graphs.c keeps it */
     const struct launch_hooks *_Atomic hooks;
     uint32_t (*_Atomic current_stack)(void);
 } launch_settings;

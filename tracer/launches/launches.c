@@ -5,6 +5,7 @@
 #include "tracer/launches/counter_events.h"
 #include "tracer/launches/events.h"
 #include "tracer/launches/graphs.h"
+#include "tracer/launches/state.h"
 
 /* Often enough that clock drift is a straight line between two pairs. */
 #define CLOCK_PERIOD_NS 250000000u
@@ -49,8 +50,6 @@ ZE_CALLBACK(before_context_destroy, ze_context_destroy_params_t) {
 
 void launches_start(const struct ze_tracer *tracer, const struct launches_options *options) {
     launch_settings.time_one_in = options->time_one_in;
-    launches_set_paused(options->paused);
-    launches_keep_binaries(options->keep_binaries);
     variants_set_filters(options->kernel_pattern, options->exclude_pattern);
 
     static void (*const families[])(const struct ze_tracer *) = {
@@ -64,17 +63,12 @@ void launches_start(const struct ze_tracer *tracer, const struct launches_option
     ZE_TRACER_REGISTER(tracer, ContextDestroy, before_context_destroy, NULL);
 }
 
-void launches_set_paused(bool paused) {
-    launch_settings.paused = paused;
-    activity_set_paused(paused);
-}
-
 void launches_set_sampling(bool samples) {
     launch_settings.samples = samples;
 }
 
 void launches_keep_binaries(bool keep) {
-    modules_keep_binaries = keep;
+    modules_keep_binaries(keep);
 }
 
 void launches_set_stack_source(uint32_t (*current_stack)(void)) {
@@ -100,12 +94,11 @@ static bool is_due(_Atomic uint64_t *last_ns, uint64_t period_ns) {
 }
 
 void launches_collect(void) {
-    static _Atomic uint64_t clocks_ns, totals_ns;
     ze_own_calls++;
     queues_collect(COLLECT_QUIETLY, NULL);
-    if (is_due(&totals_ns, TOTALS_PERIOD_NS))
+    if (is_due(&launches_state.totals_written_ns, TOTALS_PERIOD_NS))
         launches_flush_totals();
-    if (is_due(&clocks_ns, CLOCK_PERIOD_NS))
+    if (is_due(&launches_state.clocks_written_ns, CLOCK_PERIOD_NS))
         devices_write_clocks();
     ze_own_calls--;
 }
@@ -116,14 +109,4 @@ void launches_finish(uint64_t patience_ns) {
     launches_flush_totals();
     devices_write_clocks();
     ze_own_calls--;
-}
-
-void launches_forget(void) {
-    static void (*const parts[])(void) = {
-        ze_devices_forget, devices_forget, activity_forget,  shapes_forget,
-        variants_forget,   modules_forget, instances_forget, timers_forget,
-        queues_forget,     lists_forget,   events_forget,    transfers_forget,
-        graphs_forget,     overlap_forget, holds_forget,     counter_events_forget};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        parts[i]();
 }

@@ -1,5 +1,6 @@
 /* Times every command that the program gives to a device, exactly once, and totals its waits and builds.
- * This is all that the session needs of launches/ and kernels/. Any thread may call these functions. */
+ * This is all that the session needs of launches/ and kernels/. Any thread may call these functions.
+ * A command counts if it is submitted while not paused, whenever it was built and whenever it ends. */
 #pragma once
 
 #include "tracer/ze/callbacks.h"
@@ -7,8 +8,6 @@
 struct launches_options {
     const char *kernel_pattern, *exclude_pattern; /* NULL or empty for none; a bad one is warned about */
     uint32_t time_one_in;                         /* 0 and 1 time every launch */
-    bool paused;
-    bool keep_binaries;
 };
 
 /* Once, before the tracer is enabled. Calls no driver. The trace must be open by the time that the program
@@ -16,9 +15,6 @@ struct launches_options {
  * zeDriverGetExtensionFunctionAddress, and of modules, kernels, images, lists, queues, events, fences and
  * graphs. */
 void launches_start(const struct ze_tracer *tracer, const struct launches_options *options);
-
-/* A command counts if it is submitted while not paused, whenever it was built and whenever it ends. */
-void launches_set_paused(bool paused);
 
 /* While the hooks choose a sample of the launches, they hear how long each takes and whether it runs alone.
  */
@@ -43,6 +39,3 @@ void launches_finish(uint64_t patience_ns);
 
 /* Writes the totals without calling the driver: for the last moment, when that may be gone. */
 void launches_flush_totals(void);
-
-/* In the child of a fork: forgets the parent's lists, kernels and devices, without calling the driver. */
-void launches_forget(void);

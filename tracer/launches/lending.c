@@ -2,6 +2,7 @@
 #include "tracer/launches/borrowed.h"
 #include "tracer/launches/event_state.h"
 #include "tracer/launches/polling.h"
+#include "tracer/launches/state.h"
 
 /* Returns whether the event is signalled. */
 static bool read_old_times(const struct event *event, const struct ze_device *device,
@@ -17,8 +18,9 @@ bool event_lends_itself(struct event *event, enum event_state state, const struc
                         bool is_recorded, bool last_resort, struct borrowing *borrowing) {
     if (!event || !event->traits.readable)
         return false;
-    bool is_risky = !event->traits.borrowable || event->is_reset_by_immediate_list ||
-                    (!is_recorded && (event->is_reset_by_recorded_list || events_are_reused_on_device));
+    bool is_risky =
+        !event->traits.borrowable || event->is_reset_by_immediate_list ||
+        (!is_recorded && (event->is_reset_by_recorded_list || launches_state.events.are_reused_on_device));
     if (is_risky && !last_resort)
         return false;
     if (is_recorded)

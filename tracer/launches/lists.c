@@ -1,6 +1,7 @@
 #include "tracer/launches/lists.h"
 
 #include "tracer/launches/graphs.h"
+#include "tracer/launches/state.h"
 
 #include <utlist.h>
 
@@ -24,18 +25,15 @@ struct list_alias {
     struct list *list;
 };
 
-struct handle_map lists_by_handle;
 _Thread_local struct handle_cache lists_last_used;
-static struct handle_map aliases;
-static _Atomic bool announced_devices[ZE_DEVICES_MAX + 1];
 
 struct list *list_find_by_driver_handle(const void *handle) {
-    struct list_alias *alias = handle_map_find(&aliases, handle);
+    struct list_alias *alias = handle_map_find(&launches_state.lists.aliases, handle);
     return alias ? alias->list : list_find(handle);
 }
 
 void list_announce(struct list *list, const struct launch_hooks *hooks) {
-    if (!atomic_exchange(&announced_devices[list->engine.device->id], true)) {
+    if (!atomic_exchange(&launches_state.lists.announced_devices[list->engine.device->id], true)) {
         kernels_define_device(list->engine.device);
         hooks->device_used(list->engine.device, list->engine.context);
     }
@@ -79,12 +77,12 @@ static void destroy(struct list *list) {
         queue_close(list->queue);
     recorded_list_release(list->recorded_list);
     if (list->alias)
-        free(handle_map_remove(&aliases, list->alias->entry.handle));
+        free(handle_map_remove(&launches_state.lists.aliases, list->alias->entry.handle));
     free(list);
 }
 
 static void destroy_handle(const void *handle) {
-    destroy(handle_map_remove(&lists_by_handle, handle));
+    destroy(handle_map_remove(&launches_state.lists.by_handle, handle));
 }
 
 void list_abandon(struct list *list) {
@@ -115,7 +113,7 @@ static void publish(struct list *list) {
     if (list->queue)
         list->shared_engine = shared_engine_join(list->queue);
     if ((!list->shared_engine && !list->recorded_list) ||
-        !handle_map_add(&lists_by_handle, list->handle, &list->entry))
+        !handle_map_add(&launches_state.lists.by_handle, list->handle, &list->entry))
         destroy(list);
 }
 
@@ -125,7 +123,7 @@ static void add_alias(struct list *list) {
     if (!alias)
         return;
     alias->list = list;
-    if (handle_map_add(&aliases, driver_handle, &alias->entry))
+    if (handle_map_add(&launches_state.lists.aliases, driver_handle, &alias->entry))
         list->alias = alias;
     else
         free(alias);
@@ -217,11 +215,11 @@ static void finish_launches(const struct list *list) {
 
 /* The handle leaves the map first, as another thread may be given the same one at once. */
 static void detach(const void *handle, void **call) {
-    struct list *list = handle_map_remove(&lists_by_handle, handle);
+    struct list *list = handle_map_remove(&launches_state.lists.by_handle, handle);
     if (list && list->queue)
         finish_launches(list);
     if (list && list->alias)
-        free(handle_map_remove(&aliases, list->alias->entry.handle));
+        free(handle_map_remove(&launches_state.lists.aliases, list->alias->entry.handle));
     if (list)
         list->alias = NULL;
     if (list && list->recorded_list)
@@ -259,13 +257,7 @@ static bool is_in_context(void *list, void *context) {
 }
 
 void lists_end_context(ze_context_handle_t context) {
-    for (struct list *list; (list = handle_map_search(&lists_by_handle, is_in_context, context));)
+    for (struct list *list;
+         (list = handle_map_search(&launches_state.lists.by_handle, is_in_context, context));)
         destroy_handle(list->handle);
-}
-
-void lists_forget(void) {
-    handle_map_forget(&lists_by_handle);
-    handle_map_forget(&aliases);
-    for (uint32_t id = 1; id <= ZE_DEVICES_MAX; id++)
-        announced_devices[id] = false;
 }

@@ -7,6 +7,7 @@
 #include "tracer/launches/hooks.h"
 #include "tracer/launches/overlap.h"
 #include "tracer/launches/queue.h"
+#include "tracer/launches/state.h"
 #include "tracer/ze/callbacks.h"
 
 struct list {
@@ -38,12 +39,11 @@ struct list {
     struct list_alias *alias;
 };
 
-extern struct handle_map lists_by_handle;
 extern _Thread_local struct handle_cache lists_last_used;
 
 /* Takes a command queue's handle too. NULL if it could not be followed. */
 static inline struct list *list_find(const void *handle) {
-    return handle_map_find_cached(&lists_by_handle, &lists_last_used, handle);
+    return handle_map_find_cached(&launches_state.lists.by_handle, &lists_last_used, handle);
 }
 
 struct list *list_find_by_driver_handle(const void *handle);
@@ -66,6 +66,3 @@ void lists_register(const struct ze_tracer *tracer);
 
 /* Closes the lists and queues that the program left in a context. */
 void lists_end_context(ze_context_handle_t context);
-
-/* In the child of a fork. */
-void lists_forget(void);

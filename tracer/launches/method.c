@@ -2,6 +2,7 @@
 
 #include "tracer/launches/launch_settings.h"
 #include "tracer/launches/polling.h"
+#include "tracer/launches/state.h"
 
 #define WHY_POLLS "timing them could have made a kernel wait for ever for another"
 #define WHY_SAVED "the program may save their list as a binary, which a timer would spoil"
@@ -49,7 +50,7 @@ static bool should_count(const struct method_question *question) {
     if (!variant->polls && (list->shared_engine->asynchronous_users <= 1 || list->queue->synchronous ||
                             variant->prints || list->shared_engine->ran_poller))
         return false;
-    return launch_settings.capture_count == 0 && polling_is_possible(list->engine.device);
+    return launches_state.graphs.capture_count == 0 && polling_is_possible(list->engine.device);
 }
 
 static enum method choose_without_event(const struct method_question *question, const char **why_untimed) {
@@ -82,7 +83,8 @@ static bool swap_would_stop_overlap(const struct method_question *question) {
     const struct list *list = question->list;
     if (list->in_order)
         return should_count(question);
-    return !question->is_queried && (list->computes || (list->queue && launch_settings.capture_count == 0));
+    return !question->is_queried &&
+           (list->computes || (list->queue && launches_state.graphs.capture_count == 0));
 }
 
 enum method method_choose(const struct method_question *question, struct borrowing *borrowing,

@@ -2,6 +2,7 @@
 
 #include "tracer/launches/launch_settings.h"
 #include "tracer/launches/lists.h"
+#include "tracer/launches/state.h"
 
 /* Looking at every queue is too slow for every launch. */
 #define COMMANDS_PER_LOOK 16
@@ -9,10 +10,8 @@
 /* No member of a latest_command publishes anything, so none needs an order. */
 #define STORE(member, value) atomic_store_explicit(&(member), value, memory_order_relaxed)
 
-static struct latest_command latest_on_device[ZE_DEVICES_MAX + 1];
-
 static struct latest_command *latest_for(struct list *list) {
-    return list->recorded_list ? &list->latest : &latest_on_device[list->engine.device->id];
+    return list->recorded_list ? &list->latest : &launches_state.latest_on_device[list->engine.device->id];
 }
 
 static bool waits_for(const struct command_events *events, const struct latest_command *latest) {
@@ -86,7 +85,7 @@ bool overlap_note_command(struct list *list, const struct command_events *events
     const bool is_first = follow(list, events, variant, is_followed);
     if (!variant || !has_good_history(list, variant) || !is_first)
         return false;
-    return list->queue || !latest_on_device[list->engine.device->id].queues_overlap;
+    return list->queue || !launches_state.latest_on_device[list->engine.device->id].queues_overlap;
 }
 
 void overlap_note_ordering(struct list *list, const struct command_events *events, bool is_barrier) {
@@ -112,10 +111,4 @@ void overlap_note_submission(struct list *target) {
     follow(target, &(struct command_events){0}, NULL, true);
     /* The driver ends each submission with a command that waits for all of it. */
     STORE(latest_for(target)->is_fenced, true);
-}
-
-void overlap_forget(void) {
-    for (uint32_t id = 1; id <= ZE_DEVICES_MAX; id++)
-        if (latest_on_device[id].list)
-            latest_on_device[id] = (struct latest_command){.is_fenced = false};
 }

@@ -41,6 +41,3 @@ void overlap_note_ordering(struct list *list, const struct command_events *event
 
 /* For regular lists or a graph that are submitted to `target`. */
 void overlap_note_submission(struct list *target);
-
-/* In the child of a fork. */
-void overlap_forget(void);

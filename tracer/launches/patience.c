@@ -1,6 +1,7 @@
 #include "tracer/launches/patience.h"
 
 #include "tracer/kernels/activity.h"
+#include "tracer/launches/state.h"
 #include "tracer/writer/trace.h"
 
 #include <stdatomic.h>
@@ -9,9 +10,6 @@
 #define PATIENCE_NS INT64_C(200000000)
 #define POLL_NS 50000
 #define RECOVERY_RATIO 100
-
-/* The allowance is whole again at this time. Threads that race for it only shift it a little. */
-static _Atomic int64_t recovered_ns;
 
 static bool poll_until(bool (*is_over)(void *), void *argument, int64_t start_ns, int64_t patience_ns,
                        int64_t *waited_ns) {
@@ -30,9 +28,10 @@ bool patience_wait(bool (*is_over)(void *argument), void *argument) {
     if (is_over(argument))
         return true;
     int64_t now_ns = (int64_t)trace_now_ns(), waited_ns;
-    int64_t spent_ns = MAX(recovered_ns - now_ns, 0) / RECOVERY_RATIO;
+    int64_t spent_ns = MAX(launches_state.patience_recovered_ns - now_ns, 0) / RECOVERY_RATIO;
     bool over = poll_until(is_over, argument, now_ns, PATIENCE_NS - spent_ns, &waited_ns);
-    recovered_ns = now_ns + MIN(spent_ns + (over ? -waited_ns : waited_ns), PATIENCE_NS) * RECOVERY_RATIO;
+    launches_state.patience_recovered_ns =
+        now_ns + MIN(spent_ns + (over ? -waited_ns : waited_ns), PATIENCE_NS) * RECOVERY_RATIO;
     return over;
 }
 

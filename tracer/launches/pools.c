@@ -2,6 +2,7 @@
 
 #include "tracer/base/handles.h"
 #include "tracer/launches/launch_settings.h"
+#include "tracer/launches/state.h"
 
 #define TIMESTAMP_FLAGS (ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP | ZE_EVENT_POOL_FLAG_KERNEL_MAPPED_TIMESTAMP)
 
@@ -11,20 +12,17 @@ struct pool {
     ze_event_pool_flags_t added_flags;
 };
 
-static struct handle_map pools;
-static _Atomic bool upgrades_stopped;
-
 void pools_stop_upgrading(void) {
-    upgrades_stopped = true;
+    launch_settings.upgrades_stopped = true;
 }
 
 const struct event_traits *pool_traits(ze_event_pool_handle_t handle) {
-    const struct pool *pool = handle_map_find(&pools, handle);
+    const struct pool *pool = handle_map_find(&launches_state.event_pools, handle);
     return pool ? &pool->traits : NULL;
 }
 
 void pool_remove(ze_event_pool_handle_t handle) {
-    free(handle_map_remove(&pools, handle));
+    free(handle_map_remove(&launches_state.event_pools, handle));
 }
 
 struct event_traits counter_based_traits(bool for_immediate, bool for_regular, bool asked_for_times) {
@@ -52,7 +50,7 @@ ZE_CALLBACK(before_pool_create, ze_event_pool_create_params_t) {
     ZE_CALLBACK_GUARD();
     const ze_event_pool_desc_t *description = *params->pdesc;
     if (!description || !is_plain(description) || !missing_flags(description->flags) ||
-        launch_settings.paused || launch_settings.time_one_in > 1 || upgrades_stopped)
+        pause_covers(PAUSE_RECORDS) || launch_settings.time_one_in > 1 || launch_settings.upgrades_stopped)
         return;
     upgraded_description = *description;
     upgraded_description.flags |= missing_flags(description->flags);
@@ -89,13 +87,13 @@ ZE_CALLBACK(after_pool_create, ze_event_pool_create_params_t) {
     pool->added_flags = *call ? missing_flags((*params->pdesc)->flags) : 0;
     pool->traits = traits_of(*params->pdesc, *call != NULL);
     pool->traits.pool = **params->pphEventPool;
-    if (!handle_map_add(&pools, **params->pphEventPool, &pool->entry))
+    if (!handle_map_add(&launches_state.event_pools, **params->pphEventPool, &pool->entry))
         free(pool);
 }
 
 ZE_CALLBACK(after_pool_get_flags, ze_event_pool_get_flags_params_t) {
     ZE_CALLBACK_GUARD();
-    struct pool *pool = handle_map_find(&pools, *params->phEventPool);
+    struct pool *pool = handle_map_find(&launches_state.event_pools, *params->phEventPool);
     if (result == ZE_RESULT_SUCCESS && pool)
         **params->ppFlags &= ~pool->added_flags;
 }
@@ -103,8 +101,4 @@ ZE_CALLBACK(after_pool_get_flags, ze_event_pool_get_flags_params_t) {
 void pools_register(const struct ze_tracer *tracer) {
     ZE_TRACER_REGISTER(tracer, EventPoolCreate, before_pool_create, after_pool_create);
     ZE_TRACER_REGISTER(tracer, EventPoolGetFlags, NULL, after_pool_get_flags);
-}
-
-void pools_forget(void) {
-    handle_map_forget(&pools);
 }

@@ -31,6 +31,3 @@ static inline bool traits_upgraded(const struct event_traits *traits) {
 struct event_traits counter_based_traits(bool for_immediate, bool for_regular, bool asked_for_times);
 
 void pools_register(const struct ze_tracer *tracer);
-
-/* In the child of a fork. */
-void pools_forget(void);

@@ -2,6 +2,7 @@
 
 #include "tracer/launches/completion.h"
 #include "tracer/launches/launch_settings.h"
+#include "tracer/launches/state.h"
 
 #include <utlist.h>
 
@@ -10,11 +11,8 @@
  * then collects them without any poll. */
 #define PENDING_BEFORE_POLLING 1024
 
-static struct queue *_Atomic queues;
-static _Atomic uint32_t queue_count;
-static _Atomic bool waits_distrusted;
-
-#define FOR_EACH_QUEUE(queue) for (struct queue *queue = queues; queue; queue = queue->next)
+#define FOR_EACH_QUEUE(queue) \
+    for (struct queue *queue = launches_state.queues.all; queue; queue = queue->next)
 
 /* Returns an unused queue, locked. */
 static struct queue *claim(void) {
@@ -30,8 +28,8 @@ static struct queue *claim(void) {
     if (!queue)
         return NULL;
     lock_take(&queue->lock);
-    queue->next = queues;
-    while (!atomic_compare_exchange_weak(&queues, &queue->next, queue))
+    queue->next = launches_state.queues.all;
+    while (!atomic_compare_exchange_weak(&launches_state.queues.all, &queue->next, queue))
         continue;
     return queue;
 }
@@ -59,7 +57,7 @@ struct queue *queue_open(const struct engine *engine, const ze_command_queue_des
 }
 
 static void define(struct queue *queue) {
-    queue->id = ++queue_count;
+    queue->id = ++launches_state.queues.count;
     kernels_define_device(queue->engine.device);
     trace_define_queue(&(struct trace_queue){.id = queue->id,
                                              .device = queue->engine.device->id,
@@ -83,7 +81,7 @@ void queue_note_unmeasured(struct queue *queue) {
  * for the host. */
 void queue_expect_waits(struct queue *queue) {
     queue->dependent = true;
-    if (!launch_settings.paused)
+    if (!pause_covers(PAUSE_RECORDS))
         kernels_define_device(queue->engine.device);
 }
 
@@ -116,7 +114,7 @@ static void collect_head(struct queue *queue, struct launch **head, uint64_t fin
 void queue_collect(struct queue *queue, enum collect_scope scope, uint64_t finished_count) {
     if (queue->pending_count == 0)
         return;
-    if (waits_distrusted)
+    if (launches_state.queues.waits_distrusted)
         finished_count = 0;
     lock_take(&queue->lock);
     collect_head(queue, &queue->anywhere, finished_count);
@@ -126,7 +124,7 @@ void queue_collect(struct queue *queue, enum collect_scope scope, uint64_t finis
 }
 
 void queues_distrust_waits(void) {
-    waits_distrusted = true;
+    launches_state.queues.waits_distrusted = true;
 }
 
 bool queues_collect(enum collect_scope scope, const struct queue *except) {
@@ -345,10 +343,4 @@ void queues_flush_totals(void) {
         unwritten_totals_flush(&queue->totals, queue->id);
         lock_release(&queue->lock);
     }
-}
-
-void queues_forget(void) {
-    queues = NULL;
-    queue_count = 0;
-    waits_distrusted = false;
 }

@@ -167,6 +167,3 @@ bool queues_beside(const struct queue *own, bool busy);
 bool queues_borrow(void);
 
 void queues_flush_totals(void);
-
-/* In the child of a fork. */
-void queues_forget(void);

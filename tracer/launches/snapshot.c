@@ -1,5 +1,7 @@
 #include "tracer/launches/snapshot.h"
 
+#include "tracer/launches/state.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +18,6 @@ struct snapshot {
     pthread_mutex_t poll_lock; /* a poll changes the event without a lock of the driver's */
 };
 
-static _Atomic uint32_t live_count;
-
 static void clear_times(struct snapshot *snapshot) {
     if (snapshot->buffer)
         memset(snapshot->buffer->times, 0, snapshot->event_count * sizeof *snapshot->buffer->times);
@@ -27,7 +27,7 @@ struct snapshot *snapshot_create(const struct engine *engine, uint32_t event_cou
     struct snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return NULL;
-    live_count++;
+    launches_state.snapshot_count++;
     snapshot->engine = *engine;
     snapshot->event_count = event_count;
     snapshot->references = 1;
@@ -44,7 +44,7 @@ struct snapshot *snapshot_create(const struct engine *engine, uint32_t event_cou
 }
 
 uint32_t snapshot_count(void) {
-    return live_count;
+    return launches_state.snapshot_count;
 }
 
 static bool append_barrier(ze_command_list_handle_t list, ze_event_handle_t signal) {
@@ -163,6 +163,6 @@ void snapshot_release(struct snapshot *snapshot) {
             times_buffer_return(snapshot->engine.timers, snapshot->buffer);
         timer_release(snapshot->taken);
     }
-    live_count--;
+    launches_state.snapshot_count--;
     free(snapshot);
 }

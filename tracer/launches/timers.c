@@ -1,6 +1,7 @@
 #include "tracer/launches/timers.h"
 
 #include "tracer/launches/polling.h"
+#include "tracer/launches/state.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -31,22 +32,18 @@ struct timer_pool {
     struct times_buffer *buffers;
 };
 
-static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct timer_pool *pools;
-static _Atomic uint32_t block_count;
-
 struct timer_pool *timer_pool_get(ze_context_handle_t context, struct ze_device *device) {
-    pthread_mutex_lock(&pools_lock);
-    struct timer_pool *pool = pools;
+    pthread_mutex_lock(&launches_state.timers.lock);
+    struct timer_pool *pool = launches_state.timers.pools;
     while (pool && (pool->context != context || pool->device != device))
         pool = pool->next;
     if (!pool && (pool = calloc(1, sizeof *pool))) {
         pool->context = context;
         pool->device = device;
         pool->lacks_counting = !polling_is_possible(device);
-        LL_PREPEND(pools, pool);
+        LL_PREPEND(launches_state.timers.pools, pool);
     }
-    pthread_mutex_unlock(&pools_lock);
+    pthread_mutex_unlock(&launches_state.timers.lock);
     return pool;
 }
 
@@ -110,7 +107,7 @@ static bool add_block(struct timer_pool *pool, enum timer_kind kind) {
                                               .flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE |
                                                        ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP,
                                               .count = BLOCK_TIMERS};
-    if (block_count >= BLOCKS_MAX || (counts && pool->lacks_counting))
+    if (launches_state.timers.block_count >= BLOCKS_MAX || (counts && pool->lacks_counting))
         return false;
     struct block *block = malloc(sizeof *block);
     if (!block || ze.zeEventPoolCreate(pool->context, &description, 1, &pool->device->handle,
@@ -130,7 +127,7 @@ static bool add_block(struct timer_pool *pool, enum timer_kind kind) {
         keep_plain(pool, block);
     for (uint32_t i = 0; i < block->created; i++)
         LL_PREPEND(pool->spare[kind], &block->timers[i]);
-    block_count++;
+    launches_state.timers.block_count++;
     LL_PREPEND(pool->blocks, block);
     return true;
 }
@@ -232,7 +229,7 @@ static void destroy_pool(struct timer_pool *pool) {
     struct block *block, *next_block;
     LL_FOREACH_SAFE (pool->blocks, block, next_block) {
         destroy_block(block);
-        block_count--;
+        launches_state.timers.block_count--;
     }
     struct times_buffer *buffer, *next_buffer;
     LL_FOREACH_SAFE (pool->buffers, buffer, next_buffer) {
@@ -243,8 +240,8 @@ static void destroy_pool(struct timer_pool *pool) {
 }
 
 void timers_end_context(ze_context_handle_t context) {
-    pthread_mutex_lock(&pools_lock);
-    for (struct timer_pool **link = &pools, *pool; (pool = *link);) {
+    pthread_mutex_lock(&launches_state.timers.lock);
+    for (struct timer_pool **link = &launches_state.timers.pools, *pool; (pool = *link);) {
         if (pool->context == context) {
             *link = pool->next;
             destroy_pool(pool);
@@ -252,11 +249,5 @@ void timers_end_context(ze_context_handle_t context) {
             link = &pool->next;
         }
     }
-    pthread_mutex_unlock(&pools_lock);
-}
-
-void timers_forget(void) {
-    pthread_mutex_init(&pools_lock, NULL);
-    pools = NULL;
-    block_count = 0;
+    pthread_mutex_unlock(&launches_state.timers.lock);
 }

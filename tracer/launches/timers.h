@@ -88,6 +88,3 @@ void times_buffer_return(struct timer_pool *pool, struct times_buffer *buffer);
 
 /* Destroys the context's pools. Nothing may hold their timers any longer. */
 void timers_end_context(ze_context_handle_t context);
-
-/* In the child of a fork. */
-void timers_forget(void);

@@ -1,6 +1,7 @@
 /* An event that was swapped out has the times of our barrier. The program gets those of its command. */
 #include "tracer/launches/commands.h"
 #include "tracer/launches/events.h"
+#include "tracer/launches/state.h"
 
 #define NS_PER_SECOND 1000000000
 
@@ -111,7 +112,7 @@ static struct substitution *substitute(struct list *list,
         events[i] = timer ? timer->event : event;
         if (timer)
             list_keep_timer(list, timer, event);
-        if (timer && launch_settings.capture_count == 0 && event_traits_of(event).counter_based)
+        if (timer && launches_state.graphs.capture_count == 0 && event_traits_of(event).counter_based)
             waits[(*params->pnumWaitEvents)++] = event;
     }
     *params->pphEvents = events;

@@ -1,11 +1,10 @@
 #include "tracer/launches/commands.h"
+#include "tracer/launches/state.h"
 
 struct image {
     struct handle_entry entry;
     uint64_t pixel_bytes, pixels;
 };
-
-static struct handle_map images;
 
 static enum trace_memory memory_in(ze_context_handle_t context, const void *address) {
     ze_memory_allocation_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
@@ -44,7 +43,7 @@ static enum trace_memory memory_at(const struct list *list, const void *address)
 
 /* Zero if unknown. Without a region, the whole image. */
 static uint64_t image_bytes(ze_image_handle_t handle, const ze_image_region_t *region) {
-    const struct image *image = handle_map_find(&images, handle);
+    const struct image *image = handle_map_find(&launches_state.images, handle);
     if (!image)
         return 0;
     return image->pixel_bytes *
@@ -160,20 +159,20 @@ ZE_CALLBACK(after_image_create, ze_image_create_params_t) {
     ZE_CALLBACK_GUARD();
     if (result != ZE_RESULT_SUCCESS)
         return;
-    free(handle_map_remove(&images, *ARG(phImage)));
+    free(handle_map_remove(&launches_state.images, *ARG(phImage)));
     struct image *image = malloc(sizeof *image);
     if (!image)
         return;
     const ze_image_desc_t *description = ARG(desc);
     image->pixel_bytes = pixel_bytes(description->format.layout);
     image->pixels = pixel_count(description);
-    if (!handle_map_add(&images, *ARG(phImage), &image->entry))
+    if (!handle_map_add(&launches_state.images, *ARG(phImage), &image->entry))
         free(image);
 }
 
 ZE_CALLBACK(before_image_destroy, ze_image_destroy_params_t) {
     ZE_CALLBACK_GUARD();
-    free(handle_map_remove(&images, ARG(hImage)));
+    free(handle_map_remove(&launches_state.images, ARG(hImage)));
 }
 
 void transfers_register(const struct ze_tracer *tracer) {
@@ -183,8 +182,4 @@ void transfers_register(const struct ze_tracer *tracer) {
     ZE_TRACER_REGISTER(tracer, CommandListAppendMemoryPrefetch, NULL, after_prefetch);
     ZE_TRACER_REGISTER(tracer, ImageCreate, NULL, after_image_create);
     ZE_TRACER_REGISTER(tracer, ImageDestroy, before_image_destroy, NULL);
-}
-
-void transfers_forget(void) {
-    handle_map_forget(&images);
 }

@@ -104,7 +104,7 @@ static void collect(struct collector *collector) {
     /* Another kernel may come to lie where one was unloaded. */
     const uint32_t unloads = kernels_unload_count();
     /* Samples of a pause that keeps the counters must not be mixed with those of the recording. */
-    const bool is_paused = counters->plan->paused,
+    const bool is_paused = pause_covers(PAUSE_COUNTERS),
                turns = is_paused != collector->was_paused &&
                        collector->now_ns - collector->turned_ns >= PAUSE_INTERVAL_NS;
     if (turns) {

@@ -1,5 +1,7 @@
 #include "tracer/metrics/descriptors.h"
 
+#include "tracer/metrics/state.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -9,18 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* Two streams on each tile, of far more tiles than a host has. */
-#define STREAMS_MAX 256
-
-struct streams {
-    int descriptors[STREAMS_MAX];
-    unsigned count;
-};
-
-static pthread_mutex_t watching = PTHREAD_MUTEX_INITIALIZER;
-static struct streams programs; /* those that were open before, and are not ours */
-static struct streams ours;
 
 /* Other threads open files all the while, so being new is not enough: it must bear the kernel's name. */
 static bool is_stream(int descriptor) {
@@ -35,15 +25,15 @@ static bool is_stream(int descriptor) {
     return false;
 }
 
-static bool contains(const struct streams *streams, int descriptor) {
+static bool contains(const struct stream_descriptors *streams, int descriptor) {
     for (unsigned i = 0; i < streams->count; i++)
         if (streams->descriptors[i] == descriptor)
             return true;
     return false;
 }
 
-static struct streams open_streams_except(const struct streams *excepted) {
-    struct streams found = {.count = 0};
+static struct stream_descriptors open_streams_except(const struct stream_descriptors *excepted) {
+    struct stream_descriptors found = {.count = 0};
     DIR *folder = opendir("/proc/self/fd");
     if (!folder)
         return found;
@@ -58,34 +48,32 @@ static struct streams open_streams_except(const struct streams *excepted) {
 
 void descriptors_watch(void) {
     const int saved = errno;
-    pthread_mutex_lock(&watching);
-    programs = open_streams_except(&ours);
+    pthread_mutex_lock(&metrics_state.descriptors.watching);
+    metrics_state.descriptors.programs = open_streams_except(&metrics_state.descriptors.ours);
     errno = saved;
 }
 
 void descriptors_adopt(void) {
     const int saved = errno;
-    ours = open_streams_except(&programs);
-    for (unsigned i = 0; i < ours.count; i++)
-        fcntl(ours.descriptors[i], F_SETFD, FD_CLOEXEC);
-    pthread_mutex_unlock(&watching);
+    metrics_state.descriptors.ours = open_streams_except(&metrics_state.descriptors.programs);
+    for (unsigned i = 0; i < metrics_state.descriptors.ours.count; i++)
+        fcntl(metrics_state.descriptors.ours.descriptors[i], F_SETFD, FD_CLOEXEC);
+    pthread_mutex_unlock(&metrics_state.descriptors.watching);
     errno = saved;
 }
 
 unsigned descriptors_adopted(void) {
-    pthread_mutex_lock(&watching);
-    const unsigned count = ours.count;
-    pthread_mutex_unlock(&watching);
+    pthread_mutex_lock(&metrics_state.descriptors.watching);
+    const unsigned count = metrics_state.descriptors.ours.count;
+    pthread_mutex_unlock(&metrics_state.descriptors.watching);
     return count;
 }
 
 void descriptors_close_inherited(void) {
     /* The fork may have come in the middle of an opening. */
-    if (pthread_mutex_trylock(&watching) != 0)
-        ours = open_streams_except(&programs);
-    for (unsigned i = 0; i < ours.count; i++)
-        if (is_stream(ours.descriptors[i]))
-            close(ours.descriptors[i]);
-    ours.count = 0;
-    pthread_mutex_init(&watching, NULL);
+    if (pthread_mutex_trylock(&metrics_state.descriptors.watching) != 0)
+        metrics_state.descriptors.ours = open_streams_except(&metrics_state.descriptors.programs);
+    for (unsigned i = 0; i < metrics_state.descriptors.ours.count; i++)
+        if (is_stream(metrics_state.descriptors.ours.descriptors[i]))
+            close(metrics_state.descriptors.ours.descriptors[i]);
 }

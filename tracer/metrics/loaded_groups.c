@@ -1,13 +1,10 @@
 #include "tracer/metrics/loaded_groups.h"
 
+#include "tracer/metrics/state.h"
 #include "tracer/writer/trace.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-
-/* All devices share one metrics-discovery. Its own lock is made and freed without a lock, does not cover a
- * card's second tile, and gives up after a second, which loses a device's groups for good. */
-static pthread_mutex_t listing = PTHREAD_MUTEX_INITIALIZER;
 
 static void warn_of_missing(const struct catalog *catalog, const struct ze_device *device, const char *name) {
     const char *suggestion = catalog_suggest(catalog, name);
@@ -41,11 +38,11 @@ static void discard(struct loaded_groups *groups) {
 ze_result_t loaded_groups_load(struct loaded_groups *groups, const struct ze_device *device,
                                const struct plan *plan) {
     struct catalog catalog;
-    pthread_mutex_lock(&listing);
+    pthread_mutex_lock(&metrics_state.listing);
     errno = 0;
     ze_result_t result = catalog_load(&catalog, device);
     const int kernel_error = errno;
-    pthread_mutex_unlock(&listing);
+    pthread_mutex_unlock(&metrics_state.listing);
     *groups = (struct loaded_groups){.has_counters = catalog_has_counters(&catalog)};
     if (result == ZE_RESULT_SUCCESS)
         result = group_load(
@@ -65,8 +62,4 @@ ze_result_t loaded_groups_load(struct loaded_groups *groups, const struct ze_dev
     catalog_free(&catalog);
     errno = kernel_error;
     return result;
-}
-
-void loaded_groups_forget(void) {
-    pthread_mutex_init(&listing, NULL);
 }

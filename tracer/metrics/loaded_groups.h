@@ -15,6 +15,3 @@ struct loaded_groups {
  * the kernel told the driver, if anything. */
 ze_result_t loaded_groups_load(struct loaded_groups *groups, const struct ze_device *device,
                                const struct plan *plan);
-
-/* In the child of a fork. */
-void loaded_groups_forget(void);

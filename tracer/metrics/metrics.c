@@ -2,23 +2,17 @@
 
 #include "tracer/metrics/descriptors.h"
 #include "tracer/metrics/query_choice.h"
+#include "tracer/metrics/state.h"
 #include "tracer/metrics/store.h"
-
-#define DEVICES_MAX 1024
 
 /* Giving the counters up and taking them again is worth it for a pause of at least this long, and of at least
  * this many times what it cost the last time. */
 #define LONG_PAUSE_MIN_NS UINT64_C(1000000000)
 #define LONG_PAUSE_FACTOR 200
 
-static struct plan plan;
-static _Atomic(struct device_counters *) devices[DEVICES_MAX]; /* by the id of the root */
-static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic bool stopped;
-
-#define FOR_EACH_DEVICE(counters)                 \
-    for (uint32_t id = 1; id < DEVICES_MAX; id++) \
-        for (struct device_counters *counters = devices[id]; counters; counters = NULL)
+#define FOR_EACH_DEVICE(counters)                    \
+    for (uint32_t id = 1; id < ZE_DEVICES_MAX; id++) \
+        for (struct device_counters *counters = metrics_state.devices[id]; counters; counters = NULL)
 
 static const struct ze_device *root_of(const struct ze_device *device) {
     return device->parent ? device->parent : device;
@@ -26,17 +20,17 @@ static const struct ze_device *root_of(const struct ze_device *device) {
 
 static struct device_counters *find_counters(const struct ze_device *device) {
     const uint32_t id = root_of(device)->id;
-    return id < DEVICES_MAX ? devices[id] : NULL;
+    return id < ZE_DEVICES_MAX ? metrics_state.devices[id] : NULL;
 }
 
 static struct device_counters *counters_for(const struct ze_device *device) {
     const struct ze_device *root = root_of(device);
-    pthread_mutex_lock(&creating);
+    pthread_mutex_lock(&metrics_state.creating);
     struct device_counters *counters = find_counters(root);
-    if (!counters && root->id < DEVICES_MAX && !stopped)
-        devices[root->id] = counters = device_counters_create(root, &plan);
-    pthread_mutex_unlock(&creating);
-    if (!counters && plan.features && !stopped)
+    if (!counters && root->id < ZE_DEVICES_MAX && !metrics_state.stopped)
+        metrics_state.devices[root->id] = counters = device_counters_create(root, &metrics_inherited.plan);
+    pthread_mutex_unlock(&metrics_state.creating);
+    if (!counters && metrics_inherited.plan.features && !metrics_state.stopped)
         trace_warn("no counters on %s: out of memory. Timing continues.", root->properties.name);
     return counters;
 }
@@ -50,7 +44,7 @@ static void device_used(struct ze_device *device, ze_context_handle_t context) {
 }
 
 static void *before_kernel(const struct launch_site *site) {
-    const unsigned features = plan_now(&plan);
+    const unsigned features = plan_now(&metrics_inherited.plan);
     if (!(features & TRACE_FEATURE_QUERY))
         return NULL;
     /* Another thread may be on its way to announcing the device. */
@@ -123,44 +117,40 @@ const struct launch_hooks metrics_hooks = {
 
 void metrics_start(const struct metrics_options *options) {
     budget_start();
-    plan_init(&plan, options);
+    plan_init(&metrics_inherited.plan, options);
 }
-
-/* What is known of the program's pauses. metrics_collect() is called by one thread at a time. */
-static struct {
-    uint64_t began_ns;            /* the present one, or 0 */
-    uint64_t release_ns, take_ns; /* what giving the counters up and taking them cost last */
-    bool last_was_short;
-} pauses;
 
 /* Returns whether the collectors can simply go on, because a pause is expected to be as short as the last. */
 static bool keeps_counters(bool paused) {
     const uint64_t now_ns = trace_now_ns(),
-                   cost_ns = LONG_PAUSE_FACTOR * (pauses.release_ns + pauses.take_ns),
+                   cost_ns = LONG_PAUSE_FACTOR *
+                             (metrics_inherited.pauses.release_ns + metrics_inherited.pauses.take_ns),
                    long_ns = cost_ns > LONG_PAUSE_MIN_NS ? cost_ns : LONG_PAUSE_MIN_NS;
     if (paused) {
-        pauses.began_ns = now_ns;
-        plan.kept_until_ns = pauses.last_was_short ? now_ns + long_ns : 0;
-        return pauses.last_was_short;
+        metrics_inherited.pauses.began_ns = now_ns;
+        metrics_inherited.plan.kept_until_ns = metrics_inherited.pauses.last_was_short ? now_ns + long_ns : 0;
+        return metrics_inherited.pauses.last_was_short;
     }
-    pauses.last_was_short = pauses.began_ns && now_ns - pauses.began_ns < long_ns;
-    pauses.began_ns = 0;
-    return now_ns < plan.kept_until_ns;
+    metrics_inherited.pauses.last_was_short =
+        metrics_inherited.pauses.began_ns && now_ns - metrics_inherited.pauses.began_ns < long_ns;
+    metrics_inherited.pauses.began_ns = 0;
+    return now_ns < metrics_inherited.plan.kept_until_ns;
 }
 
 void metrics_collect(unsigned features, bool paused) {
-    const unsigned earlier_features = plan.features;
-    const bool is_kept = paused != plan.paused && keeps_counters(paused);
-    plan_change(&plan, features, paused);
-    if (is_kept && plan.features == earlier_features && !stopped)
+    const unsigned earlier_features = metrics_inherited.plan.features;
+    const bool is_kept = paused != pause_covers(PAUSE_COUNTERS) && keeps_counters(paused);
+    plan_change(&metrics_inherited.plan, features, paused);
+    if (is_kept && metrics_inherited.plan.features == earlier_features && !metrics_state.stopped)
         return;
     const uint64_t start_ns = trace_now_ns();
-    stopped = false;
+    metrics_state.stopped = false;
     FOR_EACH_DEVICE (counters) {
         counters->stopping = false;
         device_counters_obey(counters);
     }
-    *(paused ? &pauses.release_ns : &pauses.take_ns) = trace_now_ns() - start_ns;
+    *(paused ? &metrics_inherited.pauses.release_ns : &metrics_inherited.pauses.take_ns) =
+        trace_now_ns() - start_ns;
 }
 
 void metrics_yield(ze_device_handle_t handle) {
@@ -174,24 +164,10 @@ void metrics_yield(ze_device_handle_t handle) {
 }
 
 void metrics_stop(void) {
-    stopped = true;
+    metrics_state.stopped = true;
     /* All wind down at once, since each waits for its last samples. */
     FOR_EACH_DEVICE (counters)
         device_counters_announce_stop(counters);
     FOR_EACH_DEVICE (counters)
         device_counters_stop(counters);
-}
-
-void metrics_forget(void) {
-    descriptors_close_inherited();
-    FOR_EACH_DEVICE (counters) {
-        for (uint32_t i = 0; i < counters->tile_count; i++)
-            election_leave(&counters->tiles[i].election);
-        devices[id] = NULL;
-    }
-    pthread_mutex_init(&creating, NULL);
-    stopped = false;
-    loaded_groups_forget();
-    store_forget();
-    budget_start();
 }

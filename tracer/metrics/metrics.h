@@ -37,7 +37,3 @@ void metrics_yield(ze_device_handle_t handle);
 /* At exit or exec, after launches_finish() and while the driver is alive: writes what is pending, frees the
  * counters and ends the thread. metrics_collect() starts again, as after a failed exec. */
 void metrics_stop(void);
-
-/* In the child of a fork: closes the inherited streams and forgets the devices, without calling the driver.
- * The options stay. */
-void metrics_forget(void);

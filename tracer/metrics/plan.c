@@ -49,5 +49,5 @@ void plan_change(struct plan *plan, unsigned features, bool paused) {
     if (plan->group_count == 0)
         features &= TRACE_FEATURE_STALLS;
     plan->features = features;
-    plan->paused = paused;
+    pause_set(PAUSE_COUNTERS, paused);
 }

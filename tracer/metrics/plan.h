@@ -2,6 +2,7 @@
  * thread may read it. */
 #pragma once
 
+#include "tracer/base/pause.h"
 #include "tracer/metrics/metrics.h"
 #include "tracer/writer/trace.h"
 
@@ -23,7 +24,6 @@ struct plan {
     char run_name[4096];
     void (*collect_launches)(void);
     _Atomic unsigned features;
-    _Atomic bool paused;
     _Atomic uint64_t kept_until_ns; /* a pause that is expected to be short keeps the counters until then */
 };
 
@@ -38,12 +38,15 @@ static inline bool plan_queries_every_launch(unsigned features) {
 /* What to run at this moment. To query every launch, lists that are built during a pause need queries too. */
 static inline unsigned plan_now(const struct plan *plan) {
     const unsigned features = plan->features;
-    return !plan->paused ? features : plan_queries_every_launch(features) ? TRACE_FEATURE_QUERY : 0;
+    return !pause_covers(PAUSE_COUNTERS)         ? features
+           : plan_queries_every_launch(features) ? TRACE_FEATURE_QUERY
+                                                 : 0;
 }
 
 /* What the collector keeps running, which in a short pause is more. */
 static inline unsigned plan_kept(const struct plan *plan) {
-    return plan->paused && trace_now_ns() < plan->kept_until_ns ? plan->features : plan_now(plan);
+    return pause_covers(PAUSE_COUNTERS) && trace_now_ns() < plan->kept_until_ns ? plan->features
+                                                                                : plan_now(plan);
 }
 
 /* The first group of a set at or after `from`, going round; -1 if the set is empty. */

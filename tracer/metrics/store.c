@@ -1,6 +1,6 @@
 #include "tracer/metrics/store.h"
 
-static _Atomic uint32_t group_count;
+#include "tracer/metrics/state.h"
 
 static enum trace_value_type stored_type(const zet_metric_properties_t *metric) {
     return metric->resultType == ZET_VALUE_TYPE_FLOAT32   ? TRACE_VALUE_FLOAT32
@@ -12,7 +12,7 @@ void store_define_group(struct group *group, const struct ze_device *tile, enum 
                         uint64_t period_ns) {
     if (group->trace_id)
         return;
-    group->trace_id = ++group_count;
+    group->trace_id = ++metrics_state.group_count;
     const int left_out = sampling == TRACE_SAMPLING_STALLS ? group_find(group, "IP") : -1;
     trace_define_group(&(struct trace_group){.id = group->trace_id,
                                              .device = tile->id,
@@ -48,8 +48,4 @@ struct trace_bytes store_values(const struct group *group, const zet_typed_value
         }
     }
     return (struct trace_bytes){buffer, (size_t)(at - buffer)};
-}
-
-void store_forget(void) {
-    group_count = 0;
 }

@@ -14,6 +14,3 @@ void store_define_group(struct group *group, const struct ze_device *tile, enum 
 
 /* Encodes one row into `buffer`. */
 struct trace_bytes store_values(const struct group *group, const zet_typed_value_t *row, uint8_t *buffer);
-
-/* In the child of a fork. */
-void store_forget(void);

@@ -1,6 +1,7 @@
 #include "tracer/metrics/stream_guard.h"
 
 #include "tracer/metrics/catalog.h"
+#include "tracer/metrics/state.h"
 #include "tracer/writer/log.h"
 #include "tracer/writer/trace.h"
 #include "tracer/ze/callbacks.h"
@@ -24,7 +25,6 @@ static _Thread_local struct {
     int error;
     uint64_t first_ns, latest_ns; /* of the refusals of one attempt */
 } refusal;
-static _Atomic bool gave_up;
 
 static bool patience_is_over(void) {
     const uint64_t now_ns = trace_now_ns();
@@ -50,7 +50,7 @@ void stream_guard_ioctl_failed(unsigned long request) {
     if (error == EBUSY && patience_is_over()) {
         TRACE_LOG("a counter stream stays busy, so the driver is made to give up");
         refusal.latest_ns = 0;
-        gave_up = true;
+        metrics_inherited.guard_gave_up = true;
         error = EALREADY;
     }
     errno = error;
@@ -69,5 +69,5 @@ void stream_guard_end(void) {
 }
 
 bool stream_guard_gave_up(void) {
-    return gave_up;
+    return metrics_inherited.guard_gave_up;
 }

@@ -1,6 +1,7 @@
 #include "tracer/session/background.h"
 
 #include "tracer/base/thread.h"
+#include "tracer/session/state.h"
 #include "tracer/writer/trace.h"
 #include "tracer/ze/callbacks.h"
 
@@ -8,81 +9,69 @@
 #define ERRAND_PATIENCE_NS 15000000000u
 #define POLL_NS 10000000u
 
-typedef void errand_function(void);
-
-static struct background {
-    uint64_t (*round)(void);
-    _Atomic bool is_running, is_reserved, is_stuck;
-    _Atomic(errand_function *) errand;
-    _Atomic uint32_t wakeups, errands_done;
-} background;
-
 static _Thread_local bool is_background_thread;
 
 static void *run(void *unused) {
     is_background_thread = true;
     ze_own_calls++;
-    while (background.is_running) {
-        uint32_t wakeups = background.wakeups;
-        errand_function *errand = atomic_exchange(&background.errand, NULL);
+    while (session_state.background.is_running) {
+        uint32_t wakeups = session_state.background.wakeups;
+        errand_function *errand = atomic_exchange(&session_state.background.errand, NULL);
         if (errand) {
             errand();
-            trace_thread_wake(&background.errands_done);
+            trace_thread_wake(&session_state.background.errands_done);
         } else {
-            trace_thread_sleep(&background.wakeups, wakeups, background.round());
+            trace_thread_sleep(&session_state.background.wakeups, wakeups, session_state.background.round());
         }
-        background.is_stuck = false;
+        session_state.background.is_stuck = false;
     }
     return NULL;
 }
 
 int background_start(uint64_t (*round)(void)) {
-    background.round = round;
-    background.is_running = true;
+    session_state.background.round = round;
+    session_state.background.is_running = true;
     pthread_t thread;
     int error = trace_thread_start(&thread, "zeprof-run", run, NULL);
     if (error)
-        background.is_running = false;
+        session_state.background.is_running = false;
     else
         pthread_detach(thread);
     return error;
 }
 
 static void hand_over(errand_function *errand, uint64_t deadline_ns) {
-    uint32_t done = background.errands_done;
-    background.errand = errand;
-    trace_thread_wake(&background.wakeups);
-    while (background.errands_done == done && trace_now_ns() < deadline_ns)
-        trace_thread_sleep(&background.errands_done, done, POLL_NS);
-    background.errand = NULL;
-    background.is_stuck = background.errands_done == done;
+    uint32_t done = session_state.background.errands_done;
+    session_state.background.errand = errand;
+    trace_thread_wake(&session_state.background.wakeups);
+    while (session_state.background.errands_done == done && trace_now_ns() < deadline_ns)
+        trace_thread_sleep(&session_state.background.errands_done, done, POLL_NS);
+    session_state.background.errand = NULL;
+    session_state.background.is_stuck = session_state.background.errands_done == done;
 }
 
 void background_run(errand_function *errand) {
     uint64_t deadline_ns = trace_now_ns() + ERRAND_PATIENCE_NS;
-    while (atomic_exchange(&background.is_reserved, true)) {
+    while (atomic_exchange(&session_state.background.is_reserved, true)) {
         if (trace_now_ns() > deadline_ns || is_background_thread)
             return;
-        trace_thread_sleep(&background.errands_done, background.errands_done, POLL_NS);
+        trace_thread_sleep(&session_state.background.errands_done, session_state.background.errands_done,
+                           POLL_NS);
     }
-    if (!background.is_running || is_background_thread) {
+    if (!session_state.background.is_running || is_background_thread) {
         ze_own_calls++;
         errand();
         ze_own_calls--;
-    } else if (!background.is_stuck) {
+    } else if (!session_state.background.is_stuck) {
         hand_over(errand, deadline_ns);
     }
-    background.is_reserved = false;
+    session_state.background.is_reserved = false;
 }
 
 void background_wake(void) {
-    trace_thread_wake(&background.wakeups);
+    trace_thread_wake(&session_state.background.wakeups);
 }
 
 void background_end(void) {
-    background.is_running = false;
-}
-
-void background_forget(void) {
-    background = (struct background){0};
+    session_state.background.is_running = false;
 }

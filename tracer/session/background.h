@@ -18,6 +18,3 @@ void background_wake(void);
 
 /* From an errand: there are no more rounds. */
 void background_end(void);
-
-/* In the child of a fork. */
-void background_forget(void);

@@ -1,6 +1,7 @@
 #include "tracer/session/clues.h"
 
 #include "tracer/format/file.h"
+#include "tracer/session/state.h"
 #include "tracer/writer/log.h"
 
 #include <elf.h>
@@ -14,8 +15,6 @@
 #include <sys/un.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-
-static uint64_t run_origin; /* 0 if no `zeprof record` listens */
 
 /* The address is abstract, so it leaves no file. Others can read it, so it has only a hash of the origin. */
 static struct sockaddr_un address_of(uint64_t origin, enum clue_kind kind) {
@@ -38,12 +37,12 @@ static void send_clue(enum clue_kind kind, const char *program) {
         [CLUE_PRIVILEGED] = "starts a privileged program",
         [CLUE_OPENCL] = "opens an OpenCL driver",
     };
-    struct clue clue = {.origin = run_origin};
+    struct clue clue = {.origin = session_inherited.clue_origin};
     prctl(PR_GET_NAME, clue.sender);
     memcpy(clue.program, program, strnlen(program, sizeof clue.program - 1));
     TRACE_LOG("%s %s%s%s", clue.sender, texts[kind], *program ? ": " : "", clue.program);
-    const struct sockaddr_un address = address_of(run_origin, kind);
-    const int fd = run_origin ? open_socket() : -1;
+    const struct sockaddr_un address = address_of(session_inherited.clue_origin, kind);
+    const int fd = session_inherited.clue_origin ? open_socket() : -1;
     if (fd < 0)
         return;
     sendto(fd, &clue, sizeof clue, MSG_NOSIGNAL, (const struct sockaddr *)&address, sizeof address);
@@ -100,7 +99,7 @@ static bool preloads_us(char *const environment[]) {
 
 static void note_start(const char *path, bool is_preloaded) {
     /* Python runs ldconfig, which is static, in an empty environment whenever it looks for a library. */
-    if ((!run_origin && !trace_log_is_on()) || strcmp(basename(path), "ldconfig") == 0)
+    if ((!session_inherited.clue_origin && !trace_log_is_on()) || strcmp(basename(path), "ldconfig") == 0)
         return;
     const struct thread_state state = save_thread_state();
     struct stat status;
@@ -116,7 +115,7 @@ static void note_start(const char *path, bool is_preloaded) {
 }
 
 void clues_address_to(uint64_t origin) {
-    run_origin = origin;
+    session_inherited.clue_origin = origin;
 }
 
 void clues_note_exec(const char *path, char *const environment[]) {

@@ -1,21 +1,18 @@
 #include "tracer/session/collectors.h"
 
+#include "tracer/base/pause.h"
 #include "tracer/host/calls.h"
 #include "tracer/host/memory.h"
 #include "tracer/host/ranges.h"
 #include "tracer/host/stacks.h"
 #include "tracer/launches/launches.h"
 #include "tracer/metrics/metrics.h"
+#include "tracer/session/state.h"
 #include "tracer/telemetry/telemetry.h"
 
 #define TOTALS_PERIOD_NS 500000000u
 
-static uint64_t time_one_in, query_count;
-static bool is_stopped, wants_sensors;
-
 void collectors_attach(const struct ze_tracer *tracer, const struct settings *settings) {
-    time_one_in = settings->time_one_in;
-    query_count = settings->query_count;
     launches_start(tracer, &(struct launches_options){.kernel_pattern = settings->kernel,
                                                       .exclude_pattern = settings->exclude,
                                                       .time_one_in = (uint32_t)settings->time_one_in});
@@ -31,8 +28,7 @@ static void device_used(struct ze_device *device, ze_context_handle_t context) {
 }
 
 void collectors_begin(const struct settings *settings, const char *directory) {
-    static struct launch_hooks hooks;
-    if (hooks.device_used) /* before a fork, and the options have stayed */
+    if (session_inherited.hooks.device_used) /* before a fork, and the options have stayed */
         return;
     metrics_start(&(struct metrics_options){.groups = settings->groups,
                                             .stream_period_ns = settings->stream_period_ns,
@@ -43,42 +39,44 @@ void collectors_begin(const struct settings *settings, const char *directory) {
                                             .run_name = directory,
                                             .collect_launches = launches_collect});
     telemetry_start(&(struct telemetry_options){.period_ns = settings->telemetry_period_ns});
-    hooks = metrics_hooks;
-    hooks.device_used = device_used;
-    launches_set_hooks(&hooks);
+    session_inherited.hooks = metrics_hooks;
+    session_inherited.hooks.device_used = device_used;
+    launches_set_hooks(&session_inherited.hooks);
 }
 
 static void collect_on_host(unsigned features, bool paused) {
     unsigned active = paused ? 0 : features;
     calls_collect(active);
-    memory_collect(features & TRACE_FEATURE_MEMORY, paused);
-    ranges_collect(paused);
+    memory_collect(features & TRACE_FEATURE_MEMORY);
     stacks_collect(active & TRACE_FEATURE_STACKS);
     launches_set_stack_source(active & TRACE_FEATURE_STACKS ? stacks_current : NULL);
     launches_set_sampling(features & TRACE_FEATURE_QUERY && features & TRACE_FEATURE_STREAM);
     launches_keep_binaries(features & TRACE_FEATURE_STALLS);
-    trace_define_collecting(&(struct trace_collecting){.time_ns = trace_now_ns(),
-                                                       .features = active,
-                                                       .time_one_in = time_one_in,
-                                                       .query_count = query_count});
-    launches_set_paused(paused);
+    trace_define_collecting(
+        &(struct trace_collecting){.time_ns = trace_now_ns(),
+                                   .features = active,
+                                   .time_one_in = session_inherited.settings.time_one_in,
+                                   .query_count = session_inherited.settings.query_count});
+    ranges_note_pause(paused);
+    pause_set(PAUSE_RECORDS, paused);
+    ranges_open();
 }
 
 void collectors_collect(unsigned features, bool paused) {
     /* Counters take milliseconds to start and to stop, and launches count only while they are ready. */
     if (paused)
         collect_on_host(features, true);
-    if (!is_stopped) {
+    if (!session_state.collectors.is_stopped) {
         metrics_collect(features, paused);
-        wants_sensors = features & TRACE_FEATURE_TELEMETRY && !paused;
-        telemetry_enable(wants_sensors);
+        session_state.collectors.wants_sensors = features & TRACE_FEATURE_TELEMETRY && !paused;
+        telemetry_enable(session_state.collectors.wants_sensors);
     }
     if (!paused)
         collect_on_host(features, false);
 }
 
 void collectors_prepare_sensors(void) {
-    if (wants_sensors && !is_stopped)
+    if (session_state.collectors.wants_sensors && !session_state.collectors.is_stopped)
         telemetry_enable(true);
 }
 
@@ -88,39 +86,28 @@ static void flush_host_totals(void) {
 }
 
 void collectors_tend(void) {
-    static uint64_t flushed_ns;
     launches_collect();
     uint64_t now_ns = trace_now_ns();
-    if (now_ns - flushed_ns >= TOTALS_PERIOD_NS) {
+    if (now_ns - session_state.collectors.flushed_ns >= TOTALS_PERIOD_NS) {
         flush_host_totals();
-        flushed_ns = now_ns;
+        session_state.collectors.flushed_ns = now_ns;
     }
 }
 
 void collectors_stop(uint64_t patience_ns) {
     launches_finish(patience_ns);
-    if (!is_stopped) {
+    if (!session_state.collectors.is_stopped) {
         metrics_stop();
         telemetry_stop();
     }
-    is_stopped = true;
+    session_state.collectors.is_stopped = true;
 }
 
 void collectors_restart(void) {
-    is_stopped = false;
+    session_state.collectors.is_stopped = false;
 }
 
 void collectors_flush_totals(void) {
     launches_flush_totals();
     flush_host_totals();
-}
-
-void collectors_forget(void) {
-    is_stopped = false;
-    metrics_forget();
-    telemetry_forget();
-    launches_forget();
-    calls_forget();
-    memory_forget();
-    stacks_forget();
 }

@@ -30,6 +30,3 @@ void collectors_restart(void);
 
 /* Calls no driver. */
 void collectors_flush_totals(void);
-
-/* In the child of a fork. */
-void collectors_forget(void);

@@ -1,20 +1,9 @@
 #include "tracer/session/dispatch.h"
 
 #include "tracer/host/calls.h"
+#include "tracer/session/state.h"
 
 #include <string.h>
-
-/* The callbacks of all functions differ only in what `params` points to. */
-typedef void callback(void *params, ze_result_t result, void *user, void **instance);
-
-struct callbacks {
-    callback *prologue, *epilogue;
-};
-
-static struct callbacks adopted[FUNCTION_COUNT];
-static const struct dispatch_events *events;
-static _Atomic enum dispatch_state state;
-static _Atomic bool has_started; /* a call has succeeded, here or before a fork */
 
 /* The layer never traces a call inside another, so a thread has one at a time. */
 static _Thread_local struct {
@@ -23,15 +12,15 @@ static _Thread_local struct {
 } call;
 
 static bool is_on(void) {
-    return atomic_load_explicit(&state, memory_order_acquire) == DISPATCH_ON;
+    return atomic_load_explicit(&session_state.dispatch, memory_order_acquire) == DISPATCH_ON;
 }
 
 /* A program that finds no driver gets no trace, so the first use is the first call that succeeds. */
 static __attribute__((cold)) void before_call_while_not_on(void) {
     ZE_CALLBACK_GUARD();
-    if (state == DISPATCH_UNDECIDED && has_started)
-        events->first_use();
-    call.start_ns = state == DISPATCH_UNDECIDED ? trace_now_ns() : 0;
+    if (session_state.dispatch == DISPATCH_UNDECIDED && session_inherited.dispatch.has_started)
+        session_inherited.dispatch.events->first_use();
+    call.start_ns = session_state.dispatch == DISPATCH_UNDECIDED ? trace_now_ns() : 0;
 }
 
 static __attribute__((cold)) void after_call_while_not_on(enum host_function function, ze_result_t result) {
@@ -39,12 +28,12 @@ static __attribute__((cold)) void after_call_while_not_on(enum host_function fun
     if (!call.start_ns)
         return;
     uint64_t duration_ns = trace_now_ns() - call.start_ns;
-    if (result != ZE_RESULT_SUCCESS && !has_started) {
-        events->start_failed(function, result);
+    if (result != ZE_RESULT_SUCCESS && !session_inherited.dispatch.has_started) {
+        session_inherited.dispatch.events->start_failed(function, result);
         return;
     }
-    has_started = true;
-    events->first_use();
+    session_inherited.dispatch.has_started = true;
+    session_inherited.dispatch.events->first_use();
     if (is_on() && calls_begin(function))
         calls_record(function, call.start_ns, duration_ns, result);
 }
@@ -59,8 +48,8 @@ static __attribute__((noinline)) void before_call(void *params, ze_result_t resu
     if (!call.is_passed_on)
         return;
     call.start_ns = calls_begin(function);
-    if (adopted[function].prologue)
-        adopted[function].prologue(params, result, user, instance);
+    if (session_inherited.dispatch.adopted[function].prologue)
+        session_inherited.dispatch.adopted[function].prologue(params, result, user, instance);
 }
 
 static void record_call(enum host_function function, ze_result_t result) {
@@ -78,8 +67,8 @@ static __attribute__((noinline)) void after_call(void *params, ze_result_t resul
         after_call_while_not_on(function, result);
         return;
     }
-    if (adopted[function].epilogue)
-        adopted[function].epilogue(params, result, user, instance);
+    if (session_inherited.dispatch.adopted[function].epilogue)
+        session_inherited.dispatch.adopted[function].epilogue(params, result, user, instance);
     if (call.start_ns)
         record_call(function, result);
 }
@@ -99,7 +88,8 @@ static const struct callbacks thunks[] = {HOST_FUNCTIONS(THUNKS)};
 static bool adopt(const char *name, void (*prologue)(void), void (*epilogue)(void)) {
     for (int function = 0; function < FUNCTION_COUNT; function++) {
         if (strcmp(calls_name(function), name) == 0) {
-            adopted[function] = (struct callbacks){(callback *)prologue, (callback *)epilogue};
+            session_inherited.dispatch.adopted[function] =
+                (struct callbacks){(callback *)prologue, (callback *)epilogue};
             return true;
         }
     }
@@ -113,14 +103,14 @@ const struct ze_tracer *dispatch_tracer(void) {
 
 static void after_context(void *params, ze_result_t result, void *user, void **instance) {
     ZE_CALLBACK_GUARD();
-    events->context_created();
+    session_inherited.dispatch.events->context_created();
 }
 
 ze_result_t dispatch_start(void *layer, const struct dispatch_events *new_events) {
-    events = new_events;
-    adopted[FUNCTION_ContextCreate].epilogue = after_context;
-    adopted[FUNCTION_ContextCreateEx].epilogue = after_context;
-    adopted[FUNCTION_DriverGetDefaultContext].epilogue = after_context;
+    session_inherited.dispatch.events = new_events;
+    session_inherited.dispatch.adopted[FUNCTION_ContextCreate].epilogue = after_context;
+    session_inherited.dispatch.adopted[FUNCTION_ContextCreateEx].epilogue = after_context;
+    session_inherited.dispatch.adopted[FUNCTION_DriverGetDefaultContext].epilogue = after_context;
 
     static struct ze_tracer tracer;
     ze_result_t result = ze_tracer_create(&tracer, layer);
@@ -133,5 +123,5 @@ ze_result_t dispatch_start(void *layer, const struct dispatch_events *new_events
 }
 
 void dispatch_set_state(enum dispatch_state new_state) {
-    state = new_state;
+    session_state.dispatch = new_state;
 }

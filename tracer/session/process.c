@@ -2,6 +2,7 @@
 
 #include "tracer/base/thread.h"
 #include "tracer/session/secrets.h"
+#include "tracer/session/state.h"
 #include "tracer/writer/trace.h"
 
 #include <errno.h>
@@ -14,8 +15,6 @@
 #include <unistd.h>
 
 #define COMMAND_MAX_BYTES 4096
-
-static uint64_t start_ns;
 
 static int open_entry(int pid, const char *name) {
     char path[64];
@@ -72,7 +71,7 @@ int process_parent(int pid) {
 }
 
 void process_mark_start(void) {
-    start_ns = trace_now_ns();
+    session_state.start_ns = trace_now_ns();
 }
 
 const char *process_command_line(void) {
@@ -100,7 +99,7 @@ struct trace_process process_describe(void) {
     process.raw_ns = trace_now_ns();
     process.monotonic_ns = clock_now_ns(CLOCK_MONOTONIC);
     /* Another library's constructor may start Level Zero before ours has run. */
-    process.start_ns = start_ns ? start_ns : process.raw_ns;
+    process.start_ns = session_state.start_ns ? session_state.start_ns : process.raw_ns;
     return process;
 }
 

@@ -1,9 +1,14 @@
 #include "tracer/session/run.h"
 
+#include "tracer/base/pause.h"
 #include "tracer/host/calls.h"
 #include "tracer/host/ranges.h"
+#include "tracer/host/state.h"
+#include "tracer/kernels/state.h"
 #include "tracer/launches/launches.h"
+#include "tracer/launches/state.h"
 #include "tracer/metrics/metrics.h"
+#include "tracer/metrics/state.h"
 #include "tracer/session/admission.h"
 #include "tracer/session/background.h"
 #include "tracer/session/clues.h"
@@ -15,9 +20,12 @@
 #include "tracer/session/output_dir.h"
 #include "tracer/session/parse.h"
 #include "tracer/session/process.h"
+#include "tracer/session/state.h"
 #include "tracer/session/steering.h"
+#include "tracer/telemetry/state.h"
 #include "tracer/telemetry/telemetry.h"
 #include "tracer/writer/log.h"
+#include "tracer/ze/state.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -29,82 +37,58 @@
 /* How long work that is still in flight may delay an exit or an exec. */
 #define PATIENCE_NS 200000000u
 
-#define KEEP_ERRNO() __attribute__((cleanup(ze_restore_errno), unused)) const int saved_errno = errno
-
-/* Filled once, at the first need. */
-static struct settings settings;
-static struct run_ticket ticket;
-static struct rank rank;
-static bool is_supervised; /* `zeprof record` is there to save and remove a ring */
-
-/* The lock guards these, and serialises the calls to the modules. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct steering steering;
-static struct steering applied; /* what the modules were last told; no features at first */
-static struct control_listener listener;
-static bool is_decided;
-
-static _Atomic pid_t recording_pid; /* 0 while no trace is open; another's in the child of vfork() */
-static _Atomic bool has_context, is_exiting, is_replacing;
-static _Atomic int sudden_exit_status;
-
 static uint64_t realtime_ns(void) {
     return clock_now_ns(CLOCK_REALTIME);
 }
 
 static bool is_recording(void) {
-    return recording_pid && recording_pid == getpid();
+    return session_state.recording_pid && session_state.recording_pid == getpid();
 }
 
 static void complain(const struct setting *setting, const char *text, const char *expected) {
     trace_warn("%s=%s is ignored\n  it must be %s", setting->variable, text, expected);
 }
 
-static void after_fork_in_parent(void) {
-    ranges_after_fork(false);
-}
-
-static void after_fork_in_child(void) {
-    KEEP_ERRNO();
-    pthread_mutex_init(&lock, NULL);
-    process_mark_start();
-    trace_forget();
-    ranges_after_fork(true);
-    if (recording_pid) {
-        control_close(&listener);
-        background_forget();
-        collectors_forget();
-    }
-    dispatch_set_state(DISPATCH_UNDECIDED);
-    applied = (struct steering){0};
-    recording_pid = 0;
-    is_decided = false;
-    has_context = false;
-    is_exiting = false;
-    is_replacing = false;
-}
-
 /* As in unitrace, the variable counts only in a run that starts paused. */
 static void obey_pti_variable(void) {
     const char *text = getenv("PTI_ENABLE_COLLECTION");
     bool enabled = false;
-    if (settings.start_paused && (!text || !*text || parse_flag(text, &enabled)) &&
-        enabled == steering.paused)
-        steering_set_paused(&steering, !enabled, realtime_ns());
+    if (session_inherited.settings.start_paused && (!text || !*text || parse_flag(text, &enabled)) &&
+        enabled == session_inherited.steering.paused)
+        steering_set_paused(&session_inherited.steering, !enabled, realtime_ns());
+}
+
+void session_after_fork(void) {
+    KEEP_ERRNO();
+    const bool has_used_level_zero = session_state.is_decided;
+    if (session_state.recording_pid)
+        control_close(&session_inherited.listener);
+    state_clear(&session_state, sizeof session_state);
+    process_mark_start();
+    writer_after_fork();
+    host_after_fork();
+    if (!has_used_level_zero)
+        return;
+    metrics_after_fork();
+    telemetry_after_fork();
+    launches_after_fork();
+    kernels_after_fork();
+    ze_after_fork();
 }
 
 static void read_environment(void) {
-    if (!environment_read_ticket(&ticket))
-        environment_new_ticket(&ticket, program_invocation_short_name);
-    settings = environment_read_settings(complain);
-    if (settings.lock_clock_mhz && ticket.pass == ENVIRONMENT_UNCLAIMED)
+    if (!environment_read_ticket(&session_inherited.ticket))
+        environment_new_ticket(&session_inherited.ticket, program_invocation_short_name);
+    session_inherited.settings = environment_read_settings(complain);
+    if (session_inherited.settings.lock_clock_mhz && session_inherited.ticket.pass == ENVIRONMENT_UNCLAIMED)
         trace_warn("ZEPROF_LOCK_CLOCK is ignored: nothing could restore the clock after a crash\n"
                    "  to hold the clock: zeprof record --lock-clock MHZ -- PROGRAM");
-    is_supervised = ticket.pass != ENVIRONMENT_UNCLAIMED;
-    rank = rank_find();
-    steering = steering_start(&settings, ticket.start_realtime_ns);
+    session_inherited.is_supervised = session_inherited.ticket.pass != ENVIRONMENT_UNCLAIMED;
+    session_inherited.rank = rank_find();
+    session_inherited.steering =
+        steering_start(&session_inherited.settings, session_inherited.ticket.start_realtime_ns);
     obey_pti_variable();
-    pthread_atfork(ranges_before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(ranges_before_fork, ranges_resume_parent, session_after_fork);
 }
 
 static void set_up(void) {
@@ -113,25 +97,27 @@ static void set_up(void) {
 }
 
 static void lock_steering(void) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&session_state.lock);
     ze_own_calls++;
 }
 
 /* Puts any change into effect first. */
 static void unlock_steering(void) {
-    steering_advance(&steering, realtime_ns());
-    if (recording_pid && (steering.features != applied.features || steering.paused != applied.paused)) {
-        collectors_collect(steering.features, steering.paused);
-        applied = steering;
-        if (steering_next_change_ns(&steering) != STEERING_NEVER)
+    steering_advance(&session_inherited.steering, realtime_ns());
+    if (session_state.recording_pid &&
+        (session_inherited.steering.features != session_state.applied_features ||
+         session_inherited.steering.paused != pause_covers(PAUSE_RECORDS))) {
+        collectors_collect(session_inherited.steering.features, session_inherited.steering.paused);
+        session_state.applied_features = session_inherited.steering.features;
+        if (steering_next_change_ns(&session_inherited.steering) != STEERING_NEVER)
             background_wake();
     }
     ze_own_calls--;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&session_state.lock);
 }
 
 static void obey_locked(const char *command, uint64_t time_ns) {
-    if (!steering_obey(&steering, command, time_ns))
+    if (!steering_obey(&session_inherited.steering, command, time_ns))
         trace_warn("a command from zeprof ctl is not understood\n  use the same version of zeprof for both");
 }
 
@@ -142,26 +128,25 @@ static void obey(const char *command, uint64_t time_ns) {
 }
 
 static void listen_if_due(void) {
-    static uint64_t due_ns;
     uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-    if (now_ns < due_ns)
+    if (now_ns < session_state.listen_due_ns)
         return;
-    due_ns = now_ns + control_period_ns(&rank);
-    if (control_receive(&listener, obey))
-        control_acknowledge(&listener);
+    session_state.listen_due_ns = now_ns + control_period_ns(&session_inherited.rank);
+    if (control_receive(&session_inherited.listener, obey))
+        control_acknowledge(&session_inherited.listener);
 }
 
 static uint64_t background_round(void) {
     /* A process ends with its last thread, and ours must not keep it alive. */
     if (!process_has_program_threads())
         exit(EXIT_SUCCESS);
-    if (is_exiting || is_replacing)
+    if (session_state.is_exiting || session_state.is_replacing)
         return ROUND_PERIOD_NS;
     collectors_tend();
     listen_if_due();
 
     lock_steering();
-    uint64_t change_ns = steering_next_change_ns(&steering);
+    uint64_t change_ns = steering_next_change_ns(&session_inherited.steering);
     unlock_steering();
     uint64_t now_ns = realtime_ns();
     return change_ns <= now_ns                    ? 0
@@ -176,7 +161,7 @@ static void stop_collectors(uint64_t patience_ns) {
 }
 
 static void stop_for_exit(void) {
-    stop_collectors(atomic_exchange(&is_exiting, true) ? 0 : PATIENCE_NS);
+    stop_collectors(atomic_exchange(&session_state.is_exiting, true) ? 0 : PATIENCE_NS);
 }
 
 /* Handlers run in the reverse order of their registration. So one from the first call precedes the driver's
@@ -185,11 +170,11 @@ static void at_exit_while_driver_lives(void) {
     KEEP_ERRNO();
     if (is_recording())
         background_run(stop_for_exit);
-    is_exiting = true;
+    session_state.is_exiting = true;
 }
 
 static void context_created(void) {
-    if (atomic_exchange(&has_context, true))
+    if (atomic_exchange(&session_state.has_context, true))
         return;
     atexit(at_exit_while_driver_lives);
     lock_steering();
@@ -199,32 +184,34 @@ static void context_created(void) {
 
 static bool create_trace(void) {
     struct trace_process process = process_describe();
-    process.rank = rank.world;
-    process.local_rank = rank.local;
-    process.world_size = rank.world_size;
-    process.pass = (uint64_t)ticket.pass;
-    process.recorded_ranks = settings.ranks;
-    process.recorded_local_ranks = settings.local_ranks;
-    TRACE_LOG("recording pass %d in %s", ticket.pass, ticket.path);
-    return trace_open(ticket.path, settings.max_size_bytes, &process);
+    process.rank = session_inherited.rank.world;
+    process.local_rank = session_inherited.rank.local;
+    process.world_size = session_inherited.rank.world_size;
+    process.pass = (uint64_t)session_inherited.ticket.pass;
+    process.recorded_ranks = session_inherited.settings.ranks;
+    process.recorded_local_ranks = session_inherited.settings.local_ranks;
+    TRACE_LOG("recording pass %d in %s", session_inherited.ticket.pass, session_inherited.ticket.path);
+    return trace_open(session_inherited.ticket.path, session_inherited.settings.max_size_bytes, &process);
 }
 
 static bool open_trace(void) {
     struct reservation reservation;
-    bool is_open = admission_begin(&ticket, &settings, &rank, &reservation) && create_trace();
-    output_dir_end_reservation(ticket.path, &reservation);
+    bool is_open = admission_begin(&session_inherited.ticket, &session_inherited.settings,
+                                   &session_inherited.rank, &reservation) &&
+                   create_trace();
+    output_dir_end_reservation(session_inherited.ticket.path, &reservation);
     return is_open;
 }
 
 static void begin_recording(void) {
-    collectors_begin(&settings, ticket.path);
+    collectors_begin(&session_inherited.settings, session_inherited.ticket.path);
     /* The child of a fork has obeyed what its parent had. */
-    uint64_t obeyed_position = listener.position;
-    control_listen(&listener, ticket.path, rank.world);
-    listener.position = obeyed_position;
-    control_receive(&listener, obey_locked);
-    control_acknowledge(&listener);
-    recording_pid = getpid();
+    uint64_t obeyed_position = session_inherited.listener.position;
+    control_listen(&session_inherited.listener, session_inherited.ticket.path, session_inherited.rank.world);
+    session_inherited.listener.position = obeyed_position;
+    control_receive(&session_inherited.listener, obey_locked);
+    control_acknowledge(&session_inherited.listener);
+    session_state.recording_pid = getpid();
     atexit(at_exit_while_driver_lives);
 
     int error = background_start(background_round);
@@ -234,25 +221,25 @@ static void begin_recording(void) {
             "--duration and zeprof ctl do nothing.\n  to have them: raise the limit on threads (ulimit -u)",
             strerror(error));
     if (error)
-        control_close(&listener);
+        control_close(&session_inherited.listener);
 }
 
 static void first_use(void) {
     lock_steering();
-    bool is_first = !is_decided;
-    is_decided = true;
+    bool is_first = !session_state.is_decided;
+    session_state.is_decided = true;
     if (is_first && open_trace())
         begin_recording();
     unlock_steering();
     ranges_catch_up();
-    dispatch_set_state(recording_pid ? DISPATCH_ON : DISPATCH_OFF);
+    dispatch_set_state(session_state.recording_pid ? DISPATCH_ON : DISPATCH_OFF);
 }
 
 static void start_failed(enum host_function function, ze_result_t result) {
     TRACE_LOG("the program's ze%s gave %s", calls_name(function), ze_result_name(result));
     /* After the run, `zeprof record` looks for the cause itself. */
     static atomic_flag said = ATOMIC_FLAG_INIT;
-    if (ticket.pass == ENVIRONMENT_UNCLAIMED && !atomic_flag_test_and_set(&said))
+    if (session_inherited.ticket.pass == ENVIRONMENT_UNCLAIMED && !atomic_flag_test_and_set(&said))
         trace_warn("nothing to record: ze%s gave %s\n  to find the cause: zeprof doctor",
                    calls_name(function), ze_result_name(result));
 }
@@ -284,7 +271,7 @@ static void attach(void *layer) {
         trace_warn("the program runs unprofiled: %s\n  to find the cause: zeprof doctor", dlerror());
         return;
     }
-    collectors_attach(dispatch_tracer(), &settings);
+    collectors_attach(dispatch_tracer(), &session_inherited.settings);
     ze_result_t result = dispatch_start(layer, &events);
     if (result != ZE_RESULT_SUCCESS)
         trace_warn(
@@ -302,9 +289,11 @@ void run_attach(void *layer) {
     log_surroundings();
     set_up();
     ze_own_calls++;
-    const bool is_selected = rank_is_selected(&rank, settings.ranks, settings.local_ranks);
-    TRACE_LOG("rank %lld of %lld, local rank %lld (-1 is unknown): %s", (long long)rank.world,
-              (long long)rank.world_size, (long long)rank.local, is_selected ? "recorded" : "not selected");
+    const bool is_selected = rank_is_selected(&session_inherited.rank, session_inherited.settings.ranks,
+                                              session_inherited.settings.local_ranks);
+    TRACE_LOG("rank %lld of %lld, local rank %lld (-1 is unknown): %s",
+              (long long)session_inherited.rank.world, (long long)session_inherited.rank.world_size,
+              (long long)session_inherited.rank.local, is_selected ? "recorded" : "not selected");
     if (is_selected)
         attach(layer);
     ze_own_calls--;
@@ -318,7 +307,7 @@ void run_set_paused(bool paused) {
     KEEP_ERRNO();
     set_up();
     lock_steering();
-    steering_set_paused(&steering, paused, realtime_ns());
+    steering_set_paused(&session_inherited.steering, paused, realtime_ns());
     unlock_steering();
 }
 
@@ -343,21 +332,21 @@ void run_pop_range(void) {
 
 void run_yield_counters(ze_device_handle_t device) {
     KEEP_ERRNO();
-    if (recording_pid)
+    if (session_state.recording_pid)
         metrics_yield(device);
 }
 
 ze_result_t run_start_sysman(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags) {
-    return telemetry_pass_zes_init(zes_init, flags, recording_pid != 0);
+    return telemetry_pass_zes_init(zes_init, flags, session_state.recording_pid != 0);
 }
 
 static void save_for_exec(void) {
-    is_replacing = true;
-    if (!is_exiting)
+    session_state.is_replacing = true;
+    if (!session_state.is_exiting)
         stop_collectors(PATIENCE_NS);
     collectors_flush_totals();
     trace_define_exit(&(struct trace_exit){.time_ns = trace_now_ns(), .by_exec = true});
-    if (is_supervised && !admission_is_late(&ticket))
+    if (session_inherited.is_supervised && !admission_is_late(&session_inherited.ticket))
         trace_flush();
     else
         trace_leave();
@@ -372,12 +361,12 @@ void run_before_exec(void) {
 static void go_on_after_exec(void) {
     trace_stay();
     lock_steering();
-    if (!is_exiting) {
+    if (!session_state.is_exiting) {
         collectors_restart();
-        applied = (struct steering){0};
+        session_state.applied_features = 0;
     }
     unlock_steering();
-    is_replacing = false;
+    session_state.is_replacing = false;
 }
 
 void run_after_failed_exec(void) {
@@ -388,24 +377,25 @@ void run_after_failed_exec(void) {
 
 static void close_recording(void) {
     dispatch_set_state(DISPATCH_OFF);
-    recording_pid = 0;
+    session_state.recording_pid = 0;
     trace_close();
     background_end();
 }
 
 static void close_for_sudden_exit(void) {
-    if (!atomic_exchange(&is_exiting, true))
+    if (!atomic_exchange(&session_state.is_exiting, true))
         stop_collectors(0);
     collectors_flush_totals();
-    trace_define_death(&(struct trace_death){
-        .last_seen_ns = trace_now_ns(), .signal = TRACE_UNKNOWN, .exit_status = sudden_exit_status & 0xff});
+    trace_define_death(&(struct trace_death){.last_seen_ns = trace_now_ns(),
+                                             .signal = TRACE_UNKNOWN,
+                                             .exit_status = session_state.sudden_exit_status & 0xff});
     close_recording();
 }
 
 void run_before_sudden_exit(int status) {
     if (!is_recording())
         return;
-    sudden_exit_status = status;
+    session_state.sudden_exit_status = status;
     background_run(close_for_sudden_exit);
 }
 

@@ -1,5 +1,6 @@
 #include "tracer/telemetry/sysman.h"
 
+#include "tracer/telemetry/state.h"
 #include "tracer/ze/tile_lock.h"
 
 #include <stdatomic.h>
@@ -11,20 +12,16 @@
 #define DRIVERS_MAX 8
 #define CARDS_MAX 64
 
-static bool variable_is_ours, asked_for_legacy;
-static atomic_bool program_initialized;
-static bool initialized;
-static ze_result_t init_result;
-
 void sysman_before_driver(void) {
     if (!ze_api_symbol("zesInit") && !getenv(VARIABLE))
-        asked_for_legacy = variable_is_ours = setenv(VARIABLE, "1", 0) == 0;
+        telemetry_inherited.sysman.asked_for_legacy = telemetry_inherited.sysman.variable_is_ours =
+            setenv(VARIABLE, "1", 0) == 0;
 }
 
 void sysman_after_driver(void) {
-    if (variable_is_ours)
+    if (telemetry_inherited.sysman.variable_is_ours)
         unsetenv(VARIABLE);
-    variable_is_ours = false;
+    telemetry_inherited.sysman.variable_is_ours = false;
 }
 
 void sysman_before_own_driver(void) {
@@ -34,14 +31,14 @@ void sysman_before_own_driver(void) {
 }
 
 void sysman_note_program_init(void) {
-    atomic_store(&program_initialized, true);
+    atomic_store(&telemetry_inherited.sysman.program_initialized, true);
 }
 
 /* The driver takes any number but 0 for yes. */
 static bool may_be_legacy(void) {
     const char *value = getenv(VARIABLE);
-    return !atomic_load(&program_initialized) &&
-           (asked_for_legacy || (value && strtol(value, NULL, 10) != 0));
+    return !atomic_load(&telemetry_inherited.sysman.program_initialized) &&
+           (telemetry_inherited.sysman.asked_for_legacy || (value && strtol(value, NULL, 10) != 0));
 }
 
 /* Sysman has never worked under WSL2, and there zesInit crashes before driver 25.13 (createSysmanHwDeviceId).
@@ -54,10 +51,11 @@ static bool is_under_wsl(void) {
 }
 
 static ze_result_t initialize(void) {
-    if (!initialized)
-        init_result = is_under_wsl() ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE : ze.zesInit(0);
-    initialized = true;
-    return init_result;
+    if (!telemetry_inherited.sysman.initialized)
+        telemetry_inherited.sysman.init_result =
+            is_under_wsl() ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE : ze.zesInit(0);
+    telemetry_inherited.sysman.initialized = true;
+    return telemetry_inherited.sysman.init_result;
 }
 
 void sysman_start(void) {
@@ -142,15 +140,15 @@ static ze_result_t find_initialized(const struct ze_device *device, struct sysma
 ze_result_t sysman_find(const struct ze_device *device, struct sysman_place *place) {
     if (device->under_wsl)
         return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-    if (!initialized && may_be_legacy() && find_legacy(device, place))
+    if (!telemetry_inherited.sysman.initialized && may_be_legacy() && find_legacy(device, place))
         return ZE_RESULT_SUCCESS;
     const ze_result_t result = initialize();
     if (result == ZE_RESULT_SUCCESS)
         return find_initialized(device, place);
     /* zesInit also fails if the driver started in legacy mode and the variable has changed since, as SYCL's
      * adapter changes it on Xe2. */
-    return result == ZE_RESULT_ERROR_UNINITIALIZED && !atomic_load(&program_initialized) &&
-                   find_legacy(device, place)
+    return result == ZE_RESULT_ERROR_UNINITIALIZED &&
+                   !atomic_load(&telemetry_inherited.sysman.program_initialized) && find_legacy(device, place)
                ? ZE_RESULT_SUCCESS
                : result;
 }

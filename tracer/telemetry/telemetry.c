@@ -2,6 +2,7 @@
 
 #include "tracer/base/thread.h"
 #include "tracer/telemetry/sensors.h"
+#include "tracer/telemetry/state.h"
 #include "tracer/writer/trace.h"
 #include "tracer/ze/callbacks.h"
 
@@ -22,21 +23,11 @@ struct watched {
     struct watched *next;
 };
 
-static uint64_t period_ns;
-
-/* All else is under the lock. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct watched *tiles;
-static uint32_t sensor_count;
-static bool enabled, running;
-static pthread_t thread;
-static _Atomic uint32_t changes;
-
 static bool enter(void) {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += PATIENCE_S;
-    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+    if (pthread_mutex_timedlock(&telemetry_state.lock, &deadline) != 0)
         return false;
     ze_own_calls++;
     return true;
@@ -44,7 +35,7 @@ static bool enter(void) {
 
 static void leave(void) {
     ze_own_calls--;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&telemetry_state.lock);
 }
 
 static void complain(const struct sensors *sensors, const char *what, const char *why, bool lasting) {
@@ -57,7 +48,7 @@ static void complain(const struct sensors *sensors, const char *what, const char
 static void write_reading(struct watched *tile, enum sensor sensor, uint64_t now_ns) {
     const struct sensor_kind *kind = &sensor_kinds[sensor];
     if (!tile->ids[sensor]) {
-        tile->ids[sensor] = ++sensor_count;
+        tile->ids[sensor] = ++telemetry_state.sensor_count;
         trace_define_sensor(&(struct trace_sensor){.id = tile->ids[sensor],
                                                    .device = tile->sensors.device->id,
                                                    .name = kind->name,
@@ -81,51 +72,52 @@ static void sample_tile(struct watched *tile, bool all) {
 }
 
 static void sample(bool all) {
-    for (struct watched *tile = tiles; tile; tile = tile->next)
+    for (struct watched *tile = telemetry_state.tiles; tile; tile = tile->next)
         sample_tile(tile, all);
 }
 
 static bool needs_following(void) {
-    for (struct watched *tile = tiles; tile; tile = tile->next)
+    for (struct watched *tile = telemetry_state.tiles; tile; tile = tile->next)
         if (sensors_need_following(&tile->sensors))
             return true;
     return false;
 }
 
 static void follow(void) {
-    for (struct watched *tile = tiles; tile; tile = tile->next)
+    for (struct watched *tile = telemetry_state.tiles; tile; tile = tile->next)
         sensors_follow(&tile->sensors, trace_now_ns());
 }
 
 static void *sample_periodically(void *unused) {
-    uint64_t left_ns = period_ns; /* until the next sample */
+    uint64_t left_ns = telemetry_inherited.period_ns; /* until the next sample */
     ze_own_calls++;
-    pthread_mutex_lock(&lock);
-    while (running && pthread_equal(thread, pthread_self())) {
-        const uint32_t seen = changes;
+    pthread_mutex_lock(&telemetry_state.lock);
+    while (telemetry_state.running && pthread_equal(telemetry_state.thread, pthread_self())) {
+        const uint32_t seen = telemetry_state.changes;
         const bool pauses_to_follow = left_ns > SENSORS_FOLLOW_PERIOD_NS && needs_following();
-        const uint64_t sleep_ns = !enabled           ? DISABLED_SLEEP_NS
-                                  : pauses_to_follow ? SENSORS_FOLLOW_PERIOD_NS
-                                                     : left_ns;
-        pthread_mutex_unlock(&lock);
-        trace_thread_sleep(&changes, seen, sleep_ns);
-        pthread_mutex_lock(&lock);
-        const bool is_due = enabled && changes == seen;
+        const uint64_t sleep_ns = !telemetry_state.enabled ? DISABLED_SLEEP_NS
+                                  : pauses_to_follow       ? SENSORS_FOLLOW_PERIOD_NS
+                                                           : left_ns;
+        pthread_mutex_unlock(&telemetry_state.lock);
+        trace_thread_sleep(&telemetry_state.changes, seen, sleep_ns);
+        pthread_mutex_lock(&telemetry_state.lock);
+        const bool is_due = telemetry_state.enabled && telemetry_state.changes == seen;
         if (is_due && pauses_to_follow)
             follow();
         else if (is_due)
             sample(false);
-        left_ns = is_due && pauses_to_follow ? left_ns - sleep_ns : period_ns;
+        left_ns = is_due && pauses_to_follow ? left_ns - sleep_ns : telemetry_inherited.period_ns;
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&telemetry_state.lock);
     return NULL;
 }
 
 static void keep_sampling(void) {
-    if (running || !enabled || !tiles)
+    if (telemetry_state.running || !telemetry_state.enabled || !telemetry_state.tiles)
         return;
-    const int error = trace_thread_start(&thread, "zeprof-sensors", sample_periodically, NULL);
-    running = error == 0;
+    const int error =
+        trace_thread_start(&telemetry_state.thread, "zeprof-sensors", sample_periodically, NULL);
+    telemetry_state.running = error == 0;
     if (error)
         trace_warn("sensors are only read at the start and the end: their thread would not start (%s).\n"
                    "  to get more: raise the limit on threads (ulimit -u)",
@@ -133,8 +125,8 @@ static void keep_sampling(void) {
 }
 
 void telemetry_start(const struct telemetry_options *options) {
-    period_ns = options->period_ns > PERIOD_MIN_NS ? options->period_ns : PERIOD_MIN_NS;
-    enabled = options->enabled;
+    telemetry_inherited.period_ns = options->period_ns > PERIOD_MIN_NS ? options->period_ns : PERIOD_MIN_NS;
+    telemetry_state.enabled = options->enabled;
 }
 
 void telemetry_before_driver(void) {
@@ -149,7 +141,7 @@ ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), z
         sysman_note_program_init();
     if (!entered)
         return result;
-    for (struct watched *tile = tiles; tile; tile = tile->next)
+    for (struct watched *tile = telemetry_state.tiles; tile; tile = tile->next)
         tile->discovered = false;
     leave();
     return result;
@@ -157,7 +149,7 @@ ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), z
 
 static void add_tile(const struct ze_device *device) {
     struct watched *tile;
-    LL_SEARCH_SCALAR(tiles, tile, sensors.device, device);
+    LL_SEARCH_SCALAR(telemetry_state.tiles, tile, sensors.device, device);
     if (tile)
         return;
     tile = calloc(1, sizeof *tile);
@@ -166,8 +158,8 @@ static void add_tile(const struct ze_device *device) {
         return;
     }
     tile->sensors = (struct sensors){.complain = complain, .device = device};
-    LL_APPEND(tiles, tile);
-    if (enabled)
+    LL_APPEND(telemetry_state.tiles, tile);
+    if (telemetry_state.enabled)
         sample_tile(tile, true);
 }
 
@@ -184,13 +176,13 @@ void telemetry_add_device(struct ze_device *device) {
 }
 
 static void change(bool enable) {
-    if (enable == enabled)
+    if (enable == telemetry_state.enabled)
         return;
-    enabled = enable;
+    telemetry_state.enabled = enable;
     sample(true);
-    for (struct watched *tile = tiles; tile && !enable; tile = tile->next)
+    for (struct watched *tile = telemetry_state.tiles; tile && !enable; tile = tile->next)
         sensors_break(&tile->sensors);
-    trace_thread_wake(&changes);
+    trace_thread_wake(&telemetry_state.changes);
 }
 
 void telemetry_enable(bool enable) {
@@ -207,18 +199,11 @@ void telemetry_stop(void) {
     if (!enter())
         return;
     change(false);
-    const bool ends = running;
-    const pthread_t ending = thread;
-    running = false;
-    trace_thread_wake(&changes);
+    const bool ends = telemetry_state.running;
+    const pthread_t ending = telemetry_state.thread;
+    telemetry_state.running = false;
+    trace_thread_wake(&telemetry_state.changes);
     leave();
     if (ends)
         trace_thread_join(ending, PATIENCE_S * UINT64_C(1000000000));
-}
-
-void telemetry_forget(void) {
-    pthread_mutex_init(&lock, NULL);
-    tiles = NULL;
-    sensor_count = 0;
-    running = false;
 }

@@ -31,6 +31,3 @@ void telemetry_enable(bool enabled);
 /* At exit or exec, while the driver is alive: takes the last readings and ends the thread.
  * telemetry_enable(true) starts again, as after a failed exec. */
 void telemetry_stop(void);
-
-/* In the child of a fork: forgets the devices, without calling the driver. The options stay. */
-void telemetry_forget(void);

@@ -16,14 +16,12 @@ struct binary {
     size_t size_bytes;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct binary *waiting;
-static _Atomic uint64_t waiting_bytes;
-
 static const char *why_refused(size_t size_bytes) {
     if (size_bytes > TRACE_BINARY_MAX_BYTES)
         return "larger than 512 MiB";
-    return waiting_bytes + size_bytes > TRACE_BINARY_MAX_BYTES ? "the disk did not keep up" : NULL;
+    return writer_state.binaries.waiting_bytes + size_bytes > TRACE_BINARY_MAX_BYTES
+               ? "the disk did not keep up"
+               : NULL;
 }
 
 uint64_t trace_store_binary(void *data, size_t size_bytes) {
@@ -36,19 +34,19 @@ uint64_t trace_store_binary(void *data, size_t size_bytes) {
     }
     uint64_t hash = trace_hash(data, size_bytes);
     *binary = (struct binary){.hash = hash, .data = data, .size_bytes = size_bytes};
-    waiting_bytes += size_bytes;
-    pthread_mutex_lock(&lock);
-    LL_PREPEND(waiting, binary);
-    pthread_mutex_unlock(&lock);
+    writer_state.binaries.waiting_bytes += size_bytes;
+    pthread_mutex_lock(&writer_state.binaries.lock);
+    LL_PREPEND(writer_state.binaries.waiting, binary);
+    pthread_mutex_unlock(&writer_state.binaries.lock);
     trace_thread_wake(&writer_state.writer_wakeups);
     return hash;
 }
 
 uint64_t binaries_store(const char *directory, uint64_t room_bytes) {
-    pthread_mutex_lock(&lock);
-    struct binary *taken = waiting, *binary, *next;
-    waiting = NULL;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&writer_state.binaries.lock);
+    struct binary *taken = writer_state.binaries.waiting, *binary, *next;
+    writer_state.binaries.waiting = NULL;
+    pthread_mutex_unlock(&writer_state.binaries.lock);
 
     uint64_t stored_bytes = 0;
     LL_FOREACH_SAFE (taken, binary, next) {
@@ -60,15 +58,9 @@ uint64_t binaries_store(const char *directory, uint64_t room_bytes) {
             trace_count_loss(WHAT, "they could not be written to the trace directory", 1);
         else
             stored_bytes += binary->size_bytes;
-        waiting_bytes -= binary->size_bytes;
+        writer_state.binaries.waiting_bytes -= binary->size_bytes;
         free(binary->data);
         free(binary);
     }
     return stored_bytes;
-}
-
-void binaries_forget(void) {
-    pthread_mutex_init(&lock, NULL);
-    waiting = NULL;
-    waiting_bytes = 0;
 }

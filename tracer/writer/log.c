@@ -23,11 +23,11 @@
 #define FILE_MAX_BYTES (64 << 20)
 
 _Atomic bool trace_log_on;
-static char path[PATH_MAX], host[HOST_NAME_MAX + 1];
 
 /* Without O_NONBLOCK, a pipe that nobody reads would stop the program. */
 static int open_log(void) {
-    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+    return open(writer_inherited.log.path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
+                0666);
 }
 
 static bool is_full(int fd) {
@@ -40,7 +40,8 @@ static const char *choose_file(const char *name) {
     char folder[PATH_MAX] = "";
     if (*name != '/' && !getcwd(folder, sizeof folder))
         return strerror(errno);
-    if (snprintf(path, sizeof path, "%s%s%s", folder, *folder ? "/" : "", name) >= (int)sizeof path)
+    if (snprintf(writer_inherited.log.path, sizeof writer_inherited.log.path, "%s%s%s", folder,
+                 *folder ? "/" : "", name) >= (int)sizeof writer_inherited.log.path)
         return strerror(ENAMETOOLONG);
     const int fd = open_log();
     if (fd < 0)
@@ -64,8 +65,8 @@ void trace_log_start(void) {
         unsetenv(TRACE_LOG_VARIABLE);
     } else {
         if (*name != '/')
-            setenv(TRACE_LOG_VARIABLE, path, true);
-        gethostname(host, sizeof host - 1);
+            setenv(TRACE_LOG_VARIABLE, writer_inherited.log.path, true);
+        gethostname(writer_inherited.log.host, sizeof writer_inherited.log.host - 1);
         atomic_store_explicit(&trace_log_on, true, memory_order_release); /* pairs with trace_log_is_on() */
     }
     errno = saved_errno;
@@ -97,8 +98,8 @@ void trace_log_line(_Atomic uint64_t *uses, const char *format, ...) {
     char line[LINE_MAX_BYTES];
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    int length = snprintf(line, sizeof line, "%ld.%06ld %s %d/%ld ", now.tv_sec, now.tv_nsec / 1000, host,
-                          getpid(), syscall(SYS_gettid));
+    int length = snprintf(line, sizeof line, "%ld.%06ld %s %d/%ld ", now.tv_sec, now.tv_nsec / 1000,
+                          writer_inherited.log.host, getpid(), syscall(SYS_gettid));
     if (use > LINES_ALWAYS_LOGGED)
         length +=
             snprintf(line + length, sizeof line - (size_t)length, "(%" PRIu64 " such lines so far) ", use);

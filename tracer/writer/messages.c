@@ -11,19 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MESSAGE_MAX_BYTES 1024
-#define MESSAGES_MAX 256
-#define EARLY_MESSAGES_MAX 8
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static uint64_t said_hashes[MESSAGES_MAX];
-static unsigned said_count;
-static struct {
-    char text[MESSAGE_MAX_BYTES];
-    bool quiet;
-} early[EARLY_MESSAGES_MAX];
-static unsigned early_count;
-
 static struct ring_loss *find_loss(struct ring *ring, const char *what, const char *why) {
     for (struct ring_loss *loss = ring->losses, *end = loss + ring->loss_count; loss < end; loss++)
         if (!strncmp(loss->what, what, sizeof loss->what - 1) &&
@@ -53,9 +40,9 @@ void trace_count_loss(const char *what, const char *why, uint64_t count) {
         return;
     struct ring_loss *loss = find_loss(ring, what, why);
     if (!loss) {
-        pthread_mutex_lock(&lock);
+        pthread_mutex_lock(&writer_state.messages.lock);
         loss = add_loss(ring, what, why);
-        pthread_mutex_unlock(&lock);
+        pthread_mutex_unlock(&writer_state.messages.lock);
     }
     loss->count += count;
 }
@@ -100,17 +87,18 @@ static void print(const char *text) {
 static bool remember(const char *text, bool quiet) {
     uint64_t hash = trace_hash(text, strlen(text));
     unsigned index = 0;
-    pthread_mutex_lock(&lock);
-    while (index < said_count && said_hashes[index] != hash)
+    pthread_mutex_lock(&writer_state.messages.lock);
+    while (index < writer_state.messages.said_count && writer_state.messages.said_hashes[index] != hash)
         index++;
-    bool is_new = index == said_count && index < MESSAGES_MAX;
+    bool is_new = index == writer_state.messages.said_count && index < MESSAGES_MAX;
     if (is_new)
-        said_hashes[said_count++] = hash;
-    if (is_new && !writer_state.ring && early_count < EARLY_MESSAGES_MAX) {
-        snprintf(early[early_count].text, sizeof early->text, "%s", text);
-        early[early_count++].quiet = quiet;
+        writer_state.messages.said_hashes[writer_state.messages.said_count++] = hash;
+    if (is_new && !writer_state.ring && writer_state.messages.early_count < EARLY_MESSAGES_MAX) {
+        snprintf(writer_state.messages.early[writer_state.messages.early_count].text,
+                 sizeof writer_state.messages.early->text, "%s", text);
+        writer_state.messages.early[writer_state.messages.early_count++].quiet = quiet;
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&writer_state.messages.lock);
     if (index == MESSAGES_MAX)
         trace_count_loss("warnings", "there were too many different ones", 1);
     return is_new;
@@ -144,15 +132,11 @@ void trace_note(const char *format, ...) {
 }
 
 void messages_define_early_warnings(void) {
-    pthread_mutex_lock(&lock);
-    unsigned count = early_count;
-    early_count = 0;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&writer_state.messages.lock);
+    unsigned count = writer_state.messages.early_count;
+    writer_state.messages.early_count = 0;
+    pthread_mutex_unlock(&writer_state.messages.lock);
     for (unsigned i = 0; i < count; i++)
-        trace_define_warning(&(struct trace_warning){early[i].text, early[i].quiet});
-}
-
-void messages_forget(void) {
-    pthread_mutex_init(&lock, NULL);
-    said_count = early_count = 0;
+        trace_define_warning(&(struct trace_warning){writer_state.messages.early[i].text,
+                                                     writer_state.messages.early[i].quiet});
 }

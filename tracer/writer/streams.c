@@ -11,12 +11,8 @@
 #define OVERFLOW_BLOCK_BYTES (64u << 10)
 #define OVERFLOW_MAX_BYTES (64u << 20)
 
-struct ring_stream {
-    struct trace_stream stream;
-    struct ring_block *block;
-};
-
 struct writer_state writer_state;
+struct writer_inherited writer_inherited;
 
 static void give_up_block(struct ring_stream *self) {
     if (self->block) {
@@ -49,8 +45,6 @@ static bool refill_thread_stream(struct trace_stream *stream, size_t need_bytes)
 
 static _Thread_local struct ring_stream events = {.stream.refill = refill_thread_stream};
 static _Thread_local struct ring_stream samples = {.stream.refill = refill_thread_stream};
-static pthread_key_t exit_key;
-static bool has_exit_key;
 
 static void on_thread_exit(void *unused) {
     give_up_block(&events);
@@ -58,7 +52,7 @@ static void on_thread_exit(void *unused) {
 }
 
 static void create_exit_key(void) {
-    has_exit_key = !pthread_key_create(&exit_key, on_thread_exit);
+    writer_inherited.has_exit_key = !pthread_key_create(&writer_inherited.exit_key, on_thread_exit);
 }
 
 static bool refill_thread_stream(struct trace_stream *stream, size_t need_bytes) {
@@ -70,8 +64,8 @@ static bool refill_thread_stream(struct trace_stream *stream, size_t need_bytes)
         !take_block(self, ring, self == &events ? TRACE_CHUNK_EVENTS : TRACE_CHUNK_SAMPLES))
         return false;
     pthread_once(&once, create_exit_key);
-    if (has_exit_key)
-        pthread_setspecific(exit_key, self);
+    if (writer_inherited.has_exit_key)
+        pthread_setspecific(writer_inherited.exit_key, self);
     return true;
 }
 
@@ -83,23 +77,17 @@ struct trace_stream *trace_samples(void) {
     return &samples.stream;
 }
 
-static bool refill_definitions(struct trace_stream *stream, size_t need_bytes);
-
-static pthread_mutex_t definitions_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct ring_stream definitions = {.stream.refill = refill_definitions};
-static struct overflow *overflows;
-static _Atomic uint64_t overflow_bytes;
-
 static bool take_overflow_block(struct trace_stream *stream, size_t need_bytes) {
     size_t capacity_bytes = need_bytes > OVERFLOW_BLOCK_BYTES ? need_bytes : OVERFLOW_BLOCK_BYTES;
-    if (capacity_bytes > TRACE_CHUNK_MAX_BYTES || overflow_bytes + capacity_bytes > OVERFLOW_MAX_BYTES)
+    if (capacity_bytes > TRACE_CHUNK_MAX_BYTES ||
+        writer_state.definitions.overflow_bytes + capacity_bytes > OVERFLOW_MAX_BYTES)
         return false;
     struct overflow *overflow = malloc(sizeof *overflow + capacity_bytes);
     if (!overflow)
         return false;
     *overflow = (struct overflow){.capacity_bytes = (uint32_t)capacity_bytes};
-    LL_APPEND(overflows, overflow);
-    overflow_bytes += capacity_bytes;
+    LL_APPEND(writer_state.definitions.overflows, overflow);
+    writer_state.definitions.overflow_bytes += capacity_bytes;
     stream->data = overflow->data;
     stream->published = &overflow->published;
     stream->capacity_bytes = overflow->capacity_bytes;
@@ -109,19 +97,25 @@ static bool take_overflow_block(struct trace_stream *stream, size_t need_bytes) 
 
 static bool refill_definitions(struct trace_stream *stream, size_t need_bytes) {
     struct ring *ring = writer_state.ring;
-    give_up_block(&definitions);
+    give_up_block(&writer_state.definitions.writing);
     if (!ring)
         return false;
-    return (!overflows && need_bytes <= RING_BLOCK_BYTES &&
-            take_block(&definitions, ring, TRACE_CHUNK_DEFINITIONS)) ||
+    return (!writer_state.definitions.overflows && need_bytes <= RING_BLOCK_BYTES &&
+            take_block(&writer_state.definitions.writing, ring, TRACE_CHUNK_DEFINITIONS)) ||
            take_overflow_block(stream, need_bytes);
+}
+
+static struct trace_stream *lock_definitions(void) {
+    pthread_mutex_lock(&writer_state.definitions.lock);
+    struct trace_stream *stream = &writer_state.definitions.writing.stream;
+    stream->refill = refill_definitions; /* The state starts as all zeros. */
+    return stream;
 }
 
 #define DEFINE_DEFINE(name, tag)                                                                      \
     void trace_define_##name(const struct trace_##name *record) {                                     \
-        pthread_mutex_lock(&definitions_lock);                                                        \
-        bool written = trace_write_##name(&definitions.stream, record);                               \
-        pthread_mutex_unlock(&definitions_lock);                                                      \
+        bool written = trace_write_##name(lock_definitions(), record);                                \
+        pthread_mutex_unlock(&writer_state.definitions.lock);                                         \
         if (trace_log_is_on())                                                                        \
             trace_log_definition(tag, record);                                                        \
         if (!written)                                                                                 \
@@ -130,26 +124,22 @@ static bool refill_definitions(struct trace_stream *stream, size_t need_bytes) {
 TRACE_DEFINITIONS(DEFINE_DEFINE)
 
 struct overflow *streams_take_overflow(struct ring *ring, uint64_t *horizon) {
-    pthread_mutex_lock(&definitions_lock);
-    struct overflow *taken = overflows;
+    pthread_mutex_lock(&writer_state.definitions.lock);
+    struct overflow *taken = writer_state.definitions.overflows;
     if (taken)
-        give_up_block(&definitions);
-    overflows = NULL;
+        give_up_block(&writer_state.definitions.writing);
+    writer_state.definitions.overflows = NULL;
     *horizon = ring->next_ticket;
-    pthread_mutex_unlock(&definitions_lock);
+    pthread_mutex_unlock(&writer_state.definitions.lock);
     return taken;
 }
 
 void streams_free_overflow(struct overflow *overflow) {
-    overflow_bytes -= overflow->capacity_bytes;
+    writer_state.definitions.overflow_bytes -= overflow->capacity_bytes;
     free(overflow);
 }
 
-void streams_forget(void) {
-    writer_state = (struct writer_state){.ring = NULL};
+void writer_after_fork(void) {
+    state_clear(&writer_state, sizeof writer_state);
     events = samples = (struct ring_stream){.stream.refill = refill_thread_stream};
-    definitions = (struct ring_stream){.stream.refill = refill_definitions};
-    pthread_mutex_init(&definitions_lock, NULL);
-    overflows = NULL;
-    overflow_bytes = 0;
 }

@@ -2,16 +2,8 @@
  * and before trace_open() or in a forked child they record nothing. */
 #pragma once
 
+#include "tracer/base/clock.h"
 #include "tracer/format/encode.h"
-
-#include <time.h>
-
-/* The trace's host clock, which is also the one that Level Zero pairs with device ticks. */
-static inline uint64_t trace_now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
 
 /* Creates this process's file in an existing directory, its ring and its writer thread, and writes `process`.
  * Past max_bytes only definitions are kept. Warns and returns false if nothing can be recorded. */
@@ -28,8 +20,8 @@ void trace_stay(void);
 /* Flushes and removes the ring. Nothing is recorded afterwards. */
 void trace_close(void);
 
-/* In the child of a fork: forgets the parent's recording, so that trace_open() may start another. */
-void trace_forget(void);
+/* In the child of a fork: drops the parent's recording, so that trace_open() may start another. */
+void writer_after_fork(void);
 
 /* The calling thread's streams, for trace_write_*(). Never NULL. A write that returns false was dropped:
  * add it to the totals, or count it with trace_count_loss() and trace_drop_reason(). */

@@ -2,6 +2,7 @@
 
 #include "tracer/writer/log.h"
 #include "tracer/ze/logged_calls.h"
+#include "tracer/ze/state.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -11,9 +12,6 @@
 #include <stdlib.h>
 
 struct ze_api ze;
-
-static void *_Atomic loader;
-static ze_result_t (*translate_handle)(int kind, void *handle, void **translated);
 
 /* Stands in for any function: on every Linux ABI the caller owns the arguments. */
 static ze_result_t unsupported(void) {
@@ -40,26 +38,25 @@ static void fill_table(void *library) {
 #define FILL(name) ze.name = function_or_stand_in(library, #name);
     ZE_FUNCTIONS(FILL)
 #undef FILL
-    translate_handle = function_or_stand_in(library, "zelLoaderTranslateHandle");
+    ze_inherited.translate_handle = function_or_stand_in(library, "zelLoaderTranslateHandle");
     dlerror(); /* what an old loader lacks is not the program's error to find */
 }
 
 bool ze_api_load(void) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    if (loader)
+    if (ze_inherited.loader)
         return true;
-    pthread_mutex_lock(&lock);
-    void *library = loader ? NULL : dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_LOCAL);
+    pthread_mutex_lock(&ze_inherited.loading);
+    void *library = ze_inherited.loader ? NULL : dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (library) {
         fill_table(library);
-        loader = library;
+        ze_inherited.loader = library;
     }
-    pthread_mutex_unlock(&lock);
-    return loader != NULL;
+    pthread_mutex_unlock(&ze_inherited.loading);
+    return ze_inherited.loader != NULL;
 }
 
 void *ze_api_symbol(const char *name) {
-    void *symbol = loader ? dlsym(loader, name) : NULL;
+    void *symbol = ze_inherited.loader ? dlsym(ze_inherited.loader, name) : NULL;
     if (!symbol)
         dlerror();
     return symbol;
@@ -76,8 +73,9 @@ void *ze_extension(ze_driver_handle_t driver, const char *name) {
 
 void *ze_translate(enum ze_handle_kind kind, void *handle) {
     void *translated = NULL;
-    return translate_handle(kind, handle, &translated) == ZE_RESULT_SUCCESS && translated ? translated
-                                                                                          : handle;
+    return ze_inherited.translate_handle(kind, handle, &translated) == ZE_RESULT_SUCCESS && translated
+               ? translated
+               : handle;
 }
 
 const char *ze_result_name(ze_result_t result) {

@@ -1,5 +1,7 @@
 #include "tracer/ze/device.h"
 
+#include "tracer/ze/state.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,20 +10,10 @@
 #include <sys/param.h>
 #include <time.h>
 
-#define DRIVERS_MAX 16
 #define DEVICES_PER_PARENT_MAX 128
 #define MEMORIES_MAX 8
 /* Intel's driver gives this plus its build as its version. */
 #define DRIVER_VERSION_BASE 0x01030000u
-
-/* Readers take no lock: `published` rises once a root and its tiles are complete. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct ze_device *devices[ZE_DEVICES_MAX];
-static uint32_t described;
-static _Atomic uint32_t published;
-static ze_driver_handle_t drivers[DRIVERS_MAX];
-static uint32_t driver_count;
-static bool runs_no_program;
 
 static void describe_driver(struct ze_device *device) {
     ze_driver_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
@@ -110,13 +102,14 @@ static struct ze_device *describe(ze_driver_handle_t driver, ze_device_handle_t 
     ze_device_ip_version_ext_t ip = {.stype = ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT, .pNext = &xves};
     /* Under this type the timer's resolution is exact, in Hz; under the older one, in whole nanoseconds. */
     ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2, .pNext = &ip};
-    if (described == ZE_DEVICES_MAX || ze.zeDeviceGetProperties(handle, &properties) != ZE_RESULT_SUCCESS)
+    if (ze_state.described == ZE_DEVICES_MAX ||
+        ze.zeDeviceGetProperties(handle, &properties) != ZE_RESULT_SUCCESS)
         return NULL;
     struct ze_device *device = malloc(sizeof *device);
     if (!device)
         return NULL;
     properties.pNext = NULL;
-    *device = (struct ze_device){.id = described + 1,
+    *device = (struct ze_device){.id = ze_state.described + 1,
                                  .handle = handle,
                                  .driver = driver,
                                  .properties = properties,
@@ -128,7 +121,7 @@ static struct ze_device *describe(ze_driver_handle_t driver, ze_device_handle_t 
     describe_pci(device);
     describe_memory(device);
     describe_queue_groups(device);
-    return devices[described++] = device;
+    return ze_state.devices[ze_state.described++] = device;
 }
 
 static void describe_tiles(struct ze_device *root) {
@@ -138,7 +131,7 @@ static void describe_tiles(struct ze_device *root) {
         count > DEVICES_PER_PARENT_MAX ||
         ze.zeDeviceGetSubDevices(root->handle, &count, handles) != ZE_RESULT_SUCCESS)
         return;
-    root->tiles = &devices[described];
+    root->tiles = &ze_state.devices[ze_state.described];
     for (uint32_t i = 0; i < count; i++) {
         struct ze_device *tile = describe(root->driver, handles[i]);
         if (!tile)
@@ -151,9 +144,9 @@ static void describe_tiles(struct ze_device *root) {
 }
 
 static struct ze_device *find_published(ze_device_handle_t handle) {
-    for (uint32_t i = 0, count = published; i < count; i++)
-        if (devices[i]->handle == handle)
-            return devices[i];
+    for (uint32_t i = 0, count = ze_state.published; i < count; i++)
+        if (ze_state.devices[i]->handle == handle)
+            return ze_state.devices[i];
     return NULL;
 }
 
@@ -161,7 +154,7 @@ static struct ze_device *add_root(ze_driver_handle_t driver, ze_device_handle_t 
     struct ze_device *root = find_published(handle);
     if (!root && (root = describe(driver, handle))) {
         describe_tiles(root);
-        published = described;
+        ze_state.published = ze_state.described;
     }
     return root;
 }
@@ -170,8 +163,10 @@ static struct ze_device *add_root(ze_driver_handle_t driver, ze_device_handle_t 
  * (Device::getRootDevice). A tile must then be known once, as a part of that card. */
 static ze_device_handle_t root_of(ze_device_handle_t listed) {
     ze_device_handle_t root = NULL;
-    return !runs_no_program && ze.zeDeviceGetRootDevice(listed, &root) == ZE_RESULT_SUCCESS && root ? root
-                                                                                                    : listed;
+    return !ze_inherited.runs_no_program && ze.zeDeviceGetRootDevice(listed, &root) == ZE_RESULT_SUCCESS &&
+                   root
+               ? root
+               : listed;
 }
 
 static void add_devices_of(ze_driver_handle_t driver) {
@@ -186,22 +181,22 @@ static void add_devices_of(ze_driver_handle_t driver) {
 }
 
 void ze_devices_add_driver(ze_driver_handle_t driver) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&ze_state.lock);
     uint32_t i = 0;
-    while (i < driver_count && drivers[i] != driver)
+    while (i < ze_state.driver_count && ze_state.drivers[i] != driver)
         i++;
-    if (i == driver_count && driver_count < DRIVERS_MAX) {
-        drivers[driver_count++] = driver;
+    if (i == ze_state.driver_count && ze_state.driver_count < ZE_DRIVERS_MAX) {
+        ze_state.drivers[ze_state.driver_count++] = driver;
         add_devices_of(driver);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&ze_state.lock);
 }
 
 static ze_result_t add_all_drivers(void) {
-    ze_driver_handle_t handles[DRIVERS_MAX];
+    ze_driver_handle_t handles[ZE_DRIVERS_MAX];
     uint32_t count = 0;
     ze_result_t result = ze.zeDriverGet(&count, NULL);
-    count = count < DRIVERS_MAX ? count : DRIVERS_MAX;
+    count = count < ZE_DRIVERS_MAX ? count : ZE_DRIVERS_MAX;
     if (result == ZE_RESULT_SUCCESS && count > 0)
         result = ze.zeDriverGet(&count, handles);
     for (uint32_t i = 0; result == ZE_RESULT_SUCCESS && i < count; i++)
@@ -210,7 +205,7 @@ static ze_result_t add_all_drivers(void) {
 }
 
 ze_result_t ze_devices_discover(void) {
-    runs_no_program = true;
+    ze_inherited.runs_no_program = true;
     ze_result_t result = ze.zeInit(ZE_INIT_FLAG_GPU_ONLY);
     return result == ZE_RESULT_SUCCESS ? add_all_drivers() : result;
 }
@@ -221,20 +216,20 @@ struct ze_device *ze_device_find(ze_device_handle_t handle) {
         return device;
     /* The program did not get it from zeDeviceGet, or the driver failed us then. */
     add_all_drivers();
-    pthread_mutex_lock(&lock);
-    for (uint32_t i = 0; i < driver_count; i++)
-        add_devices_of(drivers[i]);
-    device = add_root(driver_count == 1 ? drivers[0] : NULL, handle);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&ze_state.lock);
+    for (uint32_t i = 0; i < ze_state.driver_count; i++)
+        add_devices_of(ze_state.drivers[i]);
+    device = add_root(ze_state.driver_count == 1 ? ze_state.drivers[0] : NULL, handle);
+    pthread_mutex_unlock(&ze_state.lock);
     return device;
 }
 
 uint32_t ze_device_count(void) {
-    return published;
+    return ze_state.published;
 }
 
 struct ze_device *ze_device_by_id(uint32_t id) {
-    return id >= 1 && id <= published ? devices[id - 1] : NULL;
+    return id >= 1 && id <= ze_state.published ? ze_state.devices[id - 1] : NULL;
 }
 
 bool ze_device_computes(const struct ze_device *device, uint32_t ordinal) {
@@ -267,9 +262,4 @@ bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, ui
         }
     }
     return true;
-}
-
-void ze_devices_forget(void) {
-    pthread_mutex_init(&lock, NULL);
-    published = described = driver_count = 0;
 }

@@ -64,6 +64,3 @@ static inline bool ze_driver_is_before(const struct ze_device *device, enum driv
 
 /* The host's CLOCK_MONOTONIC_RAW and the device's ticks at one instant. Costs a system call. */
 bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, uint64_t *device_ticks);
-
-/* In the child of a fork. */
-void ze_devices_forget(void);

@@ -1,0 +1,40 @@
+/* The variables of this folder. tracer/base/state.h says how they pass a fork. */
+#pragma once
+
+#include "tracer/base/handles.h"
+#include "tracer/base/state.h"
+#include "tracer/format/format.h"
+#include "tracer/kernels/kernels.h"
+
+#include <pthread.h>
+
+#define ACTIVITIES (TRACE_ACTIVITY_PROFILER + 1)
+
+struct kernel_filter {
+    bool set;
+    struct name_pattern pattern;
+};
+
+extern _Thread_local struct handle_cache instances_last_used;
+
+STATE_EXTERN struct kernels_state {
+    struct handle_map modules, instances;
+    _Atomic uint32_t unload_count;
+    pthread_mutex_t variants_lock;
+    struct variant *variants;
+    _Atomic uint32_t shape_count;
+    _Atomic uint32_t
+        transfer_shapes[TRACE_COMMAND_PREFETCH + 1][TRACE_MEMORY_IMAGE + 1][TRACE_MEMORY_IMAGE + 1];
+    _Atomic bool defined_devices[ZE_DEVICES_MAX + 1];
+    struct {
+        _Atomic uint64_t count, total_ns;
+    } dropped_activities[ACTIVITIES];
+} kernels_state;
+
+STATE_EXTERN struct kernels_inherited {
+    struct kernel_filter wanted, unwanted; /* --kernel and --exclude */
+    _Atomic bool keep_binaries;
+} kernels_inherited;
+
+/* In the child of a fork: drops the parent's modules, kernels and shapes. It calls no driver. */
+void kernels_after_fork(void);
