@@ -2,13 +2,11 @@
 #include "report/views/export/report_csv.h"
 
 #include "report/model/figures.h"
+#include "report/views/columns.h"
 #include "report/views/format.h"
 #include "report/views/json/parts.h"
 
-static const char *const plain_keys[] = {"id",         "label",    "name",        "launches", "timed",
-                                         "unfinished", "total_ns", "share",       "mean_ns",  "min_ns",
-                                         "p50_ns",     "p90_ns",   "p99_ns",      "max_ns",   "deviation_ns",
-                                         "queried",    "energy_j", "throttled_ns"};
+static const char *const identity_keys[] = {"id", "label", "name"};
 
 /* A path of up to three keys into a row. */
 struct csv_column {
@@ -37,10 +35,11 @@ static GArray *columns_for(const struct analysis *analysis, const json_t *rows) 
     GArray *columns = g_array_new(false, false, sizeof(struct csv_column));
     if (analysis->by != BY_KERNEL)
         add_column(columns, "key", "key", NULL, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(plain_keys); i++)
-        add_column(columns, plain_keys[i], plain_keys[i], NULL, NULL);
-    if (analysis->by == BY_RANGE)
-        add_column(columns, "self_ns", "self_ns", NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(identity_keys); i++)
+        add_column(columns, identity_keys[i], identity_keys[i], NULL, NULL);
+    g_autoptr(GPtrArray) listed = columns_of(VIEW_CSV, subject_kind_of(analysis));
+    EACH (const struct report_column, column, listed)
+        add_column(columns, column->key, column->key, NULL, NULL);
     for (int kind = 0; kind < FIGURE_KIND_COUNT; kind++)
         add_column(columns, figure_names[kind], "figures", figure_names[kind], "value");
     add_columns_of(columns, rows, "metrics", "value");

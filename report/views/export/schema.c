@@ -1,17 +1,37 @@
 #include "report/views/export/schema.h"
 
-#include <stddef.h>
+#include "report/views/columns.h"
+
+#include <string.h>
+
+/* The width of the statements that `.schema` shows. */
+#define LINE_COLUMNS 104
+
+static char *kernels_table_sql(void) {
+    GString *sql =
+        g_string_new("CREATE TABLE kernels (id TEXT PRIMARY KEY, label TEXT, name TEXT, symbol TEXT");
+    size_t line_start = 0;
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_SQLITE, SUBJECT_KERNELS);
+    EACH (const struct report_column, column, columns) {
+        g_autofree char *definition =
+            g_strconcat(column->key, column_is_integer(column) ? " INTEGER" : " REAL", NULL);
+        bool fits = sql->len - line_start + strlen(", ,") + strlen(definition) <= LINE_COLUMNS;
+        if (!fits)
+            line_start = sql->len + strlen(",\n");
+        g_string_append_printf(sql, fits ? ", %s" : ",\n  %s", definition);
+    }
+    return g_string_free(g_string_append(sql, ");\n"), false);
+}
 
 /* clang-format off */
 
-const char schema_sql[] =
+static const char before_kernels_sql[] =
     "PRAGMA user_version = 1;\n"
 
     "CREATE TABLE summary (name TEXT PRIMARY KEY, value);\n"
-    "CREATE TABLE devices (uuid TEXT PRIMARY KEY, name TEXT);\n"
-    "CREATE TABLE kernels (id TEXT PRIMARY KEY, label TEXT, name TEXT, symbol TEXT, launches INTEGER,\n"
-    "  timed INTEGER, unfinished INTEGER, total_ns INTEGER, timed_ns INTEGER, min_ns INTEGER, max_ns INTEGER,\n"
-    "  p50_ns INTEGER, p99_ns INTEGER);\n"
+    "CREATE TABLE devices (uuid TEXT PRIMARY KEY, name TEXT);\n";
+
+static const char after_kernels_sql[] =
     "CREATE TABLE variants (id TEXT, kernel TEXT REFERENCES kernels, simd INTEGER, registers INTEGER,\n"
     "  slm_bytes INTEGER, spill_bytes INTEGER);\n"
     "CREATE TABLE metrics (kernel TEXT REFERENCES kernels, name TEXT, value REAL, unit TEXT, source TEXT,\n"
@@ -49,6 +69,11 @@ const char schema_sql[] =
     "    JOIN shapes s ON s.id = c.shape LEFT JOIN kernels k ON k.id = s.kernel\n"
     "    LEFT JOIN ranges r ON r.id = c.range;\n";
 
+char *schema_sql(void) {
+    g_autofree char *kernels = kernels_table_sql();
+    return g_strconcat(before_kernels_sql, kernels, after_kernels_sql, NULL);
+}
+
 /* A member of the JSON object `it`, the id of the kernel `k`, and the items at a path of each kernel. */
 #define IT(key) "json_extract(it.value, '$." #key "')"
 #define KERNEL_ID "json_extract(k.value, '$.id')"
@@ -56,22 +81,32 @@ const char schema_sql[] =
 #define FROM_KERNELS(path) " FROM json_each(?1, '$.kernels') k, json_each(k.value, '$." #path "') it"
 #define FINDING IT(rule) "," IT(resource) "," IT(confidence) "," IT(evidence) "," IT(advice)
 
-const char *const schema_totals_sql[] = {
-    "INSERT INTO summary SELECT it.key, it.value" FROM(summary),
-    "INSERT OR IGNORE INTO devices SELECT " IT(uuid) "," IT(name) FROM(devices),
-    "INSERT INTO kernels SELECT " IT(id) "," IT(label) "," IT(name) "," IT(symbol) "," IT(launches) ","
-        IT(timed) "," IT(unfinished) "," IT(total_ns) "," IT(timed_ns) "," IT(min_ns) "," IT(max_ns) ","
-        IT(p50_ns) "," IT(p99_ns) FROM(kernels),
-    "INSERT INTO variants SELECT " IT(id) "," KERNEL_ID "," IT(simd) "," IT(registers) "," IT(slm_bytes) ","
-        IT(spill_bytes) FROM_KERNELS(variants),
-    "INSERT INTO metrics SELECT " KERNEL_ID ", it.key," IT(value) "," IT(unit) "," IT(source) "," IT(samples)
-        "," IT(coverage) FROM_KERNELS(metrics) " WHERE it.key IS NOT NULL",
-    "INSERT INTO stalls SELECT " KERNEL_ID ", it.key, it.value" FROM_KERNELS(stalls) " WHERE it.key IS NOT NULL",
-    "INSERT INTO transfers SELECT " IT(kind) "," IT(pageable) "," IT(count) "," IT(bytes) "," IT(total_ns)
-        FROM(transfers),
-    "INSERT INTO findings SELECT NULL," FINDING FROM(findings),
-    "INSERT INTO findings SELECT " KERNEL_ID "," FINDING FROM_KERNELS(findings),
-    "INSERT INTO losses SELECT " IT(what) "," IT(count) "," IT(why) FROM(losses),
-    "INSERT INTO warnings SELECT it.value" FROM(warnings),
-    NULL,
-};
+static char *fill_kernels_sql(void) {
+    GString *sql = g_string_new("INSERT INTO kernels SELECT " IT(id) "," IT(label) "," IT(name) "," IT(symbol));
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_SQLITE, SUBJECT_KERNELS);
+    EACH (const struct report_column, column, columns)
+        g_string_append_printf(sql, ", json_extract(it.value, '$.%s')", column->key);
+    return g_string_free(g_string_append(sql, FROM(kernels)), false);
+}
+
+char **schema_totals_sql(void) {
+    g_autofree char *kernels = fill_kernels_sql();
+    const char *statements[] = {
+        "INSERT INTO summary SELECT it.key, it.value" FROM(summary),
+        "INSERT OR IGNORE INTO devices SELECT " IT(uuid) "," IT(name) FROM(devices),
+        kernels,
+        "INSERT INTO variants SELECT " IT(id) "," KERNEL_ID "," IT(simd) "," IT(registers) "," IT(slm_bytes) ","
+            IT(spill_bytes) FROM_KERNELS(variants),
+        "INSERT INTO metrics SELECT " KERNEL_ID ", it.key," IT(value) "," IT(unit) "," IT(source) "," IT(samples)
+            "," IT(coverage) FROM_KERNELS(metrics) " WHERE it.key IS NOT NULL",
+        "INSERT INTO stalls SELECT " KERNEL_ID ", it.key, it.value" FROM_KERNELS(stalls) " WHERE it.key IS NOT NULL",
+        "INSERT INTO transfers SELECT " IT(kind) "," IT(pageable) "," IT(count) "," IT(bytes) "," IT(total_ns)
+            FROM(transfers),
+        "INSERT INTO findings SELECT NULL," FINDING FROM(findings),
+        "INSERT INTO findings SELECT " KERNEL_ID "," FINDING FROM_KERNELS(findings),
+        "INSERT INTO losses SELECT " IT(what) "," IT(count) "," IT(why) FROM(losses),
+        "INSERT INTO warnings SELECT it.value" FROM(warnings),
+        NULL,
+    };
+    return g_strdupv((char **)statements);
+}

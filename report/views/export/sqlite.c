@@ -261,7 +261,8 @@ static bool add_totals(struct database *database) {
     json_t *report = report_json(database->analysis, 0);
     char *json = json_dumps(report, JSON_COMPACT);
     json_decref(report);
-    for (const char *const *sql = schema_totals_sql; *sql; sql++) {
+    g_auto(GStrv) statements = schema_totals_sql();
+    for (char **sql = statements; *sql; sql++) {
         sqlite3_stmt *statement = NULL;
         if (prepare(database, *sql, &statement))
             run_statement(database, statement, (const struct sql_value[]){text(json)});
@@ -283,7 +284,8 @@ static bool fill(struct database *database, GError **error) {
         .reading = on_reading,
         .end = on_end,
     };
-    if (!execute(database, begin_sql) || !execute(database, schema_sql) || !add_totals(database))
+    g_autofree char *schema = schema_sql();
+    if (!execute(database, begin_sql) || !execute(database, schema) || !add_totals(database))
         return false;
     for (enum sql_table table = 0; table < TABLE_COUNT; table++)
         if (!prepare(database, insert_sql[table], &database->inserts[table]))

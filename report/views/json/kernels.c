@@ -1,4 +1,5 @@
 #include "report/model/figures.h"
+#include "report/views/columns.h"
 #include "report/views/json/parts.h"
 #include "report/views/limits.h"
 
@@ -23,28 +24,30 @@ json_t *json_of_throttle_reasons(uint64_t reasons) {
     return array;
 }
 
-void put_percentiles(json_t *object, const struct histogram *durations) {
-    static const struct {
-        const char *key;
-        double share;
-    } percentiles[] = {{"p50_ns", 0.5}, {"p90_ns", 0.9}, {"p99_ns", 0.99}};
-    for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
-        put_count(object, percentiles[i].key,
-                  durations->count ? histogram_percentile_ns(durations, percentiles[i].share)
-                                   : TRACE_UNKNOWN);
+static json_t *json_of_column(const struct report_column *column, const struct column_subject *subject) {
+    if (column->json)
+        return column->json(subject);
+    long double value = column_value(column, subject);
+    if (isnan(value) || !column_is_integer(column))
+        return json_of_real((double)value);
+    return fabsl(value) > INT64_MAX ? json_null() : json_integer(llroundl(value));
 }
 
-static void put_times(json_t *object, const struct launch_stats *stats) {
-    put_count(object, "launches", stats->launches);
-    put_count(object, "timed", stats->timed);
-    put_count(object, "unfinished", stats->unfinished);
-    put_if(object, "total_ns", stats->timed, stats->total_ns);
-    put_if(object, "timed_ns", stats->timed, stats->timed_ns);
-    put_ns(object, "mean_ns", launch_stats_mean_ns(stats));
-    put_if(object, "min_ns", stats->timed, stats->min_ns);
-    put_if(object, "max_ns", stats->timed, stats->max_ns);
-    put_percentiles(object, &stats->durations);
-    put_ns(object, "deviation_ns", histogram_deviation_ns(&stats->durations));
+static void put_columns(json_t *object, struct column_subject subject) {
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_JSON, subject.kind);
+    EACH (const struct report_column, column, columns) {
+        json_t *value = json_of_column(column, &subject);
+        if (value)
+            put(object, column->key, value);
+    }
+}
+
+void put_percentiles(json_t *object, const struct histogram *durations) {
+    const struct column_subject subject = {SUBJECT_PART, &(struct launch_stats){.durations = *durations}};
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_JSON, subject.kind);
+    EACH (const struct report_column, column, columns)
+        if (column->percentile)
+            put(object, column->key, json_of_column(column, &subject));
 }
 
 static json_t *json_of_metrics(const struct launch_stats *stats) {
@@ -89,17 +92,6 @@ static json_t *json_of_dropped(const uint64_t counts[SAMPLE_FAULT_COUNT]) {
 
 static void put_measurements(json_t *object, const struct analysis *analysis,
                              const struct launch_stats *stats) {
-    put_count(object, "queried", stats->queried);
-    put_if(object, "queried_ns", stats->queried, stats->queried_ns);
-    if (stats->delayed) {
-        json_t *delay = json_object();
-        put_ns(delay, "mean_ns", (double)stats->delay_ns / (double)stats->delayed);
-        put_count(delay, "min_ns", stats->min_delay_ns);
-        put_count(delay, "max_ns", stats->max_delay_ns);
-        put(object, "submit_to_start", delay);
-    }
-    put_real(object, "energy_j", launch_stats_energy_j(stats));
-    put_if(object, "throttled_ns", stats->throttle_covered_ns, stats->throttled_ns);
     put(object, "throttle_reasons",
         stats->throttle_covered_ns ? json_of_throttle_reasons(stats->throttle_reasons) : json_null());
     put(object, "figures", json_of_figures(stats));
@@ -155,7 +147,7 @@ static json_t *json_of_tiles(const struct analysed_kernel *kernel) {
     EACH (const struct tile_part, part, kernel->tiles) {
         json_t *object = add_object(array);
         put_count(object, "tile", part->tile);
-        put_times(object, &part->stats);
+        put_columns(object, (struct column_subject){SUBJECT_PART, &part->stats});
         put(object, "figures", json_of_figures(&part->stats));
         put(object, "metrics", json_of_metrics(&part->stats));
     }
@@ -169,8 +161,7 @@ json_t *json_of_kernels(const struct analysis *analysis, unsigned top) {
             break;
         json_t *object = add_object(array), *variants = json_array();
         put_identity(object, kernel, NULL);
-        put_times(object, &kernel->stats);
-        put_real(object, "share", kernel->stats.timed ? kernel->share : NAN);
+        put_columns(object, (struct column_subject){SUBJECT_KERNELS, &kernel->stats, kernel->share});
         put_measurements(object, analysis, &kernel->stats);
         put_text(object, "missing_figures", kernel->missing_figures);
         EACH (const struct analysed_variant, variant, kernel->variants)
@@ -210,10 +201,7 @@ json_t *json_of_rows(const struct analysis *analysis, unsigned top) {
             put_shape(object, row->shape);
         if (row->stack)
             put(object, "frames", json_of_frames(row->stack));
-        put_times(object, &row->stats);
-        if (analysis->by == BY_RANGE)
-            put_count(object, "self_ns", row->self_ns);
-        put_real(object, "share", row->stats.timed ? row->share : NAN);
+        put_columns(object, subject_of_row(analysis, row));
         put_measurements(object, analysis, &row->stats);
         if (row->variant) {
             put(object, "variants", json_array());
@@ -231,7 +219,7 @@ json_t *json_of_transfers(const struct analysis *analysis) {
         put(object, "pageable", json_boolean(transfer->pageable));
         put_count(object, "count", transfer->stats.launches);
         put_if(object, "bytes", transfer->stats.bytes, transfer->stats.bytes);
-        put_times(object, &transfer->stats);
+        put_columns(object, (struct column_subject){SUBJECT_PART, &transfer->stats});
         json_object_del(object, "launches");
         put_real(object, "gbps", launch_stats_gbps(&transfer->stats));
     }

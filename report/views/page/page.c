@@ -62,6 +62,7 @@ bool page_write(FILE *out, const struct analysis *analysis, const struct page_op
     fputs(page_head, out);
     bool written =
         write_block(out, "report", page_report(analysis), JSON_REAL_PRECISION(REPORT_DIGITS)) &&
+        write_block(out, "columns", page_columns(), 0) &&
         write_block(out, "listings", page_listings(analysis, options, source_files), 0) &&
         write_block(out, "about", page_about(analysis, source_files), 0) &&
         write_block(out, "flame", page_flame(analysis, error), 0) &&

@@ -1,4 +1,5 @@
 /* The report's JSON as the page gets it: long lists cut short, and what only the page draws added. */
+#include "report/views/columns.h"
 #include "report/views/page/parts.h"
 
 #define KERNELS_MAX 2000
@@ -45,15 +46,33 @@ static void fit_details(json_t *object, const struct analysed_kernel *kernel) {
         json_object_set_new(object, "histogram", json_of_bars(&kernel->stats.durations));
 }
 
-/* A new reference to what the table needs of a kernel. */
+/* A new reference to what the table needs of a kernel, with the little that its dialog then shows. */
 static json_t *table_row(json_t *object) {
-    static const char *const keys[] = {"id",       "launches", "timed",   "unfinished", "total_ns",
-                                       "timed_ns", "share",    "mean_ns", "min_ns",     "max_ns",
-                                       "p50_ns",   "p99_ns",   "figures", "findings"};
+    static const char *const keys[] = {"id",     "timed",  "unfinished", "timed_ns", "min_ns",
+                                       "max_ns", "p50_ns", "figures",    "findings"};
     json_t *row = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         json_object_set(row, keys[i], json_object_get(object, keys[i]));
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_PAGE, SUBJECT_KERNELS);
+    EACH (const struct report_column, column, columns)
+        if (column->key)
+            json_object_set(row, column->key, json_object_get(object, column->key));
     return row;
+}
+
+json_t *page_columns(void) {
+    static const char *const unit_names[COLUMN_UNIT_COUNT] = {
+        [COLUMN_COUNT] = "count",     [COLUMN_NS] = "ns",       [COLUMN_SHARE] = "share",
+        [COLUMN_PERCENT] = "percent", [COLUMN_WHOLE] = "whole", [COLUMN_REAL] = "real"};
+    json_t *array = json_array();
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_PAGE, SUBJECT_KERNELS);
+    EACH (const struct report_column, column, columns)
+        json_array_append_new(array, json_pack("{s:s,s:s,s:o,s:s,s:b,s:b}", "key",
+                                               column->is_figure ? figure_names[column->figure] : column->key,
+                                               "title", column->title, "hint", json_of_text(column->hint),
+                                               "unit", unit_names[column->unit], "is_figure",
+                                               column->is_figure, "is_percentile", column->percentile > 0));
+    return array;
 }
 
 static void fit_kernel(json_t *kernels, size_t index, const struct analysed_kernel *kernel) {

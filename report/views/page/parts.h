@@ -12,6 +12,9 @@ json_t *page_texts(const GPtrArray *texts);
 /* The report's JSON, with long lists cut short and a little more about each kernel. */
 json_t *page_report(const struct analysis *analysis);
 
+/* The columns of the table of kernels. */
+json_t *page_columns(void);
+
 json_t *page_listings(const struct analysis *analysis, const struct page_options *options,
                       GPtrArray *source_files);
 

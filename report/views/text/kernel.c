@@ -95,10 +95,11 @@ static void print_times(FILE *out, const struct analysed_kernel *kernel) {
     print_detail(out, "Launches", text);
     if (stats->timed)
         g_string_printf(text, "min %s", format_ns((double)stats->min_ns).text);
-    static const int percents[] = {50, 90, 99};
-    for (size_t i = 0; durations->count && i < G_N_ELEMENTS(percents); i++)
-        add_item(text, ", ", "p%d %s", percents[i],
-                 format_ns((double)histogram_percentile_ns(durations, percents[i] / 100.0)).text);
+    const struct column_subject subject = {SUBJECT_KERNELS, stats};
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_JSON, subject.kind);
+    EACH (const struct report_column, column, columns)
+        if (column->percentile && durations->count)
+            add_item(text, ", ", "p%g %s", column->percentile, column_text(column, &subject).text);
     if (stats->timed)
         add_item(text, ", ", "max %s", format_ns((double)stats->max_ns).text);
     if (durations->count > 1)
@@ -167,20 +168,12 @@ static void print_histogram(FILE *out, const struct histogram *durations) {
     table_print(table, out, 2);
 }
 
-static void add_time_cells(struct table *table, const struct launch_stats *stats) {
-    table_add(table, "%s", format_total(stats).text);
-    table_add(table, "%s", format_count(stats->launches).text);
-    table_add(table, "%s", format_ns(launch_stats_mean_ns(stats)).text);
-    add_figure_cells(table, stats);
-}
-
 static void print_variant(FILE *out, const struct analysed_variant *variant) {
     g_autoptr(GString) text = g_string_new(NULL);
     add_build(text, &variant->properties, variant->properties.slm_bytes);
     add_size(text, variant->properties.private_bytes, "private memory");
     fprintf(out, "\n  Variant @%s%s%s\n", variant->id, text->len ? "   " : "", text->str);
-    struct table *table =
-        table_new((const char *const[]){"<SHAPE", "TIME", "CALLS", "MEAN", FIGURE_HEADINGS, NULL});
+    struct table *table = table_with_columns((const char *const[]){"<SHAPE", NULL}, SUBJECT_PART);
     for (unsigned i = 0; i < MIN(variant->shapes->len, SHAPES_MAX); i++) {
         const struct analysed_shape *shape = variant->shapes->pdata[i];
         g_autofree char *sizes = shape_text(shape);
@@ -188,7 +181,7 @@ static void print_variant(FILE *out, const struct analysed_variant *variant) {
         if (shape->slm_bytes != variant->properties.slm_bytes)
             add_size(text, shape->slm_bytes, "SLM");
         table_add(table, "%s", text->str);
-        add_time_cells(table, &shape->stats);
+        add_column_cells(table, (struct column_subject){SUBJECT_PART, &shape->stats});
     }
     if (variant->shapes->len > SHAPES_MAX) {
         table_add(table, "%u more (--by shape)", variant->shapes->len - SHAPES_MAX);
@@ -200,11 +193,10 @@ static void print_variant(FILE *out, const struct analysed_variant *variant) {
 static void print_tiles(FILE *out, const struct analysed_kernel *kernel) {
     if (!kernel->tiles->len)
         return;
-    struct table *table =
-        table_new((const char *const[]){"<TILE", "TIME", "CALLS", "MEAN", FIGURE_HEADINGS, NULL});
+    struct table *table = table_with_columns((const char *const[]){"<TILE", NULL}, SUBJECT_PART);
     EACH (const struct tile_part, part, kernel->tiles) {
         table_add(table, "%u", part->tile);
-        add_time_cells(table, &part->stats);
+        add_column_cells(table, (struct column_subject){SUBJECT_PART, &part->stats});
     }
     fputc('\n', out);
     table_print(table, out, 2);

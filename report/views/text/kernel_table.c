@@ -4,42 +4,20 @@
 
 #define KEY_MAX_BYTES 72
 
-static void add_figure(struct table *table, const char *name, struct figure figure, bool is_whole) {
-    struct formatted value = is_whole ? format_fixed(figure.value, 0) : format_real(figure.value);
-    if (isnan(figure.value))
-        table_add(table, "-");
-    else if (name)
-        table_add(table, "%-4s%*s%s", name, MAX(4 - (int)strlen(value.text), 1), figure.estimated ? "~" : "",
-                  value.text);
-    else
-        table_add(table, "%s%s", figure.estimated ? "~" : "", value.text);
+struct table *table_with_columns(const char *const *first_headings, enum subject_kind kind) {
+    g_autoptr(GPtrArray) headings = g_ptr_array_new(), columns = columns_of(VIEW_TEXT, kind);
+    for (; *first_headings; first_headings++)
+        g_ptr_array_add(headings, (char *)*first_headings);
+    EACH (const struct report_column, column, columns)
+        g_ptr_array_add(headings, (char *)column->heading);
+    g_ptr_array_add(headings, NULL);
+    return table_new((const char *const *)headings->pdata);
 }
 
-void add_figure_cells(struct table *table, const struct launch_stats *stats) {
-    for (enum figure_kind kind = FIGURE_ACTIVE; kind <= FIGURE_OCCUPANCY; kind++)
-        add_figure(table, NULL, figure_of(stats, kind), true);
-    const char *pipe;
-    struct figure top = figure_top_pipe(stats, &pipe);
-    add_figure(table, pipe, top, true);
-    add_figure(table, NULL, figure_of(stats, FIGURE_MEMORY_GBPS), false);
-    add_figure(table, NULL, figure_of(stats, FIGURE_CLOCK_MHZ), true);
-}
-
-/* The cells after the id and the name. */
-static void add_cells(struct table *table, const struct launch_stats *stats, double share, double self_ns) {
-    table_add(table, "%s", format_total(stats).text);
-    table_add(table, "%s", format_ns(self_ns).text);
-    table_add(table, "%s", format_fixed(stats->timed ? 100 * share : NAN, 1).text);
-    table_add(table, "%s",
-              stats->launches || (!stats->metric_count && !stall_counts_total(&stats->stalls))
-                  ? format_count(stats->launches).text
-                  : "-");
-    table_add(table, "%s", format_ns(launch_stats_mean_ns(stats)).text);
-    table_add(
-        table, "%s",
-        format_ns(stats->durations.count ? (double)histogram_percentile_ns(&stats->durations, 0.99) : NAN)
-            .text);
-    add_figure_cells(table, stats);
+void add_column_cells(struct table *table, struct column_subject subject) {
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_TEXT, subject.kind);
+    EACH (const struct report_column, column, columns)
+        table_add(table, "%s", column_text(column, &subject).text);
 }
 
 /* The innermost frames that fit, which say most about who launched the kernel. */
@@ -68,7 +46,7 @@ static void add_row(struct table *table, const struct analysis *analysis, const 
                   row->range->path->name);
     else
         table_add(table, "%s", stack ? stack : row->key);
-    add_cells(table, &row->stats, row->share, analysis->by == BY_RANGE ? (double)row->self_ns : NAN);
+    add_column_cells(table, subject_of_row(analysis, row));
 }
 
 /* Ranges hold one another, so those that are left out have no sum. */
@@ -88,11 +66,13 @@ static void add_rest(struct table *table, const struct analysis *analysis, const
     }
     table_add(table, "%s", "");
     table_add(table, "%s more (--top 0)", format_count(list->len - top).text);
-    table_add(table, "%s", rest.timed ? format_total(&rest).text : "");
-    table_add(table, "%s", "");
-    table_add(table, "%s", rest.timed ? format_fixed(100 * share, 1).text : "");
-    table_add(table, "%s", rest.launches ? format_count(rest.launches).text : "");
-    table_end_row(table);
+    const struct column_subject subject = {subject_kind_of(analysis), &rest, share};
+    g_autoptr(GPtrArray) columns = columns_of(VIEW_TEXT, subject.kind);
+    EACH (const struct report_column, column, columns) {
+        long double sum = column->adds_up ? column_value(column, &subject) : NAN;
+        bool is_empty = isnan(sum) || (column->unit == COLUMN_COUNT && sum == 0);
+        table_add(table, "%s", is_empty ? "" : column_text(column, &subject).text);
+    }
 }
 
 static const char *why_no_kernel(const struct analysis *analysis) {
@@ -116,8 +96,8 @@ void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top
     }
     g_autofree char *name = g_ascii_strup(grouping_names[analysis->by], -1),
                     *heading = g_strconcat("<", name, NULL);
-    struct table *table = table_new((const char *const[]){"<?ID", heading, "TIME", "?SELF", "%", "CALLS",
-                                                          "MEAN", "?P99", FIGURE_HEADINGS, NULL});
+    struct table *table =
+        table_with_columns((const char *const[]){"<?ID", heading, NULL}, subject_kind_of(analysis));
     for (unsigned i = 0; i < MIN(list->len, top); i++) {
         const struct analysed_kernel *kernel = list->pdata[i];
         if (analysis->by == BY_KERNEL)

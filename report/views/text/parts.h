@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/model/figures.h"
+#include "report/views/columns.h"
 #include "report/views/format.h"
 #include "report/views/text/table.h"
 #include "report/views/text/text.h"
@@ -22,26 +23,24 @@ static inline const char *plural(uint64_t count, const char *ending) {
     return count == 1 ? "" : ending;
 }
 
-/* "-" if nothing was timed; after "~" if it is scaled up from the timed launches. */
-struct formatted format_total(const struct launch_stats *stats);
-
 void add_throttle_reasons(GString *text, uint64_t reasons);
 
-/* text_table.c */
+/* kernel_table.c */
 void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top);
-void add_figure_cells(struct table *table, const struct launch_stats *stats);
-#define FIGURE_HEADINGS "?ACT", "?STALL", "?OCC", "<?TOP PIPE", "?GB/s", "?MHz"
+/* A table that has the report's columns after its own first ones, and those columns' cells for one line. */
+struct table *table_with_columns(const char *const *first_headings, enum subject_kind kind);
+void add_column_cells(struct table *table, struct column_subject subject);
 
-/* text_kernel.c */
+/* kernel.c */
 void print_findings(FILE *out, const GPtrArray *findings);
 void print_kernel_explanation(FILE *out, const struct analysis *analysis,
                               const struct analysed_kernel *kernel);
 void print_kernel_detail(FILE *out, const struct analysis *analysis, const struct analysed_kernel *kernel);
 
-/* text_run.c */
+/* run.c */
 void print_heading(FILE *out, const struct analysis *analysis);
 void print_overview(FILE *out, const struct analysis *analysis);
 void print_sparklines(FILE *out, const struct analysis *analysis);
 
-/* text_host.c: the tables of ranges, calls, memory, and with --by device, sensors. */
+/* host.c: the tables of ranges, calls, memory, and with --by device, sensors. */
 void print_host_tables(FILE *out, const struct analysis *analysis, unsigned top);

@@ -21,14 +21,6 @@ void add_item(GString *text, const char *separator, const char *format, ...) {
     va_end(arguments);
 }
 
-struct formatted format_total(const struct launch_stats *stats) {
-    struct formatted total = {"~"};
-    if (!stats->timed || stats->total_ns == stats->timed_ns)
-        return format_ns(stats->timed ? (double)stats->total_ns : NAN);
-    g_strlcat(total.text, format_ns((double)stats->total_ns).text, sizeof total.text);
-    return total;
-}
-
 void add_throttle_reasons(GString *text, uint64_t reasons) {
     g_autoptr(GString) names = g_string_new(NULL);
     for (unsigned bit = 0; throttle_reason_name(bit); bit++)

@@ -11,6 +11,8 @@ function readBlock(name) {
 
 /** @type {RunReport} */
 export const report = readBlock("report");
+/** @type {ReportColumn[]} */
+export const reportColumns = readBlock("columns");
 /** @type {Listing[]} */
 export const listings = readBlock("listings");
 /** @type {About} */

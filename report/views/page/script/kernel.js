@@ -1,10 +1,10 @@
 // One kernel in full, in a dialog. Its address is #@ID, so that it can be linked to.
-import { findKernel, kernelColour, listings } from "./data.js";
+import { findKernel, kernelColour, listings, reportColumns } from "./data.js";
 import { button, hideTooltip, make, swatch, tiles, titled } from "./dom.js";
 import { findingView } from "./findings.js";
 import { formatBytes, formatCount, formatPlural, formatReal, formatShare, formatTime } from "./format.js";
 import { histogramChart } from "./histogram.js";
-import { KERNEL_FIGURES, figureText } from "./kernels.js";
+import { columnText } from "./kernels.js";
 import { listingView } from "./listing.js";
 import { stallBreakdown, stallSamples } from "./stalls.js";
 import { makeTable } from "./table.js";
@@ -22,15 +22,17 @@ function kernelTiles(kernel) {
     ["Launches", formatCount(kernel.launches), kernel.unfinished ? `${formatCount(kernel.unfinished)} unfinished`
       : kernel.timed < kernel.launches && `${formatCount(kernel.timed)} timed`],
     ["Mean", formatTime(kernel.mean_ns)],
-    ...KERNEL_FIGURES.map(([key, title, , format]) =>
-      /** @type {import("./dom.js").Tile} */ ([title, figureText(kernel.figures[key], format), notes[key]])),
+    ...reportColumns.filter((column) => column.is_figure).map((column) =>
+      /** @type {import("./dom.js").Tile} */ ([column.title, columnText(column, kernel), notes[column.key]])),
     ["Energy", kernel.energy_j != null && `~${formatReal(kernel.energy_j)} J`],
   ]);
 }
 
 /** @param {Kernel} kernel @param {HTMLElement | undefined} chart */
 function durationsView(kernel, chart) {
-  const marks = { Least: kernel.min_ns, Median: kernel.p50_ns, p99: kernel.p99_ns, Most: kernel.max_ns };
+  const percentiles = Object.fromEntries(reportColumns.filter((column) => column.is_percentile)
+    .map(({ title, key }) => [title, Reflect.get(kernel, key)]));
+  const marks = { Least: kernel.min_ns, Median: kernel.p50_ns, ...percentiles, Most: kernel.max_ns };
   return kernel.timed > 0 && titled("Launch durations", chart, make("ul", "legend",
     Object.entries(marks).map(([name, ns]) => make("li", "", make("span", "muted", `${name} `), formatTime(ns)))));
 }

@@ -1,44 +1,43 @@
 // The table of kernels.
-import { kernels, openKernel, report } from "./data.js";
+import { kernels, openKernel, report, reportColumns } from "./data.js";
 import { make, section } from "./dom.js";
 import { kernelLink } from "./findings.js";
 import { formatCount, formatPlural, formatReal, formatShare, formatTime } from "./format.js";
 import { makeTable } from "./table.js";
 
-/** @param {number} percent */
-const wholePercent = (percent) => `${percent.toFixed(0)}%`;
+/** How a value of each unit is written. @type {Record<ReportColumn["unit"], (value: number) => string>} */
+const UNIT_FORMATS = {
+  count: formatCount,
+  ns: formatTime,
+  share: formatShare,
+  percent: (percent) => `${percent.toFixed(0)}%`,
+  whole: (value) => value.toFixed(0),
+  real: formatReal,
+};
 
-/** The headline counters: the key in a kernel's figures, a title, a hint, and how a value is written.
- * @type {[string, string, string, (value: number) => string][]} */
-export const KERNEL_FIGURES = [
-  ["active_percent", "Active", "Cycles in which an XVE executed something", wholePercent],
-  ["stall_percent", "Stalled", "Cycles in which an XVE had threads, and none could execute", wholePercent],
-  ["occupancy_percent", "Occupancy", "Thread slots in use", wholePercent],
-  ["memory_gbps", "GB/s", "Device memory, read and written", formatReal],
-  ["clock_mhz", "MHz", "The mean clock while it ran", (mhz) => mhz.toFixed(0)],
-];
+/** @param {ReportColumn} column @param {Kernel} kernel @returns {Maybe | undefined} */
+function columnValue({ key, is_figure: isFigure }, kernel) {
+  return isFigure ? kernel.figures[key]?.value : Reflect.get(kernel, key);
+}
 
-/** A value from the stream or a sensor starts with a tilde. @param {Figure | undefined} figure
- * @param {(value: number) => string} format */
-export function figureText(figure, format) {
-  return figure != null && (figure.estimated ? "~" : "") + format(figure.value);
+/** False if it was not measured. An estimate starts with a tilde.
+ * @param {ReportColumn} column @param {Kernel} kernel */
+export function columnText(column, kernel) {
+  const value = columnValue(column, kernel);
+  const estimated = column.is_figure ? kernel.figures[column.key]?.estimated
+    : column.key === "total_ns" && kernel.timed_ns !== value;
+  return value != null && (estimated ? "~" : "") + UNIT_FORMATS[column.unit](value);
 }
 
 /** @type {import("./table.js").Column<Kernel>[]} */
 const KERNEL_COLUMNS = [
   { title: "Kernel", kind: "wide", value: (kernel) => kernel.label, show: (_, kernel) => kernelLink(kernel) },
   { title: "ID", kind: "text", value: (kernel) => kernel.id, show: (id) => make("code", "muted", `@${id}`) },
-  { title: "Time", value: (kernel) => kernel.total_ns,
-    show: (ns, kernel) => (kernel.timed_ns === ns ? "" : "~") + formatTime(ns) },
-  { title: "Share", value: (kernel) => kernel.share, show: (share) => formatShare(share) },
-  { title: "Launches", value: (kernel) => kernel.launches },
-  { title: "Mean", value: (kernel) => kernel.mean_ns, show: formatTime },
-  { title: "p99", hint: "99 launches in 100 were faster", value: (kernel) => kernel.p99_ns, show: formatTime },
-  ...KERNEL_FIGURES.map(([key, title, hint, format]) => ({
-    title,
-    hint,
-    value: (/** @type {Kernel} */ kernel) => kernel.figures[key]?.value,
-    show: (/** @type {number} */ _, /** @type {Kernel} */ kernel) => figureText(kernel.figures[key], format),
+  ...reportColumns.map((column) => ({
+    title: column.title,
+    hint: column.hint ?? undefined,
+    value: (/** @type {Kernel} */ kernel) => columnValue(column, kernel),
+    show: (/** @type {number} */ _, /** @type {Kernel} */ kernel) => columnText(column, kernel),
   })),
   { title: "Finding", kind: "text", value: (kernel) => kernel.findings?.[0]?.rule,
     show: (rule) => make("span", "badge", rule) },

@@ -3,6 +3,12 @@
 type Stalls = Record<string, number>;
 type Maybe = number | null;
 
+// A column of the table of kernels, from report/views/columns.c. `key` is in a kernel, or in its figures.
+interface ReportColumn {
+  key: string; title: string; hint: string | null; is_figure: boolean; is_percentile: boolean;
+  unit: "count" | "ns" | "share" | "percent" | "whole" | "real";
+}
+
 // The report: that of `zeprof report --format json`, as page_report.c trims it.
 
 interface Finding { rule: string; confidence: "certain" | "likely"; evidence: string; advice: string | null }
@@ -18,7 +24,7 @@ interface Variant {
 interface Kernel {
   id: string; label: string; name: string;
   launches: number; timed: number; unfinished: number; share: Maybe;
-  total_ns: Maybe; timed_ns: Maybe; mean_ns: Maybe; min_ns: Maybe; max_ns: Maybe; p50_ns: Maybe; p99_ns: Maybe;
+  total_ns: Maybe; timed_ns: Maybe; mean_ns: Maybe; min_ns: Maybe; max_ns: Maybe; p50_ns: Maybe;
   figures: Record<string, Figure>;
   findings: Finding[];
   // Only the heaviest kernels have the rest.
