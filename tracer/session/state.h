@@ -11,8 +11,6 @@
 
 #include <pthread.h>
 
-#define KEEP_ERRNO() __attribute__((cleanup(ze_restore_errno), unused)) const int saved_errno = errno
-
 typedef void errand_function(void);
 
 /* The callbacks of all functions differ only in what `params` points to. */

@@ -1,0 +1,128 @@
+/* How a recording is steered: by the program's calls, by timers and by `zeprof ctl`. */
+#include "tracer/base/pause.h"
+#include "tracer/host/ranges.h"
+#include "tracer/launches/launches.h"
+#include "tracer/metrics/metrics.h"
+#include "tracer/session/background.h"
+#include "tracer/session/collectors.h"
+#include "tracer/session/parse.h"
+#include "tracer/session/process.h"
+#include "tracer/session/run_private.h"
+#include "tracer/telemetry/telemetry.h"
+#include "tracer/writer/trace.h"
+
+#include <stdlib.h>
+
+#define ROUND_PERIOD_NS 50000000u
+
+/* As in unitrace, the variable counts only in a run that starts paused. */
+void run_obey_pti_variable(void) {
+    const char *text = getenv("PTI_ENABLE_COLLECTION");
+    bool enabled = false;
+    if (session_inherited.settings.start_paused && (!text || !*text || parse_flag(text, &enabled)) &&
+        enabled == session_inherited.steering.paused)
+        steering_set_paused(&session_inherited.steering, !enabled, clock_now_ns(CLOCK_REALTIME));
+}
+
+void run_lock(void) {
+    pthread_mutex_lock(&session_state.lock);
+    ze_own_calls++;
+}
+
+void run_unlock(void) {
+    steering_advance(&session_inherited.steering, clock_now_ns(CLOCK_REALTIME));
+    if (session_state.recording_pid &&
+        (session_inherited.steering.features != session_state.applied_features ||
+         session_inherited.steering.paused != pause_covers(PAUSE_RECORDS))) {
+        collectors_collect(session_inherited.steering.features, session_inherited.steering.paused);
+        session_state.applied_features = session_inherited.steering.features;
+        if (steering_next_change_ns(&session_inherited.steering) != STEERING_NEVER)
+            background_wake();
+    }
+    ze_own_calls--;
+    pthread_mutex_unlock(&session_state.lock);
+}
+
+static void obey_locked(const char *command, uint64_t time_ns) {
+    if (!steering_obey(&session_inherited.steering, command, time_ns))
+        trace_warn("a command from zeprof ctl is not understood\n  use the same version of zeprof for both");
+}
+
+static void obey(const char *command, uint64_t time_ns) {
+    run_lock();
+    obey_locked(command, time_ns);
+    run_unlock();
+}
+
+void run_listen(void) {
+    /* The child of a fork has obeyed what its parent had. */
+    uint64_t obeyed_position = session_inherited.listener.position;
+    control_listen(&session_inherited.listener, session_inherited.ticket.path, session_inherited.rank.world);
+    session_inherited.listener.position = obeyed_position;
+    control_receive(&session_inherited.listener, obey_locked);
+    control_acknowledge(&session_inherited.listener);
+}
+
+static void listen_if_due(void) {
+    uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+    if (now_ns < session_state.listen_due_ns)
+        return;
+    session_state.listen_due_ns = now_ns + control_period_ns(&session_inherited.rank);
+    if (control_receive(&session_inherited.listener, obey))
+        control_acknowledge(&session_inherited.listener);
+}
+
+uint64_t run_round(void) {
+    /* A process ends with its last thread, and ours must not keep it alive. */
+    if (!process_has_program_threads())
+        exit(EXIT_SUCCESS);
+    if (session_state.is_exiting || session_state.is_replacing)
+        return ROUND_PERIOD_NS;
+    collectors_tend();
+    listen_if_due();
+
+    run_lock();
+    uint64_t change_ns = steering_next_change_ns(&session_inherited.steering);
+    run_unlock();
+    uint64_t now_ns = clock_now_ns(CLOCK_REALTIME);
+    return change_ns <= now_ns                    ? 0
+           : change_ns - now_ns < ROUND_PERIOD_NS ? change_ns - now_ns
+                                                  : ROUND_PERIOD_NS;
+}
+
+void run_set_paused(bool paused) {
+    KEEP_ERRNO();
+    run_set_up();
+    run_lock();
+    steering_set_paused(&session_inherited.steering, paused, clock_now_ns(CLOCK_REALTIME));
+    run_unlock();
+}
+
+void run_read_pti_variable(void) {
+    KEEP_ERRNO();
+    run_set_up();
+    run_lock();
+    run_obey_pti_variable();
+    run_unlock();
+}
+
+void run_push_range(const char *name) {
+    KEEP_ERRNO();
+    run_set_up();
+    launches_range = ranges_push(name);
+}
+
+void run_pop_range(void) {
+    KEEP_ERRNO();
+    launches_range = ranges_pop();
+}
+
+void run_yield_counters(ze_device_handle_t device) {
+    KEEP_ERRNO();
+    if (session_state.recording_pid)
+        metrics_yield(device);
+}
+
+ze_result_t run_start_sysman(ze_result_t (*zes_init)(zes_init_flags_t), zes_init_flags_t flags) {
+    return telemetry_pass_zes_init(zes_init, flags, session_state.recording_pid != 0);
+}
