@@ -178,8 +178,8 @@ static struct append *skip(struct list *list, const struct append_call *call, ui
 static bool note_overlap(struct list *list, const struct append_call *call, struct variant *variant,
                          bool is_followed) {
     return launch_settings.samples &&
-           overlap_note_command(list, &(struct command_events){*call->signal, call->wait_count, call->waits},
-                                variant, is_followed);
+           overlap_note_append(list, &(struct command_events){*call->signal, call->wait_count, call->waits},
+                               variant, is_followed);
 }
 
 static void *offer_to_hooks(struct list *list, const struct append_call *call, struct kernel_launch kernel) {

@@ -75,8 +75,8 @@ static bool has_good_history(const struct list *list, struct variant *variant) {
     return list->in_order && list->queue && !queues_beside(list->queue, false);
 }
 
-bool overlap_note_command(struct list *list, const struct command_events *events, struct variant *variant,
-                          bool is_followed) {
+bool overlap_note_append(struct list *list, const struct command_events *events, struct variant *variant,
+                         bool is_followed) {
     /* A copy engine is not held by a query, but its commands pass dependencies on. */
     if (list->queue && (list->queue->flags & TRACE_QUEUE_COPY_ONLY)) {
         overlap_note_ordering(list, events, false);

@@ -33,8 +33,8 @@ struct command_events {
 
 /* Returns whether the kernel can be expected to run alone. `variant` is NULL for a transfer, and for a
  * kernel that is not measured. `is_followed` says that the command will be among its queue's pending ones. */
-bool overlap_note_command(struct list *list, const struct command_events *events, struct variant *variant,
-                          bool is_followed);
+bool overlap_note_append(struct list *list, const struct command_events *events, struct variant *variant,
+                         bool is_followed);
 
 /* For a barrier, or with `is_barrier` false, a wait for events. */
 void overlap_note_ordering(struct list *list, const struct command_events *events, bool is_barrier);
