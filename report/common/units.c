@@ -1,9 +1,12 @@
 #include "report/common/units.h"
 
+#include "tracer/format/result.h"
+
 #include <glib.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 struct formatted format_fixed(double value, int decimals) {
     struct formatted result = {"-"};
@@ -57,37 +60,13 @@ struct formatted format_real(double value) {
 }
 
 struct formatted format_result(uint64_t result) {
-    static const struct {
-        uint64_t code;
-        struct formatted name;
-    } names[] = {{0x00000001, {"NOT_READY"}},
-                 {0x70000001, {"DEVICE_LOST"}},
-                 {0x70000002, {"OUT_OF_HOST_MEMORY"}},
-                 {0x70000003, {"OUT_OF_DEVICE_MEMORY"}},
-                 {0x70000004, {"MODULE_BUILD_FAILURE"}},
-                 {0x70000005, {"MODULE_LINK_FAILURE"}},
-                 {0x70010000, {"INSUFFICIENT_PERMISSIONS"}},
-                 {0x70010001, {"NOT_AVAILABLE"}},
-                 {0x70020000, {"DEPENDENCY_UNAVAILABLE"}},
-                 {0x78000001, {"UNINITIALIZED"}},
-                 {0x78000002, {"UNSUPPORTED_VERSION"}},
-                 {0x78000003, {"UNSUPPORTED_FEATURE"}},
-                 {0x78000004, {"INVALID_ARGUMENT"}},
-                 {0x78000005, {"INVALID_NULL_HANDLE"}},
-                 {0x78000006, {"HANDLE_OBJECT_IN_USE"}},
-                 {0x78000007, {"INVALID_NULL_POINTER"}},
-                 {0x78000008, {"INVALID_SIZE"}},
-                 {0x78000009, {"UNSUPPORTED_SIZE"}},
-                 {0x7800000a, {"UNSUPPORTED_ALIGNMENT"}},
-                 {0x7800000b, {"INVALID_SYNCHRONIZATION_OBJECT"}},
-                 {0x7800000c, {"INVALID_ENUMERATION"}},
-                 {0x78000011, {"INVALID_KERNEL_NAME"}},
-                 {0x78000013, {"INVALID_GROUP_SIZE_DIMENSION"}},
-                 {0x7ffffffe, {"UNKNOWN"}}};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (names[i].code == result)
-            return names[i].name;
-    struct formatted unnamed;
-    snprintf(unnamed.text, sizeof unnamed.text, "0x%" PRIx64, result);
-    return unnamed;
+    const char *name = trace_result_name(result);
+    struct formatted formatted;
+    if (name) {
+        name += strlen(g_str_has_prefix(name, "ZE_RESULT_ERROR_") ? "ZE_RESULT_ERROR_" : "ZE_RESULT_");
+        g_strlcpy(formatted.text, name, sizeof formatted.text);
+    } else {
+        snprintf(formatted.text, sizeof formatted.text, "0x%" PRIx64, result);
+    }
+    return formatted;
 }

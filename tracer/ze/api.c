@@ -1,9 +1,11 @@
 #include "tracer/ze/api.h"
 
+#include "tracer/format/result.h"
 #include "tracer/writer/log.h"
 #include "tracer/ze/logged_calls.h"
 #include "tracer/ze/state.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
@@ -78,36 +80,13 @@ void *ze_translate(enum ze_handle_kind kind, void *handle) {
                : handle;
 }
 
+#define CHECK_RESULT(name, code) static_assert((name) == (code), #name " has another value");
+TRACE_RESULTS(CHECK_RESULT)
+
 const char *ze_result_name(ze_result_t result) {
-#define NAMED(code) \
-    { code, #code }
-    static const struct {
-        ze_result_t result;
-        const char *name;
-    } names[] = {
-        NAMED(ZE_RESULT_SUCCESS),
-        NAMED(ZE_RESULT_NOT_READY),
-        NAMED(ZE_RESULT_ERROR_DEVICE_LOST),
-        NAMED(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY),
-        NAMED(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY),
-        NAMED(ZE_RESULT_ERROR_MODULE_BUILD_FAILURE),
-        NAMED(ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS),
-        NAMED(ZE_RESULT_ERROR_NOT_AVAILABLE),
-        NAMED(ZE_RESULT_ERROR_DEPENDENCY_UNAVAILABLE),
-        NAMED(ZE_RESULT_WARNING_DROPPED_DATA),
-        NAMED(ZE_RESULT_ERROR_UNINITIALIZED),
-        NAMED(ZE_RESULT_ERROR_UNSUPPORTED_VERSION),
-        NAMED(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE),
-        NAMED(ZE_RESULT_ERROR_INVALID_ARGUMENT),
-        NAMED(ZE_RESULT_ERROR_INVALID_NULL_HANDLE),
-        NAMED(ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE),
-        NAMED(ZE_RESULT_ERROR_INVALID_SIZE),
-        NAMED(ZE_RESULT_ERROR_UNKNOWN),
-    };
-#undef NAMED
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (names[i].result == result)
-            return names[i].name;
+    const char *name = trace_result_name(result);
+    if (name)
+        return name;
     static _Thread_local char code[sizeof "0x00000000"];
     snprintf(code, sizeof code, "0x%08x", (unsigned)result);
     return code;
