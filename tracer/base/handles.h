@@ -46,6 +46,7 @@ void *handle_map_search(struct handle_map *map, bool (*visit)(void *entry, void 
 
 static inline void *handle_map_find_cached(struct handle_map *map, struct handle_cache *cache,
                                            const void *handle) {
+    /* This pairs with the increment in handle_map_remove(). */
     uint64_t removals = atomic_load_explicit(&map->removals, memory_order_acquire);
     if (cache->handle != handle || cache->removals != removals || !cache->entry)
         *cache = (struct handle_cache){handle, handle_map_find(map, handle), removals};

@@ -16,6 +16,7 @@ struct lock {
 };
 
 static inline void lock_take(struct lock *lock) {
+    /* This pairs with the store in lock_release(). */
     for (unsigned tries = 0; atomic_exchange_explicit(&lock->taken, true, memory_order_acquire); tries++) {
         if (tries < LOCK_YIELDS)
             sched_yield();
@@ -25,5 +26,6 @@ static inline void lock_take(struct lock *lock) {
 }
 
 static inline void lock_release(struct lock *lock) {
+    /* This pairs with the exchange in lock_take(). */
     atomic_store_explicit(&lock->taken, false, memory_order_release);
 }

@@ -17,6 +17,7 @@ static inline uint8_t *reserve(struct trace_stream *stream, size_t need_bytes) {
 
 static inline bool commit(struct trace_stream *stream, const uint8_t *end) {
     stream->used_bytes = (uint32_t)(end - stream->data);
+    /* This pairs with the load of `published` in ring.c, which may then read the whole record. */
     atomic_store_explicit(stream->published, stream->used_bytes, memory_order_release);
     return true;
 }

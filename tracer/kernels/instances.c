@@ -8,6 +8,8 @@
 
 #include <sys/param.h>
 
+/* Threads may launch one kernel at once. Each LOAD pairs with the STORE of the same member, so whoever sees a
+ * variant, a shape or `slm_known` also sees what was written before it. */
 #define LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_acquire)
 #define STORE(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_release)
 

@@ -26,7 +26,8 @@ static inline bool append_wanted(const struct list *list) {
            (!pause_covers(PAUSE_RECORDS) || list->recorded_list || launches_state.graphs.capture_count > 0);
 }
 
-/* Whether not even that does: the common append of a paused run, which has to cost next to nothing. */
+/* Whether an append needs no attention at all, since it is not wanted and names no event. That is the common
+ * append of a paused run, which has to cost next to nothing. */
 static inline bool append_ignored(const struct list *list, const struct append_call *call) {
     return list && !append_wanted(list) && !*call->signal && call->wait_count == 0;
 }

@@ -184,6 +184,7 @@ void queue_count_skipped(struct queue *queue, const struct unwritten_key *key) {
 
 static void accept(struct queue *queue, struct launch *launch) {
     launch->accepted = queue->accepted_count + 1;
+    /* This pairs with the loads in waits.c and lists.c, which tell how many launches a wait covers. */
     atomic_store_explicit(&queue->accepted_count, launch->accepted, memory_order_release);
     if (!launch->event && !launch->copy)
         completion_untimed(queue, launch, launch->why_untimed);
@@ -193,6 +194,7 @@ static void enter(struct queue *queue, struct launch *launch) {
     launch->serial = ++queue->serial;
     struct launch **chain = queue_chain_of(queue, launch);
     DL_APPEND(*chain, launch);
+    /* This pairs with the loads that take no lock, as in queue_collect(). */
     atomic_store_explicit(&queue->pending_count, queue->pending_count + 1, memory_order_release);
     if (launch->unrecorded)
         return;

@@ -155,6 +155,7 @@ void timers_return(struct timer *chain) {
 }
 
 bool timer_drop(struct timer *timer) {
+    /* This pairs with the other holders' decrements below, so the last holder resets the event after them. */
     if (atomic_load_explicit(&timer->references, memory_order_acquire) > 1) {
         if (timer->references-- > 1)
             return false;

@@ -12,6 +12,7 @@ static _Thread_local struct {
 } call;
 
 static bool is_on(void) {
+    /* This pairs with dispatch_set_state(), so a callback that is passed on finds the trace open. */
     return atomic_load_explicit(&session_state.dispatch, memory_order_acquire) == DISPATCH_ON;
 }
 

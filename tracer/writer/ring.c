@@ -166,6 +166,7 @@ int ring_drain(struct ring *ring, int fd, uint64_t horizon) {
     int part_count = 0, added_bytes = 0;
     for (unsigned i = 0; i < count; i++) {
         struct ring_block *block = visits[i].block;
+        /* This pairs with the store that follows each record in encode.c. */
         uint32_t published = block->published;
         if (published <= block->saved_bytes ||
             published > RING_BLOCK_BYTES) /* or the program wrote over it */
