@@ -13,7 +13,7 @@ ZE = ["tracer/ze", *LOWEST]
 STAGES = [f"report/{stage}" for stage in ("common", "read", "model", "reduce", "scan", "diagnosis", "assemble")]
 MODEL = ["report/model", "report/read", "report/common", *FORMAT]
 MAY_USE = {
-    "preload": ["tracer/session", "tracer/metrics/stream_guard.h", *LOWEST],
+    "preload": ["tracer/session/run.h", "tracer/session/clues.h", "tracer/metrics/stream_guard.h"],
     "tracer/session": ["tracer"],
     "tracer/launches": ["tracer/kernels", *ZE],
     "tracer/metrics": ["tracer/kernels", "tracer/launches/hooks.h", *ZE],
@@ -21,8 +21,8 @@ MAY_USE = {
     "tracer/telemetry": ZE,
     "tracer/kernels": ZE,
     "tracer/ze": LOWEST,
-    "tracer/writer": LOWEST,
-    "tracer/base": LOWEST,
+    "tracer/writer": ["tracer/base", *FORMAT],
+    "tracer/base": [],
     "tracer/format": [],
     **{stage: [*STAGES[:index], *FORMAT] for index, stage in enumerate(STAGES)},
     # These two use less than their position allows. The model takes only names from the reader.
@@ -35,6 +35,9 @@ MAY_USE = {
     "tools/simgpu": [],
     "tools/examples": [],
 }
+# The tracer's other variables, which the child of a fork keeps.
+ALSO_INHERITED = {"kernels": ["left_out"], "launches": ["launch_settings"], "writer": ["trace_log_on"],
+                  "ze": ["ze", "wrapped"]}
 
 
 def includes(folder):
@@ -60,6 +63,26 @@ def test_every_folder_has_a_layer():
 @pytest.mark.parametrize("folder", ["report", "tracer/format", "tracer/writer", "tracer/base"])
 def test_reading_a_trace_needs_no_level_zero(folder):
     assert [(file, header) for file, header in includes(folder) if "level_zero" in header] == []
+
+
+@pytest.mark.parametrize("folder", [folder for folder in MAY_USE if folder.startswith("tracer/")])
+def test_a_tracer_folder_keeps_its_variables_where_a_fork_finds_them(folder):
+    """A variable outside these structs would pass into the child of a fork without anybody deciding that it may."""
+    name = folder.removeprefix("tracer/")
+    allowed = {f"{name}_state", f"{name}_inherited", *ALSO_INHERITED.get(name, [])}
+    source = "".join(file.read_text() for file in sorted((ROOT / folder).glob("*.c")))
+    source = re.sub(r"/\*.*?\*/|^#(?:\\\n|[^\n])*", "", source, flags=re.DOTALL | re.MULTILINE)
+    source = re.sub(r"^(static [^(\n]*)\{\n.*?^\}", r"\1", source, flags=re.DOTALL | re.MULTILINE)
+    declarations = re.findall(r"^(?!typedef)(?:static|struct|_Atomic) [^(\n;={]*?\w+ +\**\w+(?:\[.*\])? *[=;,]", source,
+                              re.MULTILINE)
+    variables = {re.search(r"(\w+)(?:\[.*\])? *[=;,]$", text)[1] for text in declarations
+                 if not re.match(r"static const (?!.*\*\w)|static .*\*const|.*_Thread_local", text)}
+    assert variables - allowed == set()
+    if name != "format":
+        assert f"{name}_state" in variables
+        assert source.count(f"state_clear(&{name}_state, sizeof {name}_state)") == 1
+        starts_child = source if name == "base" else (ROOT / "tracer/session/run_start.c").read_text()
+        assert re.search(rf"^ +(pthread_atfork.*)?{name}_after_fork\b", starts_child, re.MULTILINE)
 
 
 def test_the_library_links_only_libc():
