@@ -1,7 +1,7 @@
 trace_sources = files(
   'base/handles.c', 'base/state.c', 'base/thread.c',
-  'format/builder.c', 'format/decode.c', 'format/encode.c', 'format/file.c', 'format/pattern.c',
-  'format/result.c', 'format/symbol.c',
+  'format/builder.c', 'format/decode.c', 'format/encode.c', 'format/file.c', 'format/metric_names.c',
+  'format/pattern.c', 'format/result.c', 'format/symbol.c',
   'writer/binaries.c', 'writer/log.c', 'writer/log_records.c', 'writer/messages.c', 'writer/recover.c',
   'writer/ring.c', 'writer/streams.c', 'writer/writer.c',
 )

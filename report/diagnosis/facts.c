@@ -39,18 +39,18 @@ double facts_fastest_mhz(const struct analysis *analysis) {
 
 /* Samples are preferred: the counters by reason overlap, and only Xe2 and later have them. */
 static void find_reasons(struct facts *facts) {
-    static const char *const counters[STALL_REASON_COUNT] = {
-        [STALL_ACTIVE] = "XVE_ACTIVE",         [STALL_PS_DEPENDENCY] = "XVE_STALL_PS_DEPENDENCY",
-        [STALL_CONTROL] = "XVE_STALL_CONTROL", [STALL_PIPE] = "XVE_STALL_PIPESTALL",
-        [STALL_SEND] = "XVE_STALL_SENDWR",     [STALL_DIST] = "XVE_STALL_ALUWR",
-        [STALL_SBID] = "XVE_STALL_SBID",       [STALL_SYNC] = "XVE_STALL_BARRIER",
-        [STALL_FETCH] = "XVE_STALL_INSTFETCH", [STALL_OTHER] = "XVE_STALL_OTHER",
+    static const enum known_metric counters[STALL_REASON_COUNT] = {
+        [STALL_ACTIVE] = KNOWN_ACTIVE,         [STALL_PS_DEPENDENCY] = KNOWN_STALL_PS_DEPENDENCY,
+        [STALL_CONTROL] = KNOWN_STALL_CONTROL, [STALL_PIPE] = KNOWN_STALL_PIPE,
+        [STALL_SEND] = KNOWN_STALL_SEND,       [STALL_DIST] = KNOWN_STALL_DIST,
+        [STALL_SBID] = KNOWN_STALL_SBID,       [STALL_SYNC] = KNOWN_STALL_SYNC,
+        [STALL_FETCH] = KNOWN_STALL_FETCH,     [STALL_OTHER] = KNOWN_STALL_OTHER,
     };
     uint64_t samples = stall_counts_total(&facts->stats->stalls);
     bool is_sampled = samples >= MIN_STALL_SAMPLES;
     facts->reason_basis = is_sampled ? "stall samples" : "cycles";
     for (unsigned reason = 0; reason < STALL_REASON_COUNT; reason++) {
-        const struct metric *counter = launch_stats_metric(facts->stats, counters[reason]);
+        const struct metric *counter = launch_stats_known(facts->stats, counters[reason]);
         facts->reason_percent[reason] = is_sampled ? 100.0 * facts->stats->stalls.of[reason] / samples
                                         : counter  ? counter->value * facts->counter_scale
                                                    : NAN;
@@ -73,7 +73,7 @@ static unsigned kernel_inputs(const struct facts *facts) {
            input_if(INPUT_REASONS, isfinite(facts->reason_percent[STALL_SBID])) |
            input_if(INPUT_WAITING, isfinite(facts->waiting_percent)) |
            input_if(INPUT_BARRIER_COUNT, isfinite(facts->barriers_per_100_slots)) |
-           input_if(INPUT_BANK_CONFLICTS, isfinite(rate_of(facts->stats, "SLM_BANK_CONFLICT_COUNT"))) |
+           input_if(INPUT_BANK_CONFLICTS, isfinite(rate_of(facts->stats, KNOWN_SLM_CONFLICTS))) |
            input_if(INPUT_SPILL_SIZE, variant->properties.spill_bytes != TRACE_UNKNOWN) |
            input_if(INPUT_INSTRUCTION_CACHE, isfinite(limits->instruction_cache_hit_percent)) |
            input_if(INPUT_CLOCK, isfinite(facts->clock_mhz)) |
@@ -90,12 +90,12 @@ static unsigned weak_inputs(const struct facts *facts) {
     bool activity = is_weak(figure_metric(stats, FIGURE_ACTIVE));
     bool reasons = stall_counts_total(&stats->stalls) >= MIN_STALL_SAMPLES
                        ? !validity_covers_most(1 - (double)stats->stalls_uncovered_ns / time_ns)
-                       : is_weak(launch_stats_metric(stats, "XVE_STALL_SBID"));
+                       : is_weak(launch_stats_known(stats, KNOWN_STALL_SBID));
     return input_if(INPUT_ACTIVITY, activity) | input_if(INPUT_REASONS, reasons) |
            input_if(INPUT_WAITING, facts->inputs & INPUT_ACTIVITY ? activity : reasons) |
            input_if(INPUT_PIPES, is_weak(figure_metric(stats, FIGURE_ALU0))) |
            input_if(INPUT_MEMORY, is_weak(figure_metric(stats, FIGURE_READ_GBPS)) || activity) |
-           input_if(INPUT_BANK_CONFLICTS, is_weak(launch_stats_metric(stats, "SLM_BANK_CONFLICT_COUNT"))) |
+           input_if(INPUT_BANK_CONFLICTS, is_weak(launch_stats_known(stats, KNOWN_SLM_CONFLICTS))) |
            input_if(INPUT_THROTTLE_SENSOR,
                     !validity_covers_most((double)stats->throttle_covered_ns / time_ns));
 }
@@ -129,10 +129,9 @@ struct facts facts_of_kernel(const struct analysis *analysis, const struct analy
         .occupancy_percent = figure_of(stats, FIGURE_OCCUPANCY).value,
         .memory_gbps = figure_of(stats, FIGURE_MEMORY_GBPS).value,
         .clock_mhz = figure_of(stats, FIGURE_CLOCK_MHZ).value,
-        .barriers_per_100_slots =
-            100 * rate_of(stats, "XVE_BARRIER_MESSAGE_COUNT") /
-            (rate_of(stats, "XVE_INST_EXECUTED_ALU0_ALL") + rate_of(stats, "XVE_INST_EXECUTED_ALU1_ALL") +
-             rate_of(stats, "XVE_INST_EXECUTED_XMX_ALL")),
+        .barriers_per_100_slots = 100 * rate_of(stats, KNOWN_BARRIERS) /
+                                  (rate_of(stats, KNOWN_ALU0_SLOTS) + rate_of(stats, KNOWN_ALU1_SLOTS) +
+                                   rate_of(stats, KNOWN_XMX_SLOTS)),
     };
     facts.top_pipe_percent = figure_top_pipe(stats, &facts.top_pipe).value;
     facts.memory_load_percent = 100 * facts.memory_gbps / facts.limits.peaks.attainable_gbps;

@@ -150,7 +150,7 @@ bool check_bandwidth(const struct facts *facts, struct check_result *verdict) {
 }
 
 bool check_heavy_traffic(const struct facts *facts, struct check_result *verdict) {
-    const struct metric *queue_full = launch_stats_metric(facts->stats, "GPU_MEMORY_REQUEST_QUEUE_FULL");
+    const struct metric *queue_full = launch_stats_known(facts->stats, KNOWN_MEMORY_QUEUE_FULL);
     bool is_queue_full = queue_full && queue_full->value >= QUEUE_FULL_PERCENT;
     double lane_cycles_per_ns = facts->limits.peaks.compute_engines * facts->limits.peaks.xves *
                                 facts->limits.peaks.lanes * facts->clock_mhz / 1000;
@@ -230,8 +230,9 @@ bool check_barrier_count(const struct facts *facts, struct check_result *verdict
 
 bool check_bank_conflicts(const struct facts *facts, struct check_result *verdict) {
     const struct launch_stats *stats = facts->stats;
-    double conflicts = rate_of(stats, "SLM_BANK_CONFLICT_COUNT");
-    double accesses = (rate_of(stats, "SLM_BYTE_READ") + rate_of(stats, "SLM_BYTE_WRITE")) / SLM_ACCESS_BYTES;
+    double conflicts = rate_of(stats, KNOWN_SLM_CONFLICTS);
+    double accesses =
+        (rate_of(stats, KNOWN_SLM_READ_BYTES) + rate_of(stats, KNOWN_SLM_WRITE_BYTES)) / SLM_ACCESS_BYTES;
     double per_access = 100 * conflicts / accesses;
     double per_cycle = 100 * conflicts / (facts->limits.peaks.xe_cores * facts->clock_mhz / 1000);
     if (!(conflicts > 0) || per_access < CONFLICT_ACCESS_PERCENT || per_cycle < CONFLICT_CYCLE_PERCENT ||

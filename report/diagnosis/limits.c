@@ -114,12 +114,13 @@ const char *limiter_name(enum limiter limiter) {
     return names[limiter];
 }
 
-double rate_of(const struct launch_stats *stats, const char *name) {
-    const struct metric *metric = launch_stats_metric(stats, name);
+double rate_of(const struct launch_stats *stats, enum known_metric counter) {
+    const struct metric *metric = launch_stats_known(stats, counter);
     return metric ? metric->per_ns : NAN;
 }
 
-static double hit_percent(const struct launch_stats *stats, const char *hits, const char *misses) {
+static double hit_percent(const struct launch_stats *stats, enum known_metric hits,
+                          enum known_metric misses) {
     return 100 * rate_of(stats, hits) / known(rate_of(stats, hits) + rate_of(stats, misses));
 }
 
@@ -129,24 +130,21 @@ static double or_zero(double value) {
 
 /* Floating-point operations per nanosecond on ALU0. Without counts by type, every slot is taken for FP32. */
 static double vector_gflops(const struct launch_stats *stats, const struct peaks *peaks) {
-    double slots = rate_of(stats, "XVE_INST_EXECUTED_FP32") +
-                   or_zero(rate_of(stats, "XVE_INST_EXECUTED_FP64")) +
-                   2 * or_zero(rate_of(stats, "XVE_INST_EXECUTED_FP16"));
-    return (isnan(slots) ? rate_of(stats, "XVE_INST_EXECUTED_ALU0_ALL") : slots) * peaks->lanes * 2;
+    double slots = rate_of(stats, KNOWN_FP32_SLOTS) + or_zero(rate_of(stats, KNOWN_FP64_SLOTS)) +
+                   2 * or_zero(rate_of(stats, KNOWN_FP16_SLOTS));
+    return (isnan(slots) ? rate_of(stats, KNOWN_ALU0_SLOTS) : slots) * peaks->lanes * 2;
 }
 
 /* 16-bit operations in one XMX slot. PVC alone has slice clocks, and its array is twice as large as Xe2's. */
 static double xmx_flop_per_slot(const struct launch_stats *stats, const struct peaks *peaks) {
-    return peaks->lanes * (launch_stats_metric(stats, "GpuSliceClocksCount") ? 32 : 16);
+    return peaks->lanes * (launch_stats_known(stats, KNOWN_SLICE_CLOCKS) ? 32 : 16);
 }
 
 static struct roofline roofline_of(const struct launch_stats *stats, const struct peaks *peaks,
                                    double memory_gbps) {
     struct roofline none = {NAN, NAN, NAN, NULL};
     double vector = vector_gflops(stats, peaks), per_slot = xmx_flop_per_slot(stats, peaks);
-    double matrix =
-        (rate_of(stats, "XVE_INST_EXECUTED_XMX_BF16") + rate_of(stats, "XVE_INST_EXECUTED_XMX_FP16")) *
-        per_slot;
+    double matrix = (rate_of(stats, KNOWN_XMX_BF16_SLOTS) + rate_of(stats, KNOWN_XMX_FP16_SLOTS)) * per_slot;
     /* A slot's work on XMX depends on its type, which the basic groups do not tell. */
     if (isnan(matrix) && figure_of(stats, FIGURE_XMX).value >= 1)
         return none;
@@ -175,10 +173,10 @@ struct limits limits_of(const struct analysed_kernel *kernel) {
         .peaks = peaks_of(&variant->device->properties),
         .shape = heaviest_sized_shape(variant),
         .occupancy = {.percent = NAN, .resident_percent = NAN, .groups = NAN, .threads_per_group = NAN},
-        .l3_hit_percent = hit_percent(stats, "L3_HIT", "L3_MISS"),
+        .l3_hit_percent = hit_percent(stats, KNOWN_L3_HITS, KNOWN_L3_MISSES),
         .load_store_hit_percent =
-            100 * rate_of(stats, "LOAD_STORE_CACHE_HIT") / known(rate_of(stats, "LOAD_STORE_CACHE_ACCESS")),
-        .instruction_cache_hit_percent = hit_percent(stats, "ICACHE_HIT", "ICACHE_MISS"),
+            100 * rate_of(stats, KNOWN_LOAD_STORE_HITS) / known(rate_of(stats, KNOWN_LOAD_STORE_ACCESSES)),
+        .instruction_cache_hit_percent = hit_percent(stats, KNOWN_ICACHE_HITS, KNOWN_ICACHE_MISSES),
     };
     if (limits.shape)
         limits.occupancy = occupancy_of(limits.shape, &limits.peaks);

@@ -56,4 +56,4 @@ struct occupancy occupancy_of(const struct analysed_shape *shape, const struct p
 const char *limiter_name(enum limiter limiter);
 
 /* A count per nanosecond of GpuTime, or NaN. */
-double rate_of(const struct launch_stats *stats, const char *name);
+double rate_of(const struct launch_stats *stats, enum known_metric counter);

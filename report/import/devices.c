@@ -1,6 +1,7 @@
 #include "report/import/devices.h"
 
 #include "report/common/models.h"
+#include "tracer/format/metric_names.h"
 
 #include <math.h>
 
@@ -8,21 +9,20 @@
 static const struct gpu_model wide_xves = {
     .xves_per_core = 8, .threads_per_xve = 8, .lanes = 16, .slm_kib = 128};
 
-static double value_named(const struct row_of_table *row, const char *name) {
+static double known_value(const struct row_of_table *row, enum known_metric metric) {
     for (size_t i = 0; i < row->column_count; i++)
-        if (g_str_equal(row->columns[i].name, name))
+        if (known_metric_has_name(metric, row->columns[i].name))
             return row->values[i];
     return NAN;
 }
 
 /* A pipe's utilisation is its count over clocks and XVEs. Slice clocks mark PVC, and ALU2 marks Xe2. */
 static unsigned count_xves(const struct row_of_table *row) {
-    double clocks = value_named(row, "GpuSliceClocksCount");
-    if (isnan(clocks) && !isnan(value_named(row, "XVE_INST_EXECUTED_ALU2_ALL")))
+    double clocks = known_value(row, KNOWN_SLICE_CLOCKS);
+    if (isnan(clocks) && !isnan(known_value(row, KNOWN_ALU2_SLOTS)))
         clocks = row->of[ROLE_CLOCKS];
-    double percent = value_named(row, "XVE_INST_EXECUTED_ALU1_ALL_UTILIZATION");
-    double cores =
-        100 * value_named(row, "XVE_INST_EXECUTED_ALU1_ALL") / (percent * clocks) / wide_xves.xves_per_core;
+    double percent = known_value(row, KNOWN_ALU1_PERCENT);
+    double cores = 100 * known_value(row, KNOWN_ALU1_SLOTS) / (percent * clocks) / wide_xves.xves_per_core;
     bool is_exact = percent >= 1 && cores >= 1 && cores <= 1024 && fabs(cores - round(cores)) < 0.005 * cores;
     return is_exact ? (unsigned)round(cores) * wide_xves.xves_per_core : 0;
 }

@@ -1,44 +1,26 @@
 #include "report/model/figures.h"
 
 #include <math.h>
-#include <string.h>
-
-#define NAMES_PER_FIGURE 3
 
 const char *const figure_names[FIGURE_KIND_COUNT] = {
     "active_percent", "stall_percent", "occupancy_percent", "alu0_percent", "alu1_percent", "xmx_percent",
     "read_gbps",      "write_gbps",    "clock_mhz",         "cycles",       "memory_gbps"};
 
-/* Newest generation first. */
-static const char *const metric_names[FIGURE_KIND_COUNT][NAMES_PER_FIGURE] = {
-    [FIGURE_ACTIVE] = {"XVE_ACTIVE", "XveActive", "EuActive"},
-    [FIGURE_STALL] = {"XVE_STALL", "XveStall", "EuStall"},
-    [FIGURE_OCCUPANCY] = {"XVE_THREADS_OCCUPANCY_ALL", "XveThreadOccupancy", "EuThreadOccupancy"},
-    [FIGURE_ALU0] = {"XVE_INST_EXECUTED_ALU0_ALL_UTILIZATION", "FpuActive"},
-    [FIGURE_ALU1] = {"XVE_INST_EXECUTED_ALU1_ALL_UTILIZATION", "EmActive"},
-    [FIGURE_XMX] = {"XVE_INST_EXECUTED_ALU2_ALL_UTILIZATION", "XVE_INST_EXECUTED_XMX_ALL_UTILIZATION",
-                    "XmxActive"},
-    [FIGURE_READ_GBPS] = {"GPU_MEMORY_BYTE_READ", "GtiReadThroughput"},
-    [FIGURE_WRITE_GBPS] = {"GPU_MEMORY_BYTE_WRITE", "GtiWriteThroughput"},
-    [FIGURE_CLOCK_MHZ] = {"AvgGpuCoreFrequencyMHz"},
-    [FIGURE_CYCLES] = {"GpuCoreClocks"},
+static const enum known_metric metric_of_figure[FIGURE_KIND_COUNT] = {
+    [FIGURE_ACTIVE] = KNOWN_ACTIVE,        [FIGURE_STALL] = KNOWN_STALL,
+    [FIGURE_OCCUPANCY] = KNOWN_OCCUPANCY,  [FIGURE_ALU0] = KNOWN_ALU0_PERCENT,
+    [FIGURE_ALU1] = KNOWN_ALU1_PERCENT,    [FIGURE_XMX] = KNOWN_XMX_PERCENT,
+    [FIGURE_READ_GBPS] = KNOWN_READ_BYTES, [FIGURE_WRITE_GBPS] = KNOWN_WRITE_BYTES,
+    [FIGURE_CLOCK_MHZ] = KNOWN_CORE_MHZ,   [FIGURE_CYCLES] = KNOWN_CORE_CLOCKS,
+    [FIGURE_MEMORY_GBPS] = KNOWN_NONE,
 };
 
 bool figure_is_metric(enum figure_kind kind, const char *name) {
-    for (int i = 0; i < NAMES_PER_FIGURE && metric_names[kind][i]; i++)
-        if (strcmp(metric_names[kind][i], name) == 0)
-            return true;
-    return false;
+    return known_metric_has_name(metric_of_figure[kind], name);
 }
 
 const struct metric *figure_metric(const struct launch_stats *stats, enum figure_kind kind) {
-    const struct metric *best = NULL;
-    for (int i = 0; i < NAMES_PER_FIGURE && metric_names[kind][i]; i++) {
-        const struct metric *metric = launch_stats_metric(stats, metric_names[kind][i]);
-        if (metric && (!best || metric->coverage > best->coverage))
-            best = metric;
-    }
-    return best;
+    return launch_stats_known(stats, metric_of_figure[kind]);
 }
 
 static struct figure figure_from_metric(const struct launch_stats *stats, enum figure_kind kind) {

@@ -33,6 +33,16 @@ const struct metric *launch_stats_metric(const struct launch_stats *stats, const
                                           compare_name_with_metric);
 }
 
+const struct metric *launch_stats_known(const struct launch_stats *stats, enum known_metric known) {
+    const struct metric *best = NULL;
+    for (const char *const *name = known_metric_names(known); *name; name++) {
+        const struct metric *metric = launch_stats_metric(stats, *name);
+        if (metric && (!best || metric->coverage > best->coverage))
+            best = metric;
+    }
+    return best;
+}
+
 double launch_stats_mean_ns(const struct launch_stats *stats) {
     if (stats->timed_by_rule && stats->launches - stats->unfinished > stats->timed)
         return (double)launch_stats_scaled_ns(stats) / (double)(stats->launches - stats->unfinished);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/model/histogram.h"
+#include "tracer/format/metric_names.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -121,6 +122,10 @@ struct launch_stats {
 
 /* NULL if it was not measured. */
 const struct metric *launch_stats_metric(const struct launch_stats *stats, const char *name);
+
+/* The same, by any of the metric's names. If groups with different names were measured, the widest coverage
+ * wins. */
+const struct metric *launch_stats_known(const struct launch_stats *stats, enum known_metric known);
 
 /* The time of all finished launches, where those without times are taken to last as long as the timed ones.
  */

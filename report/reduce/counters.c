@@ -25,8 +25,6 @@ static const struct {
 } rules[] = {
     {"CoreFrequencyChanged", NULL, RULE_FLAG},
     {"QueryBeginTime", NULL, RULE_IGNORE},
-    {"GpuSliceClocksCount", NULL, RULE_ELAPSED},
-    {"XVE_BUSY", NULL, RULE_SHARE},
     {"*IpcRate", NULL, RULE_IPC},
     {"Avg*", "MHz", RULE_FREQUENCY},
     {NULL, "MHz", RULE_IGNORE},
@@ -42,7 +40,6 @@ static const struct {
     {NULL, "number", RULE_SHARE},
     {NULL, "GBpS", RULE_RATE},
     {NULL, "ns", RULE_ELAPSED},
-    {"GpuCoreClocks", NULL, RULE_ELAPSED},
     {NULL, NULL, RULE_COUNT},
 };
 
@@ -66,6 +63,10 @@ struct counter_plan {
 };
 
 static enum metric_rule rule_of(const char *name, const char *unit) {
+    if (known_metric_has_name(KNOWN_CORE_CLOCKS, name) || known_metric_has_name(KNOWN_SLICE_CLOCKS, name))
+        return RULE_ELAPSED;
+    if (known_metric_has_name(KNOWN_XVE_BUSY, name))
+        return RULE_SHARE;
     size_t i = 0;
     while ((rules[i].unit && strcmp(rules[i].unit, unit) != 0) ||
            (rules[i].name && fnmatch(rules[i].name, name, 0) != 0))
@@ -93,14 +94,21 @@ static int index_of(const struct recorded_group *group, const char *name) {
     return NO_METRIC;
 }
 
+static int index_of_known(const struct recorded_group *group, enum known_metric known) {
+    for (int i = 0; i < (int)group->record.metric_count; i++)
+        if (known_metric_has_name(known, group->metrics[i].name))
+            return i;
+    return NO_METRIC;
+}
+
 struct counter_plan *counter_plan_new(const struct recorded_group *group) {
     struct counter_plan *plan = g_malloc(sizeof *plan + group->record.metric_count);
     *plan = (struct counter_plan){group,
                                   index_of(group, "GpuTime"),
-                                  index_of(group, "GpuCoreClocks"),
-                                  index_of(group, "GpuSliceClocksCount"),
-                                  index_of(group, "AvgGpuCoreFrequencyMHz"),
-                                  index_of(group, "AvgGpuSliceFrequencyMHz"),
+                                  index_of_known(group, KNOWN_CORE_CLOCKS),
+                                  index_of_known(group, KNOWN_SLICE_CLOCKS),
+                                  index_of_known(group, KNOWN_CORE_MHZ),
+                                  index_of_known(group, KNOWN_SLICE_MHZ),
                                   index_of(group, "CoreFrequencyMHz"),
                                   index_of(group, "CoreFrequencyChanged")};
     for (int kind = 0; kind < FIGURE_KIND_COUNT; kind++)

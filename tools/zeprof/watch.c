@@ -6,22 +6,14 @@
 
 #include <math.h>
 
-#define ALIASES_MAX 3
-
-/* What the products call each; the first is what we do. */
-static const char *const metric_names[WATCH_METRIC_COUNT][ALIASES_MAX] = {
-    {"XVE_ACTIVE", "XveActive", "EuActive"},
-    {"XVE_STALL", "XveStall", "EuStall"},
-    {"XVE_THREADS_OCCUPANCY_ALL", "XveThreadOccupancy", "EuThreadOccupancy"},
-};
-/* The cycles that those are shares of. */
-static const char *const clock_names[ALIASES_MAX] = {"GpuSliceClocksCount", "GpuCoreClocks"};
+static const enum known_metric watched_metrics[WATCH_METRIC_COUNT] = {KNOWN_ACTIVE, KNOWN_STALL,
+                                                                      KNOWN_OCCUPANCY};
 
 /* A mean of flags means nothing, so that sensor becomes the share of readings with any. */
 const char *watch_series_name(int series) {
     return series == SENSOR_THROTTLE ? "throttled"
            : series < SENSOR_COUNT   ? sensor_kinds[series].name
-                                     : metric_names[series - SENSOR_COUNT][0];
+                                     : known_metric_names(watched_metrics[series - SENSOR_COUNT])[0];
 }
 
 const char *watch_series_unit(int series) {
@@ -39,13 +31,6 @@ void watch_start(struct watch *watch, const struct ze_device *tile) {
     sensors_read(&watch->sensors, trace_now_ns(), true);
 }
 
-static int find_any(const struct group *group, const char *const names[ALIASES_MAX]) {
-    int index = -1;
-    for (int i = 0; i < ALIASES_MAX && names[i] && index < 0; i++)
-        index = group_find(group, names[i]);
-    return index;
-}
-
 static bool open_stream(struct watch *watch, uint64_t period_ns) {
     struct counter_session *session = &watch->session;
     if (!counter_session_win(session) || !counter_session_list(session))
@@ -55,8 +40,11 @@ static bool open_stream(struct watch *watch, uint64_t period_ns) {
     if (!watch->group)
         return false;
     for (int i = 0; i < WATCH_METRIC_COUNT; i++)
-        watch->metrics[i] = find_any(watch->group, metric_names[i]);
-    watch->clocks_metric = find_any(watch->group, clock_names);
+        watch->metrics[i] = group_find_known(watch->group, watched_metrics[i]);
+    /* Those metrics are shares of the slice's cycles where it has a clock of its own. */
+    watch->clocks_metric = group_find_known(watch->group, KNOWN_SLICE_CLOCKS);
+    if (watch->clocks_metric < 0)
+        watch->clocks_metric = group_find_known(watch->group, KNOWN_CORE_CLOCKS);
     return counter_session_activate(session, watch->group, NULL) &&
            counter_session_stream(session, &watch->stream, watch->group, period_ns);
 }

@@ -54,6 +54,13 @@ int group_find(const struct group *group, const char *metric) {
     return -1;
 }
 
+int group_find_known(const struct group *group, enum known_metric metric) {
+    int index = -1;
+    for (const char *const *name = known_metric_names(metric); *name && index < 0; name++)
+        index = group_find(group, *name);
+    return index;
+}
+
 ze_result_t group_activate(ze_context_handle_t context, const struct ze_device *device,
                            const struct group *counters, const struct group *stalls) {
     zet_metric_group_handle_t handles[2];

@@ -2,6 +2,7 @@
  * Calculation keeps state in the driver, so one thread at a time. Nothing here writes to the trace. */
 #pragma once
 
+#include "tracer/format/metric_names.h"
 #include "tracer/metrics/catalog.h"
 
 #define GROUP_TILES_MAX 4
@@ -27,6 +28,9 @@ ze_result_t group_load(const struct catalog_entry *entry, struct group **group);
 
 /* The index of a metric, or -1. */
 int group_find(const struct group *group, const char *metric);
+
+/* The same, by whichever name this generation of GPUs has for the metric. */
+int group_find_known(const struct group *group, enum known_metric metric);
 
 /* Replaces the device's active groups by those of the two that are not NULL. */
 ze_result_t group_activate(ze_context_handle_t context, const struct ze_device *device,

@@ -34,9 +34,9 @@ void query_results_init(struct query_results *results, struct sampler *sampler) 
 void result_layout_find_metrics(struct result_layout *layout) {
     layout->error_metric = group_find(layout->group, "ReportError");
     layout->time_metric = group_find(layout->group, "GpuTime");
-    layout->active_metric = group_find(layout->group, "XVE_ACTIVE");
-    layout->read_metric = group_find(layout->group, "GPU_MEMORY_BYTE_READ");
-    layout->write_metric = group_find(layout->group, "GPU_MEMORY_BYTE_WRITE");
+    layout->active_metric = group_find_known(layout->group, KNOWN_ACTIVE);
+    layout->read_metric = group_find_known(layout->group, KNOWN_READ_BYTES);
+    layout->write_metric = group_find_known(layout->group, KNOWN_WRITE_BYTES);
 }
 
 static size_t result_bytes(const struct result_layout *layout) {

@@ -142,14 +142,12 @@ static void check_row_times(struct rig *rig) {
 }
 
 static void check_bytes(struct rig *rig) {
-    static const char *const names[] = {"GPU_MEMORY_BYTE_READ", "GPU_MEMORY_BYTE_WRITE", "GtiReadThroughput",
-                                        "GtiWriteThroughput"};
+    static const enum known_metric directions[] = {KNOWN_READ_BYTES, KNOWN_WRITE_BYTES};
     struct query_pool *pool = counters_open_queries(rig, NULL, false);
     const zet_typed_value_t *row = rig_query(rig, pool);
     double counted_bytes = 0;
-    for (size_t i = 0, found = 0; i < G_N_ELEMENTS(names) && found < 2; i++) {
-        const int metric = group_find(pool->layout.group, names[i]);
-        found += metric >= 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(directions); i++) {
+        const int metric = group_find_known(pool->layout.group, directions[i]);
         counted_bytes += metric >= 0 ? group_real(row[metric]) : 0;
     }
     const double share = counted_bytes / (2.0 * RIG_COPY_BYTES);

@@ -139,9 +139,10 @@ void check_tiles(struct rig *rig) {
     rig_launch(rig, true, NULL);
     for (int i = 0; i < 2; i++) {
         const struct group *group = streams[i].group;
-        peaks[i] = (struct activity_peak){group_find(group, "XVE_STALL"), group->metric_count};
+        peaks[i] = (struct activity_peak){group_find_known(group, KNOWN_STALL), group->metric_count};
         if (peaks[i].metric < 0)
-            rig_conclude(rig, RESULT_SKIPPED, "%s has no metric XVE_STALL", group->name);
+            rig_conclude(rig, RESULT_SKIPPED, "%s has no metric %s", group->name,
+                         known_metric_names(KNOWN_STALL)[0]);
         counters_drain(rig, &streams[i], take_peak, &peaks[i]);
     }
     rig_conclude(rig, peaks[1].percent < peaks[0].percent / 10 ? RESULT_PASSED : RESULT_FAILED,

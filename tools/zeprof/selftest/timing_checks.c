@@ -68,8 +68,8 @@ static void keep_rows(void *taker, const struct stream_batch *batch) {
 /* Streams one launch. Its rows' ends count from its start by its own timestamps. Both are placed by one
  * reading of the device's clock, so that the host's clock plays no part. */
 static GArray *stream_busy_rows(struct rig *rig, struct group *group, uint64_t period_ns) {
-    const int active = FIND_METRIC(rig, group, "XVE_ACTIVE", "XveActive", "EuActive"),
-              stalled = FIND_METRIC(rig, group, "XVE_STALL", "XveStall", "EuStall"),
+    const int active = find_metric(rig, group, known_metric_names(KNOWN_ACTIVE)),
+              stalled = find_metric(rig, group, known_metric_names(KNOWN_STALL)),
               duration = FIND_METRIC(rig, group, "GpuTime");
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(zet_typed_value_t));
     struct stream stream;
