@@ -305,11 +305,9 @@ static void on_signal(void *context, struct signal *signal, int64_t start_ns, ui
 }
 
 /* A viewer draws a counter's last value through any gap, so a track says when the values are real. */
-static void add_coverage(void *key, void *value, void *context) {
+static void add_coverage(struct track_layout *layout, const struct recorded_device *device,
+                         const struct coverage *coverage) {
     static const char sampled[] = "counters sampled";
-    const struct recorded_device *device = key;
-    const struct coverage *coverage = value;
-    struct track_layout *layout = context;
     struct strip *strip = find_strip(layout, STRIP_COVERAGE, device->record.id, 0);
     if (!strip->tracks[0])
         name_strip(layout, strip, TRACK_SLICES, device_folder(layout, device), "coverage");
@@ -326,7 +324,7 @@ static void on_row(void *context, const struct counters_event *row) {
         coverage = own(layout, g_memdup2(&(struct coverage){row->start_ns, row->start_ns}, sizeof *coverage));
         g_hash_table_insert(layout->coverages, (void *)row->device, coverage);
     } else if (row->start_ns - coverage->end_ns > duration_ns / 2) {
-        add_coverage((void *)row->device, coverage, layout);
+        add_coverage(layout, row->device, coverage);
         coverage->start_ns = row->start_ns;
     }
     coverage->end_ns = MAX(coverage->end_ns, row->start_ns + duration_ns);
@@ -393,7 +391,11 @@ static void on_begin(void *context, const struct recorded_file *file) {
 
 static void on_end(void *context, const struct recorded_file *file) {
     struct track_layout *layout = context;
-    g_hash_table_foreach(layout->coverages, add_coverage, layout);
+    for (unsigned i = 0; i < file->devices->len; i++) {
+        const struct coverage *coverage = g_hash_table_lookup(layout->coverages, file->devices->pdata[i]);
+        if (coverage)
+            add_coverage(layout, file->devices->pdata[i], coverage);
+    }
     signals_free(layout->signals);
     g_hash_table_remove_all(layout->strips);
     g_hash_table_remove_all(layout->captions);
