@@ -2,6 +2,7 @@
 #include "report/views/export/export.h"
 #include "report/assemble/analyse.h"
 #include "report/code/binaries.h"
+#include "report/views/losses.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/selecting.h"
 
@@ -89,18 +90,15 @@ static void say_what_is_missing(const struct export_format *format, const struct
         cli_say("%s", warning);
     }
     EACH (struct loss, loss, analysis->losses) {
-        cli_say("lost %" PRIu64 " %s: %s", loss->count, loss->what, loss->why);
+        g_autofree char *text = loss_text(loss);
+        cli_say("lost %s", text);
     }
-    if (format->write && format->by != BY_STACK && commands_only_in_totals(analysis))
+    uint64_t in_totals = format->write && format->by != BY_STACK ? commands_only_in_totals(analysis) : 0;
+    if (in_totals == 1)
+        cli_say("1 command is in the trace only as a total, so the export has no event for it");
+    else if (in_totals)
         cli_say("%" PRIu64 " commands are in the trace only as totals, so the export has no event for them",
-                commands_only_in_totals(analysis));
-    if (format->by == BY_STACK && !(analysis->features & TRACE_FEATURE_STACKS))
-        cli_say("the trace has no call stacks, so each path starts at its kernel\n"
-                "  to record them: zeprof --collect +stacks -- PROGRAM");
-    if (format->write == export_sqlite && traces_have_summary(analysis->traces))
-        cli_say("a merged trace has no single events, so only the tables of totals are filled");
-    if (analysis->kernels->len == 0 && selection_has_patterns(traces_selection(analysis->traces)))
-        cli_say("no kernel matches the selection");
+                in_totals);
 }
 
 static int run(int argc, char **argv) {

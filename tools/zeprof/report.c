@@ -1,6 +1,7 @@
 #include "report/assemble/analyse.h"
 #include "report/views/export/report_csv.h"
 #include "report/views/json/json.h"
+#include "report/views/losses.h"
 #include "report/views/output.h"
 #include "report/views/page/page.h"
 #include "report/views/text/text.h"
@@ -84,8 +85,10 @@ static bool write_view(FILE *out, const struct analysis *analysis, const struct 
     } else if (request->format == FORMAT_CSV) {
         report_csv(out, analysis, top);
         /* A table has no place for them. */
-        EACH (const struct loss, loss, analysis->losses)
-            cli_say("lost %" G_GUINT64_FORMAT " %s: %s", loss->count, loss->what, loss->why);
+        EACH (const struct loss, loss, analysis->losses) {
+            g_autofree char *text = loss_text(loss);
+            cli_say("lost %s", text);
+        }
         EACH (const char, warning, analysis->warnings)
             cli_say("%s", warning);
     } else {

@@ -1,5 +1,6 @@
 /* The report's JSON as the page gets it: long lists cut short, and what only the page draws added. */
 #include "report/views/columns.h"
+#include "report/views/losses.h"
 #include "report/views/page/parts.h"
 
 #define KERNELS_MAX 2000
@@ -102,6 +103,11 @@ json_t *page_report(const struct analysis *analysis) {
         size_t removed = value == kernels ? 0 : cut_list(value, LIST_MAX);
         if (removed)
             json_object_set_new(omitted, key, json_of_count(removed));
+    }
+    json_t *losses = json_object_get(report, "losses");
+    for (size_t index = 0; index < json_array_size(losses); index++) {
+        g_autofree char *text = loss_text(analysis->losses->pdata[index]);
+        json_object_set_new(json_array_get(losses, index), "text", json_of_text(text));
     }
     json_object_set_new(report, "omitted", omitted);
     return report;

@@ -71,7 +71,7 @@ static void print_heading(const struct page *page) {
     if (stats->timed)
         fprintf(page->out, " %s launch%s, %s;", format_count(stats->launches).text,
                 plural(stats->launches, "es"), format_ns(stats->total_ns).text);
-    fprintf(page->out, " %s samples", format_count(page->samples).text);
+    fprintf(page->out, " %s sample%s", format_count(page->samples).text, plural(page->samples, "s"));
     if (variant->site_count)
         fprintf(page->out, " at %s address%s", format_count(variant->site_count).text,
                 plural(variant->site_count, "es"));
@@ -326,18 +326,20 @@ static void print_title(const struct page *page, const GPtrArray *variants) {
         samples += stall_counts_total(&variant->stats.stalls);
     }
     fprintf(page->out, "zeprof stalls: %s    trace %s\n", name, trace);
-    fprintf(page->out, "%s samples in %s kernel%s. Shares are of a kernel's samples.\n",
-            format_count(samples).text, format_count(variants->len).text, plural(variants->len, "s"));
+    fprintf(page->out, "%s sample%s in %s kernel%s. Shares are of a kernel's samples.\n",
+            format_count(samples).text, plural(samples, "s"), format_count(variants->len).text,
+            plural(variants->len, "s"));
     uint64_t unattributed = stall_counts_total(&analysis->unattributed),
              ambiguous = stall_counts_total(&analysis->ambiguous);
     if (unattributed)
-        fprintf(page->out, "%s more, in no kernel that was launched, are unattributed.\n",
-                format_count(unattributed).text);
+        fprintf(page->out, "%s more, in no kernel that was launched, %s unattributed.\n",
+                format_count(unattributed).text, unattributed == 1 ? "is" : "are");
     if (ambiguous)
-        fprintf(page->out, "%s more, which several kernels could own, are ambiguous.\n",
-                format_count(ambiguous).text);
+        fprintf(page->out, "%s more, which several kernels could own, %s ambiguous.\n",
+                format_count(ambiguous).text, ambiguous == 1 ? "is" : "are");
     if (analysis->mixed_stalls)
-        fprintf(page->out, "%s %s\n", format_count(analysis->mixed_stalls).text, MIXED_STALLS_TEXT);
+        fprintf(page->out, MIXED_STALLS_FORMAT "\n", format_count(analysis->mixed_stalls).text,
+                analysis->mixed_stalls == 1 ? " is" : "s are");
 }
 
 static void print_footer(const struct page *page, const struct stalls_options *options,

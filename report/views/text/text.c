@@ -1,4 +1,5 @@
 #include "report/assemble/analyse.h"
+#include "report/views/losses.h"
 #include "report/views/text/parts.h"
 
 #include <stdarg.h>
@@ -41,14 +42,13 @@ static void print_messages(FILE *out, const char *heading, const GPtrArray *mess
     for (unsigned i = 0; i < MIN(messages->len, WARNINGS_MAX); i++)
         print_message(out, heading, messages->pdata[i]);
     if (messages->len > WARNINGS_MAX)
-        fprintf(out, "%*s%u more are in --format json.\n", HEADING_COLUMNS, "", messages->len - WARNINGS_MAX);
+        fprintf(out, "%*s--format json lists %u more.\n", HEADING_COLUMNS, "", messages->len - WARNINGS_MAX);
 }
 
 void report_caveats(FILE *out, const struct analysis *analysis) {
-    g_autoptr(GString) text = g_string_new(NULL);
     EACH (const struct loss, loss, analysis->losses) {
-        g_string_printf(text, "%s %s: %s.", format_count(loss->count).text, loss->what, loss->why);
-        print_line(out, "Lost", text);
+        g_autofree char *text = loss_text(loss);
+        print_wrapped(out, "Lost", HEADING_COLUMNS, text);
     }
     print_messages(out, "Warning", analysis->warnings);
 }
@@ -61,7 +61,7 @@ static void print_unfinished(FILE *out, const struct analysis *analysis) {
             add_item(text, ", ", "%s x @%s %s", format_count(kernel->stats.unfinished).text, kernel->id,
                      kernel->label);
     if (named > DEFAULT_ROWS)
-        add_item(text, ", ", "%u more kernels", named - DEFAULT_ROWS);
+        add_item(text, ", ", "%u more kernel%s", named - DEFAULT_ROWS, plural(named - DEFAULT_ROWS, "s"));
     EACH (const struct transfer, transfer, analysis->transfers)
         if (transfer->stats.unfinished)
             add_item(text, ", ", "%s x %s", format_count(transfer->stats.unfinished).text, transfer->kind);
@@ -72,16 +72,21 @@ static void print_unfinished(FILE *out, const struct analysis *analysis) {
 
 /* Impossible and flagged queries are among the losses. */
 static void add_dropped_queries(GString *text, const struct launch_stats *all) {
-    static const char *const reasons[SAMPLE_FAULT_COUNT] = {
-        [SAMPLE_MISTIMED] = "outlasted their launches or fell short of them",
-        [SAMPLE_SHARED] = "had other work beside them",
-        [SAMPLE_WRAPPED] = "lasted so long that their counters may have wrapped",
-        [SAMPLE_UNCHECKED] = "may have had unrecorded work beside them"};
+    static const struct {
+        const char *one, *many;
+    } reasons[SAMPLE_FAULT_COUNT] = {
+        [SAMPLE_MISTIMED] = {"outlasted its launch or fell short of it",
+                             "outlasted their launches or fell short of them"},
+        [SAMPLE_SHARED] = {"had other work beside it", "had other work beside them"},
+        [SAMPLE_WRAPPED] = {"lasted so long that its counters may have wrapped",
+                            "lasted so long that their counters may have wrapped"},
+        [SAMPLE_UNCHECKED] = {"may have had unrecorded work beside it",
+                              "may have had unrecorded work beside them"}};
     g_autoptr(GString) list = g_string_new(NULL);
     for (int fault = SAMPLE_MISTIMED; fault < SAMPLE_FAULT_COUNT; fault++)
         if (all->dropped_queries[fault])
             add_item(list, ", ", "%s that %s", format_count(all->dropped_queries[fault]).text,
-                     reasons[fault]);
+                     all->dropped_queries[fault] == 1 ? reasons[fault].one : reasons[fault].many);
     if (list->len)
         add_item(text, " ", "Queries that were not used: %s.", list->str);
 }
@@ -101,7 +106,8 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
     uint64_t unattributed = stall_counts_total(&analysis->unattributed),
              ambiguous = stall_counts_total(&analysis->ambiguous);
     if (analysis->stall_reasons)
-        add_item(text, ", ", "%s stall samples", format_count(stall_counts_total(&all->stalls)).text);
+        add_item(text, ", ", "%s stall sample%s", format_count(stall_counts_total(&all->stalls)).text,
+                 plural(stall_counts_total(&all->stalls), "s"));
     if (unattributed || ambiguous)
         g_string_append_printf(text, " (and %s unattributed, %s ambiguous)", format_count(unattributed).text,
                                format_count(ambiguous).text);
@@ -109,7 +115,8 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
         g_string_append(text, analysis->losses->len || analysis->warnings->len ? "." : "; none lost.");
     add_dropped_queries(text, all);
     if (analysis->mixed_stalls)
-        add_item(text, " ", "%s %s", format_count(analysis->mixed_stalls).text, MIXED_STALLS_TEXT);
+        add_item(text, " ", MIXED_STALLS_FORMAT, format_count(analysis->mixed_stalls).text,
+                 analysis->mixed_stalls == 1 ? " is" : "s are");
     if (all->queried > all->timed / 2)
         add_item(text, " ", "Times include the query's own cost.");
     if (analysis->timeline.pinned)

@@ -5,10 +5,10 @@
 
 #include <stdio.h>
 
-/* It follows the count of analysis->mixed_stalls. */
-#define MIXED_STALLS_TEXT                                                                                   \
-    "more stall samples are left out, since launches of the same kernel outside the selection share their " \
-    "intervals. To get them, record only the selected part."
+/* It takes the count of analysis->mixed_stalls, and " is" or "s are". */
+#define MIXED_STALLS_FORMAT                                                                                \
+    "%s more stall sample%s left out, since the same kernel also ran outside the selection at that time. " \
+    "To get every sample, record only the selected part."
 
 /* `top` limits the table's rows; 0 is the default. With --kernel, each kernel follows in full. */
 void report_text(FILE *out, const struct analysis *analysis, unsigned top);

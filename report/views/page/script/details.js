@@ -152,7 +152,7 @@ function sensorsView() {
 export function detailsSection() {
   const { unattributed = 0, ambiguous = 0 } = report.stall_samples ?? {};
   return section("details", "Details", [], make("div", "stack loose",
-    textList("Lost", report.losses.map(({ what, count, why }) => `${formatCount(count)} ${what}: ${why}`)),
+    textList("Lost", report.losses.map((loss) => loss.text)),
     textList("Warnings", report.warnings),
     textList("Notes", [...report.notes,
       ...(unattributed + ambiguous > 0 ? [`${formatCount(unattributed)} stall samples matched no kernel, and ` +

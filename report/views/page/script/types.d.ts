@@ -79,7 +79,7 @@ interface RunReport {
     throttled_ns?: number; reasons?: string[];
   }[];
   stall_samples?: { unattributed: number; ambiguous: number };
-  losses: { what: string; count: number; why: string }[];
+  losses: { text: string }[];
   warnings: string[];
   notes: string[];
   /** How many items were cut from the list of each name. */
