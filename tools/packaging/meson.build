@@ -16,6 +16,7 @@ endif
 install_data('completion.bash', rename: 'zeprof', install_dir: get_option('datadir') / 'bash-completion/completions')
 install_data('completion.zsh', rename: '_zeprof', install_dir: get_option('datadir') / 'zsh/site-functions')
 install_data(meson.project_source_root() / 'README.md', meson.project_source_root() / 'LICENSE',
+             meson.project_source_root() / 'CHANGELOG.md', meson.project_source_root() / 'CONTRIBUTING.md',
              install_dir: get_option('datadir') / 'doc/zeprof')
 install_subdir(meson.project_source_root() / 'docs', install_dir: get_option('datadir') / 'doc/zeprof')
 
