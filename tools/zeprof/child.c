@@ -99,7 +99,7 @@ static void give_up(const char *domain, GLogLevelFlags level, const char *messag
     raise(SIGKILL);
 }
 
-static _Noreturn void be_errand(int (*errand)(void *context), void *context) {
+static _Noreturn void be_task(int (*task)(void *context), void *context) {
     /* If the node runs out of memory, Linux must take this process, and not a rank that is still at work. */
     FILE *score = fopen("/proc/self/oom_score_adj", "we");
     if (score) {
@@ -108,10 +108,10 @@ static _Noreturn void be_errand(int (*errand)(void *context), void *context) {
     }
     leave_no_core();
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION, give_up, NULL);
-    _exit(errand(context));
+    _exit(task(context));
 }
 
-int child_run_errand(int (*errand)(void *context), void *context) {
+int child_run_task(int (*task)(void *context), void *context) {
     sigset_t awaited;
     sigemptyset(&awaited);
     for (const int *number = (const int[]){SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0}; *number; number++) {
@@ -124,17 +124,17 @@ int child_run_errand(int (*errand)(void *context), void *context) {
         continue;
     pid_t pid = fork_dependent();
     if (pid == 0)
-        be_errand(errand, context);
+        be_task(task, context);
     int status = 0;
     while (pid > 0 && waitpid(pid, &status, WNOHANG) == 0) {
         int number = sigwaitinfo(&awaited, NULL);
         if (number > 0 && number != SIGCHLD) {
             kill(pid, SIGKILL);
             waitpid(pid, NULL, 0);
-            return CHILD_ERRAND_INTERRUPTED;
+            return CHILD_TASK_INTERRUPTED;
         }
     }
-    return pid > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : CHILD_ERRAND_DIED;
+    return pid > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : CHILD_TASK_DIED;
 }
 
 void child_share_fate(const struct child *child) {

@@ -16,12 +16,12 @@ int child_check(const char *program);
  * called in the new process. All signals stay blocked afterwards, so that none can replace that status. */
 int child_run(char **argv, void (*prepare)(void *context), void *context, struct child *child);
 
-#define CHILD_ERRAND_DIED (-1)
-#define CHILD_ERRAND_INTERRUPTED (-2)
+#define CHILD_TASK_DIED (-1)
+#define CHILD_TASK_INTERRUPTED (-2)
 
-/* After child_run(): calls `errand` in a process of its own, whose crash cannot become zeprof's, and returns
+/* After child_run(): calls `task` in a process of its own, whose crash cannot become zeprof's, and returns
  * its result, from 0 to 255. A signal that asks zeprof to end interrupts it. */
-int child_run_errand(int (*errand)(void *context), void *context);
+int child_run_task(int (*task)(void *context), void *context);
 
 /* If a signal ended the program, ends zeprof by the same one. The first process of a container survives that.
  */

@@ -298,11 +298,11 @@ static int present_and_check(void *context) {
 
 /* False if --require was not met, or could not be checked. Reading a trace can take any amount of memory. */
 static bool conclude(struct session *session) {
-    int result = child_run_errand(present_and_check, session);
+    int result = child_run_task(present_and_check, session);
     if (result >= 0)
         return result == EXIT_SUCCESS;
-    cli_say(result == CHILD_ERRAND_INTERRUPTED ? "reading the trace was interrupted"
-                                               : "reading the trace failed, probably for lack of memory");
+    cli_say(result == CHILD_TASK_INTERRUPTED ? "reading the trace was interrupted"
+                                             : "reading the trace failed, probably for lack of memory");
     g_autofree char *name = trace_name(session);
     point_to_trace(session, name);
     if (session->settings.require)

@@ -31,15 +31,16 @@ static void find_build_id(const struct dl_phdr_info *object, const ElfW(Phdr) * 
     }
 }
 
-static void note_plumbing(const char *name, const struct trace_mapping *mapping) {
+static void note_tracing_code(const char *name, const struct trace_mapping *mapping) {
     uintptr_t ours = (uintptr_t)mappings_update;
     bool is_ours = mapping->start <= ours && ours < mapping->end;
     if ((!is_ours && fnmatch("libze_@(loader|*_layer).so*", basename(name), FNM_EXTMATCH) != 0) ||
-        host_state.mappings.plumbing_count == PLUMBING_MAX || mappings_is_plumbing(mapping->start))
+        host_state.mappings.tracing_code_count == TRACING_CODE_MAX ||
+        mappings_is_tracing_code(mapping->start))
         return;
-    host_state.mappings.plumbing[host_state.mappings.plumbing_count].start = mapping->start;
-    host_state.mappings.plumbing[host_state.mappings.plumbing_count].end = mapping->end;
-    host_state.mappings.plumbing_count++;
+    host_state.mappings.tracing_code[host_state.mappings.tracing_code_count].start = mapping->start;
+    host_state.mappings.tracing_code[host_state.mappings.tracing_code_count].end = mapping->end;
+    host_state.mappings.tracing_code_count++;
 }
 
 static void define(const struct dl_phdr_info *object) {
@@ -58,7 +59,7 @@ static void define(const struct dl_phdr_info *object) {
             mapping.end = start + segment->p_memsz;
         }
     }
-    note_plumbing(object->dlpi_name, &mapping);
+    note_tracing_code(object->dlpi_name, &mapping);
     trace_define_mapping(&mapping);
 }
 
@@ -89,9 +90,10 @@ uint64_t mappings_update(void) {
     return walk.unloads;
 }
 
-bool mappings_is_plumbing(uintptr_t address) {
-    for (unsigned i = 0; i < host_state.mappings.plumbing_count; i++)
-        if (host_state.mappings.plumbing[i].start <= address && address < host_state.mappings.plumbing[i].end)
+bool mappings_is_tracing_code(uintptr_t address) {
+    for (unsigned i = 0; i < host_state.mappings.tracing_code_count; i++)
+        if (host_state.mappings.tracing_code[i].start <= address &&
+            address < host_state.mappings.tracing_code[i].end)
             return true;
     return false;
 }

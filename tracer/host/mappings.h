@@ -8,4 +8,4 @@
 uint64_t mappings_update(void);
 
 /* Whether code at this address is zeprof's, the loader's or a layer's. After mappings_update(). */
-bool mappings_is_plumbing(uintptr_t address);
+bool mappings_is_tracing_code(uintptr_t address);

@@ -80,9 +80,9 @@ uint32_t stacks_current(void) {
     if (count == FRAMES_MAX)
         trace_count_loss("outer frames of call stacks", "a stack is deeper than 256 frames", 1);
     /* In a program built with a sanitizer, the innermost frame is its wrapper of backtrace(). */
-    while (first < count && !mappings_is_plumbing((uintptr_t)frames[first]))
+    while (first < count && !mappings_is_tracing_code((uintptr_t)frames[first]))
         first++;
-    while (first < count && mappings_is_plumbing((uintptr_t)frames[first]))
+    while (first < count && mappings_is_tracing_code((uintptr_t)frames[first]))
         first++;
     if (first == count) {
         trace_count_loss("call stacks", "the stack cannot be unwound; is libgcc_s.so.1 installed?", 1);

@@ -25,7 +25,7 @@ struct function_totals {
     } dropped[RESULTS_PER_FUNCTION];
 };
 
-#define PLUMBING_MAX 8
+#define TRACING_CODE_MAX 8
 
 /* The totals of one kind of memory on one device. */
 struct account {
@@ -59,8 +59,8 @@ STATE_EXTERN struct host_state {
         _Atomic size_t defined_count; /* objects are listed in the order of their loading */
         struct {
             uintptr_t start, end;
-        } plumbing[PLUMBING_MAX];
-        _Atomic unsigned plumbing_count;
+        } tracing_code[TRACING_CODE_MAX];
+        _Atomic unsigned tracing_code_count;
     } mappings;
     struct {
         struct call_total unrecorded[TRACE_ACTIVITY_LAUNCHING + 1];

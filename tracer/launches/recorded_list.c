@@ -1,5 +1,5 @@
+#include "tracer/launches/bounded_wait.h"
 #include "tracer/launches/launch_settings.h"
-#include "tracer/launches/patience.h"
 #include "tracer/launches/recorded_list_private.h"
 
 #include <utlist.h>
@@ -71,7 +71,7 @@ void recorded_list_clear(struct recorded_list *recorded_list) {
     pthread_mutex_lock(&recorded_list->lock);
     /* The program may have seen its own last event while the device has yet to reach the tail after it. */
     if (recorded_list->tail && recorded_list->timers != TIMERS_CLEAR)
-        patience_insist(tail_has_passed, recorded_list);
+        bounded_wait_regardless(tail_has_passed, recorded_list);
     if (recorded_list->snapshots)
         queues_collect(COLLECT_QUIETLY, NULL);
     for (uint32_t i = 0; i < recorded_list->count; i++)

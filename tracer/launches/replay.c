@@ -1,7 +1,7 @@
 #include "tracer/launches/replay.h"
 
+#include "tracer/launches/bounded_wait.h"
 #include "tracer/launches/launch_settings.h"
-#include "tracer/launches/patience.h"
 #include "tracer/launches/recorded_list_private.h"
 
 #include <utlist.h>
@@ -57,7 +57,7 @@ static bool collect_until_idle(void *recorded_list) {
 static void wait_for_oldest_snapshot(struct recorded_list *recorded_list) {
     recorded_list->out_of_patience =
         !(recorded_list->out_of_patience ? collect_until_idle(recorded_list)
-                                         : patience_wait(collect_until_idle, recorded_list));
+                                         : bounded_wait(collect_until_idle, recorded_list));
 }
 
 /* NULL if there is none to be had. */

@@ -49,7 +49,7 @@ STATE_EXTERN struct launches_state {
     _Atomic uint32_t snapshot_count;
     /* The allowance for waits is whole again at this time. Threads that race for it only shift it a little.
      */
-    _Atomic int64_t patience_recovered_ns;
+    _Atomic int64_t allowance_recovered_ns;
     _Atomic uint64_t clocks_written_ns, totals_written_ns;
     struct latest_command latest_on_device[ZE_DEVICES_MAX + 1];
 } launches_state;

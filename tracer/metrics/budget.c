@@ -12,7 +12,7 @@
 /* Shorter waits would cost more to record than they explain. */
 #define RECORDED_MIN_NS 10000u
 
-void price_update(struct price *price, uint64_t cost_ns) {
+void cost_estimate_update(struct cost_estimate *price, uint64_t cost_ns) {
     const uint64_t old_ns = price->ns;
     /* A thread that was preempted once says little about the next time. */
     price->ns = old_ns ? (3 * old_ns + (cost_ns < 4 * old_ns ? cost_ns : 4 * old_ns)) / 4 : cost_ns;

@@ -6,11 +6,11 @@
 #include <stdint.h>
 
 /* A recent mean of what something costs. All zero: it has not been measured. */
-struct price {
+struct cost_estimate {
     _Atomic uint64_t ns;
 };
 
-void price_update(struct price *price, uint64_t cost_ns);
+void cost_estimate_update(struct cost_estimate *price, uint64_t cost_ns);
 
 /* Begins a new budget: when the recording starts, and in the child of a fork. */
 void budget_start(void);

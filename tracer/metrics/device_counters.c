@@ -89,7 +89,7 @@ void device_counters_await_window(struct device_counters *counters, int group) {
     ask(counters, HAND_OVER_NAPS);
     const uint64_t cost_ns = trace_now_ns() - start_ns;
     budget_spend(start_ns, cost_ns);
-    price_update(&counters->hand_over_price, cost_ns);
+    cost_estimate_update(&counters->hand_over_price, cost_ns);
 }
 
 uint32_t device_counters_queried_groups(const struct device_counters *counters) {

@@ -32,10 +32,10 @@ struct device_counters {
     struct windows windows;
     struct sampler *sampler;
     uint64_t created_ns;
-    struct price hand_over_price;     /* to a launch that waits for a window */
-    _Atomic int granted_group;        /* in which the sampler has granted queries, or WINDOWS_NONE */
-    _Atomic enum counter_owner owner; /* the state of owner.h; the group of its window is in `windows` */
-    _Atomic bool is_shared;           /* other processes of the run depend on its rows */
+    struct cost_estimate hand_over_price; /* to a launch that waits for a window */
+    _Atomic int granted_group;            /* in which the sampler has granted queries, or WINDOWS_NONE */
+    _Atomic enum counter_owner owner;     /* the state of owner.h; the group of its window is in `windows` */
+    _Atomic bool is_shared;               /* other processes of the run depend on its rows */
 
     uint32_t tile_count; /* 1 for a device without tiles */
     struct tile tiles[GROUP_TILES_MAX];

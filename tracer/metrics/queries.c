@@ -214,7 +214,7 @@ void queries_end(void *token, const struct launch_site *site, bool appended) {
     /* A synchronous list has waited for the kernel by now, so this is never the kernel's time. */
     budget_spend(start_ns, cost_ns);
     if (site->immediate)
-        price_update(&query->pool->owner->price, query->cost_ns + cost_ns);
+        cost_estimate_update(&query->pool->owner->price, query->cost_ns + cost_ns);
     if (query->lacks_end && appended)
         trace_count_loss("queries", "the driver refused to end them", 1);
 }

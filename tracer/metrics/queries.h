@@ -17,7 +17,7 @@ struct queries {
     _Atomic uint32_t in_lists;         /* not yet released */
     _Atomic uint32_t in_regular_lists; /* those of them that may be executed again */
     _Atomic bool are_inactive;         /* their group is not active, so the driver gives no results */
-    struct price price;                /* of one on an immediate list, to the program */
+    struct cost_estimate price;        /* of one on an immediate list, to the program */
     uint32_t delivered, undelivered;   /* on immediate lists; under the reading lock */
 };
 

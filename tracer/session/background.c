@@ -5,8 +5,8 @@
 #include "tracer/writer/trace.h"
 #include "tracer/ze/callbacks.h"
 
-/* Longer than the bounded waits inside any errand. */
-#define ERRAND_PATIENCE_NS 15000000000u
+/* Longer than the bounded waits inside any task. */
+#define TASK_PATIENCE_NS 15000000000u
 #define POLL_NS 10000000u
 
 static _Thread_local bool is_background_thread;
@@ -16,10 +16,10 @@ static void *run(void *unused) {
     ze_own_calls++;
     while (session_state.background.is_running) {
         uint32_t wakeups = session_state.background.wakeups;
-        errand_function *errand = atomic_exchange(&session_state.background.errand, NULL);
-        if (errand) {
-            errand();
-            trace_thread_wake(&session_state.background.errands_done);
+        task_function *task = atomic_exchange(&session_state.background.task, NULL);
+        if (task) {
+            task();
+            trace_thread_wake(&session_state.background.tasks_done);
         } else {
             trace_thread_sleep(&session_state.background.wakeups, wakeups, session_state.background.round());
         }
@@ -40,30 +40,30 @@ int background_start(uint64_t (*round)(void)) {
     return error;
 }
 
-static void hand_over(errand_function *errand, uint64_t deadline_ns) {
-    uint32_t done = session_state.background.errands_done;
-    session_state.background.errand = errand;
+static void hand_over(task_function *task, uint64_t deadline_ns) {
+    uint32_t done = session_state.background.tasks_done;
+    session_state.background.task = task;
     trace_thread_wake(&session_state.background.wakeups);
-    while (session_state.background.errands_done == done && trace_now_ns() < deadline_ns)
-        trace_thread_sleep(&session_state.background.errands_done, done, POLL_NS);
-    session_state.background.errand = NULL;
-    session_state.background.is_stuck = session_state.background.errands_done == done;
+    while (session_state.background.tasks_done == done && trace_now_ns() < deadline_ns)
+        trace_thread_sleep(&session_state.background.tasks_done, done, POLL_NS);
+    session_state.background.task = NULL;
+    session_state.background.is_stuck = session_state.background.tasks_done == done;
 }
 
-void background_run(errand_function *errand) {
-    uint64_t deadline_ns = trace_now_ns() + ERRAND_PATIENCE_NS;
+void background_run(task_function *task) {
+    uint64_t deadline_ns = trace_now_ns() + TASK_PATIENCE_NS;
     while (atomic_exchange(&session_state.background.is_reserved, true)) {
         if (trace_now_ns() > deadline_ns || is_background_thread)
             return;
-        trace_thread_sleep(&session_state.background.errands_done, session_state.background.errands_done,
+        trace_thread_sleep(&session_state.background.tasks_done, session_state.background.tasks_done,
                            POLL_NS);
     }
     if (!session_state.background.is_running || is_background_thread) {
         ze_own_calls++;
-        errand();
+        task();
         ze_own_calls--;
     } else if (!session_state.background.is_stuck) {
-        hand_over(errand, deadline_ns);
+        hand_over(task, deadline_ns);
     }
     session_state.background.is_reserved = false;
 }

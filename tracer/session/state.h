@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-typedef void errand_function(void);
+typedef void task_function(void);
 
 /* The callbacks of all functions differ only in what `params` points to. */
 typedef void callback(void *params, ze_result_t result, void *user, void **instance);
@@ -38,8 +38,8 @@ STATE_EXTERN struct session_state {
     struct {
         uint64_t (*round)(void);
         _Atomic bool is_running, is_reserved, is_stuck;
-        _Atomic(errand_function *) errand;
-        _Atomic uint32_t wakeups, errands_done;
+        _Atomic(task_function *) task;
+        _Atomic uint32_t wakeups, tasks_done;
     } background;
 } session_state;
 

@@ -9,7 +9,7 @@
 
 STATE_EXTERN struct telemetry_state {
     pthread_mutex_t lock; /* over the rest */
-    struct watched *tiles;
+    struct sampled_tile *tiles;
     uint32_t sensor_count;
     bool enabled, running;
     pthread_t thread;

@@ -16,11 +16,11 @@
 /* A sensor that hangs must not hang the program. */
 #define PATIENCE_S 5
 
-struct watched {
+struct sampled_tile {
     struct sensors sensors;
     bool discovered;
     uint32_t ids[SENSOR_COUNT]; /* in the trace; 0 until a sensor has had a value */
-    struct watched *next;
+    struct sampled_tile *next;
 };
 
 static bool enter(void) {
@@ -45,7 +45,7 @@ static void complain(const struct sensors *sensors, const char *what, const char
         trace_count_loss("sensor readings", "the driver failed to give them", 1);
 }
 
-static void write_reading(struct watched *tile, enum sensor sensor, uint64_t now_ns) {
+static void write_reading(struct sampled_tile *tile, enum sensor sensor, uint64_t now_ns) {
     const struct sensor_kind *kind = &sensor_kinds[sensor];
     if (!tile->ids[sensor]) {
         tile->ids[sensor] = ++telemetry_state.sensor_count;
@@ -60,7 +60,7 @@ static void write_reading(struct watched *tile, enum sensor sensor, uint64_t now
         trace_count_loss("sensor readings", trace_drop_reason(), 1);
 }
 
-static void sample_tile(struct watched *tile, bool all) {
+static void sample_tile(struct sampled_tile *tile, bool all) {
     if (!tile->discovered)
         sensors_discover(&tile->sensors);
     tile->discovered = true;
@@ -72,19 +72,19 @@ static void sample_tile(struct watched *tile, bool all) {
 }
 
 static void sample(bool all) {
-    for (struct watched *tile = telemetry_state.tiles; tile; tile = tile->next)
+    for (struct sampled_tile *tile = telemetry_state.tiles; tile; tile = tile->next)
         sample_tile(tile, all);
 }
 
 static bool needs_following(void) {
-    for (struct watched *tile = telemetry_state.tiles; tile; tile = tile->next)
+    for (struct sampled_tile *tile = telemetry_state.tiles; tile; tile = tile->next)
         if (sensors_need_following(&tile->sensors))
             return true;
     return false;
 }
 
 static void follow(void) {
-    for (struct watched *tile = telemetry_state.tiles; tile; tile = tile->next)
+    for (struct sampled_tile *tile = telemetry_state.tiles; tile; tile = tile->next)
         sensors_follow(&tile->sensors, trace_now_ns());
 }
 
@@ -141,14 +141,14 @@ ze_result_t telemetry_pass_zes_init(ze_result_t (*zes_init)(zes_init_flags_t), z
         sysman_note_program_init();
     if (!entered)
         return result;
-    for (struct watched *tile = telemetry_state.tiles; tile; tile = tile->next)
+    for (struct sampled_tile *tile = telemetry_state.tiles; tile; tile = tile->next)
         tile->discovered = false;
     leave();
     return result;
 }
 
 static void add_tile(const struct ze_device *device) {
-    struct watched *tile;
+    struct sampled_tile *tile;
     LL_SEARCH_SCALAR(telemetry_state.tiles, tile, sensors.device, device);
     if (tile)
         return;
@@ -180,7 +180,7 @@ static void change(bool enable) {
         return;
     telemetry_state.enabled = enable;
     sample(true);
-    for (struct watched *tile = telemetry_state.tiles; tile && !enable; tile = tile->next)
+    for (struct sampled_tile *tile = telemetry_state.tiles; tile && !enable; tile = tile->next)
         sensors_break(&tile->sensors);
     trace_thread_wake(&telemetry_state.changes);
 }

@@ -7,7 +7,7 @@
 /* Polls `is_over` for as long as the process's allowance lasts, and returns its last answer. The device may
  * be waiting for something that the program has yet to do, so a wait in vain is charged to the allowance.
  * That starts at 200 ms, and grows back by 1% of the time that passes and by the waits that succeed. */
-bool patience_wait(bool (*is_over)(void *argument), void *argument);
+bool bounded_wait(bool (*is_over)(void *argument), void *argument);
 
 /* The same for up to 200 ms, whatever the allowance: for work that is known to be about to end. */
-bool patience_insist(bool (*is_over)(void *argument), void *argument);
+bool bounded_wait_regardless(bool (*is_over)(void *argument), void *argument);

@@ -1,4 +1,4 @@
-#include "tracer/launches/patience.h"
+#include "tracer/launches/bounded_wait.h"
 
 #include "tracer/kernels/activity.h"
 #include "tracer/launches/state.h"
@@ -24,18 +24,18 @@ static bool poll_until(bool (*is_over)(void *), void *argument, int64_t start_ns
     return over;
 }
 
-bool patience_wait(bool (*is_over)(void *argument), void *argument) {
+bool bounded_wait(bool (*is_over)(void *argument), void *argument) {
     if (is_over(argument))
         return true;
     int64_t now_ns = (int64_t)trace_now_ns(), waited_ns;
-    int64_t spent_ns = MAX(launches_state.patience_recovered_ns - now_ns, 0) / RECOVERY_RATIO;
+    int64_t spent_ns = MAX(launches_state.allowance_recovered_ns - now_ns, 0) / RECOVERY_RATIO;
     bool over = poll_until(is_over, argument, now_ns, PATIENCE_NS - spent_ns, &waited_ns);
-    launches_state.patience_recovered_ns =
+    launches_state.allowance_recovered_ns =
         now_ns + MIN(spent_ns + (over ? -waited_ns : waited_ns), PATIENCE_NS) * RECOVERY_RATIO;
     return over;
 }
 
-bool patience_insist(bool (*is_over)(void *argument), void *argument) {
+bool bounded_wait_regardless(bool (*is_over)(void *argument), void *argument) {
     int64_t waited_ns;
     return is_over(argument) ||
            poll_until(is_over, argument, (int64_t)trace_now_ns(), PATIENCE_NS, &waited_ns);
