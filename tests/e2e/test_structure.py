@@ -73,10 +73,10 @@ def test_a_tracer_folder_keeps_its_variables_where_a_fork_finds_them(folder):
     source = "".join(file.read_text() for file in sorted((ROOT / folder).glob("*.c")))
     source = re.sub(r"/\*.*?\*/|^#(?:\\\n|[^\n])*", "", source, flags=re.DOTALL | re.MULTILINE)
     source = re.sub(r"^(static [^(\n]*)\{\n.*?^\}", r"\1", source, flags=re.DOTALL | re.MULTILINE)
-    declarations = re.findall(r"^(?!typedef)(?:static|struct|_Atomic) [^(\n;={]*?\w+ +\**\w+(?:\[.*\])? *[=;,]", source,
+    declarations = re.findall(r"^(?!typedef|extern|struct \w+;)\w[^(\n;={]*? +\**\w+(?:\[.*\])? *[=;,]", source,
                               re.MULTILINE)
     variables = {re.search(r"(\w+)(?:\[.*\])? *[=;,]$", text)[1] for text in declarations
-                 if not re.match(r"static const (?!.*\*\w)|static .*\*const|.*_Thread_local", text)}
+                 if not re.match(r"(static )?const (?!.*\*\w)|.*\*const|.*_Thread_local", text)}
     assert variables - allowed == set()
     if name != "format":
         assert f"{name}_state" in variables
