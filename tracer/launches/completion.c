@@ -28,8 +28,7 @@ static void retire(struct queue *queue, struct launch *launch, bool timer_is_idl
     DL_DELETE(*chain, launch);
     launch->serial = 0;
     LL_PREPEND(queue->spare_launches, launch);
-    /* This pairs with the loads that take no lock, as in queue_collect(): who sees 0 sees the launch's end.
-     */
+    /* This pairs with the loads that take no lock, as in queue_collect(). */
     atomic_store_explicit(&queue->pending_count, queue->pending_count - 1, memory_order_release);
 }
 

@@ -197,7 +197,7 @@ void event_link_swapped(struct event *event, struct launch_ref launch, struct ti
                                   .lent = lent});
 }
 
-/* The claim before this has emptied the link, and what it left there still holds. */
+/* The event_prepare_signal() before this has emptied the link, and what it left there still holds. */
 void event_link_borrowed(struct event *event, struct launch_ref launch, bool may_count) {
     if (!event)
         return;

@@ -63,7 +63,7 @@ void event_link_borrowed(struct event *event, struct launch_ref launch, bool may
 /* A list that is being built will signal the event, swapped for `timer` unless that is NULL. */
 void event_plan(ze_event_handle_t handle, struct timer *timer);
 
-/* The same as a claim, for a command that is not timed. `list` is NULL for the host. */
+/* The same as event_prepare_signal(), for a command that is not timed. `list` is NULL for the host. */
 void event_signalled(ze_event_handle_t handle, struct list *list);
 
 /* What a launch that borrows the event needs to know. */

@@ -1,4 +1,4 @@
-/* Tells a recorded list's timers from the program's events. recorded_list_state.h declares these functions.
+/* Tells a recorded list's timers from the program's events. recorded_list_private.h declares these functions.
  */
 #include "tracer/launches/recorded_list_private.h"
 

@@ -15,7 +15,7 @@
     for (struct queue *queue = launches_state.queues.all; queue; queue = queue->next)
 
 /* Returns an unused queue, locked. */
-static struct queue *claim(void) {
+static struct queue *take_unused(void) {
     FOR_EACH_QUEUE(queue) {
         if (queue->state != QUEUE_UNUSED)
             continue;
@@ -36,7 +36,7 @@ static struct queue *claim(void) {
 
 struct queue *queue_open(const struct engine *engine, const ze_command_queue_desc_t *description,
                          bool immediate) {
-    struct queue *queue = claim();
+    struct queue *queue = take_unused();
     if (!queue)
         return NULL;
     queue->engine = *engine;

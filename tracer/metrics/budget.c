@@ -12,10 +12,10 @@
 /* Shorter waits would cost more to record than they explain. */
 #define RECORDED_MIN_NS 10000u
 
-void cost_estimate_update(struct cost_estimate *price, uint64_t cost_ns) {
-    const uint64_t old_ns = price->ns;
+void cost_estimate_update(struct cost_estimate *estimate, uint64_t cost_ns) {
+    const uint64_t old_ns = estimate->ns;
     /* A thread that was preempted once says little about the next time. */
-    price->ns = old_ns ? (3 * old_ns + (cost_ns < 4 * old_ns ? cost_ns : 4 * old_ns)) / 4 : cost_ns;
+    estimate->ns = old_ns ? (3 * old_ns + (cost_ns < 4 * old_ns ? cost_ns : 4 * old_ns)) / 4 : cost_ns;
 }
 
 void budget_start(void) {

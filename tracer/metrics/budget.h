@@ -10,7 +10,7 @@ struct cost_estimate {
     _Atomic uint64_t ns;
 };
 
-void cost_estimate_update(struct cost_estimate *price, uint64_t cost_ns);
+void cost_estimate_update(struct cost_estimate *estimate, uint64_t cost_ns);
 
 /* Begins a new budget: when the recording starts, and in the child of a fork. */
 void budget_start(void);

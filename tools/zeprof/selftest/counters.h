@@ -10,13 +10,13 @@
 /* Fails the check with the session's reason, unless `done`. */
 void counters_require(const struct rig *rig, const struct counter_session *session, bool done);
 
-/* Wins the claim's tile and loads a group. The first returns NULL where the second fails the check. */
+/* Wins the session's tile and loads a group. The first returns NULL where the second fails the check. */
 struct group *counters_try_group(struct counter_session *session, const char *name,
                                  zet_metric_group_sampling_type_flags_t sampling);
 struct group *counters_load_group(const struct rig *rig, struct counter_session *session, const char *name,
                                   zet_metric_group_sampling_type_flags_t sampling);
 
-/* Activates a group on the claim's tile and opens its streamer. */
+/* Activates a group on the session's tile and opens its streamer. */
 void counters_open_stream(const struct rig *rig, struct counter_session *session, struct stream *stream,
                           struct group *group, uint64_t period_ns);
 
