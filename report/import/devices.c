@@ -18,12 +18,14 @@ static double known_value(const struct row_of_table *row, enum known_metric metr
 
 /* A pipe's utilisation is its count over clocks and XVEs. Slice clocks mark PVC, and ALU2 marks Xe2. */
 static unsigned count_xves(const struct row_of_table *row) {
+    double percent = known_value(row, KNOWN_ALU1_PERCENT);
+    if (!(percent >= 1))
+        return 0;
     double clocks = known_value(row, KNOWN_SLICE_CLOCKS);
     if (isnan(clocks) && !isnan(known_value(row, KNOWN_ALU2_SLOTS)))
         clocks = row->of[ROLE_CLOCKS];
-    double percent = known_value(row, KNOWN_ALU1_PERCENT);
     double cores = 100 * known_value(row, KNOWN_ALU1_SLOTS) / (percent * clocks) / wide_xves.xves_per_core;
-    bool is_exact = percent >= 1 && cores >= 1 && cores <= 1024 && fabs(cores - round(cores)) < 0.005 * cores;
+    bool is_exact = cores >= 1 && cores <= 1024 && fabs(cores - round(cores)) < 0.005 * cores;
     return is_exact ? (unsigned)round(cores) * wide_xves.xves_per_core : 0;
 }
 
