@@ -196,8 +196,10 @@ static void warn_of_processes(struct analysis *analysis) {
             g_strdup_printf("Process %" PRIu64 "%s %s. The report is partial.", process->pid, rank, fate));
     }
     if (unfinished > UNFINISHED_NAMED_MAX)
-        g_ptr_array_add(analysis->warnings, g_strdup_printf("%u more processes did not reach a normal exit.",
-                                                            unfinished - UNFINISHED_NAMED_MAX));
+        g_ptr_array_add(analysis->warnings,
+                        g_strdup_printf("%u more process%s did not reach a normal exit.",
+                                        unfinished - UNFINISHED_NAMED_MAX,
+                                        unfinished - UNFINISHED_NAMED_MAX == 1 ? "" : "es"));
     if (repeated)
         g_ptr_array_add(
             analysis->warnings,

@@ -154,8 +154,10 @@ static void write_losses(struct import *import, const struct source_file *file,
                         "line %" G_GUINT64_FORMAT " of %s",
                         file->summary.first_ragged_line, file->path);
     trace_write_loss(definitions, &(struct trace_loss){"imported rows", why, file->summary.ragged_rows});
-    g_ptr_array_add(import->messages, g_strdup_printf("rows left out: %s, with %s",
-                                                      format_count(file->summary.ragged_rows).text, why));
+    g_ptr_array_add(import->messages,
+                    g_strdup_printf("%s %s left out for having %s",
+                                    format_count(file->summary.ragged_rows).text,
+                                    file->summary.ragged_rows == 1 ? "row is" : "rows are", why));
 }
 
 static uint64_t features_of(const struct import *import) {
