@@ -13,8 +13,8 @@ SHARED_METRIC_NAMES = {"GpuCoreClocks", "AvgGpuCoreFrequencyMHz"}
 def sources():
     """The code of each file of the product, without its comments."""
     files = [file for folder in PRODUCT for file in sorted((ROOT / folder).rglob("*.[ch]"))]
-    return {str(file.relative_to(ROOT)): re.sub(r'("(?:\\.|[^"\\\n])*")|/\*.*?\*/', r"\1", file.read_text(), flags=re.DOTALL)
-            for file in files}
+    string_or_comment = re.compile(r'("(?:\\.|[^"\\\n])*")|/\*.*?\*/', re.DOTALL)
+    return {str(file.relative_to(ROOT)): string_or_comment.sub(r"\1", file.read_text()) for file in files}
 
 
 def test_no_tag_is_defined_twice():

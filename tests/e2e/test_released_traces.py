@@ -1,4 +1,6 @@
 """Traces that a release wrote open for ever, and their JSON report keeps its keys and what was stored."""
+import csv
+import io
 import json
 
 import pytest
@@ -8,10 +10,13 @@ from ledger import assert_totals_match
 
 KEPT = ROOT / "tests/traces"
 # Estimates and verdicts may improve from one release to the next. Counts, times and samples may not change.
-JUDGED = {"label", "findings", "figures", "metrics", "limits", "slowest_rank"}
+JUDGED = {"label", "findings", "figures", "metrics", "limits", "slowest_rank", "missing_figures", "dropped_queries",
+          "dropped_rows", "idle_ns"}
 JUDGED_OF_A_KERNEL = {"energy_j", "throttled_ns", "throttle_reasons"}
 
-pytestmark = pytest.mark.parametrize("trace", ["format-1/recorded", "format-1/merged"])
+FIRST = ["format-1/recorded", "format-1/merged"]
+WITH_STRATA = ["format-1-strata/recorded", "format-1-strata/merged"]
+every_trace = pytest.mark.parametrize("trace", FIRST + WITH_STRATA)
 
 
 def kept(trace, name):
@@ -33,10 +38,51 @@ def assert_keeps(actual, expected, where):
         assert actual == (pytest.approx(expected, rel=1e-9) if isinstance(expected, float) else expected), where
 
 
-def test_the_released_report_keeps_its_keys_and_what_was_stored(lab, trace):
-    assert_keeps(lab.json("report", KEPT / trace), kept(trace, "report.json"), "report")
+@every_trace
+@pytest.mark.parametrize("merged_again", [False, True], ids=["as it is", "merged today"])
+def test_the_released_report_keeps_its_keys_and_what_was_stored(lab, trace, merged_again):
+    if merged_again:
+        lab.zeprof("merge", KEPT / trace, "-o", "again")
+    report, released = lab.json("report", "again" if merged_again else KEPT / trace), kept(trace, "report.json")
+    assert_keeps(report, released, "report")
+    # Idle time may get better causes, but it stays as long.
+    idle_ns, released_idle_ns = report["summary"]["idle_ns"] or {}, released["summary"]["idle_ns"] or {}
+    assert idle_ns.keys() >= released_idle_ns.keys() and sum(idle_ns.values()) == sum(released_idle_ns.values())
 
 
+@every_trace
+@pytest.mark.parametrize("by", ["variant", "shape", "device", "process", "rank"])
+def test_the_rows_of_each_grouping_add_up_to_the_kept_ledger(lab, trace, by):
+    rows, ledger = lab.json("report", KEPT / trace, "--by", by)["rows"], kept(trace, "ledger.json")
+    durations_ns = [duration for launches in ledger["kernel_durations_ns"].values() for duration in launches]
+    assert sum(row["launches"] for row in rows) == len(durations_ns)
+    assert sum(row["total_ns"] for row in rows) == pytest.approx(sum(durations_ns),
+                                                                 abs=ledger["tick_ns"] * len(durations_ns))
+
+
+def test_the_first_summary_keeps_every_stall_sample_at_its_address(lab):
+    def sites(trace):
+        rows = csv.DictReader(io.StringIO(lab.zeprof("stalls", KEPT / trace, "--format", "csv").stdout))
+        return {(row["id"], row["offset"]): [row[key] for key in ("samples", "Active", "SbidStall")] for row in rows}
+
+    recorded, merged = map(sites, FIRST)
+    assert merged == recorded
+    assert sum(int(counts[0]) for counts in merged.values()) == kept(FIRST[0], "ledger.json")["stall_samples"]
+
+
+@pytest.mark.parametrize("trace", WITH_STRATA)
+def test_strata_left_out_kernels_and_delays_are_read_back(lab, trace):
+    report, ledger = lab.json("report", KEPT / trace), kept(trace, "ledger.json")
+    assert ledger["excluded_launches"] and report["summary"]["filtered"]
+    assert report["summary"]["profiler_ns"] > 0
+    for kernel in report["kernels"]:
+        active = kernel["metrics"]["XVE_ACTIVE"]
+        assert active["queries"] + sum(kernel["dropped_queries"].values()) == ledger["queries"][kernel["symbol"]]
+        assert active["value"] == pytest.approx(ledger["active_percent"][kernel["symbol"]], abs=1)
+    assert sum(kernel["metrics"]["XVE_ACTIVE"]["rows"] for kernel in report["kernels"]) > 0
+
+
+@pytest.mark.parametrize("trace", FIRST)
 def test_every_stored_counter_sample_is_used_or_counted_as_dropped(lab, trace):
     for kernel, released in zip(lab.json("report", KEPT / trace)["kernels"], kept(trace, "report.json")["kernels"]):
         assert kernel["metrics"].keys() == released["metrics"].keys()
@@ -48,6 +94,7 @@ def test_every_stored_counter_sample_is_used_or_counted_as_dropped(lab, trace):
             released["figures"]["active_percent"]["value"], abs=1)
 
 
+@every_trace
 def test_counts_and_times_equal_the_kept_ledger(lab, trace):
     report, ledger = lab.json("report", KEPT / trace), kept(trace, "ledger.json")
     tick_ns, durations_ns, transfers = ledger["tick_ns"], ledger["kernel_durations_ns"], ledger["transfers"]
@@ -59,4 +106,4 @@ def test_counts_and_times_equal_the_kept_ledger(lab, trace):
     assert {key: sum(row[key] for row in report["transfers"]) for key in transfers} == transfers | {
         "total_ns": pytest.approx(transfers["total_ns"], abs=tick_ns * transfers["count"])}
     attributed = sum(sum(kernel["stalls"].values()) for kernel in report["kernels"])
-    assert attributed + sum(report["stall_samples"].values()) == ledger["stall_samples"]
+    assert attributed + sum(report.get("stall_samples", {}).values()) == ledger["stall_samples"]
