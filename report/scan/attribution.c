@@ -8,7 +8,8 @@
 #define GUESSED_CODE_MAX_BYTES (1u << 20)
 /* Launches outside the selection may have this share of the time in which an address ran. */
 #define MAX_UNSELECTED_SHARE 0.05
-/* Bounds the work for one address. More buckets at one address than this agree, or are ambiguous already. */
+/* This limit bounds the work for one address. If more buckets cover an address, they either agree or are
+ * ambiguous already. */
 #define COVERING_MAX 4096
 
 struct code_range {
@@ -17,34 +18,35 @@ struct code_range {
     int64_t from_ns, until_ns;
 };
 
-/* One kernel of one process. */
+/* These are the addresses at which one process loaded one kernel, and the stall samples that fell there. */
 struct kernel_addresses {
-    GArray *ranges; /* by time */
-    unsigned first; /* those before it have met their unload */
+    GArray *ranges; /* They are ordered by the time of loading. */
+    unsigned first; /* The ranges before this one have been matched with their unload. */
     struct sites sites;
 };
 
-/* A bucket that may have caused samples. */
+/* A candidate is a bucket that may have caused the samples between two addresses. */
 struct stall_candidate {
     uint64_t start, end;
     struct launch_bucket *bucket;
-    uint64_t weight; /* 0 if it ran only in the interval before: the last resort */
+    uint64_t weight; /* It is the time that the bucket ran. With 0, it ran only before the interval, and is
+                        the last resort. */
 };
 
 enum attribution {
-    VERDICT_UNATTRIBUTED,
-    VERDICT_AMBIGUOUS,
-    VERDICT_AGREED,
-    VERDICT_MIXED, /* The launches agree, but some are not selected. */
+    ATTRIBUTION_UNATTRIBUTED,
+    ATTRIBUTION_AMBIGUOUS,
+    ATTRIBUTION_AGREED,
+    ATTRIBUTION_MIXED, /* The launches agree, but some are not selected. */
 };
 
-/* Follows ascending addresses through candidates that are ordered by their start. */
+/* A matcher follows ascending addresses through candidates that are ordered by their start. */
 struct matcher {
     const GArray *candidates;
     unsigned next;
     GPtrArray *covering;
-    uint64_t valid_until; /* the address at which the rest changes */
-    enum attribution verdict;
+    uint64_t valid_until; /* The set of covering candidates changes at this address. */
+    enum attribution attribution;
     GPtrArray *sharing;
     uint64_t weight;
 };
@@ -52,7 +54,7 @@ struct matcher {
 struct row_reader {
     struct trace_cursor cursor;
     uint64_t address;
-    GByteArray *reasons; /* by metric */
+    GByteArray *reasons; /* It holds the enum stall_reason of each metric. */
 };
 
 static void note_unload(struct process_scan *process, const struct trace_code_unload *unload) {
@@ -207,8 +209,8 @@ static void add_candidates(const struct sample *stalls, struct launch_bucket *bu
     }
 }
 
-/* What ran only before the interval may still have left samples in the driver's buffer. */
-static void add_to_device(const struct sample *stalls, const struct bucket_on_device *on_device) {
+/* A bucket that ran only before the interval may still have left samples in the driver's buffer. */
+static void add_candidates_of(const struct sample *stalls, const struct bucket_on_device *on_device) {
     bool is_within = on_device->end_ns >= stalls->start_ns;
     add_candidates(stalls, on_device->bucket,
                    is_within ? CLAMP(on_device->window_ns[WINDOW_STALLS], 1, UINT64_C(1) << 48) : 0,
@@ -226,7 +228,7 @@ static void find_candidates(const struct sample *stalls) {
     g_clear_pointer(&timeline->candidates, g_array_unref);
     timeline->candidates = g_array_new(false, false, sizeof(struct stall_candidate));
     EACH (const struct bucket_on_device, on_device, timeline->windows[WINDOW_STALLS]) {
-        add_to_device(stalls, on_device);
+        add_candidates_of(stalls, on_device);
         if (on_device->end_ns >= stalls->start_ns)
             on_device->bucket->stalls_covered_ns +=
                 MIN(on_device->window_ns[WINDOW_STALLS], (uint64_t)(stalls->end_ns - stalls->start_ns)) /
@@ -234,7 +236,7 @@ static void find_candidates(const struct sample *stalls) {
     }
     EACH (const struct bucket_on_device, on_device, timeline->earlier_buckets)
         if (!on_device->window_ns[WINDOW_STALLS])
-            add_to_device(stalls, on_device);
+            add_candidates_of(stalls, on_device);
     EACH (struct launch_bucket, bucket, stalls->process->card_group->unseen) {
         const struct recorded_file *file = bucket->process->file;
         if (timelines_overlap(bucket->timeline, timeline) &&
@@ -283,24 +285,26 @@ static void judge(struct matcher *matcher) {
         any_recent |= candidate->weight > 0;
     g_ptr_array_set_size(matcher->sharing, 0);
     matcher->weight = 0;
-    matcher->verdict = matcher->covering->len ? VERDICT_AGREED : VERDICT_UNATTRIBUTED;
+    matcher->attribution = matcher->covering->len ? ATTRIBUTION_AGREED : ATTRIBUTION_UNATTRIBUTED;
     EACH (struct stall_candidate, candidate, matcher->covering) {
         if (any_recent && !candidate->weight)
             continue;
         g_ptr_array_add(matcher->sharing, candidate);
         matcher->weight += MAX(candidate->weight, 1);
         if (!agree(candidate, matcher->sharing->pdata[0]))
-            matcher->verdict = VERDICT_AMBIGUOUS;
+            matcher->attribution = ATTRIBUTION_AMBIGUOUS;
     }
     double unselected = 0;
     EACH (const struct stall_candidate, candidate, matcher->sharing)
         if (!candidate->bucket->selected)
             unselected += candidate->bucket->runs_unseen ? INFINITY : (double)MAX(candidate->weight, 1);
-    if (matcher->verdict == VERDICT_AGREED && unselected > MAX_UNSELECTED_SHARE * (double)matcher->weight)
-        matcher->verdict = VERDICT_MIXED;
+    if (matcher->attribution == ATTRIBUTION_AGREED &&
+        unselected > MAX_UNSELECTED_SHARE * (double)matcher->weight)
+        matcher->attribution = ATTRIBUTION_MIXED;
 }
 
-/* The parts add up exactly. Rounding is dithered, or small counts would all go to one bucket. */
+/* Divides the samples among the sharing buckets, so that the parts add up exactly. Rounding is dithered, or
+ * small counts would all go to one bucket. */
 static void share_out(const struct matcher *matcher, uint64_t address, uint64_t seed,
                       const struct stall_counts *counts) {
     const struct stall_candidate *first = matcher->sharing->pdata[0];
@@ -320,7 +324,7 @@ static void share_out(const struct matcher *matcher, uint64_t address, uint64_t 
                     (uint64_t)(((unsigned __int128)counts->of[reason] * weight + dither) / matcher->weight) -
                     given.of[reason];
         stall_counts_add(&given, &part);
-        if (matcher->verdict == VERDICT_MIXED && candidate->bucket->selected)
+        if (matcher->attribution == ATTRIBUTION_MIXED && candidate->bucket->selected)
             candidate->bucket->mixed_stalls += stall_counts_total(&part);
         else
             credit(candidate->bucket, address - first->start, true, &part);
@@ -343,14 +347,14 @@ static void attribute_record(const struct sample *stalls, const GArray *candidat
             find_covering(&matcher, reader.address);
             judge(&matcher);
             if (collector->card_group->is_crowded)
-                matcher.verdict = VERDICT_AMBIGUOUS;
+                matcher.attribution = ATTRIBUTION_AMBIGUOUS;
         }
-        if (matcher.verdict >= VERDICT_AGREED)
+        if (matcher.attribution >= ATTRIBUTION_AGREED)
             share_out(&matcher, reader.address, collector->card_group->origin_ns + (uint64_t)stalls->start_ns,
                       &counts);
         else if (collector->wanted && is_selected)
-            stall_counts_add(matcher.verdict == VERDICT_AMBIGUOUS ? &run->ambiguous : &run->unattributed,
-                             &counts);
+            stall_counts_add(
+                matcher.attribution == ATTRIBUTION_AMBIGUOUS ? &run->ambiguous : &run->unattributed, &counts);
     }
     close_rows(collector, &reader);
 }

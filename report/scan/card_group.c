@@ -4,8 +4,9 @@
 #include "report/read/chunks.h"
 #include "report/reduce/summary.h"
 
-/* How far out of order a file may be before its intervals come too late to count in full: far more than a
- * writer's ring holds back at the launch rates of a real GPU. */
+/* The sweep starts only once this much is waiting, so a file may be this far out of order before its
+ * intervals come too late. That is far more than a writer's ring holds back at the launch rates of a real
+ * GPU. */
 #define HELD_MAX_INTERVALS 100000
 #define HELD_MAX_BYTES (32u << 20)
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-/* One kernel's launches in one process, without durations and metrics. */
+/* These add up one kernel's launches in one process, without durations and metrics. */
 struct symbol_total {
     struct launch_stats all, selected;
 };
@@ -87,7 +87,8 @@ static struct strata *strata_of(struct card_group *card_group, struct owner_row 
     return strata;
 }
 
-/* The strata of every kernel in each of thousands of ranks would take too much memory, so they end here. */
+/* Turns the owners' strata into estimates. Keeping the strata of every kernel in each of thousands of ranks
+ * would take too much memory. */
 void fold_owners(struct card_group *card_group) {
     g_autoptr(GHashTable) owners = g_steal_pointer(&card_group->owner_strata);
     if (!owners)
@@ -98,7 +99,8 @@ void fold_owners(struct card_group *card_group) {
         counters_reduce(&((struct owner_row *)owner)->stats, strata);
 }
 
-/* A summary has such a row for each of very many ranks, so there it keeps only the counts. */
+/* An owner is a device, a process or a rank, as --by groups them. A summary may have very many, so it keeps
+ * only their counts. */
 static void add_to_owners(const struct launch_bucket *bucket) {
     const struct card_group *card_group = bucket->process->card_group;
     for (enum grouping grouping = BY_DEVICE; grouping <= BY_RANK; grouping++) {
@@ -148,7 +150,8 @@ static uint64_t add_to_usage(const struct launch_bucket *bucket, GHashTable *tot
     return time_ns - stats->durations.total_ns;
 }
 
-/* A sample that was not its kernel's alone is routine. One that the driver got wrong is a loss. */
+/* Dropping a sample because its kernel was not alone is routine. Only samples that the driver got wrong are
+ * reported as lost. */
 static void report_dropped(const struct launch_bucket *bucket) {
     static const char *const reasons[] = {[SAMPLE_IMPOSSIBLE] =
                                               "their values are impossible, such as a clock of 0 MHz",
@@ -259,7 +262,8 @@ static void add_devices(const struct process_scan *process, uint64_t extra_span_
     }
 }
 
-/* Launches that a full disk or ring left in the totals ran after the last one with a record, too. */
+/* When the disk or the ring is full, launches are only totalled, so some ran after the last launch that has a
+ * record. Returns how much longer the span may therefore be. */
 static uint64_t span_beyond_records(const struct process_scan *process, int64_t end_ns) {
     bool cut_short = false;
     RECORDED_EACH (process->file, totals, it)

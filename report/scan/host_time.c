@@ -2,7 +2,8 @@
  * out of any other span of that thread, whichever of the two was written first. */
 #include "report/scan/card_group.h"
 
-/* A span is compared with this many of its thread's latest spans of the other kind. */
+/* A span of the program is compared with this many of the thread's latest spans of zeprof, and the reverse.
+ */
 #define RECENT_SPANS 32
 
 struct recent_spans {

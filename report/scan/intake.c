@@ -148,7 +148,8 @@ static struct sample *counters_new(struct process_scan *process, const struct co
     return sample;
 }
 
-/* The other tool has said whose a sample is, and its files do not show what else ran. */
+/* The tool that wrote an import has already said which kernel a sample belongs to. Its files do not show what
+ * else ran, so only the values can be checked. */
 static void settle_imported(struct sample *sample) {
     sample_settle(sample, validity_of_values(process_plan(sample->process, sample->group),
                                              (const double *)sample->data));

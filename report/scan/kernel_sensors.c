@@ -1,18 +1,20 @@
 /* Gives sensor readings to kernels. Sensors are device-wide and slow, so a reading counts for a kernel only
- * if it cannot be another's, nor that of an idle device. */
+ * if it can belong neither to another kernel nor to an idle device. */
 #include "report/scan/card_group.h"
 
-/* Energy is a kernel's if that kept the device busy for this share of the time between two readings. */
+/* Energy belongs to a kernel that kept the device busy for this share of the time between two readings. */
 #define OWN_SHARE 0.93
 /* A reading's time is known to within this. */
 #define READING_SKEW_NS 100000
-/* A state that has held for this many readings holds for all kernels of a device that is busy this much. */
+/* A clock or a throttle state that has lasted for this many readings applies to all kernels, provided that
+ * the device was busy for this share of the time. */
 #define STEADY_READINGS 6
 #define STEADY_BUSY_SHARE 0.5
 /* Readings stand for all launches of a bucket if they cover this share of their time. */
 #define STANDING_SHARE 0.4
 
-/* The kernel that has nearly all the time that commands ran in a window, or NULL. Adds up that time. */
+/* Returns the kernel that accounts for nearly all the time of the commands in a window, or NULL. Adds the
+ * time of all those commands to `running_ns`. */
 static const struct symbol *dominant_kernel(const GPtrArray *on_devices, enum window_kind window,
                                             double *running_ns) {
     const struct bucket_on_device *longest = NULL;
@@ -72,7 +74,7 @@ static bool runs_at(const struct device_timeline *timeline, const struct bucket_
     return false;
 }
 
-/* The clock and the reasons for throttling are those of one instant. */
+/* A reading of the clock, or of the reasons for throttling, describes only one instant. */
 static void credit_state(const struct kernel_reading *reading) {
     const struct device_timeline *timeline = reading->timeline;
     const GPtrArray *on_devices = timeline->windows[reading->window];
@@ -94,8 +96,8 @@ static void credit_state(const struct kernel_reading *reading) {
             stats->throttle_covered_ns += covered_ns;
             stats->throttled_ns += reading->value >= 1 ? covered_ns : 0;
             stats->throttle_reasons |= count_from(reading->value);
-        } else if (reading->value >
-                   0) { /* A tile that sleeps at the moment of the reading reports no clock. */
+        } else if (reading->value > 0) {
+            /* A tile that sleeps at the moment of the reading reports a clock of 0, which is left out. */
             stats->clock_covered_ns += covered_ns;
             stats->clock_mhz_us += count_from(reading->value * (double)covered_ns / 1000);
         }

@@ -10,16 +10,17 @@
 struct interval {
     int64_t start_ns, end_ns;
     union {
-        int64_t submit_ns; /* of a command */
-        double value;      /* of a reading */
+        int64_t submit_ns; /* A command has this. */
+        double value;      /* A sensor's reading has this. */
     };
     void *subject;
     uint32_t kind : 8;
-    uint32_t queue : 24; /* of a command */
-    uint32_t next;       /* in its run, or INTERVAL_FREE */
+    uint32_t queue : 24; /* Only a command has one. */
+    uint32_t next;       /* It is the next interval of the same run, 0 at the run's end, or INTERVAL_FREE. */
 };
 
-/* Where one source's latest run ends. All zero is none. */
+/* A source remembers the last interval of its latest run, so that the next can be appended. All zero means
+ * that it has no run yet. */
 struct order_source {
     int64_t start_ns;
     uint32_t tail;
@@ -31,12 +32,12 @@ struct run_head {
 };
 
 struct order {
-    struct interval *pool; /* index 0 is none */
+    struct interval *pool; /* Index 0 is never used, and means none. */
     struct run_head *heap;
     uint32_t capacity, count, runs;
-    uint32_t cursor;  /* goes round the pool, so that runs lie in order in memory, as a free list would not
-                         keep them */
-    int64_t taken_ns; /* the latest start that was taken, if `has_taken` */
+    uint32_t cursor;  /* It goes round the pool, so that a run's intervals lie in order in memory. A free list
+                         would scatter them. */
+    int64_t taken_ns; /* It is the latest start that was taken, if `has_taken` is set. */
     bool has_taken;
 };
 
@@ -45,12 +46,12 @@ void order_start_run(struct order *order, uint32_t index);
 void order_sift_down(struct order *order);
 void order_clear(struct order *order);
 
-/* The pool is larger than a core's cache, and is gone through in order. */
+/* The pool is larger than a core's cache, but it is used in order, so prefetching works. */
 static inline void order_prefetch(const struct order *order, uint32_t index) {
     __builtin_prefetch(&order->pool[(index + 64) & (order->capacity - 1)]);
 }
 
-/* Whether an interval that starts then would be taken out of order. */
+/* Tells whether an interval that starts at this time comes too late to be taken in order. */
 static inline bool order_has_passed(const struct order *order, int64_t start_ns) {
     return start_ns < order->taken_ns && order->has_taken;
 }
@@ -78,7 +79,7 @@ static inline struct interval *order_put(struct order *order, struct order_sourc
     return interval;
 }
 
-/* The earliest interval, valid until the next is put. The order must not be empty. */
+/* Returns the earliest interval, which is valid until the next one is put. The order must not be empty. */
 static inline const struct interval *order_take(struct order *order) {
     uint32_t index = order->heap[0].index;
     struct interval *interval = &order->pool[index];

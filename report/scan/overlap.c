@@ -1,8 +1,8 @@
 /* Counters cover the whole tile, so the sweep finds out what ran during each row and each query. A sample
- * stays open at its place until the sweep has passed its end, and is judged then. */
+ * stays open on its timeline until the sweep has passed its end, and is judged then. */
 #include "report/scan/card_group.h"
 
-/* Only the windows of very short queried launches overlap, and far fewer than this. */
+/* Open samples overlap only when queried launches are very short, and then there are far fewer than this. */
 #define OPEN_MAX_SAMPLES 256
 /* A program that was seen to use the tile is taken to go on for this long. */
 #define FOREIGN_LASTS_NS 1000000000
@@ -18,7 +18,8 @@ void sample_settle(struct sample *sample, enum sample_fault fault) {
     g_free(sample);
 }
 
-/* Taking the idle time out of a query may have made its values impossible. Company explains that better. */
+/* Taking the idle time out of a query may have made its values impossible. If another command overlapped it,
+ * that is the better reason to give. */
 static enum sample_fault judge(const struct sample *sample) {
     if (sample->overlap != OVERLAP_NONE || sample->source == METRIC_FROM_STREAM)
         return validity_of_overlap(sample->overlap);
@@ -98,8 +99,8 @@ static void meet_unseen(struct sample *sample, const struct unseen_work *work) {
         sample->overlap = OVERLAP_UNSEEN;
 }
 
-/* Of two queues one at least is not a sample's own, so a place keeps only the two whose work lasts longest.
- */
+/* A timeline remembers only the two queues whose unseen work lasts longest. That is enough, since at least
+ * one of the two is not a sample's own queue. */
 static void note_unseen_at(struct device_timeline *timeline, struct unseen_work work, int64_t from_ns) {
     overlap_close_samples(timeline, from_ns);
     EACH (struct sample, sample, timeline->open_samples)

@@ -1,10 +1,11 @@
 /* Joins each query with its launch. The two are written by different threads, so either may come first. */
 #include "report/scan/card_group.h"
 
-/* Past this, whatever waits is given up: there is no other bound on halves that were lost. */
+/* Once this much is waiting, all of it is given up. Nothing else bounds the queries and launches whose
+ * partner was lost. */
 #define WAITING_MAX_BYTES (64u << 20)
 
-/* A queried launch, or the queries of its tiles, or a launch that has had only some of those. */
+/* A pair holds a queried launch and its queries, one for each tile, until all of them have been read. */
 struct query_pair {
     uint64_t sequence, queue;
     struct sampled_launch launch; /* Its bucket is NULL until the launch comes. */

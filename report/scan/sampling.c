@@ -12,20 +12,21 @@
 #define OUTWEIGHING_FACTOR 10
 #define COLD_LAUNCHES 2
 
-/* The samples of one metric group in one duration class. Times are the class's own running total. */
+/* A series holds the samples of one metric group in one duration class. Its times are not on a clock: they
+ * tell how long the class's launches had run in total. */
 struct sample_series {
     struct sample_series *next;
     const char *group;
     struct launch_bucket *target; /* It is the bucket itself, or one tile's part of it. */
-    GArray *batch, *previous,
-        *weighed; /* struct metric_sum: the open batch, the last closed one, and all closed */
+    /* These hold struct metric_sum, for the open batch, the last closed one, and all closed ones together. */
+    GArray *batch, *previous, *weighed;
     uint64_t weighed_until_ns;
     uint64_t first_ns, last_ns; /* These are the totals at the batch's first and last sample. */
     double sampled_ns;
     uint64_t launches;
     int64_t launch_start_ns; /* It tells the latest sample's launch from the next one. */
 
-    /* These are about all batches. */
+    /* These members describe all batches together. */
     uint64_t all_launches, all_launches_ns;
     uint64_t bucket_last_ns; /* It is the whole bucket's total at the last sample. */
     struct stride stride;
@@ -65,7 +66,7 @@ static void close_batch(struct sample_series *series, uint64_t until_ns) {
     if (!series->launches)
         return;
     double time_ns = fmax((double)(until_ns - series->weighed_until_ns), series->sampled_ns);
-    /* That a program's first moments differ from the rest is no sign that the rest varies. */
+    /* A program's first moments often differ from the rest, which is no sign that the rest varies. */
     bool outweighs = series->launches >= OUTWEIGHING_LAUNCHES &&
                      time_ns > OUTWEIGHING_FACTOR * (double)series->weighed_until_ns;
     if (series->batch)
@@ -144,8 +145,8 @@ static struct stratum stratum_of(const struct launch_bucket *bucket, uint64_t du
     return stratum;
 }
 
-/* The share of a class's time that these samples do not stand for. A class with few launches says little
- * about when they ran, so the whole bucket must agree that the samples came early. */
+/* Returns the share of a class's time that these samples do not stand for. A class with few launches says
+ * little about when they ran, so the whole bucket must agree that the samples came early. */
 static double share_beyond(const struct launch_bucket *bucket, const struct duration_class *class,
                            const struct sample_series *series) {
     if (class->in_step)
@@ -184,8 +185,8 @@ static void add_stratum(const struct launch_bucket *bucket, struct launch_bucket
     g_clear_pointer(&stratum.sums, g_array_unref);
 }
 
-/* Without counters the sweep does not class launches. Samples from another pass or host may still stand for
- * them. */
+/* The sweep puts launches into classes only if the card group has counters. Samples from another pass or host
+ * may still stand for these launches, so the classes are made from the histogram. */
 static void class_by_histogram(struct launch_bucket *bucket) {
     const struct histogram *durations = &bucket->stats.durations;
     for (uint32_t i = 0; i < durations->length; i++) {
@@ -207,7 +208,8 @@ static bool is_in_step(const struct launch_bucket *bucket, const struct duration
     return in_step;
 }
 
-/* Noise puts a few of the same samples into the classes around, which are then no better. */
+/* Marks the classes whose samples keep step with the program's loop. Noise puts a few of the same samples
+ * into neighbouring classes, so those are marked too. */
 static void find_classes_in_step(struct launch_bucket *bucket) {
     for (uint32_t i = 0; i < bucket->class_count; i++) {
         if (!is_in_step(bucket, &bucket->classes[i]))

@@ -3,8 +3,9 @@
 
 #include "report/reduce/reduction.h"
 
-/* In place of a grouping: keep what every grouping needs, for a summary. */
+/* Pass this instead of a grouping to keep what every grouping needs, as a summary must. */
 #define FOR_SUMMARY GROUPING_COUNT
 
-/* Works on all cores. Whatever is wrong with a file becomes a warning or a loss. */
+/* Scans the card groups in parallel, on all cores. Whatever is wrong with a file becomes a warning or a loss.
+ */
 struct reduction *scan_traces(struct traces *traces, enum grouping by);

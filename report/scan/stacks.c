@@ -13,16 +13,16 @@
 #define STACK_MAX_FRAMES 256
 #define FRAME_TEXT_MAX_BYTES 2000
 
-/* A program or library. */
+/* An object is a program or a library. */
 struct object {
     Dwfl *session;
-    Dwfl_Module *module; /* NULL if the file is gone, or is not the one that ran */
-    GHashTable *frames;  /* an address to its lines of a description, innermost first */
+    Dwfl_Module *module; /* It is NULL if the file is gone, or is not the one that ran. */
+    GHashTable *frames;  /* It maps an address to its lines of a description, innermost first. */
 };
 
 struct symboliser {
     GMutex lock;
-    GHashTable *objects; /* by build id and path */
+    GHashTable *objects; /* The key is the build id and the path. */
 };
 
 static void object_free(void *data) {
@@ -142,7 +142,7 @@ static const GPtrArray *frames_at(struct object *object, const char *path, uint6
     return frames;
 }
 
-/* The latest object at this address when the stack was taken, or else the first after. */
+/* Returns the latest object at this address when the stack was taken, or else the first one after. */
 static const struct trace_mapping *mapping_at(const struct recorded_file *file, uint64_t address,
                                               uint64_t time_ns) {
     const struct trace_mapping *found = NULL;

@@ -8,8 +8,9 @@
 struct symboliser *symboliser_new(void);
 void symboliser_free(struct symboliser *symboliser);
 
-/* An interned text that is the same for this stack in every process, or NULL if it is not defined. It has a
- * line for each frame, outermost first: function, file and line number, with tabs between. */
+/* Returns an interned text that is the same for this stack in every process, or NULL if the stack is not
+ * defined. The text has a line for each frame, outermost first: function, file and line number, with tabs
+ * between. */
 const char *symboliser_describe(struct symboliser *symboliser, const struct recorded_file *file, uint32_t id);
 
 /* Free the result with g_free(). */

@@ -1,14 +1,15 @@
-/* Telemetry. A reading stands for the time since its sensor was last read, by any process. */
+/* Turns the readings of sensors into series. A reading stands for the time since any process last read its
+ * sensor. */
 #include "report/scan/card_group.h"
 
-/* Readings of the clock within this share of each other show one state. */
+/* Two readings count as steady if they differ by no more than this share. */
 #define STEADY_SHARE 0.02
 
-/* One process's sensor. */
+/* This is the scan of one sensor in one process. */
 struct sensor_scan {
     struct process_scan *process;
     struct device_timeline *timeline;
-    enum window_kind window; /* WINDOW_COUNT if kernels have no part in it */
+    enum window_kind window; /* It is WINDOW_COUNT if kernels get no part of the readings. */
     struct order_source source;
     bool was_read;
     int64_t last_ns;
@@ -67,7 +68,7 @@ static void add_to_series(struct sensor_scan *sensor_scan, double value, uint64_
     }
 }
 
-/* Sensors rest while their process is paused. */
+/* A process reads no sensors while it is paused. */
 static uint64_t unpaused_ns(const struct sensor_scan *sensor_scan, int64_t from_ns, int64_t to_ns) {
     return (uint64_t)(to_ns - from_ns) -
            recorded_file_time_without(sensor_scan->process->file, UINT64_MAX, from_ns, to_ns);

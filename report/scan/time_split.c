@@ -1,8 +1,9 @@
-/* Gives each moment of a process to its strongest cause, and each moment of a device to the command that made
- * it busy. Intervals come in order of their start. */
+/* Gives each moment of a process to the first enum time_cause that applies, and each moment of a device to
+ * the command that made it busy. Intervals come in order of their start. */
 #include "report/scan/card_group.h"
 
-/* Every cause started before the cursor, so each holds from there to its own end. */
+/* Moves the cursor to `time_ns`. Every cause that is known started before the cursor, so each applies from
+ * there to its own end. */
 static inline void advance(struct time_split *split, int64_t time_ns) {
     for (enum time_cause cause = 0; split->cursor_ns < time_ns; cause++) {
         int64_t until_ns = cause == CAUSE_NONE ? time_ns : MIN(split->until_ns[cause], time_ns);
@@ -47,7 +48,7 @@ static uint64_t close_gap(struct process_scan *process, const struct interval *c
     return paused_ns;
 }
 
-/* The same in a few steps, for the usual gap that nothing causes but the command's own submission. */
+/* Does what close_gap() does in fewer steps, for the usual gap that holds no pause and no host span. */
 static inline void close_plain_gap(struct process_scan *process, const struct interval *command,
                                    int64_t from_ns) {
     struct time_split *split = &process->split;

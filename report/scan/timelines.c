@@ -92,7 +92,8 @@ static void forget_ended(struct device_timeline *timeline, int64_t time_ns) {
     timeline->running_count = kept;
 }
 
-/* A command counts as fresh in full when it starts. Here the part that lies ahead is held back. */
+/* A command's whole duration is added to `fresh_ns` when it starts. The part that lies after `time_ns` is
+ * held back here, and stays fresh. */
 void timeline_advance(struct device_timeline *timeline, int64_t time_ns) {
     time_ns = timeline->mark_ns = MAX(timeline->mark_ns, time_ns);
     forget_ended(timeline, time_ns);
@@ -113,7 +114,6 @@ void timeline_advance(struct device_timeline *timeline, int64_t time_ns) {
         add_fresh(timeline->running[i].on_device, (uint64_t)(timeline->running[i].end_ns - time_ns));
 }
 
-/* How long any command ran in a window, up to the mark. */
 uint64_t timeline_busy_ns(const struct device_timeline *timeline, enum window_kind kind) {
     return timeline->present_ns - (uint64_t)MAX(timeline->present_until_ns - timeline->mark_ns, 0) -
            timeline->present_before_ns[kind];
@@ -138,22 +138,22 @@ static bool make_running_room(struct device_timeline *timeline, int64_t time_ns)
 
 void timeline_note_command(struct bucket_on_device *on_device, const struct interval *command) {
     struct device_timeline *timeline = on_device->timeline;
-    struct running_command presence = {on_device,       command->start_ns,
-                                       command->end_ns, on_device->bucket->classed + 1,
-                                       command->queue,  command->kind};
+    struct running_command running = {on_device,       command->start_ns,
+                                      command->end_ns, on_device->bucket->classed + 1,
+                                      command->queue,  command->kind};
     if (timeline->open_samples->len)
-        overlap_note_command(timeline, &presence);
+        overlap_note_command(timeline, &running);
     int64_t start_ns = MAX(command->start_ns, timeline->mark_ns);
-    if (presence.end_ns < start_ns)
+    if (running.end_ns < start_ns)
         return;
-    on_device->end_ns = MAX(on_device->end_ns, presence.end_ns);
-    if (presence.end_ns > timeline->present_until_ns) {
-        timeline->present_ns += (uint64_t)(presence.end_ns - MAX(start_ns, timeline->present_until_ns));
-        timeline->present_until_ns = presence.end_ns;
+    on_device->end_ns = MAX(on_device->end_ns, running.end_ns);
+    if (running.end_ns > timeline->present_until_ns) {
+        timeline->present_ns += (uint64_t)(running.end_ns - MAX(start_ns, timeline->present_until_ns));
+        timeline->present_until_ns = running.end_ns;
     }
-    add_fresh(on_device, (uint64_t)MAX(presence.end_ns - start_ns, 1));
+    add_fresh(on_device, (uint64_t)MAX(running.end_ns - start_ns, 1));
     if (timeline->running_count && timeline->running[timeline->running_count - 1].end_ns <= start_ns)
         timeline->running_count--;
     if (timeline->running_count < timeline->running_capacity || make_running_room(timeline, start_ns))
-        timeline->running[timeline->running_count++] = presence;
+        timeline->running[timeline->running_count++] = running;
 }

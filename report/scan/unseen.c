@@ -84,8 +84,8 @@ void unseen_put_pauses(struct process_scan *process, int64_t until_ns) {
     }
 }
 
-/* What was submitted during a pause may run after it. A queue's first launch after the pause then has to
- * wait. */
+/* Commands that were submitted during a pause may run after it. The sign of that is that the queue's first
+ * launch after the pause has to wait. */
 void unseen_note_launch(struct process_scan *process, const struct launch_event *event) {
     unsigned *seen = &process->pauses_seen[event->queue->record.id];
     const struct pause *ended = NULL;
