@@ -354,13 +354,13 @@ static void add_memory(const struct process_scan *process) {
 
 static void report_doubts(const struct process_scan *process) {
     static const struct loss late[LATE_COUNT] = {
-        [LATE_COMMAND] = {"commands' places in time",
+        [LATE_COMMAND] = {"start times of commands",
                           "they were written too far out of order; the table has them in full, but if they "
                           "took long, busy time and counters are not known"},
-        [LATE_CAUSE] = {"host spans' places in time",
-                        "they were written too far out of order, so idle time may have the wrong cause"},
+        [LATE_CAUSE] = {"start times of host calls", "they were written too far out of order, so the idle "
+                                                     "time during those calls may have the wrong cause"},
         [LATE_SAMPLE] = {
-            "samples' places in time",
+            "start times of samples",
             "they were written too far out of order, so they may go to the wrong kernel or to none"}};
     struct reduction *reduction = process->card_group->reduction;
     for (int kind = 0; kind < LATE_COUNT; kind++)

@@ -237,4 +237,4 @@ def test_what_comes_later_than_the_ordering_window_is_reported(lab, launches, is
     result, kernels = report(lab, script)
     assert (kernels["b"]["total_ns"], result["summary"]["gpu_busy_ns"]) == (300 * MS, None if is_late else 300 * MS)
     assert {loss["what"]: loss["count"] for loss in result["losses"]} == (
-        {"commands' places in time": 1, "host spans' places in time": 1} if is_late else {})
+        {"start times of commands": 1, "start times of host calls": 1} if is_late else {})
