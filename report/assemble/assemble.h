@@ -26,7 +26,8 @@ bool launch_row_is_selected(const struct analysis *analysis, const struct launch
 /* Makes a new list the analysis's own, to be freed with it. */
 GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list);
 
-/* Sorts structures that have a launch_stats at this offset, the longest first. Equals keep their order. */
+/* Sorts structures that have a struct launch_stats at this offset, the longest first. Equals keep their
+ * order. */
 void sort_by_time(GPtrArray *list, size_t stats_offset);
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -107,10 +107,10 @@ void counters_estimate(GArray **estimates, const struct metric_sum *const sums[M
 
 void counters_merge_estimates(GArray **into, const GArray *from);
 
-/* Adds strata to a launch_stats as estimates, which take less memory, and frees them. */
+/* Adds strata to `stats` as estimates, which take less memory, and frees them. */
 void counters_reduce(struct launch_stats *stats, struct strata *strata);
 
-/* Makes a launch_stats's metrics from its strata and estimates, and frees those. */
+/* Makes the metrics of `stats` from its strata and estimates, and frees those. */
 void counters_finish(struct launch_stats *stats);
 
 /* For estimates.c: whether a metric is a count, which is given per launch, or a flag, given as a share. */

@@ -1,4 +1,4 @@
-/* From the samples of strata to the metrics of a launch_stats. */
+/* Turns the samples of strata into the metrics of a set of launches. */
 #include "report/model/figures.h"
 #include "report/reduce/validity.h"
 

@@ -115,7 +115,7 @@ static void put_plain(struct saver *saver, const struct layout *layout, const vo
     end_part(saver, start);
 }
 
-/* The count that follows a launch_stats is that of the metric sums which the first release kept outside
+/* The count that follows the statistics is that of the metric sums which the first release kept outside
  * strata. */
 static void put_stats(struct saver *saver, const struct launch_stats *stats) {
     put_plain(saver, &launch_stats_layout, stats);

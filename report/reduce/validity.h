@@ -42,7 +42,7 @@ double validity_share_in_doubt(double sampled_launches, double launches);
  * the greatest number that divides the distances between launches. */
 bool validity_in_step(uint64_t sampled_launches, uint64_t sampled_stride, uint64_t stride);
 
-/* Whether a metric's samples stand for all the launches of its launch_stats. */
+/* Whether a metric's samples stand for all the launches that it describes. */
 bool validity_of_metric(const struct metric *metric);
 
 /* The same for memory traffic, read and written together. */

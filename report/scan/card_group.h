@@ -30,7 +30,7 @@ enum window_kind {
 struct bucket_on_device {
     struct launch_bucket *bucket;
     struct device_timeline *timeline;
-    unsigned tiles;    /* Each launch spans this many tiles. It is 1 unless it is scaled over a card. */
+    unsigned tiles;    /* On a tile, it is how many tiles each launch spans. On a card it is 1. */
     uint64_t fresh_ns; /* The bucket has run for this long since the timeline's `mark_ns`. */
     uint64_t window_ns[WINDOW_COUNT];
     int64_t end_ns;

@@ -167,7 +167,7 @@ static bool is_runtime_frame(const char *frame) {
     return matches_any(frame, (const char *const[]){"*\t*/include/sycl/*", "sycl::_V1::*", NULL});
 }
 
-/* Innermost first. Returns true once it has reached main(). */
+/* Adds frames to the stack, innermost first. Returns true once it has reached main(). */
 static bool collect(GPtrArray *stack, const GPtrArray *frames) {
     EACH (char, frame, frames) {
         if (stack->len || !is_runtime_frame(frame))

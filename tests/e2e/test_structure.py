@@ -56,7 +56,8 @@ def test_dependencies_go_one_way(folder):
 
 
 def test_every_folder_has_a_layer():
-    folders = {str(file.parent.relative_to(ROOT)) for top in ("report", "tracer") for file in ROOT.glob(f"{top}/*/*.[ch]")}
+    folders = {str(file.parent.relative_to(ROOT))
+               for top in ("report", "tracer") for file in ROOT.glob(f"{top}/*/*.[ch]")}
     assert folders - set(MAY_USE) == set()
 
 
