@@ -58,7 +58,8 @@ struct sampler_conditions {
     int streamed_group, open_group; /* either may be SAMPLER_NO_GROUP */
     uint64_t row_ns;                /* the streamer's period at this moment, or 0 if it is closed */
     uint64_t usual_row_ns, burst_row_ns;
-    uint32_t first_queries, repeat_queries; /* that the budget allows for a stratum's first few, and for the rest */
+    uint32_t first_queries,
+        repeat_queries; /* that the budget allows for a stratum's first few, and for the rest */
     bool queries_in_flight;
     bool is_shared; /* other processes depend on the rows */
 };
