@@ -4,7 +4,8 @@
 
 #include "report/diagnosis/limits.h"
 
-/* What a rule may ask for. */
+/* What a rule may ask for. Every rule is tried on the run and on each kernel, and only its inputs tell the
+ * two apart, so a rule must ask for at least one. */
 enum input {
     /* Of a run. */
     INPUT_TIMELINE = 1 << 0,
@@ -34,7 +35,7 @@ struct facts {
     bool lacks_figures;   /* a kernel has counters, but some of its figures are withheld */
     const struct analysis *analysis;
 
-    /* The rest is for a kernel. */
+    /* The rest is for a kernel. For the run, it is zero or NULL. */
     const struct analysed_kernel *kernel;
     const struct launch_stats *stats;
     struct limits limits;
