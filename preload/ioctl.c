@@ -7,12 +7,12 @@
 
 DEFINE_NEXT(ioctl)
 
-EXPORTED BEFORE_SANITIZERS int ioctl(int descriptor, unsigned long request, ...) {
+EXPORTED BEFORE_SANITIZERS int ioctl(int fd, unsigned long request, ...) {
     va_list arguments;
     va_start(arguments, request);
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
-    const int result = next_ioctl()(descriptor, request, argument);
+    const int result = next_ioctl()(fd, request, argument);
     if (result < 0)
         stream_guard_ioctl_failed(request);
     return result;

@@ -307,7 +307,7 @@ void intake_definitions(struct process_scan *process);
 
 /* host_time.c adds up what the threads did inside Level Zero. */
 void host_time_add(struct process_scan *process, uint64_t activity, uint64_t time_ns);
-void host_time_take_span(void *process, const struct span_event *event);
+void host_time_take_span(void *context, const struct span_event *event);
 
 /* buckets.c finds the bucket for a command, or makes it. */
 void buckets_init(struct process_scan *process);
@@ -343,7 +343,7 @@ void sample_settle(struct sample *sample, enum sample_fault fault);
 
 /* sampling.c finds the time that each valid sample stands for. sampling_finish() makes a bucket's strata, and
  * needs all buckets to have their final counts. */
-void sampling_cover(struct launch_bucket *bucket, uint32_t duration_class);
+void sampling_cover(struct launch_bucket *bucket, uint32_t index);
 void stride_add(struct stride *stride, uint64_t ordinal);
 void sampling_add(const struct sample *sample);
 void sampling_finish(struct launch_bucket *bucket);

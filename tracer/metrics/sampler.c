@@ -247,7 +247,8 @@ static uint32_t bit_of(int group) {
 }
 
 static void begin_round_anew(struct sampled_stratum *stratum) {
-    stratum->groups_done = stratum->streamed_launches = 0;
+    stratum->groups_done = 0;
+    stratum->streamed_launches = 0;
     stratum->streamed_ns = 0;
     stratum->round_queries = stratum->attempts = 0;
 }
@@ -355,8 +356,10 @@ static void make_room(struct sampler *sampler, uint64_t all_ns) {
         slot->had_grant = false;
         slot->granted = 0;
         begin_round_anew(stratum);
-        stratum->launches = stratum->launches_at_grant = stratum->launches_at_burst = stratum->outcomes = 0;
-        stratum->total_ns = stratum->next_round_ns = 0;
+        stratum->launches = 0;
+        stratum->launches_at_grant = stratum->launches_at_burst = stratum->outcomes = 0;
+        stratum->total_ns = 0;
+        stratum->next_round_ns = 0;
         stratum->active = stratum->rate = (struct sample_sums){0};
         KEY_OF(stratum, sampler) = 0;
     }

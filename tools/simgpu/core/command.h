@@ -98,7 +98,7 @@ extern const struct command_type barrier_command, marker_command;
 /* A counted copy that holds its events and objects. */
 struct command *command_copy(const struct command *command);
 struct command *command_acquire(struct command *command);
-void command_release(void *command);
+void command_release(void *data);
 
 /* A job on `tile_count` tiles: the first starts it and the last ends it, each a little before or after the
  * other. */
