@@ -38,10 +38,9 @@ ze_result_t zeGraphVisitExt(ze_graph_handle_t graph, const struct zex_visit *vis
 ze_result_t zexCommandListGetVariable(ze_command_list_handle_t handle, const void *description,
                                       void **variable);
 ze_result_t zexVariableSetValue(void *variable, uint32_t flags, size_t size_bytes, const void *value);
-ze_result_t zexCommandListAppendVariableLaunchKernel(ze_command_list_handle_t handle,
-                                                     ze_kernel_handle_t kernel, void *variable,
-                                                     ze_event_handle_t hSignalEvent, uint32_t numWaitEvents,
-                                                     ze_event_handle_t *phWaitEvents);
+ze_result_t zexCommandListAppendVariableLaunchKernel(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                                                     void *variable, ze_event_handle_t hSignalEvent,
+                                                     uint32_t numWaitEvents, ze_event_handle_t *phWaitEvents);
 
 ze_result_t zetIntelDeviceEnableMetricsExp(zet_device_handle_t device);
 ze_result_t zetIntelDeviceDisableMetricsExp(zet_device_handle_t device);
