@@ -127,8 +127,9 @@ def test_sqlite_sums_equal_the_report_and_the_ledger(run):
     assert sql(path, "SELECT sum(samples) FROM stalls") == \
         [(sum(sum(kernel["stalls"].values()) for kernel in run.report["kernels"]),)]
     assert sql(path, "SELECT DISTINCT round(value) FROM metrics WHERE name = 'XVE_ACTIVE'") == [(60,)]
-    assert sql(path, "SELECT count(*), round(avg(value)) FROM query_values JOIN counters c ON c.id = counter "
-                     "WHERE name = 'XVE_STALL'") == [(len(run.ledger["query"]), 35)]
+    stalls = [line["metrics"]["XVE_STALL"] for line in run.ledger["query"]]
+    assert sql(path, "SELECT count(*), sum(value) FROM query_values JOIN counters c ON c.id = counter "
+                     "WHERE name = 'XVE_STALL'") == [(len(stalls), pytest.approx(sum(stalls)))]
     assert sql(path, "SELECT sum(value * duration_ns) / 1e9 FROM samples JOIN counters c ON c.id = counter "
                      "WHERE name = 'power'")[0][0] == pytest.approx(run.report["summary"]["energy_j"], rel=0.01)
     assert sql(path, "PRAGMA foreign_key_check") == []

@@ -7,7 +7,7 @@
 /* Looking at every queue is too slow for every launch. */
 #define COMMANDS_PER_LOOK 16
 
-/* No member of a latest_command publishes anything, so none needs an order. */
+/* Most members of a latest_command publish nothing, so they need no order. */
 #define STORE(member, value) atomic_store_explicit(&(member), value, memory_order_relaxed)
 
 static struct latest_command *latest_for(struct list *list) {
@@ -57,8 +57,9 @@ static bool follow(struct list *list, const struct command_events *events, struc
     }
     STORE(latest->crowded, crowded);
     STORE(latest->list, list);
-    STORE(latest->queue, list->queue);
-    STORE(latest->variant, variant);
+    /* Pairs with the load in comes_after(), which goes on to read the queue. */
+    atomic_store_explicit(&latest->queue, list->queue, memory_order_release);
+    atomic_store_explicit(&latest->variant, variant, memory_order_release); /* pairs with the load above */
     STORE(latest->signal, events->signal);
     STORE(latest->relay, NULL);
     STORE(latest->is_followed, is_followed);

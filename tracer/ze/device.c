@@ -244,10 +244,16 @@ bool ze_device_computes(const struct ze_device *device, uint32_t ordinal) {
 bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, uint64_t *device_ticks) {
     enum {
         TRIES = 4,
-        QUICK_NS = 10000
+        QUICK_NS = 10000,
+        /* While other threads keep the driver busy, every one of those few may be slow. */
+        SLOW_NS = 100000,
+        SLOW_TRIES = 32,
+        SLOW_TOTAL_NS = 20000000
     };
-    uint64_t least_ns = UINT64_MAX;
-    for (int tries = 0; tries < TRIES && least_ns > QUICK_NS; tries++) {
+    uint64_t least_ns = UINT64_MAX, total_ns = 0;
+    for (int tries = 0; tries < TRIES ? least_ns > QUICK_NS
+                                      : tries < SLOW_TRIES && least_ns > SLOW_NS && total_ns < SLOW_TOTAL_NS;
+         tries++) {
         struct timespec before;
         uint64_t read_ns, ticks;
         clock_gettime(CLOCK_MONOTONIC_RAW, &before);
@@ -255,6 +261,7 @@ bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, ui
             return tries > 0;
         const uint64_t before_ns = (uint64_t)before.tv_sec * 1000000000u + (uint64_t)before.tv_nsec;
         const uint64_t took_ns = read_ns > before_ns ? read_ns - before_ns : 0;
+        total_ns += took_ns;
         if (took_ns < least_ns) {
             least_ns = took_ns;
             *host_ns = read_ns;
