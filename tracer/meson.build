@@ -1,5 +1,5 @@
 trace_sources = files(
-  'base/handles.c', 'base/state.c', 'base/thread.c',
+  'base/handles.c', 'base/stack.c', 'base/state.c', 'base/thread.c',
   'format/builder.c', 'format/decode.c', 'format/encode.c', 'format/file.c', 'format/metric_names.c',
   'format/pattern.c', 'format/result.c', 'format/symbol.c',
   'writer/binaries.c', 'writer/log.c', 'writer/log_records.c', 'writer/messages.c', 'writer/recover.c',
