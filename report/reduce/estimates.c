@@ -236,11 +236,18 @@ static void withhold_doubtful(struct launch_stats *stats) {
     for (size_t i = 0; i < stats->metric_count; i++)
         lacks_pipe |= !validity_of_metric(&stats->metrics[i]) &&
                       is_any_figure(stats->metrics[i].name, FIGURE_ALU0, FIGURE_XMX);
+    for (size_t i = 0; i < stats->metric_count; i++) {
+        stats->samples = MAX(stats->samples, stats->metrics[i].samples);
+        stats->coverage = fmax(stats->coverage, stats->metrics[i].coverage);
+    }
+    if (stats->metric_count && validity_is_seldom_alone(stats)) {
+        stats->lacks_figures = true;
+        stats->has_traffic = false;
+        stats->metric_count = 0;
+    }
     size_t kept = 0;
     for (size_t i = 0; i < stats->metric_count; i++) {
         const struct metric *metric = &stats->metrics[i];
-        stats->samples = MAX(stats->samples, metric->samples);
-        stats->coverage = fmax(stats->coverage, metric->coverage);
         if (validity_of_metric(metric) &&
             !(lacks_pipe && is_any_figure(metric->name, FIGURE_ALU0, FIGURE_XMX)))
             stats->metrics[kept++] = *metric;

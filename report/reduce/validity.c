@@ -53,6 +53,8 @@
 #define MAX_UNCOVERED 0.0625
 /* Traffic has no scale of its own: launches without a sample may differ from the others by this much. */
 #define TRAFFIC_SWING_GBPS 400
+/* A kernel is seldom alone if it has this many rows beside other work for each sample of its own. */
+#define SELDOM_FACTOR 10
 /* Errors below these rates matter to nobody. */
 #define NEGLIGIBLE_GBPS 2
 #define NEGLIGIBLE_EVENTS_PER_NS 1e-3
@@ -149,6 +151,10 @@ bool validity_covers_most(double coverage) {
     return !(coverage <= 0.5);
 }
 
+bool validity_is_seldom_alone(const struct launch_stats *stats) {
+    return stats->dropped_rows[SAMPLE_SHARED] > SELDOM_FACTOR * stats->samples;
+}
+
 static enum sample_fault commonest_fault(const struct launch_stats *stats) {
     enum sample_fault commonest = SAMPLE_VALID;
     uint64_t most = 0;
@@ -192,6 +198,9 @@ char *validity_explain(const struct launch_stats *stats, uint64_t features) {
         return NULL;
     if (!stats->samples)
         return g_strconcat("No sample measures this kernel alone. ", remedy_for(stats, false), NULL);
+    if (validity_is_seldom_alone(stats))
+        return g_strconcat("It was alone too seldom for those moments to stand for the rest. ",
+                           remedy_for(stats, false), NULL);
     if (stats->coverage < 0.995 && (!covers_enough(stats->coverage) || !stats->samples_disagree))
         return g_strdup_printf("Samples stand for only %.0f%% of its time, and the rest could change %s. %s",
                                floor(100 * stats->coverage),

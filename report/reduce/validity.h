@@ -57,6 +57,10 @@ double validity_lower_bound(struct figure figure);
 /* Whether inputs that cover this share of a kernel's time can make a finding certain. */
 bool validity_covers_most(double coverage);
 
+/* Whether nearly all of a kernel's rows held other work too. The few moments in which it was alone are then
+ * accidents of timing, which favour one role or one phase, and do not stand for the rest. */
+bool validity_is_seldom_alone(const struct launch_stats *stats);
+
 /* Says why a kernel lacks figures and what would measure them, or returns NULL if it lacks none. `features`
  * are those that gave data in the run. Free the text with g_free(). */
 char *validity_explain(const struct launch_stats *stats, uint64_t features);

@@ -255,6 +255,18 @@ def test_a_row_counts_only_inside_one_launch_that_ran_alone(lab):
         approx(70 * MS), {"shared": 1})
 
 
+@pytest.mark.parametrize("alone_ms, active", [(2, None), (30, 50)])
+def test_a_few_moments_alone_do_not_stand_for_a_kernel(lab, alone_ms, active):
+    script = Counted()
+    script.launch(1, 10, 102)
+    script.launch(2, 11 + alone_ms, 110, queue=2)
+    for start in range(100):
+        script.row(10.5 + start, 1, 50 if start < alone_ms else 90)
+    kernel = report(lab, script)[1]["a"]
+    assert figures(kernel).get("active_percent") == active
+    assert active or "alone too seldom" in kernel["missing_figures"]
+
+
 def ranks_with_one_collector():
     scripts = [Counted(pid=rank + 1, rank=rank) for rank in range(3)]
     for rank, step in itertools.product(range(3), range(4)):
