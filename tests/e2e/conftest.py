@@ -1,4 +1,6 @@
 """Fixtures of the end-to-end tests. docs/testing.md describes the beds."""
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("lab", "ledger")
@@ -24,6 +26,14 @@ def pytest_collection_modifyitems(items):
         release = getattr(item, "callspec", None) and item.callspec.params.get("release")
         if release and (lack := lack_of(release, item.name)):
             item.add_marker(pytest.mark.skip(lack))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_that_end_a_program():
+    """A background job or nohup ignores these, and so would every program that the tests start."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="module")

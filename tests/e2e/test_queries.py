@@ -124,7 +124,7 @@ def test_an_excluded_kernel_is_timed_but_not_queried(lab):
 def test_several_groups_take_windows_in_turn(lab, collect):
     groups = {"ComputeBasic", "MemoryProfile", "VectorEngineStalls"}
     run = lab.record(script("launch alpha 30"), Simulator("[kernel *]\nduration=20ms", "bmg"),
-                     ["--collect", collect, "--group", ",".join(groups)])
+                     ["--collect", collect, "--group", ",".join(groups), "--query-count", 30])
     assert assert_queries_match_ledger(run).group_names("query") == groups
 
 
