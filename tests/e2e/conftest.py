@@ -12,6 +12,10 @@ from releases import lack_of, releases_for  # noqa: E402
 def pytest_configure(config):
     config.addinivalue_line("markers", "threads: uses several threads, and must be clean under ThreadSanitizer")
     config.option.reportchars += "s"  # a skip is always announced, with its reason
+    # A background job or nohup ignores these, and so would the workers and every program that they start.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if not hasattr(config, "workerinput") and signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_generate_tests(metafunc):
@@ -26,14 +30,6 @@ def pytest_collection_modifyitems(items):
         release = getattr(item, "callspec", None) and item.callspec.params.get("release")
         if release and (lack := lack_of(release, item.name)):
             item.add_marker(pytest.mark.skip(lack))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def signals_that_end_a_program():
-    """A background job or nohup ignores these, and so would every program that the tests start."""
-    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
-        if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="module")
