@@ -20,7 +20,7 @@ report_sources = files(
   'scan/intake.c', 'scan/kernel_sensors.c', 'scan/order.c', 'scan/overlap.c', 'scan/queries.c',
   'scan/sampling.c', 'scan/scan.c', 'scan/stacks.c', 'scan/telemetry.c', 'scan/time_split.c',
   'scan/timelines.c', 'scan/unseen.c',
-  'views/columns.c', 'views/format.c', 'views/limits.c', 'views/losses.c', 'views/output.c',
+  'views/columns.c', 'views/format.c', 'views/limits.c', 'views/losses.c', 'views/markdown.c', 'views/output.c',
   'views/stalls_data.c',
   'views/export/chrome.c', 'views/export/csv.c', 'views/export/folded.c', 'views/export/report_csv.c',
   'views/export/schema.c', 'views/export/sqlite.c', 'views/export/tracks.c',

@@ -1,6 +1,7 @@
 #include "report/views/text/table.h"
 
 #include "report/views/format.h"
+#include "report/views/markdown.h"
 
 #include <glib.h>
 #include <stdarg.h>
@@ -61,6 +62,12 @@ void table_end_row(struct table *table) {
         table_add(table, "%s", "");
 }
 
+static void table_free(struct table *table) {
+    g_ptr_array_unref(table->cells);
+    g_free(table->columns);
+    g_free(table);
+}
+
 void table_print(struct table *table, FILE *out, int indent) {
     int spaces = indent; /* owed, so that no line ends with them */
     for (unsigned i = 0; i < table->cells->len; i++) {
@@ -80,7 +87,22 @@ void table_print(struct table *table, FILE *out, int indent) {
             spaces = indent;
         }
     }
-    g_ptr_array_unref(table->cells);
-    g_free(table->columns);
-    g_free(table);
+    table_free(table);
+}
+
+void table_print_markdown(struct table *table, FILE *out) {
+    for (unsigned i = 0; i < table->cells->len; i++) {
+        g_autofree char *cell = markdown_text(table->cells->pdata[i]);
+        if (!table->columns[i % table->column_count].hidden)
+            fprintf(out, "| %s ", cell);
+        if ((i + 1) % table->column_count == 0)
+            fputs("|\n", out);
+        if (i + 1 != table->column_count)
+            continue;
+        for (unsigned j = 0; j < table->column_count; j++)
+            if (!table->columns[j].hidden)
+                fputs(table->columns[j].left ? "|---" : "|--:", out);
+        fputs("|\n", out);
+    }
+    table_free(table);
 }

@@ -17,3 +17,7 @@ void table_end_row(struct table *table);
 
 /* Prints each line after `indent` spaces, and frees the table. */
 void table_print(struct table *table, FILE *out, int indent);
+
+/* Prints the table as Markdown, with its cells escaped, and frees it. Put an empty line before and after it.
+ */
+void table_print_markdown(struct table *table, FILE *out);
