@@ -120,12 +120,12 @@ def test_snapshots_of_the_parent_do_not_count_against_the_limit_of_a_child(lab):
     assert_report_matches_ledger(run)
 
 
-def test_our_threads_leave_a_forked_child_no_freed_memory_to_write_to(lab):
+def test_threads_leave_a_forked_child_no_freed_memory_to_write_to(lab):
     """The tracing layer writes to the storage of every thread that has called it, even one that a fork left behind."""
     if sanitizer():
         pytest.skip("valgrind cannot run a sanitizer")
     run = lab.preload(["valgrind", "-q", "--undef-value-errors=no",
-                       *steps("open alpha=1 wait sleep=400 fork open alpha=1 wait end")],
+                       *steps("open stay alpha=1 wait end sleep=400 fork idle-thread open alpha=1 wait end")],
                       env={"ZEPROF_COLLECT": "timing"})
     assert "Invalid write" not in run.stderr and run.counts == {"alpha": 2}
 

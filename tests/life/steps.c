@@ -19,6 +19,7 @@
 static struct gpu gpu;
 static ze_command_list_handle_t list;
 static char *program, **steps, **exit_steps;
+static pthread_barrier_t block_has_run;
 
 static void run_steps(void);
 
@@ -152,6 +153,15 @@ static void leave_descriptors(const char *count) {
         close(last--);
 }
 
+static void *do_nothing(void *unused) {
+    return NULL;
+}
+
+static void idle_thread(const char *unused) {
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, do_nothing, NULL) == 0 && pthread_join(thread, NULL) == 0);
+}
+
 static void take_name(const char *name) {
     prctl(PR_SET_NAME, name);
 }
@@ -206,6 +216,22 @@ static void *run_block(void *block) {
 static void thread_block(const char *unused) {
     pthread_t thread;
     REQUIRE(pthread_create(&thread, NULL, run_block, take_block()) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+static void *run_block_and_stay(void *block) {
+    run_block(block);
+    pthread_barrier_wait(&block_has_run);
+    while (pause())
+        continue;
+    return NULL;
+}
+
+/* Another thread runs the block, and then lives on. */
+static void stay_block(const char *unused) {
+    pthread_t thread;
+    pthread_barrier_init(&block_has_run, NULL, 2);
+    REQUIRE(pthread_create(&thread, NULL, run_block_and_stay, take_block()) == 0);
+    pthread_barrier_wait(&block_has_run);
 }
 
 /* The main thread ends, and another runs the block. */
@@ -280,6 +306,8 @@ static const struct {
     {"fork", fork_block},
     {"spawn", spawn_block},
     {"thread", thread_block},
+    {"stay", stay_block},
+    {"idle-thread", idle_thread},
     {"atexit", at_exit_block},
     {"exec", exec_again},
     {"bad-exec", exec_in_vain},
