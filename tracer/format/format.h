@@ -210,7 +210,8 @@ enum trace_origin {
 #define TRACE_FIELDS_death(U, O, D, R, T, B) U(last_seen_ns) O(signal) O(exit_status)
 /* What is collected from here on; no feature at all means paused. */
 #define TRACE_FIELDS_collecting(U, O, D, R, T, B) U(time_ns) U(features) U(time_one_in) \
-    O(query_count) /* --query-count, or 0 */
+    O(query_count) /* --query-count, or 0 */ \
+    U(chosen_features) /* what is collected whenever it is not paused */
 /* A device or a tile. Zero is unknown. */
 #define TRACE_FIELDS_device(U, O, D, R, T, B) \
     U(id) T(name) B(uuid) U(parent) O(tile) U(tile_count) T(pci_address) U(pci_device_id) U(ip_version) \
@@ -247,8 +248,11 @@ enum trace_origin {
 #define TRACE_FIELDS_host_totals(U, O, D, R, T, B) U(activity) U(count) U(total_ns)
 /* A named range within its parent: one id per path. */
 #define TRACE_FIELDS_range(U, O, D, R, T, B) U(id) U(parent) T(name)
-/* A host call stack: varint return addresses, innermost first. */
-#define TRACE_FIELDS_stack(U, O, D, R, T, B) U(id) B(addresses) U(time_ns)
+/* A host call stack: varint return addresses, innermost first. `python_frames` has a varint for each frame of
+ * Python code, innermost first: twice the id of a python_line, plus one if native code called that frame. */
+#define TRACE_FIELDS_stack(U, O, D, R, T, B) U(id) B(addresses) U(time_ns) B(python_frames)
+/* A line of a Python function; `line` is 0 if it is not known. */
+#define TRACE_FIELDS_python_line(U, O, D, R, T, B) U(id) T(file) T(function) U(line)
 /* A host object file that was mapped from time_ns on. */
 #define TRACE_FIELDS_mapping(U, O, D, R, T, B) U(start) U(end) U(load_bias) T(path) B(build_id) U(time_ns)
 /* A Level Zero function's name. */
@@ -303,7 +307,7 @@ enum trace_origin {
     X(code_load, 9) X(code_unload, 10) X(shape, 11) X(totals, 12) X(host_totals, 13) X(range, 14) \
     X(stack, 15) X(mapping, 16) X(function, 17) X(api_totals, 18) X(memory_totals, 19) X(group, 20) \
     X(metric, 21) X(holder, 22) X(sensor, 23) X(loss, 24) X(warning, 25) X(summary, 26) \
-    X(unmeasured, 27)
+    X(unmeasured, 27) X(python_line, 35)
 #define TRACE_EVENTS(X) X(host_span, 40) X(api_call, 41) X(range_switch, 42) X(allocation, 43)
 #define TRACE_SAMPLES(X) X(query, 52) X(row, 53) X(stalls, 54) X(reading, 55)
 #define TRACE_RECORDS(X) TRACE_DEFINITIONS(X) TRACE_EVENTS(X) TRACE_SAMPLES(X)
