@@ -1,6 +1,7 @@
 #include "report/code/lines.h"
 
 #include "report/code/zebin.h"
+#include "report/model/place.h"
 
 #include <dwarf.h>
 #include <glib.h>
@@ -27,17 +28,6 @@ struct dwarf_reader {
     uint64_t slots_left;                /* bounds the work on ranges that overlap, as no compiler's do */
 };
 
-static bool is_library(const char *path) {
-    static const char *const folders[] = {
-        "/include/sycl/", "/include/CL/", "/include/syclcompat", "/include/oneapi/", "/include/dpct/",
-        "/include/c++/",  "/lib/clang/",  "/libdevice/",         "/usr/include/",
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
-        if (strstr(path, folders[i]))
-            return true;
-    return false;
-}
-
 static struct source_line *keep(struct line_table *table, struct source_line place) {
     struct source_line *kept = g_memdup2(&place, sizeof place);
     g_ptr_array_add(table->places, kept);
@@ -58,7 +48,8 @@ static const struct source_line *new_place(struct dwarf_reader *reader, const ch
     const struct source_line *file = g_hash_table_lookup(reader->known_files, name);
     if (!file) {
         const char *path = full_path(name, reader->directory);
-        file = keep(reader->table, (struct source_line){.file = path, .in_library = is_library(path)});
+        bool in_library = !place_is_users(&(struct place){.file = path});
+        file = keep(reader->table, (struct source_line){.file = path, .in_library = in_library});
         g_hash_table_insert(reader->known_files, (void *)name, (void *)file);
     }
     return keep(reader->table, (struct source_line){file->file, line, file->in_library, inlined_at});

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "report/model/launch_stats.h"
+#include "report/model/place.h"
 #include "report/model/trend.h"
 #include "report/read/traces.h"
 #include "tracer/format/format.h"
@@ -169,17 +170,11 @@ struct analysed_range {
     uint64_t gpu_ns, gpu_self_ns;   /* of the kernels and transfers submitted inside it */
 };
 
-struct frame {
-    const char *function; /* or "library.so+0x1234" */
-    const char *file;     /* or NULL */
-    unsigned line;
-};
-
 /* A host call stack, outermost first, from main to the last frame outside the GPU runtimes. */
 struct call_stack {
     const char *key; /* "main (app.c:9) > step (app.c:4)" */
     size_t depth;
-    struct frame frames[];
+    struct place frames[]; /* Each has a function. place_pick() finds the user's. */
 };
 
 enum grouping {

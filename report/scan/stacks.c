@@ -139,6 +139,11 @@ static const GPtrArray *frames_at(struct object *object, const char *path, uint6
     g_autofree char *function = symbol ? g_strndup(symbol, strcspn(symbol, ".")) : NULL;
     g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, basename(path), address);
     add_frame(frames, function ? function : place, file, (uint64_t)line);
+    g_autofree char *object_path = g_strdelimit(g_strndup(path, FRAME_TEXT_MAX_BYTES), "\t\n", ' ');
+    for (unsigned i = 0; i < frames->len; i++) {
+        g_autofree char *frame = frames->pdata[i];
+        frames->pdata[i] = g_strconcat(frame, "\t", object_path, NULL);
+    }
     return frames;
 }
 
@@ -164,7 +169,7 @@ static bool is_runtime_object(const char *path) {
 }
 
 static bool is_runtime_frame(const char *frame) {
-    return matches_any(frame, (const char *const[]){"*\t*/include/sycl/*", "sycl::_V1::*", NULL});
+    return matches_any(frame, (const char *const[]){"*\t*/include/sycl/*\t*", "sycl::_V1::*", NULL});
 }
 
 /* Adds frames to the stack, innermost first. Returns true once it has reached main(). */
@@ -205,16 +210,17 @@ const char *symboliser_describe(struct symboliser *symboliser, const struct reco
 
 struct call_stack *call_stack_parse(struct traces *traces, const char *description) {
     g_auto(GStrv) lines = g_strsplit(description, "\n", 2 * STACK_MAX_FRAMES);
-    struct call_stack *stack = g_malloc0(sizeof *stack + g_strv_length(lines) * sizeof(struct frame));
+    struct call_stack *stack = g_malloc0(sizeof *stack + g_strv_length(lines) * sizeof(struct place));
     g_autoptr(GString) key = g_string_new(NULL);
     for (char **line = lines; *line; line++) {
-        g_auto(GStrv) parts = g_strsplit(*line, "\t", 3);
+        g_auto(GStrv) parts = g_strsplit(*line, "\t", 4);
         if (g_strv_length(parts) < 3)
             continue;
-        struct frame *frame = &stack->frames[stack->depth++];
-        *frame = (struct frame){traces_intern(traces, parts[0]),
-                                *parts[1] ? traces_intern(traces, parts[1]) : NULL,
-                                (unsigned)strtoul(parts[2], NULL, 10)};
+        struct place *frame = &stack->frames[stack->depth++];
+        *frame = (struct place){.function = traces_intern(traces, parts[0]),
+                                .file = *parts[1] ? traces_intern(traces, parts[1]) : NULL,
+                                .line = (unsigned)strtoul(parts[2], NULL, 10),
+                                .object = parts[3] ? traces_intern(traces, parts[3]) : NULL};
         g_string_append_printf(key, "%s%s", key->len ? " > " : "", frame->function);
         if (frame->file)
             g_string_append_printf(key, " (%s:%u)", basename(frame->file), frame->line);

@@ -18,6 +18,15 @@ json_t *json_of_real(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *json_of_place(const struct place *place) {
+    if (!place_is_known(place))
+        return json_null();
+    g_autofree char *function = place_function(place);
+    return json_pack("{so so so}", "file", json_of_text(place->file), "line",
+                     json_of_count(place->line ? place->line : TRACE_UNKNOWN), "function",
+                     json_of_text(function));
+}
+
 json_t *json_of_findings(const GPtrArray *findings) {
     json_t *array = json_array();
     EACH (const struct finding, finding, findings)

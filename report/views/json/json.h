@@ -12,6 +12,7 @@ json_t *report_json(const struct analysis *analysis, unsigned top);
 json_t *json_of_text(const char *text); /* any bytes: what is not UTF-8 is replaced; NULL gives null */
 json_t *json_of_count(uint64_t count);  /* null for TRACE_UNKNOWN */
 json_t *json_of_real(double value);     /* null for NaN and infinities */
+json_t *json_of_place(const struct place *place); /* null for NULL, and for an unknown place */
 json_t *json_of_findings(const GPtrArray *findings);
 json_t *json_of_stalls(const struct analysis *analysis, const struct stall_counts *counts);
 

@@ -24,7 +24,7 @@ void add_column_cells(struct table *table, struct column_subject subject) {
 static char *stack_text(const struct row *row) {
     GString *text = g_string_new(row->kernel->label);
     for (size_t depth = row->stack ? row->stack->depth : 0; depth-- > 0;) {
-        const struct frame *frame = &row->stack->frames[depth];
+        const struct place *frame = &row->stack->frames[depth];
         g_autofree char *function = label_of_function(frame->function);
         g_autofree char *step = frame->line ? g_strdup_printf("%s:%u > ", function, frame->line)
                                             : g_strconcat(function, " > ", NULL);
