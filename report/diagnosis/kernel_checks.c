@@ -72,10 +72,11 @@ bool check_group_count(const struct facts *facts, struct check_result *verdict) 
         facts->occupancy_percent >= LOW_OCCUPANCY_PERCENT)
         return false;
     const struct peaks *peaks = &facts->limits.peaks;
+    uint64_t threads = count_from(heaviest.groups * heaviest.threads_per_group);
     verdict_say(
-        verdict, "A launch has %s threads in %s group%s, for %s thread slots on %.0f Xe-cores (%.*f%%).",
-        format_real(heaviest.groups * heaviest.threads_per_group).text, format_count(heaviest.groups).text,
-        heaviest.groups == 1 ? "" : "s", format_real(peaks->xves * peaks->threads_per_xve).text,
+        verdict, "A launch has %s thread%s in %s group%s, for %s thread slots on %.0f Xe-cores (%.*f%%).",
+        format_count(threads).text, threads == 1 ? "" : "s", format_count(heaviest.groups).text,
+        heaviest.groups == 1 ? "" : "s", format_count(count_from(peaks->xves * peaks->threads_per_xve)).text,
         peaks->xe_cores, heaviest.percent < 1 ? 2 : 0, heaviest.percent);
     return true;
 }

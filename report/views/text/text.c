@@ -91,9 +91,9 @@ static void add_dropped_queries(GString *text, const struct launch_stats *all) {
         add_item(text, " ", "Queries that were not used: %s.", list->str);
 }
 
-static void print_measured(FILE *out, const struct analysis *analysis) {
+char *measured_text(const struct analysis *analysis) {
     const struct launch_stats *all = &analysis->all;
-    g_autoptr(GString) text = g_string_new(NULL);
+    GString *text = g_string_new(NULL);
     if (all->launches)
         g_string_printf(text, "%s of %s launch%s timed", format_count(all->timed).text,
                         format_count(all->launches).text, plural(all->launches, "es"));
@@ -123,7 +123,13 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
         add_item(text, " ",
                  "A regular command list with queries kept the counters from the streamer, so queries stand "
                  "in for the timeline.");
-    print_line(out, "Measured", text);
+    return g_string_free(text, false);
+}
+
+static void print_measured(FILE *out, const struct analysis *analysis) {
+    g_autofree char *text = measured_text(analysis);
+    if (*text)
+        print_wrapped(out, "Measured", HEADING_COLUMNS, text);
 }
 
 static void print_key(FILE *out, const struct analysis *analysis) {

@@ -23,5 +23,8 @@ uint64_t report_default(FILE *out, const char *trace);
 /* The "Lost" and "Warning" lines that end a report. */
 void report_caveats(FILE *out, const struct analysis *analysis);
 
+/* The "Measured" line, which says what the figures rest on, for g_free(). It may be empty. */
+char *measured_text(const struct analysis *analysis);
+
 /* The trace's name as it must be typed in a shell, for g_free(). */
 char *trace_argument(const struct analysis *analysis);
