@@ -10,12 +10,14 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+#define DOMAIN_SLOTS 32
+
 /* The layouts of __itt_domain, __itt_string_handle and __itt_id, which ITT's macros read in the program. */
 struct itt_domain {
     volatile int enabled;
     const char *name;
     void *wide_name;
-    int reserved;
+    int slot; /* ITT leaves this member to the collector. It is an index into open_tasks. */
     void *reserved_pointer, *next;
 };
 
@@ -50,6 +52,10 @@ void __itt_detach(void);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct handles *table;
+static unsigned domain_count;
+
+/* The tasks that this thread has begun and not ended, for each domain. Domains past the last slot share. */
+static _Thread_local unsigned open_tasks[DOMAIN_SLOTS];
 
 static void take_lock(void) {
     pthread_mutex_lock(&lock);
@@ -104,19 +110,36 @@ EXPORTED const char *__itt_api_version(void) {
 }
 
 EXPORTED struct itt_domain *__itt_domain_create(const char *name) {
-    return &handles_named(name)->domain;
+    struct itt_domain *domain = &handles_named(name)->domain;
+    take_lock();
+    if (!domain->slot)
+        domain->slot = (int)(1 + domain_count++ % (DOMAIN_SLOTS - 1));
+    release_lock();
+    return domain;
 }
 
 EXPORTED struct itt_string *__itt_string_handle_create(const char *name) {
     return &handles_named(name)->string;
 }
 
+/* ITT makes the domains that a program creates before a collector is loaded, and leaves their slot at 0. */
+static unsigned *open_tasks_of(const struct itt_domain *domain) {
+    return &open_tasks[domain ? (unsigned)domain->slot % DOMAIN_SLOTS : 0];
+}
+
 EXPORTED void __itt_task_begin(const struct itt_domain *domain, struct itt_id task, struct itt_id parent,
                                const struct itt_string *name) {
+    ++*open_tasks_of(domain);
     run_push_range(name ? name->text : NULL);
 }
 
+/* oneDNN ends a task for each of its internal primitives, but begins none for them (primitive_task_start).
+ * Such an end must not close a range of somebody else's. */
 EXPORTED void __itt_task_end(const struct itt_domain *domain) {
+    unsigned *open = open_tasks_of(domain);
+    if (!*open)
+        return;
+    --*open;
     run_pop_range();
 }
 
