@@ -249,6 +249,17 @@ uint64_t recorded_file_time_without(const struct recorded_file *file, uint64_t f
     return to_ns > from_ns ? MIN(total_ns, (uint64_t)(to_ns - from_ns)) : 0;
 }
 
+bool recorded_file_covers_selection(const struct recorded_file *file) {
+    const struct selection *selection = traces_selection(file->traces);
+    bool is_covered = false;
+    RECORDED_EACH (file, collecting, it)
+        if (it->capture == TRACE_CAPTURE_ENDS)
+            is_covered = true;
+        else if (it->features && recorded_file_time_ns(file, it->time_ns) < selection->to_ns)
+            is_covered = false;
+    return selection->has_to && is_covered;
+}
+
 void recorded_file_free(struct recorded_file *file) {
     for (unsigned id = 0; id < file->devices->len; id++)
         if (file->devices->pdata[id])

@@ -83,6 +83,10 @@ void recorded_file_free(struct recorded_file *file);
 uint64_t recorded_file_time_without(const struct recorded_file *file, uint64_t features, int64_t from_ns,
                                     int64_t to_ns);
 
+/* Whether the selection ends with a capture of `zeprof ctl`, or before the end of one. The file then has all
+ * that is selected, even if its process is still running. */
+bool recorded_file_covers_selection(const struct recorded_file *file);
+
 static inline void *recorded_file_find(const GPtrArray *table, uint64_t id) {
     return id < table->len ? table->pdata[id] : NULL;
 }

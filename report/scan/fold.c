@@ -303,6 +303,8 @@ static void add_process(struct process_scan *process, uint64_t unseen_ns) {
     const struct trace_process *record = &file->process;
     struct usage *usage = &process->usage;
     int64_t end_ns = file->exited ? file->end_ns : MAX(file->end_ns, process->latest_ns);
+    bool is_captured = !file->exited && !file->died && recorded_file_covers_selection(file);
+    end_ns = is_captured ? MAX(end_ns, process->card_group->selection->to_ns) : end_ns;
     int64_t from_ns = file->start_ns, to_ns = end_ns;
     bool has_wall = record->origin == TRACE_ORIGIN_RECORDED ? record->start_ns != 0 : file->end_ns > from_ns;
     usage->wall_ns = card_group_clip(process->card_group, &from_ns, &to_ns);
@@ -326,7 +328,7 @@ static void add_process(struct process_scan *process, uint64_t unseen_ns) {
                           .world_size = record->world_size,
                           .pass = record->pass,
                           .origin = record->origin,
-                          .finished = file->exited || record->origin == TRACE_ORIGIN_IMPORTED,
+                          .finished = file->exited || is_captured || record->origin == TRACE_ORIGIN_IMPORTED,
                           .signal = file->died && !file->exited ? file->death.signal : TRACE_UNKNOWN,
                           .end_ns = (int64_t)(process->card_group->origin_ns + (uint64_t)end_ns),
                           .recorded_ranks = record->recorded_ranks,
@@ -372,7 +374,8 @@ static void report_doubts(const struct process_scan *process) {
 static void report_missing_end(const struct process_scan *process) {
     const struct recorded_file *file = process->file;
     const struct trace_process *record = &file->process;
-    if (file->exited || file->died || record->origin != TRACE_ORIGIN_RECORDED || !*record->host)
+    if (file->exited || file->died || record->origin != TRACE_ORIGIN_RECORDED || !*record->host ||
+        recorded_file_covers_selection(file))
         return;
     bool names_host = record->rank == TRACE_UNKNOWN || record->world_size <= HOSTS_NAMED_MAX;
     g_autofree char *why = g_strdup_printf(

@@ -81,6 +81,13 @@ def test_itt_tasks_are_ranges_and_itt_pauses(lab):
     assert (rows["forward"], rows["forward/aten::mm"]) == (9, 6) and "tbb_for" not in rows
 
 
+def test_tasks_of_onednn_and_oneccl_nest_in_the_frameworks_range(lab):
+    need(DEPS / "itt/lib/libittnotify.a", "the ITT library")
+    rows = launches_by(lab.record([program("life/itt-user"), "libraries"], options=TIMING), "range")
+    assert {path: count for path, count in rows.items() if not path.startswith("(")} == \
+        {"layer": 4, "layer/matmul": 2, "layer/allreduce_small": 1}
+
+
 def test_documented_python_marks_a_range(lab):
     solve = ("import ctypes, sys\nlibrary = ctypes.CDLL(sys.argv[1]); library.library_launch(1)\n"
              "def solve(): library.library_launch(4); library.library_wait()\n")
@@ -202,6 +209,8 @@ def test_ctl_gives_up_on_a_stopped_process_which_obeys_later(lab):
 
 @pytest.mark.parametrize("arguments, status, words", [
     ("", 2, "name a trace"), (". stop", 2, "pause"), (". collect", 2, "one list"), (". collect apis", 2, "apis"),
-    (". pause", 1, "nothing is being recorded"), ("nowhere pause", 1, "No such file")])
+    (". capture", 2, "one time"), (". capture 5", 2, "unit"), (". capture 0", 2, "above 0"),
+    (". pause -o x", 2, "prints nothing"), (". status", 1, "nothing is being recorded"),
+    ("4711 capture 5s", 1, "cannot attach"), (". pause", 1, "nothing is being recorded"), ("nowhere pause", 1, "No such file")])
 def test_ctl_explains_what_is_wrong(lab, arguments, status, words):
     assert words in lab.zeprof("ctl", *arguments.split(), status=status).stderr

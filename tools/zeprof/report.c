@@ -1,3 +1,5 @@
+#include "tools/zeprof/report.h"
+
 #include "report/assemble/analyse.h"
 #include "report/views/export/report_csv.h"
 #include "report/views/json/json.h"
@@ -16,6 +18,8 @@ enum report_format {
     FORMAT_CSV,
     FORMAT_HTML,
 };
+
+const char *const report_format_names[] = {"text", "json", "csv", "html", NULL};
 
 struct request {
     enum report_format format;
@@ -56,8 +60,7 @@ static struct request parse(int *argc, char ***argv) {
     const char *groupings[GROUPING_COUNT + 1] = {0};
     memcpy(groupings, grouping_names, sizeof grouping_names);
     request.by = (enum grouping)cli_choice("--by", by, groupings);
-    request.format = (enum report_format)cli_choice(
-        "--format", format, (const char *const[]){"text", "json", "csv", "html", NULL});
+    request.format = (enum report_format)cli_choice("--format", format, report_format_names);
     if (request.top < 0 && request.top != G_MININT)
         cli_usage_error("--top: %d is not a number of rows", request.top);
     request.top = request.top == G_MININT ? 0 : request.top ? request.top : G_MAXINT;

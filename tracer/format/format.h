@@ -185,6 +185,13 @@ enum trace_feature {
     TRACE_FEATURE_STACKS = 128,
 };
 
+/* Whether a `collecting` record was written for `zeprof ctl capture`. */
+enum trace_capture_mark {
+    TRACE_CAPTURE_NONE,
+    TRACE_CAPTURE_BEGINS,
+    TRACE_CAPTURE_ENDS, /* all that the capture recorded is written with it */
+};
+
 /* Where a file came from. */
 enum trace_origin {
     TRACE_ORIGIN_RECORDED,
@@ -211,7 +218,8 @@ enum trace_origin {
 /* What is collected from here on; no feature at all means paused. */
 #define TRACE_FIELDS_collecting(U, O, D, R, T, B) U(time_ns) U(features) U(time_one_in) \
     O(query_count) /* --query-count, or 0 */ \
-    U(chosen_features) /* what is collected whenever it is not paused */
+    U(chosen_features) /* what is collected whenever it is not paused */ \
+    U(capture)         /* of enum trace_capture_mark */
 /* A device or a tile. Zero is unknown. */
 #define TRACE_FIELDS_device(U, O, D, R, T, B) \
     U(id) T(name) B(uuid) U(parent) O(tile) U(tile_count) T(pci_address) U(pci_device_id) U(ip_version) \

@@ -103,6 +103,14 @@ void launches_collect(void) {
     ze_own_calls--;
 }
 
+bool launches_settle(void) {
+    ze_own_calls++;
+    bool is_pending = queues_collect(COLLECT_QUIETLY, NULL);
+    devices_write_clocks();
+    ze_own_calls--;
+    return !is_pending;
+}
+
 void launches_finish(uint64_t patience_ns) {
     ze_own_calls++;
     drain(NULL, patience_ns);

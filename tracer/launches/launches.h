@@ -33,6 +33,9 @@ void launches_set_stack_source(uint32_t (*current_stack)(void));
  * when they are due. Never waits for a device. */
 void launches_collect(void);
 
+/* Like launches_collect(), and writes clock pairs at once. Returns whether no command is left in flight. */
+bool launches_settle(void);
+
 /* At exit or exec, while the driver is alive: gives work in flight up to `patience_ns` to finish, then writes
  * all totals. Recording goes on afterwards, and it may be called again. */
 void launches_finish(uint64_t patience_ns);

@@ -44,6 +44,15 @@ void collectors_begin(const struct settings *settings, const char *directory) {
     launches_set_hooks(&session_inherited.hooks);
 }
 
+void collectors_record_state(unsigned features, bool paused, enum trace_capture_mark capture) {
+    trace_define_collecting(&(struct trace_collecting){.time_ns = trace_now_ns(),
+                                                       .features = paused ? 0 : features,
+                                                       .time_one_in = session_inherited.settings.time_one_in,
+                                                       .query_count = session_inherited.settings.query_count,
+                                                       .chosen_features = features,
+                                                       .capture = capture});
+}
+
 static void collect_on_host(unsigned features, bool paused) {
     unsigned active = paused ? 0 : features;
     calls_collect(active);
@@ -52,11 +61,7 @@ static void collect_on_host(unsigned features, bool paused) {
     launches_set_stack_source(active & TRACE_FEATURE_STACKS ? stacks_current : NULL);
     launches_set_sampling(features & TRACE_FEATURE_QUERY && features & TRACE_FEATURE_STREAM);
     launches_keep_binaries(features & TRACE_FEATURE_STALLS);
-    trace_define_collecting(
-        &(struct trace_collecting){.time_ns = trace_now_ns(),
-                                   .features = active,
-                                   .time_one_in = session_inherited.settings.time_one_in,
-                                   .query_count = session_inherited.settings.query_count});
+    collectors_record_state(features, paused, TRACE_CAPTURE_NONE);
     ranges_note_pause(paused);
     pause_set(PAUSE_RECORDS, paused);
     ranges_open();

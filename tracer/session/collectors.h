@@ -2,6 +2,7 @@
  * but collectors_tend(). */
 #pragma once
 
+#include "tracer/format/format.h"
 #include "tracer/session/settings.h"
 #include "tracer/ze/callbacks.h"
 
@@ -13,6 +14,9 @@ void collectors_begin(const struct settings *settings, const char *directory);
 
 /* Changes what is collected, and records that. */
 void collectors_collect(unsigned features, bool paused);
+
+/* Records what is collected, and changes nothing. */
+void collectors_record_state(unsigned features, bool paused, enum trace_capture_mark capture);
 
 /* At the first context. Starting sysman rewrites the loader's tables, which is safest before the program has
  * many threads in Level Zero. */

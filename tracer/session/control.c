@@ -1,5 +1,6 @@
 #include "tracer/session/control.h"
 
+#include "tracer/format/file.h"
 #include "tracer/session/output_dir.h"
 #include "tracer/session/process.h"
 
@@ -19,6 +20,7 @@
 #define PERIOD_MAX_NS 20000000000u
 /* A job whose launcher gives no size is taken to be this large, or four times the rank if that is more. */
 #define UNKNOWN_SIZE_MIN 2000
+#define OWN_BYTES_START (UINT64_C(1) << 60)
 #define LINE_MAX_BYTES (CONTROL_COMMAND_MAX_BYTES + 32)
 
 static bool set_lock(int fd, int command, short type, uint64_t start, uint64_t length) {
@@ -34,12 +36,23 @@ static bool still_has_ack_file(const struct control_listener *listener) {
            status.st_ino == listener->ack_inode;
 }
 
-void control_listen(struct control_listener *listener, const char *directory, uint64_t rank) {
-    *listener = (struct control_listener){.directory = directory, .ack_fd = -1};
+static int open_ack_file(const char *directory, const struct trace_process *process, int flags) {
     char name[32];
     snprintf(name, sizeof name, OUTPUT_DIR_ACK_PREFIX "%" PRIu64,
-             rank == TRACE_UNKNOWN ? 0 : rank / RANKS_PER_ACK_FILE);
-    int fd = output_dir_open_run_file(directory, name, O_RDONLY | O_CREAT);
+             process->rank == TRACE_UNKNOWN ? 0 : process->rank / RANKS_PER_ACK_FILE);
+    return output_dir_open_run_file(directory, name, flags);
+}
+
+static uint64_t own_byte_of(const struct trace_process *process) {
+    const uint64_t identity[] = {trace_hash(process->host, strlen(process->host)), process->pid,
+                                 process->start_ns};
+    return OWN_BYTES_START + trace_hash(identity, sizeof identity) % OWN_BYTES_START;
+}
+
+void control_listen(struct control_listener *listener, const char *directory,
+                    const struct trace_process *process) {
+    *listener = (struct control_listener){.directory = directory, .ack_fd = -1};
+    int fd = open_ack_file(directory, process, O_RDONLY | O_CREAT);
     if (fd < 0)
         return;
     /* Leave the standard descriptors free, in case the program runs with one closed. */
@@ -48,6 +61,7 @@ void control_listen(struct control_listener *listener, const char *directory, ui
     struct stat status;
     if (fstat(listener->ack_fd, &status) == 0)
         listener->ack_inode = status.st_ino;
+    set_lock(listener->ack_fd, F_SETLK, F_RDLCK, own_byte_of(process), 1);
     control_acknowledge(listener);
 }
 
@@ -140,4 +154,15 @@ enum control_progress control_check(const char *directory, uint64_t position, in
             progress = check_file(directory, entry->d_name, position, pid);
     closedir(folder);
     return progress;
+}
+
+enum control_presence control_find(const char *directory, const struct trace_process *process) {
+    int fd = open_ack_file(directory, process, O_RDWR);
+    if (fd < 0)
+        return errno == ENOENT ? CONTROL_ABSENT : CONTROL_PRESENCE_UNKNOWN;
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = (off_t)own_byte_of(process), .l_len = 1};
+    bool answered = fcntl(fd, F_GETLK, &lock) == 0;
+    close(fd);
+    return !answered ? CONTROL_PRESENCE_UNKNOWN : lock.l_type == F_UNLCK ? CONTROL_ABSENT : CONTROL_PRESENT;
 }

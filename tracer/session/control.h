@@ -3,9 +3,11 @@
  * Commands are lines in an append-only file that only the owner may write; a process that starts later reads
  * them all. Each process holds a lock on one byte of an `ack` file, at the position up to which it has
  * obeyed. So a sender waits until no lock lies before the end of its command, and a process that dies owes
- * nothing. One thread at a time uses a listener. */
+ * nothing. It also locks a byte of its own far beyond those, which shows that it is alive. One thread at a
+ * time uses a listener. */
 #pragma once
 
+#include "tracer/format/format.h"
 #include "tracer/session/rank.h"
 
 #include <stdbool.h>
@@ -22,8 +24,10 @@ struct control_listener {
     uint64_t position;
 };
 
-/* `directory` must outlive the listener. `rank` spreads a large job's locks over several files. */
-void control_listen(struct control_listener *listener, const char *directory, uint64_t rank);
+/* `directory` must outlive the listener. The process's rank spreads a large job's locks over several files.
+ */
+void control_listen(struct control_listener *listener, const char *directory,
+                    const struct trace_process *process);
 
 /* The least time between two calls of control_receive(). Each is a request to a file server, so the ranks of
  * a large job look less often. */
@@ -50,3 +54,12 @@ enum control_progress {
 /* Whether a live process has yet to obey up to `position`; with 0, whether any is live. `pid` is one of them,
  * if it is on this node. Never call it in a listening process, whose lock it would release. */
 enum control_progress control_check(const char *directory, uint64_t position, int *pid);
+
+enum control_presence {
+    CONTROL_ABSENT,
+    CONTROL_PRESENT,
+    CONTROL_PRESENCE_UNKNOWN, /* the file system has no locks */
+};
+
+/* Whether this process is alive and listens. Like control_check(), it is not for a listening process. */
+enum control_presence control_find(const char *directory, const struct trace_process *process);

@@ -17,7 +17,7 @@ void run_unlock(void);
 void run_obey_pti_variable(void);
 
 /* Starts to listen to `zeprof ctl`, and obeys the commands that are there already. It needs the lock. */
-void run_listen(void);
+void run_listen(const struct trace_process *process);
 
 /* One round of the background thread. Returns the time until the next. */
 uint64_t run_round(void);

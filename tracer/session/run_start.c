@@ -73,7 +73,7 @@ static void context_created(void) {
     run_unlock();
 }
 
-static bool create_trace(void) {
+static struct trace_process describe_process(void) {
     struct trace_process process = process_describe();
     process.rank = session_inherited.rank.world;
     process.local_rank = session_inherited.rank.local;
@@ -81,22 +81,29 @@ static bool create_trace(void) {
     process.pass = (uint64_t)session_inherited.ticket.pass;
     process.recorded_ranks = session_inherited.settings.ranks;
     process.recorded_local_ranks = session_inherited.settings.local_ranks;
-    TRACE_LOG("recording pass %d in %s", session_inherited.ticket.pass, session_inherited.ticket.path);
-    return trace_open(session_inherited.ticket.path, session_inherited.settings.max_size_bytes, &process);
+    return process;
 }
 
-static bool open_trace(void) {
+static bool create_trace(const struct trace_process *process) {
+    TRACE_LOG("recording pass %d in %s", session_inherited.ticket.pass, session_inherited.ticket.path);
+    return trace_open(session_inherited.ticket.path, session_inherited.settings.max_size_bytes, process);
+}
+
+static bool open_trace(struct trace_process *process) {
     struct reservation reservation;
     bool is_open = admission_begin(&session_inherited.ticket, &session_inherited.settings,
-                                   &session_inherited.rank, &reservation) &&
-                   create_trace();
+                                   &session_inherited.rank, &reservation);
+    if (is_open) {
+        *process = describe_process();
+        is_open = create_trace(process);
+    }
     output_dir_end_reservation(session_inherited.ticket.path, &reservation);
     return is_open;
 }
 
-static void begin_recording(void) {
+static void begin_recording(const struct trace_process *process) {
     collectors_begin(&session_inherited.settings, session_inherited.ticket.path);
-    run_listen();
+    run_listen(process);
     session_state.recording_pid = getpid();
     atexit(run_at_exit);
 
@@ -114,8 +121,9 @@ static void first_use(void) {
     run_lock();
     bool is_first = !session_state.is_decided;
     session_state.is_decided = true;
-    if (is_first && open_trace())
-        begin_recording();
+    struct trace_process process;
+    if (is_first && open_trace(&process))
+        begin_recording(&process);
     run_unlock();
     ranges_catch_up();
     dispatch_set_state(session_state.recording_pid ? DISPATCH_ON : DISPATCH_OFF);

@@ -12,8 +12,11 @@
 #include "tracer/writer/trace.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define ROUND_PERIOD_NS 50000000u
+/* How long the commands that are in flight at the end of a capture get to finish. */
+#define SETTLE_NS 2000000000u
 
 /* As in unitrace, the variable counts only in a run that starts paused. */
 void run_obey_pti_variable(void) {
@@ -48,16 +51,27 @@ static void obey_locked(const char *command, uint64_t time_ns) {
         trace_warn("a command from zeprof ctl is not understood\n  use the same version of zeprof for both");
 }
 
+/* `zeprof ctl` finds the beginning and the end of a capture by these records. */
+static void mark_capture(enum trace_capture_mark mark) {
+    run_lock();
+    collectors_record_state(session_state.applied_features, pause_covers(PAUSE_RECORDS), mark);
+    run_unlock();
+}
+
 static void obey(const char *command, uint64_t time_ns) {
+    if (strcmp(command, STEERING_CAPTURE_END) == 0)
+        session_state.settle_until_ns = trace_now_ns() + SETTLE_NS;
+    else if (strncmp(command, STEERING_CAPTURE, strlen(STEERING_CAPTURE)) == 0)
+        mark_capture(TRACE_CAPTURE_BEGINS);
     run_lock();
     obey_locked(command, time_ns);
     run_unlock();
 }
 
-void run_listen(void) {
+void run_listen(const struct trace_process *process) {
     /* The child of a fork has obeyed what its parent had. */
     uint64_t obeyed_position = session_inherited.listener.position;
-    control_listen(&session_inherited.listener, session_inherited.ticket.path, session_inherited.rank.world);
+    control_listen(&session_inherited.listener, session_inherited.ticket.path, process);
     session_inherited.listener.position = obeyed_position;
     control_receive(&session_inherited.listener, obey_locked);
     control_acknowledge(&session_inherited.listener);
@@ -68,8 +82,23 @@ static void listen_if_due(void) {
     if (now_ns < session_state.listen_due_ns)
         return;
     session_state.listen_due_ns = now_ns + control_period_ns(&session_inherited.rank);
-    if (control_receive(&session_inherited.listener, obey))
-        control_acknowledge(&session_inherited.listener);
+    session_state.owes_answer |= control_receive(&session_inherited.listener, obey);
+}
+
+/* The sender may read the trace next, so the effect of its command must be in the file. */
+static void answer_when_settled(void) {
+    if (!session_state.owes_answer)
+        return;
+    if (session_state.settle_until_ns) {
+        if (!launches_settle() && trace_now_ns() < session_state.settle_until_ns)
+            return;
+        session_state.settle_until_ns = 0;
+        collectors_flush_totals();
+        mark_capture(TRACE_CAPTURE_ENDS);
+    }
+    trace_flush();
+    control_acknowledge(&session_inherited.listener);
+    session_state.owes_answer = false;
 }
 
 uint64_t run_round(void) {
@@ -80,6 +109,7 @@ uint64_t run_round(void) {
         return ROUND_PERIOD_NS;
     collectors_tend();
     listen_if_due();
+    answer_when_settled();
 
     run_lock();
     uint64_t change_ns = steering_next_change_ns(&session_inherited.steering);

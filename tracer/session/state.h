@@ -31,6 +31,8 @@ STATE_EXTERN struct session_state {
     _Atomic int sudden_exit_status;
     _Atomic enum dispatch_state dispatch;
     uint64_t start_ns, listen_due_ns;
+    bool owes_answer;         /* to a command of `zeprof ctl` */
+    uint64_t settle_until_ns; /* not 0 while that answer waits for the last commands of a capture */
     struct {
         bool is_stopped, wants_sensors;
         uint64_t flushed_ns;

@@ -7,7 +7,7 @@
 
 static void change(struct steering *steering, bool paused, uint64_t now_ns) {
     steering->paused = paused;
-    steering->resume_at_ns = STEERING_NEVER;
+    steering->resume_at_ns = steering->capture_end_ns = STEERING_NEVER;
     if (!paused && steering->duration_ns) {
         steering->pause_at_ns = now_ns + steering->duration_ns;
         steering->duration_ns = 0;
@@ -26,6 +26,8 @@ struct steering steering_start(const struct settings *settings, uint64_t run_sta
 void steering_advance(struct steering *steering, uint64_t now_ns) {
     if (steering->resume_at_ns <= now_ns)
         change(steering, false, steering->resume_at_ns);
+    if (steering->capture_end_ns <= now_ns)
+        change(steering, true, steering->capture_end_ns);
     if (steering->pause_at_ns <= now_ns) {
         steering->paused = true;
         steering->pause_at_ns = STEERING_NEVER;
@@ -33,7 +35,9 @@ void steering_advance(struct steering *steering, uint64_t now_ns) {
 }
 
 uint64_t steering_next_change_ns(const struct steering *steering) {
-    return steering->resume_at_ns < steering->pause_at_ns ? steering->resume_at_ns : steering->pause_at_ns;
+    uint64_t pause_ns =
+        steering->capture_end_ns < steering->pause_at_ns ? steering->capture_end_ns : steering->pause_at_ns;
+    return steering->resume_at_ns < pause_ns ? steering->resume_at_ns : pause_ns;
 }
 
 void steering_set_paused(struct steering *steering, bool paused, uint64_t now_ns) {
@@ -42,8 +46,15 @@ void steering_set_paused(struct steering *steering, bool paused, uint64_t now_ns
 }
 
 bool steering_obey(struct steering *steering, const char *command, uint64_t time_ns) {
-    static const char collect[] = "collect ";
-    bool pause = strcmp(command, "pause") == 0;
+    static const char collect[] = "collect ", capture[] = STEERING_CAPTURE " ";
+    uint64_t limit_ns;
+    if (strncmp(command, capture, strlen(capture)) == 0 &&
+        parse_count(command + strlen(capture), &limit_ns)) {
+        steering_set_paused(steering, false, time_ns);
+        steering->capture_end_ns = limit_ns < STEERING_NEVER - time_ns ? time_ns + limit_ns : STEERING_NEVER;
+        return true;
+    }
+    bool pause = strcmp(command, "pause") == 0 || strcmp(command, STEERING_CAPTURE_END) == 0;
     if (pause || strcmp(command, "resume") == 0) {
         steering_set_paused(steering, pause, time_ns);
         return true;

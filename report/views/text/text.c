@@ -141,6 +141,15 @@ static void print_key(FILE *out, const struct analysis *analysis) {
             "waited. OCC: % of thread slots in use. SLM: shared local memory. ~: an estimate.");
 }
 
+static void add_time_option(GString *words, const char *option, int64_t time_ns) {
+    g_string_append_printf(words, " %s %" G_GINT64_FORMAT ".%09" G_GINT64_FORMAT, option,
+                           time_ns / 1000000000, time_ns % 1000000000);
+    while (words->str[words->len - 1] == '0')
+        g_string_truncate(words, words->len - 1);
+    g_string_truncate(words, words->len - (words->str[words->len - 1] == '.'));
+    g_string_append_c(words, 's');
+}
+
 char *trace_argument(const struct analysis *analysis) {
     const char *name = traces_name(analysis->traces);
     if (!g_file_test(name, G_FILE_TEST_EXISTS))
@@ -148,7 +157,13 @@ char *trace_argument(const struct analysis *analysis) {
     bool is_plain =
         g_regex_match_simple("^[\\w./][\\w./+-]*$", name, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
     g_autofree char *quoted = is_plain ? g_strdup(name) : g_shell_quote(name);
-    return format_safe(quoted);
+    const struct selection *selection = traces_selection(analysis->traces);
+    g_autoptr(GString) words = g_string_new(quoted);
+    if (selection->has_from)
+        add_time_option(words, "--from", selection->from_ns);
+    if (selection->has_to)
+        add_time_option(words, "--to", selection->to_ns);
+    return format_safe(words->str);
 }
 
 static void print_next(FILE *out, const struct analysis *analysis, bool is_detailed) {

@@ -26,5 +26,5 @@ void report_caveats(FILE *out, const struct analysis *analysis);
 /* The "Measured" line, which says what the figures rest on, for g_free(). It may be empty. */
 char *measured_text(const struct analysis *analysis);
 
-/* The trace's name as it must be typed in a shell, for g_free(). */
+/* The trace's name with any --from and --to, as they must be typed in a shell, for g_free(). */
 char *trace_argument(const struct analysis *analysis);
