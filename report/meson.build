@@ -4,8 +4,8 @@ report_sources = files(
   'code/binaries.c', 'code/flow.c', 'code/iga.c', 'code/lines.c', 'code/listing.c', 'code/modules.c',
   'code/regular_file.c', 'code/sources.c', 'code/zebin.c',
   'common/models.c', 'common/units.c',
-  'diagnosis/facts.c', 'diagnosis/kernel_checks.c', 'diagnosis/limits.c', 'diagnosis/rules.c',
-  'diagnosis/run_checks.c',
+  'diagnosis/facts.c', 'diagnosis/gains.c', 'diagnosis/kernel_checks.c', 'diagnosis/limits.c',
+  'diagnosis/rules.c', 'diagnosis/run_checks.c',
   'diff/diff.c', 'diff/significance.c',
   'import/commands.c', 'import/devices.c', 'import/import.c', 'import/layouts.c', 'import/numbers.c',
   'import/records.c', 'import/tables.c', 'import/text_file.c',
@@ -28,8 +28,9 @@ report_sources = files(
   'views/export/perfetto/perfetto.c',
   'views/json/diff.c', 'views/json/json.c', 'views/json/kernels.c', 'views/json/report.c',
   'views/page/page.c', 'views/page/page_listings.c', 'views/page/page_report.c', 'views/page/page_timeline.c',
-  'views/text/diff.c', 'views/text/host.c', 'views/text/kernel.c', 'views/text/kernel_table.c',
-  'views/text/run.c', 'views/text/stalls.c', 'views/text/table.c', 'views/text/text.c',
+  'views/text/diff.c', 'views/text/findings.c', 'views/text/host.c', 'views/text/kernel.c',
+  'views/text/kernel_table.c', 'views/text/run.c', 'views/text/stalls.c', 'views/text/table.c',
+  'views/text/text.c',
 )
 
 subdir('views/page')

@@ -9,6 +9,8 @@ struct check_result {
     const char *resource;
     bool certain;
     GString *evidence;
+    struct place place;
+    double gain_ns; /* A check of the run sets it, if it can. It starts as NaN. */
 };
 
 typedef bool check(const struct facts *facts, struct check_result *verdict);

@@ -1,5 +1,6 @@
 #include "report/diagnosis/facts.h"
 
+#include "report/diagnosis/gains.h"
 #include "report/model/figures.h"
 #include "report/reduce/validity.h"
 
@@ -19,6 +20,7 @@ struct facts facts_of_run(const struct analysis *analysis) {
     bool has_all_work = !summary->filtered && !summary->busy_unknown;
     return (struct facts){
         .analysis = analysis,
+        .gain_scale = gain_scale_of_processes(analysis),
         .weak_inputs = input_if(INPUT_RANKS, summary->filtered || summary->estimated),
         .inputs = input_if(INPUT_TIMELINE, summary->span_ns && has_all_work) |
                   input_if(INPUT_COMPILE_TIME, summary->host_ns[TRACE_ACTIVITY_COMPILING] != TRACE_UNKNOWN) |

@@ -5,7 +5,7 @@
 #include "report/diagnosis/limits.h"
 
 /* What a rule may ask for. Every rule is tried on the run and on each kernel, and only its inputs tell the
- * two apart, so a rule must ask for at least one. */
+ * two apart. A rule that asks for none is tried on each kernel, and not on the run. */
 enum input {
     /* Of a run. */
     INPUT_TIMELINE = 1 << 0,
@@ -34,6 +34,7 @@ struct facts {
     unsigned weak_inputs; /* those that cover too little of the time to make a finding certain */
     bool lacks_figures;   /* a kernel has counters, but some of its figures are withheld */
     const struct analysis *analysis;
+    double gain_scale; /* turns the processes' summed times, or a kernel's total, into the run's time */
 
     /* The rest is for a kernel. For the run, it is zero or NULL. */
     const struct analysed_kernel *kernel;

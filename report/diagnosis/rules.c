@@ -1,12 +1,15 @@
 /* The rules, and the loop that applies them. */
 #include "report/diagnosis/checks.h"
 #include "report/diagnosis/diagnosis.h"
+#include "report/diagnosis/gains.h"
 #include "report/reduce/validity.h"
 
 #include <math.h>
 
 /* A kernel with less of the time is not worth a finding, unless the user asks for it. */
 #define MIN_KERNEL_SHARE 0.02
+/* A finding that is left with less of its kernel's time has no gain of its own. */
+#define MIN_GAIN_SHARE 0.005
 
 /* clang-format off */
 #define FINDINGS(X) \
@@ -49,7 +52,7 @@ struct rule {
 #define LOAD_EARLIER "Issue loads well before their first use, or reuse data through registers or SLM."
 #define COMPARE_CYCLES "Compare versions by cycles as well as time, or hold the clock with --lock-clock."
 
-/* In the order in which findings are shown. */
+/* A kernel's findings are shown in this order. */
 static const struct rule rules[] = {
     {COMPILE, "host", CERTAIN, check_compile_time, INPUT_COMPILE_TIME,
      .advice = "Compile ahead of time (icpx -fsycl-targets=...), or keep built kernels with "
@@ -139,14 +142,34 @@ void verdict_say(struct check_result *verdict, const char *format, ...) {
     va_end(arguments);
 }
 
+/* A kernel's findings share its headroom, in their order, so that no time counts twice. Full memory or a full
+ * pipe does not limit the gain of relieving that pipe, or of a faster clock. */
+static double take_kernel_gain_ns(const struct facts *facts, enum finding_kind kind, const char *resource,
+                                  double *taken_share) {
+    static gain_share *const shares[G_N_ELEMENTS(finding_names)] = {
+        [COMPUTE] = gain_of_arithmetic, [UNDERFILLED] = gain_of_filling, [OCCUPANCY] = gain_of_occupancy,
+        [BARRIER] = gain_of_barriers,   [CONFLICTS] = gain_of_conflicts, [SPILLS] = gain_of_spills,
+        [FETCH] = gain_of_fetches,      [LATENCY] = gain_of_latency,     [THROTTLED] = gain_of_clock};
+    double share = shares[kind] ? shares[kind](facts, resource) : NAN;
+    if (!isfinite(share))
+        return NAN;
+    share = kind == THROTTLED || kind == COMPUTE ? share * (1 - *taken_share)
+                                                 : fmin(share, gain_headroom(facts) - *taken_share);
+    if (share < MIN_GAIN_SHARE)
+        return NAN;
+    *taken_share += share;
+    return share * (double)facts->stats->total_ns * facts->gain_scale;
+}
+
 static void apply_rules(const struct facts *facts, GPtrArray *findings) {
     unsigned found = 0;
+    double taken_share = 0;
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
-        if (rule->inputs & ~facts->inputs || rule->without & facts->inputs ||
-            found & (rule->unless | FOUND(rule->kind)))
+        if ((!rule->inputs && !facts->kernel) || rule->inputs & ~facts->inputs ||
+            rule->without & facts->inputs || found & (rule->unless | FOUND(rule->kind)))
             continue;
         g_autoptr(GString) evidence = g_string_new(NULL);
-        struct check_result verdict = {rule->resource, rule->certain, evidence};
+        struct check_result verdict = {rule->resource, rule->certain, evidence, .gain_ns = NAN};
         if (!rule->holds(facts, &verdict))
             continue;
         if (facts->limits.peaks.compute_engines > 1)
@@ -156,8 +179,17 @@ static void apply_rules(const struct facts *facts, GPtrArray *findings) {
         bool may_be_overruled =
             rule->unless & SATURATED && rule->inputs != INPUT_SHAPE && facts->lacks_figures;
         verdict.certain &= !(rule->inputs & facts->weak_inputs) && !may_be_overruled;
-        struct finding finding = {finding_names[rule->kind], verdict.resource, verdict.certain,
-                                  g_strdup(evidence->str), g_strdup(rule->advice)};
+        if (facts->kernel)
+            verdict.gain_ns = take_kernel_gain_ns(facts, rule->kind, verdict.resource, &taken_share);
+        struct finding finding = {finding_names[rule->kind],
+                                  verdict.resource,
+                                  verdict.certain,
+                                  g_strdup(evidence->str),
+                                  g_strdup(rule->advice),
+                                  facts->kernel,
+                                  verdict.place,
+                                  gain_rounded_ns(verdict.gain_ns),
+                                  TRACE_UNKNOWN};
         g_ptr_array_add(findings, g_memdup2(&finding, sizeof finding));
         found |= FOUND(rule->kind);
     }
@@ -169,12 +201,14 @@ void analysis_diagnose(struct analysis *analysis) {
 
     const struct selection *selection = traces_selection(analysis->traces);
     bool is_asked_for = selection && selection->kernels;
-    double fastest_mhz = facts_fastest_mhz(analysis);
+    double fastest_mhz = facts_fastest_mhz(analysis), gain_scale = gain_scale_of_kernels(analysis);
     EACH (struct analysed_kernel, kernel, analysis->kernels) {
         kernel->missing_figures = validity_explain(&kernel->stats, analysis->features);
         if (kernel->stats.timed && kernel->share < MIN_KERNEL_SHARE && !is_asked_for)
             continue;
         struct facts facts = facts_of_kernel(analysis, kernel, fastest_mhz);
+        facts.gain_scale = gain_scale;
         apply_rules(&facts, kernel->findings);
     }
+    gains_rank(analysis);
 }

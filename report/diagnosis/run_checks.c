@@ -40,6 +40,14 @@ static void say_idle_cause(const struct usage *usage, double idle_ns, struct che
                     causes[top].phrase);
 }
 
+/* Returns the processes' spans together, which are more than the devices' if processes share a device. */
+static double spans_of_processes_ns(const struct analysis *analysis) {
+    double span_ns = 0;
+    EACH (const struct process, process, analysis->processes)
+        span_ns += (double)process->usage.span_ns - (double)process->usage.idle_ns[IDLE_PROFILER];
+    return span_ns;
+}
+
 /* One pause, as for loading data, does not make a run host-bound unless it outweighs all GPU work. */
 bool check_idle_gpu(const struct facts *facts, struct check_result *verdict) {
     const struct usage *usage = &facts->analysis->summary;
@@ -74,6 +82,8 @@ bool check_idle_gpu(const struct facts *facts, struct check_result *verdict) {
     if (is_queried)
         verdict_say(verdict, "The gaps include what the queries cost the GPU.");
     verdict->certain = is_often_idle && !imported && !is_queried && !usage->estimated;
+    verdict->gain_ns =
+        facts->gain_scale * (spans_of_processes_ns(facts->analysis) * (1 - busy_ns / span_ns) - compiling_ns);
     return true;
 }
 
@@ -91,6 +101,7 @@ bool check_compile_time(const struct facts *facts, struct check_result *verdict)
     verdict_say(verdict, "Building modules took %s, %.0f%% of the run. Kernels took %s.",
                 format_ns(compile_ns).text, fmin(100, 100 * compile_ns / wall_ns),
                 format_ns(facts->analysis->summary.kernel_ns).text);
+    verdict->gain_ns = facts->gain_scale * fmin(compile_ns, wall_ns);
     return true;
 }
 
@@ -117,6 +128,7 @@ bool check_copy_time(const struct facts *facts, struct check_result *verdict) {
         return false;
 
     verdict->resource = top->kind;
+    verdict->gain_ns = facts->gain_scale * exposed_ns;
     verdict_say(verdict, "Copies %s %.0f%% of the GPU's time.",
                 verdict->certain ? "with no kernel beside them take" : "take",
                 fmin(100, 100 * exposed_ns / device_ns));
@@ -139,5 +151,9 @@ bool check_rank_spread(const struct facts *facts, struct check_result *verdict) 
                 busy_ns->count == 2 ? "the other rank" : "the median rank");
     if (busy_ns->count > 2)
         verdict_say(verdict, "The least busy has %s.", format_ns(busy_ns->min).text);
+    double all_ranks_ns = 0;
+    EACH (const struct process, process, facts->analysis->processes)
+        all_ranks_ns += process->rank == TRACE_UNKNOWN ? 0 : (double)process->usage.busy_ns;
+    verdict->gain_ns = busy_ns->max - all_ranks_ns / (double)busy_ns->count;
     return true;
 }

@@ -23,6 +23,10 @@ struct finding {
     const char *resource; /* or NULL */
     bool certain;
     char *evidence, *advice;
+    const struct analysed_kernel *kernel; /* NULL if it is about the run */
+    struct place place;                   /* where to make the change; all zero if that is not known */
+    uint64_t gain_ns; /* the most that its fix could save, in the run's own time; or unknown */
+    uint64_t count;   /* of the calls that it is about; or unknown */
 };
 
 struct device {
@@ -247,7 +251,9 @@ struct analysis {
     struct job job;
     uint64_t features; /* enum trace_feature: what gave data */
 
-    GPtrArray *findings;  /* struct finding, about the whole run */
+    GPtrArray *findings;        /* struct finding, about the whole run, by gain */
+    GPtrArray *ranked_findings; /* those and the kernels' findings, by gain; unknown gains come last */
+
     GPtrArray *processes; /* struct process, by rank, then start */
     GPtrArray *devices;   /* struct device */
     GPtrArray *kernels;   /* struct analysed_kernel, by time */

@@ -39,7 +39,7 @@ static const char after_kernels_sql[] =
     "CREATE TABLE stalls (kernel TEXT REFERENCES kernels, reason TEXT, samples INTEGER);\n"
     "CREATE TABLE transfers (kind TEXT, pageable INTEGER, count INTEGER, bytes INTEGER, total_ns INTEGER);\n"
     "CREATE TABLE findings (kernel TEXT REFERENCES kernels, rule TEXT, resource TEXT, confidence TEXT,\n"
-    "  evidence TEXT, advice TEXT);\n"
+    "  evidence TEXT, advice TEXT, gain_ns INTEGER, count INTEGER, file TEXT, line INTEGER, function TEXT);\n"
     "CREATE TABLE losses (what TEXT, count INTEGER, why TEXT);\n"
     "CREATE TABLE warnings (text TEXT);\n"
 
@@ -79,7 +79,9 @@ char *schema_sql(void) {
 #define KERNEL_ID "json_extract(k.value, '$.id')"
 #define FROM(path) " FROM json_each(?1, '$." #path "') it"
 #define FROM_KERNELS(path) " FROM json_each(?1, '$.kernels') k, json_each(k.value, '$." #path "') it"
-#define FINDING IT(rule) "," IT(resource) "," IT(confidence) "," IT(evidence) "," IT(advice)
+#define PLACE(key) IT(key.file) "," IT(key.line) "," IT(key.function)
+#define FINDING IT(rule) "," IT(resource) "," IT(confidence) "," IT(evidence) "," IT(advice) "," IT(gain_ns) "," \
+    IT(count) "," PLACE(place)
 
 static char *fill_kernels_sql(void) {
     GString *sql = g_string_new("INSERT INTO kernels SELECT " IT(id) "," IT(label) "," IT(name) "," IT(symbol));

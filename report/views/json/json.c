@@ -30,11 +30,14 @@ json_t *json_of_place(const struct place *place) {
 json_t *json_of_findings(const GPtrArray *findings) {
     json_t *array = json_array();
     EACH (const struct finding, finding, findings)
-        json_array_append_new(array, json_pack("{ss so ss so so}", "rule", finding->rule, "resource",
-                                               json_of_text(finding->resource), "confidence",
-                                               finding->certain ? "certain" : "likely", "evidence",
-                                               json_of_text(finding->evidence), "advice",
-                                               json_of_text(finding->advice)));
+        json_array_append_new(
+            array,
+            json_pack("{ss so ss so so so so so so}", "rule", finding->rule, "resource",
+                      json_of_text(finding->resource), "confidence", finding->certain ? "certain" : "likely",
+                      "evidence", json_of_text(finding->evidence), "advice", json_of_text(finding->advice),
+                      "kernel", json_of_text(finding->kernel ? finding->kernel->id : NULL), "place",
+                      json_of_place(&finding->place), "gain_ns", json_of_count(finding->gain_ns), "count",
+                      json_of_count(finding->count)));
     return array;
 }
 

@@ -230,6 +230,7 @@ json_t *report_json(const struct analysis *analysis, unsigned top) {
     put_count(report, "schema", SCHEMA_VERSION);
     put(report, "summary", json_of_summary(analysis));
     put(report, "findings", json_of_findings(analysis->findings));
+    put(report, "ranked_findings", json_of_findings(analysis->ranked_findings));
     put(report, "processes", json_of_processes(analysis));
     if (analysis->job.count)
         put(report, "job", json_of_job(&analysis->job));

@@ -31,6 +31,9 @@ void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top
 struct table *table_with_columns(const char *const *first_headings, enum subject_kind kind);
 void add_column_cells(struct table *table, struct column_subject subject);
 
+/* findings.c */
+void print_ranked_findings(FILE *out, const struct analysis *analysis);
+
 /* kernel.c */
 void print_findings(FILE *out, const GPtrArray *findings);
 void print_kernel_explanation(FILE *out, const struct analysis *analysis,

@@ -196,11 +196,9 @@ void report_text(FILE *out, const struct analysis *analysis, unsigned top) {
     top = top ? top : DEFAULT_ROWS;
     print_heading(out, analysis);
     print_overview(out, analysis);
+    if (!is_detailed)
+        print_ranked_findings(out, analysis);
     print_sparklines(out, analysis);
-    if (analysis->findings->len && !is_detailed) {
-        fputc('\n', out);
-        print_findings(out, analysis->findings);
-    }
     fputc('\n', out);
     print_kernel_table(out, analysis, top);
     for (unsigned i = 0; analysis->by == BY_KERNEL && i < MIN(analysis->kernels->len, top); i++) {
