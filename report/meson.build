@@ -29,8 +29,8 @@ report_sources = files(
   'views/json/diff.c', 'views/json/json.c', 'views/json/kernels.c', 'views/json/report.c',
   'views/page/page.c', 'views/page/page_listings.c', 'views/page/page_report.c', 'views/page/page_timeline.c',
   'views/text/diff.c', 'views/text/findings.c', 'views/text/host.c', 'views/text/kernel.c',
-  'views/text/kernel_table.c', 'views/text/run.c', 'views/text/stalls.c', 'views/text/table.c',
-  'views/text/text.c',
+  'views/text/kernel_table.c', 'views/text/run.c', 'views/text/stack_texts.c', 'views/text/stalls.c',
+  'views/text/table.c', 'views/text/text.c',
 )
 
 subdir('views/page')
@@ -42,10 +42,9 @@ else
   csv = cc.find_library('csv')
 endif
 
-# Only the static libsupc++ has the demangler's callback form, which can be stopped on a hostile symbol.
 report_libraries = [trace_dep, glib, jansson, math, perfetto_dep, dependency('gio-2.0', include_type: 'system'),
                     dependency('libdw', version: '>=0.176'), libelf, yaml, dependency('sqlite3', version: '>=3.26'),
-                    csv, cc.find_library('supc++', static: true), cc.find_library('stdc++')]
+                    csv]
 # Copying two fields as one vector just after they were stored singly stalls the processor, at every launch.
 report = static_library('report', report_sources, page_sources, perfetto_sources, dependencies: report_libraries,
                         c_args: ['-fno-tree-slp-vectorize', '-fno-semantic-interposition'])

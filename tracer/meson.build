@@ -1,6 +1,7 @@
 trace_sources = files(
   'base/handles.c', 'base/stack.c', 'base/state.c', 'base/thread.c',
-  'format/builder.c', 'format/decode.c', 'format/encode.c', 'format/file.c', 'format/metric_names.c',
+  'format/builder.c', 'format/decode.c', 'format/demangle.c', 'format/encode.c', 'format/file.c',
+  'format/libraries.c', 'format/metric_names.c', 'format/name_parts.c', 'format/operation.c',
   'format/pattern.c', 'format/result.c', 'format/symbol.c',
   'writer/binaries.c', 'writer/log.c', 'writer/log_records.c', 'writer/messages.c', 'writer/recover.c',
   'writer/ring.c', 'writer/streams.c', 'writer/writer.c',
@@ -41,9 +42,20 @@ tracer_sources = files(
 # Vectorising packs small structs into wide loads that stall on store forwarding: 15 ns a launch.
 tracer_args = ['-DHASH_NONFATAL_OOM=1', '-ftls-model=initial-exec', '-fno-tree-vectorize']
 
+# The demangler is static, and needs only libc. The C++ runtime's own refuses many of SYCL's symbols.
+if has_vendor
+  demangler = declare_dependency(link_with: static_library(
+    'demangler', vendor_dir / 'libiberty/cp-demangle.c', gnu_symbol_visibility: 'hidden',
+    c_args: ['-w', '-I' + vendor_dir / 'include/libiberty', '-DHAVE_STDLIB_H', '-DHAVE_STRING_H', '-DHAVE_ALLOCA_H',
+             '-DHAVE_LIMITS_H', '-DHAVE_DECL_BASENAME=1']))
+else
+  demangler = cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h')
+endif
+
 trace = static_library('trace', trace_sources, c_args: tracer_args, include_directories: root_include,
                        dependencies: threads, gnu_symbol_visibility: 'hidden')
-trace_dep = declare_dependency(link_with: trace, include_directories: root_include, dependencies: [threads, dl])
+trace_dep = declare_dependency(link_with: trace, include_directories: root_include,
+                               dependencies: [threads, dl, demangler])
 
 tracer = static_library('tracer', tracer_sources, c_args: tracer_args, dependencies: [trace_dep, level_zero],
                         gnu_symbol_visibility: 'hidden')

@@ -1,310 +1,269 @@
 #include "report/assemble/labels.h"
 
 #include "report/model/analysis.h"
+#include "report/read/demangle.h"
+#include "tracer/format/operation.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define LABEL_MAX_CHARACTERS 40
-#define NESTING_MAX 12
-#define DETAILS_MAX 3
+#define OPERATION_MAX_BYTES 56
+#define HEAD_BYTES 24
+#define TAIL_BYTES 10
+#define WORD_MAX_BYTES 24
+#define DETAILS_MAX 12
 
-/* A part of a name. */
-struct name_part {
-    const char *at, *end;
+/* Kernels that share an operation are compared word by word, through these parts of their names in turn. */
+enum name_stretch {
+    STRETCH_OPERATION, /* the user's functor or function, without namespaces */
+    STRETCH_KERNEL,    /* all of the name, without namespaces */
+    STRETCH_ROUNDED,   /* whether SYCL wrapped the kernel */
+    STRETCH_ALL,       /* all of the name, with its namespaces, pointers and references */
+    STRETCH_END,
 };
 
-static struct name_part slice_of(const char *text) {
-    return (struct name_part){text, text + strlen(text)};
-}
-
-static bool starts_with(struct name_part slice, const char *prefix) {
-    return (size_t)(slice.end - slice.at) >= strlen(prefix) && memcmp(slice.at, prefix, strlen(prefix)) == 0;
-}
-
-static bool holds(struct name_part slice, const char *text) {
-    return memmem(slice.at, (size_t)(slice.end - slice.at), text, strlen(text)) != NULL;
-}
-
-/* The first `text` outside all brackets, or the end. */
-static const char *find_outside(struct name_part slice, const char *text) {
-    for (int depth = 0; slice.at < slice.end; slice.at++) {
-        if (depth == 0 && starts_with(slice, text))
-            break;
-        depth += strchr("<({[", *slice.at) ? 1 : strchr(">)}]", *slice.at) && depth ? -1 : 0;
-    }
-    return slice.at;
-}
-
-/* Takes the next piece off `rest`. */
-static bool next_piece(struct name_part *rest, const char *separator, struct name_part *piece) {
-    if (rest->at >= rest->end)
-        return false;
-    *piece = (struct name_part){rest->at, find_outside(*rest, separator)};
-    rest->at = piece->end < rest->end ? piece->end + strlen(separator) : rest->end;
-    return true;
-}
-
-static struct name_part template_arguments(struct name_part scope) {
-    const char *open = find_outside(scope, "<");
-    if (open == scope.end || open > find_outside(scope, "("))
-        return (struct name_part){scope.end, scope.end};
-    return (struct name_part){open + 1, find_outside((struct name_part){open + 1, scope.end}, ">")};
-}
-
-/* Without a return type, template arguments and parameters. */
-static struct name_part bare_name(struct name_part scope) {
-    scope.end = MIN(MIN(find_outside(scope, "<"), find_outside(scope, "(")), find_outside(scope, "["));
-    const char *space = memrchr(scope.at, ' ', (size_t)(scope.end - scope.at));
-    return (struct name_part){space && space + 1 < scope.end ? space + 1 : scope.at, scope.end};
-}
-
-/* 0 if the scope is no lambda. The demangler writes {lambda(int)#2}; clang also names them $_1 and 'lambda0'.
- */
-static unsigned long lambda_number(struct name_part scope) {
-    if (starts_with(scope, "$_"))
-        return strtoul(scope.at + 2, NULL, 10) + 1;
-    if (starts_with(scope, "'lambda"))
-        return g_ascii_isdigit(scope.at[7]) ? strtoul(scope.at + 7, NULL, 10) + 2 : 1;
-    const char *mark =
-        starts_with(scope, "{lambda") ? memrchr(scope.at, '#', (size_t)(scope.end - scope.at)) : NULL;
-    return mark ? strtoul(mark + 1, NULL, 10) : 0;
-}
-
-static bool has_lambda(struct name_part slice) {
-    return holds(slice, "{lambda") || holds(slice, "$_") || holds(slice, "'lambda");
-}
-
-/* What a name's scopes amount to. */
-struct outline {
-    struct name_part owner, name; /* the last two that are neither lambdas nor their call operators */
-    struct name_part wrapped; /* a template argument that holds the user's code, if this is only a launcher */
-    unsigned long lambdas[4];
-    unsigned lambda_count;
-};
-
-static bool is_wrapper(struct name_part name) {
-    return holds(name, "_wrapper") || starts_with(name, "RoundedRangeKernel");
-}
-
-static void find_wrapped(struct name_part scope, struct outline *outline) {
-    struct name_part arguments = template_arguments(scope);
-    for (struct name_part argument; !outline->wrapped.at && next_piece(&arguments, ", ", &argument);)
-        if (has_lambda(argument) || (is_wrapper(bare_name(scope)) && !starts_with(argument, "sycl::") &&
-                                     !g_ascii_isdigit(*argument.at)))
-            outline->wrapped = argument;
-}
-
-static struct outline outline_of(struct name_part name) {
-    struct outline outline = {0};
-    for (struct name_part scope; next_piece(&name, "::", &scope);) {
-        unsigned long number = lambda_number(scope);
-        if (number && outline.lambda_count < G_N_ELEMENTS(outline.lambdas))
-            outline.lambdas[outline.lambda_count++] = number;
-        struct name_part bare = bare_name(scope);
-        if (number || bare.at == bare.end || starts_with(scope, "operator()") || starts_with(scope, "{"))
-            continue;
-        find_wrapped(scope, &outline);
-        outline.owner = outline.name;
-        outline.name = scope;
-        outline.lambda_count = 0;
-    }
-    return outline;
-}
-
-static void append_slice(GString *label, struct name_part slice) {
-    g_string_append_len(label, slice.at, slice.end - slice.at);
-}
-
-static void append_outline(GString *label, struct name_part name) {
-    struct outline outline = outline_of(name);
-    for (int depth = 0; outline.wrapped.at && depth < NESTING_MAX; depth++) {
-        struct outline inner = outline_of(outline.wrapped);
-        if (!inner.name.at)
-            break;
-        outline = inner;
-    }
-    if (!outline.name.at) {
-        append_slice(label, name);
-        return;
-    }
-    /* A capital tells a class, which helps, from a namespace, which does not. */
-    bool is_member =
-        outline.lambda_count && outline.owner.at && g_ascii_isupper(*bare_name(outline.owner).at);
-    if (is_member) {
-        append_slice(label, bare_name(outline.owner));
-        g_string_append(label, "::");
-    }
-    append_slice(label, bare_name(outline.name));
-    /* A kernel is mostly the only lambda in its command group's, whose number says enough. */
-    while (outline.lambda_count > 1 && outline.lambdas[outline.lambda_count - 1] == 1)
-        outline.lambda_count--;
-    for (unsigned i = 0; i < outline.lambda_count; i++)
-        g_string_append_printf(label, "%s%lu%s", i ? "." : "{#", outline.lambdas[i],
-                               i + 1 == outline.lambda_count ? "}" : "");
-}
-
-/* The identifiers of a symbol that would not demangle: each is a length and that many letters. */
-static GPtrArray *identifiers_of(const char *symbol) {
-    static const char *const dull[] = {"sycl", "_V1", "detail", "handler", "nd_item",
-                                       "item", "id",  "std",    "Impl",    NULL};
-    GPtrArray *identifiers = g_ptr_array_new_with_free_func(g_free);
-    for (const char *at = symbol, *end = symbol + strlen(symbol); at < end;) {
-        char *letters = (char *)at + 1;
-        size_t length = g_ascii_isdigit(*at) ? strtoul(at, &letters, 10) : 0;
-        at = letters;
-        if (length < 3 || length > (size_t)(end - letters) || letters[0] == '_' || letters[0] == 'E' ||
-            length > 200)
-            continue;
-        at += length;
-        g_autofree char *identifier = g_strndup(letters, length);
-        if (!g_strv_contains(dull, identifier))
-            g_ptr_array_add(identifiers, g_steal_pointer(&identifier));
-    }
-    return identifiers;
-}
-
-static bool append_openmp(GString *label, const char *name) {
-    g_auto(GStrv) parts = !g_str_has_prefix(name, "__omp_offloading_")
-                              ? NULL
-                              : g_regex_split_simple("^__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l([0-9]+)",
-                                                     name, G_REGEX_RAW, 0);
-    if (!parts || g_strv_length(parts) < 3)
-        return false;
-    g_autoptr(GPtrArray) identifiers = identifiers_of(g_str_has_prefix(parts[1], "_Z") ? parts[1] : "");
-    bool is_nested = g_str_has_prefix(parts[1], "_ZN") && identifiers->len > 1;
-    const char *function = identifiers->len ? identifiers->pdata[is_nested] : parts[1];
-    g_string_append_printf(label, "%s:%s", function, parts[2]);
-    return true;
-}
-
-static GString *base_label(const char *name) {
-    GString *label = g_string_new(NULL);
-    g_autoptr(GPtrArray) identifiers = identifiers_of(g_str_has_prefix(name, "_Z") ? name : "");
-    for (unsigned i = 0; i < MIN(identifiers->len, 3); i++)
-        g_string_append_printf(label, "%s%s", i ? ".." : "", (char *)identifiers->pdata[i]);
-    if (label->len || append_openmp(label, name))
-        return label;
-    /* A short name is best left alone, and may not be C++ at all. */
-    if (strlen(name) <= LABEL_MAX_CHARACTERS && !strstr(name, "::") && name[MAX(strlen(name), 1) - 1] != ')')
-        return g_string_append(label, *name ? name : "(no name)");
-    append_outline(label, slice_of(name));
-    return label;
-}
-
-char *label_of_function(const char *name) {
-    return g_string_free(base_label(name), false);
-}
-
-/* Keeps both ends, where names mostly differ. */
-static void shorten(GString *label, size_t max_bytes) {
-    if (label->len <= max_bytes)
-        return;
-    size_t head = (max_bytes - 2) * 3 / 5, tail = label->len - (max_bytes - 2 - head);
-    while (head && (label->str[head] & 0xc0) == 0x80)
-        head--;
-    while ((label->str[tail] & 0xc0) == 0x80)
-        tail++;
-    g_string_insert(g_string_erase(label, (gssize)head, (gssize)(tail - head)), (gssize)head, "..");
-}
-
-struct entry {
+struct label_draft {
     const char *name;
-    GString *label;
-    const char *rest; /* of the name: all before it is equal among those that still collide */
+    char *spelled_name; /* This stands in for the name, or is NULL. */
+    char *operation;
     GString *details;
+    size_t branches[2]; /* These are where its operation first differs from the two most similar ones. */
+    enum name_stretch stretch;
+    struct name_part rest; /* This is what is left of the stretch. */
+    struct name_part word; /* This is the word under comparison, which is empty at the end of a stretch. */
 };
 
-static bool is_word(char character) {
-    return g_ascii_isalnum(character) || character == '_' || character == '#' || character == '$' ||
-           character & 0x80;
+bool label_is_written(const char *label) {
+    g_autofree char *symbol = g_strdup_printf("_ZTS%.*s", (int)strcspn(label, "/"), label);
+    g_autofree char *type = strchr("NZ123456789", *label) ? demangle(symbol) : NULL;
+    bool is_mangled = type && strcmp(type, symbol) != 0;
+    bool is_type = strstr(label, "(lambda") || strstr(label, "{lambda") || strstr(label, "<lambda") ||
+                   (strchr(label, '<') && strlen(label) > OPERATION_MAX_BYTES);
+    return *label && !is_mangled && !is_type;
 }
 
-/* Adds the word at which the names of a group first differ. */
-static void add_difference(const GPtrArray *group) {
-    const struct entry *first = group->pdata[0];
-    size_t common = strlen(first->rest);
-    EACH (const struct entry, entry, group) {
-        size_t same = 0;
-        while (same < common && entry->rest[same] == first->rest[same])
-            same++;
-        common = same;
-    }
-    bool in_word = false;
-    EACH (const struct entry, entry, group)
-        in_word |= is_word(entry->rest[common]);
-    while (in_word && common && is_word(first->rest[common - 1]))
-        common--;
-    EACH (struct entry, entry, group) {
-        const char *word = entry->rest + common, *end;
-        for (;; word = end + 2) {
-            while (*word && !is_word(*word) && *word != '-')
-                word++;
-            for (end = word + (*word == '-'); is_word(*end); end++)
-                continue;
-            /* A namespace in a template's argument says less than the name that follows it. */
-            if (end[0] != ':' || end[1] != ':' || !memchr(entry->name, '<', (size_t)(word - entry->name)))
-                break;
+/* Words within an identifier start after an underscore or a space, or at a capital. */
+static bool starts_word(const char *text, size_t at) {
+    return at == 0 || !text[at] || !g_ascii_isalnum(text[at - 1]) != !g_ascii_isalnum(text[at]) ||
+           (g_ascii_isupper(text[at]) && !g_ascii_isupper(text[at - 1]));
+}
+
+/* Moves to the nearest start of a word in one direction. A very long word is cut between characters. */
+static size_t snap(const char *text, size_t at, int direction) {
+    for (int moved = 0; !starts_word(text, at) && (moved < WORD_MAX_BYTES / 2 || (text[at] & 0xc0) == 0x80);
+         moved++)
+        at += (size_t)direction;
+    return at;
+}
+
+static size_t common_bytes(const char *a, const char *b) {
+    size_t count = 0;
+    while (a[count] && a[count] == b[count])
+        count++;
+    return count;
+}
+
+static void start_stretch(struct label_draft *draft, enum name_stretch stretch) {
+    struct name_part whole = name_part_of(draft->name), unrounded = operation_unrounded(draft->name);
+    draft->stretch = stretch;
+    draft->rest = stretch == STRETCH_OPERATION                             ? operation_part(draft->name)
+                  : stretch == STRETCH_KERNEL                              ? unrounded
+                  : stretch == STRETCH_ALL                                 ? whole
+                  : stretch == STRETCH_ROUNDED && unrounded.at != whole.at ? name_part_of(OPERATION_ROUNDED)
+                                                                           : name_part_of("");
+}
+
+static void advance(struct label_draft *draft) {
+    bool has_word;
+    do
+        has_word = name_take_word(&draft->rest, &draft->word);
+    while (has_word && draft->stretch != STRETCH_ALL && name_part_starts_with(draft->rest, "::") &&
+           !name_part_starts_with(draft->word, "$_") && !g_ascii_isupper(*draft->word.at) &&
+           !g_str_has_prefix(draft->word.at, "__parallel"));
+    while (has_word && draft->stretch == STRETCH_ALL && draft->rest.at < draft->rest.end &&
+           strchr("*&", *draft->rest.at))
+        draft->word.end = ++draft->rest.at;
+    if (has_word)
+        return;
+    draft->word = name_part_of("");
+    if (draft->stretch != STRETCH_END)
+        start_stretch(draft, draft->stretch + 1);
+}
+
+/* Moves all drafts on to the first word in which some differ. Returns false if their names are equal. */
+static bool find_difference(const GPtrArray *group) {
+    const struct label_draft *first = group->pdata[0];
+    for (bool differs = false; !differs;) {
+        if (first->stretch == STRETCH_END)
+            return false;
+        EACH (struct label_draft, draft, group) {
+            advance(draft);
+            differs |= !name_part_equals(draft->word, first->word);
         }
-        g_autoptr(GString) detail = g_string_new_len(word, end - word);
-        shorten(detail, LABEL_MAX_CHARACTERS / 2);
-        if (detail->len)
-            g_string_append_printf(entry->details, "%s%s", entry->details->len ? "," : "", detail->str);
-        entry->rest = end;
+    }
+    return true;
+}
+
+/* Returns the draft's word. A long one loses the words at either end that the whole group has there. */
+static char *detail_of(const struct label_draft *draft, size_t prefix_bytes, size_t suffix_bytes) {
+    char *word = g_strdup_printf("%.*s", NAME_PART_TEXT(draft->word));
+    size_t length = strlen(word);
+    if (length <= OPERATION_WHOLE_WORD_BYTES)
+        return word;
+    size_t start = snap(word, prefix_bytes, -1), end = snap(word, length - suffix_bytes, 1);
+    start += strspn(word + start, "_");
+    while (end > start && word[end - 1] == '_')
+        end--;
+    if (start >= end)
+        start = 0, end = length;
+    end = end - start > 2 * WORD_MAX_BYTES ? snap(word, start + 2 * WORD_MAX_BYTES, -1) : end;
+    word[end] = '\0';
+    return memmove(word, word + start, end - start + 1);
+}
+
+static void append_details(const GPtrArray *group) {
+    struct name_part first = ((const struct label_draft *)group->pdata[0])->word;
+    ptrdiff_t prefix_bytes = first.end - first.at, suffix_bytes = prefix_bytes;
+    EACH (const struct label_draft, draft, group) {
+        ptrdiff_t length = draft->word.end - draft->word.at, head = 0, tail = 0;
+        while (head < MIN(prefix_bytes, length) && draft->word.at[head] == first.at[head])
+            head++;
+        while (tail < MIN(suffix_bytes, length) && draft->word.end[-1 - tail] == first.end[-1 - tail])
+            tail++;
+        prefix_bytes = head, suffix_bytes = tail;
+    }
+    EACH (struct label_draft, draft, group) {
+        g_autofree char *detail = detail_of(draft, (size_t)prefix_bytes, (size_t)suffix_bytes);
+        if (*detail)
+            g_string_append_printf(draft->details, "%s%s", draft->details->len ? "," : "", detail);
     }
 }
 
-static char *compose(const struct entry *entry) {
-    g_autoptr(GString) label = g_string_new(entry->label->str);
-    size_t detail_bytes = entry->details->len ? entry->details->len + 2 : 0;
-    shorten(label, detail_bytes < LABEL_MAX_CHARACTERS - 16 ? LABEL_MAX_CHARACTERS - detail_bytes : 16);
-    if (detail_bytes)
-        g_string_append_printf(label, strchr(entry->name, '<') ? "<%s>" : "(%s)", entry->details->str);
-    return g_strdup(label->str);
-}
-
-/* The entries by the label that they have so far. */
-static GHashTable *group_entries(struct entry *entries, unsigned count) {
-    GHashTable *groups =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    for (unsigned i = 0; i < count; i++) {
-        g_autofree char *label = compose(&entries[i]);
-        GPtrArray *group = g_hash_table_lookup(groups, label);
-        if (!group)
-            g_hash_table_insert(groups, g_steal_pointer(&label), group = g_ptr_array_new());
-        g_ptr_array_add(group, &entries[i]);
+/* Returns lists of the drafts that have equal keys. */
+static GPtrArray *group_by(const GPtrArray *drafts, char *(*key_of)(const struct label_draft *)) {
+    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    EACH (struct label_draft, draft, drafts) {
+        g_autofree char *key = key_of(draft);
+        GPtrArray *group = g_hash_table_lookup(by_key, key);
+        if (!group) {
+            g_hash_table_insert(by_key, g_steal_pointer(&key), group = g_ptr_array_new());
+            g_ptr_array_add(groups, group);
+        }
+        g_ptr_array_add(group, draft);
     }
     return groups;
 }
 
-GPtrArray *labels_make(const GPtrArray *names) {
-    g_autofree struct entry *entries = g_new(struct entry, names->len);
-    for (unsigned i = 0; i < names->len; i++)
-        entries[i] =
-            (struct entry){names->pdata[i], base_label(names->pdata[i]), names->pdata[i], g_string_new(NULL)};
-    for (int round = 0; round < DETAILS_MAX; round++) {
-        g_autoptr(GHashTable) groups = group_entries(entries, names->len);
-        g_autoptr(GList) lists = g_hash_table_get_values(groups);
-        for (const GList *list = lists; list; list = list->next)
-            if (((GPtrArray *)list->data)->len > 1)
-                add_difference(list->data);
+static char *operation_of(const struct label_draft *draft) {
+    return g_strdup(draft->operation);
+}
+
+static char *word_of(const struct label_draft *draft) {
+    return g_strdup_printf("%.*s", NAME_PART_TEXT(draft->word));
+}
+
+static void tell_apart(const GPtrArray *group, unsigned depth) {
+    if (group->len < 2 || depth == DETAILS_MAX || !find_difference(group))
+        return;
+    append_details(group);
+    g_autoptr(GPtrArray) parts = group_by(group, word_of);
+    EACH (const GPtrArray, part, parts)
+        tell_apart(part, depth + 1);
+}
+
+static int compare_operations(const void *left, const void *right) {
+    const GPtrArray *a = *(void *const *)left, *b = *(void *const *)right;
+    return strcmp(((const struct label_draft *)a->pdata[0])->operation,
+                  ((const struct label_draft *)b->pdata[0])->operation);
+}
+
+/* In sorted order, an operation's most similar ones are its neighbours. */
+static void find_branches(GPtrArray *groups) {
+    g_ptr_array_sort(groups, compare_operations);
+    for (unsigned i = 1; i < groups->len; i++) {
+        const GPtrArray *before = groups->pdata[i - 1], *after = groups->pdata[i];
+        size_t branch = common_bytes(((const struct label_draft *)before->pdata[0])->operation,
+                                     ((const struct label_draft *)after->pdata[0])->operation);
+        EACH (struct label_draft, draft, before)
+            draft->branches[1] = branch;
+        EACH (struct label_draft, draft, after)
+            draft->branches[0] = branch;
     }
-    GPtrArray *labels = g_ptr_array_new_full(names->len, g_free);
-    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+}
+
+/* A long operation keeps its first and last words, and those in which it differs from its neighbours. */
+static void append_operation(GString *label, const struct label_draft *draft) {
+    const char *text = draft->operation;
+    size_t length = strlen(text), done = 0;
+    if (length <= OPERATION_MAX_BYTES) {
+        g_string_append(label, text);
+        return;
+    }
+    size_t tail = length - TAIL_BYTES;
+    size_t first = MIN(MIN(draft->branches[0], draft->branches[1]), tail);
+    size_t second = MIN(MAX(draft->branches[0], draft->branches[1]), tail);
+    const size_t kept[][2] = {{0, HEAD_BYTES}, {first, first + 2}, {second, second + 2}, {tail, length}};
+    for (size_t i = 0; i < G_N_ELEMENTS(kept); i++) {
+        size_t start = snap(text, kept[i][0], -1), end = snap(text, kept[i][1], 1);
+        if (start > done + 4)
+            g_string_append(label, "..");
+        else
+            start = done;
+        if (end > done)
+            g_string_append_len(label, text + start, (gssize)(end - start));
+        done = MAX(done, end);
+    }
+}
+
+static char *compose(const struct label_draft *draft) {
+    GString *label = g_string_new(NULL);
+    append_operation(label, draft);
+    if (draft->details->len)
+        g_string_append_printf(label, "<%s>", draft->details->str);
+    return g_string_free(label, false);
+}
+
+/* Only kernels whose very names are equal need this. */
+static char *number_if_taken(GHashTable *uses, char *label) {
+    for (void *key, *count; g_hash_table_lookup_extended(uses, label, &key, &count);) {
+        unsigned number = GPOINTER_TO_UINT(count) + 1;
+        g_hash_table_insert(uses, key, GUINT_TO_POINTER(number));
+        g_free(label);
+        label = g_strdup_printf("%s (%u)", (const char *)key, number);
+    }
+    g_hash_table_insert(uses, label, GUINT_TO_POINTER(1));
+    return label;
+}
+
+static void draft_free(void *data) {
+    struct label_draft *draft = data;
+    g_free(draft->spelled_name);
+    g_free(draft->operation);
+    g_string_free(draft->details, true);
+    g_free(draft);
+}
+
+GPtrArray *labels_make(const GPtrArray *names, const GPtrArray *given) {
+    g_autoptr(GPtrArray) drafts = g_ptr_array_new_full(names->len, draft_free);
     for (unsigned i = 0; i < names->len; i++) {
-        char *label = compose(&entries[i]);
-        while (g_hash_table_contains(taken, label)) {
-            g_autofree char *plain = label;
-            unsigned uses = GPOINTER_TO_UINT(g_hash_table_lookup(taken, plain)) + 1;
-            void *key = NULL;
-            g_hash_table_lookup_extended(taken, plain, &key, NULL);
-            g_hash_table_insert(taken, key, GUINT_TO_POINTER(uses));
-            label = g_strdup_printf("%s (%u)", plain, uses);
-        }
-        g_hash_table_insert(taken, label, GUINT_TO_POINTER(1));
-        g_ptr_array_add(labels, label);
-        g_string_free(entries[i].label, true);
-        g_string_free(entries[i].details, true);
+        char *spelled_name = operation_spelled_name(names->pdata[i]);
+        const char *name = spelled_name ? spelled_name : names->pdata[i];
+        char *operation = given && given->pdata[i] ? g_strdup(given->pdata[i]) : operation_name(name);
+        struct label_draft draft = {name, spelled_name, operation ? operation : g_strdup(name),
+                                    g_string_new(NULL)};
+        g_ptr_array_add(drafts, g_memdup2(&draft, sizeof draft));
     }
+    g_autoptr(GPtrArray) groups = group_by(drafts, operation_of);
+    EACH (const GPtrArray, group, groups) {
+        for (unsigned i = 0; group->len > 1 && i < group->len; i++)
+            start_stretch(group->pdata[i], STRETCH_OPERATION);
+        tell_apart(group, 0);
+    }
+    find_branches(groups);
+    GPtrArray *labels = g_ptr_array_new_full(names->len, g_free);
+    g_autoptr(GHashTable) uses = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (const struct label_draft, draft, drafts)
+        g_ptr_array_add(labels, number_if_taken(uses, compose(draft)));
     return labels;
 }

@@ -75,7 +75,7 @@ void name_kernels(GPtrArray *list) {
     g_autoptr(GPtrArray) names = g_ptr_array_sized_new(list->len);
     EACH (const struct analysed_kernel, kernel, list)
         g_ptr_array_add(names, (char *)kernel->symbol->name);
-    g_autoptr(GPtrArray) labels = labels_make(names);
+    g_autoptr(GPtrArray) labels = labels_make(names, NULL);
     for (unsigned i = 0; i < list->len; i++) {
         uint64_t hash = kernels[i]->symbol->hash;
         int before = i ? digits_between(hash, kernels[i - 1]->symbol->hash) : 0;

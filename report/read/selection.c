@@ -34,6 +34,13 @@ static bool any_matches_text(const GPtrArray *patterns, const char *text) {
     return false;
 }
 
+static bool any_matches_kernel(const GPtrArray *patterns, const char *name) {
+    for (unsigned i = 0; patterns && i < patterns->len; i++)
+        if (pattern_matches_kernel(patterns->pdata[i], name))
+            return true;
+    return false;
+}
+
 static bool any_matches_id(const GPtrArray *patterns, uint64_t symbol_hash, uint64_t code_hash) {
     for (unsigned i = 0; patterns && i < patterns->len; i++)
         if (pattern_matches_id(patterns->pdata[i], symbol_hash, code_hash))
@@ -42,8 +49,9 @@ static bool any_matches_id(const GPtrArray *patterns, uint64_t symbol_hash, uint
 }
 
 struct name_match selection_match_name(const struct selection *selection, const char *name) {
-    return (struct name_match){.included = !selection->kernels || any_matches_text(selection->kernels, name),
-                               .excluded = any_matches_text(selection->excluded, name)};
+    return (struct name_match){.included =
+                                   !selection->kernels || any_matches_kernel(selection->kernels, name),
+                               .excluded = any_matches_kernel(selection->excluded, name)};
 }
 
 bool selection_has_variant(const struct selection *selection, struct name_match match, uint64_t symbol_hash,

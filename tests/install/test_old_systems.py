@@ -104,7 +104,7 @@ def test_the_portable_archive_has_the_licence_of_all_that_it_bundles(portable):
     rows = re.findall(r"^\| (\S+) \| \d\S* \| (.+) \| (.+) \|$", (licences / "README.md").read_text(), re.M)
     assert {file for _, _, files in rows for file in files.split(", ")} == \
         {path.name for path in (portable / "lib/zeprof/bundled").iterdir()}
-    compiled_in = ["level-zero", "uthash", "xxhash", "libcsv", "nanopb", "uplot"]
+    compiled_in = ["level-zero", "uthash", "xxhash", "libiberty", "libcsv", "nanopb", "uplot"]
     for name in compiled_in + [name for name, licence, _ in rows if licence != "blessing"]:
         texts = [path.read_text(errors="replace") for path in (licences / name).rglob("*")
                  if path.is_file() and "recipe" not in path.parts]

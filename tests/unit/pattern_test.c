@@ -1,7 +1,6 @@
 #include "tracer/format/symbol.h"
 #include "tracer/kernels/kernels.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -27,9 +26,36 @@ static void a_pattern_is_an_extended_expression_found_anywhere(void **state) {
 }
 
 static void a_sycl_kernel_matches_by_the_name_of_its_type(void **state) {
-    assert_non_null(dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_GLOBAL));
     assert_true(matches("^ns::Triad<float, 4>$", "_ZTSN2ns5TriadIfLi4EEE"));
     assert_false(matches("ZTS", "_ZTSN2ns5TriadIfLi4EEE"));
+}
+
+static void a_label_selects_its_kernel_though_it_is_no_regular_expression(void **state) {
+    static const char triad[] = "_ZTSZN6StreamIdE5triadEvEUliE_";
+    assert_true(matches("Stream::triad", triad));
+    assert_true(matches("Stream::triad{#1}", triad));
+    assert_true(matches("Stream::triad{#1}<double>", triad));
+    assert_false(matches("Stream::triad{#1}<float>", triad));
+    assert_false(matches("Stream::triad{#2}", triad));
+    assert_false(matches("triad{#1}", triad));
+    assert_true(matches("fused_add..mul..view_7", "fused_add_cat_cos_mul_neg_view_7"));
+    assert_false(matches("fused_add..div..view_7", "fused_add_cat_cos_mul_neg_view_7"));
+}
+
+static void a_place_matches_by_whole_parts_of_its_path(void **state) {
+    static const struct {
+        const char *text;
+        bool matches;
+    } cases[] = {{"heat.cpp:31", true},   {"src/heat.cpp:31", true}, {"/home/src/heat.cpp:31", true},
+                 {"./heat.cpp:31", true}, {"eat.cpp:31", false},     {"heat.cpp:3", false},
+                 {"heat.cpp:310", false}, {"heat.cpp", false},       {"heat.cpp:4294967327", false}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct name_pattern pattern;
+        char error[128];
+        assert_true(pattern_compile(&pattern, cases[i].text, error, sizeof error));
+        assert_int_equal(pattern_matches_place(&pattern, "/home/src/heat.cpp", 31), cases[i].matches);
+        pattern_free(&pattern);
+    }
 }
 
 static void a_c_name_is_not_taken_for_a_type(void **state) {
@@ -76,6 +102,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pattern_is_an_extended_expression_found_anywhere),
         cmocka_unit_test(a_sycl_kernel_matches_by_the_name_of_its_type),
+        cmocka_unit_test(a_label_selects_its_kernel_though_it_is_no_regular_expression),
+        cmocka_unit_test(a_place_matches_by_whole_parts_of_its_path),
         cmocka_unit_test(a_c_name_is_not_taken_for_a_type),
         cmocka_unit_test(an_id_matches_by_its_leading_digits_in_either_case),
         cmocka_unit_test(a_variant_id_needs_both_the_kernel_and_the_code),

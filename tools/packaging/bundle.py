@@ -24,8 +24,8 @@ NOTICE = """\
 zeprof itself is under the MIT licence, in ../LICENSE. The folders here hold the licences of the rest.
 
 The headers of Level Zero, uthash and xxHash, and the code of libcsv, nanopb and uPlot are compiled into zeprof.
+So is libiberty's C++ demangler, under the GPL with an exception for linking.
 zeprof's source archive holds their sources, so you can build it again with another version of any of them.
-The C++ demangler comes from GCC, under the GPL with an exception for linking.
 
 The libraries below are in {folder}/, as conda-forge built them, and you may replace them. The recipe in each
 one's folder gives the address and the checksum of its source, and any patches.

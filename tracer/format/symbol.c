@@ -10,9 +10,3 @@ uint64_t trace_symbol_id(const char *symbol) {
     (void)sscanf(symbol, "__omp_offloading_%*[0-9a-f]_%*[0-9a-f]_%n", &prefix_bytes);
     return trace_hash(symbol + prefix_bytes, strlen(symbol + prefix_bytes));
 }
-
-/* SYCL names a kernel after a type, through the symbol of that type's name. */
-const char *trace_symbol_name(const char *demangled) {
-    static const char prefix[] = "typeinfo name for ";
-    return strncmp(demangled, prefix, strlen(prefix)) == 0 ? demangled + strlen(prefix) : demangled;
-}

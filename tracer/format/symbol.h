@@ -6,6 +6,3 @@
 /* The hash whose leading digits, of 16 in hexadecimal, are the kernel's @id. OpenMP's file numbers change
  * with each build, and are left out. */
 uint64_t trace_symbol_id(const char *symbol);
-
-/* The part of a demangled symbol that is the kernel's name. */
-const char *trace_symbol_name(const char *demangled);

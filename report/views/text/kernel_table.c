@@ -1,6 +1,6 @@
 /* The text report's main table: kernels, or the rows of --by. */
-#include "report/assemble/labels.h"
 #include "report/views/text/parts.h"
+#include "report/views/text/stack_texts.h"
 
 #define KEY_MAX_BYTES 72
 
@@ -20,32 +20,17 @@ void add_column_cells(struct table *table, struct column_subject subject) {
         table_add(table, "%s", column_text(column, &subject).text);
 }
 
-/* The innermost frames that fit, which say most about who launched the kernel. */
-static char *stack_text(const struct row *row) {
-    GString *text = g_string_new(row->kernel->label);
-    for (size_t depth = row->stack ? row->stack->depth : 0; depth-- > 0;) {
-        const struct place *frame = &row->stack->frames[depth];
-        g_autofree char *function = label_of_function(frame->function);
-        g_autofree char *step = frame->line ? g_strdup_printf("%s:%u > ", function, frame->line)
-                                            : g_strconcat(function, " > ", NULL);
-        if (text->len + strlen(step) > KEY_MAX_BYTES && depth + 1 < row->stack->depth)
-            return g_string_free(g_string_prepend(text, ".. > "), false);
-        g_string_prepend(text, step);
-    }
-    return g_string_free(g_string_prepend(text, row->stack ? "" : "(no stack) > "), false);
-}
-
-static void add_row(struct table *table, const struct analysis *analysis, const struct row *row) {
+static void add_row(struct table *table, const struct analysis *analysis, const struct row *row,
+                    const char *key) {
     table_add(table, "%s%s", row->kernel ? "@" : "",
               row->variant  ? row->variant->id
               : row->kernel ? row->kernel->id
                             : "");
-    g_autofree char *stack = analysis->by == BY_STACK ? stack_text(row) : NULL;
     if (row->range)
         table_add(table, "%*s%.*s", 2 * (int)MIN(row->range->path->depth, 16), "", KEY_MAX_BYTES,
                   row->range->path->name);
     else
-        table_add(table, "%s", stack ? stack : row->key);
+        table_add(table, "%s", key);
     add_column_cells(table, subject_of_row(analysis, row));
 }
 
@@ -98,13 +83,17 @@ void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top
                     *heading = g_strconcat("<", name, NULL);
     struct table *table =
         table_with_columns((const char *const[]){"<?ID", heading, NULL}, subject_kind_of(analysis));
+    g_autoptr(GPtrArray) stacks =
+        analysis->by == BY_STACK ? stack_texts(list, MIN(list->len, top), KEY_MAX_BYTES) : NULL;
     for (unsigned i = 0; i < MIN(list->len, top); i++) {
+        const struct row *row = list->pdata[i];
         const struct analysed_kernel *kernel = list->pdata[i];
         if (analysis->by == BY_KERNEL)
             add_row(table, analysis,
-                    &(struct row){kernel->label, kernel, .stats = kernel->stats, .share = kernel->share});
+                    &(struct row){kernel->label, kernel, .stats = kernel->stats, .share = kernel->share},
+                    kernel->label);
         else
-            add_row(table, analysis, list->pdata[i]);
+            add_row(table, analysis, row, stacks ? stacks->pdata[i] : row->key);
     }
     if (list->len > top)
         add_rest(table, analysis, list, top);
