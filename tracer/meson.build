@@ -8,7 +8,8 @@ trace_sources = files(
 )
 
 tracer_sources = files(
-  'host/calls.c', 'host/mappings.c', 'host/memory.c', 'host/ranges.c', 'host/stacks.c', 'host/state.c',
+  'host/calls.c', 'host/frame_rules.c', 'host/mappings.c', 'host/memory.c', 'host/ranges.c', 'host/sites.c',
+  'host/stacks.c', 'host/state.c', 'host/unwind.c',
   'kernels/activity.c', 'kernels/devices.c', 'kernels/instances.c', 'kernels/local_arguments.c',
   'kernels/modules.c', 'kernels/pattern.c', 'kernels/polling.c', 'kernels/shapes.c', 'kernels/state.c',
   'kernels/traits.c', 'kernels/variants.c',

@@ -52,7 +52,8 @@ static void feature_list_replaces_unless_it_starts_with_a_sign(void **state) {
     assert_true(parse_features("+api,-stalls", &features));
     assert_int_equal(features, TRACE_FEATURE_QUERY | TRACE_FEATURE_API);
     assert_true(parse_features("all,-stacks", &features));
-    assert_int_equal(features, TRACE_FEATURE_STACKS - 1);
+    assert_int_equal(features & (2 * TRACE_FEATURE_SITES - 1),
+                     (TRACE_FEATURE_STACKS - 1) | TRACE_FEATURE_SITES);
     assert_true(parse_features("memory", &features));
     const char *bad[] = {"", "api,", ",api", "ap", "apis", "+"};
     for (size_t i = 0; i < COUNT(bad); i++)

@@ -133,6 +133,13 @@ static inline uint8_t *put_tag_and_length(uint8_t *start, unsigned tag, uint8_t 
     return end + length_bytes - 1;
 }
 
+/* Only the number 0 ends in a zero byte, and a missing field reads as 0. Most spans have no stack. */
+static inline uint8_t *trim_zeros(unsigned tag, const uint8_t *fields, uint8_t *end) {
+    while (tag == TRACE_TAG_host_span && end > fields && !end[-1])
+        end--;
+    return end;
+}
+
 #define ROOM_NUMBER(field) +TRACE_VARINT_MAX_BYTES
 #define ROOM_TEXT(field) +TRACE_VARINT_MAX_BYTES + text_bytes(record->field) + 1
 #define ROOM_BYTES(field) +TRACE_VARINT_MAX_BYTES + record->field.size
@@ -156,6 +163,6 @@ static inline uint8_t *put_tag_and_length(uint8_t *start, unsigned tag, uint8_t 
             return false;                                                                         \
         uint8_t *at = start + 2;                                                                  \
         TRACE_FIELDS_##name(PUT_UNSIGNED, PUT_OPTIONAL, PUT_TIME, PUT_REAL, PUT_TEXT, PUT_BYTES); \
-        return commit(stream, put_tag_and_length(start, tag, at));                                \
+        return commit(stream, put_tag_and_length(start, tag, trim_zeros(tag, start + 2, at)));    \
     }
 TRACE_RECORDS(DEFINE_WRITE)

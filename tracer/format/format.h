@@ -167,7 +167,17 @@ enum trace_activity {
     TRACE_ACTIVITY_ALLOCATING,
     TRACE_ACTIVITY_LAUNCHING,
     TRACE_ACTIVITY_PROFILER, /* zeprof made it wait; this wins over any span of the thread that it overlaps */
+    TRACE_ACTIVITY_MPI,      /* it was in a blocking call of MPI */
 };
+
+enum trace_span_flag {
+    TRACE_SPAN_AFTER_UNSEEN = 1, /* the thread has made appends without spans since its previous span */
+    TRACE_SPAN_AFTER_TIMER = 2,  /* it has slept for a set time since then */
+    TRACE_SPAN_REPEATED = 4,     /* the process has built this module for this device before */
+};
+
+/* A thread samples the stacks of this many calls in a row. */
+#define TRACE_SITE_WINDOW 8
 
 /* The `what` of a loss that counts commands which timing held back. They were timed, so readers state it
  * apart. */
@@ -183,6 +193,7 @@ enum trace_feature {
     TRACE_FEATURE_API = 32,
     TRACE_FEATURE_MEMORY = 64,
     TRACE_FEATURE_STACKS = 128,
+    TRACE_FEATURE_SITES = 256,
 };
 
 /* Whether a `collecting` record was written for `zeprof ctl capture`. */
@@ -286,7 +297,12 @@ enum trace_origin {
 
 /* Events. Spans are written when they end. */
 
-#define TRACE_FIELDS_host_span(U, O, D, R, T, B) D(start_ns) U(duration_ns) U(activity)
+/* The fields after `activity` come from `sites`, and those at the end that are 0 are not written. An append
+ * that was too quick to time has a span of no length, at its submission, if it has a stack. */
+#define TRACE_FIELDS_host_span(U, O, D, R, T, B) D(start_ns) U(duration_ns) U(activity) U(function) \
+    U(flags) U(stack) \
+    U(skipped)        /* calls without a stack that this one's window stands for; 0 if it was not by chance */ \
+    U(asleep_percent) /* of the time since the thread's previous call, if that was long */
 /* The submissions that this thread made inside the call belong to it. */
 #define TRACE_FIELDS_api_call(U, O, D, R, T, B) D(start_ns) U(duration_ns) U(function) U(result)
 /* The thread's innermost range from here on. */

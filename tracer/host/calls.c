@@ -1,5 +1,6 @@
 #include "tracer/host/calls.h"
 
+#include "tracer/host/sites.h"
 #include "tracer/host/state.h"
 
 #include <fnmatch.h>
@@ -32,6 +33,7 @@ static const struct {
 };
 
 _Thread_local unsigned calls_appends_to_skip;
+_Thread_local enum host_function calls_current;
 
 const char *calls_name(enum host_function function) {
     return names[function] + 2;
@@ -73,33 +75,50 @@ static void add_dropped_call(struct function_totals *function, uint32_t result, 
     trace_count_loss("API calls", trace_drop_reason(), 1);
 }
 
-static void write_call(struct trace_stream *events, enum host_function id, uint64_t start_ns,
-                       uint64_t duration_ns, uint32_t result) {
+/* Returns the id of the function's record. */
+static inline uint64_t define_function(enum host_function id) {
     struct function_totals *function = &host_state.calls.functions[id];
     if (!atomic_load_explicit(&function->defined, memory_order_relaxed) &&
         !atomic_exchange(&function->defined, true))
         trace_define_function(&(struct trace_function){.id = id + 1, .name = names[id]});
-    struct trace_api_call call = {
-        .start_ns = start_ns, .duration_ns = duration_ns, .function = id + 1, .result = result};
-    if (!trace_write_api_call(events, &call))
-        add_dropped_call(function, result, duration_ns);
+    return id + 1;
 }
 
-static void write_span(struct trace_stream *events, enum trace_activity activity, uint64_t start_ns,
-                       uint64_t duration_ns) {
-    struct trace_host_span span = {.start_ns = start_ns, .duration_ns = duration_ns, .activity = activity};
-    if (!trace_write_host_span(events, &span))
-        add(&host_state.calls.unrecorded[activity], 1, duration_ns);
+static void write_call(enum host_function id, uint64_t start_ns, uint64_t duration_ns, uint32_t result) {
+    struct trace_api_call call = {
+        .start_ns = start_ns, .duration_ns = duration_ns, .function = define_function(id), .result = result};
+    if (!trace_write_api_call(trace_events(), &call))
+        add_dropped_call(&host_state.calls.functions[id], result, duration_ns);
+}
+
+void calls_describe_span(struct trace_host_span *span) {
+    span->function = define_function(calls_current);
+    sites_describe(span);
+}
+
+void calls_write_span(const struct trace_host_span *span) {
+    if (!trace_write_host_span(trace_events(), span))
+        add(&host_state.calls.unrecorded[span->activity], 1, span->duration_ns);
+}
+
+void calls_mark_append(uint64_t submit_ns) {
+    struct trace_host_span span = {.start_ns = submit_ns, .activity = TRACE_ACTIVITY_LAUNCHING};
+    calls_describe_span(&span);
+    trace_write_host_span(trace_events(), &span);
 }
 
 void calls_record(enum host_function function, uint64_t start_ns, uint64_t duration_ns, ze_result_t result) {
     unsigned interest = atomic_load_explicit(&host_inherited.calls.interest[function], memory_order_relaxed);
-    struct trace_stream *events = trace_events();
     if (interest & CALL_API)
-        write_call(events, function, start_ns, duration_ns, result);
-    if (interest & ~CALL_API)
-        write_span(events, interest & CALL_ALLOCATES ? TRACE_ACTIVITY_ALLOCATING : TRACE_ACTIVITY_LAUNCHING,
-                   start_ns, duration_ns);
+        write_call(function, start_ns, duration_ns, result);
+    if (interest & ~CALL_API) {
+        struct trace_host_span span = {start_ns, duration_ns,
+                                       interest & CALL_ALLOCATES ? TRACE_ACTIVITY_ALLOCATING
+                                                                 : TRACE_ACTIVITY_LAUNCHING};
+        if (sites_are_wanted())
+            calls_describe_span(&span);
+        calls_write_span(&span);
+    }
     if (interest == CALL_APPENDS && duration_ns < QUICK_APPEND_NS) {
         calls_appends_to_skip = APPENDS_SKIPPED;
         add(&host_state.calls.unrecorded[TRACE_ACTIVITY_LAUNCHING], APPENDS_SKIPPED,

@@ -18,6 +18,9 @@ enum call_interest {
 /* Appends of this thread that are still to go untimed. */
 extern _Thread_local unsigned calls_appends_to_skip;
 
+/* The call that this thread is returning from. */
+extern _Thread_local enum host_function calls_current;
+
 /* The time at which a call starts, or 0 if it is not to be timed. */
 static inline uint64_t calls_begin(enum host_function function) {
     unsigned interest = atomic_load_explicit(&host_inherited.calls.interest[function], memory_order_relaxed);
@@ -30,8 +33,22 @@ static inline uint64_t calls_begin(enum host_function function) {
     return trace_now_ns();
 }
 
+static inline bool calls_is_append(enum host_function function) {
+    return atomic_load_explicit(&host_inherited.calls.interest[function], memory_order_relaxed) ==
+           CALL_APPENDS;
+}
+
 /* For each call that calls_begin() gave a time. */
 void calls_record(enum host_function function, uint64_t start_ns, uint64_t duration_ns, ze_result_t result);
+
+/* Gives a span of the current call its function, and perhaps its stack. Only `sites` needs that. */
+void calls_describe_span(struct trace_host_span *span);
+
+/* Writes a span of no length for the current call, which is an append that was not timed. */
+void calls_mark_append(uint64_t submit_ns);
+
+/* Writes a span, or adds it to the totals if the trace has no room. */
+void calls_write_span(const struct trace_host_span *span);
 
 /* "MemFree", without the "ze". */
 const char *calls_name(enum host_function function);

@@ -2,15 +2,17 @@
 
 #include "tracer/host/mappings.h"
 #include "tracer/host/state.h"
+#include "tracer/host/unwind.h"
 #include "tracer/writer/trace.h"
 
-#include <execinfo.h>
 #include <pthread.h>
+#include <sched.h>
 #include <uthash.h>
 
 #define FRAMES_MAX 256
 /* Some 100,000 stacks of usual depth. */
 #define TABLE_MAX_BYTES (16u << 20)
+#define FORK_PATIENCE_NS 1000000000u
 
 struct stack {
     uint32_t id;
@@ -18,10 +20,31 @@ struct stack {
     uint8_t addresses[]; /* as in the trace */
 };
 
+/* glibc does not free the lock of dl_iterate_phdr() in the child of a fork, whose next dlopen() or exception
+ * would hang. So a fork waits for the stacks that are being taken, and no other is begun meanwhile. */
+static void before_fork(void) {
+    host_state.stacks.forks++;
+    for (uint64_t start_ns = trace_now_ns();
+         host_state.stacks.walkers && trace_now_ns() - start_ns < FORK_PATIENCE_NS;)
+        sched_yield();
+}
+
+static void after_fork_in_parent(void) {
+    host_state.stacks.forks--;
+}
+
+static void watch_for_forks(void) {
+    pthread_atfork(before_fork, after_fork_in_parent, NULL);
+}
+
+void stacks_prepare(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_forks);
+}
+
 void stacks_collect(bool wanted) {
-    /* The first backtrace() loads the unwinder, which is better not done inside a launch. */
-    if (wanted && !host_inherited.wants_stacks)
-        backtrace(&(void *){NULL}, 1);
+    if (wanted)
+        stacks_prepare();
     host_inherited.wants_stacks = wanted;
 }
 
@@ -71,25 +94,42 @@ static uint32_t intern(const uint8_t *addresses, size_t size_bytes, uint64_t unl
     return id;
 }
 
-uint32_t stacks_current(void) {
-    if (!host_inherited.wants_stacks)
-        return 0;
+/* Sites need only the inner frames of a sample of the calls, so they lose nothing by these. */
+static void count_loss_of_stacks(const char *what, const char *why) {
+    if (host_inherited.wants_stacks)
+        trace_count_loss(what, why, 1);
+}
+
+static uint32_t walk_and_intern(void) {
     uint64_t unloads = mappings_update();
-    void *frames[FRAMES_MAX];
-    int count = backtrace(frames, FRAMES_MAX), first = 0;
+    uintptr_t frames[FRAMES_MAX];
+    int count = unwind_stack(frames, FRAMES_MAX, unloads), first = 0;
     if (count == FRAMES_MAX)
-        trace_count_loss("outer frames of call stacks", "a stack is deeper than 256 frames", 1);
-    /* In a program built with a sanitizer, the innermost frame is its wrapper of backtrace(). */
-    while (first < count && !mappings_is_tracing_code((uintptr_t)frames[first]))
-        first++;
-    while (first < count && mappings_is_tracing_code((uintptr_t)frames[first]))
+        count_loss_of_stacks("outer frames of call stacks", "a stack is deeper than 256 frames");
+    while (first < count && mappings_is_tracing_code(frames[first]))
         first++;
     if (first == count) {
-        trace_count_loss("call stacks", "the stack cannot be unwound; is libgcc_s.so.1 installed?", 1);
+        trace_count_loss("call stacks", "the Level Zero loader has no unwind tables", 1);
         return 0;
     }
     uint8_t addresses[FRAMES_MAX * TRACE_VARINT_MAX_BYTES], *end = addresses;
     for (int i = first; i < count; i++)
-        end = trace_put_varint(end, (uintptr_t)frames[i]);
+        end = trace_put_varint(end, frames[i]);
     return intern(addresses, (size_t)(end - addresses), unloads);
+}
+
+uint32_t stacks_take(void) {
+    uint32_t id = 0;
+    /* Both counts are sequentially consistent, so this thread sees the fork, or before_fork() sees it. */
+    host_state.stacks.walkers++;
+    if (host_state.stacks.forks)
+        count_loss_of_stacks("call stacks", "another thread was forking");
+    else
+        id = walk_and_intern();
+    host_state.stacks.walkers--;
+    return id;
+}
+
+uint32_t stacks_current(void) {
+    return host_inherited.wants_stacks ? stacks_take() : 0;
 }

@@ -26,6 +26,12 @@ struct function_totals {
 };
 
 #define TRACING_CODE_MAX 8
+#define CACHED_RULE_BITS 12
+
+/* unwind.c explains it. */
+struct cached_rule {
+    _Atomic uint64_t check, rule;
+};
 
 /* The totals of one kind of memory on one device. */
 struct account {
@@ -51,7 +57,9 @@ STATE_EXTERN struct host_state {
         size_t table_bytes;
         uint32_t last_id;
         uint64_t known_unloads;
+        _Atomic unsigned walkers, forks; /* the threads that are taking a stack, and those in fork() */
     } stacks;
+    struct cached_rule rules[1 << CACHED_RULE_BITS];
     /* glibc runs one dl_iterate_phdr() at a time, so its lock also guards the writing of all this. The counts
      * are atomic because ThreadSanitizer cannot see that lock. */
     struct {
@@ -63,7 +71,7 @@ STATE_EXTERN struct host_state {
         _Atomic unsigned tracing_code_count;
     } mappings;
     struct {
-        struct call_total unrecorded[TRACE_ACTIVITY_LAUNCHING + 1];
+        struct call_total unrecorded[TRACE_ACTIVITY_MPI + 1];
         struct function_totals functions[FUNCTION_COUNT];
     } calls;
 } host_state;
@@ -82,7 +90,7 @@ STATE_EXTERN struct host_inherited {
         pthread_key_t early_key;
         bool has_early_key;
     } ranges;
-    _Atomic bool wants_memory, wants_stacks;
+    _Atomic bool wants_memory, wants_stacks, wants_sites;
     void (*device_definer)(const struct ze_device *device);
 } host_inherited;
 

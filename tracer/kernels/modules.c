@@ -261,7 +261,11 @@ ZE_CALLBACK(before_create, ze_module_create_params_t) {
 
 ZE_CALLBACK(after_create, ze_module_create_params_t) {
     ZE_CALLBACK_GUARD();
-    activity_end(call, TRACE_ACTIVITY_COMPILING);
+    /* With an extension, the driver may take its input from there, and the descriptor's may be anything. */
+    const ze_module_desc_t *module = result == ZE_RESULT_SUCCESS ? *params->pdesc : NULL;
+    bool has_input = module && !module->pNext;
+    activity_end_build(call, *params->phDevice, has_input ? module->pInputModule : NULL,
+                       has_input ? module->inputSize : 0);
     if (result == ZE_RESULT_SUCCESS)
         load(**params->pphModule, *params->phContext, ze_device_find(*params->phDevice));
 }

@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #define ACTIVITIES (TRACE_ACTIVITY_PROFILER + 1)
+#define BUILT_MODULES_MAX 4096
 
 struct kernel_filter {
     bool set;
@@ -29,11 +30,13 @@ STATE_EXTERN struct kernels_state {
     struct {
         _Atomic uint64_t count, total_ns;
     } dropped_activities[ACTIVITIES];
+    _Atomic uint64_t built_modules[BUILT_MODULES_MAX]; /* their hashes; a newer one may replace an older */
 } kernels_state;
 
 STATE_EXTERN struct kernels_inherited {
     struct kernel_filter wanted, unwanted; /* --kernel and --exclude */
     _Atomic bool keep_binaries;
+    void (*_Atomic describe_span)(struct trace_host_span *span);
 } kernels_inherited;
 
 /* In the child of a fork: drops the parent's modules, kernels and shapes. It calls no driver. */

@@ -26,6 +26,8 @@ struct append {
 };
 
 /* The tracing layer never nests the callbacks of one thread. */
+_Thread_local uint64_t launches_submit_ns;
+
 static _Thread_local struct append current;
 
 static void note_waits(struct list *list, uint32_t wait_count) {
@@ -141,7 +143,7 @@ static struct append *begin(struct list *list, const struct append_call *call, u
     launch->unrecorded = pause_covers(PAUSE_RECORDS) && launches_state.graphs.capture_count > 0;
     launch->submit.range = launches_range;
     launch->submit.stack = launch_settings_stack();
-    launch->submit.time_ns = trace_now_ns();
+    launch->submit.time_ns = launches_submit_ns = trace_now_ns();
     /* A synchronous call never returns if its kernel hangs, and another thread may see a borrowed event
      * signalled, and reset it, before this call returns. A counter-based one looks signalled until then. */
     if (list->queue->synchronous || (launch->borrows && launches_state.graphs.capture_count == 0 &&

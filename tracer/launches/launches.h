@@ -26,6 +26,9 @@ void launches_keep_binaries(bool keep);
 /* The calling thread's innermost range, which owns what it submits. Whoever tracks ranges assigns it. */
 extern _Thread_local uint32_t launches_range;
 
+/* The time of this thread's latest append to an immediate list. */
+extern _Thread_local uint64_t launches_submit_ns;
+
 /* While set, it is called inside each submitting call for the id of the thread's call stack. */
 void launches_set_stack_source(uint32_t (*current_stack)(void));
 

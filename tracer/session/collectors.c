@@ -4,7 +4,9 @@
 #include "tracer/host/calls.h"
 #include "tracer/host/memory.h"
 #include "tracer/host/ranges.h"
+#include "tracer/host/sites.h"
 #include "tracer/host/stacks.h"
+#include "tracer/kernels/activity.h"
 #include "tracer/launches/launches.h"
 #include "tracer/metrics/metrics.h"
 #include "tracer/session/state.h"
@@ -58,6 +60,8 @@ static void collect_on_host(unsigned features, bool paused) {
     calls_collect(active);
     memory_collect(features & TRACE_FEATURE_MEMORY);
     stacks_collect(active & TRACE_FEATURE_STACKS);
+    sites_collect(active & TRACE_FEATURE_SITES);
+    activity_set_describer(active & TRACE_FEATURE_SITES ? calls_describe_span : NULL);
     launches_set_stack_source(active & TRACE_FEATURE_STACKS ? stacks_current : NULL);
     launches_set_sampling(features & TRACE_FEATURE_QUERY && features & TRACE_FEATURE_STREAM);
     launches_keep_binaries(features & TRACE_FEATURE_STALLS);

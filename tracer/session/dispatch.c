@@ -1,6 +1,8 @@
 #include "tracer/session/dispatch.h"
 
 #include "tracer/host/calls.h"
+#include "tracer/host/sites.h"
+#include "tracer/launches/launches.h"
 #include "tracer/session/state.h"
 
 #include <string.h>
@@ -60,10 +62,16 @@ static void record_call(enum host_function function, ze_result_t result) {
                  function == FUNCTION_DriverGetDefaultContext ? ZE_RESULT_SUCCESS : result);
 }
 
+static __attribute__((noinline)) void mark_append(void) {
+    ZE_CALLBACK_GUARD();
+    calls_mark_append(launches_submit_ns);
+}
+
 static __attribute__((noinline)) void after_call(void *params, ze_result_t result, void *user,
                                                  void **instance, enum host_function function) {
     if (ze_own_calls)
         return;
+    calls_current = function;
     if (!call.is_passed_on) {
         after_call_while_not_on(function, result);
         return;
@@ -72,6 +80,8 @@ static __attribute__((noinline)) void after_call(void *params, ze_result_t resul
         session_inherited.dispatch.adopted[function].epilogue(params, result, user, instance);
     if (call.start_ns)
         record_call(function, result);
+    else if (calls_is_append(function) && sites_are_wanted() && sites_want_append(launches_submit_ns))
+        mark_append();
 }
 
 #define DEFINE_THUNKS(name)                                                                    \

@@ -10,8 +10,8 @@ struct unit {
 };
 
 /* In the order of enum trace_feature. */
-static const char *const feature_names[] = {"timing",    "query", "stream", "stalls",
-                                            "telemetry", "api",   "memory", "stacks"};
+static const char *const feature_names[] = {"timing", "query",  "stream", "stalls", "telemetry",
+                                            "api",    "memory", "stacks", "sites"};
 enum {
     FEATURE_COUNT = sizeof feature_names / sizeof *feature_names
 };

@@ -22,6 +22,9 @@ void run_read_pti_variable(void);
 void run_push_range(const char *name);
 void run_pop_range(void);
 
+/* This thread is about to sleep for a set time. It is safe in a signal handler. */
+void run_note_sleep(void);
+
 /* The program is about to activate metric groups of its own. */
 void run_yield_counters(ze_device_handle_t device);
 

@@ -1,6 +1,7 @@
 /* How a recording is steered: by the program's calls, by timers and by `zeprof ctl`. */
 #include "tracer/base/pause.h"
 #include "tracer/host/ranges.h"
+#include "tracer/host/sites.h"
 #include "tracer/launches/launches.h"
 #include "tracer/metrics/metrics.h"
 #include "tracer/session/background.h"
@@ -134,6 +135,10 @@ void run_read_pti_variable(void) {
     run_lock();
     run_obey_pti_variable();
     run_unlock();
+}
+
+void run_note_sleep(void) {
+    sites_note_sleep();
 }
 
 void run_push_range(const char *name) {

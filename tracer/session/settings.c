@@ -90,7 +90,7 @@ const struct setting setting_table[] = {
     SETTING("force", "FORCE", NULL, flag, force, "Replace the run that the directory holds"),
     SETTING("append", "APPEND", NULL, flag, append, "Add a further pass to the run that it holds"),
     SETTING("collect", "COLLECT", "LIST", features, collect,
-            "What to collect (query,stream,stalls,telemetry)"),
+            "What to collect (query,stream,stalls,telemetry,sites)"),
     SETTING("require", "REQUIRE", "LIST", features, require, "Exit with 125 if one of these gave no data"),
     SETTING("group", "GROUP", "NAME,...", text, groups, "Metric groups (ComputeBasic)"),
     SETTING("stream-period", "STREAM_PERIOD", "T", period, stream_period_ns,
@@ -124,7 +124,7 @@ const struct setting setting_table[] = {
 struct settings settings_default(void) {
     return (struct settings){
         .collect = TRACE_FEATURE_TIMING | TRACE_FEATURE_QUERY | TRACE_FEATURE_STREAM | TRACE_FEATURE_STALLS |
-                   TRACE_FEATURE_TELEMETRY,
+                   TRACE_FEATURE_TELEMETRY | TRACE_FEATURE_SITES,
         .groups = "ComputeBasic",
         .stream_period_ns = 1000000,
         .telemetry_period_ns = 100000000,
