@@ -15,5 +15,5 @@ export default [
     },
   },
   { files: ["script/*.js"], languageOptions: { globals: { ...globals.browser, uPlot: "readonly" } } },
-  { files: ["*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["*.mjs"], languageOptions: { globals: globals.node } },
 ];

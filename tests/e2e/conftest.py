@@ -51,3 +51,19 @@ def module_lab(tmp_path_factory, release):
     lab = Lab(tmp_path_factory.mktemp("module"), release)
     yield lab
     lab.close()
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, tmp_path_factory):
+    from browsers import ReportBrowser  # Selenium takes a while to load, and few modules need it.
+    browser = ReportBrowser(request.param, tmp_path_factory.mktemp("browser"))
+    yield browser
+    browser.quit()
+
+
+@pytest.fixture
+def page(browser, request):
+    """The module's browser, for one test. The test fails if its page logs an error or makes a request."""
+    yield browser
+    browser.screenshot(request.node.name)
+    assert browser.faults() == []

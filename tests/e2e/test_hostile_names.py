@@ -8,7 +8,7 @@ import sqlite3
 import pytest
 
 from beds import Simulator, program
-from viewers import PerfettoTrace, browse
+from viewers import PerfettoTrace, write_page
 
 # Each name, and how it must read where control characters are shown as escapes.
 NAMES = {
@@ -95,11 +95,15 @@ def test_a_semicolon_adds_no_frame_to_a_flame_graph(run):
     assert len({line.count(";") for line in text_of(run, "export", "--format", "folded").splitlines()}) == 1
 
 
-def test_the_page_shows_each_name_and_runs_none(run):
-    page = written(run, "report", "--format", "html").rename(run.lab.folder / "names.html")
-    seen = browse(names=page)["names"]
-    assert (seen["errors"], seen["requests"], seen["images"]) == ([], [], 0)
-    assert CONTROL.findall(seen["text"]) == []
-    assert len(seen["labels"]) == len(NAMES) and seen["titles"] == seen["labels"]
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+def test_the_page_shows_each_name_and_runs_none(page, run):
+    page.open(write_page(run.lab, run.trace))
+    text, links = page.text("main"), page.all("#kernels tbody .link")
+    assert CONTROL.findall(text) == [] and len(links) == len(NAMES)
+    for link in links:
+        link.click()
+        assert page.dialog_title() == link.get_property("textContent") and not page.all("img")
+        page.click("dialog button", "Close")
+        page.until(lambda: not page.address())
     for name in AS_ESCAPES:
-        assert name in seen["text"]
+        assert name in text

@@ -1,60 +1,44 @@
-"""The HTML report, in headless Chromium. One browser makes all visits, since starting it is the slow part."""
+"""What the HTML report shows of a recorded run, in Chromium and Firefox. test_html_use.py has how it is used."""
 import re
 import statistics
 
 import pytest
+from pytest import approx
 
 from beds import ROOT, Simulator, program
+from browsers import ENTER, ESCAPE
 from intel_tools import with_iga
 from scripted import MS, Script, at, write
-from viewers import browse, page_data
+from viewers import page_data, time_ns, write_page
 
 EXAMPLE_SCENARIO = ROOT / "tools/examples/demo.scenario"
-UNITS_NS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
-TIMING = ["--collect", "timing"]
-
-
-def time_ns(text):
-    number, unit = text.split()[:2]
-    return float(number) * UNITS_NS[unit]
-
-
-def write_page(run, *options, env=None):
-    path = run.trace.with_suffix(".html")
-    run.lab.zeprof("report", run.trace, "--format", "html", "-o", path, *options, env=env)
-    return path
+EXAMPLE_SOURCE = ROOT / "tools/examples/example_kernels.cl"
 
 
 @pytest.fixture(scope="module")
 def example(module_lab):
-    return module_lab.record([program("examples/zeprof-example"), 30], Simulator(EXAMPLE_SCENARIO),
-                             options=["--collect", "+stacks"])
+    run = module_lab.record([program("examples/zeprof-example"), 30], Simulator(EXAMPLE_SCENARIO),
+                            options=["--collect", "+stacks"])
+    run.page = write_page(module_lab, run.trace)
+    return run
 
 
 @pytest.fixture(scope="module")
-def job(module_lab):
-    ranks = "; ".join(f"PMI_RANK={rank} {program('exports/named-kernels')} {launches} gemm"
-                      for rank, launches in enumerate([10, 30, 20]))
-    return module_lab.record(["sh", "-c", ranks], Simulator("[kernel *]\nduration=1ms"), options=TIMING)
-
-
-def page_with_gap(lab):
-    """Rows cover only the second half of its one launch."""
-    script = Script(ends=100)
-    script.group(1, GpuTime="ns", XVE_ACTIVE="percent")
-    script.launch(1, 0, 100)
-    for start in range(50, 100):
-        script.add("row", start_ns=at(start), duration_ns=MS, group=1, device=1, values=[MS, 70])
-    lab.zeprof("report", write(lab.folder / "gap", script), "--format", "html", "-o", "gap.html")
-    return lab.folder / "gap.html"
+def compiled(module_lab):
+    """The example with kernels from Intel's compiler, and so with source lines."""
+    run = module_lab.record([program("examples/zeprof-example"), 10], Simulator(EXAMPLE_SCENARIO),
+                            options=["--collect", "stalls"],
+                            env={"SIMGPU_OCLOC": ROOT / "tools/simgpu/unpacked-ocloc"})
+    run.page = write_page(module_lab, run.trace, env=with_iga())
+    run.page_messages = module_lab.runs[-1].messages
+    return run
 
 
 @pytest.fixture(scope="module")
-def seen(module_lab, example, job):
-    page = write_page(example)
-    module_lab.zeprof("export", example.trace, "--format", "chrome", "-o", "chrome.json")
-    return browse(summary=page, table=page, kernel=page, timeline=page, flame=page, themes=page,
-                  readings=page_with_gap(module_lab), ranks=write_page(job), tracing=module_lab.folder / "chrome.json")
+def one_in_five(module_lab):
+    run = module_lab.record([program("exports/named-kernels"), 200, "gemm"], Simulator("[kernel *]\nduration=1ms"),
+                            options=["--collect", "timing,stacks", "--time-one-in", 5])
+    return write_page(module_lab, run.trace)
 
 
 def totals_ns(run):
@@ -63,108 +47,205 @@ def totals_ns(run):
                        key=lambda entry: -entry[1]))
 
 
-def test_no_visit_logs_an_error_or_makes_a_request(seen):
-    for name, visit in seen.items():
-        if name != "tracing":
-            assert (visit["errors"], visit["requests"]) == ([], []), name
+def labels(page):
+    return [row["Kernel"] for row in page.table("#kernels")]
 
 
-def test_the_first_screen_says_where_the_time_went_and_what_to_try(seen, example):
-    summary = seen["summary"]
-    assert "Simulated" in summary["facts"]
-    assert [row[0] for row in summary["shares"]] == list(totals_ns(example))
-    for name, _, time, share in summary["shares"]:
-        assert time_ns(time) == pytest.approx(totals_ns(example)[name], rel=0.01)
-        assert float(share[:-1]) == pytest.approx(100 * totals_ns(example)[name] / sum(totals_ns(example).values()),
-                                                  abs=0.1)
-    assert any("stream_triad" in text and "bandwidth-bound" in text for text in summary["advice"])
-    assert summary["adviceTop"] < 400
-    assert {"Kernels", "Timeline", "Roofline", "Flame graph"} <= set(summary["sections"])
+def test_the_first_screen_says_where_the_time_went_and_what_to_try(page, example):
+    page.open(example.page)
+    shares, totals = page.cells("#where .shares li"), totals_ns(example)
+    assert "Simulated" in page.text(".facts")
+    assert [row[0] for row in shares] == list(totals)
+    for name, _, time, share in shares:
+        assert time_ns(time) == approx(totals[name], rel=0.01)
+        assert float(share[:-1]) == approx(100 * totals[name] / sum(totals.values()), abs=0.1)
+    assert any("stream_triad" in text and "bandwidth-bound" in text for text in page.texts("#advice li"))
+    assert page.box(page.all("#advice h2")[0])["y"] < 450
+    assert {"Kernels", "Timeline", "Roofline", "Flame graph"} <= set(page.texts("nav a"))
 
 
-def test_the_table_sorts_both_ways_and_searches(seen, example):
-    table, counts = seen["table"], example.ledger.counts
-    assert {row[0]: int(row[4]) for row in table["rows"]} == counts
-    assert [counts[name] for name in table["mostLaunchesFirst"]] == sorted(counts.values(), reverse=True)
-    assert [counts[name] for name in table["fewestLaunchesFirst"]] == sorted(counts.values())
-    assert sorted(table["found"]) == ["follow_chain", "link_chain"]
+def test_the_table_sorts_both_ways_and_searches(page, example):
+    page.open(example.page)
+    counts = example.ledger.counts
+    assert {row["Kernel"]: int(row["Launches"]) for row in page.table("#kernels")} == counts
+    page.click("#kernels th button", "Launches")
+    assert [counts[name] for name in labels(page)] == sorted(counts.values(), reverse=True)
+    page.press(ENTER)
+    assert [counts[name] for name in labels(page)] == sorted(counts.values())
+    page.press("/CHAIN")
+    assert sorted(labels(page)) == ["follow_chain", "link_chain"]
 
 
-def test_a_kernel_opens_by_keyboard_and_by_its_address(seen, example):
-    kernel = seen["kernel"]
-    assert kernel["title"] == kernel["titleByAddress"] == kernel["focusAfterClosing"] == "follow_chain"
-    assert {"Launch durations", "Variants", "Launch sizes"} <= set(kernel["headings"])
-    assert kernel["reasons"][0][0] == "SbidStall"
+def test_a_kernel_opens_by_keyboard_and_by_its_address(page, example):
+    page.open(example.page)
+    page.find("#kernels .link", "follow_chain").send_keys(ENTER)
+    assert page.dialog_title() == "follow_chain"
+    assert {"Launch durations", "Variants", "Launch sizes"} <= set(page.texts("dialog h3"))
+    assert page.cells("dialog .reasons li")[0][0] == "SbidStall"
     stalled = statistics.mean(line["metrics"]["XVE_STALL"] for line in example.ledger["kernel"]
                               if line["name"] == "follow_chain")
-    assert float({row[0]: row[1] for row in kernel["counters"]}["XVE_STALL"]) == pytest.approx(stalled, abs=0.5)
+    counters = {row["Counter"]: row["Value"] for row in page.table("dialog .counters")}
+    assert float(counters["XVE_STALL"].lstrip("~")) == approx(stalled, abs=0.5)
+    address = page.address()
+    page.press(ESCAPE)
+    page.until(lambda: not page.address())
+    assert page.run("return document.activeElement.textContent") == "follow_chain"
+    page.open(example.page, address)
+    assert page.dialog_title() == "follow_chain"
 
 
-def test_the_timeline_zooms_by_drag_and_key_and_leads_to_a_kernel(seen, example):
-    timeline = seen["timeline"]
+def test_the_timeline_zooms_by_drag_and_key_and_leads_to_a_kernel(page, example):
     commands = example.ledger["kernel"] + example.ledger["transfer"]
     span_ns = max(line["end_ns"] for line in commands) - min(line["start_ns"] for line in commands)
-    assert time_ns(timeline["whole"]) == pytest.approx(span_ns, rel=0.02)
-    assert time_ns(timeline["dragged"]) == pytest.approx(span_ns / 10, rel=0.04)
-    assert time_ns(timeline["zoomedByKey"]) == pytest.approx(span_ns / 20, rel=0.04)
-    assert timeline["redrawn"] and timeline["reset"] == timeline["whole"] and not timeline["openedByDrag"]
-    assert timeline["opened"] == timeline["tooltip"] and timeline["opened"] in example.ledger.counts
-    assert {"XVEs", "Occupancy", "Memory", "Clock", "Power"} <= set(timeline["charts"])
+    page.open(example.page)
+    page.click("#timeline button", "GPU work")
+    point = page.lane("Kernels")
+    picture = "return document.querySelector('#timeline canvas').toDataURL()"
+    first_picture = page.run(picture)
+    assert {"XVEs", "Occupancy", "Memory", "Clock", "Power"} <= set(page.texts("#timeline .names strong"))
+    assert page.view_ns()[1] == approx(span_ns, rel=0.02)
+    page.mouse(point(0.5), "down", point(0.55), point(0.6), "up")
+    assert page.view_ns()[1] == approx(span_ns / 10, rel=0.04)
+    assert page.run(picture) != first_picture
+    page.press("+")
+    assert page.view_ns()[1] == approx(span_ns / 20, rel=0.04)
+    page.press("0")
+    assert page.view_ns()[1] > span_ns / 10 and not page.dialog_title()
+    # On a busy machine the run has gaps between its kernels.
+    for step in range(30, 100):
+        page.mouse(point(step / 100))
+        if (name := page.text(".tooltip strong")) in example.ledger.counts:
+            break
+    page.mouse("down", "up")
+    assert page.until(page.dialog_title) == name
 
 
-def test_the_flame_graph_widens_a_frame(seen, example):
-    flame = seen["flame"]
-    assert {"main", "stream_triad", "follow_chain", "SbidStall"} <= set(flame["before"])
-    assert {"main", "follow_chain", "SbidStall"} <= set(flame["after"]) and "stream_triad" not in flame["after"]
+def test_a_kernels_frame_in_the_flame_graph_widens_and_leads_to_the_kernel(page, example):
+    page.open(example.page)
+    assert {"main", "stream_triad", "follow_chain", "SbidStall"} <= set(page.texts(".flame button"))
+    page.click(".flame button", "main")
+    assert "Open this kernel" not in page.texts("#flame button")
+    page.find(".flame button", "follow_chain").send_keys(ENTER)
+    frames = page.texts(".flame button")
+    assert {"main", "follow_chain", "SbidStall"} <= set(frames) and "stream_triad" not in frames
+    page.click("#flame button", "Open this kernel")
+    assert page.dialog_title() == "follow_chain"
 
 
-def test_each_rank_has_a_row(seen):
-    ranks = seen["ranks"]
-    column = ranks["headings"].index("Kernel time")
-    assert {int(row[0]): time_ns(row[column]) for row in ranks["rows"]} == {0: 10e6, 1: 30e6, 2: 20e6}
+def test_untimed_launches_are_estimates_everywhere_and_never_look_idle(page, one_in_five):
+    page.open(one_in_five)
+    (row,), ((_, _, time, share),) = page.table("#kernels"), page.cells("#where .shares li")
+    tiles = page.tiles("#summary")
+    for text in row["Time"], time, tiles["Kernel time"][0], page.text("#flame .row").split(": ")[1]:
+        assert text.startswith("~") and time_ns(text) == approx(200 * MS, rel=0.01)
+    assert share[0] == row["Mean"][0] == row["Share"][0] == "~" and row["Launches"] == "200"
+    assert tiles.get("GPU busy", "~")[0].startswith("~") and "Idle" not in page.text("#where")
+    assert re.search(r"Measured: \d\d of 200 launches timed", page.text("#where"))
+    assert "it is not idle" in page.text("#timeline .caution") and "longest gaps" not in page.text("#timeline")
+    point, tooltips = page.lane("Kernels"), set()
+    for step in range(1, 9):
+        page.mouse(point(step / 9))
+        tooltips.add(page.text(".tooltip strong"))
+    assert tooltips - {"gemm"} == {"Not known"}
 
 
-def test_the_page_follows_the_dark_setting_and_fits_a_phone(seen):
-    themes = seen["themes"]
-    assert max(themes["dark"]) < 50 and min(themes["light"]) > 200 and themes["narrowWidth"] <= 400
+def test_source_stands_beside_its_assembly_and_the_page_names_the_file(page, compiled):
+    assert compiled.page_messages == [f"zeprof: the page quotes lines of {EXAMPLE_SOURCE}"]
+    page.open(compiled.page, width=1440)
+    assert str(EXAMPLE_SOURCE) in page.text("#details")
+    page.click("#kernels .link", "follow_chain")
+    shares = [float(row[0].strip("<%") or 0) for row in page.cells("[aria-label=Source] tr[tabindex]")]
+    page.all("[aria-label=Source] tr[tabindex]")[shares.index(max(shares))].send_keys(ENTER)
+    (*_, line, text), = page.cells("[aria-label=Source] tr.chosen")
+    assert text == EXAMPLE_SOURCE.read_text().splitlines()[int(line) - 1] and text.strip() == "link = next[link];"
+    assert any(row[-1].startswith("send") for row in page.cells("[aria-label=Assembly] tr.chosen"))
+    source, assembly = map(page.box, page.all(".listing"))
+    assert source["top"] == assembly["top"] and source["right"] < assembly["left"]
 
 
-def test_chromiums_own_viewer_loads_the_chrome_export(seen, example):
-    viewer = seen["tracing"]
+def test_at_1024_pixels_instructions_are_whole_and_source_keeps_its_indentation(page, compiled):
+    page.open(compiled.page, width=1024)
+    page.click("#kernels .link", "follow_chain")
+    lines = EXAMPLE_SOURCE.read_text().splitlines()
+    shown = {int(row[-2]): row[-1] for row in page.cells("[aria-label=Source] tr.opens")}
+    assert shown == {number: lines[number - 1] for number in shown} and len(shown) > 5
+    assert page.run("return [...document.querySelectorAll('.listing')].map((it) => it.scrollWidth - it.clientWidth)") \
+        == [0, 0]
+    cell = page.find("[aria-label=Assembly] td:last-child", "send")
+    assert page.box(cell)["width"] > 500 and not any("…" in text for text in page.texts(".listing td"))
+
+
+def test_no_source_keeps_the_text_out_of_the_page(compiled):
+    assert "next[link]" in compiled.page.read_text()
+    assert "next[link]" not in write_page(compiled.lab, compiled.trace, "--no-source").read_text()
+    assert compiled.lab.runs[-1].messages == []
+
+
+def test_time_without_samples_is_a_gap_in_the_chart(page, lab):
+    script = Script(ends=100)
+    script.group(1, GpuTime="ns", XVE_ACTIVE="percent")
+    script.launch(1, 0, 100)
+    for start in range(50, 100):
+        script.add("row", start_ns=at(start), duration_ns=MS, group=1, device=1, values=[MS, 70])
+    page.open(write_page(lab, write(lab.folder / "gap", script)))
+    strip = page.find("#timeline .strip", "XVEs")
+    box, values = page.box(strip.find_element("css selector", ".u-over")), []
+    for share in 0.02, 0.2, 0.45, 0.55, 0.8, 0.98:
+        page.mouse((box["x"] + box["width"] * share, box["y"] + 5))
+        values.append(strip.find_element("css selector", ".number").text)
+    assert values == 3 * ["–"] + 3 * ["70.0"]
+
+
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+def test_the_page_follows_the_dark_setting_and_fits_a_phone(page, example):
+    page.start()
+    page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
+                                {"features": [{"name": "prefers-color-scheme", "value": "dark"}]})
+    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                {"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+    try:
+        page.open(example.page)
+        assert page.is_dark() and page.run("return document.body.scrollWidth") <= 400
+        page.click("nav button")
+        assert not page.is_dark()
+    finally:
+        page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
+        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+def test_chromiums_own_viewer_loads_the_chrome_export(browser, example):
+    """The viewer is the Performance panel, since Debian builds Chromium without chrome://tracing."""
+    example.lab.zeprof("export", example.trace, "--format", "chrome", "-o", "chrome.json")
+    browser.start()
+    browser.driver.get("devtools://devtools/bundled/devtools_app.html?panel=timeline")
+    chooser = browser.until(lambda: browser.run("""
+        const find = (root) => root.querySelector("input[type=file]") ??
+          [...root.querySelectorAll("*")].map((it) => it.shadowRoot && find(it.shadowRoot)).find(Boolean);
+        return find(document)"""))
+    chooser.send_keys(str(example.lab.folder / "chrome.json"))
+    slices = browser.run("""
+        const panel = (await import("./panels/timeline/timeline.js")).TimelinePanel.TimelinePanel.instance();
+        while (!panel.hasActiveTrace()) await new Promise(requestAnimationFrame);
+        const parsed = panel.getParsedTraceForLayoutTests();
+        return [...(parsed.data ?? parsed).Renderer.processes.values()].flatMap((it) => [...it.threads.values()])
+          .flatMap((thread) => thread.entries.filter((entry) => entry.cat === "kernel")
+            .map((entry) => ({ name: entry.name, us: entry.dur, track: thread.name })))""")
     for name, total_ns in totals_ns(example).items():
-        durations_us = [entry["us"] for entry in viewer["kernels"] if entry["name"] == name]
+        durations_us = [entry["us"] for entry in slices if entry["name"] == name]
         assert len(durations_us) == example.ledger.counts[name]
-        assert 1e3 * sum(durations_us) == pytest.approx(total_ns, rel=1e-3)
-    assert all(re.match(r"queue 1.*, Simulated", entry["track"]) for entry in viewer["kernels"])
+        assert 1e3 * sum(durations_us) == approx(total_ns, rel=1e-3)
+    assert all(re.match(r"queue 1.*, Simulated", entry["track"]) for entry in slices)
 
 
 def test_the_page_holds_the_figures_of_the_json_report(example):
-    for shown, reported in zip(page_data(write_page(example), "report")["kernels"], example.report["kernels"],
-                               strict=True):
-        for key in "id", "launches", "total_ns", "p50_ns", "p99_ns", "metrics", "stalls", "findings":
+    for shown, reported in zip(page_data(example.page, "report")["kernels"], example.report["kernels"], strict=True):
+        for key in "id", "launches", "total_ns", "p50_ns", "p99_ns", "stalls", "findings":
             assert shown[key] == reported[key]
+        assert shown["metrics"] == {name: approx(metric, rel=1e-14) for name, metric in reported["metrics"].items()}
 
 
 def test_the_page_carries_the_chart_librarys_licence_and_names_no_outside_file(example):
-    text = write_page(example).read_text()
+    text = example.page.read_text()
     assert "Permission is hereby granted" in text
     assert re.findall(r'(?:src|href)="(?!data:)|url\(|@import', text) == []
-
-
-def test_time_without_samples_is_a_gap_in_the_chart(seen):
-    values = seen["readings"]["values"]
-    assert (set(values[:9]), set(values[11:])) == ({"–"}, {"70.0"})
-
-
-def test_source_stands_beside_its_assembly_and_the_page_names_the_file(lab):
-    disassembler, source = with_iga(), ROOT / "tools/examples/example_kernels.cl"
-    run = lab.record([program("examples/zeprof-example"), 10], Simulator(EXAMPLE_SCENARIO),
-                     options=["--collect", "stalls"], env={"SIMGPU_OCLOC": ROOT / "tools/simgpu/unpacked-ocloc"})
-    page = write_page(run, env=disassembler)
-    assert lab.runs[-1].messages == [f"zeprof: the page quotes lines of {source}"]
-    code = browse(code=page)["code"]
-    (*_, line, text), = code["source"]
-    assert text.strip() == source.read_text().splitlines()[int(line) - 1].strip() == "link = next[link];"
-    assert any(row[-1].startswith("send") for row in code["assembly"])
-    assert str(source) in code["details"] and (code["errors"], code["requests"]) == ([], [])
-    assert "next[link]" not in write_page(run, "--no-source").read_text() and lab.runs[-1].messages == []

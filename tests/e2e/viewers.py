@@ -5,10 +5,9 @@ import shutil
 import subprocess
 from collections import defaultdict
 
-from beds import DEPS, ROOT, missing, need
+from beds import ROOT, missing
 
 PROTO = ROOT / "report/views/export/perfetto/timeline.proto"
-BROWSER_TIMEOUT_S = 280
 
 
 def tool(name):
@@ -82,11 +81,13 @@ def page_data(path, name):
                                 path.read_text())[1])
 
 
-def browse(**visits):
-    """Runs the named visits of tests/browser/visits.mjs, each on its file, and returns what each saw."""
-    modules = need(DEPS / "browser/node_modules", "playwright-core")
-    result = subprocess.run([tool("node"), ROOT / "tests/browser/browse.mjs", modules, tool("chromium"),
-                             *(f"{name}={path}" for name, path in visits.items())],
-                            capture_output=True, text=True, timeout=BROWSER_TIMEOUT_S)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
+def write_page(lab, trace, *options, env=None):
+    path = lab.folder / f"page{len(lab.runs)}.html"
+    lab.zeprof("report", trace, "--format", "html", "-o", path, *options, env=env)
+    return path
+
+
+def time_ns(text):
+    """Of a text that starts with a time, such as "~4.25 ms"."""
+    number, unit = re.match(r"~?([\d.]+) (\w+)", text).groups()
+    return float(number) * {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}[unit]

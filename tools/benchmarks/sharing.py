@@ -3,7 +3,7 @@ import json
 import shutil
 from pathlib import Path
 
-from harness import DEPS, MIB, ROOT, ZEPROF, Bench, Command, Skipped, table
+from harness import MIB, ROOT, ZEPROF, Bench, Command, Skipped, table
 from recording import SIMULATOR, record, workload
 
 
@@ -40,17 +40,16 @@ def bench_export(bench: Bench) -> None:
 
 def bench_page(bench: Bench) -> None:
     """the HTML report of ten million launches, of one kernel and of 10,000, opened in headless Chromium"""
-    chromium = shutil.which("chromium")
-    if not chromium or not (DEPS / "browser/node_modules").exists():
-        raise Skipped("it needs Chromium and playwright-core: run tools/setup --tests")
+    if not shutil.which("chromedriver"):
+        raise Skipped("it needs Chromium, its driver and Selenium: run tools/setup --tests")
     for name in "batches", "many-kernels":
         trace = keep_trace(bench, name, bench.scaled(10_000_000))
         page = bench.scratch / "page.html"
         made = bench.run([ZEPROF, "report", trace, "--format", "html", "-o", page])
         shutil.rmtree(trace)
-        bench.run(["node", ROOT / "tests/browser/browse.mjs", DEPS / "browser/node_modules", chromium, f"speed={page}"])
-        seen = json.loads(bench.output)["speed"]
+        bench.run(["/usr/bin/python3", ROOT / "tests/e2e/browsers.py", page])
+        seen = json.loads(bench.output)
         print(f"  {name}: made in {made.cpu_s:.1f} s of CPU and {made.peak_bytes / MIB:.0f} MiB; "
-              f"opening takes {seen['cpuMs']:.0f} ms of the tab's CPU, and a step of zoom {seen['zoomMs']:.0f} ms")
+              f"opening takes {seen['cpu_ms']:.0f} ms of the tab's CPU, and a step of zoom {seen['zoom_ms']:.0f} ms")
         bench.target("size", page.stat().st_size / 1e6, 10, " MB")
-        bench.target("time until it is painted", seen["readyMs"] / 1000, 2, " s")
+        bench.target("time until it is painted", seen["ready_ms"] / 1000, 2, " s")

@@ -1,8 +1,10 @@
 /* The page is a template that the build makes, with blocks of JSON in its middle. */
 #include "report/views/page/parts.h"
+#include "report/views/text/text.h"
 
 #define TEXT_MAX_BYTES 4096
-#define REPORT_DIGITS 15
+/* With fewer digits, the page would round some figures otherwise than the findings that quote them. */
+#define REPORT_DIGITS 17
 /* A chart cannot show more. */
 #define TIMELINE_DIGITS 5
 
@@ -46,14 +48,29 @@ static bool write_block(FILE *out, const char *name, json_t *value, size_t flags
     return true;
 }
 
+/* From the start of the run. An import may have no times, and then this is 0. */
+static uint64_t run_end_ns(const struct analysis *analysis) {
+    int64_t end_ns = 0;
+    EACH (const struct process, process, analysis->processes)
+        end_ns = MAX(end_ns, process->end_ns - traces_origin_ns(analysis->traces));
+    return (uint64_t)end_ns;
+}
+
+static json_t *json_of_selection(const struct selection *selection) {
+    return json_pack("{s:b,s:o,s:o}", "patterns", selection_has_patterns(selection), "from_ns",
+                     selection->has_from ? json_integer(selection->from_ns) : json_null(), "to_ns",
+                     selection->has_to ? json_integer(selection->to_ns) : json_null());
+}
+
 static json_t *page_about(const struct analysis *analysis, const GPtrArray *source_files) {
     const struct traces *traces = analysis->traces;
-    const struct selection *selection = traces_selection(traces);
-    bool partial =
-        selection && (selection_has_patterns(selection) || selection->has_from || selection->has_to);
-    return json_pack("{s:s,s:o,s:I,s:b,s:b,s:o}", "version", ZEPROF_VERSION, "trace",
-                     page_text(traces_name(traces), TEXT_MAX_BYTES), "start_ms",
-                     (json_int_t)(traces_origin_ns(traces) / 1000000), "selected", partial, "merged",
+    g_autofree char *argument = trace_argument(analysis), *measured = measured_text(analysis);
+    return json_pack("{s:s,s:o,s:o,s:I,s:o,s:o,s:o,s:b,s:o}", "version", ZEPROF_VERSION, "trace",
+                     page_text(traces_name(traces), TEXT_MAX_BYTES), "trace_argument",
+                     page_text(argument, TEXT_MAX_BYTES), "start_ms",
+                     (json_int_t)(traces_origin_ns(traces) / 1000000), "end_ns",
+                     json_of_count(run_end_ns(analysis)), "selection",
+                     json_of_selection(traces_selection(traces)), "measured", json_of_text(measured), "merged",
                      traces_have_summary(traces), "source_files", page_texts(source_files));
 }
 

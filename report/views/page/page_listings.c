@@ -8,7 +8,7 @@
 #define PAGE_ROWS_MAX 12000
 #define SOURCE_LINES_MAX 100
 #define CONTEXT_LINES 3
-#define LINE_MAX_BYTES 200
+#define LINE_MAX_BYTES 300
 
 struct annotator {
     struct lister *lister;
@@ -76,7 +76,9 @@ static json_t *source_rows(struct annotator *annotator) {
             last = MIN(last, lines[i + 1].place->line - 1);
         if (lines[i].text)
             add_context(annotator, rows, *place, first, MAX(place->line, 1) - 1);
-        json_t *row = row_new(annotator, lines[i].text, &lines[i].stalls);
+        g_autofree char *indented =
+            lines[i].text ? listing_source(annotator->lister, annotator->listing, place) : NULL;
+        json_t *row = row_new(annotator, indented, &lines[i].stalls);
         set_place(annotator, row, place);
         json_array_append_new(rows, row);
         if (lines[i].text)

@@ -1,4 +1,5 @@
 /* The report's JSON as the page gets it: long lists cut short, and what only the page draws added. */
+#include "report/diagnosis/balance.h"
 #include "report/views/columns.h"
 #include "report/views/losses.h"
 #include "report/views/page/parts.h"
@@ -43,6 +44,8 @@ static void fit_details(json_t *object, const struct analysed_kernel *kernel) {
         omitted += cut_list(json_object_get(variant, "shapes"), PARTS_MAX);
     }
     json_object_set_new(object, "omitted_parts", json_of_count(omitted));
+    if (kernel->rank_ns.max_stands_out)
+        json_object_set_new(object, "slowest_rank", json_of_count(kernel->rank_ns.max_rank));
     if (kernel->stats.durations.count)
         json_object_set_new(object, "histogram", json_of_bars(&kernel->stats.durations));
 }
@@ -89,6 +92,19 @@ static void fit_kernel(json_t *kernels, size_t index, const struct analysed_kern
                         page_text(kernel->symbol->name, detailed ? NAME_MAX_BYTES : SHORT_NAME_MAX_BYTES));
 }
 
+static json_t *json_of_lag(struct rank_lag lag) {
+    static const char *const cause_names[LAG_CAUSE_COUNT] = {[LAG_NONE] = "none",
+                                                             [LAG_GPU_WORK] = "gpu_work",
+                                                             [LAG_COMPILING] = "compiling",
+                                                             [LAG_ALLOCATING] = "allocating",
+                                                             [LAG_HOST_CODE] = "host_code"};
+    if (lag.cause == LAG_UNKNOWN)
+        return json_null();
+    return json_pack("{s:s,s:o,s:f,s:f,s:s*,s:f}", "cause", cause_names[lag.cause], "rank",
+                     json_of_count(lag.rank), "typical_ns", lag.typical_ns, "excess_ns", lag.excess_ns,
+                     "kernel", lag.kernel ? lag.kernel->id : NULL, "kernel_excess_ns", lag.kernel_excess_ns);
+}
+
 json_t *page_report(const struct analysis *analysis) {
     json_t *report = report_json(analysis, KERNELS_MAX), *omitted = json_object(), *value;
     json_t *kernels = json_object_get(report, "kernels");
@@ -109,6 +125,7 @@ json_t *page_report(const struct analysis *analysis) {
         g_autofree char *text = loss_text(analysis->losses->pdata[index]);
         json_object_set_new(json_array_get(losses, index), "text", json_of_text(text));
     }
+    json_object_set_new(report, "lag", json_of_lag(rank_lag_of(analysis)));
     json_object_set_new(report, "omitted", omitted);
     return report;
 }

@@ -37,16 +37,23 @@ export function unpackBins(packed) {
   };
 }
 
-/** Calls `visit` with each bin that touches the view. @param {Bins} bins @param {View} view
- * @param {(index: number) => void} visit */
-export function eachBin(bins, view, visit) {
+/** The first bin that has not ended before a moment, or the number of bins. @param {Bins} bins @param {number} ns */
+export function firstBinFrom(bins, ns) {
   let low = 0, high = bins.start.length;
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (bins.reach[middle] < view.from) low = middle + 1;
+    if (bins.reach[middle] < ns) low = middle + 1;
     else high = middle;
   }
-  for (let i = low; i < bins.start.length && bins.start[i] <= view.to; i++) if (bins.end[i] >= view.from) visit(i);
+  return low;
+}
+
+/** Calls `visit` with each bin that touches the view. @param {Bins} bins @param {View} view
+ * @param {(index: number) => void} visit */
+export function eachBin(bins, view, visit) {
+  for (let i = firstBinFrom(bins, view.from); i < bins.start.length && bins.start[i] <= view.to; i++) {
+    if (bins.end[i] >= view.from) visit(i);
+  }
 }
 
 /**

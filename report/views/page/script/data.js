@@ -1,5 +1,5 @@
 // The report's data, and what the parts of the page need to agree on about it.
-import { visible } from "./format.js";
+import { formatPlural, formatTime, visible } from "./format.js";
 import { seriesColour } from "./theme.js";
 
 /** @param {string} name */
@@ -40,6 +40,32 @@ export function kernelColour(id) {
 /** @param {string} id */
 export function openKernel(id) {
   dispatchEvent(new CustomEvent("openkernel", { detail: id }));
+}
+
+/** Whether its times are scaled up from the launches that were timed. @param {Kernel | undefined} kernel */
+export function isScaled(kernel) {
+  return kernel !== undefined && kernel.timed_ns !== kernel.total_ns;
+}
+
+/** Whether so much of the kernels' time is scaled up that their sums and shares are estimates too. */
+export const sumsAreScaled = kernels.reduce((ns, kernel) => ns + (kernel.total_ns ?? 0) - (kernel.timed_ns ?? 0), 0) >
+  0.001 * (report.summary.kernel_ns ?? 0);
+
+const workerCount = (report.omitted.processes ?? 0) +
+  report.processes.filter((process) => process.launches || process.transfer_ns).length;
+const rankCount = report.job?.ranks ?? 0;
+
+/** Like "summed over 4 ranks", or false if one process did all the work. */
+export const summedOver = workerCount > 1 &&
+  `summed over ${rankCount > 1 ? formatPlural(rankCount, "rank") : formatPlural(workerCount, "process", "processes")}`;
+
+/** The sentence that says what the page was limited to, or false if it has the whole run. */
+export function selectionText() {
+  const { patterns, from_ns: from, to_ns: to } = about.selection;
+  const span = [from != null && `from ${formatTime(from)}`, to != null && `to ${formatTime(to)}`].filter(Boolean);
+  const parts = [patterns && "what --kernel, --exclude and --range select",
+    span.length > 0 && `the time ${span.join(" ")}${to == null ? " on" : ""}`].filter(Boolean);
+  return parts.length > 0 && `This page shows only ${parts.join(", in ")}.`;
 }
 
 /** @param {string} uuid */

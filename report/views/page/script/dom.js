@@ -35,6 +35,11 @@ export function titled(title, ...body) {
   return make("div", "stack", make("h3", "", title), ...body);
 }
 
+/** @param {string} text */
+export function clippedText(text) {
+  return make("div", { class: "clip", title: text }, text);
+}
+
 /** @param {string} text @param {() => void} click @param {string} [label] for a button whose text is a sign */
 export function button(text, click, label) {
   return make("button", { class: "control", click, "aria-label": label, title: label }, text);
@@ -64,8 +69,9 @@ export function tiles(items) {
 
 const tooltip = make("div", { class: "tooltip", role: "tooltip", hidden: "hidden" });
 
-/** @param {number} x @param {number} y in the window @param {string} title @param {...(string | false)} lines */
-export function showTooltip(x, y, title, ...lines) {
+/** @param {number} x @param {number} y in the window @param {...string} texts a title, and lines below it */
+export function showTooltip(x, y, ...texts) {
+  const [title, ...lines] = texts;
   tooltip.replaceChildren(make("strong", "", title), ...lines.map((line) => make("div", "", line)));
   tooltip.hidden = false;
   (document.querySelector("dialog[open]") ?? document.body).append(tooltip);

@@ -1,11 +1,17 @@
 // The flame graph: kernel time from main down through each kernel to its stall reasons.
-import { flame, kernelColour } from "./data.js";
+import { findKernel, flame, isScaled, kernelColour, openKernel, summedOver, sumsAreScaled } from "./data.js";
 import { button, make, section } from "./dom.js";
-import { formatShare, formatTime } from "./format.js";
+import { formatShare, formatTime, marked } from "./format.js";
 import { stallColour } from "./stalls.js";
 
 /**
- * @typedef {{name: string, colour: string, ns: number, parent?: FlameNode, children: Map<string, FlameNode>}} FlameNode
+ * @typedef {object} FlameNode
+ * @property {string} name
+ * @property {string} colour
+ * @property {number} ns
+ * @property {Kernel} [kernel] Of a kernel's frame, and of its stall reasons.
+ * @property {FlameNode} [parent]
+ * @property {Map<string, FlameNode>} children
  */
 
 const FLAME_ROW_HEIGHT = 24;
@@ -16,13 +22,14 @@ function flameTree({ names, paths }) {
   /** @type {FlameNode} */
   const root = { name: "All kernels", colour: "var(--other)", ns: 0, children: new Map() };
   for (const { frames, kernel, label, reason, ns } of paths) {
-    const steps = [...frames.map((name) => [names[name], "var(--other)"]), [label, kernelColour(kernel)]];
-    if (reason) steps.push([reason, stallColour(reason)]);
+    const steps = [...frames.map((name) => [names[name], "var(--other)"]), [label, kernelColour(kernel), kernel]];
+    if (reason) steps.push([reason, stallColour(reason), kernel]);
     let node = root;
     root.ns += ns;
-    for (const [name, colour] of steps) {
-      const child = node.children.get(name) ?? { name, colour, ns: 0, parent: node, children: new Map() };
-      node.children.set(name, child);
+    for (const [name, colour, id = ""] of steps) {
+      const child = node.children.get(`${id} ${name}`) ??
+        { name, colour, ns: 0, kernel: findKernel(id), parent: node, children: new Map() };
+      node.children.set(`${id} ${name}`, child);
       child.ns += ns;
       node = child;
     }
@@ -30,10 +37,17 @@ function flameTree({ names, paths }) {
   return root;
 }
 
+/** @param {FlameNode} node @param {FlameNode} root */
+function frameTitle(node, root) {
+  const estimated = sumsAreScaled || isScaled(node.kernel);
+  return `${node.name}: ${marked(estimated, formatTime(node.ns))}, ` +
+    marked(estimated, formatShare(node.ns / root.ns));
+}
+
 export function flameSection() {
   if (!flame) return null;
   const root = flameTree(flame);
-  const graph = make("div", "flame");
+  const graph = make("div", "flame"), choice = make("div", "row");
 
   /** Gives the whole width to `chosen` and its callers. @param {FlameNode} chosen */
   function show(chosen) {
@@ -47,7 +61,7 @@ export function flameSection() {
       const width = Math.min(node.ns / chosen.ns, 1);
       if (width < NARROWEST_SHARE) return;
       depthCount = Math.max(depthCount, depth + 1);
-      const title = `${node.name}: ${formatTime(node.ns)}, ${formatShare(node.ns / root.ns)}`;
+      const title = frameTitle(node, root);
       const style = `top:${depth * FLAME_ROW_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;` +
         `background:color-mix(in srgb, ${node.colour} 42%, var(--card))`;
       const frame = make("button", { class: "clip", style, title, "aria-label": title, click: () => show(node) },
@@ -64,11 +78,15 @@ export function flameSection() {
     graph.replaceChildren();
     place(root, 0, 0, chosen !== root);
     graph.style.height = `${depthCount * FLAME_ROW_HEIGHT}px`;
+    const { kernel } = chosen;
+    choice.replaceChildren(make("span", "clip", frameTitle(chosen, root)),
+      kernel ? button("Open this kernel", () => openKernel(kernel.id)) : "");
   }
 
   show(root);
-  return section("flame", "Flame graph", [button("Show all", () => show(root))], graph,
+  return section("flame", "Flame graph", [button("Show all", () => show(root))], graph, choice,
     make("p", "note", "GPU time by the call stack that launched it, then by kernel and stall reason. " +
-      "Choose a frame to widen it.",
+      "Choose a frame to widen it; a kernel can then be opened.",
+    summedOver && ` Times are ${summedOver}.`,
     flame.omitted_ns > 0 && ` The smallest paths, ${formatTime(flame.omitted_ns)} together, are left out.`));
 }

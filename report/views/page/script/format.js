@@ -4,13 +4,25 @@
 
 const MISSING = "–";
 
+/** Rounds a tie to the even digit, as C does in the findings' own text: 88.5 is 88.
+ * @param {number} value @param {number} decimals */
+export function formatFixed(value, decimals) {
+  const text = value.toFixed(decimals), isTie = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
+  return isTie && Number(text.at(-1)) % 2 ? value.toFixed(decimals + 1).replace(/\.?5$/, "") : text;
+}
+
+/** Puts a tilde before an estimate. @param {boolean | undefined} estimated @param {string} text */
+export function marked(estimated, text) {
+  return estimated && text !== MISSING ? `~${text}` : text;
+}
+
 /** @param {Measured} value @param {string[]} units each a thousand of the last @param {number} decimalsFrom100 */
 function scaled(value, units, decimalsFrom100) {
   if (value == null) return MISSING;
   let unit = 0;
   for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; unit++) value /= 1000;
   const decimals = Math.abs(value) >= 99.95 ? decimalsFrom100 : Math.abs(value) >= 9.995 ? 1 : 2;
-  return `${value.toFixed(unit ? decimals : 0)} ${units[unit]}`;
+  return `${formatFixed(value, unit ? decimals : 0)} ${units[unit]}`;
 }
 
 /** @param {Measured} ns */
@@ -39,14 +51,19 @@ export function formatPlural(count, one, many = `${one}s`) {
 export function formatReal(value) {
   if (value == null || value === 0 || value >= 99.95) return formatCount(value);
   if (value > 0 && value < 0.005) return "<0.01";
-  return value.toFixed(Math.abs(value) >= 9.995 ? 1 : 2);
+  return formatFixed(value, Math.abs(value) >= 9.995 ? 1 : 2);
 }
 
 /** @param {Measured} share from 0 to 1 */
 export function formatShare(share, decimals = 1) {
   if (share == null || !Number.isFinite(share)) return MISSING;
-  const text = (100 * share).toFixed(decimals);
+  const text = formatFixed(100 * share, decimals);
   return share > 0 && Number(text) === 0 ? `<${10 ** -decimals}%` : `${text}%`;
+}
+
+/** @param {number} percent */
+export function formatPercent(percent) {
+  return `${formatFixed(percent, 0)}%`;
 }
 
 /** A moment, with as many digits as tell it from one `stepNs` away. @param {number} ns @param {number} stepNs */

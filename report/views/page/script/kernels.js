@@ -1,8 +1,10 @@
 // The table of kernels.
-import { kernels, openKernel, report, reportColumns } from "./data.js";
+import { isScaled, kernels, openKernel, report, reportColumns, summedOver, sumsAreScaled } from "./data.js";
 import { make, section } from "./dom.js";
 import { kernelLink } from "./findings.js";
-import { formatCount, formatPlural, formatReal, formatShare, formatTime } from "./format.js";
+import {
+  formatCount, formatFixed, formatPercent, formatPlural, formatReal, formatShare, formatTime, marked,
+} from "./format.js";
 import { makeTable } from "./table.js";
 
 /** How a value of each unit is written. @type {Record<ReportColumn["unit"], (value: number) => string>} */
@@ -10,8 +12,8 @@ const UNIT_FORMATS = {
   count: formatCount,
   ns: formatTime,
   share: formatShare,
-  percent: (percent) => `${percent.toFixed(0)}%`,
-  whole: (value) => value.toFixed(0),
+  percent: formatPercent,
+  whole: (value) => formatFixed(value, 0),
   real: formatReal,
 };
 
@@ -20,13 +22,24 @@ function columnValue({ key, is_figure: isFigure }, kernel) {
   return isFigure ? kernel.figures[key]?.value : Reflect.get(kernel, key);
 }
 
+/** A share is an estimate too if the others' times are. @param {Kernel} kernel */
+function isShareScaled(kernel) {
+  return isScaled(kernel) || sumsAreScaled;
+}
+
+/** Its time and its share of all kernels' time. @param {Kernel} kernel */
+export function timeAndShare(kernel) {
+  return [marked(isScaled(kernel), formatTime(kernel.total_ns)),
+    marked(isShareScaled(kernel), formatShare(kernel.share))];
+}
+
 /** False if it was not measured. An estimate starts with a tilde.
  * @param {ReportColumn} column @param {Kernel} kernel */
 export function columnText(column, kernel) {
   const value = columnValue(column, kernel);
   const estimated = column.is_figure ? kernel.figures[column.key]?.estimated
-    : column.key === "total_ns" && kernel.timed_ns !== value;
-  return value != null && (estimated ? "~" : "") + UNIT_FORMATS[column.unit](value);
+    : column.unit === "share" ? isShareScaled(kernel) : column.unit === "ns" && isScaled(kernel);
+  return value != null && marked(estimated, UNIT_FORMATS[column.unit](value));
 }
 
 /** @type {import("./table.js").Column<Kernel>[]} */
@@ -39,8 +52,9 @@ const KERNEL_COLUMNS = [
     value: (/** @type {Kernel} */ kernel) => columnValue(column, kernel),
     show: (/** @type {number} */ _, /** @type {Kernel} */ kernel) => columnText(column, kernel),
   })),
-  { title: "Finding", kind: "text", value: (kernel) => kernel.findings?.[0]?.rule,
-    show: (rule) => make("span", "badge", rule) },
+  { title: "Findings", kind: "text", value: (kernel) => kernel.findings[0]?.rule,
+    show: (_, { findings }) => make("div", "badges",
+      findings.map(({ rule, evidence }) => make("span", { class: "badge", title: evidence }, rule))) },
 ];
 
 /** @param {Kernel} kernel */
@@ -53,12 +67,19 @@ export function kernelsSection() {
   const table = makeTable(KERNEL_COLUMNS, kernels,
     { limit: 15, sortedBy: "Time", open: (kernel) => openKernel(kernel.id) });
   const count = make("span", { class: "muted", role: "status" }, formatPlural(kernels.length, "kernel"));
+  let found = kernels;
   const search = make("input", { class: "control", type: "search", placeholder: "Search (press /)",
     "aria-label": "Search kernels by name, id or finding",
     input: () => {
       const words = search.value.toLowerCase().split(/\s+/);
-      const found = table.filter((kernel) => words.every((word) => searchText(kernel).includes(word)));
-      count.textContent = (search.value ? `${formatCount(found)} of ` : "") + formatPlural(kernels.length, "kernel");
+      found = table.filter((kernel) => words.every((word) => searchText(kernel).includes(word)));
+      count.textContent = (search.value && `${formatCount(found.length)} of `) + formatPlural(kernels.length, "kernel");
+    },
+    keydown: (event) => {
+      if (event.key !== "Enter" || found.length !== 1) return;
+      // The same press would otherwise go on to the dialog's Close button.
+      event.preventDefault();
+      openKernel(found[0].id);
     } });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target === search || document.querySelector("dialog[open]")) return;
@@ -66,9 +87,10 @@ export function kernelsSection() {
     search.focus();
   });
   const estimates = kernels.some((kernel) =>
-    kernel.timed_ns !== kernel.total_ns || Object.values(kernel.figures).some((figure) => figure.estimated));
+    isScaled(kernel) || Object.values(kernel.figures).some((figure) => figure.estimated));
   return section("kernels", "Kernels", [count, search], table.node, make("p", "note",
     "Choose a kernel for its findings, counters and code. ",
+    summedOver && `Times and launches are ${summedOver}. `,
     estimates && "A figure with ~ is estimated from samples. ",
     report.omitted.kernels && `The ${formatCount(report.omitted.kernels)} kernels with the least time are left out.`));
 }

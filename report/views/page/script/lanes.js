@@ -2,11 +2,11 @@
 import { eachBin, eachColumn } from "./bins.js";
 import { useChartFont } from "./chart.js";
 import { kernelColour, report, timeline } from "./data.js";
-import { showTooltip } from "./dom.js";
 import { formatMoment, formatPlural, formatShare, formatTime } from "./format.js";
 import { inkOn, resolveColour } from "./theme.js";
 
 /** @typedef {Lane & {fitted: import("./bins.js").Bins}} EventLane */
+/** @typedef {{lane: EventLane, bin: number}} LaneEvent */
 
 export const LANE_HEIGHT = 22;
 const LANE_MARGIN = 3;
@@ -17,16 +17,31 @@ const LANE_COLOURS = { ranges: "var(--idle)", transfers: "var(--slate)", host: "
 
 /** @param {EventLane} lane @param {number} bin */
 function eventColour(lane, bin) {
-  const name = timeline.names[lane.fitted.name[bin]];
+  const name = eventName({ lane, bin });
   if (lane.kind === "host" && name.text === "waiting") return "var(--idle)";
   return LANE_COLOURS[lane.kind] ?? kernelColour(name.kernel);
 }
 
 /** @param {Lane} lane */
+export function isOnDevice(lane) {
+  return lane.kind === "kernels" || lane.kind === "transfers";
+}
+
+/** Whether kernels may have run where the lane is empty, as under --time-one-in. @param {Lane} lane */
+export function lacksLaunches(lane) {
+  const usage = report.processes.find(({ pid, rank }) => (pid ?? 0) === lane.pid && rank === lane.rank);
+  return lane.kind === "kernels" && !(usage ?? report.summary).idle_ns;
+}
+
+/** Empty if the run has one process. @param {{pid: Maybe, rank: Maybe}} process */
+export function processTitle({ pid, rank }) {
+  return report.processes.length < 2 ? "" : rank != null ? `Rank ${rank}` : String(pid);
+}
+
+/** @param {Lane} lane */
 export function laneTitle(lane) {
-  const process = report.processes.length < 2 ? "" : lane.rank != null ? `Rank ${lane.rank} · ` : `${lane.pid} · `;
-  const onHost = lane.kind === "host" || lane.kind === "ranges";
-  const place = onHost ? "thread" : "queue";
+  const process = processTitle(lane) && `${processTitle(lane)} · `;
+  const place = isOnDevice(lane) ? "queue" : "thread";
   const title = { ranges: "Ranges", host: "Host", kernels: "Kernels", transfers: "Copies" }[lane.kind];
   return lane.depth ? `${process}Ranges, level ${lane.depth + 1}`
     : `${process}${title}, ${lane.number ? `${place} ${lane.number}` : `other ${place}s`}`;
@@ -73,6 +88,19 @@ function labelEvents({ ctx: context, bbox }, lane, view, top, height) {
   });
 }
 
+/** Stripes say that an empty stretch of a lane is unknown, not idle.
+ * @param {import("uplot")} plot @param {number} top @param {number} height */
+function stripeLane({ ctx: context, bbox }, top, height) {
+  context.strokeStyle = resolveColour("var(--idle)");
+  context.lineWidth = devicePixelRatio;
+  context.beginPath();
+  for (let x = bbox.left; x + height <= bbox.left + bbox.width; x += 5 * devicePixelRatio) {
+    context.moveTo(x, top + height);
+    context.lineTo(x + height, top);
+  }
+  context.stroke();
+}
+
 /** A column is as tall as it is busy, but never so low that a lone short event could be missed.
  * @param {import("uplot")} plot @param {EventLane[]} lanes @param {import("./bins.js").View} view */
 export function drawLanes(plot, lanes, view) {
@@ -82,6 +110,7 @@ export function drawLanes(plot, lanes, view) {
   useChartFont(context);
   lanes.forEach((lane, row) => {
     const top = Math.round(bbox.top + (row * LANE_HEIGHT + LANE_MARGIN) * devicePixelRatio);
+    if (lacksLaunches(lane)) stripeLane(plot, top, height);
     const { busy, longest } = fitEvents(lane.fitted, view, width);
     longest.forEach((bin, column) => {
       if (bin < 0) return;
@@ -94,6 +123,25 @@ export function drawLanes(plot, lanes, view) {
   context.restore();
 }
 
+/** @param {import("uplot")} plot @param {number} row @param {LaneEvent} event */
+export function outlineEvent(plot, row, { lane: { fitted }, bin }) {
+  const { ctx: context, bbox } = plot, margin = 2 * devicePixelRatio;
+  const left = Math.max(plot.valToPos(fitted.highStart[bin], "x", true), bbox.left);
+  const right = Math.min(plot.valToPos(fitted.highStart[bin] + fitted.high[bin], "x", true), bbox.left + bbox.width);
+  if (right < left) return;
+  context.save();
+  context.strokeStyle = resolveColour("var(--ink)");
+  context.lineWidth = margin;
+  context.strokeRect(left - margin, bbox.top + row * LANE_HEIGHT * devicePixelRatio + margin / 2,
+    right - left + 2 * margin, LANE_HEIGHT * devicePixelRatio - margin);
+  context.restore();
+}
+
+/** @param {LaneEvent} event */
+export function eventName({ lane, bin }) {
+  return timeline.names[lane.fitted.name[bin]];
+}
+
 /** The longest bin within two pixels of a point on the chart, or null.
  * @param {import("uplot")} plot @param {EventLane[]} lanes @param {{left: number, top: number}} point */
 export function eventAt(plot, lanes, { left, top }) {
@@ -104,16 +152,16 @@ export function eventAt(plot, lanes, { left, top }) {
     eachBin(lane.fitted, { from: plot.posToVal(left - margin, "x"), to: plot.posToVal(left + margin, "x") }, (i) => {
       if (bin < 0 || lane.fitted.high[i] > lane.fitted.high[bin]) bin = i;
     });
-    if (bin >= 0) return { bins: lane.fitted, bin, name: timeline.names[lane.fitted.name[bin]] };
+    if (bin >= 0) return { lane, bin };
   }
   return null;
 }
 
-/** @param {NonNullable<ReturnType<typeof eventAt>>} event @param {{x: number, y: number}} point */
-export function describeEvent({ bins, bin, name }, { x, y }) {
-  const length = bins.end[bin] - bins.start[bin];
-  showTooltip(x, y, name.text,
+/** Its name, and then a line or two about it. @param {LaneEvent} event */
+export function describeEvent(event) {
+  const { lane: { fitted: bins }, bin } = event, length = bins.end[bin] - bins.start[bin];
+  return [eventName(event).text,
     `${formatTime(bins.high[bin])}, from ${formatMoment(bins.highStart[bin], bins.high[bin] / 10)}`,
-    bins.count[bin] > 1 && `The longest of ${formatPlural(bins.count[bin], "event")} that fill ` +
-      `${formatShare(Math.min(bins.covered[bin] / length, 1), 0)} of ${formatTime(length)}`);
+    ...(bins.count[bin] > 1 ? [`The longest of ${formatPlural(bins.count[bin], "event")} that fill ` +
+      `${formatShare(Math.min(bins.covered[bin] / length, 1), 0)} of ${formatTime(length)}`] : [])];
 }

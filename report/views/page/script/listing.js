@@ -40,7 +40,7 @@ function listingPane(listing, rows, headings, choose) {
     make("td", "muted", stalls && rankedReasons(stalls)[0][0].replace("Stall", "")),
     make("td", "number muted", offset == null ? String(line) : hexadecimal(offset)),
     waits && make("td", "muted", row.waits_for != null && hexadecimal(row.waits_for)),
-    make("td", "", row.text));
+    make("td", "", offset == null ? row.text : row.text?.trim().replace(/ +/g, " ")));
     body.append(node);
     return { row, node };
   });
@@ -68,7 +68,7 @@ export function listingView(listing, named) {
     ...(listing.assembly.length ? [listingPane(listing, listing.assembly, ["Offset", "Assembly"], choose)] : []),
   ];
   return titled(named ? `Code of @${listing.variant}` : "Code",
-    make("div", "columns", panes.map((pane) => pane.node)),
+    make("div", "panes", panes.map((pane) => pane.node)),
     listing.least_samples > 0 && make("p", "note", "This kernel is long, so instructions with fewer samples than " +
       `${formatCount(listing.least_samples)} are left out. zeprof stalls --asm lists all.`),
     listing.notes.map((note) => make("p", "note wrap", note)));

@@ -1,10 +1,11 @@
 // Puts the page together. A section with nothing to show is left out.
 import { report } from "./data.js";
-import { detailsSection, hostSection, ranksSection, transfersSection } from "./details.js";
+import { detailsSection, hostSection, transfersSection } from "./details.js";
+import { kernelDialog } from "./dialog.js";
 import { button, make } from "./dom.js";
 import { flameSection } from "./flame.js";
-import { kernelDialog } from "./kernel.js";
 import { kernelsSection } from "./kernels.js";
+import { ranksSection } from "./ranks.js";
 import { rooflineSection } from "./roofline.js";
 import { runTitle, summarySection } from "./summary.js";
 import { followSystemTheme, toggleTheme } from "./theme.js";

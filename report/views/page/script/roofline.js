@@ -1,9 +1,10 @@
 // The roofline: each kernel's arithmetic against its memory traffic, under the device's limits.
 import { chartAxis, makeChart, pointerOn, useChartFont } from "./chart.js";
-import { kernelColour, kernels, openKernel } from "./data.js";
+import { kernelColour, kernels, openKernel, report } from "./data.js";
 import { hideTooltip, make, section, showTooltip } from "./dom.js";
-import { formatReal } from "./format.js";
+import { formatReal, marked } from "./format.js";
 import { kernelLink } from "./findings.js";
+import { timeAndShare } from "./kernels.js";
 import { makeTable } from "./table.js";
 import { resolveColour } from "./theme.js";
 
@@ -12,6 +13,8 @@ import { resolveColour } from "./theme.js";
 const ROOF_POINTS_MAX = 40;
 const ROOF_LABELS_MAX = 7;
 const ROOF_HIT_PIXELS = 10;
+const ROOF_ABSENT_MAX = 3;
+const ROOF_ABSENT_MIN_SHARE = 0.05;
 
 /** The whole decades around the values. @param {number[]} values @returns {[number, number]} */
 function decadesAround(values) {
@@ -130,21 +133,64 @@ function rooflineChart(points) {
   return holder;
 }
 
+/** Why a kernel is not on the roofline, and what would put it there. @param {Kernel} kernel */
+function whyNoPoint({ figures, limits, missing_figures: missing }) {
+  if (!figures.memory_gbps) {
+    return missing ?? "Its memory traffic was not measured. Record with --collect query --group ComputeBasic.";
+  }
+  if ((figures.xmx_percent?.value ?? 0) >= 1) {
+    return "It uses XMX, whose work depends on the type of the data, and these counters do not tell the type. " +
+      "Record with --group VectorEngineProfile, or on a Max GPU with --group ComputeBasic,VectorEngine138.";
+  }
+  if (!figures.memory_gbps.value) return "It had no traffic to the device's memory.";
+  if (figures.alu0_percent?.value === 0) return "It did no floating-point arithmetic.";
+  return limits?.peak_fp32_gflops || !isImport()
+    ? "Its arithmetic was not counted. Record with --collect query --group ComputeBasic."
+    : "The imported file does not give the size of the GPU. Import it again with --device and the GPU's name.";
+}
+
+function isImport() {
+  return report.processes.some((process) => process.imported);
+}
+
+/** @param {RoofPoint[]} points */
+function absenceNotes(points) {
+  const absent = kernels.filter((kernel, index) => !kernel.limits?.roofline &&
+    (index === 0 || (kernel.share ?? 0) >= ROOF_ABSENT_MIN_SHARE)).slice(0, ROOF_ABSENT_MAX);
+  const { limits } = points[0]?.kernel ?? {};
+  const roofless = limits && !(limits.peak_memory_gbps && limits.roofline?.peak_gflops);
+  return [
+    ...absent.map((kernel) => make("div", "caution wrap",
+      make("div", "row", kernelLink(kernel), kernel.share == null ? "is not shown."
+        : `is not shown, though it has ${timeAndShare(kernel)[1]} of the kernels' time.`),
+      whyNoPoint(kernel))),
+    roofless && make("p", "caution", "There is no roof, because ", isImport() && !limits.peak_memory_gbps
+      ? "an imported file does not say which GPU it is from. Import it again with --device and the GPU's name, " +
+        "such as --device 'Max 1550'; zeprof import --help lists the names."
+      : "zeprof does not know this GPU's peak bandwidth and arithmetic. Compare with its data sheet."),
+  ];
+}
+
 export function rooflineSection() {
   const points = kernels.flatMap((kernel) => {
     const { flop_per_byte: x, gflops: y } = kernel.limits?.roofline ?? {};
     return x && y ? [{ kernel, x, y }] : [];
   }).slice(0, ROOF_POINTS_MAX);
-  if (!points.length) return null;
+  if (!points.length) {
+    const measured = kernels.some((kernel) => kernel.figures.memory_gbps);
+    return measured ? section("roofline", "Roofline", [], absenceNotes(points)) : null;
+  }
+  /** @param {number} value @param {RoofPoint} point */
+  const show = (value, { kernel }) => marked(kernel.figures.memory_gbps?.estimated, formatReal(value));
   const table = makeTable([
     { title: "Kernel", kind: "wide", value: ({ kernel }) => kernel.label, show: (_, { kernel }) => kernelLink(kernel) },
     { title: "Pipe", kind: "text", value: ({ kernel }) => kernel.limits?.roofline?.pipe },
-    { title: "FLOP/byte", value: ({ x }) => x, show: formatReal },
-    { title: "GFLOP/s", value: ({ y }) => y, show: formatReal },
+    { title: "FLOP/byte", value: ({ x }) => x, show },
+    { title: "GFLOP/s", value: ({ y }) => y, show },
   ], points, { limit: 8 });
   const note = make("p", "note", "A kernel near the slope is limited by memory, and one near the flat roof by " +
     "arithmetic. Every floating-point instruction is counted as a multiply-add on all lanes, so the FLOP figures " +
     "are upper bounds.");
-  return section("roofline", "Roofline", [],
+  return section("roofline", "Roofline", [], absenceNotes(points),
     make("div", "columns", rooflineChart(points), make("div", "stack", table.node, note)));
 }

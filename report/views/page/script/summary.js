@@ -1,23 +1,20 @@
 // The first screen: what ran, where the time went, and what to try.
-import { about, kernelColour, kernels, report } from "./data.js";
+import { cautionView, measuredView } from "./caveats.js";
+import { about, kernelColour, kernels, report, selectionText, summedOver, sumsAreScaled } from "./data.js";
 import { make, meter, section, splitBar, swatch, tiles, titled } from "./dom.js";
-import { findingView, kernelLink } from "./findings.js";
-import { formatBytes, formatPlural, formatReal, formatShare, formatTime } from "./format.js";
+import { findingList, kernelLink } from "./findings.js";
+import { formatBytes, formatPercent, formatPlural, formatReal, formatShare, formatTime, marked } from "./format.js";
+import { IDLE_CAUSES } from "./idle.js";
+import { timeAndShare } from "./kernels.js";
+import { lagView } from "./ranks.js";
 
 const SUMMARY_KERNELS = 7;
-const SUMMARY_FINDINGS = 4;
 
 /** What the GPU was doing or waiting for: the key in the report, its words, and its colour. */
 const TIME_USES = [
   ["kernels", "Running kernels", "var(--strong)"],
   ["copying", "Only copying", "var(--series-1)"],
-  ["compiling", "Idle: compiling", "var(--series-3)"],
-  ["allocating", "Idle: allocating", "var(--series-6)"],
-  ["launching", "Idle: launching", "var(--series-4)"],
-  ["waiting", "Idle: in a wait", "var(--other)"],
-  ["outside", "Idle: host code", "var(--idle)"],
-  ["profiler", "Idle: waiting for zeprof", "var(--series-5)"],
-  ["between_processes", "Idle: between processes", "var(--slate)"],
+  ...Object.entries(IDLE_CAUSES).map(([key, [words, colour]]) => [key, `Idle: ${words}`, colour]),
 ];
 
 /** @param {Process[]} processes */
@@ -39,37 +36,22 @@ function runFacts() {
   ].filter(Boolean).join("  ·  ");
 }
 
-function cautions() {
-  const unfinished = report.processes.filter((process) => !process.finished).length;
-  const inFlight = kernels.find((kernel) => kernel.unfinished);
-  const caveats = [
-    report.losses.length > 0 && `${formatPlural(report.losses.length, "kind")} of data lost`,
-    report.warnings.length > 0 && formatPlural(report.warnings.length, "warning"),
-  ].filter(Boolean).join(" and ");
-  const texts = [
-    unfinished > 0 && `${formatPlural(unfinished, "process", "processes")} did not finish.`,
-    inFlight && `${inFlight.label} was still in flight.`,
-    report.summary.filtered && "Some kernels were left out of the recording, so busy and idle time are not known.",
-    about.selected && "This page shows a selection of the run.",
-    caveats && `The trace has ${caveats}.`,
-  ].filter(Boolean);
-  return texts.length > 0 &&
-    make("p", "caution wrap", `${texts.join(" ")} `, caveats && make("a", { href: "#details" }, "See the details."));
-}
-
 function headlineTiles() {
   const { summary, transfers } = report;
   const bytes = transfers.reduce((sum, transfer) => sum + (transfer.bytes ?? 0), 0);
   const { gpu_busy_ns: busyNs, gpu_span_ns: spanNs, filtered } = summary;
-  const busy = spanNs && busyNs != null && !filtered ? busyNs / spanNs : null;
+  const busy = spanNs && busyNs != null && !filtered ? (100 * busyNs) / spanNs : null;
+  const guess = (/** @type {string} */ text) => marked(summary.estimated, text);
+  const summed = summedOver ? `, ${summedOver}` : "";
+  const deviceCount = report.devices.filter((device) => device.commands).length;
   return tiles([
-    ["GPU busy", busy != null && (summary.estimated ? "~" : "") + formatShare(busy, 0),
-      `${formatTime(summary.gpu_busy_ns)} of ${formatTime(summary.gpu_span_ns)}`],
-    ["Kernel time", summary.launches > 0 && formatTime(summary.kernel_ns),
-      formatPlural(summary.launches, "launch", "launches")],
-    ["Copy time", transfers.length > 0 && formatTime(summary.transfer_ns), formatBytes(bytes)],
+    ["GPU busy", busy != null && guess(formatPercent(busy)),
+      `${guess(formatTime(busyNs))} of ${formatTime(spanNs)}${deviceCount > 1 ? ", summed over devices" : ""}`],
+    ["Kernel time", summary.launches > 0 && marked(sumsAreScaled, formatTime(summary.kernel_ns)),
+      formatPlural(summary.launches, "launch", "launches") + summed],
+    ["Copy time", transfers.length > 0 && formatTime(summary.transfer_ns), formatBytes(bytes) + summed],
     ["Wall time", formatTime(summary.wall_ns),
-      summary.compile_ns ? `${formatTime(summary.compile_ns)} compiling` : false],
+      !!summary.compile_ns && `${formatTime(summary.compile_ns)} compiling${summed}`],
     ["Energy", summary.energy_j != null && `${formatReal(summary.energy_j)} J`,
       summary.power_w != null && `${formatReal(summary.power_w)} W on average`],
   ]);
@@ -83,44 +65,63 @@ function timeUse() {
   /** @type {Record<string, number>} */
   const times = { ...idle, kernels: own - idle.copying };
   const total = Object.values(times).reduce((sum, ns) => sum + ns, 0);
-  const parts = TIME_USES.filter(([key]) => times[key] > 0).map(([key, name, colour]) =>
+  // An import says nothing about the host, so its gaps have no known cause.
+  const uses = report.summary.wait_ns != null ? TIME_USES : [...TIME_USES.slice(0, 2), ["idle", "Idle", "var(--idle)"]];
+  times.idle = total - own;
+  const parts = uses.filter(([key]) => times[key] > 0).map(([key, name, colour]) =>
     ({ name, colour, share: times[key] / total, title: `${name}: ${formatTime(times[key])}` }));
-  const whose = report.processes.filter((process) => process.gpu_span_ns).length > 1 ? ", over all processes" : "";
-  return titled(`From the first command to the last${whose}`, splitBar(parts),
+  return titled(`From the first command to the last${summedOver ? `, ${summedOver}` : ""}`, splitBar(parts),
     make("ul", "legend", parts.filter(({ share }) => share >= 0.0005).map(({ name, colour, share, title }) =>
-      make("li", { class: "row", title }, swatch(colour), name, make("span", "muted", formatShare(share))))));
+      make("li", { class: "row", title }, swatch(colour), name, make("span", "muted", formatShare(share, 0))))));
+}
+
+function whyNoKernel() {
+  const { from_ns: from, to_ns: to, patterns } = about.selection;
+  if (report.summary.launches || (patterns && from == null && to == null)) return "No kernel is selected.";
+  if (from != null && about.end_ns > 0 && from >= about.end_ns) {
+    return `The run ends at ${formatTime(about.end_ns)}, before the selected time. Choose an earlier --from.`;
+  }
+  if (from != null || to != null) return "No kernel started in the selected time.";
+  return report.summary.paused_ns
+    ? "No kernel was recorded. Launches during a pause, as under --delay or --start-paused, are left out."
+    : "No kernel was launched through Level Zero. A SYCL program may have chosen an OpenCL device. To make it use " +
+      "Level Zero: export ONEAPI_DEVICE_SELECTOR=level_zero:gpu";
 }
 
 function kernelShares() {
+  if (!kernels.length) return make("p", "", whyNoKernel());
   const restCount = kernels.length - SUMMARY_KERNELS + (report.omitted.kernels ?? 0);
-  return titled("Kernel time", make("ul", "shares", kernels.slice(0, SUMMARY_KERNELS).map((kernel) => make("li", "",
-    kernelLink(kernel), meter(kernel.share ?? 0, kernelColour(kernel.id)),
-    make("span", "number", formatTime(kernel.total_ns)), make("span", "number muted", formatShare(kernel.share))))),
-  restCount > 0 && make("a", { href: "#kernels" }, `and ${formatPlural(restCount, "more kernel")}`),
-  !kernels.length && make("p", "muted", "No kernel was launched."));
+  return titled(`Kernel time${summedOver ? `, ${summedOver}` : ""}`,
+    make("ul", "shares", kernels.slice(0, SUMMARY_KERNELS).map((kernel) => {
+      const [time, share] = timeAndShare(kernel);
+      return make("li", "", kernelLink(kernel), meter(kernel.share ?? 0, kernelColour(kernel.id)),
+        make("span", "number", time), make("span", "number muted", share));
+    })),
+    restCount > 0 && make("a", { href: "#kernels" }, `and ${formatPlural(restCount, "more kernel")}`));
 }
 
-/** The run's findings, then the main one of each kernel in order of time. */
-function advice() {
-  const views = [
-    ...report.findings.map((finding) => findingView(finding, [make("strong", "", "Whole run")])),
-    ...kernels.filter((kernel) => kernel.findings?.length).slice(0, SUMMARY_FINDINGS).flatMap((kernel) =>
-      (kernel.findings ?? []).slice(0, 1).map((finding) => findingView(finding, [kernelLink(kernel)]))),
-  ].slice(0, SUMMARY_FINDINGS);
-  if (views.length) return make("ul", "stack findings", views);
-  return make("p", "muted", kernels.some((kernel) => kernel.missing_figures || Object.keys(kernel.metrics ?? {}).length)
-    ? "No rule found a bottleneck. Open a kernel for its counters and stalls."
-    : "Nothing stands out in the times. This trace has no counters, which would say why each kernel takes its " +
-      "time: record with --collect query,stalls.");
+function whyNoFinding() {
+  const counted = kernels.some((kernel) => kernel.missing_figures || Object.keys(kernel.metrics ?? {}).length ||
+    Object.keys(kernel.stalls ?? {}).length);
+  if (counted) return "No rule found a bottleneck. Open a kernel for its counters and stalls.";
+  return `Nothing stands out in the times. ${selectionText() ? "This selection" : "This trace"} has no counters, ` +
+    "which would say why each kernel takes its time: record with --collect query,stalls.";
+}
+
+function adviceSection() {
+  const list = findingList(), lag = lagView();
+  return (list || kernels.length > 0) &&
+    section("advice", "What to try", [], lag, list || make("p", "muted", whyNoFinding()));
 }
 
 export function summarySection() {
   const title = runTitle(report.processes);
   return make("section", { id: "summary", class: "stack summary", "aria-label": "Summary" },
     make("div", "", make("h1", { class: "clip", title }, title), make("p", "muted wrap facts", runFacts())),
-    cautions(),
-    make("div", "card", headlineTiles()),
+    cautionView(),
+    (kernels.length > 0 || report.transfers.length > 0) && make("div", "card", headlineTiles()),
     make("div", "columns",
-      section("where", "Where the time went", [], make("div", "stack loose", timeUse(), kernelShares())),
-      section("advice", "What to try", [], advice())));
+      section("where", "Where the time went", [], make("div", "stack loose", timeUse(), kernelShares(),
+        measuredView())),
+      adviceSection()));
 }

@@ -77,11 +77,11 @@ export function makeTable(allColumns, allRows, options = {}) {
   const table = make("table", "", make("thead", "", make("tr", "", headings)), body);
   return {
     node: make("div", "stack", make("div", "scroll", table), more),
-    /** @param {(row: Row) => boolean} keep @returns {number} how many rows are kept */
-    filter(keep) {
-      rows = allRows.filter(keep);
+    /** @param {(row: Row) => boolean} passes @returns {Row[]} the rows that pass */
+    filter(passes) {
+      rows = allRows.filter(passes);
       render();
-      return rows.length;
+      return rows;
     },
   };
 }

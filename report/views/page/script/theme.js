@@ -1,4 +1,5 @@
 // Light and dark, and the colours that canvases need as values.
+import { keep, recall } from "./kept.js";
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 /** @type {Map<string, string>} */
@@ -11,13 +12,17 @@ function setTheme(dark) {
   dispatchEvent(new Event("themechange"));
 }
 
+/** The system's setting holds until the reader chooses. */
 export function followSystemTheme() {
-  setTheme(prefersDark.matches);
-  prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+  const apply = () => setTheme(recall("dark") ?? prefersDark.matches);
+  apply();
+  prefersDark.addEventListener("change", apply);
 }
 
 export function toggleTheme() {
-  setTheme(document.documentElement.dataset.theme !== "dark");
+  const dark = document.documentElement.dataset.theme !== "dark";
+  keep("dark", dark);
+  setTheme(dark);
 }
 
 /** @param {string} colour like "var(--ink)" @returns {string} like "#1b2028" */

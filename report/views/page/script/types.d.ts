@@ -11,7 +11,13 @@ interface ReportColumn {
 
 // The report: that of `zeprof report --format json`, as page_report.c trims it.
 
-interface Finding { rule: string; confidence: "certain" | "likely"; evidence: string; advice: string | null }
+interface Place { file: string | null; line: Maybe; function: string | null }
+
+interface Finding {
+  rule: string; confidence: "certain" | "likely"; evidence: string; advice: string | null;
+  kernel: string | null; place: Place | null; gain_ns: Maybe;
+}
+
 interface Figure { value: number; estimated: boolean }
 interface Spread { ranks: number; min: number; median: number; max: number; max_rank: number }
 interface Histogram { edges_ns: number[]; counts: number[] }
@@ -36,38 +42,52 @@ interface Kernel {
   missing_figures?: string | null;
   stalls?: Stalls;
   rank_total_ns?: Spread;
+  slowest_rank?: number;
   limits?: {
     theoretical_occupancy_percent?: number; memory_peak_percent?: number; peak_memory_gbps?: number;
+    peak_fp32_gflops?: number;
     roofline?: { pipe: string; gflops?: number; flop_per_byte?: number; peak_gflops?: number };
   };
 }
 
 interface Usage {
   wall_ns: Maybe; gpu_busy_ns: Maybe; gpu_span_ns: Maybe; estimated: boolean; filtered: boolean; launches: number;
-  kernel_ns: Maybe; transfer_ns: Maybe; compile_ns: Maybe; wait_ns: Maybe; idle_ns: Record<string, number> | null;
+  kernel_ns: Maybe; transfer_ns: Maybe; compile_ns: Maybe; allocate_ns: Maybe; wait_ns: Maybe; paused_ns: Maybe;
+  idle_ns: Record<string, number> | null;
 }
 
 interface Process extends Usage {
-  pid: Maybe; host: string; rank: Maybe; command: string; finished: boolean; signal: Maybe;
+  pid: Maybe; host: string; rank: Maybe; command: string; finished: boolean; signal: Maybe; imported: boolean;
 }
 
 interface Job {
-  ranks: number; slowest_rank: Maybe; gpu_busy_ns: Spread | null; wait_ns: Spread | null;
+  ranks: number; gpu_busy_ns: Spread | null; wait_ns: Spread | null;
   missing: number[]; empty: number[]; killed: number[];
 }
 
+/** Which rank holds the others up: see report/diagnosis/balance.h. */
+interface Lag {
+  cause: "none" | "gpu_work" | "compiling" | "allocating" | "host_code";
+  rank: number; typical_ns: number; excess_ns: number; kernel?: string; kernel_excess_ns: number;
+}
+
+interface Gap { start_ns: number; duration_ns: number; pid: number; rank: Maybe; cause: string }
+
 interface RunReport {
   summary: Usage & { energy_j: Maybe; power_w: Maybe };
-  findings: Finding[];
+  ranked_findings: Finding[];
   processes: Process[];
   job?: Job;
+  longest_gaps?: Gap[];
+  lag: Lag | null;
   devices: {
     name: string; uuid: string; host: string; tile: Maybe; pci_address: string | null; driver_version: string | null;
     commands: number; xves: Maybe; max_clock_mhz: Maybe; memory_bytes: Maybe; busy_ns: Maybe;
   }[];
   kernels: Kernel[];
   transfers: {
-    kind: string; pageable: boolean; count: number; bytes: Maybe; total_ns: Maybe; mean_ns: Maybe; gbps: Maybe;
+    kind: string; pageable: boolean; count: number; bytes: Maybe; total_ns: Maybe; timed_ns: Maybe; mean_ns: Maybe;
+    gbps: Maybe;
   }[];
   ranges: { path: string; count: number; host_ns: Maybe; host_self_ns: Maybe; gpu_ns: number; gpu_self_ns: number }[];
   api: { name: string; count: number; total_ns: number; p50_ns: Maybe; p99_ns: Maybe; errors: Record<string, number> }[];
@@ -76,9 +96,8 @@ interface RunReport {
   };
   telemetry: {
     device: string; name: string; unit: string; min?: Maybe; mean?: Maybe; max?: Maybe; total?: Maybe;
-    throttled_ns?: number; reasons?: string[];
+    covered_ns: number; throttled_ns?: number; reasons?: string[];
   }[];
-  stall_samples?: { unattributed: number; ambiguous: number };
   losses: { text: string }[];
   warnings: string[];
   notes: string[];
@@ -87,7 +106,9 @@ interface RunReport {
 }
 
 interface About {
-  version: string; trace: string; start_ms: number; selected: boolean; merged: boolean; source_files: string[];
+  version: string; trace: string; trace_argument: string; start_ms: number; end_ns: number; merged: boolean;
+  selection: { patterns: boolean; from_ns: Maybe; to_ns: Maybe };
+  measured: string; source_files: string[];
 }
 
 /** A source line, or with `offset` an instruction. `file` is an index into the listing's files. */
