@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Time on the host varies from run to run, so an excess there must pass a share of the typical rank's time for
- * that cause, a share of its wall time, and the length of a few time slices. */
+/* Time on the host varies from run to run, so an excess there must pass a share of the typical rank's time
+ * for that cause, a share of its wall time, and the length of a few time slices. */
 #define HOST_EXCESS_SHARE 0.2
 #define HOST_EXCESS_WALL_SHARE 0.05
 #define HOST_EXCESS_MIN_NS 20e6
@@ -30,7 +30,8 @@ static GArray *rank_times_of(const struct analysis *analysis) {
         if (process->rank == TRACE_UNKNOWN || !(usage->launches || usage->transfer_ns))
             continue;
         if (!times || times->rank != process->rank)
-            times = &g_array_index(g_array_set_size(ranks, ranks->len + 1), struct rank_times, ranks->len - 1);
+            times =
+                &g_array_index(g_array_set_size(ranks, ranks->len + 1), struct rank_times, ranks->len - 1);
         times->rank = process->rank;
         times->time_ns[LAG_GPU_WORK] += (double)usage->busy_ns;
         times->time_ns[LAG_COMPILING] += or_nan(usage->host_ns[TRACE_ACTIVITY_COMPILING]);

@@ -70,8 +70,8 @@ static json_t *page_about(const struct analysis *analysis, const GPtrArray *sour
                      page_text(argument, TEXT_MAX_BYTES), "start_ms",
                      (json_int_t)(traces_origin_ns(traces) / 1000000), "end_ns",
                      json_of_count(run_end_ns(analysis)), "selection",
-                     json_of_selection(traces_selection(traces)), "measured", json_of_text(measured), "merged",
-                     traces_have_summary(traces), "source_files", page_texts(source_files));
+                     json_of_selection(traces_selection(traces)), "measured", json_of_text(measured),
+                     "merged", traces_have_summary(traces), "source_files", page_texts(source_files));
 }
 
 bool page_write(FILE *out, const struct analysis *analysis, const struct page_options *options,

@@ -91,7 +91,7 @@ function labelEvents({ ctx: context, bbox }, lane, view, top, height) {
 /** Stripes say that an empty stretch of a lane is unknown, not idle.
  * @param {import("uplot")} plot @param {number} top @param {number} height */
 function stripeLane({ ctx: context, bbox }, top, height) {
-  context.strokeStyle = resolveColour("var(--idle)");
+  context.strokeStyle = resolveColour("var(--other)");
   context.lineWidth = devicePixelRatio;
   context.beginPath();
   for (let x = bbox.left; x + height <= bbox.left + bbox.width; x += 5 * devicePixelRatio) {

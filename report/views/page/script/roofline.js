@@ -166,7 +166,7 @@ function absenceNotes(points) {
       whyNoPoint(kernel))),
     roofless && make("p", "caution", "There is no roof, because ", isImport() && !limits.peak_memory_gbps
       ? "an imported file does not say which GPU it is from. Import it again with --device and the GPU's name, " +
-        "such as --device 'Max 1550'; zeprof import --help lists the names."
+        "such as --device 'Max 1550'; man zeprof-import lists the names."
       : "zeprof does not know this GPU's peak bandwidth and arithmetic. Compare with its data sheet."),
   ];
 }
