@@ -240,11 +240,6 @@ static void withhold_doubtful(struct launch_stats *stats) {
         stats->samples = MAX(stats->samples, stats->metrics[i].samples);
         stats->coverage = fmax(stats->coverage, stats->metrics[i].coverage);
     }
-    if (stats->metric_count && validity_is_seldom_alone(stats)) {
-        stats->lacks_figures = true;
-        stats->has_traffic = false;
-        stats->metric_count = 0;
-    }
     size_t kept = 0;
     for (size_t i = 0; i < stats->metric_count; i++) {
         const struct metric *metric = &stats->metrics[i];

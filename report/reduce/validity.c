@@ -53,8 +53,15 @@
 #define MAX_UNCOVERED 0.0625
 /* Traffic has no scale of its own: launches without a sample may differ from the others by this much. */
 #define TRAFFIC_SWING_GBPS 400
-/* A kernel is seldom alone if it has this many rows beside other work for each sample of its own. */
-#define SELDOM_FACTOR 10
+/* Launches are seldom alone if less than this share of their rows is, and fewer than this many have such a
+ * row. */
+#define SELDOM_SHARE 0.1
+#define SELDOM_LAUNCHES 3
+/* It takes this many launches in each turn of a loop to tell that one turn is alone most of the time, and
+ * another less often by this factor. */
+#define TURN_LAUNCHES 12
+#define TURN_FACTOR 3
+#define LONGEST_LOOP 4
 /* Errors below these rates matter to nobody. */
 #define NEGLIGIBLE_GBPS 2
 #define NEGLIGIBLE_EVENTS_PER_NS 1e-3
@@ -117,6 +124,39 @@ bool validity_in_step(uint64_t sampled_launches, uint64_t sampled_stride, uint64
     return sampled_launches >= IN_STEP_LAUNCHES && sampled_stride > 1 && stride % sampled_stride != 0;
 }
 
+/* The share of the time in those turns of a loop that are far less often alone than the best one. */
+static double share_in_crowded_turns(const struct row_company *company, unsigned period) {
+    double lone_ns[COMPANY_TURNS] = {0}, all_ns[COMPANY_TURNS] = {0}, best = 0, total_ns = 0, crowded_ns = 0;
+    for (unsigned turn = 0; turn < COMPANY_TURNS; turn++) {
+        lone_ns[turn % period] += company->lone_ns[turn];
+        all_ns[turn % period] += company->lone_ns[turn] + company->shared_ns[turn];
+    }
+    for (unsigned turn = 0; turn < period; turn++) {
+        best = fmax(best, lone_ns[turn] / all_ns[turn]);
+        total_ns += all_ns[turn];
+    }
+    for (unsigned turn = 0; best > 0.5 && turn < period; turn++)
+        crowded_ns += TURN_FACTOR * lone_ns[turn] < best * all_ns[turn] ? all_ns[turn] : 0;
+    return crowded_ns ? crowded_ns / total_ns : 0;
+}
+
+/* A few moments of a kernel that is never alone for a whole launch show only how it starts or ends. And if
+ * other work comes at the same point of each step, the launches that it meets may have a role of their own.
+ */
+double validity_share_in_company(const struct row_company *company, const struct company_counts *counts) {
+    double lone_ns = 0, all_ns = 0, share = 0;
+    for (unsigned turn = 0; turn < COMPANY_TURNS; turn++) {
+        lone_ns += company->lone_ns[turn];
+        all_ns += company->lone_ns[turn] + company->shared_ns[turn];
+    }
+    if (!counts->lone_launches && counts->sampled_launches < SELDOM_LAUNCHES &&
+        lone_ns < SELDOM_SHARE * all_ns)
+        return 1 - lone_ns / all_ns;
+    for (unsigned period = 2; period <= LONGEST_LOOP && counts->launches / period >= TURN_LAUNCHES; period++)
+        share = fmax(share, share_in_crowded_turns(company, period));
+    return share;
+}
+
 /* A coverage that is not known passes: the samples are then all that is known of the kernel. */
 static bool covers_enough(double coverage) {
     return !(1 - coverage > MAX_UNCOVERED);
@@ -149,10 +189,6 @@ double validity_lower_bound(struct figure figure) {
 
 bool validity_covers_most(double coverage) {
     return !(coverage <= 0.5);
-}
-
-bool validity_is_seldom_alone(const struct launch_stats *stats) {
-    return stats->dropped_rows[SAMPLE_SHARED] > SELDOM_FACTOR * stats->samples;
 }
 
 static enum sample_fault commonest_fault(const struct launch_stats *stats) {
@@ -198,9 +234,6 @@ char *validity_explain(const struct launch_stats *stats, uint64_t features) {
         return NULL;
     if (!stats->samples)
         return g_strconcat("No sample measures this kernel alone. ", remedy_for(stats, false), NULL);
-    if (validity_is_seldom_alone(stats))
-        return g_strconcat("It was alone too seldom for those moments to stand for the rest. ",
-                           remedy_for(stats, false), NULL);
     if (stats->coverage < 0.995 && (!covers_enough(stats->coverage) || !stats->samples_disagree))
         return g_strdup_printf("Samples stand for only %.0f%% of its time, and the rest could change %s. %s",
                                floor(100 * stats->coverage),

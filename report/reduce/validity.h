@@ -42,6 +42,23 @@ double validity_share_in_doubt(double sampled_launches, double launches);
  * the greatest number that divides the distances between launches. */
 bool validity_in_step(uint64_t sampled_launches, uint64_t sampled_stride, uint64_t stride);
 
+/* Loops of 2, 3 and 4 launches repeat within this many. */
+#define COMPANY_TURNS 12
+
+/* The time of the rows inside some launches, with and without other work, by the launch's turn. */
+struct row_company {
+    double lone_ns[COMPANY_TURNS], shared_ns[COMPANY_TURNS];
+};
+
+struct company_counts {
+    uint64_t launches;
+    /* Of all the kernel's launches at this size, so many were alone throughout, and so many have a sample. */
+    uint64_t lone_launches, sampled_launches;
+};
+
+/* The share of these launches' time that their lone rows cannot stand for. */
+double validity_share_in_company(const struct row_company *company, const struct company_counts *counts);
+
 /* Whether a metric's samples stand for all the launches that it describes. */
 bool validity_of_metric(const struct metric *metric);
 
@@ -56,10 +73,6 @@ double validity_lower_bound(struct figure figure);
 
 /* Whether inputs that cover this share of a kernel's time can make a finding certain. */
 bool validity_covers_most(double coverage);
-
-/* Whether nearly all of a kernel's rows held other work too. The few moments in which it was alone are then
- * accidents of timing, which favour one role or one phase, and do not stand for the rest. */
-bool validity_is_seldom_alone(const struct launch_stats *stats);
 
 /* Says why a kernel lacks figures and what would measure them, or returns NULL if it lacks none. `features`
  * are those that gave data in the run. Free the text with g_free(). */

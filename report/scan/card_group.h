@@ -48,6 +48,7 @@ struct duration_class {
     struct stride stride;
     bool in_step; /* All its samples may come from the same point of the program's loop. */
     struct sample_series *series;
+    struct row_company *company; /* It is NULL until a row lies inside one of its launches. */
 };
 
 /* A bucket holds those of a process's commands that differ in nothing but their times. */
@@ -81,6 +82,7 @@ struct launch_bucket {
     uint64_t classed, classed_ns; /* These count the launches in all classes, and their time. */
     struct stride sampled_stride; /* It is the stride of the launches that have a sample, in any class. */
     uint64_t sampled_launches;
+    uint64_t lone_launches;          /* No other command ran at any moment of these. */
     struct duration_class unclassed; /* It takes the samples whose launch has no duration. */
 };
 
@@ -140,7 +142,8 @@ struct device_timeline {
     int64_t mark_ns;
     GPtrArray *fresh, *windows[WINDOW_COUNT];
     int64_t present_until_ns;
-    uint64_t present_ns;                      /* Up to `present_until_ns`, commands ran for this long. */
+    struct launch_bucket *lone_bucket; /* Its launch is the latest command, and has been alone so far. */
+    uint64_t present_ns;               /* Up to `present_until_ns`, commands ran for this long. */
     uint64_t present_before_ns[WINDOW_COUNT]; /* This much of that came before each window. */
     struct running_command *running;
     unsigned running_count, running_capacity;
@@ -346,6 +349,7 @@ void sample_settle(struct sample *sample, enum sample_fault fault);
 void sampling_cover(struct launch_bucket *bucket, uint32_t index);
 void stride_add(struct stride *stride, uint64_t ordinal);
 void sampling_add(const struct sample *sample);
+void sampling_note_row(const struct sampled_launch *launch, uint64_t row_ns, bool is_shared);
 void sampling_finish(struct launch_bucket *bucket);
 void sampling_clear(struct launch_bucket *bucket);
 

@@ -11,6 +11,9 @@
 
 void sample_settle(struct sample *sample, enum sample_fault fault) {
     struct launch_stats *stats = &sample->launch.bucket->stats;
+    if (sample->source == METRIC_FROM_STREAM && (fault == SAMPLE_VALID || fault == SAMPLE_SHARED))
+        sampling_note_row(&sample->launch, (uint64_t)(sample->end_ns - sample->start_ns),
+                          fault == SAMPLE_SHARED);
     if (fault == SAMPLE_VALID)
         sampling_add(sample);
     else
@@ -139,6 +142,15 @@ static bool holds_row(const struct running_command *command, const struct sample
            command->start_ns + margin_ns <= row->start_ns && row->end_ns + margin_ns <= command->end_ns;
 }
 
+static struct sampled_launch launch_of(const struct running_command *command) {
+    return (struct sampled_launch){command->on_device->bucket,
+                                   command->start_ns,
+                                   (uint64_t)(command->end_ns - command->start_ns),
+                                   command->queue,
+                                   command->kind == INTERVAL_COMMAND,
+                                   command->ordinal};
+}
+
 /* Returns the launch that the row lies wholly inside, or NULL. A row is never divided among launches. */
 static const struct running_command *find_launch_of(struct sample *row) {
     const struct device_timeline *timeline = row->timeline;
@@ -147,18 +159,16 @@ static const struct running_command *find_launch_of(struct sample *row) {
          it < timeline->running + timeline->running_count; it++) {
         if (!holds_row(it, row))
             continue;
-        if (!found || (found->kind == INTERVAL_UNFINISHED && it->kind == INTERVAL_COMMAND))
+        if (!found || (found->kind == INTERVAL_UNFINISHED && it->kind == INTERVAL_COMMAND)) {
             found = it;
-        else if (it->kind == INTERVAL_COMMAND)
-            it->on_device->bucket->stats.dropped_rows[SAMPLE_SHARED]++;
+        } else if (it->kind == INTERVAL_COMMAND) {
+            const struct sampled_launch other = launch_of(it);
+            other.bucket->stats.dropped_rows[SAMPLE_SHARED]++;
+            sampling_note_row(&other, (uint64_t)(row->end_ns - row->start_ns), true);
+        }
     }
     if (found)
-        row->launch = (struct sampled_launch){found->on_device->bucket,
-                                              found->start_ns,
-                                              (uint64_t)(found->end_ns - found->start_ns),
-                                              found->queue,
-                                              found->kind == INTERVAL_COMMAND,
-                                              found->ordinal};
+        row->launch = launch_of(found);
     return found;
 }
 

@@ -11,6 +11,7 @@
 #define OUTWEIGHING_LAUNCHES 4
 #define OUTWEIGHING_FACTOR 10
 #define COLD_LAUNCHES 2
+#define NOISE_CLASSES 2
 
 /* A series holds the samples of one metric group in one duration class. Its times are not on a clock: they
  * tell how long the class's launches had run in total. */
@@ -134,6 +135,16 @@ void sampling_add(const struct sample *sample) {
     }
 }
 
+void sampling_note_row(const struct sampled_launch *launch, uint64_t row_ns, bool is_shared) {
+    if (!launch->is_timed)
+        return;
+    struct duration_class *class = class_for(launch->bucket, stratum_duration_class(launch->duration_ns));
+    if (!class->company)
+        class->company = g_new0(struct row_company, 1);
+    double *by_turn = is_shared ? class->company->shared_ns : class->company->lone_ns;
+    by_turn[launch->ordinal % COMPANY_TURNS] += (double)row_ns;
+}
+
 static struct stratum stratum_of(const struct launch_bucket *bucket, uint64_t duration_class) {
     const struct trace_shape *shape =
         bucket->key.shape ? &bucket->key.shape->record : &(struct trace_shape){.slm_bytes = TRACE_UNKNOWN};
@@ -159,6 +170,21 @@ static double share_beyond(const struct launch_bucket *bucket, const struct dura
     return fmin(share, validity_share_out_of_reach(series->bucket_last_ns, bucket->classed_ns));
 }
 
+/* Noise deals one kind of launch out to several classes, so a class is judged with its neighbours. */
+static double share_in_company(const struct launch_bucket *bucket, uint32_t at) {
+    struct row_company company = {0};
+    struct company_counts counts = {0, bucket->lone_launches, bucket->sampled_launches};
+    for (uint32_t i = at - MIN(at, NOISE_CLASSES); i <= at + NOISE_CLASSES && i < bucket->class_count; i++) {
+        const struct duration_class *class = &bucket->classes[i];
+        counts.launches += class->launches;
+        for (unsigned turn = 0; class->company && turn < COMPANY_TURNS; turn++) {
+            company.lone_ns[turn] += class->company->lone_ns[turn];
+            company.shared_ns[turn] += class->company->shared_ns[turn];
+        }
+    }
+    return validity_share_in_company(&company, &counts);
+}
+
 /* Adds a class of `bucket` to the strata of `target`. Launches without times make it `scale` times as large.
  */
 static void add_stratum(const struct launch_bucket *bucket, struct launch_bucket *target,
@@ -173,6 +199,8 @@ static void add_stratum(const struct launch_bucket *bucket, struct launch_bucket
         close_batch(series, class->time_ns);
         counters_merge(&stratum.sums, series->weighed, false);
     }
+    if (index != STRATUM_ANY_DURATION)
+        beyond = fmax(beyond, share_in_company(bucket, (uint32_t)index - bucket->first_class));
     stratum.launches = count_from((double)class->launches * scale);
     stratum.time_ns = count_from(class->launches ? (double)class->time_ns * scale : sampled_ns);
     if (stratum.sums) {
@@ -255,6 +283,7 @@ void sampling_finish(struct launch_bucket *bucket) {
 }
 
 static void clear_class(struct duration_class *class) {
+    g_clear_pointer(&class->company, g_free);
     for (struct sample_series *series; (series = class->series); g_free(series)) {
         class->series = series->next;
         g_clear_pointer(&series->weighed, g_array_unref);

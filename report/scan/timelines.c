@@ -136,6 +136,17 @@ static bool make_running_room(struct device_timeline *timeline, int64_t time_ns)
     return timeline->running_count < timeline->running_capacity;
 }
 
+/* A launch that starts on an idle tile counts as alone until another command starts before its end. */
+static void count_lone_launch(struct device_timeline *timeline, struct launch_bucket *bucket,
+                              int64_t start_ns) {
+    bool is_alone = start_ns >= timeline->present_until_ns;
+    if (is_alone)
+        bucket->lone_launches++;
+    else if (timeline->lone_bucket)
+        timeline->lone_bucket->lone_launches--;
+    timeline->lone_bucket = is_alone ? bucket : NULL;
+}
+
 void timeline_note_command(struct bucket_on_device *on_device, const struct interval *command) {
     struct device_timeline *timeline = on_device->timeline;
     struct running_command running = {on_device,       command->start_ns,
@@ -147,6 +158,7 @@ void timeline_note_command(struct bucket_on_device *on_device, const struct inte
     if (running.end_ns < start_ns)
         return;
     on_device->end_ns = MAX(on_device->end_ns, running.end_ns);
+    count_lone_launch(timeline, on_device->bucket, command->start_ns);
     if (running.end_ns > timeline->present_until_ns) {
         timeline->present_ns += (uint64_t)(running.end_ns - MAX(start_ns, timeline->present_until_ns));
         timeline->present_until_ns = running.end_ns;

@@ -264,7 +264,22 @@ def test_a_few_moments_alone_do_not_stand_for_a_kernel(lab, alone_ms, active):
         script.row(10.5 + start, 1, 50 if start < alone_ms else 90)
     kernel = report(lab, script)[1]["a"]
     assert figures(kernel).get("active_percent") == active
-    assert active or "alone too seldom" in kernel["missing_figures"]
+    assert active or "beside other work" in kernel["missing_figures"]
+
+
+@pytest.mark.parametrize("crowded, active", [(range(0, 96, 2), None), (range(0, 96, 3), None),
+                                             (random.Random(1).sample(range(96), 48), approx(50))])
+def test_launches_that_always_meet_other_work_are_not_spoken_for_by_the_rest(lab, crowded, active):
+    script = Counted()
+    for index in range(96):
+        script.launch(1, 10 * index, 9)
+        if index in crowded:
+            script.launch(2, 10 * index + 1, 7, queue=2)
+        script.row(10 * index + 2, 5, 90 if index in crowded else 50)
+    # One launch of the crowded turn that is alone by chance does not change that.
+    script.launch(1, 960, 9)
+    script.row(962, 5, 50)
+    assert figures(report(lab, script)[1]["a"]).get("active_percent") == active
 
 
 def ranks_with_one_collector():
