@@ -1,242 +1,200 @@
 #include "report/code/flow.h"
 
+#include "report/code/loops.h"
+
 #include <stdlib.h>
-#include <string.h>
 
-/* An instruction that completes out of order (a send, XMX, extended math) sets a token, written {$3}. Others
- * wait for its result with {$3.dst}, or until it has read its sources with {$3.src}. */
-#define TOKEN_COUNT 32
+/* Only so many returns of one function lead back to its callers, and so many entries of a table of jumps are
+ * followed. The compiler gives a function one return. */
+#define RETURNS_MAX 4
+#define JUMP_TABLE_MAX 256
 
-struct tokens {
-    uint32_t sets, awaits_result, awaits_sources; /* a bit per token */
+enum {
+    STARTS_BLOCK = 1,
+    STARTS_FUNCTION = 2,
 };
 
-struct flow {
-    const struct iga_instruction *instructions;
-    uint32_t count;
-    GArray *loops;
-    uint32_t *loop_of;           /* per instruction: its innermost loop, or FLOW_NONE */
-    struct tokens *tokens;       /* per instruction */
-    GArray *events[TOKEN_COUNT]; /* the instructions that set the token or wait for its result, in order */
+enum path_kind {
+    PATH_LOCAL, /* It is that of a lane, but steps over calls. */
+    PATH_LANE,
+    PATH_THREAD,
 };
 
-static struct tokens parse_tokens(const char *text) {
-    const char *operation = iga_operation(text), *options = strchr(operation, '{');
-    struct tokens tokens = {0};
-    uint32_t *listed = g_str_has_prefix(operation, "sync.allwr")   ? &tokens.awaits_result
-                       : g_str_has_prefix(operation, "sync.allrd") ? &tokens.awaits_sources
-                                                                   : NULL;
-    for (char *at = strchr(operation, '$'); at; at = strchr(at, '$')) {
-        bool is_operand = listed && (!options || at < options);
-        uint32_t bit = 1u << strtoul(at + 1, &at, 10) % TOKEN_COUNT;
-        *(is_operand                     ? listed
-          : g_str_has_prefix(at, ".dst") ? &tokens.awaits_result
-          : g_str_has_prefix(at, ".src") ? &tokens.awaits_sources
-                                         : &tokens.sets) |= bit;
-    }
-    if (listed && !*listed)
-        *listed = UINT32_MAX; /* with no list, it waits for every token */
-    return tokens;
-}
+struct block_edge {
+    uint32_t from, to;
+};
 
 static int compare_offset(const void *offset, const void *instruction) {
-    uint32_t left = *(const uint32_t *)offset, right = ((const struct iga_instruction *)instruction)->offset;
+    uint64_t left = *(const uint64_t *)offset, right = ((const struct iga_instruction *)instruction)->offset;
     return (left > right) - (left < right);
 }
 
-static uint32_t target_of(const struct flow *flow, uint32_t index) {
-    const struct iga_instruction *from = &flow->instructions[index];
-    const struct iga_instruction *to =
-        bsearch(&from->target, flow->instructions, flow->count, sizeof *to, compare_offset);
-    return to ? to - flow->instructions : FLOW_NONE;
+uint32_t flow_find(const struct flow *flow, uint64_t offset) {
+    const struct iga_instruction *found =
+        bsearch(&offset, flow->instructions, flow->count, sizeof *found, compare_offset);
+    return found ? found - flow->instructions : FLOW_NONE;
 }
 
-static bool never_falls_through(const char *text) {
-    return strstr(text, "EOT") || g_str_has_prefix(text, "(W) jmpi") || g_str_has_prefix(text, "(W) ret");
+static void mark(const struct flow *flow, uint8_t *starts, uint32_t instruction, uint8_t what) {
+    if (instruction < flow->count)
+        starts[instruction] |= what | STARTS_BLOCK;
 }
 
-/* A block that the compiler moved out of line also jumps back, but its target never leads to it again. */
-static bool reaches(const struct flow *flow, const bool *stops, uint32_t first, uint32_t last) {
-    uint32_t furthest = 0;
-    for (uint32_t i = first; i < last; i++) {
-        if (flow->instructions[i].target <= flow->instructions[last].offset)
-            furthest = MAX(furthest, flow->instructions[i].target);
-        if (stops[i] && furthest <= flow->instructions[i].offset)
-            return false;
-    }
-    return true;
-}
-
-/* For each instruction, the last one that loops back to it, or FLOW_NONE. */
-static uint32_t *find_back_jumps(const struct flow *flow) {
-    g_autofree bool *stops = g_new(bool, flow->count);
-    uint32_t *last_of = g_new(uint32_t, flow->count);
-    unsigned jumps = 0;
+static void find_blocks(struct flow *flow, const GArray *entries) {
+    g_autofree uint8_t *starts = g_new0(uint8_t, flow->count);
+    mark(flow, starts, 0, STARTS_FUNCTION);
+    for (unsigned i = 0; entries && i < entries->len; i++)
+        mark(flow, starts, flow_find(flow, g_array_index(entries, uint32_t, i)), STARTS_FUNCTION);
     for (uint32_t i = 0; i < flow->count; i++) {
-        stops[i] = never_falls_through(flow->instructions[i].text);
-        last_of[i] = FLOW_NONE;
-        uint32_t first = target_of(flow, i);
-        if (first <= i && jumps++ < FLOW_MAX_LOOPS && reaches(flow, stops, first, i))
-            last_of[first] = i;
+        const struct iga_instruction *instruction = &flow->instructions[i];
+        if (instruction->operation < OP_JUMP && !instruction->ends_thread)
+            continue;
+        mark(flow, starts, i + 1, 0);
+        for (size_t target = 0; target < G_N_ELEMENTS(instruction->targets); target++)
+            mark(flow, starts, flow_find(flow, instruction->targets[target]),
+                 instruction->operation == OP_CALL ? STARTS_FUNCTION : 0);
     }
-    return last_of;
-}
-
-static struct flow_loop *loop_at(const struct flow *flow, uint32_t loop) {
-    return &g_array_index(flow->loops, struct flow_loop, loop);
-}
-
-static void find_loops(struct flow *flow) {
-    g_autofree uint32_t *last_of = find_back_jumps(flow);
-    uint32_t open = FLOW_NONE;
+    GArray *blocks = g_array_new(false, false, sizeof(struct flow_block));
+    GArray *functions = g_array_new(false, false, sizeof(struct flow_function));
+    flow->block_of = g_new(uint32_t, flow->count);
     for (uint32_t i = 0; i < flow->count; i++) {
-        while (open != FLOW_NONE && loop_at(flow, open)->last < i)
-            open = loop_at(flow, open)->parent;
-        if (last_of[i] != FLOW_NONE) {
-            /* A loop that begins inside another and ends after it is part of that one. */
-            for (uint32_t outer = open; outer != FLOW_NONE; outer = loop_at(flow, outer)->parent)
-                loop_at(flow, outer)->last = MAX(loop_at(flow, outer)->last, last_of[i]);
-            struct flow_loop loop = {i, last_of[i], open,
-                                     open == FLOW_NONE ? 0 : loop_at(flow, open)->depth + 1};
-            open = flow->loops->len;
-            g_array_append_val(flow->loops, loop);
-        }
-        flow->loop_of[i] = open;
+        if (starts[i] & STARTS_FUNCTION)
+            g_array_append_vals(functions, &(struct flow_function){i}, 1);
+        if (starts[i])
+            g_array_append_vals(blocks, &(struct flow_block){i, i, FLOW_NONE, functions->len - 1}, 1);
+        g_array_index(functions, struct flow_function, functions->len - 1).last = i;
+        g_array_index(blocks, struct flow_block, blocks->len - 1).last = i;
+        flow->block_of[i] = blocks->len - 1;
     }
+    flow->block_count = blocks->len;
+    flow->function_count = functions->len;
+    flow->blocks = (struct flow_block *)g_array_free(blocks, false);
+    flow->functions = (struct flow_function *)g_array_free(functions, false);
 }
 
-struct flow *flow_analyse(const GArray *instructions) {
+static void add_edge(const struct flow *flow, GArray *edges, uint32_t from, uint32_t to) {
+    if (to < flow->count)
+        g_array_append_vals(edges, &(struct block_edge){flow->block_of[from], flow->block_of[to]}, 1);
+}
+
+static void add_lane_branch(const struct flow *flow, GArray *edges, uint32_t from, uint32_t near,
+                            uint32_t far) {
+    enum iga_operation operation = flow->instructions[from].operation;
+    if (operation == OP_GOTO || operation == OP_CONTINUE)
+        add_edge(flow, edges, from, far);
+    else if (operation == OP_BREAK && far != FLOW_NONE)
+        add_edge(flow, edges, from, far + 1); /* It names the loop's last instruction. */
+    else if (operation != OP_JOIN)
+        add_edge(flow, edges, from, near);
+}
+
+/* `returns` has RETURNS_MAX instructions for each function. */
+static void add_edges_of(const struct flow *flow, GArray *edges, uint32_t from, enum path_kind path,
+                         const uint32_t *returns) {
+    const struct iga_instruction *instruction = &flow->instructions[from];
+    enum iga_operation operation = instruction->operation;
+    uint32_t near = flow_find(flow, instruction->targets[0]), far = flow_find(flow, instruction->targets[1]);
+    uint32_t after = from < flow->functions[flow_function_of(flow, from)].last ? from + 1 : FLOW_NONE;
+    bool goes_on = instruction->is_predicated || operation == OP_JOIN || operation == OP_IF;
+    if (operation < OP_JUMP) {
+        goes_on = !instruction->ends_thread;
+    } else if (operation == OP_CALL) {
+        bool enters = near != FLOW_NONE && path != PATH_LOCAL;
+        goes_on |= !enters;
+        add_edge(flow, edges, from, enters ? near : FLOW_NONE);
+        const uint32_t *exits = enters ? &returns[(size_t)RETURNS_MAX * flow_function_of(flow, near)] : NULL;
+        for (unsigned i = 0; exits && i < RETURNS_MAX && exits[i]; i++)
+            add_edge(flow, edges, exits[i] - 1, after);
+    } else if (operation == OP_JUMP && near == FLOW_NONE) {
+        /* A jump by a register goes to one of the jumps that follow it. */
+        for (uint32_t entry = from + 1; entry < MIN(flow->count, from + JUMP_TABLE_MAX) &&
+                                        flow->instructions[entry].operation == OP_JUMP &&
+                                        flow->instructions[entry].targets[0] != IGA_NO_TARGET;
+             entry++)
+            add_edge(flow, edges, from, entry);
+    } else if (path == PATH_THREAD) {
+        goes_on |= operation == OP_ELSE || operation == OP_WHILE;
+        add_edge(flow, edges, from, near);
+        add_edge(flow, edges, from, far <= from ? far : FLOW_NONE);
+    } else {
+        add_lane_branch(flow, edges, from, near, far);
+    }
+    if (goes_on)
+        add_edge(flow, edges, from, after);
+}
+
+static struct flow_edges index_edges(const struct flow *flow, const GArray *list, bool backwards) {
+    const struct block_edge *all = (const struct block_edge *)list->data;
+    struct flow_edges edges = {g_new0(uint32_t, flow->block_count + 2), g_new(uint32_t, list->len + 1)};
+    for (unsigned i = 0; i < list->len; i++)
+        edges.starts[(backwards ? all[i].to : all[i].from) + 2]++;
+    for (uint32_t block = 0; block < flow->block_count; block++)
+        edges.starts[block + 2] += edges.starts[block + 1];
+    for (unsigned i = 0; i < list->len; i++)
+        edges.blocks[edges.starts[(backwards ? all[i].to : all[i].from) + 1]++] =
+            backwards ? all[i].from : all[i].to;
+    return edges;
+}
+
+static void find_edges(const struct flow *flow, enum path_kind path, struct flow_edges *next,
+                       struct flow_edges *previous) {
+    /* Each entry is an instruction plus 1. */
+    g_autofree uint32_t *returns = g_new0(uint32_t, (size_t)RETURNS_MAX * flow->function_count);
+    for (uint32_t block = 0; block < flow->block_count; block++) {
+        uint32_t *slot = &returns[(size_t)RETURNS_MAX * flow->blocks[block].function];
+        if (flow->instructions[flow->blocks[block].last].operation != OP_RETURN)
+            continue;
+        for (unsigned i = 1; i < RETURNS_MAX && *slot; i++)
+            slot++;
+        *slot = flow->blocks[block].last + 1;
+    }
+    g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct block_edge));
+    for (uint32_t block = 0; block < flow->block_count; block++)
+        add_edges_of(flow, list, flow->blocks[block].last, path, returns);
+    *next = index_edges(flow, list, false);
+    if (previous)
+        *previous = index_edges(flow, list, true);
+}
+
+static void free_edges(struct flow_edges edges) {
+    g_free(edges.starts);
+    g_free(edges.blocks);
+}
+
+struct flow *flow_analyse(const GArray *instructions, const GArray *entries) {
     struct flow *flow = g_new0(struct flow, 1);
+    struct flow_edges local_next, local_previous;
     flow->instructions = (const struct iga_instruction *)instructions->data;
     flow->count = instructions->len;
-    flow->loops = g_array_new(false, false, sizeof(struct flow_loop));
-    flow->loop_of = g_new(uint32_t, flow->count);
-    flow->tokens = g_new(struct tokens, flow->count);
-    for (unsigned token = 0; token < TOKEN_COUNT; token++)
-        flow->events[token] = g_array_new(false, false, sizeof(uint32_t));
-    for (uint32_t i = 0; i < flow->count; i++) {
-        flow->tokens[i] = parse_tokens(flow->instructions[i].text);
-        for (uint32_t bits = flow->tokens[i].sets | flow->tokens[i].awaits_result; bits; bits &= bits - 1)
-            g_array_append_val(flow->events[__builtin_ctz(bits)], i);
-    }
-    find_loops(flow);
+    find_blocks(flow, entries);
+    find_edges(flow, PATH_LOCAL, &local_next, &local_previous);
+    find_edges(flow, PATH_LANE, &flow->lane_next, NULL);
+    find_edges(flow, PATH_THREAD, &flow->thread_next, &flow->thread_previous);
+    loops_find(flow, local_next, local_previous);
+    free_edges(local_next);
+    free_edges(local_previous);
     return flow;
 }
 
 void flow_free(struct flow *flow) {
     if (!flow)
         return;
-    for (unsigned token = 0; token < TOKEN_COUNT; token++)
-        g_array_unref(flow->events[token]);
-    g_array_unref(flow->loops);
-    g_free(flow->tokens);
-    g_free(flow->loop_of);
+    free_edges(flow->lane_next);
+    free_edges(flow->thread_next);
+    free_edges(flow->thread_previous);
+    g_free(flow->loops);
+    g_free(flow->functions);
+    g_free(flow->blocks);
+    g_free(flow->block_of);
     g_free(flow);
 }
 
-const GArray *flow_loops(const struct flow *flow) {
-    return flow->loops;
-}
-
-/* How many of a token's events lie before an instruction. */
-static uint32_t events_before(const GArray *events, uint32_t end) {
-    uint32_t low = 0, high = events->len;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (g_array_index(events, uint32_t, middle) < end)
-            low = middle + 1;
-        else
-            high = middle;
+unsigned flow_common_depth(const struct flow *flow, uint32_t one, uint32_t other) {
+    uint32_t a = flow_loop_of(flow, one), b = flow_loop_of(flow, other);
+    /* A loop comes after those around it, so the later of two cannot hold the other. */
+    while (a != b && a != FLOW_NONE && b != FLOW_NONE) {
+        uint32_t *later = a > b ? &a : &b;
+        *later = flow->loops[*later].parent;
     }
-    return low;
-}
-
-static uint32_t last_event(const struct flow *flow, unsigned token, uint32_t first, uint32_t end) {
-    uint32_t count = events_before(flow->events[token], end);
-    uint32_t last = count ? g_array_index(flow->events[token], uint32_t, count - 1) : FLOW_NONE;
-    return last >= first ? last : FLOW_NONE;
-}
-
-static bool is_setter(const struct flow *flow, uint32_t event, unsigned token) {
-    return event != FLOW_NONE && flow->tokens[event].sets >> token & 1;
-}
-
-/* An earlier wait may lie on a branch that was not taken, so look past a few of them. */
-static uint32_t setter_at_or_before(const struct flow *flow, unsigned token, uint32_t event) {
-    for (unsigned waits = 0; waits < TOKEN_COUNT && event != FLOW_NONE; waits++) {
-        if (is_setter(flow, event, token))
-            return event;
-        event = last_event(flow, token, 0, event);
-    }
-    return FLOW_NONE;
-}
-
-struct possible_producer {
-    uint32_t instruction;
-    uint32_t distance; /* instructions run since it, or FLOW_NONE if its result has been waited for already */
-};
-
-/* Walks back as the program ran. In a loop that is mostly the previous iteration, not the code before it. */
-static struct possible_producer find_setter(const struct flow *flow, uint32_t waiter, unsigned token) {
-    uint32_t before = last_event(flow, token, 0, waiter);
-    for (uint32_t at = flow->loop_of[waiter]; at != FLOW_NONE; at = loop_at(flow, at)->parent) {
-        const struct flow_loop *loop = loop_at(flow, at);
-        if (before != FLOW_NONE && before >= loop->first)
-            break;
-        uint32_t carried = last_event(flow, token, waiter, loop->last + 1);
-        if (is_setter(flow, carried, token))
-            return (struct possible_producer){carried, waiter - loop->first + loop->last + 1 - carried};
-    }
-    if (is_setter(flow, before, token))
-        return (struct possible_producer){before, waiter - before};
-    return (struct possible_producer){setter_at_or_before(flow, token, before), FLOW_NONE};
-}
-
-/* Of several tokens, the one set last is likely to be the last to clear. */
-static struct possible_producer latest_setter(const struct flow *flow, uint32_t waiter, uint32_t tokens) {
-    struct possible_producer latest = {FLOW_NONE, FLOW_NONE};
-    for (; tokens; tokens &= tokens - 1) {
-        struct possible_producer candidate = find_setter(flow, waiter, __builtin_ctz(tokens));
-        if (latest.instruction == FLOW_NONE || candidate.distance < latest.distance)
-            latest = candidate;
-    }
-    return latest;
-}
-
-uint32_t flow_awaited(const struct flow *flow, uint32_t instruction) {
-    const struct tokens *tokens = &flow->tokens[instruction];
-    if (tokens->awaits_result || tokens->awaits_sources)
-        return latest_setter(flow, instruction,
-                             tokens->awaits_result ? tokens->awaits_result : tokens->awaits_sources)
-            .instruction;
-    /* Setting a token that is still in use waits for its previous user. */
-    struct possible_producer previous = latest_setter(flow, instruction, tokens->sets);
-    return previous.distance == FLOW_NONE ? FLOW_NONE : previous.instruction;
-}
-
-const char *flow_kind(const char *text) {
-    /* IGA describes each message in a comment, such as "load.ugm.d32.a64". */
-    static const struct {
-        const char *mark, *second_mark, *kind;
-    } kinds[] = {
-        {"; load", ".ss[", "spill reload"},
-        {"; store", ".ss[", "spill store"},
-        {"; load", ".slm", "SLM load"},
-        {"; store", ".slm", "SLM store"},
-        {"; atomic", ".slm", "SLM atomic"},
-        {"; load", "rd:0", "prefetch"},
-        {"; load", "", "load"},
-        {"; store", "", "store"},
-        {"; atomic", "", "atomic"},
-        {"; fence", "", "fence"},
-        {"barrier", "", "barrier"},
-        {"send.smpl", "", "sampler read"},
-        {"send", "", "message"},
-        {"dpas", "", "XMX"},
-        {"math", "", "extended math"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        if (strstr(text, kinds[i].mark) && strstr(text, kinds[i].second_mark))
-            return kinds[i].kind;
-    return "instruction";
+    return a == b && a != FLOW_NONE ? flow->loops[a].depth + 1 : 0;
 }

@@ -41,8 +41,8 @@ static const char *full_path(const char *name, const char *directory) {
     return g_intern_string(path ? path : name);
 }
 
-static const struct source_line *new_place(struct dwarf_reader *reader, const char *name, unsigned line,
-                                           const struct source_line *inlined_at) {
+static struct source_line *new_place(struct dwarf_reader *reader, const char *name, unsigned line,
+                                     const struct source_line *inlined_at) {
     if (!name || !line || strnlen(name, PATH_MAX) == PATH_MAX)
         return NULL;
     const struct source_line *file = g_hash_table_lookup(reader->known_files, name);
@@ -70,9 +70,11 @@ static const struct source_line *mark_inlined_call(struct dwarf_reader *reader, 
                                                    const struct source_line *outer) {
     Dwarf_Word file = number_of(scope, DW_AT_call_file);
     const char *name = file < reader->file_count ? dwarf_filesrc(reader->files, file, NULL, NULL) : NULL;
-    const struct source_line *call = new_place(reader, name, number_of(scope, DW_AT_call_line), outer);
+    struct source_line *call = new_place(reader, name, number_of(scope, DW_AT_call_line), outer);
     if (!call)
         return outer;
+    const char *callee = dwarf_diename(scope);
+    call->callee = callee && strnlen(callee, PATH_MAX) < PATH_MAX ? g_intern_string(callee) : NULL;
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; reader->slots_left && (at = dwarf_ranges(scope, at, &base, &start, &end)) > 0;) {
         reader->slots_left--;
@@ -103,15 +105,18 @@ static void walk_scopes(struct dwarf_reader *reader, Dwarf_Die *parent, const st
 static void place_row(struct dwarf_reader *reader, Dwarf_Line *row, Dwarf_Line *next) {
     Dwarf_Addr start, end;
     bool ends_sequence;
-    int line;
+    int line, column;
     if (dwarf_lineaddr(row, &start) || dwarf_lineaddr(next, &end) || dwarf_lineno(row, &line) ||
         dwarf_lineendsequence(row, &ends_sequence) || ends_sequence)
         return;
-    const struct source_line *place = NULL, *caller = NULL;
+    struct source_line *place = NULL;
+    const struct source_line *caller = NULL;
     for (size_t slot = slot_of(reader, start); slot < slot_of(reader, end); slot++) {
         if (!place || reader->callers[slot] != caller) {
             caller = reader->callers[slot];
             place = new_place(reader, dwarf_linesrc(row, NULL, NULL), MAX(line, 0), caller);
+            if (place && !dwarf_linecol(row, &column))
+                place->column = column;
         }
         reader->table->slots[slot] = place ? place : caller;
     }

@@ -11,6 +11,8 @@ struct source_line {
     unsigned line;
     bool in_library; /* a header of SYCL, the compiler or the system */
     const struct source_line *inlined_at;
+    unsigned column;    /* or 0 */
+    const char *callee; /* of a call: the function that was inlined here, interned; or NULL */
 };
 
 struct line_table;

@@ -1,9 +1,6 @@
 #include "report/code/listing.h"
 
-#include "report/code/flow.h"
-#include "report/code/modules.h"
 #include "report/code/sources.h"
-#include "report/code/zebin.h"
 
 #include <string.h>
 
@@ -11,7 +8,6 @@
 #define COLD_RATIO 10
 #define MIN_HOT_SAMPLES 50
 #define MIN_HOT_ADDRESSES 5
-#define NEARBY_BYTES 4096
 
 struct lister {
     struct listing_options options;
@@ -69,56 +65,62 @@ static void note(struct listing *listing, const char *text) {
 }
 
 static void find_code(struct lister *lister, struct listing *listing) {
-    if (lister->is_imported && !listing->variant->properties.binary_hash) {
+    const struct analysed_variant *variant = listing->variant;
+    bool lacks_binary = lister->is_imported && !variant->properties.binary_hash;
+    struct variant_code found =
+        lacks_binary ? (struct variant_code){0} : modules_find(lister->modules, variant);
+    listing->model = code_model_new(&found);
+    if (lacks_binary) {
         note(listing,
-             listing->variant->site_count
+             variant->site_count
                  ? "Imported samples come without the kernel's binary, so there are only offsets. Record "
                    "with zeprof to see source lines and instructions."
                  : "The imported samples have no addresses.");
         return;
     }
-    struct variant_code found = modules_find(lister->modules, listing->variant);
     if (!found.code.size) {
         note(listing, "The trace has no binary of this kernel that can be read, so there are only offsets.");
         return;
     }
-    listing->line_table = found.lines;
-    if (!found.lines)
+    if (!listing->model->lines)
         note(listing,
              "No source lines: the kernel has no debug info. Build with -g, keeping -O2. A kernel that a "
              "library generates may have no source at all.");
-    if (!lister->options.disassemble_all && lister->disassembled++ >= LISTER_DISASSEMBLED_KERNELS) {
-        note(listing, "Not disassembled; --asm does it for every kernel.");
+    if (!lister->options.disassemble_all &&
+        lister->disassembled++ >= MAX(lister->options.disassembled_kernels, LISTER_DISASSEMBLED_KERNELS)) {
+        note(listing, "Not disassembled, so there are no causes; --top N or --asm does it for more kernels.");
         return;
     }
-    char *why = NULL;
-    listing->disassembly = iga_disassemble(found.code, found.ip_version, &why);
-    if (why)
-        g_ptr_array_add(listing->notes, why);
+    code_model_analyse(listing->model, &found, variant->sites, variant->site_count);
+    if (listing->model->failure)
+        note(listing, listing->model->failure);
 }
 
 /* Merges sites and disassembly by offset. Returns where each disassembled instruction went. */
 static struct listed_instruction **list_instructions(struct listing *listing) {
     const struct stall_site *sites = listing->variant->sites;
     size_t site = 0, site_count = listing->variant->site_count;
-    size_t next = 0, count = listing->disassembly ? listing->disassembly->len : 0;
+    const struct code_model *model = listing->model;
+    size_t next = 0, count = model->count;
     struct listed_instruction **listed = g_new(struct listed_instruction *, count);
     listing->instructions = g_new(struct listed_instruction, site_count + count);
     bool has_strays = false;
     while (site < site_count || next < count) {
-        const struct iga_instruction *code =
-            next < count ? &g_array_index(listing->disassembly, struct iga_instruction, next) : NULL;
+        const struct iga_instruction *code = next < count ? &model->instructions[next] : NULL;
         uint64_t offset =
             MIN(code ? code->offset : UINT64_MAX, site < site_count ? sites[site].offset : UINT64_MAX);
         struct listed_instruction *instruction = &listing->instructions[listing->instruction_count++];
         *instruction = (struct listed_instruction){
             .offset = offset,
-            .place = line_table_find(listing->line_table, offset),
+            .place = code_line_at(model, offset),
             .stalls = site < site_count && sites[site].offset == offset ? &sites[site++].counts : &no_stalls,
         };
         instruction->samples = stall_counts_total(instruction->stalls);
         if (code && code->offset == offset) {
             instruction->text = code->text;
+            instruction->place = code_line(model, next);
+            instruction->kind = code_kind_names[code_kind_of(model, next)];
+            instruction->live_registers = registers_live(model->registers, next);
             listed[next++] = instruction;
         }
         has_strays |= count && !instruction->text;
@@ -128,44 +130,37 @@ static struct listed_instruction **list_instructions(struct listing *listing) {
     return listed;
 }
 
-/* `before[i]` sums the instructions before the ith, so that nested loops cost no more than one. */
-static void add_loop(struct listing *listing, const struct stall_counts *before, size_t first, size_t last,
-                     unsigned depth) {
-    struct listed_loop loop = {
-        .first_offset = listing->instructions[first].offset,
-        .last_offset = listing->instructions[last].offset,
-        .depth = depth,
-        .inferred = !listing->disassembly,
-        .place = place_of_user(listing->instructions[last].place),
-    };
-    for (size_t reason = 0; reason < STALL_REASON_COUNT; reason++)
-        loop.stalls.of[reason] = before[last + 1].of[reason] - before[first].of[reason];
-    loop.samples = stall_counts_total(&loop.stalls);
-    g_array_append_val(listing->loops, loop);
+/* A loop's samples are those of its own blocks, and of the loops inside it. */
+static void list_loops(struct listing *listing, struct listed_instruction **listed) {
+    const struct flow *flow = listing->model->flow;
+    for (const struct flow_loop *loop = flow->loops; loop < flow->loops + flow->loop_count; loop++)
+        g_array_append_vals(listing->loops,
+                            &(struct listed_loop){listed[loop->first]->offset, listed[loop->last]->offset,
+                                                  loop->depth,
+                                                  .place = place_of_user(listed[loop->back_jump]->place)},
+                            1);
+    struct listed_loop *loops = (struct listed_loop *)listing->loops->data;
+    for (uint32_t i = 0; i < flow->count; i++) {
+        uint32_t loop = flow_loop_of(flow, i);
+        /* Samples between two of a loop's instructions are the loop's too. */
+        const struct listed_instruction *end =
+            loop != FLOW_NONE && i < flow->loops[loop].last ? listed[i + 1] : listed[i] + 1;
+        for (const struct listed_instruction *it = listed[i]; loop != FLOW_NONE && it < end; it++)
+            stall_counts_add(&loops[loop].stalls, it->stalls);
+    }
+    for (uint32_t loop = flow->loop_count; loop-- > 0;) {
+        loops[loop].samples = stall_counts_total(&loops[loop].stalls);
+        if (flow->loops[loop].parent != FLOW_NONE)
+            stall_counts_add(&loops[flow->loops[loop].parent].stalls, &loops[loop].stalls);
+    }
 }
 
-static struct stall_counts *running_sums(const struct listing *listing) {
-    struct stall_counts *before = g_new0(struct stall_counts, listing->instruction_count + 1);
-    for (size_t i = 0; i < listing->instruction_count; i++) {
-        before[i + 1] = before[i];
-        stall_counts_add(&before[i + 1], listing->instructions[i].stalls);
-    }
-    return before;
-}
-
-static void follow_flow(struct listing *listing, struct listed_instruction **listed) {
-    struct flow *flow = flow_analyse(listing->disassembly);
-    g_autofree struct stall_counts *before = running_sums(listing);
-    for (unsigned i = 0; i < flow_loops(flow)->len; i++) {
-        const struct flow_loop *loop = &g_array_index(flow_loops(flow), struct flow_loop, i);
-        add_loop(listing, before, listed[loop->first] - listing->instructions,
-                 listed[loop->last] - listing->instructions, loop->depth);
-    }
-    for (uint32_t i = 0; i < listing->disassembly->len; i++) {
-        uint32_t awaited = listed[i]->stalls->of[STALL_SBID] ? flow_awaited(flow, i) : FLOW_NONE;
-        listed[i]->awaited = awaited == FLOW_NONE ? NULL : listed[awaited];
-    }
-    flow_free(flow);
+static void list_causes(struct listing *listing, struct listed_instruction **listed) {
+    const struct code_model *model = listing->model;
+    g_autofree uint32_t *awaited = g_new(uint32_t, model->count);
+    listing->causes = causes_find(model, listing->variant->sites, listing->variant->site_count, awaited);
+    for (uint32_t i = 0; i < model->count; i++)
+        listed[i]->awaited = awaited[i] == FLOW_NONE ? NULL : listed[awaited[i]];
 }
 
 /* Whether most sampled addresses from `first` to `last` run far more often than any outside. Counts that only
@@ -198,8 +193,12 @@ static void infer_loop(struct listing *listing) {
     }
     if (most < MIN_HOT_SAMPLES || first == 0 || !stands_out(listing, first, last))
         return;
-    g_autofree struct stall_counts *before = running_sums(listing);
-    add_loop(listing, before, first, last, 0);
+    struct listed_loop loop = {listing->instructions[first].offset, listing->instructions[last].offset,
+                               .inferred = true, .place = place_of_user(listing->instructions[last].place)};
+    for (size_t i = first; i <= last; i++)
+        stall_counts_add(&loop.stalls, listing->instructions[i].stalls);
+    loop.samples = stall_counts_total(&loop.stalls);
+    g_array_append_val(listing->loops, loop);
 }
 
 static guint hash_line(const void *place) {
@@ -216,15 +215,6 @@ static int compare_lines(const void *a, const void *b) {
     return most_first(((const struct listed_line *)a)->samples, ((const struct listed_line *)b)->samples);
 }
 
-static const struct source_line *user_line_before(const struct listing *listing, uint64_t offset) {
-    for (uint64_t back = 0; back <= MIN(offset, NEARBY_BYTES); back += CODE_SLOT_BYTES) {
-        const struct source_line *place = place_of_user(line_table_find(listing->line_table, offset - back));
-        if (place && !place->in_library)
-            return place;
-    }
-    return NULL;
-}
-
 static void list_lines(struct lister *lister, struct listing *listing) {
     g_autoptr(GHashTable) numbers = g_hash_table_new(hash_line, is_same_line); /* index + 1 */
     for (size_t i = 0; i < listing->instruction_count; i++) {
@@ -236,7 +226,8 @@ static void list_lines(struct lister *lister, struct listing *listing) {
         if (!number) {
             struct listed_line line = {
                 place, listing_statement(lister, listing, place),
-                .after = place->in_library ? user_line_before(listing, instruction->offset) : NULL};
+                .after =
+                    place->in_library ? code_user_line_before(listing->model, instruction->offset) : NULL};
             number = g_array_append_val(listing->lines, line)->len;
             g_hash_table_insert(numbers, (void *)place, GSIZE_TO_POINTER(number));
         }
@@ -289,19 +280,20 @@ struct listing *listing_new(struct lister *lister, const struct analysed_variant
 
     find_code(lister, listing);
     g_autofree struct listed_instruction **listed = list_instructions(listing);
-    if (listing->disassembly)
-        follow_flow(listing, listed);
-    else
+    if (listing->model->count) {
+        list_loops(listing, listed);
+        list_causes(listing, listed);
+    } else {
         infer_loop(listing);
+    }
     list_lines(lister, listing);
     note_missing_source(lister, listing);
     return listing;
 }
 
 void listing_free(struct listing *listing) {
-    if (listing->disassembly)
-        g_array_unref(listing->disassembly);
-    line_table_free(listing->line_table);
+    g_clear_pointer(&listing->causes, g_array_unref);
+    code_model_free(listing->model);
     g_ptr_array_unref(listing->notes);
     g_ptr_array_unref(listing->source_files);
     g_array_unref(listing->loops);

@@ -1,13 +1,13 @@
-/* A kernel's stall samples laid over its code: by instruction, source line and loop. One thread. */
+/* A kernel's stall samples laid over its code: by cause, instruction, source line and loop. One thread. */
 #pragma once
 
-#include "report/code/lines.h"
-#include "report/model/analysis.h"
+#include "report/code/causes.h"
 
 struct listing_options {
-    bool disassemble_all;         /* and list every instruction; else only sampled ones, see below */
-    bool without_sources;         /* read no source file */
-    const char *source_directory; /* or NULL */
+    bool disassemble_all;          /* and list every instruction; else only sampled ones, see below */
+    bool without_sources;          /* read no source file */
+    const char *source_directory;  /* or NULL */
+    unsigned disassembled_kernels; /* at least so many, in place of the default below */
 };
 
 /* Disassembly takes longer than all the rest, so by default a lister does it for its first kernels only. */
@@ -20,6 +20,8 @@ struct listed_instruction {
     const struct listed_instruction *awaited; /* for a scoreboard stall, or NULL */
     const struct stall_counts *stalls;
     uint64_t samples;
+    const char *kind;        /* what it does, as in code_kind_names; NULL without disassembly */
+    unsigned live_registers; /* just after it; 0 without disassembly */
 };
 
 /* A line of the user's, with all that was inlined into it from library headers. */
@@ -47,13 +49,13 @@ struct listing {
     struct listed_instruction *instructions; /* by offset: the sampled ones, and all that were disassembled */
     size_t instruction_count;
     bool is_whole;           /* the user asked for those without samples too */
+    GArray *causes;          /* struct stall_cause, most samples first; NULL without disassembly */
     GArray *lines;           /* struct listed_line, most samples first */
     GArray *loops;           /* struct listed_loop, by offset, each before those inside it */
     GPtrArray *source_files; /* char: the files whose text was read. Whoever shows that text names them. */
     GPtrArray *notes;        /* char: what is missing, and how to get it */
 
-    GArray *disassembly; /* these two own what the instructions point to */
-    struct line_table *line_table;
+    struct code_model *model; /* never NULL; it owns what the instructions and causes point to */
 };
 
 /* Keeps the binaries and source files that kernels share. */

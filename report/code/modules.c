@@ -1,7 +1,5 @@
 #include "report/code/modules.h"
 
-#include "report/code/zebin.h"
-
 #define KEPT_MAX_BYTES (256u << 20)
 
 struct modules {
@@ -45,6 +43,25 @@ static struct zebin *find_zebin(struct modules *modules, uint64_t hash, const ch
     return NULL;
 }
 
+static void look_in(struct variant_code *found, struct zebin *zebin) {
+    Dwarf_Die unit;
+    if (!found->zebin) {
+        found->zebin = zebin;
+        found->code = zebin_code(zebin, found->symbol);
+    }
+    if (zebin_ip_version(zebin))
+        found->ip_version = zebin_ip_version(zebin);
+    if (zebin_unit(zebin, found->symbol, &unit))
+        found->lines = line_table_read(&unit, found->code.size);
+    found->debug_zebin = found->lines ? zebin : NULL;
+}
+
+struct variant_code variant_code_in(struct zebin *zebin, const char *symbol) {
+    struct variant_code found = {.symbol = symbol};
+    look_in(&found, zebin);
+    return found;
+}
+
 /* The module's own binary has the debug info too; the driver's debug ELF is for when it does not. */
 struct variant_code modules_find(struct modules *modules, const struct analysed_variant *variant) {
     if (modules->kept_bytes > KEPT_MAX_BYTES) {
@@ -53,18 +70,11 @@ struct variant_code modules_find(struct modules *modules, const struct analysed_
     }
     const char *symbol = variant->kernel->symbol->mangled;
     uint64_t hashes[] = {variant->properties.binary_hash, variant->properties.debug_hash};
-    struct variant_code found = {.ip_version = variant->device->properties.ip_version};
+    struct variant_code found = {.ip_version = variant->device->properties.ip_version, .symbol = symbol};
     for (size_t i = 0; i < G_N_ELEMENTS(hashes) && !found.lines; i++) {
         struct zebin *zebin = find_zebin(modules, hashes[i], symbol);
-        Dwarf_Die unit;
-        if (!zebin)
-            continue;
-        if (!found.code.size)
-            found.code = zebin_code(zebin, symbol);
-        if (zebin_ip_version(zebin))
-            found.ip_version = zebin_ip_version(zebin);
-        if (zebin_unit(zebin, symbol, &unit))
-            found.lines = line_table_read(&unit, found.code.size);
+        if (zebin)
+            look_in(&found, zebin);
     }
     return found;
 }

@@ -13,8 +13,12 @@ enum {
 };
 
 struct kernel_code {
+    const char *symbol;
     size_t section;
     struct trace_bytes code;
+    uint64_t end;         /* of its last function */
+    GArray *functions;    /* struct zebin_function */
+    Elf_Scn *relocations; /* or NULL */
     bool has_unit;
     Dwarf_Die unit;
 };
@@ -29,7 +33,9 @@ struct zebin {
     uint8_t *bytes;
     Elf *elf;
     Dwarf *dwarf;
-    bool units_matched;
+    bool units_matched, is_damaged;
+    Elf_Data *info;
+    GHashTable *settings; /* read from `info` when first needed */
     size_t section_names;
     uint32_t ip_version;
     GPtrArray *kernels; /* in the order of their sections */
@@ -51,9 +57,12 @@ static Elf_Data *section_data(Elf_Scn *section) {
 
 static void add_kernel(struct zebin *zebin, Elf_Scn *section, const char *symbol) {
     Elf_Data *data = section_data(section);
+    zebin->is_damaged |= !data;
     if (!data)
         return;
     struct kernel_code *kernel = g_new0(struct kernel_code, 1);
+    kernel->symbol = symbol;
+    kernel->functions = g_array_new(false, false, sizeof(struct zebin_function));
     kernel->section = elf_ndxscn(section);
     kernel->code = (struct trace_bytes){data->d_buf, data->d_size};
     g_ptr_array_add(zebin->kernels, kernel);
@@ -70,12 +79,9 @@ static void read_notes(struct zebin *zebin, Elf_Data *notes) {
 }
 
 /* Sections are padded with bytes that are no instructions; the function symbols say where the code ends. */
-static void cut_padding(struct zebin *zebin, Elf_Data *symbols) {
-    g_autofree uint64_t *ends = g_new0(uint64_t, zebin->kernels->len + 1);
-    g_autoptr(GHashTable) end_of = g_hash_table_new(NULL, NULL);
-    for (unsigned i = 0; i < zebin->kernels->len; i++)
-        g_hash_table_insert(end_of, zebin->kernels->pdata[i], &ends[i]);
-
+static void read_functions(struct zebin *zebin, Elf_Scn *table) {
+    GElf_Shdr table_header;
+    Elf_Data *symbols = gelf_getshdr(table, &table_header) ? section_data(table) : NULL;
     GElf_Sym symbol;
     for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
         struct kernel_code *kernel =
@@ -84,18 +90,22 @@ static void cut_padding(struct zebin *zebin, Elf_Data *symbols) {
         if (!kernel || GELF_ST_TYPE(symbol.st_info) != STT_FUNC ||
             !gelf_getshdr(elf_getscn(zebin->elf, kernel->section), &header))
             continue;
-        uint64_t *end = g_hash_table_lookup(end_of, kernel);
-        *end = MAX(*end, symbol.st_value - header.sh_addr + symbol.st_size);
+        uint64_t offset = symbol.st_value - header.sh_addr;
+        kernel->end = MAX(kernel->end, offset + symbol.st_size);
+        struct zebin_function function = {offset, MIN(symbol.st_size, CODE_MAX_BYTES),
+                                          elf_strptr(zebin->elf, table_header.sh_link, symbol.st_name)};
+        if (offset < MIN(kernel->code.size, CODE_MAX_BYTES))
+            g_array_append_val(kernel->functions, function);
     }
     for (unsigned i = 0; i < zebin->kernels->len; i++) {
         struct kernel_code *kernel = zebin->kernels->pdata[i];
-        if (ends[i] && ends[i] < kernel->code.size)
-            kernel->code.size = ends[i];
+        if (kernel->end && kernel->end < kernel->code.size)
+            kernel->code.size = kernel->end;
     }
 }
 
 static void read_sections(struct zebin *zebin) {
-    Elf_Data *symbols = NULL;
+    Elf_Scn *symbols = NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(zebin->elf, section));) {
         const char *name = section_name(zebin, section);
         if (g_str_has_prefix(name, TEXT_PREFIX))
@@ -103,15 +113,33 @@ static void read_sections(struct zebin *zebin) {
         else if (g_str_equal(name, ".note.intelgt.compat"))
             read_notes(zebin, section_data(section));
         else if (g_str_equal(name, ".symtab"))
-            symbols = section_data(section);
+            symbols = section;
+        else if (g_str_equal(name, ".ze_info"))
+            zebin->info = section_data(section);
     }
-    cut_padding(zebin, symbols);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(zebin->elf, section));) {
+        GElf_Shdr header;
+        struct kernel_code *kernel =
+            gelf_getshdr(section, &header) && (header.sh_type == SHT_REL || header.sh_type == SHT_RELA)
+                ? g_hash_table_lookup(zebin->by_section, GSIZE_TO_POINTER(header.sh_info))
+                : NULL;
+        if (kernel)
+            kernel->relocations = section;
+    }
+    read_functions(zebin, symbols);
+    zebin->is_damaged |= zebin->kernels->len ? !zebin->info : !elf_nextscn(zebin->elf, NULL);
+}
+
+static void free_kernel(void *kernel) {
+    g_array_unref(((struct kernel_code *)kernel)->functions);
+    g_free(kernel);
 }
 
 static void close_zebin(void *data) {
     struct zebin *zebin = data;
     dwarf_end(zebin->dwarf);
     elf_end(zebin->elf);
+    g_clear_pointer(&zebin->settings, g_hash_table_unref);
     g_hash_table_unref(zebin->by_symbol);
     g_hash_table_unref(zebin->by_section);
     g_ptr_array_unref(zebin->kernels);
@@ -119,47 +147,119 @@ static void close_zebin(void *data) {
     g_free(zebin);
 }
 
-static void add_zebin(GPtrArray *zebins, uint8_t *bytes, size_t size_bytes) {
+/* Returns whether the bytes are a whole zebin. */
+static bool add_zebin(GPtrArray *zebins, uint8_t *bytes, size_t size_bytes) {
     struct zebin *zebin = g_new0(struct zebin, 1);
     zebin->bytes = bytes;
-    zebin->kernels = g_ptr_array_new_with_free_func(g_free);
+    zebin->kernels = g_ptr_array_new_with_free_func(free_kernel);
     zebin->by_symbol = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     zebin->by_section = g_hash_table_new(NULL, NULL);
     zebin->elf = size_bytes >= sizeof(Elf64_Ehdr) ? elf_memory((char *)bytes, size_bytes) : NULL;
     if (gelf_getclass(zebin->elf) != ELFCLASS64 || bytes[EI_DATA] != ELFDATA2LSB ||
         elf_getshdrstrndx(zebin->elf, &zebin->section_names)) {
         close_zebin(zebin);
-        return;
+        return false;
     }
     read_sections(zebin);
     g_ptr_array_add(zebins, zebin);
+    return !zebin->is_damaged;
 }
 
-/* Each member is copied, as it need not be aligned. */
-static void add_members(GPtrArray *zebins, uint8_t *bytes, size_t size_bytes) {
+/* Each member is copied, as it need not be aligned. ocloc's archives also have members that are padding or
+ * SPIR-V. Returns whether the archive is whole. */
+static bool add_members(GPtrArray *zebins, uint8_t *bytes, size_t size_bytes) {
     Elf *archive = elf_memory((char *)bytes, size_bytes), *member;
     Elf_Cmd command = ELF_C_READ_MMAP;
+    size_t end = SARMAG;
+    bool is_whole = true;
     for (int count = 0; count < ARCHIVE_MEMBERS_MAX && (member = elf_begin(-1, command, archive)); count++) {
         size_t member_bytes;
         const char *contents = elf_rawfile(member, &member_bytes);
-        if (contents && member_bytes <= size_bytes - (size_t)elf_getbase(member))
-            add_zebin(zebins, g_memdup2(contents, member_bytes), member_bytes);
+        if (contents && member_bytes <= size_bytes - (size_t)elf_getbase(member)) {
+            const Elf_Arhdr *header = elf_getarhdr(member);
+            bool is_code = elf_kind(member) == ELF_K_ELF && header && !strstr(header->ar_name, "generic_ir");
+            is_whole &= add_zebin(zebins, g_memdup2(contents, member_bytes), member_bytes) || !is_code;
+            end = elf_getbase(member) + member_bytes;
+        }
         command = elf_next(member);
         elf_end(member);
     }
     elf_end(archive);
+    return is_whole && end + 1 >= size_bytes;
 }
 
-GPtrArray *zebins_open(uint8_t *bytes, size_t size_bytes) {
+GPtrArray *zebins_check(uint8_t *bytes, size_t size_bytes, bool *is_damaged) {
     GPtrArray *zebins = g_ptr_array_new_with_free_func(close_zebin);
     elf_version(EV_CURRENT);
     if (size_bytes > SARMAG && memcmp(bytes, ARMAG, SARMAG) == 0) {
-        add_members(zebins, bytes, size_bytes);
+        *is_damaged = !add_members(zebins, bytes, size_bytes);
         g_free(bytes);
     } else {
-        add_zebin(zebins, bytes, size_bytes);
+        *is_damaged = !add_zebin(zebins, bytes, size_bytes);
     }
     return zebins;
+}
+
+GPtrArray *zebins_open(uint8_t *bytes, size_t size_bytes) {
+    bool is_damaged;
+    return zebins_check(bytes, size_bytes, &is_damaged);
+}
+
+GPtrArray *zebin_kernels(const struct zebin *zebin) {
+    GPtrArray *symbols = g_ptr_array_new();
+    for (unsigned i = 0; i < zebin->kernels->len; i++) {
+        const struct kernel_code *kernel = zebin->kernels->pdata[i];
+        if (!g_str_equal(kernel->symbol, TRACE_SHARED_CODE_NAME))
+            g_ptr_array_add(symbols, (char *)kernel->symbol);
+    }
+    return symbols;
+}
+
+GArray *zebin_functions(const struct zebin *zebin, const char *symbol) {
+    const struct kernel_code *kernel = g_hash_table_lookup(zebin->by_symbol, symbol);
+    return kernel ? g_array_ref(kernel->functions) : g_array_new(false, false, sizeof(struct zebin_function));
+}
+
+static bool get_relocation(Elf_Data *data, int index, GElf_Rela *relocation) {
+    GElf_Rel plain;
+    if (data->d_type == ELF_T_RELA)
+        return gelf_getrela(data, index, relocation);
+    if (!gelf_getrel(data, index, &plain))
+        return false;
+    *relocation = (GElf_Rela){plain.r_offset, plain.r_info};
+    return true;
+}
+
+GArray *zebin_references(const struct zebin *zebin, const char *symbol) {
+    const struct kernel_code *kernel = g_hash_table_lookup(zebin->by_symbol, symbol),
+                             *shared = g_hash_table_lookup(zebin->by_symbol, TRACE_SHARED_CODE_NAME);
+    GArray *references = g_array_new(false, false, sizeof(struct zebin_reference));
+    GElf_Shdr header, shared_header;
+    if (!kernel || !shared || !gelf_getshdr(kernel->relocations, &header) ||
+        !gelf_getshdr(elf_getscn(zebin->elf, shared->section), &shared_header))
+        return references;
+    Elf_Data *data = section_data(kernel->relocations),
+             *symbols = section_data(elf_getscn(zebin->elf, header.sh_link));
+    GElf_Rela relocation;
+    GElf_Sym target;
+    for (int i = 0; data && get_relocation(data, i, &relocation); i++) {
+        if (!gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &target) ||
+            target.st_shndx != shared->section || relocation.r_offset >= CODE_MAX_BYTES)
+            continue;
+        struct zebin_reference reference = {relocation.r_offset,
+                                            (target.st_value - shared_header.sh_addr) % CODE_MAX_BYTES};
+        g_array_append_val(references, reference);
+    }
+    return references;
+}
+
+struct kernel_settings zebin_settings(struct zebin *zebin, const char *symbol) {
+    if (!zebin->settings)
+        zebin->settings =
+            ze_info_read(zebin->info ? (struct trace_bytes){zebin->info->d_buf, zebin->info->d_size}
+                                     : (struct trace_bytes){0});
+    const struct kernel_settings *settings = g_hash_table_lookup(zebin->settings, symbol);
+    return settings ? *settings : (struct kernel_settings){0};
 }
 
 uint32_t zebin_ip_version(const struct zebin *zebin) {

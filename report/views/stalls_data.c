@@ -2,7 +2,7 @@
  *
  * A trace may have millions of rows, nearly all numbers and a few repeated paths. So the libraries quote each
  * text once, and the rows are put together here, several times faster than a tree of JSON values. */
-#include "report/code/flow.h"
+#include "report/views/code.h"
 #include "report/views/format.h"
 #include "report/views/json/json.h"
 #include "report/views/stalls.h"
@@ -131,7 +131,7 @@ static void put_json_awaited(struct stall_rows *rows, const struct listed_instru
     if (!awaited)
         return;
     put_count(rows, "\"offset\":", awaited->offset);
-    put_text(rows, ",\"kind\":", flow_kind(awaited->text));
+    put_text(rows, ",\"kind\":", awaited->kind);
     put_text(rows, ",\"asm\":", awaited->text);
     put_place(rows, ",\"file\":", ",\"line\":", place_of_user(awaited->place));
     put(rows, "}");
@@ -163,11 +163,12 @@ static json_t *json_of_texts(const GPtrArray *texts) {
 static GString *json_rows(const struct analysis *analysis, const struct listing *listing) {
     const struct analysed_kernel *kernel = listing->variant->kernel;
     struct stall_rows rows = rows_new(analysis, "null", quote_json);
-    put_json_head(&rows, json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "id", listing->variant->id,
+    put_json_head(&rows, json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "id", listing->variant->id,
                                    "kernel_id", kernel->id, "name", json_of_text(kernel->symbol->name),
                                    "symbol", json_of_text(kernel->symbol->mangled), "findings",
                                    json_of_findings(kernel->findings), "notes", json_of_texts(listing->notes),
-                                   "source_files", json_of_texts(listing->source_files)));
+                                   "source_files", json_of_texts(listing->source_files), "causes",
+                                   json_of_causes(analysis, listing->model, listing->causes)));
     put_json_stalls(&rows, &listing->variant->stats.stalls);
     put(&rows, ",\"loops\":[");
     for (unsigned i = 0; i < listing->loops->len; i++)

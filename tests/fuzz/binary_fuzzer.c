@@ -1,7 +1,8 @@
-/* Any bytes pass through the handling of ELF and DWARF, and any lines through the analysis of control flow.
- */
-#include "report/code/flow.h"
+/* Any bytes pass through the handling of ELF, DWARF and .ze_info, and stand for instructions in the analysis
+ * of control flow, registers and waits. */
 #include "report/code/lines.h"
+#include "report/code/registers.h"
+#include "report/code/waits.h"
 #include "report/code/zebin.h"
 
 #include <stdlib.h>
@@ -21,6 +22,9 @@ static void read_kernel(struct zebin *zebin, const char *symbol) {
             abort();
     }
     line_table_free(table);
+    g_array_unref(zebin_functions(zebin, symbol));
+    g_array_unref(zebin_references(zebin, symbol));
+    zebin_settings(zebin, symbol);
 }
 
 static void read_binary(const char *bytes, size_t size) {
@@ -33,20 +37,45 @@ static void read_binary(const char *bytes, size_t size) {
         read_kernel(zebin, at += strlen(TEXT_PREFIX));
 }
 
-/* A line is an instruction; a jump ends with the number of the line that it goes to. */
-static void follow_flow(const char *text) {
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+static struct iga_operand operand_of(uint8_t byte) {
+    uint8_t rows = byte % 3;
+    return (struct iga_operand){ROW_GENERAL + byte / 16, 64 * rows, rows, 0, 4 << (byte & 1), 4,
+                                OPERAND_REGISTER};
+}
+
+/* Each instruction is made of six bytes, and its offset is its index. */
+static void follow_flow(const uint8_t *bytes, size_t size) {
     g_autoptr(GArray) instructions = g_array_new(false, false, sizeof(struct iga_instruction));
-    for (uint32_t i = 0; lines[i]; i++) {
-        const char *target = strstr(lines[i], " L");
-        struct iga_instruction instruction = {i, target ? strtoul(target + 2, NULL, 10) : IGA_NO_TARGET,
-                                              lines[i]};
+    for (const uint8_t *at = bytes; at + 6 <= bytes + MIN(size, 6 * 256); at += 6) {
+        struct iga_instruction instruction = {.offset = instructions->len,
+                                              .operation = at[0] % (OP_RETURN + 1),
+                                              .is_predicated = at[0] >> 7,
+                                              .targets = {at[1], at[2]},
+                                              .token = (int8_t)(at[3] % 5 - 1),
+                                              .awaits_results = at[3] >> 4,
+                                              .pipe = at[1] % PIPE_COUNT,
+                                              .distance = at[2] % 8,
+                                              .distance_pipe = at[4] % (PIPE_ALL + 1),
+                                              .reads = {operand_of(at[4])},
+                                              .writes = {operand_of(at[5])}};
         g_array_append_val(instructions, instruction);
     }
-    struct flow *flow = flow_analyse(instructions);
-    for (uint32_t i = 0; i < instructions->len; i++)
-        if (flow_awaited(flow, i) != FLOW_NONE && flow_awaited(flow, i) >= instructions->len)
+    if (!instructions->len)
+        return;
+    struct flow *flow = flow_analyse(instructions, NULL);
+    struct registers *registers = registers_analyse(flow, 64);
+    struct waits *waits = waits_analyse(flow);
+    for (uint32_t i = 0; i < flow->count; i++) {
+        struct awaited found[2 * WAITS_MAX];
+        unsigned count = waits_by_token(waits, i, found);
+        for (count += waits_by_distance(waits, i, found + count); count--;)
+            if (found[count].instruction >= flow->count)
+                abort();
+        if (registers_live(registers, i) > 17 || flow_common_depth(flow, i, i) != flow_depth(flow, i))
             abort();
+    }
+    waits_free(waits);
+    registers_free(registers);
     flow_free(flow);
 }
 
@@ -54,6 +83,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autofree char *bytes = g_malloc0(size + 1);
     memcpy(bytes, data, size);
     read_binary(bytes, size);
-    follow_flow(bytes);
+    follow_flow(data, size);
     return 0;
 }

@@ -1,5 +1,4 @@
-/* Control flow and scoreboard waits, theoretical occupancy, and the numbers of imported tables. */
-#include "report/code/flow.h"
+/* Theoretical occupancy, and the numbers of imported tables. */
 #include "report/diagnosis/limits.h"
 #include "report/import/numbers.h"
 
@@ -10,87 +9,6 @@
 #include <string.h>
 
 #include <cmocka.h>
-
-#define LOAD(token) \
-    "send.ugm (32|M0) r7 r9 null:0 0x0 0x08200580 {$" #token "} // wr:4+0, rd:2; load.ugm.d32.a64"
-#define USE(token) "add (32|M0) r8.0<1>:f r7.0<1;1,0>:f r8.0<1;1,0>:f {Compacted,$" #token ".dst}"
-#define JUMP_IF(index) "(W&f0.0) jmpi L" #index
-#define JUMP(index) "(W) jmpi L" #index
-#define END "(W) send.gtwy (1|M0) null r127 null:0 0x0 0x02000010 {EOT,$9} // wr:1+0, rd:0; end of thread"
-
-static GArray *instructions;
-static struct flow *flow;
-
-/* Each instruction's offset is its index. */
-static void analyse(const char *const *texts) {
-    instructions = g_array_new(false, false, sizeof(struct iga_instruction));
-    for (uint32_t i = 0; texts[i]; i++) {
-        const char *label = strstr(texts[i], "jmpi L");
-        struct iga_instruction instruction = {i, label ? strtoul(label + 6, NULL, 10) : IGA_NO_TARGET,
-                                              (char *)texts[i]};
-        g_array_append_val(instructions, instruction);
-    }
-    flow = flow_analyse(instructions);
-}
-#define ANALYSE(...) analyse((const char *const[]){__VA_ARGS__, NULL})
-
-static int forget(void **state) {
-    flow_free(flow);
-    g_array_unref(instructions);
-    return 0;
-}
-
-static void consumer_waits_for_the_load_with_its_token(void **state) {
-    ANALYSE(LOAD(1), LOAD(2), USE(1), USE(2), "nop", LOAD(1), USE(1));
-    assert_int_equal(flow_awaited(flow, 2), 0);
-    assert_int_equal(flow_awaited(flow, 3), 1);
-    assert_int_equal(flow_awaited(flow, 4), FLOW_NONE);
-    assert_int_equal(flow_awaited(flow, 6), 5);
-}
-
-static void top_of_a_loop_waits_for_the_previous_iteration(void **state) {
-    ANALYSE(LOAD(2), USE(2), LOAD(2), JUMP_IF(1), END);
-    assert_int_equal(flow_awaited(flow, 1), 2);
-}
-
-static void token_consumed_within_the_iteration_is_not_carried(void **state) {
-    ANALYSE(LOAD(2), USE(2), LOAD(2), USE(2), JUMP_IF(1), END);
-    assert_int_equal(flow_awaited(flow, 1), 0);
-}
-
-static void wait_for_several_tokens_names_the_latest_load(void **state) {
-    ANALYSE(LOAD(3), LOAD(1), LOAD(2), "sync.allwr ($1,$3)", "sync.allwr null");
-    assert_int_equal(flow_awaited(flow, 3), 1);
-    assert_int_equal(flow_awaited(flow, 4), 2);
-}
-
-static void reusing_a_busy_token_waits_for_its_last_user(void **state) {
-    ANALYSE(LOAD(4), LOAD(4), USE(4), LOAD(4));
-    assert_int_equal(flow_awaited(flow, 1), 0);
-    assert_int_equal(flow_awaited(flow, 3), FLOW_NONE);
-}
-
-static void loops_nest(void **state) {
-    ANALYSE("nop", "nop", "nop", JUMP_IF(2), JUMP_IF(1), "nop", JUMP_IF(5), END);
-    const struct flow_loop expected[] = {{1, 4, FLOW_NONE, 0}, {2, 3, 0, 1}, {5, 6, FLOW_NONE, 0}};
-    assert_int_equal(flow_loops(flow)->len, 3);
-    assert_memory_equal(flow_loops(flow)->data, expected, sizeof expected);
-}
-
-static void return_from_a_cold_block_is_no_loop(void **state) {
-    ANALYSE(JUMP_IF(3), "nop", END, "nop", JUMP(1));
-    assert_int_equal(flow_loops(flow)->len, 0);
-}
-
-static void awaited_instructions_are_named_by_what_they_do(void **state) {
-    assert_string_equal(flow_kind(LOAD(1)), "load");
-    assert_string_equal(flow_kind("send.slm (32|M0) r19 r11 {$6} // wr:2+0, rd:2; load.slm.d32.a32"),
-                        "SLM load");
-    assert_string_equal(
-        flow_kind("send.ugm r50 r54 {$6} // wr:1+0, rd:4; load.ugm.d32x64t.a32.ss[a0.2][A-0xFC00]"),
-        "spill reload");
-    assert_string_equal(flow_kind("dpas.8x8 (16|M0) r10:f r10:f r20:bf r30.0:bf {$2}"), "XMX");
-}
 
 static void occupancy_names_its_limiter(void **state) {
     const struct peaks tile = {.xe_cores = 56,
@@ -166,14 +84,6 @@ static void doubtful_numbers_are_refused_with_the_cause(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(consumer_waits_for_the_load_with_its_token, forget),
-        cmocka_unit_test_teardown(top_of_a_loop_waits_for_the_previous_iteration, forget),
-        cmocka_unit_test_teardown(token_consumed_within_the_iteration_is_not_carried, forget),
-        cmocka_unit_test_teardown(wait_for_several_tokens_names_the_latest_load, forget),
-        cmocka_unit_test_teardown(reusing_a_busy_token_waits_for_its_last_user, forget),
-        cmocka_unit_test_teardown(loops_nest, forget),
-        cmocka_unit_test_teardown(return_from_a_cold_block_is_no_loop, forget),
-        cmocka_unit_test(awaited_instructions_are_named_by_what_they_do),
         cmocka_unit_test(occupancy_names_its_limiter),
         cmocka_unit_test(numbers_read_as_their_column_means_them),
         cmocka_unit_test(doubtful_numbers_are_refused_with_the_cause),

@@ -19,7 +19,7 @@ struct subcommand {
 /* In the order of `zeprof --help`. */
 /* clang-format off */
 #define COMMANDS(X) \
-    X(record) X(report) X(stalls) X(export) X(diff) X(import) X(merge) X(top) X(monitor) X(ctl) X(list) \
+    X(record) X(report) X(stalls) X(code) X(export) X(diff) X(import) X(merge) X(top) X(monitor) X(ctl) X(list) \
     X(doctor) X(sim)
 /* clang-format on */
 

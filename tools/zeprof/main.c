@@ -29,7 +29,7 @@ static int print_help(FILE *out) {
           "\n"
           "Examples:\n"
           "  zeprof -- ./app                  where the GPU's time went, and why\n"
-          "  zeprof stalls                    the last run's stalls, by source line\n"
+          "  zeprof stalls                    the last run's stalls, by cause and source line\n"
           "  mpiexec -n 12 zeprof -- ./app    one trace for all ranks\n"
           "  zeprof sim -- zeprof -- ./app    try it without a GPU\n",
           out);

@@ -96,7 +96,7 @@ static int run(int argc, char **argv) {
         return cli_fail("%s", error->message);
     if (!has_samples(analysis))
         return explain_no_samples(analysis);
-    struct stalls_options options = {{all_instructions, without_sources, source_directory}, top};
+    struct stalls_options options = {{all_instructions, without_sources, source_directory, top}, top};
     return print_stalls(analysis, format, &options, path);
 }
 

@@ -1,6 +1,5 @@
 /* `zeprof stalls` for a terminal. */
 #include "report/views/stalls.h"
-#include "report/code/flow.h"
 #include "report/views/format.h"
 #include "report/views/text/table.h"
 #include "report/views/text/text.h"
@@ -145,9 +144,57 @@ static void add_place(const struct page *page, struct table *table, const struct
     table_add(table, "%s", shown);
 }
 
+static void add_cause_place(const struct page *page, struct table *table, uint32_t instruction,
+                            const struct source_line *line, const struct source_line *after) {
+    if (line || instruction == FLOW_NONE) {
+        add_place(page, table, line, after);
+        return;
+    }
+    g_autofree char *where = code_where(page->listing->model, instruction);
+    table_add(table, "%s", where);
+    table_add(table, "-");
+}
+
 static void print_table(const struct page *page, struct table *table) {
     fputc('\n', page->out);
     table_print(table, page->out, 2);
+}
+
+static void add_chain(const struct page *page, struct table *table, const struct stall_cause *cause) {
+    const struct code_model *model = page->listing->model;
+    for (unsigned i = 0; i < cause->link_count; i++) {
+        g_autofree char *words = cause_link_words(model, cause, i);
+        uint32_t at = cause->chain[i].instruction;
+        table_add(table, "%s", "");
+        table_add(table, "  %s", words);
+        add_cause_place(page, table, at, place_of_user(code_line(model, at)), NULL);
+    }
+}
+
+static void print_causes(const struct page *page) {
+    const GArray *causes = page->listing->causes;
+    uint64_t stalled = 0, rest = 0;
+    for (unsigned i = 0; causes && i < causes->len; i++)
+        stalled += g_array_index(causes, struct stall_cause, i).samples;
+    if (!stalled)
+        return;
+    struct table *table = table_new((const char *[]){"STALLS", "<CAUSE", "<WHERE", "?<SOURCE", NULL});
+    for (unsigned i = 0; i < causes->len; i++) {
+        const struct stall_cause *cause = &g_array_index(causes, struct stall_cause, i);
+        if (i >= page->rows) {
+            rest += cause->samples;
+            continue;
+        }
+        table_add(table, "%.1f%%", 100.0 * cause->samples / stalled);
+        table_add(table, "%s", cause->description);
+        add_cause_place(page, table, cause->instruction, cause->line, cause->after);
+        add_chain(page, table, cause);
+    }
+    table_print(table, page->out, 2);
+    if (rest)
+        fprintf(page->out, "  %u more cause%s: %.1f%%\n", causes->len - page->rows,
+                plural(causes->len - page->rows, "s"), 100.0 * rest / stalled);
+    fputc('\n', page->out);
 }
 
 static void print_loops(const struct page *page) {
@@ -199,7 +246,7 @@ static char *describe_awaited(const struct listed_instruction *awaited) {
     if (!awaited)
         return g_strdup("-");
     g_autofree char *name = place_name(place_of_user(awaited->place));
-    return g_strdup_printf("%s at 0x%" PRIx64 "%s%s", flow_kind(awaited->text), awaited->offset,
+    return g_strdup_printf("%s at 0x%" PRIx64 "%s%s", awaited->kind, awaited->offset,
                            awaited->place ? ", " : "", awaited->place ? name : "");
 }
 
@@ -279,7 +326,7 @@ static void print_all_instructions(const struct page *page) {
     const struct source_line *last = NULL;
     if (page->listing->instruction_count)
         fprintf(page->out, "\n   SHARE  MOSTLY   OFFSET%s\n",
-                page->listing->disassembly ? "  INSTRUCTION" : "");
+                page->listing->model->count ? "  INSTRUCTION" : "");
     for (size_t i = 0; i < page->listing->instruction_count; i++) {
         const struct listed_instruction *instruction = &page->listing->instructions[i];
         const struct source_line *place = place_of_user(instruction->place);
@@ -299,9 +346,10 @@ static void add_once(GPtrArray *texts, const GPtrArray *more) {
 static void print_kernel(struct page *page, const struct analysed_variant *variant) {
     page->listing = listing_new(page->lister, variant);
     page->samples = stall_counts_total(&variant->stats.stalls);
-    if (page->listing->disassembly && !page->first_disassembled)
+    if (page->listing->model->count && !page->first_disassembled)
         page->first_disassembled = variant;
     print_heading(page);
+    print_causes(page);
     print_reasons(page);
     print_findings(page);
     print_loops(page);
@@ -326,7 +374,9 @@ static void print_title(const struct page *page, const GPtrArray *variants) {
         samples += stall_counts_total(&variant->stats.stalls);
     }
     fprintf(page->out, "zeprof stalls: %s    trace %s\n", name, trace);
-    fprintf(page->out, "%s sample%s in %s kernel%s. Shares are of a kernel's samples.\n",
+    fprintf(page->out,
+            "%s sample%s in %s kernel%s. STALLS are of a kernel's stalled samples, and shares of all its "
+            "samples.\n",
             format_count(samples).text, plural(samples, "s"), format_count(variants->len).text,
             plural(variants->len, "s"));
     uint64_t unattributed = stall_counts_total(&analysis->unattributed),
