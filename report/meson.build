@@ -1,6 +1,7 @@
 report_sources = files(
   'assemble/analyse.c', 'assemble/flame.c', 'assemble/job.c', 'assemble/kernels.c', 'assemble/labels.c',
-  'assemble/naming.c', 'assemble/overview.c', 'assemble/rows.c', 'assemble/run.c', 'assemble/signals.c',
+  'assemble/naming.c', 'assemble/overview.c', 'assemble/passes.c', 'assemble/rows.c', 'assemble/run.c',
+  'assemble/signals.c',
   'code/addresses.c', 'code/binaries.c', 'code/calls.c', 'code/causes.c', 'code/code_files.c',
   'code/code_findings.c', 'code/code_model.c', 'code/emulation.c', 'code/flow.c', 'code/iga.c',
   'code/iga_library.c', 'code/kinds.c', 'code/lines.c', 'code/listing.c', 'code/loops.c', 'code/messages.c',
@@ -9,7 +10,9 @@ report_sources = files(
   'common/models.c', 'common/units.c',
   'diagnosis/balance.c', 'diagnosis/facts.c', 'diagnosis/gains.c', 'diagnosis/kernel_checks.c',
   'diagnosis/limits.c', 'diagnosis/rules.c', 'diagnosis/run_checks.c',
-  'diff/diff.c', 'diff/significance.c',
+  'diff/change.c', 'diff/completeness.c', 'diff/copies.c', 'diff/details.c', 'diff/diff.c', 'diff/durations.c',
+  'diff/gate.c', 'diff/kernels.c', 'diff/modes.c', 'diff/pairing.c', 'diff/rare_sizes.c', 'diff/series.c',
+  'diff/significance.c', 'diff/sizes.c', 'diff/totals.c',
   'import/commands.c', 'import/devices.c', 'import/import.c', 'import/layouts.c', 'import/numbers.c',
   'import/records.c', 'import/tables.c', 'import/text_file.c',
   'model/analysis.c', 'model/figures.c', 'model/histogram.c', 'model/launch_stats.c', 'model/place.c',
@@ -31,9 +34,10 @@ report_sources = files(
   'views/export/perfetto/perfetto.c',
   'views/json/code.c', 'views/json/diff.c', 'views/json/json.c', 'views/json/kernels.c', 'views/json/report.c',
   'views/page/page.c', 'views/page/page_listings.c', 'views/page/page_report.c', 'views/page/page_timeline.c',
-  'views/text/code.c', 'views/text/diff.c', 'views/text/findings.c', 'views/text/host.c', 'views/text/kernel.c',
-  'views/text/kernel_table.c', 'views/text/run.c', 'views/text/stack_texts.c', 'views/text/stalls.c',
-  'views/text/table.c', 'views/text/text.c',
+  'views/text/code.c', 'views/text/diff.c', 'views/text/diff_markdown.c', 'views/text/diff_parts.c',
+  'views/text/findings.c', 'views/text/host.c', 'views/text/kernel.c', 'views/text/kernel_table.c',
+  'views/text/run.c', 'views/text/stack_texts.c', 'views/text/stalls.c', 'views/text/table.c',
+  'views/text/text.c',
 )
 
 subdir('views/page')

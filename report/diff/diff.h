@@ -2,28 +2,8 @@
  * docs/commands/diff.md explains the statistics. */
 #pragma once
 
-#include "report/model/analysis.h"
-
-enum diff_verdict {
-    VERDICT_UNCHANGED, /* within the noise */
-    VERDICT_WORSE,
-    VERDICT_BETTER,
-    VERDICT_ADDED,
-    VERDICT_REMOVED,
-    VERDICT_UNMEASURED, /* it ran in both, but one run lacks the figure */
-    VERDICT_UNJUDGED,   /* one measurement in each run, so its noise is not known */
-    VERDICT_COUNT,
-};
-extern const char *const verdict_names[VERDICT_COUNT];
-
-/* One figure in both runs. What is not known is NaN. */
-struct change {
-    double before, after;
-    double percent;       /* infinite if it rose from zero */
-    double noise_percent; /* the largest change that is not called one */
-    enum diff_verdict verdict;
-    bool trimmed; /* outliers hid the change, so the means leave out the fastest and slowest tenth */
-};
+#include "report/diff/change.h"
+#include "report/diff/pairing.h"
 
 /* A counter, a stall reason's share in percent, or a property of the binary. */
 struct detail {
@@ -35,52 +15,57 @@ struct detail {
 struct kernel_diff {
     const struct analysed_kernel *before, *after; /* one may be NULL */
     const struct analysed_kernel *kernel;         /* `after`, or else `before` */
-    struct change change;                         /* of the chosen metric, per launch */
-    struct change time;                           /* per launch */
+    enum pairing_basis paired_by;
+    const struct unsure_group *group; /* if its counterpart is unsure; else NULL */
+    uint64_t launches[SIDE_COUNT];    /* in all passes */
+    struct change change;             /* of the chosen metric, per launch */
+    struct change time;               /* per launch */
+    double total_ns[SIDE_COUNT];      /* per pass */
     struct change clock_mhz;
     bool clock_explains;                    /* the time changed, but not the time multiplied by the clock */
-    double weight;                          /* how far it moved the run's total */
     GArray *counters, *stalls, *properties; /* struct detail */
+};
+
+/* Kernels whose names differ only in their numbers, and that nothing tells apart. They are judged together.
+ */
+struct unsure_group {
+    char *label;
+    GPtrArray *members; /* struct kernel_diff, each of one run */
+    unsigned counts[SIDE_COUNT];
+    uint64_t launches[SIDE_COUNT];
+    struct change total; /* of the chosen metric, per pass */
 };
 
 struct transfer_diff {
     const struct transfer *before, *after; /* one may be NULL */
     const struct transfer *transfer;
-    struct change time; /* per copy */
+    uint64_t launches[SIDE_COUNT]; /* in all passes */
+    struct change time;            /* per copy */
 };
 
 struct diff {
-    const struct analysis *before, *after;
-    const char *metric, *unit; /* "time" and "ns", "cycles", or a counter */
+    const struct passes *runs[SIDE_COUNT];
+    const struct analysis *before, *after; /* of all passes together */
+    const char *metric, *unit;             /* "time" and "ns", "cycles", or a counter */
     bool is_time;
+    bool has_repeats; /* passes show the noise between runs */
 
+    /* These are all per pass. */
     struct change kernels_total; /* of time, cycles or a count, over all launches; else unmeasured */
     struct change copies_total_ns;
     struct change wall_ns, busy_ns, energy_j;
     bool clock_explains; /* the change of kernels_total */
 
     GPtrArray *kernels;   /* struct kernel_diff, those that moved the total most first */
+    GPtrArray *unsure;    /* struct unsure_group */
     GPtrArray *transfers; /* struct transfer_diff */
     GPtrArray *warnings;  /* char: why the runs may not be comparable */
+    GPtrArray *partial;   /* char: why a run's figures are only part of what it would have done */
 };
 
 /* `metric` is "time", "cycles" or a counter's name. Fails if one of the runs has it for no kernel. */
-struct diff *diff_new(const struct analysis *before, const struct analysis *after, const char *metric,
+struct diff *diff_new(const struct passes *before, const struct passes *after, const char *metric,
                       GError **error);
 void diff_free(struct diff *diff);
 typedef struct diff diff_handle;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(diff_handle, diff_free)
-
-/* By how many percent kernels and copies may get worse. NaN sets no limit. */
-struct gate {
-    double kernels_percent, copies_percent;
-};
-
-static inline bool change_is_called(const struct change *change) {
-    return change->verdict == VERDICT_WORSE || change->verdict == VERDICT_BETTER;
-}
-
-bool change_fails(const struct change *change, double limit_percent);
-
-/* How many kernels, kinds of copy and totals are past their limit. */
-unsigned diff_failures(const struct diff *diff, struct gate gate);

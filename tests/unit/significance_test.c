@@ -38,8 +38,8 @@ static double share_called(unsigned launches, double slowdown) {
 static void student_bound_agrees_with_the_printed_tables(void **state) {
     static const struct {
         double risk, degrees, t;
-    } table[] = {
-        {0.05, 10, 2.228}, {0.002, 8, 4.501}, {0.002, 18, 3.610}, {0.001, 30, 3.646}, {0.01, 1e6, 2.576}};
+    } table[] = {{0.01, 1, 63.657}, {0.05, 2, 4.303},   {0.002, 4, 7.173},  {0.05, 10, 2.228},
+                 {0.002, 8, 4.501}, {0.002, 18, 3.610}, {0.001, 30, 3.646}, {0.01, 1e6, 2.576}};
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
         assert_float_equal(student_bound(table[i].risk, table[i].degrees), table[i].t, table[i].t / 100);
 }

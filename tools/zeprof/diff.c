@@ -1,6 +1,6 @@
 /* zeprof diff: what changed between two runs, as a gate for CI. */
 #include "report/views/diff.h"
-#include "report/assemble/analyse.h"
+#include "report/assemble/passes.h"
 #include "report/views/json/json.h"
 #include "report/views/output.h"
 #include "tools/zeprof/cli.h"
@@ -18,21 +18,23 @@ static const GOptionEntry options[] = {
      "Exit with 3 if a kernel, or all together, got worse by more than this", "PERCENT"},
     {"fail-copies-above", 0, 0, G_OPTION_ARG_FILENAME, &copies_limit, "The same for the time of copies",
      "PERCENT"},
-    {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "How to print it (default: text)", "text|json"},
+    {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "How to print it (default: text)",
+     "text|json|markdown"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output_path, "Where to write (default: standard output)",
      "FILE"},
     {0},
 };
 
 static const char epilogue[] =
-    "BEFORE and AFTER are traces. A change is called only if it is beyond the noise, which follows from the\n"
-    "spread of the launches. With --kernel, every counter that changed is listed.\n"
+    "BEFORE and AFTER are traces. A change is called only if it is beyond the noise. Record each with\n"
+    "--append three times to have that noise measured. With --kernel, every counter that changed is listed.\n"
+    "With a limit, the status is 1 if the runs lack the data for a pass, as when one was killed.\n"
     "A PATTERN is a POSIX extended regular expression on the full name, or a kernel's @id.\n"
     "A time T is like 500us, 2ms or 1.5s, from the start of each run.\n"
     "\n"
     "Examples:\n"
     "  zeprof diff app.1.zeprof app.2.zeprof\n"
-    "  zeprof diff main.zeprof branch.zeprof --metric cycles --fail-above 3";
+    "  zeprof diff main.zeprof branch.zeprof --fail-above 3 --format markdown -o comment.md";
 
 static double parse_percent(const char *option, const char *text) {
     if (!text)
@@ -44,9 +46,22 @@ static double parse_percent(const char *option, const char *text) {
     return percent;
 }
 
-static struct analysis *analyse(char *path, struct traces **traces, GError **error) {
+static struct passes *analyse(char *path, struct traces **traces, GError **error) {
     *traces = cli_open_traces((char *[]){path, NULL}, error);
-    return *traces ? analysis_run(*traces, BY_KERNEL, error) : NULL;
+    return *traces ? passes_analyse(*traces, error) : NULL;
+}
+
+static void print_json(FILE *out, const struct diff *diff, const struct gate *gate) {
+    json_print(out, diff_json(diff, gate));
+}
+
+static void (*const printers[])(FILE *, const struct diff *, const struct gate *) = {diff_text, print_json,
+                                                                                     diff_markdown};
+
+static int status_of(const struct gate *gate) {
+    if (gate->outcome != GATE_UNDECIDED)
+        return gate->outcome == GATE_FAILED ? EXIT_REGRESSION : EXIT_SUCCESS;
+    return cli_fail("the gate cannot pass for want of data\n  %s", (const char *)gate->lacking->pdata[0]);
 }
 
 static int run(int argc, char **argv) {
@@ -58,26 +73,24 @@ static int run(int argc, char **argv) {
               &argc, &argv);
     if (argc != 3)
         cli_usage_error("two traces are needed, BEFORE and AFTER");
-    bool as_json = cli_choice("--format", format_name, (const char *const[]){"text", "json", NULL});
-    struct gate gate = {parse_percent("--fail-above", kernels_limit),
-                        parse_percent("--fail-copies-above", copies_limit)};
+    int format = cli_choice("--format", format_name, (const char *const[]){"text", "json", "markdown", NULL});
+    struct gate_limits limits = {parse_percent("--fail-above", kernels_limit),
+                                 parse_percent("--fail-copies-above", copies_limit)};
 
     g_autoptr(GError) error = NULL;
     g_autoptr(traces_handle) before_traces = NULL;
     g_autoptr(traces_handle) after_traces = NULL;
-    g_autoptr(analysis_handle) before = analyse(argv[1], &before_traces, &error);
-    g_autoptr(analysis_handle) after = before ? analyse(argv[2], &after_traces, &error) : NULL;
+    g_autoptr(passes_handle) before = analyse(argv[1], &before_traces, &error);
+    g_autoptr(passes_handle) after = before ? analyse(argv[2], &after_traces, &error) : NULL;
     g_autoptr(diff_handle) diff = after ? diff_new(before, after, metric ? metric : "time", &error) : NULL;
     struct output output;
     if (!diff || !output_open(&output, output_path, &error))
         return cli_fail("%s", error->message);
-    if (as_json)
-        json_print(output.file, diff_json(diff, gate));
-    else
-        diff_text(output.file, diff, gate);
-    if (!output_commit(&output, &error))
-        return cli_fail("%s", error->message);
-    return diff_failures(diff, gate) ? EXIT_REGRESSION : EXIT_SUCCESS;
+    struct gate gate = gate_judge(diff, limits);
+    printers[format](output.file, diff, &gate);
+    int status = output_commit(&output, &error) ? status_of(&gate) : cli_fail("%s", error->message);
+    gate_clear(&gate);
+    return status;
 }
 
 const struct subcommand diff_command = {"diff", "Compare two runs, and fail if a kernel got slower", run};
