@@ -113,7 +113,8 @@ def lambdas(*kernels, name=lambda_symbol):
 @pytest.mark.parametrize("name", [lambda_symbol, "triton_poi_fused_add_{}".format], ids=["lambda", "triton"])
 def test_a_new_lambda_does_not_make_the_others_slower(lab, basis, old, new, name):
     before = trace(lab, lambdas(*old, name=name))
-    kernels = {kernel["symbol"]: kernel for kernel in gate(lab, before, trace(lab, lambdas(*new, name=name)), 0)["kernels"]}
+    result = gate(lab, before, trace(lab, lambdas(*new, name=name)), 0)
+    kernels = {kernel["symbol"]: kernel for kernel in result["kernels"]}
     assert [kernels[name(number)]["verdict"] for number in range(1, 5)] == ["added"] + ["unchanged"] * 3
     assert (kernels[name(3)]["paired_by"], kernels[name(3)]["was"]["symbol"]) == (basis, name(2))
     slower = trace(lab, lambdas(*new[:3], (60, *new[3][1:]), name=name))
@@ -171,15 +172,15 @@ def rendered(markdown):
 
 
 def test_names_stay_text_in_the_comment(lab):
-    names = ["a|b", "*c* _d_ ~~e~~", "<img src=x>", "[f](g)", "`h` \\", "@team #12 :smile:", "&amp; $x$", "www.i.example",
-             "@j`k"]
+    names = ["a|b", "*c* _d_ ~~e~~", "<img src=x>", "[f](g)", "`h` \\", "@team #12 :smile:", "&amp; $x$",
+             "www.i.example", "@j`k"]
     before, after = (trace(lab, [(name, duration_ns) for name in names] * 12) for duration_ns in (MS, 2 * MS))
     labels = [kernel["label"] for kernel in gate(lab, before, after, REGRESSION)["kernels"]]
     comment = lab.zeprof("diff", before, after, "--fail-above", "5", "--format", "markdown", status=REGRESSION).stdout
     page = rendered(comment)
     assert page.startswith("<h3>zeprof diff: failed</h3>") and page.count("FAILS") == len(names) + 1
-    assert set(re.findall(r"<(\w+)", page)) == {"h3", "p", "strong", "table", "thead", "tbody", "tr", "th", "td", "code",
-                                                "details", "summary"}
+    assert set(re.findall(r"<(\w+)", page)) == {"h3", "p", "strong", "table", "thead", "tbody", "tr", "th", "td",
+                                                "code", "details", "summary"}
     cells = [html.unescape(re.sub("</?code>", "", cell)) for cell in re.findall(r"<td[^>]*>(.*)</td>", page)]
     assert set(labels) <= set(cells) and len(labels) == len(names)
     assert not re.search(r"@\w|#\d|:\w+:", re.sub("<code>.*?</code>", "", page))
