@@ -6,7 +6,7 @@ const char *const pairing_basis_names[PAIRING_BASIS_COUNT] = {NULL,    "name",  
                                                               "place", "sizes", "order"};
 
 /* What can tell a kernel from its siblings. */
-enum clue {
+enum pairing_clue {
     CLUE_CODE = 1,
     CLUE_SIZES = 2,
     CLUE_LAUNCHES = 4,
@@ -19,7 +19,7 @@ enum clue {
 struct candidate {
     const struct analysed_kernel *kernel;
     enum diff_side side;
-    uint64_t clues[CLUE_COUNT]; /* A hash for each bit of enum clue, or 0 if it is not known. */
+    uint64_t clues[CLUE_COUNT]; /* A hash for each bit of enum pairing_clue, or 0 if it is not known. */
     struct candidate *partner;
     enum pairing_basis basis;
     unsigned unsure_group;
@@ -30,7 +30,7 @@ static uint64_t mix(uint64_t hash, uint64_t value) {
     return hash ^ hash >> 29;
 }
 
-static uint64_t *clue_of(struct candidate *candidate, enum clue clue) {
+static uint64_t *clue_of(struct candidate *candidate, enum pairing_clue clue) {
     return &candidate->clues[__builtin_ctz(clue)];
 }
 
