@@ -51,7 +51,14 @@ static void say_waiting(const struct facts *facts, struct check_result *verdict)
 }
 
 static bool is_underfilled(const struct occupancy *occupancy) {
-    return 100 * occupancy->percent < FILL_PERCENT * occupancy->resident_percent;
+    return 100 * occupancy->percent < FILL_PERCENT * occupancy->least_resident_percent;
+}
+
+/* An import takes the size of its GPU from a name or from ratios, and a GPU may have some Xe-cores turned off. */
+static bool has_assumed_figures(const struct facts *facts, const struct occupancy *occupancy) {
+    const GPtrArray *processes = facts->analysis->processes;
+    return occupancy->upper_bound ||
+           (processes->len && ((const struct process *)processes->pdata[0])->origin == TRACE_ORIGIN_IMPORTED);
 }
 
 /* Judged over all shapes: a kernel may have many small ones, each with little of its time. */
@@ -69,9 +76,11 @@ bool check_group_count(const struct facts *facts, struct check_result *verdict) 
         }
     }
     if (isnan(heaviest.percent) || 2 * underfilled_ns < facts->stats->total_ns ||
-        facts->occupancy_percent >= LOW_OCCUPANCY_PERCENT)
+        facts->occupancy_percent >= LOW_OCCUPANCY_PERCENT || facts->top_pipe_percent >= PIPE_PERCENT)
         return false;
     const struct peaks *peaks = &facts->limits.peaks;
+    /* Whatever is assumed, a launch cannot use more Xe-cores than it has groups. */
+    verdict->certain = !has_assumed_figures(facts, &heaviest) || 4 * heaviest.groups <= peaks->xe_cores;
     uint64_t threads = count_from(heaviest.groups * heaviest.threads_per_group);
     verdict_say(
         verdict, "A launch has %s thread%s in %s group%s, for %s thread slots on %.0f Xe-cores (%.*f%%).",

@@ -7,6 +7,7 @@
 
 /* Threads share an XVE's registers: 8 of 128, or 4 of 256. */
 #define XVE_REGISTERS 1024
+#define MOST_THREAD_REGISTERS 256
 
 static double known(double value) {
     return value > 0 ? value : NAN;
@@ -83,6 +84,7 @@ struct occupancy occupancy_of(const struct analysed_shape *shape, const struct p
     struct occupancy occupancy = {
         .percent = NAN,
         .resident_percent = NAN,
+        .least_resident_percent = NAN,
         .groups = known((double)shape->groups[0] * shape->groups[1] * shape->groups[2]),
         .threads_per_group = threads,
         .upper_bound = !is_set(kernel->registers) || slm_bytes == TRACE_UNKNOWN,
@@ -98,7 +100,11 @@ struct occupancy occupancy_of(const struct analysed_shape *shape, const struct p
         double groups = fmax(1, floor(peaks->core_slm_bytes / allocated_slm_bytes(slm_bytes, peaks)));
         lower(&occupancy, 100 * groups * threads / core_slots, LIMITER_SLM);
     }
-    occupancy.resident_percent = occupancy.percent;
+    occupancy.resident_percent = occupancy.least_resident_percent = occupancy.percent;
+    double fewest_slots = xves_per_core * XVE_REGISTERS / MOST_THREAD_REGISTERS;
+    if (!is_set(kernel->registers) && threads <= fewest_slots)
+        occupancy.least_resident_percent =
+            fmin(occupancy.percent, 100 * floor(fewest_slots / threads) * threads / core_slots);
     lower(&occupancy, 100 * occupancy.groups * threads / (core_slots * peaks->xe_cores), LIMITER_GROUP_COUNT);
     return occupancy;
 }

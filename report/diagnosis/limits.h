@@ -19,6 +19,7 @@ struct occupancy {
     double percent;
     enum limiter limiter;
     double resident_percent; /* what registers, SLM and group size allow, given enough groups */
+    double least_resident_percent; /* It is the same if registers that are not known are the most. */
     double groups, threads_per_group;
     bool upper_bound; /* the kernel's registers or SLM are not known */
 };
