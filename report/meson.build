@@ -13,8 +13,11 @@ report_sources = files(
   'diff/change.c', 'diff/completeness.c', 'diff/copies.c', 'diff/details.c', 'diff/diff.c', 'diff/durations.c',
   'diff/gate.c', 'diff/kernels.c', 'diff/modes.c', 'diff/pairing.c', 'diff/rare_sizes.c', 'diff/series.c',
   'diff/significance.c', 'diff/sizes.c', 'diff/totals.c',
-  'import/commands.c', 'import/devices.c', 'import/import.c', 'import/layouts.c', 'import/numbers.c',
-  'import/records.c', 'import/tables.c', 'import/text_file.c',
+  'import/chrome_pytorch.c', 'import/chrome_unitrace.c', 'import/commands.c', 'import/devices.c',
+  'import/file_names.c', 'import/foreign.c', 'import/import.c', 'import/input.c', 'import/json_file.c',
+  'import/json_stream.c', 'import/layouts.c', 'import/log.c', 'import/log_lines.c', 'import/numbers.c',
+  'import/processes.c', 'import/records.c', 'import/spool.c', 'import/store.c', 'import/tables.c',
+  'import/tally.c', 'import/text_file.c', 'import/timeline.c', 'import/writing.c', 'import/xves.c',
   'model/analysis.c', 'model/figures.c', 'model/histogram.c', 'model/launch_stats.c', 'model/place.c',
   'model/trend.c',
   'read/card_groups.c', 'read/catalog.c', 'read/chunks.c', 'read/demangle.c', 'read/parallel.c',
@@ -51,7 +54,7 @@ endif
 
 report_libraries = [trace_dep, glib, jansson, math, perfetto_dep, dependency('gio-2.0', include_type: 'system'),
                     dependency('libdw', version: '>=0.176'), libelf, yaml, dependency('sqlite3', version: '>=3.26'),
-                    csv]
+                    dependency('yajl', version: '>=2.1'), dependency('zlib'), csv]
 # Copying two fields as one vector just after they were stored singly stalls the processor, at every launch.
 report = static_library('report', report_sources, page_sources, perfetto_sources, dependencies: report_libraries,
                         c_args: ['-fno-tree-slp-vectorize', '-fno-semantic-interposition'])

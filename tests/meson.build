@@ -1,5 +1,5 @@
-foreach name : ['code', 'counters', 'handles', 'labels', 'metric_names', 'overview', 'pattern', 'place', 'settings',
-                'significance', 'stalls', 'summary_schema', 'sums', 'ticks', 'trace', 'unwind']
+foreach name : ['code', 'counters', 'handles', 'labels', 'metric_names', 'numbers', 'overview', 'pattern', 'place',
+                'settings', 'significance', 'stalls', 'summary_schema', 'sums', 'ticks', 'trace', 'unwind']
   test(name, executable(name + '_test', 'unit' / name + '_test.c', dependencies: [cmocka, report_dep, tracer_dep]),
        timeout: 120)
 endforeach

@@ -105,6 +105,13 @@ static void assemble_summary(struct analysis *analysis) {
         analysis->features |=
             process->features & TRACE_FEATURE_STACKS && process->usage.launches ? TRACE_FEATURE_STACKS : 0;
     }
+    /* If one imported process has only totals, the others' timelines do not span all the busy time. */
+    bool has_only_totals = false;
+    EACH (const struct process, process, analysis->processes)
+        has_only_totals |=
+            process->origin == TRACE_ORIGIN_IMPORTED && process->usage.busy_ns && !process->usage.span_ns;
+    EACH (struct device, device, analysis->devices)
+        device->span_ns = has_only_totals ? 0 : device->span_ns;
     EACH (struct device, device, analysis->devices)
         device->busy_ns = device->span_ns ? MIN(device->busy_ns, device->span_ns) : device->busy_ns;
     add_gaps_between_processes(analysis);

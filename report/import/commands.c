@@ -1,7 +1,6 @@
 #include "report/import/commands.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <fnmatch.h>
 #include <string.h>
 
 /* A name at one SIMD width: the only difference between binaries that the files show. */
@@ -11,59 +10,55 @@ struct imported_variant {
     uint32_t sized_count, sized_shape;
 };
 
+/* How the first three sizes in a label are to be read. */
+enum size_meaning {
+    SIZES_COUNT_GROUPS,
+    SIZES_COUNT_ITEMS,
+    SIZES_UNCLEAR,
+    SIZE_MEANING_COUNT,
+};
+
+struct tile_totals {
+    struct trace_totals record;
+    uint32_t tile_part;
+};
+
 struct command_table {
     GStringChunk *names;
-    size_t name_bytes;
-    GHashTable *by_label, *variants_by_name, *function_ids;
+    GHashTable *by_label[SIZE_MEANING_COUNT], *variants_by_name, *functions_by_label;
     GPtrArray *entries, *variants, *functions;
 };
 
-static void free_entry(void *entry) {
-    g_free(((struct imported_command *)entry)->totals);
+static void free_entry(void *data) {
+    struct imported_command *entry = data;
+    if (entry->totals)
+        g_array_unref(entry->totals);
     g_free(entry);
 }
 
 struct command_table *command_table_new(void) {
     struct command_table *commands = g_new0(struct command_table, 1);
     commands->names = g_string_chunk_new(4096);
-    commands->by_label = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int meaning = 0; meaning < SIZE_MEANING_COUNT; meaning++)
+        commands->by_label[meaning] = g_hash_table_new(NULL, NULL);
     commands->variants_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    commands->function_ids = g_hash_table_new(g_str_hash, g_str_equal);
+    commands->functions_by_label = g_hash_table_new(NULL, NULL);
     commands->entries = g_ptr_array_new_with_free_func(free_entry);
     commands->variants = g_ptr_array_new_with_free_func(g_free);
-    commands->functions = g_ptr_array_new();
+    commands->functions = g_ptr_array_new_with_free_func(g_free);
     return commands;
 }
 
 void command_table_free(struct command_table *commands) {
-    g_hash_table_unref(commands->by_label);
+    for (int meaning = 0; meaning < SIZE_MEANING_COUNT; meaning++)
+        g_hash_table_unref(commands->by_label[meaning]);
     g_hash_table_unref(commands->variants_by_name);
-    g_hash_table_unref(commands->function_ids);
+    g_hash_table_unref(commands->functions_by_label);
     g_ptr_array_unref(commands->entries);
     g_ptr_array_unref(commands->variants);
     g_ptr_array_unref(commands->functions);
     g_string_chunk_free(commands->names);
     g_free(commands);
-}
-
-static char *keep_name(struct command_table *commands, const char *name) {
-    commands->name_bytes += strlen(name) + 1;
-    return g_string_chunk_insert(commands->names, name);
-}
-
-static bool has_room(const struct command_table *commands, const char *name, GError **error) {
-    if (strlen(name) > TRACE_TEXT_MAX_BYTES)
-        g_set_error(error, IMPORT_ERROR, 0, "the name is longer than the limit of %u KiB",
-                    TRACE_TEXT_MAX_BYTES >> 10);
-    else if (commands->entries->len + commands->functions->len >= IMPORT_MAX_SHAPES ||
-             commands->name_bytes > IMPORT_NAMES_MAX_BYTES)
-        g_set_error(
-            error, IMPORT_ERROR, 0,
-            "the files are past the limit of %d distinct kernels and shapes, or of %u MiB for their names",
-            IMPORT_MAX_SHAPES, IMPORT_NAMES_MAX_BYTES >> 20);
-    else
-        return true;
-    return false;
 }
 
 /* A row that gives no width belongs to the name's first variant. */
@@ -82,7 +77,7 @@ static struct imported_variant *find_variant(struct command_table *commands, con
     g_ptr_array_add(commands->variants, variant);
     variant->record = (struct trace_kernel){
         .id = commands->variants->len,
-        .symbol = last ? last->record.symbol : keep_name(commands, name),
+        .symbol = last ? last->record.symbol : g_string_chunk_insert(commands->names, name),
         .code_hash = last ? simd << 56 | simd : 0,
         .simd = simd,
         .registers = TRACE_UNKNOWN,
@@ -111,15 +106,39 @@ static bool read_triple(const char **text, uint64_t *x, uint64_t *y, uint64_t *z
     return at;
 }
 
-static void describe_kernel(struct command_table *commands, const char *label,
-                            struct imported_command *entry) {
-    const char *suffix = g_strrstr(label, "[SIMD"), *at = suffix;
+/* OpenCL gives the global size, and a local size of 0 where the program left it to the driver. Sizes that do
+ * not divide can only be Level Zero's, unless the file surely says otherwise. */
+static void count_groups(struct trace_shape *shape, enum size_meaning meaning, bool is_sure) {
+    uint64_t *groups[] = {&shape->groups_x, &shape->groups_y, &shape->groups_z};
+    uint64_t locals[] = {shape->local_x, shape->local_y, shape->local_z};
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
+        if (!is_sure && locals[i] && *groups[i] % locals[i])
+            meaning = SIZES_COUNT_GROUPS;
+    for (size_t i = 0; i < G_N_ELEMENTS(groups) && meaning != SIZES_COUNT_GROUPS; i++)
+        *groups[i] = meaning == SIZES_COUNT_ITEMS && locals[i]
+                         ? *groups[i] / locals[i] + (*groups[i] % locals[i] > 0)
+                         : 0;
+}
+
+/* unitrace leaves "[SIMD" out where the driver gives no width, but still closes the bracket. */
+static const char *find_sizes(const char *label) {
+    const char *suffix = g_strrstr(label, "[SIMD"), *local = g_strrstr(label, "} {");
+    return suffix || !local || !g_str_has_suffix(label, "}]") ? suffix
+                                                              : g_strrstr_len(label, local - label, " {");
+}
+
+static void describe_kernel(struct command_table *commands, const char *label, enum size_meaning meaning,
+                            bool is_sure, struct imported_command *entry) {
+    const char *suffix = find_sizes(label), *at = suffix;
     struct trace_shape sized = entry->shape;
     bool is_sized = suffix && read_triple(&at, &sized.groups_x, &sized.groups_y, &sized.groups_z) &&
                     read_triple(&at, &sized.local_x, &sized.local_y, &sized.local_z);
     uint64_t simd = TRACE_UNKNOWN;
     if (is_sized) {
+        count_groups(&sized, meaning, is_sure);
         entry->shape = sized;
+    }
+    if (is_sized && *suffix == '[') {
         /* SIMD_ANY is how they print a width of 1. */
         uint64_t width = g_ascii_strtoull(suffix + strlen("[SIMD"), NULL, 10);
         simd = CLAMP(width, 1, 64);
@@ -160,42 +179,90 @@ static void describe_transfer(const char *label, struct imported_command *entry)
         entry->shape.command = commands[i].command;
         entry->shape.source_memory = memory_of(direction[0]);
         entry->shape.target_memory = memory_of(direction[2]);
+        if (commands[i].command == TRACE_COMMAND_FILL && own && own[1] && own[2] == ')')
+            entry->shape.target_memory = memory_of(own[1]);
         entry->bytes = size ? g_ascii_strtoull(size + 1, NULL, 10) : 0;
         return;
     }
     entry->shape.id = 0;
 }
 
-struct imported_command *command_table_find(struct command_table *commands, const char *label,
-                                            GError **error) {
-    struct imported_command *entry = g_hash_table_lookup(commands->by_label, label);
-    if (entry || !has_room(commands, label, error))
+/* What the command's own track says counts first, then what other places say of its label, and last a guess.
+ */
+static enum size_meaning meaning_of(unsigned own, unsigned elsewhere, bool *is_sure) {
+    const unsigned sure = BACKEND_LEVEL_ZERO | BACKEND_OPENCL;
+    unsigned backends = own & sure ? own & sure : elsewhere & sure ? elsewhere & sure : own;
+    *is_sure = backends == BACKEND_OPENCL;
+    return backends == BACKEND_OPENCL || backends == BACKEND_LIKELY_OPENCL ? SIZES_COUNT_ITEMS
+           : backends == BACKEND_LEVEL_ZERO || !backends                   ? SIZES_COUNT_GROUPS
+                                                                           : SIZES_UNCLEAR;
+}
+
+struct imported_command *command_table_find(struct command_table *commands, const struct import_label *label,
+                                            unsigned backends) {
+    bool is_sure;
+    enum size_meaning meaning = meaning_of(backends, label->backends, &is_sure);
+    struct imported_command *entry = g_hash_table_lookup(commands->by_label[meaning], label);
+    if (entry)
         return entry;
     entry = g_new0(struct imported_command, 1);
     g_ptr_array_add(commands->entries, entry);
-    g_hash_table_insert(commands->by_label, keep_name(commands, label), entry);
+    g_hash_table_insert(commands->by_label[meaning], (void *)label, entry);
     entry->shape = (struct trace_shape){.id = commands->entries->len, .slm_bytes = TRACE_UNKNOWN};
-    if (g_str_has_prefix(label, "zeCommandListAppend") || g_str_has_prefix(label, "clEnqueue"))
-        describe_transfer(label, entry);
+    if (g_str_has_prefix(label->text, "zeCommandListAppend") || g_str_has_prefix(label->text, "clEnqueue"))
+        describe_transfer(label->text, entry);
     else
-        describe_kernel(commands, label, entry);
+        describe_kernel(commands, label->text, meaning, is_sure, entry);
     return entry;
 }
 
-uint64_t command_table_function(struct command_table *commands, const char *name, GError **error) {
-    uint64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(commands->function_ids, name));
-    if (id || !has_room(commands, name, error))
-        return id;
-    char *kept = keep_name(commands, name);
-    g_ptr_array_add(commands->functions, kept);
-    g_hash_table_insert(commands->function_ids, kept, GSIZE_TO_POINTER(commands->functions->len));
-    return commands->functions->len;
+struct imported_function *command_table_function(struct command_table *commands,
+                                                 const struct import_label *label) {
+    static const struct {
+        const char *pattern;
+        enum trace_activity activity;
+    } activities[] = {
+        {"zeModuleCreate", TRACE_ACTIVITY_COMPILING},
+        {"clBuildProgram", TRACE_ACTIVITY_COMPILING},
+        {"clCompileProgram", TRACE_ACTIVITY_COMPILING},
+        {"clLinkProgram", TRACE_ACTIVITY_COMPILING},
+        {"ze*Synchronize", TRACE_ACTIVITY_WAITING},
+        {"clFinish", TRACE_ACTIVITY_WAITING},
+        {"clWaitForEvents", TRACE_ACTIVITY_WAITING},
+        {"zeMemAlloc*", TRACE_ACTIVITY_ALLOCATING},
+        {"zeCommandListAppend*", TRACE_ACTIVITY_LAUNCHING},
+        {"zeCommandListImmediateAppend*", TRACE_ACTIVITY_LAUNCHING},
+        {"zeCommandQueueExecuteCommandLists", TRACE_ACTIVITY_LAUNCHING},
+        {"clEnqueueNDRangeKernel", TRACE_ACTIVITY_LAUNCHING},
+    };
+    struct imported_function *function = g_hash_table_lookup(commands->functions_by_label, label);
+    if (function)
+        return function;
+    function = g_new(struct imported_function, 1);
+    g_ptr_array_add(commands->functions, function);
+    g_hash_table_insert(commands->functions_by_label, (void *)label, function);
+    *function = (struct imported_function){commands->functions->len, label->text};
+    for (size_t i = 0; i < G_N_ELEMENTS(activities) && !function->has_activity; i++) {
+        function->has_activity = !fnmatch(activities[i].pattern, label->text, 0);
+        function->activity = activities[i].activity;
+    }
+    return function;
 }
 
-void command_table_add_totals(struct imported_command *entry, struct trace_totals more) {
+static struct trace_totals *totals_for(struct imported_command *entry, uint64_t queue, uint32_t tile_part) {
     if (!entry->totals)
-        entry->totals = g_memdup2(&(struct trace_totals){.queue = more.queue}, sizeof more);
-    struct trace_totals *totals = entry->totals;
+        entry->totals = g_array_new(false, false, sizeof(struct tile_totals));
+    for (unsigned i = 0; i < entry->totals->len; i++) {
+        struct tile_totals *totals = &g_array_index(entry->totals, struct tile_totals, i);
+        if (totals->record.queue == queue && totals->tile_part == tile_part)
+            return &totals->record;
+    }
+    g_array_append_vals(entry->totals, &(struct tile_totals){{.queue = queue}, tile_part}, 1);
+    return &g_array_index(entry->totals, struct tile_totals, entry->totals->len - 1).record;
+}
+
+void command_table_add_totals(struct imported_command *entry, struct trace_totals more, uint32_t tile_part) {
+    struct trace_totals *totals = totals_for(entry, more.queue, tile_part);
     if (more.timed) {
         totals->min_ticks = totals->timed ? MIN(totals->min_ticks, more.min_ticks) : more.min_ticks;
         totals->max_ticks = MAX(totals->max_ticks, more.max_ticks);
@@ -207,21 +274,41 @@ void command_table_add_totals(struct imported_command *entry, struct trace_total
     totals->bytes += more.ended * entry->bytes;
 }
 
+/* The tiles of a launch run side by side, so the launch counts once, with the times of the slowest tile. */
+static void write_totals(const struct imported_command *entry, struct trace_stream *definitions) {
+    const struct imported_variant *variant = (const struct imported_variant *)entry->kernel;
+    struct tile_totals *all = (struct tile_totals *)entry->totals->data, *end = all + entry->totals->len;
+    struct trace_totals *slowest = NULL;
+    uint64_t ended = 0;
+    for (struct tile_totals *it = all; it < end; it++) {
+        /* A timing table may give no sizes; if the other tables know only one, those are its launches. */
+        it->record.shape = variant && variant->sized_count == 1 ? variant->sized_shape : entry->shape.id;
+        ended += it->record.ended;
+        if (it->tile_part &&
+            (!slowest || it->record.ended > slowest->ended ||
+             (it->record.ended == slowest->ended && it->record.total_ticks > slowest->total_ticks)))
+            slowest = &it->record;
+    }
+    /* A table of traffic does not say which device moved the bytes. */
+    if (!variant && !entry->bytes && entry->moves == ended)
+        all->record.bytes = entry->moved_bytes;
+    for (struct tile_totals *it = all; it < end; it++)
+        if (!it->tile_part || &it->record == slowest)
+            trace_write_totals(definitions, &it->record);
+}
+
 void command_table_write(struct command_table *commands, struct trace_stream *definitions) {
     for (unsigned i = 0; i < commands->variants->len; i++)
         trace_write_kernel(definitions, commands->variants->pdata[i]);
-    for (unsigned i = 0; i < commands->functions->len; i++)
-        trace_write_function(definitions, &(struct trace_function){i + 1, commands->functions->pdata[i]});
+    for (unsigned i = 0; i < commands->functions->len; i++) {
+        const struct imported_function *function = commands->functions->pdata[i];
+        trace_write_function(definitions, &(struct trace_function){function->id, function->name});
+    }
     for (unsigned i = 0; i < commands->entries->len; i++) {
         const struct imported_command *entry = commands->entries->pdata[i];
-        if (!entry->shape.id)
-            continue;
-        trace_write_shape(definitions, &entry->shape);
-        if (!entry->totals)
-            continue;
-        /* A timing table may give no sizes; if the other tables know only one, those are its launches. */
-        const struct imported_variant *variant = (const struct imported_variant *)entry->kernel;
-        entry->totals->shape = variant && variant->sized_count == 1 ? variant->sized_shape : entry->shape.id;
-        trace_write_totals(definitions, entry->totals);
+        if (entry->shape.id)
+            trace_write_shape(definitions, &entry->shape);
+        if (entry->totals)
+            write_totals(entry, definitions);
     }
 }

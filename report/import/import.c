@@ -1,232 +1,246 @@
-/* Reads all files twice: first to settle which tables to believe, since several may describe the same
- * launches, and then to write. */
+/* Reads each file into the store, forms processes from what they say, and writes a trace file for each. */
 #include "report/import/import.h"
 
 #include "report/common/units.h"
-#include "report/import/records.h"
+#include "report/import/file_names.h"
+#include "report/import/foreign.h"
+#include "report/import/input.h"
+#include "report/import/reading.h"
+#include "report/import/writing.h"
 
 #include <errno.h>
-#include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+/* unitrace's --result-dir has its counters two folders down. */
+#define FOLDER_MAX_DEPTH 3
+/* With more files than this, the messages sum over them. */
+#define FILES_NAMED_MAX 8
+#define PARTIAL_SUFFIX ".partial"
 
-/* The rows of one kind in one file. */
-struct part {
-    uint64_t rows;
-    uint64_t fingerprint;
-    bool is_used;
-};
-
-struct source_file {
-    const char *path;
-    struct tables_summary summary;
-    struct part parts[TABLE_KIND_COUNT];
-};
-
-struct import {
-    struct source_file *files, *current;
-    size_t file_count;
-    bool has[TABLE_KIND_COUNT];
-    struct import_plan plan;
-    struct records *records;
-    GPtrArray *messages;
-};
-
-static bool survey_row(const struct row_of_table *row, void *data, GError **error) {
-    struct import *import = data;
-    struct part *part = &import->current->parts[row->kind];
-    part->rows++;
-    part->fingerprint = XXH3_64bits_withSeed(row->name, strlen(row->name), part->fingerprint + row->device);
-    part->fingerprint = XXH3_64bits_withSeed(row->of, sizeof row->of, part->fingerprint);
-    import->has[row->kind] = true;
-    /* The first time of a device, not its least: that may follow a wrap. */
-    double *origin_ns =
-        row->kind == TABLE_TIMELINE ? &import->plan.host_origin_ns : &import->plan.device_origin_ns;
-    double start_ns = fmin(row_start_ns(row), row->of[ROLE_SUBMIT]);
-    if (isnan(*origin_ns) || (start_ns < *origin_ns && (part->rows == 1 || row->kind == TABLE_TIMELINE ||
-                                                        *origin_ns - start_ns < IMPORT_WRAP_NS)))
-        *origin_ns = start_ns;
-    return import_devices_observe(&import->plan.devices, row, error);
+static int compare_paths(const void *left, const void *right) {
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static bool survey(struct import *import, struct source_file *file, GError **error) {
-    import->current = file;
-    if (!tables_read(file->path, &(struct tables_visitor){survey_row, import}, &file->summary, error))
+static bool add_path(GPtrArray *files, const char *path, unsigned depth, GError **error) {
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
+        if (!depth || g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            g_ptr_array_add(files, g_strdup(path));
+        return true;
+    }
+    if (depth == FOLDER_MAX_DEPTH || (depth && g_file_test(path, G_FILE_TEST_IS_SYMLINK)))
+        return true;
+    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        if (name[0] != '.')
+            g_ptr_array_add(entries, g_build_filename(path, name, NULL));
+    g_ptr_array_sort(entries, compare_paths);
+    for (unsigned i = 0; i < entries->len; i++)
+        if (!add_path(files, entries->pdata[i], depth + 1, error))
+            return false;
+    return folder;
+}
+
+static GBufferedInputStream *open_file(const struct file_reading *reading, GError **error) {
+    g_ptr_array_set_size(reading->store->sources, (int)reading->first_source);
+    GBufferedInputStream *text = input_open(reading->path, error);
+    if (!text)
+        g_prefix_error(error, "cannot read %s: ", reading->path);
+    return text;
+}
+
+static bool starts_like_json(GBufferedInputStream *text) {
+    size_t size;
+    const char *at = g_buffered_input_stream_peek_buffer(text, &size), *end = at + size;
+    while (at < end && *at && strchr(" \t\r\n\xef\xbb\xbf", *at))
+        at++;
+    return at < end && (*at == '{' || *at == '[');
+}
+
+static bool read_as_log(struct file_reading *reading, char *decimal_mark, GError **error) {
+    g_autoptr(GBufferedInputStream) text = open_file(reading, error);
+    return text && log_read(reading, G_INPUT_STREAM(text), decimal_mark, error);
+}
+
+static bool read_file(struct file_reading *reading, GError **error) {
+    g_autoptr(GBufferedInputStream) text = open_file(reading, error);
+    if (!text)
         return false;
-    for (size_t kind = 0; kind < TABLE_KIND_COUNT; kind++)
-        if (file->parts[kind].rows)
-            return true;
-    if (file->summary.ragged_rows)
-        g_set_error(error, IMPORT_ERROR, 0,
-                    "%s, line %" G_GUINT64_FORMAT ": the rows have fewer cells than their header", file->path,
-                    file->summary.first_ragged_line);
-    else if (file->summary.unknown_header_line)
-        g_set_error(error, IMPORT_ERROR, 0,
-                    "%s, line %" G_GUINT64_FORMAT
-                    ": zeprof does not know this table. It needs the profiler's own "
-                    "names for its columns: Calls, Time, Min and Max; or GpuTime; or IP and SbidStall.",
-                    file->path, file->summary.unknown_header_line);
+    size_t size;
+    const char *head = g_buffered_input_stream_peek_buffer(text, &size),
+               *format = foreign_format_of(head, size);
+    bool is_binary = memchr(head, '\0', size);
+    if (starts_like_json(text) && !json_file_read(reading, G_INPUT_STREAM(text), error))
+        return false;
+    if (store_first_with_rows(reading->store, reading->first_source))
+        return true;
+    /* A program's own lines may look like a foreign format, so a text is that only if it has no rows. */
+    g_autoptr(GError) failure = NULL;
+    char decimal_mark = '.';
+    if (!(format && is_binary) && read_as_log(reading, &decimal_mark, &failure) &&
+        (decimal_mark == '.' || read_as_log(reading, &decimal_mark, &failure)))
+        return true;
+    if (format && (!failure || g_error_matches(failure, IMPORT_ERROR, IMPORT_NOTHING)))
+        g_set_error(error, IMPORT_ERROR, IMPORT_NOTHING, "%s is %s", reading->path, format);
     else
-        g_set_error(
-            error, IMPORT_ERROR, 0,
-            "%s has no rows that zeprof can import. It reads the tables of unitrace -d, -h, -t, -q, -k and "
-            "--stall-sampling and those of oneprof, each below its one-line header.",
-            file->path);
+        g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }
 
-/* Single launches are worth more than their totals, and timestamps more than a query's GpuTime. */
-static enum table_kind choose_launch_source(const struct import *import) {
-    static const enum table_kind best_first[] = {TABLE_TIMELINE, TABLE_INTERVALS, TABLE_TIMING, TABLE_QUERY};
-    for (size_t i = 0; i < G_N_ELEMENTS(best_first); i++)
-        if (import->has[best_first[i]])
-            return best_first[i];
-    return TABLE_AGGREGATED;
+/* A file with nothing to import is passed over, as long as another has something. */
+static bool read_files(struct import_store *store, const GPtrArray *files, GPtrArray *messages,
+                       GError **error) {
+    bool has_ranks = false;
+    for (unsigned i = 0; i < files->len && !has_ranks; i++)
+        has_ranks = file_name_has_rank(files->pdata[i]);
+    g_autofree char *first_reason = NULL;
+    unsigned passed_over = 0;
+    for (unsigned i = 0; i < files->len; i++) {
+        const char *path = files->pdata[i];
+        struct file_reading reading = {store, path, file_name_identity(path, has_ranks), messages,
+                                       store->sources->len};
+        g_autoptr(GError) failure = NULL;
+        if (read_file(&reading, &failure))
+            continue;
+        if (!g_error_matches(failure, IMPORT_ERROR, IMPORT_NOTHING)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+        g_ptr_array_set_size(store->sources, (int)reading.first_source);
+        first_reason = first_reason ? first_reason : g_strdup(failure->message);
+        if (passed_over++ < FILES_NAMED_MAX)
+            g_ptr_array_add(messages, g_strconcat("passed over: ", failure->message, NULL));
+    }
+    if (passed_over > FILES_NAMED_MAX)
+        g_ptr_array_add(messages, g_strdup_printf("passed over: %u more", passed_over - FILES_NAMED_MAX));
+    if (store_first_with_rows(store, 0))
+        return store_finish(store, error);
+    g_set_error(error, IMPORT_ERROR, IMPORT_NOTHING,
+                "%s%s. `zeprof import --help` lists what can be imported.",
+                first_reason ? first_reason : "the folder has no files",
+                files->len > 1 ? ", and the other files have nothing either" : "");
+    return false;
 }
 
-/* The kind of table that holds the same data in more detail, or `kind` itself. */
-static enum table_kind better_kind(const struct import *import, enum table_kind kind) {
-    enum table_kind better = kind == TABLE_TIMING || kind == TABLE_INTERVALS ? import->plan.launch_source
-                             : kind == TABLE_AGGREGATED                      ? TABLE_QUERY
-                             : kind == TABLE_RAW_STREAM                      ? TABLE_STREAM
-                             : kind == TABLE_STALL_SHARES                    ? TABLE_STALLS
-                                                                             : kind;
-    return import->has[better] ? better : kind;
+/* What the parts of one kind and one fate add up to. */
+struct part_sum {
+    char *subject, *fate;
+    enum table_kind kind;
+    uint64_t rows;
+};
+
+static void add_to_sums(GArray *sums, const char *subject, enum table_kind kind,
+                        const struct import_part *part) {
+    g_autofree char *fate =
+        part->copy ? g_strdup_printf(", left out: %s has the same", *subject ? part->copy->path : "another")
+        : part->better ? g_strdup_printf(", left out for the %s", part->better)
+                       : g_strdup("");
+    for (unsigned i = 0; i < sums->len; i++) {
+        struct part_sum *sum = &g_array_index(sums, struct part_sum, i);
+        if (sum->kind == kind && sum->subject == subject && g_str_equal(sum->fate, fate)) {
+            sum->rows += part->rows;
+            return;
+        }
+    }
+    g_array_append_vals(sums, &(struct part_sum){(char *)subject, g_steal_pointer(&fate), kind, part->rows},
+                        1);
 }
 
-static const struct source_file *earlier_copy(const struct import *import, const struct source_file *file,
-                                              enum table_kind kind) {
-    for (const struct source_file *earlier = import->files; earlier < file; earlier++)
-        if (earlier->parts[kind].rows && earlier->parts[kind].fingerprint == file->parts[kind].fingerprint)
-            return earlier;
+static void say_what_was_read(const struct import_store *store, unsigned file_count, GPtrArray *messages) {
+    static const char all[] = "";
+    g_autoptr(GArray) sums = g_array_new(false, false, sizeof(struct part_sum));
+    for (unsigned i = 0; i < store->sources->len; i++) {
+        const struct import_source *source = store->sources->pdata[i];
+        for (enum table_kind kind = 0; kind < TABLE_KIND_COUNT; kind++)
+            if (source_part(source, kind))
+                add_to_sums(sums, file_count > FILES_NAMED_MAX ? all : source->path, kind,
+                            source->parts[kind]);
+    }
+    for (unsigned i = 0; i < sums->len; i++) {
+        struct part_sum *sum = &g_array_index(sums, struct part_sum, i);
+        g_ptr_array_insert(messages, (int)i,
+                           g_strdup_printf("%s: %s, %s %s%s%s", *sum->subject ? sum->subject : "all files",
+                                           table_kind_name(sum->kind), format_count(sum->rows).text,
+                                           table_is_json(sum->kind) ? "event" : "row",
+                                           sum->rows == 1 ? "" : "s", sum->fate));
+        g_free(sum->fate);
+    }
+}
+
+static const char *device_name_in(const struct import_store *store) {
+    for (unsigned i = 0; i < store->sources->len; i++) {
+        const struct import_part *part = source_used_part(store->sources->pdata[i], TABLE_JSON_TIMELINE);
+        GHashTableIter tracks;
+        if (part)
+            g_hash_table_iter_init(&tracks, part->tracks);
+        for (struct import_track *track; part && g_hash_table_iter_next(&tracks, (void **)&track, NULL);)
+            if (track->device_name)
+                return track->device_name;
+    }
     return NULL;
 }
 
-static void choose_parts(struct import *import, struct source_file *file) {
-    for (enum table_kind kind = 0; kind < TABLE_KIND_COUNT; kind++) {
-        struct part *part = &file->parts[kind];
-        if (!part->rows)
-            continue;
-        const struct source_file *copy = earlier_copy(import, file, kind);
-        enum table_kind better = better_kind(import, kind);
-        part->is_used = !copy && better == kind;
-        g_autofree char *left_out = part->is_used ? g_strdup("")
-                                    : copy
-                                        ? g_strdup_printf(", left out: %s has the same", copy->path)
-                                        : g_strdup_printf(", left out for the %s", table_kind_name(better));
-        g_ptr_array_add(import->messages,
-                        g_strdup_printf("%s: %s, %s row%s%s", file->path, table_kind_name(kind),
-                                        format_count(part->rows).text, part->rows == 1 ? "" : "s", left_out));
-    }
+static char *partial_path_of(const char *folder, const GPtrArray *processes, unsigned index) {
+    uint64_t rank = ((const struct import_process *)processes->pdata[index])->identity.rank;
+    g_autofree char *prefix =
+        rank == TRACE_UNKNOWN ? g_strdup("") : g_strdup_printf("rank%" G_GUINT64_FORMAT "-", rank);
+    g_autofree char *number = processes->len == 1 ? g_strdup("") : g_strdup_printf("-%u", index + 1);
+    return g_strconcat(folder, "/", prefix, "import", number, TRACE_FILE_SUFFIX PARTIAL_SUFFIX, NULL);
 }
 
-static bool make_plan(struct import *import, GError **error) {
-    import->plan.host_origin_ns = import->plan.device_origin_ns = NAN;
-    for (size_t i = 0; i < import->file_count; i++)
-        if (!survey(import, &import->files[i], error))
-            return false;
-    import->plan.launch_source = choose_launch_source(import);
-    unsigned host_tables = 0;
-    for (size_t i = 0; i < import->file_count; i++) {
-        choose_parts(import, &import->files[i]);
-        host_tables += import->files[i].parts[TABLE_API].is_used;
-    }
-    import->plan.has_host_totals = host_tables == 1;
-    return true;
+static char *final_path_of(const char *partial_path) {
+    return g_strndup(partial_path, strlen(partial_path) - strlen(PARTIAL_SUFFIX));
 }
 
-static bool write_row(const struct row_of_table *row, void *data, GError **error) {
-    struct import *import = data;
-    return !import->current->parts[row->kind].is_used || records_add(import->records, row, error);
-}
-
-static void write_losses(struct import *import, const struct source_file *file,
-                         struct trace_stream *definitions) {
-    if (file->summary.sum_rows)
-        g_ptr_array_add(import->messages, g_strdup_printf("%s: rows named Total are left out", file->path));
-    if (!file->summary.ragged_rows)
-        return;
-    g_autofree char *why =
-        g_strdup_printf("fewer cells than the header, as in a file that was cut off; first at "
-                        "line %" G_GUINT64_FORMAT " of %s",
-                        file->summary.first_ragged_line, file->path);
-    trace_write_loss(definitions, &(struct trace_loss){"imported rows", why, file->summary.ragged_rows});
-    g_ptr_array_add(import->messages,
-                    g_strdup_printf("%s %s left out for having %s",
-                                    format_count(file->summary.ragged_rows).text,
-                                    file->summary.ragged_rows == 1 ? "row is" : "rows are", why));
-}
-
-static uint64_t features_of(const struct import *import) {
-    const bool *has = import->has;
-    return TRACE_FEATURE_TIMING | (has[TABLE_QUERY] || has[TABLE_AGGREGATED] ? TRACE_FEATURE_QUERY : 0) |
-           (has[TABLE_STREAM] || has[TABLE_RAW_STREAM] ? TRACE_FEATURE_STREAM : 0) |
-           (has[TABLE_STALLS] || has[TABLE_STALL_SHARES] ? TRACE_FEATURE_STALLS : 0) |
-           (has[TABLE_API] ? TRACE_FEATURE_API : 0);
-}
-
-static void write_process(const struct import *import, const struct import_request *request,
-                          struct trace_stream *definitions) {
+/* The files take their names once all are whole, so that an interrupted import never passes for a trace. */
+static bool write_files(const struct import_request *request, struct import_store *store,
+                        const GPtrArray *processes, GError **error) {
     g_autofree char *name = g_path_get_basename(request->paths[0]);
     g_autofree char *command = g_strconcat("import of ", name, request->paths[1] ? " and others" : "", NULL);
-    trace_write_process(definitions, &(struct trace_process){
-                                         .command = command,
-                                         .rank = TRACE_UNKNOWN,
-                                         .local_rank = TRACE_UNKNOWN,
-                                         .world_size = TRACE_UNKNOWN,
-                                         .tool_version = ZEPROF_VERSION,
-                                         .origin = TRACE_ORIGIN_IMPORTED,
-                                     });
-    trace_write_collecting(definitions,
-                           &(struct trace_collecting){.features = features_of(import), .time_one_in = 1});
-    import_devices_write(&import->plan.devices, request->device_name, definitions);
-}
-
-static bool write_trace(struct import *import, const struct import_request *request,
-                        struct trace_builder *builder, GError **error) {
-    struct trace_stream *definitions = trace_builder_stream(builder, TRACE_CHUNK_DEFINITIONS);
-    write_process(import, request, definitions);
-    import->records = records_new(builder, &import->plan);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     bool is_written = true;
-    uint64_t wall_ns = 0;
-    for (struct source_file *file = import->files; is_written && file < import->files + import->file_count;
-         file++) {
-        import->current = file;
-        records_start_file(import->records);
-        is_written =
-            tables_read(file->path, &(struct tables_visitor){write_row, import}, &file->summary, error);
-        write_losses(import, file, definitions);
-        wall_ns = MAX(wall_ns, file->summary.wall_ns);
+    for (unsigned i = 0; i < processes->len && is_written; i++) {
+        g_ptr_array_add(paths, partial_path_of(request->folder, processes, i));
+        struct process_file file = {paths->pdata[i], command, request->device_name, processes->len == 1};
+        is_written = process_write(processes->pdata[i], store->spool, &file, error);
     }
-    records_finish(import->records);
-    if (wall_ns)
-        trace_write_exit(definitions, &(struct trace_exit){.time_ns = wall_ns});
+    for (unsigned i = 0; i < paths->len && is_written; i++) {
+        g_autofree char *path = final_path_of(paths->pdata[i]);
+        if (!(is_written = !rename(paths->pdata[i], path)))
+            g_set_error(error, IMPORT_ERROR, IMPORT_FAILED, "cannot write %s: %s", path, g_strerror(errno));
+    }
+    for (unsigned i = 0; i < paths->len && !is_written; i++) {
+        g_autofree char *path = final_path_of(paths->pdata[i]);
+        unlink(paths->pdata[i]);
+        unlink(path);
+    }
     return is_written;
 }
 
-static bool fail_to_write(const char *path, GError **error) {
-    g_set_error(error, IMPORT_ERROR, 0, "cannot write %s: %s", path, g_strerror(errno));
-    return false;
+bool import_run(const struct import_request *request, struct import_outcome *outcome, GError **error) {
+    *outcome = (struct import_outcome){g_ptr_array_new_with_free_func(g_free)};
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    for (const char *const *path = request->paths; *path; path++)
+        if (!add_path(files, *path, 0, error))
+            return false;
+    struct import_store *store = store_new(request->folder);
+    bool is_done = spool_is_sound(store->spool, error) && read_files(store, files, outcome->messages, error);
+    if (is_done) {
+        g_autoptr(GPtrArray) processes = processes_form(store);
+        say_what_was_read(store, files->len, outcome->messages);
+        if (processes->len > 1)
+            g_ptr_array_add(outcome->messages,
+                            g_strdup_printf("the trace has %s processes", format_count(processes->len).text));
+        outcome->device_name = g_strdup(request->device_name ? request->device_name : device_name_in(store));
+        is_done = write_files(request, store, processes, error);
+    }
+    store_free(store);
+    return is_done;
 }
 
-bool import_run(const struct import_request *request, GPtrArray *messages, GError **error) {
-    struct import import = {.file_count = g_strv_length((char **)request->paths), .messages = messages};
-    g_autofree struct source_file *files = import.files = g_new0(struct source_file, import.file_count);
-    for (size_t i = 0; i < import.file_count; i++)
-        files[i].path = request->paths[i];
-    if (!make_plan(&import, error))
-        return false;
-
-    struct trace_builder *builder = trace_builder_create(request->trace_file);
-    if (!builder)
-        return fail_to_write(request->trace_file, error);
-    bool is_written = write_trace(&import, request, builder, error);
-    if (!trace_builder_finish(builder) && is_written)
-        is_written = fail_to_write(request->trace_file, error);
-    if (!is_written)
-        unlink(request->trace_file);
-    return is_written;
+void import_outcome_clear(struct import_outcome *outcome) {
+    g_ptr_array_unref(outcome->messages);
+    g_free(outcome->device_name);
 }

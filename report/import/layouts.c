@@ -1,5 +1,7 @@
 #include "report/import/layouts.h"
 
+#include "tracer/format/metric_names.h"
+
 #include <string.h>
 
 #define HAS(role) (1u << ROLE_##role)
@@ -9,8 +11,11 @@ static const char *const role_names[ROLE_OTHER] = {
     [ROLE_FUNCTION] = "Function",
     [ROLE_CALLS] = "Calls",
     [ROLE_TIME] = "Time",
+    [ROLE_AVERAGE] = "Average",
     [ROLE_MIN] = "Min",
     [ROLE_MAX] = "Max",
+    [ROLE_EXECUTE] = "Execute",
+    [ROLE_BYTES] = "Bytes Moved",
     [ROLE_SIMD] = "SIMD",
     [ROLE_ARGUMENTS] = "Number of Arguments",
     [ROLE_SLM] = "SLM Per Work Group",
@@ -18,6 +23,7 @@ static const char *const role_names[ROLE_OTHER] = {
     [ROLE_SPILL] = "Spill Memory Per Thread",
     [ROLE_REGISTERS] = "Register File Size Per Thread",
     [ROLE_INSTANCE] = "GlobalInstanceId",
+    [ROLE_DEVICE] = "Device",
     [ROLE_TILE] = "SubDeviceId",
     [ROLE_SUBMIT] = "Submit",
     [ROLE_START] = "Start",
@@ -32,27 +38,36 @@ static const char *const role_names[ROLE_OTHER] = {
     [ROLE_SBID] = "SbidStall",
 };
 
-/* The first whose columns are all there. */
+/* A table is of the first kind whose columns it has. */
 static const struct {
     enum table_kind kind;
     uint32_t columns, required;
 } signatures[] = {
-    {TABLE_STALLS, HAS(KERNEL) | HAS(ADDRESS) | HAS(SBID), 0},
+    {TABLE_STALLS, HAS(ADDRESS) | HAS(SBID), 0},
     {TABLE_STALL_SHARES, HAS(KERNEL) | HAS(SAMPLES) | HAS(SBID), HAS(SAMPLES)},
     {TABLE_AGGREGATED, HAS(KERNEL) | HAS(KERNEL_TIME) | HAS(GPU_TIME), HAS(KERNEL_TIME)},
     {TABLE_QUERY, HAS(KERNEL) | HAS(GPU_TIME) | HAS(QUERY_FLAG), HAS(GPU_TIME)},
     {TABLE_QUERY, HAS(KERNEL) | HAS(GPU_TIME) | HAS(INSTANCE) | HAS(TILE), HAS(GPU_TIME)},
+    {TABLE_QUERY, HAS(KERNEL) | HAS(GPU_TIME) | HAS(DEVICE) | HAS(TILE), HAS(GPU_TIME)},
     {TABLE_STREAM, HAS(KERNEL) | HAS(GPU_TIME), HAS(GPU_TIME)},
     {TABLE_RAW_STREAM, HAS(TILE) | HAS(GPU_TIME), HAS(GPU_TIME)},
     {TABLE_INTERVALS, HAS(KERNEL) | HAS(START) | HAS(END), HAS(START) | HAS(END)},
     {TABLE_TIMING, HAS(KERNEL) | HAS(CALLS) | HAS(TIME) | HAS(MIN) | HAS(MAX),
      HAS(CALLS) | HAS(TIME) | HAS(MIN) | HAS(MAX)},
+    {TABLE_SUBMISSION, HAS(KERNEL) | HAS(CALLS) | HAS(EXECUTE), HAS(CALLS) | HAS(EXECUTE)},
+    {TABLE_TRAFFIC, HAS(KERNEL) | HAS(CALLS) | HAS(BYTES), HAS(CALLS) | HAS(BYTES)},
     {TABLE_API, HAS(FUNCTION) | HAS(CALLS) | HAS(TIME), HAS(CALLS) | HAS(TIME)},
     {TABLE_PROPERTIES, HAS(KERNEL) | HAS(SPILL), 0},
 };
 
 const char *table_kind_name(enum table_kind kind) {
     static const char *const names[TABLE_KIND_COUNT] = {
+        [TABLE_JSON_TIMELINE] = "device events",
+        [TABLE_JSON_CALLS] = "host calls",
+        [TABLE_JSON_MARKS] = "ranges and submissions",
+        [TABLE_CALL_LOG] = "call log",
+        [TABLE_SUBMISSION] = "kernel submissions",
+        [TABLE_TRAFFIC] = "memory traffic",
         [TABLE_TIMING] = "device timing",
         [TABLE_PROPERTIES] = "kernel properties",
         [TABLE_API] = "host timing",
@@ -68,16 +83,27 @@ const char *table_kind_name(enum table_kind kind) {
     return names[kind];
 }
 
-static bool is_whole_unit(const char *unit) {
-    static const char *const units[] = {"ns",       "cycles", "events", "bytes", "threads",
-                                        "messages", "MHz",    "pixels", "texels"};
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
-        if (!g_ascii_strcasecmp(unit, units[i]))
-            return true;
+/* Gives `text` the spelling of the word that it equals but for its letter case. The words end with NULL. */
+static bool respell(char *text, const char *const *words) {
+    for (; *words; words++)
+        if (!g_ascii_strcasecmp(text, *words))
+            return g_strlcpy(text, *words, strlen(text) + 1);
     return false;
 }
 
+/* The report knows a metric by its exact name. */
+static void respell_metric(char *name) {
+    static const char *const stall_reasons[] = {
+        "Active",    "PSDepStall", "ControlStall",    "PipeStall",  "SendStall", "DistStall",
+        "SbidStall", "SyncStall",  "InstrFetchStall", "OtherStall", NULL};
+    bool is_known = respell(name, stall_reasons);
+    for (enum known_metric metric = 0; metric < KNOWN_METRIC_COUNT && !is_known; metric++)
+        is_known = respell(name, known_metric_names(metric));
+}
+
 static struct import_column parse_column(const char *cell) {
+    static const char *const whole_units[] = {"ns",       "cycles", "events", "bytes",  "threads",
+                                              "messages", "MHz",    "pixels", "texels", NULL};
     size_t name_length = strcspn(cell, "[(");
     const char *unit = cell + name_length + (cell[name_length] != '\0');
     struct import_column column = {
@@ -86,50 +112,49 @@ static struct import_column parse_column(const char *cell) {
         .role = ROLE_OTHER,
     };
     for (enum role role = 0; role < ROLE_OTHER; role++)
-        if (!g_ascii_strcasecmp(column.name, role_names[role]))
+        if (respell(column.name, (const char *[]){role_names[role], NULL}))
             column.role = role;
-    if (column.role == ROLE_TIME && g_str_equal(column.unit, "%"))
+    if (column.role < ROLE_GPU_TIME && g_str_equal(column.unit, "%"))
         column.role = ROLE_OTHER;
-    column.is_whole = is_whole_unit(column.unit) || column.role < ROLE_GPU_TIME;
+    if (column.role == ROLE_OTHER)
+        respell_metric(column.name);
+    respell(column.unit, (const char *[]){"percent", "GBpS", NULL});
+    column.is_whole = respell(column.unit, whole_units) || column.role < ROLE_GPU_TIME;
+    column.is_whole &= column.role != ROLE_AVERAGE;
     return column;
 }
 
-static void clear_column(void *data) {
-    struct import_column *column = data;
-    g_free(column->name);
-    g_free(column->unit);
-}
-
 static const char *fault_of(const struct import_column *column, uint32_t earlier_roles) {
-    uint32_t times =
-        HAS(TIME) | HAS(MIN) | HAS(MAX) | HAS(START) | HAS(END) | HAS(KERNEL_TIME) | HAS(GPU_TIME);
+    uint32_t times = HAS(TIME) | HAS(MIN) | HAS(MAX) | HAS(EXECUTE) | HAS(START) | HAS(END) |
+                     HAS(KERNEL_TIME) | HAS(GPU_TIME);
     if (column->role == ROLE_OTHER)
         return NULL;
     if (earlier_roles >> column->role & 1)
         return "is there twice";
-    if (times >> column->role & 1 && *column->unit && g_ascii_strcasecmp(column->unit, "ns"))
+    if (times >> column->role & 1 && *column->unit && !g_str_equal(column->unit, "ns"))
         return "is not in ns, as the profiler wrote it";
-    if (column->role >= ROLE_GPU_TIME && strcmp(column->name, role_names[column->role]) != 0)
-        return "is not spelt as the profiler wrote it, and metrics are known by their exact names";
     return NULL;
 }
 
-static void mark_stall_reasons(GArray *columns) {
-    for (unsigned i = 0; i < columns->len; i++) {
-        struct import_column *column = &g_array_index(columns, struct import_column, i);
-        column->is_stall = g_str_equal(column->name, "Active") || g_str_has_suffix(column->name, "Stall");
+/* Until March 2024, unitrace wrote the kernel into the address, as "name!0x000003e8". */
+static void describe_stalls(struct import_layout *layout) {
+    for (size_t i = 0; i < layout->column_count; i++) {
+        struct import_column *column = &layout->columns[i];
+        size_t length = strlen(column->name);
+        column->is_stall = g_str_equal(column->name, "Active") ||
+                           (length >= 5 && !g_ascii_strcasecmp(column->name + length - 5, "Stall"));
+        if (column->role == ROLE_ADDRESS && layout->name_column == layout->column_count)
+            layout->name_column = i;
     }
 }
 
-bool layout_recognise(const char *const *cells, size_t count, bool under_query_title,
-                      struct import_layout *layout) {
-    *layout = (struct import_layout){.columns = g_array_new(false, false, sizeof(struct import_column)),
-                                     .name_column = count};
-    g_array_set_clear_func(layout->columns, clear_column);
+struct import_layout *layout_recognise(const char *const *cells, size_t count, bool under_query_title) {
+    struct import_layout *layout = g_new(struct import_layout, 1);
+    *layout = (struct import_layout){
+        .columns = g_new(struct import_column, count), .column_count = count, .name_column = count};
     uint32_t roles = 0;
     for (size_t i = 0; i < count; i++) {
-        struct import_column column = parse_column(cells[i]);
-        g_array_append_val(layout->columns, column);
+        struct import_column column = layout->columns[i] = parse_column(cells[i]);
         if (!layout->fault && (layout->fault = fault_of(&column, roles)))
             layout->faulty_column = i;
         if (column.role == ROLE_KERNEL || column.role == ROLE_FUNCTION)
@@ -144,13 +169,32 @@ bool layout_recognise(const char *const *cells, size_t count, bool under_query_t
         layout->kind = signatures[i].kind;
         layout->required = signatures[i].required;
         if (signatures[i].columns & HAS(SBID))
-            mark_stall_reasons(layout->columns);
-        return true;
+            describe_stalls(layout);
+        return layout;
     }
-    layout_clear(layout);
-    return false;
+    layout_free(layout);
+    return NULL;
 }
 
-void layout_clear(struct import_layout *layout) {
-    g_clear_pointer(&layout->columns, g_array_unref);
+void layout_free(struct import_layout *layout) {
+    for (size_t i = 0; i < layout->column_count; i++) {
+        g_free(layout->columns[i].name);
+        g_free(layout->columns[i].unit);
+    }
+    g_free(layout->columns);
+    g_free(layout);
+}
+
+unsigned layout_hash(const void *key) {
+    const struct import_layout *layout = key;
+    return layout->kind + TABLE_KIND_COUNT * (unsigned)layout->column_count;
+}
+
+gboolean layout_equal(const void *left, const void *right) {
+    const struct import_layout *a = left, *b = right;
+    bool is_equal = a->kind == b->kind && a->column_count == b->column_count;
+    for (size_t i = 0; is_equal && i < a->column_count; i++)
+        is_equal = g_str_equal(a->columns[i].name, b->columns[i].name) &&
+                   g_str_equal(a->columns[i].unit, b->columns[i].unit);
+    return is_equal;
 }

@@ -9,7 +9,6 @@
 #define EXACT_DIGITS 15
 
 #define NOT_A_NUMBER "is not a number of zero or more"
-#define AMBIGUOUS "may have decimals or thousands; save the column without separators"
 #define ROUNDED \
     "has lost digits in a spreadsheet; import the original file, or save the column as plain numbers"
 
@@ -33,9 +32,27 @@ static bool parts_thousands(const char *text, const char *end, char mark) {
     return at == end;
 }
 
+static unsigned clue_of_decimals(char mark) {
+    return mark == '.' ? CLUE_POINT : CLUE_COMMA;
+}
+
+static unsigned clue_of_thousands(char mark) {
+    return mark == ',' ? CLUE_POINT : mark == '.' ? CLUE_COMMA : 0;
+}
+
+/* Tells whether the one mark of a number like 1,024 or 1.024 comes before decimals. */
+static bool settle_lone_mark(const char *mark, struct number_style style, unsigned *clues) {
+    *clues |= CLUE_DEPENDS;
+    if (style.comma_is_delimiter && *mark == '.')
+        *clues |= CLUE_LEANS_TO_POINT;
+    else if (style.is_whole && strncmp(mark + 1, "000", 3) != 0)
+        *clues |= clue_of_thousands(*mark);
+    return *mark == style.decimal_mark;
+}
+
 /* Finds the decimal mark of the digits before `end`, or `end` if there is none. */
 static const char *find_decimal_mark(const char *text, const char *end, struct number_style style,
-                                     const char **mark) {
+                                     const char **mark, unsigned *clues) {
     const char *first = text + strspn(text, DIGITS), *last = end;
     while (last > first && g_ascii_isdigit(last[-1]))
         last--;
@@ -43,20 +60,17 @@ static const char *find_decimal_mark(const char *text, const char *end, struct n
     if (first >= end)
         return NULL;
     last--;
-    bool may_be_decimal = *last == '.' || *last == ',';
-    if (first != last) {
-        if (parts_thousands(text, end, *first))
-            return NULL;
-        *mark = last;
-        return may_be_decimal && *first != *last && parts_thousands(text, last, *first) ? NULL : NOT_A_NUMBER;
-    }
-    bool may_be_thousands = parts_thousands(text, end, *last);
-    if (!may_be_decimal)
-        return may_be_thousands ? NULL : NOT_A_NUMBER;
-    if (!may_be_thousands || !style.is_whole || *end || (style.comma_is_delimiter && *last == '.'))
-        *mark = last;
-    else if (!style.comma_is_delimiter && g_str_equal(last + 1, "000"))
-        return AMBIGUOUS;
+    bool may_be_decimals = *last == '.' || *last == ',';
+    bool may_be_thousands = !*end && parts_thousands(text, end, *first);
+    if (first != last)
+        may_be_decimals = may_be_decimals && *first != *last && parts_thousands(text, last, *first);
+    if (may_be_decimals && may_be_thousands)
+        may_be_decimals = settle_lone_mark(last, style, clues);
+    else if (may_be_decimals || may_be_thousands)
+        *clues |= may_be_decimals ? clue_of_decimals(*last) : clue_of_thousands(*last);
+    else
+        return NOT_A_NUMBER;
+    *mark = may_be_decimals ? last : end;
     return NULL;
 }
 
@@ -76,12 +90,13 @@ static bool simplify(const char *text, char *simple) {
     return true;
 }
 
-static const char *read_rewritten(const char *text, struct number_style style, double *value) {
+static const char *read_rewritten(const char *text, struct number_style style, double *value,
+                                  unsigned *clues) {
     char simple[NUMBER_MAX_BYTES], plain[NUMBER_MAX_BYTES];
     if (!simplify(text, simple))
         return NOT_A_NUMBER;
     const char *end = simple + strspn(simple, DIGITS "., "), *mark;
-    const char *problem = find_decimal_mark(simple, end, style, &mark);
+    const char *problem = find_decimal_mark(simple, end, style, &mark, clues);
     if (problem)
         return problem;
     char *out = plain, *rest;
@@ -97,29 +112,42 @@ static const char *read_rewritten(const char *text, struct number_style style, d
     return *end == 'E' && style.is_whole && *value >= pow(10, digits) ? ROUNDED : NULL;
 }
 
-/* Nearly every cell is like 123 or 12.5, and a gigabyte has hundreds of millions. */
-static bool read_plain(const char *text, struct number_style style, double *value) {
+/* Nearly every cell is like 123 or 12.500000, and a gigabyte has hundreds of millions. */
+static bool read_plain(const char *text, double *value, unsigned *clues) {
     uint64_t digits = 0, scale = 0;
     const char *at = text;
     for (; at - text <= EXACT_DIGITS; at++) {
         if (g_ascii_isdigit(*at)) {
             digits = digits * 10 + (*at - '0');
             scale *= 10;
-        } else if (*at == '.' && !scale && style.comma_is_delimiter) {
+        } else if (*at == '.' && !scale) {
             scale = 1;
         } else {
             break;
         }
     }
-    *value = (double)digits / (double)MAX(scale, 1);
-    return !*at && at > text && g_ascii_isdigit(at[-1]);
+    if (*at || at == text || scale == 1 || scale == 1000)
+        return false;
+    *value = scale ? (double)digits / (double)scale : (double)digits;
+    *clues |= !scale ? 0 : digits ? CLUE_POINT : CLUE_LEANS_TO_POINT;
+    return true;
 }
 
-const char *number_read(const char *text, struct number_style style, double *value) {
-    if (read_plain(text, style, value))
+const char *number_read(const char *text, struct number_style style, double *value, unsigned *clues) {
+    if (read_plain(text, value, clues))
         return NULL;
     *value = NAN;
-    return means_missing(text) ? NULL : read_rewritten(text, style, value);
+    unsigned found = 0;
+    const char *problem = means_missing(text) ? NULL : read_rewritten(text, style, value, &found);
+    *clues |= problem ? 0 : found;
+    return problem;
+}
+
+char number_decimal_mark(unsigned clues) {
+    unsigned marks = clues & (CLUE_POINT | CLUE_COMMA);
+    if (!(clues & CLUE_DEPENDS) || marks == CLUE_POINT || (!marks && clues & CLUE_LEANS_TO_POINT))
+        return '.';
+    return marks == CLUE_COMMA ? ',' : '\0';
 }
 
 const char *number_read_address(const char *text, uint64_t *address) {

@@ -1,53 +1,84 @@
 #include "report/import/tables.h"
 
-#include "report/import/import.h"
-#include "report/import/layouts.h"
 #include "report/import/numbers.h"
-#include "report/import/text_file.h"
 
 #include <csv.h>
 #include <math.h>
 #include <string.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #define DELIMITERS ",;\t|"
+#define DIGITS "0123456789"
+#define TILE_PREFIX "Tile #"
 /* An unquoted C++ name falls into a cell for each of its commas. */
 #define MAX_CELLS (16 * IMPORT_MAX_COLUMNS)
 
 struct table_reader {
-    const struct tables_visitor *visitor;
-    struct tables_summary *summary;
-    struct text_file *file;
-    GRegex *timeline;
+    struct import_store *store;
+    char decimal_mark;
+    unsigned clues;
+    char *dependent_cell;
 
     struct csv_parser parser;
-    GString *cell_text; /* the cells of one line, each with its NUL */
+    GString *cell_text; /* It has the cells of one line, each with its NUL. */
     size_t cell_count;
     size_t cell_starts[MAX_CELLS];
     const char *cells[MAX_CELLS];
 
-    struct import_layout layout; /* of the table being read; it has no columns between tables */
-    char *header_line;
-    char delimiter;
-    bool under_query_title;
     GString *name;
     double values[IMPORT_MAX_COLUMNS];
-    struct row_of_table row;
 };
+
+/* How well a line fits a table. */
+struct row_fit {
+    size_t cell_count,
+        used_count;        /* A name counts as one cell. The second leaves out empty cells at the end. */
+    size_t numbers, words; /* These count the cells besides the name. */
+    unsigned clues;
+    const char *problem, *problem_cell, *dependent_cell;
+    size_t problem_column, dependent_column;
+};
+
+struct table_reader *table_reader_new(struct import_store *store, char decimal_mark) {
+    struct table_reader *reader = g_new0(struct table_reader, 1);
+    reader->store = store;
+    reader->decimal_mark = decimal_mark;
+    reader->cell_text = g_string_new(NULL);
+    reader->name = g_string_new(NULL);
+    csv_init(&reader->parser, 0);
+    csv_set_blk_size(&reader->parser, IMPORT_LINE_MAX_BYTES);
+    return reader;
+}
+
+void table_reader_free(struct table_reader *reader) {
+    csv_free(&reader->parser);
+    g_string_free(reader->name, true);
+    g_string_free(reader->cell_text, true);
+    g_free(reader->dependent_cell);
+    g_free(reader);
+}
+
+unsigned table_reader_clues(const struct table_reader *reader, const char **cell) {
+    *cell = reader->dependent_cell;
+    return reader->clues;
+}
 
 static void add_cell(void *text, size_t size, void *data) {
     struct table_reader *reader = data;
     if (reader->cell_count == MAX_CELLS)
         return;
     reader->cell_starts[reader->cell_count++] = reader->cell_text->len;
-    g_string_append_len(reader->cell_text, text, size);
+    g_string_append_len(reader->cell_text, text, (gssize)size);
     g_string_append_c(reader->cell_text, '\0');
 }
 
-/* Line by line, so that a stray quote in the program's own output cannot swallow a table. */
+/* Each line is parsed alone, so that a stray quote in the program's own output cannot swallow a table. */
 static void split(struct table_reader *reader, const char *line, char delimiter) {
     reader->cell_count = 0;
     g_string_truncate(reader->cell_text, 0);
-    csv_set_delim(&reader->parser, delimiter);
+    csv_set_delim(&reader->parser, (unsigned char)delimiter);
     csv_parse(&reader->parser, line, strlen(line), add_cell, NULL, reader);
     csv_fini(&reader->parser, add_cell, NULL, reader);
     for (size_t i = 0; i < reader->cell_count; i++)
@@ -61,19 +92,43 @@ static size_t cells_in_use(const struct table_reader *reader) {
     return count;
 }
 
-static void start_row(struct table_reader *reader, enum table_kind kind) {
-    reader->row.kind = kind;
-    for (size_t role = 0; role < ROLE_COUNT; role++)
-        reader->row.of[role] = NAN;
+/* Until February 2024, unitrace put only spaces between a kernel's properties. */
+static void split_properties(struct table_reader *reader, size_t column_count) {
+    size_t used = cells_in_use(reader);
+    char *cell = used ? (char *)reader->cells[used - 1] : NULL;
+    if (!cell || cell[strspn(cell, DIGITS " ")] || !strchr(cell, ' '))
+        return;
+    size_t words = 0;
+    for (const char *at = cell; *at; at += strspn(at, " "), words++)
+        at += strspn(at, DIGITS);
+    if (words != column_count - 1 || used + words > MAX_CELLS)
+        return;
+    reader->cell_count = used - 1;
+    for (char *rest, *word = strtok_r(cell, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        reader->cells[reader->cell_count++] = word;
 }
 
-/* A spreadsheet keeps the quotes of a name that the profiler had padded with spaces. */
-static bool visit(struct table_reader *reader, GError **error) {
-    GString *name = reader->name;
-    bool is_quoted = name->len >= 2 && name->str[0] == '"' && name->str[name->len - 1] == '"';
-    g_string_truncate(name, name->len - is_quoted);
-    reader->row.name = name->str + is_quoted;
-    return reader->visitor->row(&reader->row, reader->visitor->data, error);
+/* Returns the length of "Tile #1: " at the start of the text, or 0. */
+static size_t tile_prefix_length(const char *text) {
+    if (strncmp(text, TILE_PREFIX, strlen(TILE_PREFIX)) != 0)
+        return 0;
+    size_t length = strlen(TILE_PREFIX), digits = strspn(text + length, DIGITS);
+    length += digits;
+    return digits && digits < 3 && text[length] == ':' ? length + 1 + strspn(text + length + 1, " ") : 0;
+}
+
+unsigned name_take_tile(GString *name) {
+    size_t length = tile_prefix_length(name->str);
+    unsigned tile = 0;
+    if (length) {
+        tile = 1 + (unsigned)g_ascii_strtoull(name->str + strlen(TILE_PREFIX), NULL, 10);
+        g_string_erase(name, 0, (gssize)length);
+    } else if (name->len > 4 && g_str_has_suffix(name->str, "T)") && name->str[name->len - 4] == '(' &&
+               g_ascii_isdigit(name->str[name->len - 3])) {
+        tile = 1 + (unsigned)g_ascii_digit_value(name->str[name->len - 3]);
+        g_string_truncate(name, name->len - 4);
+    }
+    return tile;
 }
 
 static int open_brackets(const char *text) {
@@ -84,233 +139,263 @@ static int open_brackets(const char *text) {
 }
 
 /* oneprof does not quote names. Joins the cells of one, and returns how many more than one it took. */
-static size_t gather_name(struct table_reader *reader) {
-    size_t first = reader->layout.name_column, columns = reader->layout.columns->len, extra = 0;
+static size_t gather_name(struct table_reader *reader, const struct import_layout *layout, char delimiter) {
+    size_t first = layout->name_column, columns = layout->column_count, extra = 0,
+           used = cells_in_use(reader);
     g_string_assign(reader->name, first < MIN(columns, reader->cell_count) ? reader->cells[first] : "");
-    size_t used = cells_in_use(reader);
     for (int depth = used > columns ? open_brackets(reader->name->str) : 0;
          depth > 0 && used > columns + extra;) {
         const char *piece = reader->cells[first + ++extra];
-        g_string_append_printf(reader->name, "%c %s", reader->delimiter, piece);
+        g_string_append_printf(reader->name, "%c %s", delimiter, piece);
         depth += open_brackets(piece);
     }
     return extra;
 }
 
-static bool read_cell(struct table_reader *reader, size_t index, const char *cell, GError **error) {
-    const struct import_column *column = &reader->row.columns[index];
+/* A spreadsheet keeps the quotes of a name that the profiler had padded with spaces. */
+static void unquote(GString *name) {
+    if (name->len >= 2 && name->str[0] == '"' && name->str[name->len - 1] == '"')
+        g_string_erase(g_string_truncate(name, name->len - 1), 0, 1);
+}
+
+static const char *read_address(struct table_reader *reader, const char *cell, bool is_in_name,
+                                uint64_t *address) {
+    const char *mark = is_in_name ? strrchr(reader->name->str, '!') : NULL;
+    const char *problem = number_read_address(mark ? mark + 1 : cell, address);
+    if (is_in_name)
+        g_string_truncate(reader->name, mark ? (size_t)(mark - reader->name->str) : 0);
+    return problem;
+}
+
+static void read_cell(struct table_reader *reader, struct row_of_table *row, size_t index, const char *cell,
+                      struct row_fit *fit) {
+    const struct import_layout *layout = row->layout;
+    const struct import_column *column = &layout->columns[index];
     double *value = &reader->values[index];
-    struct number_style style = {column->is_whole, reader->delimiter == ','};
+    /* No profiler writes decimals for a number of calls. */
+    struct number_style style = {column->is_whole,
+                                 csv_get_delim(&reader->parser) == ',' && column->role != ROLE_CALLS,
+                                 reader->decimal_mark};
     const char *problem = NULL;
-    *value = NAN;
     if (column->role == ROLE_ADDRESS)
-        problem = number_read_address(cell, &reader->row.address);
-    else if (index != reader->layout.name_column)
-        problem = number_read(cell, style, value);
+        problem = read_address(reader, cell, index == layout->name_column, &row->address);
+    else if (index != layout->name_column)
+        problem = number_read(cell, style, value, &fit->clues);
+    if (fit->clues & CLUE_DEPENDS && !fit->dependent_cell) {
+        fit->dependent_cell = cell;
+        fit->dependent_column = index;
+    }
     /* Words in a column that has no unit are a flag, such as JIT, or someone's notes. */
     if (problem && column->role == ROLE_OTHER && !*column->unit && !column->is_stall) {
         *value = NAN;
         problem = NULL;
     }
-    bool is_required = reader->layout.required >> column->role & 1 || column->is_stall;
-    if (!problem && isnan(*value) && is_required)
+    fit->words += problem != NULL;
+    fit->numbers += !problem && !isnan(*value);
+    if (!problem && isnan(*value) && (layout->required >> column->role & 1 || column->is_stall))
         problem = "is no value, and this column needs one";
-    reader->row.of[column->role] = *value;
-    if (problem)
-        g_set_error(error, IMPORT_ERROR, 0, "\"%.60s\" under %.60s %s", cell, column->name, problem);
-    return !problem;
+    if (problem && !fit->problem) {
+        fit->problem = problem;
+        fit->problem_cell = cell;
+        fit->problem_column = index;
+    }
 }
 
-static bool read_row(struct table_reader *reader, GError **error) {
-    size_t columns = reader->layout.columns->len, extra = gather_name(reader);
-    if (g_strv_contains((const char *[]){"Total", "TOTAL", "Grand Total", NULL}, reader->name->str)) {
-        reader->summary->sum_rows++;
+static struct row_fit fit_row(struct table_reader *reader, struct row_of_table *row, char delimiter) {
+    const struct import_layout *layout = row->layout;
+    if (layout->kind == TABLE_PROPERTIES)
+        split_properties(reader, layout->column_count);
+    size_t extra = gather_name(reader, layout, delimiter);
+    struct row_fit fit = {reader->cell_count - extra, cells_in_use(reader) - extra};
+    for (size_t i = 0; i < layout->column_count; i++) {
+        reader->values[i] = NAN;
+        if (i < fit.cell_count)
+            read_cell(reader, row, i, reader->cells[i > layout->name_column ? i + extra : i], &fit);
+    }
+    row->values = reader->values;
+    row_find_roles(row);
+    return fit;
+}
+
+/* Tells whether the totals of a row agree with each other, as those of a program's own line would not. */
+static bool adds_up(const struct row_of_table *row) {
+    const double *of = row->of;
+    double mean_ns = of[ROLE_TIME] / of[ROLE_CALLS];
+    if (of[ROLE_CALLS] != floor(of[ROLE_CALLS]) || of[ROLE_CALLS] < 1)
+        return false;
+    if (row->layout->kind == TABLE_SUBMISSION)
+        return of[ROLE_EXECUTE] == floor(of[ROLE_EXECUTE]) && !(of[ROLE_SUBMIT] > floor(of[ROLE_SUBMIT]));
+    return !(fabs(of[ROLE_AVERAGE] - mean_ns) > 1 + mean_ns / 100) && !(of[ROLE_MIN] > mean_ns + 1) &&
+           !(of[ROLE_MAX] < mean_ns - 1) && of[ROLE_TIME] == floor(of[ROLE_TIME]);
+}
+
+static bool has_profiler_name(const struct table_reader *reader) {
+    const char *name = reader->name->str;
+    return strstr(name, "[SIMD") || g_str_has_prefix(name, "zeCommandListAppend");
+}
+
+/* The profilers print totals without a gap, but leave empty lines between the counters of launches. A
+ * spreadsheet's user may add empty rows anywhere. So a line that comes after a gap, or lacks the quotes of
+ * the rows before it, may be the program's own, and must look more like a row to count as one. */
+static bool belongs_to_table(const struct table_reader *reader, const struct table_state *state,
+                             const struct row_of_table *row, const struct row_fit *fit, bool is_quoted) {
+    const struct import_layout *layout = row->layout;
+    bool is_in_line = state->is_adjacent && layout == state->layout && (is_quoted || !state->has_quotes);
+    bool is_whole = fit->cell_count >= layout->column_count && fit->used_count <= layout->column_count;
+    if (!fit->numbers || fit->words > fit->numbers)
+        return false;
+    if (has_profiler_name(reader))
         return true;
-    }
-    if (cells_in_use(reader) > columns + extra) {
-        g_set_error(
-            error, IMPORT_ERROR, 0,
-            "the row has %zu cells and its header %zu; a number may have been saved with an unquoted '%c'",
-            cells_in_use(reader) - extra, columns, reader->delimiter);
+    if (is_in_line)
+        return is_whole || fit->words == 0 || (fit->words == 1 && fit->used_count > layout->column_count);
+    bool is_known = g_hash_table_contains(reader->store->labels, reader->name->str);
+    if (table_names_device(layout->kind))
+        return is_whole
+                   ? fit->words <= 1 && (is_quoted || is_known || !state->has_quotes)
+                   : (is_quoted || is_known) && !fit->words && 2 * fit->used_count > layout->column_count;
+    if (!is_whole)
         return false;
-    }
-    if (reader->layout.name_column < columns && !reader->name->len) {
-        g_set_error(error, IMPORT_ERROR, 0, "the row has no name");
-        return false;
-    }
+    if (layout->kind == TABLE_PROPERTIES)
+        return (is_known || is_quoted) && !fit->problem;
+    if (fit->problem)
+        return is_quoted && fit->words <= 1;
+    return fit->clues & CLUE_DEPENDS ? is_quoted || !state->has_quotes || adds_up(row) : adds_up(row);
+}
+
+static bool check_row(const struct table_reader *reader, const struct import_layout *layout,
+                      const struct row_fit *fit, GError **error) {
     const char *quote = strchr(reader->name->str, '"');
-    if (quote && !quote[1]) {
-        g_set_error(error, IMPORT_ERROR, 0,
+    if (fit->used_count > layout->column_count)
+        g_set_error(
+            error, IMPORT_ERROR, IMPORT_FAILED,
+            "the row has %zu cells and its header %zu; a number may have been saved with an unquoted '%c'",
+            fit->used_count, layout->column_count, csv_get_delim((struct csv_parser *)&reader->parser));
+    else if (layout->name_column < layout->column_count && !reader->name->len)
+        g_set_error(error, IMPORT_ERROR, IMPORT_FAILED, "the row has no name");
+    else if (quote && !quote[1])
+        g_set_error(error, IMPORT_ERROR, IMPORT_FAILED,
                     "the name %.60s lacks its opening quote; if it begins on an earlier line, join the lines",
                     reader->name->str);
+    else if (fit->problem)
+        g_set_error(error, IMPORT_ERROR, IMPORT_FAILED, "\"%.60s\" under %.60s %s", fit->problem_cell,
+                    layout->columns[fit->problem_column].name, fit->problem);
+    else
+        return true;
+    return false;
+}
+
+/* Ranks that print to one log without labels interleave their lines, so a row may follow the title or the
+ * header of another rank's table. unitrace quotes commands but not functions, which tells its tables apart.
+ */
+static const struct import_layout *layout_of_stray(const struct table_reader *reader,
+                                                   const struct table_state *state, bool is_quoted) {
+    enum table_kind kind = TABLE_API;
+    if (reader->cell_count < 2 || (!is_quoted && !g_str_has_prefix(reader->cells[0], "ze")))
+        return NULL;
+    if (is_quoted)
+        kind = g_ascii_isalpha(*reader->cells[1]) ? TABLE_PROPERTIES
+               : reader->cell_count == 7          ? TABLE_TIMING
+                                                  : TABLE_SUBMISSION;
+    else if (state->layout && !state->has_quotes && g_str_has_prefix(reader->cells[0], "zeCommandListAppend"))
+        return NULL;
+    const struct import_layout *layout = state->padded[kind];
+    return layout && layout->column_count == reader->cell_count ? layout : NULL;
+}
+
+static bool is_sum(const char *name) {
+    return !g_ascii_strcasecmp(name, "Total") || !g_ascii_strcasecmp(name, "Grand Total");
+}
+
+static enum line_verdict read_row(struct table_reader *reader, struct table_state *state, const char *line,
+                                  struct row_of_table *row, GError **error) {
+    /* unitrace puts the tile before a name's opening quote. */
+    const char *start = line + strspn(line, " ");
+    size_t prefix_length = tile_prefix_length(start);
+    bool is_quoted = start[prefix_length] == '"';
+    char delimiter = state->layout ? state->delimiter : ',';
+    split(reader, start + prefix_length, delimiter);
+    const struct import_layout *stray = delimiter == ',' ? layout_of_stray(reader, state, is_quoted) : NULL;
+    *row = (struct row_of_table){.layout = state->layout};
+    if (stray && (!state->layout || state->layout == state->padded[MIN(state->layout->kind, TABLE_API)]))
+        row->layout = stray;
+    const struct import_layout *layout = row->layout;
+    if (!layout)
+        return LINE_FOREIGN;
+
+    struct row_fit fit = fit_row(reader, row, delimiter);
+    if (is_sum(reader->name->str) && fit.numbers)
+        return LINE_SUM;
+    if (!belongs_to_table(reader, state, row, &fit, is_quoted))
+        return LINE_FOREIGN;
+    if (fit.cell_count < layout->column_count)
+        return LINE_RAGGED;
+    if (!check_row(reader, layout, &fit, error))
+        return LINE_FAILED;
+    reader->clues |= fit.clues;
+    if (fit.dependent_cell && !reader->dependent_cell)
+        reader->dependent_cell = g_strdup_printf("\"%.60s\" under %.60s", fit.dependent_cell,
+                                                 layout->columns[fit.dependent_column].name);
+    if (layout == state->layout)
+        state->has_quotes = is_quoted;
+    g_string_prepend_len(reader->name, start, (gssize)prefix_length);
+    unquote(reader->name);
+    row->tile_part = name_take_tile(reader->name);
+    unquote(reader->name);
+    row->label = store_label(reader->store, reader->name->str, error);
+    return row->label ? LINE_ROW : LINE_FAILED;
+}
+
+static bool start_table(struct table_reader *reader, struct table_state *state, struct import_layout *layout,
+                        const char *line, GError **error) {
+    if (layout->column_count > IMPORT_MAX_COLUMNS || layout->fault) {
+        if (layout->fault)
+            g_set_error(error, IMPORT_ERROR, IMPORT_FAILED, "the column %.60s %s",
+                        layout->columns[layout->faulty_column].name, layout->fault);
+        else
+            g_set_error(error, IMPORT_ERROR, IMPORT_FAILED, "the table has more than the limit of %d columns",
+                        IMPORT_MAX_COLUMNS);
+        layout_free(layout);
         return false;
     }
-    start_row(reader, reader->layout.kind);
-    for (size_t i = 0; i < columns; i++)
-        if (!read_cell(reader, i, reader->cells[i > reader->layout.name_column ? i + extra : i], error))
-            return false;
-    return visit(reader, error);
+    state->layout = store_layout(reader->store, layout, error);
+    state->header_hash = XXH3_64bits(line, strlen(line));
+    state->delimiter = (char)csv_get_delim(&reader->parser);
+    state->has_quotes = false;
+    if (state->layout && state->layout->kind <= TABLE_API)
+        state->padded[state->layout->kind] = strstr(line, ", ") && !strchr(line, '"') ? state->layout : NULL;
+    return state->layout;
 }
 
-static size_t count_numbers(const struct table_reader *reader, size_t enough) {
-    size_t count = 0;
-    for (size_t i = 0; i < reader->cell_count && count < enough; i++)
-        count += g_ascii_isdigit(reader->cells[i][0]);
-    return count;
-}
-
-static void end_table(struct table_reader *reader) {
-    layout_clear(&reader->layout);
-    g_clear_pointer(&reader->header_line, g_free);
-}
-
-static bool start_table(struct table_reader *reader, struct import_layout layout, const char *line,
-                        GError **error) {
-    end_table(reader);
-    reader->layout = layout;
-    reader->header_line = g_strdup(line);
-    reader->delimiter = csv_get_delim(&reader->parser);
-    reader->row.columns = (const struct import_column *)layout.columns->data;
-    reader->row.column_count = layout.columns->len;
-    reader->row.header++;
-    if (layout.columns->len > IMPORT_MAX_COLUMNS)
-        g_set_error(error, IMPORT_ERROR, 0, "the table has more than the limit of %d columns",
-                    IMPORT_MAX_COLUMNS);
-    else if (layout.fault)
-        g_set_error(error, IMPORT_ERROR, 0, "the column %.60s %s",
-                    reader->row.columns[layout.faulty_column].name, layout.fault);
-    return !layout.fault && layout.columns->len <= IMPORT_MAX_COLUMNS;
-}
-
-/* False on an error; a line that is no header is none. */
-static bool try_header(struct table_reader *reader, const char *line, GError **error) {
-    if (!strcasestr(line, "Kernel") && !strcasestr(line, "Function") && !strcasestr(line, "SubDeviceId"))
-        return true;
+static enum line_verdict read_header(struct table_reader *reader, struct table_state *state, const char *line,
+                                     GError **error) {
+    if (!strcasestr(line, "Kernel") && !strcasestr(line, "Function") && !strcasestr(line, "SubDeviceId") &&
+        !strcasestr(line, "SbidStall"))
+        return LINE_FOREIGN;
+    enum line_verdict verdict = LINE_FOREIGN;
     for (const char *delimiter = DELIMITERS; *delimiter; delimiter++) {
-        struct import_layout layout;
+        if (!strchr(line, *delimiter))
+            continue;
         split(reader, line, *delimiter);
-        if (layout_recognise(reader->cells, cells_in_use(reader), reader->under_query_title, &layout))
-            return start_table(reader, layout, line, error);
-        /* The header of a table that is not imported. */
-        if (reader->cell_count > 1 && !g_ascii_strcasecmp(reader->cells[0], "Kernel")) {
-            end_table(reader);
-            if (!reader->summary->unknown_header_line)
-                reader->summary->unknown_header_line = text_file_line_number(reader->file);
-        }
+        struct import_layout *layout =
+            layout_recognise(reader->cells, cells_in_use(reader), state->under_query_title);
+        if (layout)
+            return start_table(reader, state, layout, line, error) ? LINE_HEADER : LINE_FAILED;
+        if (reader->cell_count > 1 && !g_ascii_strcasecmp(reader->cells[0], "Kernel"))
+            verdict = LINE_UNKNOWN_HEADER;
     }
-    return true;
+    if (verdict == LINE_UNKNOWN_HEADER)
+        state->layout = NULL;
+    return verdict;
 }
 
-static uint64_t first_number(const char *text) {
-    return g_ascii_strtoull(text + strcspn(text, "0123456789"), NULL, 10);
-}
-
-static bool read_title(struct table_reader *reader, const char *title, GError **error) {
-    end_table(reader);
-    reader->under_query_title = strstr(title, "Query");
-    uint64_t device = strstr(title, "Device #") ? first_number(title) : reader->row.device;
-    if (device >= IMPORT_MAX_DEVICES) {
-        g_set_error(error, IMPORT_ERROR, 0, "the device's number is past the limit of %d",
-                    IMPORT_MAX_DEVICES - 1);
-        return false;
-    }
-    reader->row.device = device;
-    return true;
-}
-
-static uint64_t matched_number(const GMatchInfo *match, const char *name) {
-    g_autofree char *text = g_match_info_fetch_named(match, name);
-    return g_ascii_strtoull(text, NULL, 10);
-}
-
-static bool read_timeline(struct table_reader *reader, const char *line, GError **error) {
-    g_autoptr(GMatchInfo) match = NULL;
-    if (!g_regex_match(reader->timeline, line, 0, &match))
-        return true;
-    g_autofree char *name = g_match_info_fetch_named(match, "name");
-    g_string_assign(reader->name, name);
-    start_row(reader, TABLE_TIMELINE);
-    reader->row.of[ROLE_SUBMIT] = matched_number(match, "submit");
-    /* Times since 1970 are too large for a double to keep their difference exact. */
-    uint64_t start_ns = matched_number(match, "start"), end_ns = matched_number(match, "end");
-    reader->row.of[ROLE_START] = start_ns;
-    reader->row.of[ROLE_KERNEL_TIME] = end_ns > start_ns ? end_ns - start_ns : 0;
-    return visit(reader, error);
-}
-
-static bool read_line(struct table_reader *reader, const char *line, GError **error) {
-    const char *start = line + strspn(line, " \t\"'"), *wall = strstr(line, "Total Execution Time");
-    if (!*start || (reader->header_line && g_str_equal(line, reader->header_line)))
-        return true;
-    if (g_str_has_prefix(start, "=="))
-        return read_title(reader, start, error);
-    if (wall) {
-        reader->summary->wall_ns = first_number(wall);
-        return true;
-    }
-    if (strstr(line, " (submit) "))
-        return read_timeline(reader, line, error);
-    if (reader->layout.columns) {
-        split(reader, line, reader->delimiter);
-        size_t numbers = count_numbers(reader, 2);
-        if (numbers == 2 && reader->cell_count >= reader->layout.columns->len)
-            return read_row(reader, error);
-        if (numbers && reader->cell_count > 1 && !reader->summary->ragged_rows++)
-            reader->summary->first_ragged_line = text_file_line_number(reader->file);
-    }
-    return try_header(reader, line, error);
-}
-
-/* unitrace's --result-dir names its files metrics_N.csv, and leaves the title out. */
-static unsigned device_of_file(const char *path) {
-    g_autofree char *name = g_path_get_basename(path);
-    uint64_t device = g_str_has_prefix(name, "metrics_") && g_ascii_isdigit(name[8]) ? first_number(name) : 0;
-    return device < IMPORT_MAX_DEVICES ? device : 0;
-}
-
-static bool read_lines(struct table_reader *reader, const char *path, GError **error) {
-    g_autoptr(GError) failure = NULL;
-    for (const char *line; (line = text_file_line(reader->file, &failure));)
-        if (!read_line(reader, line, &failure))
-            break;
-    if (failure)
-        g_set_error(error, IMPORT_ERROR, 0, "%s, line %" G_GUINT64_FORMAT ": %s", path,
-                    MAX(text_file_line_number(reader->file), 1), failure->message);
-    return !failure;
-}
-
-bool tables_read(const char *path, const struct tables_visitor *visitor, struct tables_summary *summary,
-                 GError **error) {
-    struct text_file *file = text_file_open(path, error);
-    if (!file) {
-        g_prefix_error(error, "cannot read %s: ", path);
-        return false;
-    }
-    *summary = (struct tables_summary){0};
-    g_autofree struct table_reader *reader = g_new0(struct table_reader, 1);
-    reader->visitor = visitor;
-    reader->summary = summary;
-    reader->file = file;
-    reader->timeline =
-        g_regex_new("^(?:Thread \\d+ Device \\w+ : |(?:<PID:\\d+> )?Device Timeline \\([^)]*\\): )"
-                    "(?<name>.+?)(?:<[\\d.]+>)? \\[ns\\] (?:= )?\\d+ \\(\\w+\\) "
-                    "(?<submit>\\d{1,19}) \\(submit\\) (?<start>\\d{1,19}) \\(start\\) "
-                    "(?<end>\\d{1,19}) \\(end\\)",
-                    G_REGEX_RAW, 0, NULL);
-    reader->cell_text = g_string_new(NULL);
-    reader->name = g_string_new(NULL);
-    reader->row.values = reader->values;
-    reader->row.device = device_of_file(path);
-    csv_init(&reader->parser, 0);
-    csv_set_blk_size(&reader->parser, IMPORT_LINE_MAX_BYTES);
-
-    bool is_read = read_lines(reader, path, error);
-
-    end_table(reader);
-    csv_free(&reader->parser);
-    g_string_free(reader->name, true);
-    g_string_free(reader->cell_text, true);
-    g_regex_unref(reader->timeline);
-    text_file_close(file);
-    return is_read;
+enum line_verdict table_read_line(struct table_reader *reader, struct table_state *state, const char *line,
+                                  struct row_of_table *row, GError **error) {
+    /* oneprof repeats the header above each row. */
+    enum line_verdict verdict = state->layout && state->header_hash == XXH3_64bits(line, strlen(line))
+                                    ? LINE_HEADER
+                                    : read_row(reader, state, line, row, error);
+    if (verdict == LINE_FOREIGN)
+        verdict = read_header(reader, state, line, error);
+    state->is_adjacent = verdict != LINE_FOREIGN;
+    return verdict;
 }

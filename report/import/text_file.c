@@ -2,7 +2,6 @@
 
 #include "report/import/import.h"
 
-#include <gio/gio.h>
 #include <string.h>
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -14,32 +13,7 @@ struct text_file {
     uint64_t line_number;
 };
 
-/* PowerShell's `>` and a spreadsheet's "Unicode text" write UTF-16, and begin with its mark. */
-static GInputStream *as_utf8(GBufferedInputStream *bytes, GError **error) {
-    size_t size;
-    const char *start = g_buffered_input_stream_peek_buffer(bytes, &size);
-    if (size < 2 || (memcmp(start, "\xff\xfe", 2) != 0 && memcmp(start, "\xfe\xff", 2) != 0))
-        return g_object_ref(G_INPUT_STREAM(bytes));
-    g_autoptr(GCharsetConverter) converter = g_charset_converter_new("UTF-8", "UTF-16", error);
-    return converter ? g_converter_input_stream_new(G_INPUT_STREAM(bytes), G_CONVERTER(converter)) : NULL;
-}
-
-struct text_file *text_file_open(const char *path, GError **error) {
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-        g_set_error(error, IMPORT_ERROR, 0, "it is %s",
-                    g_file_test(path, G_FILE_TEST_IS_DIR)
-                        ? "a directory; name the files in it"
-                        : "a pipe or a device; save its text to a file first");
-        return NULL;
-    }
-    g_autoptr(GFile) location = g_vfs_get_file_for_path(g_vfs_get_local(), path);
-    g_autoptr(GFileInputStream) raw = g_file_read(location, NULL, error);
-    g_autoptr(GInputStream) bytes = raw ? g_buffered_input_stream_new(G_INPUT_STREAM(raw)) : NULL;
-    if (!bytes || g_buffered_input_stream_fill(G_BUFFERED_INPUT_STREAM(bytes), -1, NULL, error) < 0)
-        return NULL;
-    g_autoptr(GInputStream) text = as_utf8(G_BUFFERED_INPUT_STREAM(bytes), error);
-    if (!text)
-        return NULL;
+struct text_file *text_file_open(GInputStream *text) {
     struct text_file *file = g_new0(struct text_file, 1);
     file->lines = g_data_input_stream_new(text);
     g_data_input_stream_set_newline_type(file->lines, G_DATA_STREAM_NEWLINE_TYPE_ANY);
@@ -87,13 +61,12 @@ char *text_file_line(struct text_file *file, GError **error) {
     file->line_number++;
     if (is_cancelled || length >= IMPORT_LINE_MAX_BYTES) {
         g_clear_error(error);
-        g_set_error(error, IMPORT_ERROR, 0, "the line is longer than the limit of 1 MiB");
+        g_set_error(error, IMPORT_ERROR, IMPORT_NOTHING, "the line is longer than the limit of 1 MiB");
         return NULL;
     }
     if (strlen(line) < length) {
-        g_set_error(error, IMPORT_ERROR, 0,
-                    "this is not text: it holds a NUL byte. Unpack a compressed file, and save a workbook or "
-                    "UTF-16 text as CSV in UTF-8");
+        g_set_error(error, IMPORT_ERROR, IMPORT_NOTHING,
+                    "this is not text: it holds a NUL byte. Save a workbook or UTF-16 text as CSV in UTF-8");
         return NULL;
     }
     line[strcspn(line, "\r")] = '\0'; /* GIO leaves a carriage return that ends the file. */

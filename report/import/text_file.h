@@ -1,13 +1,13 @@
 /* Reads a text file line by line, whichever system saved it. One thread. */
 #pragma once
 
-#include <glib.h>
+#include <gio/gio.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 struct text_file;
 
-struct text_file *text_file_open(const char *path, GError **error);
+struct text_file *text_file_open(GInputStream *text);
 void text_file_close(struct text_file *file);
 
 /* The next line without its end, valid until the next call. NULL at the end, or with `error` set. */

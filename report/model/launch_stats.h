@@ -131,6 +131,12 @@ const struct metric *launch_stats_known(const struct launch_stats *stats, enum k
  */
 uint64_t launch_stats_scaled_ns(const struct launch_stats *stats);
 double launch_stats_mean_ns(const struct launch_stats *stats);
+
+/* An imported table of submissions has totals, but neither a minimum nor a maximum. */
+static inline bool launch_stats_has_extremes(const struct launch_stats *stats) {
+    return stats->timed && (stats->max_ns || !stats->timed_ns);
+}
+
 double launch_stats_gbps(const struct launch_stats *stats); /* of transfers */
 double launch_stats_energy_j(const struct launch_stats *stats);
 double launch_stats_sensor_mhz(const struct launch_stats *stats);

@@ -35,11 +35,11 @@ static long double mean_ns(const struct column_subject *subject) {
 }
 
 static long double min_ns(const struct column_subject *subject) {
-    return if_known(subject->stats->timed, subject->stats->min_ns);
+    return if_known(launch_stats_has_extremes(subject->stats), subject->stats->min_ns);
 }
 
 static long double max_ns(const struct column_subject *subject) {
-    return if_known(subject->stats->timed, subject->stats->max_ns);
+    return if_known(launch_stats_has_extremes(subject->stats), subject->stats->max_ns);
 }
 
 static long double deviation_ns(const struct column_subject *subject) {
@@ -77,7 +77,8 @@ static long double top_pipe(const struct column_subject *subject) {
 
 static json_t *submit_to_start(const struct column_subject *subject) {
     const struct launch_stats *stats = subject->stats;
-    if (!stats->delayed)
+    /* An import that does not say when a command was submitted gives it no delay at all. */
+    if (!stats->delayed || !stats->max_delay_ns)
         return NULL;
     json_t *delay = json_object();
     put_ns(delay, "mean_ns", (double)stats->delay_ns / (double)stats->delayed);

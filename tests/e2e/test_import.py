@@ -2,10 +2,13 @@
 import csv
 import gzip
 import io
+import lzma
 import re
 
 import pytest
 from pytest import approx
+
+from imports import imported, refusal, write
 
 NAME = "solve<float, 4>"
 LABEL = NAME + "[SIMD16 {1024; 2; 1} {128; 1; 1}]"
@@ -42,25 +45,6 @@ STALLS = f"""
 "{NAME}",         3e8,             10,               900
 "{NAME}",         1a0,              5,                 0
 """
-
-
-def write(lab, texts):
-    for number, text in enumerate(texts):
-        (lab.folder / f"file{number}.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return [f"file{number}.txt" for number in range(len(texts))]
-
-
-def imported(lab, *texts):
-    trace = f"import{len(lab.runs)}.zeprof"
-    lab.messages = lab.zeprof("import", *write(lab, texts), "-o", trace).stderr
-    lab.trace = trace
-    return lab.json("report", trace)
-
-
-def refusal(lab, text):
-    message = lab.zeprof("import", *write(lab, [text]), "-o", "t.zeprof", status=1).stderr
-    assert not (lab.folder / "t.zeprof").exists()
-    return message
 
 
 def assert_is_the_queried_kernel(report):
@@ -100,6 +84,13 @@ SAVED_AGAIN = {
     "columns reversed": resaved(QUERIES, order=lambda row: row[::-1]),
     "copied from a page": QUERIES.replace(" ", "\u00a0"),
     "coloured by a terminal": re.sub(r"(.+)", "\x1b[1;32m\\1\x1b[0m", QUERIES),
+    "gzip": gzip.compress(QUERIES.encode()),
+    "gzip in two members": gzip.compress(QUERIES[:300].encode()) + gzip.compress(QUERIES[300:].encode()),
+    "header in capitals": QUERIES.replace(METRICS, METRICS.upper()).replace("Kernel,Glo", "KERNEL,glo"),
+    "header in small letters": QUERIES.replace(METRICS, METRICS.lower()),
+    "thousands in a column of an unknown unit": resaved(QUERIES, lambda cell: f"{int(cell):,}" if cell.isdigit() else cell,
+                                                    delimiter=";").replace("[bytes]", "[B]"),
+    "after a line of the program's JSON": '{"host": "node1", "lr": 0.1}\n' + QUERIES,
     "with a sum below": QUERIES + "Total,,,10000000,15000000,101,85.25,8000,\n",
     "unquoted names, as oneprof writes": QUERIES.replace('"', ""),
 }
@@ -118,7 +109,9 @@ def test_padded_names_that_a_spreadsheet_split_are_joined_again(lab):
 @pytest.mark.parametrize("text, cause", [
     (QUERIES.replace("11529872342447", "1.15299E+13"), 'line 5: "1.15299E+13" under QueryBeginTime has lost digits'),
     (STALLS.replace("3e8", "3.00E+08"), 'line 3: "3.00E+08" under IP is not a hexadecimal address'),
-    (resaved(QUERIES, delimiter=";").replace(";2000;", ";2.000;"), "may have decimals or thousands"),
+    (resaved(QUERIES, delimiter=";").replace(";2000;", ";2.048;"),
+     'line 5: "2.048" under GPU_MEMORY_BYTE_READ may have decimals or thousands'),
+    ("Kernel;Calls;Time;Min;Max\nk;5;5.000;1.000;1.000\n", '"5.000" under Time may have decimals or thousands'),
     (QUERIES.replace(",2000,", ",2,000,"), "line 5: the row has 10 cells and its header 9"),
     (TIMING.replace("Time (ns), Time", "Time (ms), Time"), "the column Time is not in ns"),
     (QUERIES.replace("SubDeviceId,", "SubDeviceId,GpuTime[ns],"), "the column GpuTime is there twice"),
@@ -126,7 +119,13 @@ def test_padded_names_that_a_spreadsheet_split_are_joined_again(lab):
     (STALLS.replace("IP[", "Where["), "line 2: zeprof does not know this table"),
     ('Kernel,Samples,Active[%],SbidStall[%],\n"first\nsecond",10,30.00,70.00,\n',
      'line 3: the name second" lacks its opening quote'),
-    (gzip.compress(QUERIES.encode()), "Unpack a compressed file"),
+    (gzip.compress(QUERIES.encode())[:-30], "the compressed file is cut off"),
+    (lzma.compress(QUERIES.encode()), "is compressed with xz. Unpack it first"),
+    (b"PK\3\4\0\0", "is a zip archive or a workbook"),
+    (b"SQLite format 3\0", "is an SQLite database"),
+    (b"\n\3\x08\x80\1" * 5, "is a Perfetto trace"),
+    ("Name  Self CPU %  Self CPU  Self XPU  # of Calls\n", "is a table of PyTorch's key_averages()"),
+    (" Time (%)  Total Time (ns)  Instances  Name\n", "is a report of Nsight Systems"),
     ("x" * (1 << 20), "longer than the limit"),
     (QUERIES + "x" * (3 << 20) + "\n", "line 10: the line is longer than the limit"),
     ("", "no rows that zeprof can import"),
@@ -147,7 +146,7 @@ def test_files_of_one_run_count_each_launch_once(lab):
     assert (kernel["launches"], kernel["total_ns"], kernel["max_ns"]) == (3, 10_900_000, 8_990_000)
     assert (kernel["metrics"]["XVE_ACTIVE"]["value"], kernel["stalls"]["SbidStall"]) == (approx(82.5), 900)
     assert [(copy["kind"], copy["count"], copy["bytes"]) for copy in report["transfers"]] == [("H2D", 2, 8192)]
-    assert report["summary"]["wall_ns"] == 50_000_000 and lab.messages.count("has the same") == 2
+    assert report["summary"]["wall_ns"] == 50_000_000 and lab.messages.count("has the same") == 3
     (listing,) = lab.json("stalls", lab.trace)["kernels"]
     assert [(entry["offset"], entry["samples"]) for entry in listing["instructions"]] == [(0x1a0, 5), (0x3e8, 910)]
 

@@ -114,7 +114,8 @@ def test_the_portable_archive_has_the_licence_of_all_that_it_bundles(portable):
 def test_the_source_archive_builds_offline_with_the_oldest_tools_and_runs_on_glibc_2_28(place, dist):
     """The PATH has none of npm, clang, nanopb and lowdown, and the compiler sees none of this machine's headers."""
     home = make_old_system(place / "oldest", ["glib-2.0", "gio-2.0", "gobject-2.0", "gmodule-2.0", "ffi", "pcre",
-                                              "iconv", "z", "jansson", "dw", "elf", "yaml-0", "sqlite3"])
+                                              "iconv", "z", "jansson", "dw", "elf", "yaml-0", "sqlite3",
+                                              "yajl"])
     tools = place / "oldest-tools"
     tools.mkdir()
     for name in ["bash", "sh", "cp", "rm", "env", "realpath", "meson", "ninja", "pkg-config"]:

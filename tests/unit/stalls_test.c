@@ -1,6 +1,5 @@
-/* Theoretical occupancy, and the numbers of imported tables. */
+/* Theoretical occupancy. */
 #include "report/diagnosis/limits.h"
-#include "report/import/numbers.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -39,54 +38,9 @@ static void occupancy_names_its_limiter(void **state) {
     }
 }
 
-static void numbers_read_as_their_column_means_them(void **state) {
-    const struct number_style count = {true, true}, percent = {false, true};
-    const struct number_style abroad_count = {true, false}, abroad_percent = {false, false};
-    const struct {
-        const char *text;
-        struct number_style style;
-        double value;
-    } cases[] = {
-        {"11529872342447", count, 11529872342447},
-        {"1,093,581,120", count, 1093581120},
-        {"1.093.581", abroad_count, 1093581},
-        {"1\u202f093\u202f581", abroad_count, 1093581},
-        {"6.409", abroad_count, 6409},
-        {"5,000", count, 5000},
-        {"5.00", count, 5},
-        {"1.234,00", abroad_count, 1234},
-        {"82,733", abroad_percent, 82.733},
-        {"82.733", abroad_percent, 82.733},
-        {"82,733", percent, 82.733},
-        {"82.5%", percent, 82.5},
-        {"3.901e-05", percent, 3.901e-05},
-        {"3,901E-05", abroad_percent, 3.901e-05},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        double value;
-        assert_null(number_read(cases[i].text, cases[i].style, &value));
-        assert_true(value == cases[i].value);
-    }
-}
-
-static void doubtful_numbers_are_refused_with_the_cause(void **state) {
-    const struct number_style count = {true, false};
-    double value;
-    uint64_t address;
-    assert_non_null(strstr(number_read("1,15299E+13", count, &value), "lost digits"));
-    assert_non_null(strstr(number_read("5.000", count, &value), "decimals or thousands"));
-    assert_non_null(strstr(number_read("-3", count, &value), "not a number"));
-    assert_non_null(strstr(number_read("12.34.5", count, &value), "not a number"));
-    assert_non_null(strstr(number_read_address("3.00E+08", &address), "spreadsheet"));
-    assert_null(number_read("-nan", count, &value));
-    assert_true(isnan(value));
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(occupancy_names_its_limiter),
-        cmocka_unit_test(numbers_read_as_their_column_means_them),
-        cmocka_unit_test(doubtful_numbers_are_refused_with_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,10 +2,8 @@
 
 #include "report/common/models.h"
 #include "tools/zeprof/cli.h"
-#include "tracer/format/format.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,20 +25,17 @@ static void say_known_models(const char *name) {
                 known->str);
 }
 
-/* The file takes its name once it is whole, so that an interrupted import never passes for a trace. */
 static int import_into(const char *directory, const char *const *paths, const char *device) {
-    g_autofree char *path = g_build_filename(directory, "import" TRACE_FILE_SUFFIX, NULL);
-    g_autofree char *partial_path = g_strconcat(path, ".partial", NULL);
-    g_autoptr(GPtrArray) messages = g_ptr_array_new_with_free_func(g_free);
+    struct import_outcome outcome;
     g_autoptr(GError) error = NULL;
-    if (!import_run(&(struct import_request){paths, device, partial_path}, messages, &error))
+    bool is_done = import_run(&(struct import_request){paths, device, directory}, &outcome, &error);
+    for (unsigned i = 0; is_done && i < outcome.messages->len; i++)
+        cli_say("%s", (const char *)outcome.messages->pdata[i]);
+    if (is_done && !gpu_model_find(0, outcome.device_name))
+        say_known_models(outcome.device_name);
+    import_outcome_clear(&outcome);
+    if (!is_done)
         return cli_fail("%s", error->message);
-    if (rename(partial_path, path))
-        return cli_fail("cannot write %s: %s", path, g_strerror(errno));
-    for (unsigned i = 0; i < messages->len; i++)
-        cli_say("%s", (const char *)messages->pdata[i]);
-    if (!gpu_model_find(0, device))
-        say_known_models(device);
     g_autofree char *quoted = g_shell_quote(directory);
     cli_say("next: zeprof report %s", quoted);
     return EXIT_SUCCESS;
@@ -54,17 +49,22 @@ static int run(int argc, char **argv) {
          "NAME"},
         {0},
     };
-    cli_parse(&(struct cli_syntax){.command = &import_command,
-                                   .operands = "FILE... -o TRACE",
-                                   .options = options,
-                                   .epilogue =
-                                       "The files are those of one run: what unitrace prints with -d, -h, "
-                                       "-t, -q, -k or --stall-sampling,\nor what oneprof prints. Launches "
-                                       "that several of them describe are counted once.\n\n"
-                                       "Example:\n"
-                                       "  zeprof import device_timing.txt metrics_0.csv --device "
-                                       "'Max 1550' -o run.zeprof\n"},
-              &argc, &argv);
+    cli_parse(
+        &(struct cli_syntax){
+            .command = &import_command,
+            .operands = "FILE... -o TRACE",
+            .options = options,
+            .epilogue =
+                "The files are those of one run, plain or compressed with gzip, or folders of them:\n"
+                "  unitrace   what -d, -s, -h, -c, -t, -q, -k and --stall-sampling print, and its Chrome "
+                "JSON\n"
+                "  PyTorch    the Chrome JSON of its XPU profiler\n"
+                "  iprof      its tallies, as text or JSON\n"
+                "  oneprof and onetrace   their tables\n"
+                "Launches that several files describe are counted once, and ranks are kept apart.\n\n"
+                "Example:\n"
+                "  zeprof import device_timing.txt metrics_0.csv --device 'Max 1550' -o run.zeprof\n"},
+        &argc, &argv);
     if (argc < 2 || !directory)
         cli_usage_error(argc < 2 ? "name the files to import" : "name the trace to write, with -o");
     if (!is_free(directory))
@@ -78,5 +78,5 @@ static int run(int argc, char **argv) {
     return status;
 }
 
-const struct subcommand import_command = {"import", "Turn the output of unitrace or oneprof into a trace",
-                                          run};
+const struct subcommand import_command = {"import",
+                                          "Turn the output of unitrace, PyTorch or iprof into a trace", run};

@@ -93,14 +93,14 @@ static void print_times(FILE *out, const struct analysed_kernel *kernel) {
                         format_count(stats->timed).text, format_count(stats->queried).text,
                         format_count(stats->unfinished).text);
     print_detail(out, "Launches", text);
-    if (stats->timed)
+    if (launch_stats_has_extremes(stats))
         g_string_printf(text, "min %s", format_ns((double)stats->min_ns).text);
     const struct column_subject subject = {SUBJECT_KERNELS, stats};
     g_autoptr(GPtrArray) columns = columns_of(VIEW_JSON, subject.kind);
     EACH (const struct report_column, column, columns)
         if (column->percentile && durations->count)
             add_item(text, ", ", "p%g %s", column->percentile, column_text(column, &subject).text);
-    if (stats->timed)
+    if (launch_stats_has_extremes(stats))
         add_item(text, ", ", "max %s", format_ns((double)stats->max_ns).text);
     if (durations->count > 1)
         g_string_append_printf(text, "; sd %s", format_ns(histogram_deviation_ns(durations)).text);
