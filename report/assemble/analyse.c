@@ -27,10 +27,24 @@ static void warn_of_selection(struct analysis *analysis) {
     bool has_time = selection->has_from || selection->has_to;
     if (!analysis->kernels->len && (selection_has_patterns(selection) || has_time))
         g_ptr_array_add(analysis->warnings, g_strdup("No kernel matches the selection."));
+    else if (selection->step_ranges && !analysis->steps && !has_time)
+        g_ptr_array_add(analysis->warnings,
+                        g_strdup(analysis->summary.estimated || analysis->summary.busy_unknown
+                                     ? "There are no steps, since some launches were not timed."
+                                     : "No range matches --steps. --by range lists the ranges."));
 }
 
 struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error) {
     const struct selection *selection = traces_selection(traces);
+    if ((selection_has_steps(selection) || selection->step_ranges || by == BY_STEP) &&
+        traces_have_summary(traces)) {
+        g_set_error(
+            error, TRACES_ERROR, 0,
+            "%s is a summary, which keeps no single steps: --step, --steps and --by step need the traces "
+            "that it was made from",
+            traces_name(traces));
+        return NULL;
+    }
     if ((selection->has_from || selection->has_to) && traces_have_summary(traces)) {
         g_set_error(error, TRACES_ERROR, 0,
                     "%s is a summary, which keeps no times of launches: --from and --to need the traces that "
@@ -46,6 +60,8 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
                     traces_name(traces), grouping_names[by]);
         return NULL;
     }
+    if (!select_steps(traces, error))
+        return NULL;
     struct analysis *analysis = g_new(struct analysis, 1);
     *analysis = (struct analysis){.traces = traces,
                                   .by = by,
@@ -59,6 +75,8 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
     assemble_kernels(analysis, launch_rows);
     assemble_slowest_ranks(analysis);
     assemble_rows(analysis, launch_rows);
+    assemble_steps(analysis);
+    assemble_step_rows(analysis);
     warn_of_selection(analysis);
     analysis_diagnose(analysis);
     return analysis;
@@ -72,6 +90,8 @@ void analysis_free(struct analysis *analysis) {
     g_array_unref(analysis->job.missing);
     g_array_unref(analysis->job.empty);
     g_array_unref(analysis->job.killed);
+    g_clear_pointer(&analysis->steps, steps_free);
+    g_array_unref(analysis->step_rows);
     launch_stats_clear(&analysis->all);
     reduction_free(analysis->reduction);
     g_free(analysis);

@@ -18,6 +18,13 @@ void assemble_slowest_ranks(struct analysis *analysis);
 /* After the kernels: ranges, and the rows of --by. */
 void assemble_rows(struct analysis *analysis, const GPtrArray *launch_rows);
 
+/* After the kernels: the steps, and the rows of --by step. */
+void assemble_steps(struct analysis *analysis);
+void assemble_step_rows(struct analysis *analysis);
+
+/* Before the scan: narrows the traces to the time of --step, if it is given. */
+bool select_steps(struct traces *traces, GError **error);
+
 /* Gives ids and labels to all kernels that ran, and to their variants. They must be ordered by hash. */
 void name_kernels(GPtrArray *list);
 

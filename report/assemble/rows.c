@@ -187,7 +187,7 @@ void assemble_rows(struct analysis *analysis, const GPtrArray *launch_rows) {
         add_range_rows(analysis, launch_rows);
     else if (analysis->by == BY_STACK)
         add_stack_rows(analysis, launch_rows);
-    else if (analysis->by != BY_KERNEL)
+    else if (analysis->by >= BY_DEVICE && analysis->by <= BY_RANK)
         add_owner_rows(analysis);
     EACH (struct row, row, analysis->rows) {
         if (!row->variant)

@@ -6,8 +6,8 @@
 
 const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {
     "copying", "compiling", "allocating", "launching", "waiting", "outside", "profiler", "between_processes"};
-const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape",   "range",
-                                                    "stack",  "device",  "process", "rank"};
+const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape", "range", "stack",
+                                                    "device", "process", "rank",  "step"};
 
 const char *memory_kind_name(uint64_t kind) {
     static const char *const names[] = {

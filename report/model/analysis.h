@@ -190,6 +190,7 @@ enum grouping {
     BY_DEVICE,
     BY_PROCESS,
     BY_RANK,
+    BY_STEP, /* its rows are `step_rows` */
     GROUPING_COUNT,
 };
 extern const char *const grouping_names[GROUPING_COUNT];
@@ -268,6 +269,9 @@ struct analysis {
 
     enum grouping by;
     GPtrArray *rows; /* struct row; empty for BY_KERNEL */
+
+    struct steps *steps; /* NULL if the program has no main loop; see steps.h */
+    GArray *step_rows;   /* struct step, by index; empty unless BY_STEP */
 
     struct launch_stats all; /* the selected kernels together, without metrics */
 

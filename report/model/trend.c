@@ -54,6 +54,16 @@ void trend_add(struct trend *trend, enum trend_series series, uint64_t start_ns,
     }
 }
 
+void trend_crop(struct trend *into, const struct trend *from, uint64_t first_ns, uint64_t end_ns) {
+    first_ns = MAX(first_ns, from->first_ns);
+    end_ns = MIN(end_ns, from->end_ns);
+    if (!from->bins || first_ns >= end_ns)
+        return;
+    *into = (struct trend){first_ns, end_ns, from->shift, g_new0(struct trend_bin, TREND_BINS)};
+    for (unsigned i = 0; i < trend_length(into); i++)
+        into->bins[i] = trend_bin(from, first_ns)[i];
+}
+
 void trend_merge(struct trend *into, const struct trend *from) {
     if (from->bins) {
         trend_cover(into, from->first_ns, from->end_ns);

@@ -42,6 +42,9 @@ struct trend_bin *trend_bin(const struct trend *trend, uint64_t time_ns);
 void trend_add(struct trend *trend, enum trend_series series, uint64_t start_ns, uint64_t end_ns,
                double value);
 
+/* Fills an empty trend with the bins of another that touch this interval. */
+void trend_crop(struct trend *into, const struct trend *from, uint64_t first_ns, uint64_t end_ns);
+
 void trend_merge(struct trend *into, const struct trend *from);
 void trend_clear(struct trend *trend);
 

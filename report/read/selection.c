@@ -10,8 +10,8 @@ static void destroy_pattern(void *pattern) {
 bool selection_add(struct selection *selection, GPtrArray **list, const char *text, GError **error) {
     g_autofree struct name_pattern *pattern = g_new(struct name_pattern, 1);
     char reason[256];
-    if (!(list == &selection->ranges ? pattern_compile_regex : pattern_compile)(pattern, text, reason,
-                                                                                sizeof reason)) {
+    bool is_for_ranges = list == &selection->ranges || list == &selection->step_ranges;
+    if (!(is_for_ranges ? pattern_compile_regex : pattern_compile)(pattern, text, reason, sizeof reason)) {
         g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "'%s' is %s", text, reason);
         return false;
     }
@@ -25,6 +25,7 @@ void selection_clear(struct selection *selection) {
     g_clear_pointer(&selection->kernels, g_ptr_array_unref);
     g_clear_pointer(&selection->excluded, g_ptr_array_unref);
     g_clear_pointer(&selection->ranges, g_ptr_array_unref);
+    g_clear_pointer(&selection->step_ranges, g_ptr_array_unref);
 }
 
 static bool any_matches_text(const GPtrArray *patterns, const char *text) {
@@ -63,4 +64,8 @@ bool selection_has_variant(const struct selection *selection, struct name_match 
 bool selection_has_range(const struct selection *selection, const char *name, const char *path) {
     return !selection->ranges || any_matches_text(selection->ranges, name) ||
            any_matches_text(selection->ranges, path);
+}
+
+bool selection_names_step(const struct selection *selection, const char *name, const char *path) {
+    return any_matches_text(selection->step_ranges, name) || any_matches_text(selection->step_ranges, path);
 }

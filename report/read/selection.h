@@ -1,5 +1,5 @@
-/* Which part of a trace the user asked about: --kernel, --exclude, --range, --from and --to. Any thread may
- * read a selection once it is complete. */
+/* Which part of a trace the user asked about: --kernel, --exclude, --range, --from, --to and --step. Any
+ * thread may read a selection once it is complete. */
 #pragma once
 
 #include <glib.h>
@@ -11,10 +11,14 @@ struct selection {
     GPtrArray *kernels, *excluded, *ranges; /* of patterns; an option may be repeated */
     int64_t from_ns, to_ns;                 /* from the start of the run */
     bool has_from, has_to;
+    GPtrArray *step_ranges; /* of patterns: --steps, which says what a step is and selects nothing */
+    /* --step. traces_narrow() turns it into a time for each file. */
+    uint64_t first_step, last_step; /* from 1; 0 if none is given */
+    bool steady_steps;
     uint64_t tail_bytes; /* if not 0, only this much of each file's end is searched for events and samples */
 };
 
-/* Adds an extended regular expression, or an @id unless it is for ranges, to one of the three lists. */
+/* Adds an extended regular expression, or an @id unless it is for ranges, to one of the lists. */
 bool selection_add(struct selection *selection, GPtrArray **list, const char *pattern, GError **error);
 
 void selection_clear(struct selection *selection);
@@ -35,6 +39,13 @@ bool selection_has_range(const struct selection *selection, const char *name, co
 static inline bool selection_has_time(const struct selection *selection, int64_t time_ns) {
     return (!selection->has_from || time_ns >= selection->from_ns) &&
            (!selection->has_to || time_ns < selection->to_ns);
+}
+
+/* Whether --steps names this range or path. */
+bool selection_names_step(const struct selection *selection, const char *name, const char *path);
+
+static inline bool selection_has_steps(const struct selection *selection) {
+    return selection->first_step || selection->steady_steps;
 }
 
 /* Whether anything but time is selected. */

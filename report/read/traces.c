@@ -16,6 +16,7 @@
 struct traces {
     char *name;
     const struct selection *selection;
+    struct selection *narrowed; /* one for each wanted file, and then one for all; or NULL */
     struct file_catalog catalog;
     GRecMutex lock; /* over the rest */
     GHashTable *texts, *symbols, *ranges;
@@ -86,6 +87,7 @@ void traces_close(struct traces *traces) {
     g_hash_table_unref(traces->symbols);
     g_hash_table_unref(traces->texts);
     g_rec_mutex_clear(&traces->lock);
+    g_free(traces->narrowed);
     g_free(traces->name);
     g_free(traces);
 }
@@ -96,6 +98,32 @@ const char *traces_name(const struct traces *traces) {
 
 const struct selection *traces_selection(const struct traces *traces) {
     return traces->selection;
+}
+
+void traces_narrow(struct traces *traces, const struct time_window *windows) {
+    unsigned count = traces->catalog.readable;
+    struct selection all = *traces->selection, *narrowed = g_new(struct selection, count + 1);
+    all.has_from = all.has_to = true;
+    all.from_ns = INT64_MAX;
+    all.to_ns = INT64_MIN;
+    for (unsigned i = 0; i < count; i++) {
+        all.from_ns = MIN(all.from_ns, windows[i].from_ns);
+        all.to_ns = MAX(all.to_ns, windows[i].to_ns);
+    }
+    for (unsigned i = 0; i < count; i++) {
+        bool is_empty = windows[i].from_ns > windows[i].to_ns;
+        narrowed[i] = all;
+        narrowed[i].from_ns = is_empty ? all.from_ns : windows[i].from_ns;
+        narrowed[i].to_ns = is_empty ? all.from_ns : windows[i].to_ns;
+    }
+    narrowed[count] = all;
+    g_free(traces->narrowed);
+    traces->narrowed = narrowed;
+    traces->selection = &narrowed[count];
+}
+
+const struct selection *traces_file_selection(const struct traces *traces, unsigned index) {
+    return traces->narrowed ? &traces->narrowed[index] : traces->selection;
 }
 
 const struct file_catalog *traces_catalog(const struct traces *traces) {
@@ -158,6 +186,28 @@ const struct symbol *traces_symbol(struct traces *traces, const char *mangled) {
     return symbol;
 }
 
+/* A digit before a letter is part of a word, as in "conv2d". */
+static char *without_numbers(const char *name) {
+    GString *text = g_string_new(NULL);
+    while (*name) {
+        size_t digits = strspn(name, "0123456789");
+        if (digits && name[digits] == '.' && g_ascii_isdigit(name[digits + 1]))
+            digits += 1 + strspn(name + digits + 1, "0123456789");
+        if (digits && !g_ascii_isalpha(name[digits]))
+            g_string_append_c(text, 'N');
+        else
+            g_string_append_len(text, name, (gssize)MAX(digits, 1));
+        name += MAX(digits, 1);
+    }
+    return g_string_free(text, false);
+}
+
+static bool lies_in_step(const struct range_path *range) {
+    while (range && !range->is_step)
+        range = range->parent;
+    return range;
+}
+
 const struct range_path *traces_range(struct traces *traces, const struct range_path *parent,
                                       const char *name) {
     if (parent && parent->depth + 1 == RANGE_MAX_DEPTH)
@@ -171,7 +221,11 @@ const struct range_path *traces_range(struct traces *traces, const struct range_
         key.path = traces_intern(traces, path);
         key.depth = parent ? parent->depth + 1 : 0;
         key.selected = (parent && parent->selected) || selection_has_range(traces->selection, name, path);
+        key.is_step = selection_names_step(traces->selection, name, path) && !lies_in_step(parent);
         g_hash_table_add(traces->ranges, range = g_memdup2(&key, sizeof key));
+        g_autofree char *plain = without_numbers(name);
+        range->family = range;
+        range->family = traces_range(traces, parent ? parent->family : NULL, plain);
     }
     g_rec_mutex_unlock(&traces->lock);
     return range;

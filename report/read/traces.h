@@ -22,6 +22,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(traces_handle, traces_close)
 const char *traces_name(const struct traces *traces);
 const struct selection *traces_selection(const struct traces *traces);
 
+struct time_window {
+    int64_t from_ns, to_ns;
+};
+
+/* Selects a time of its own in each wanted file, by its index. One window at least must not end before it
+ * starts. traces_selection() then has the time from the first window to the last. No other thread may use the
+ * traces meanwhile. */
+void traces_narrow(struct traces *traces, const struct time_window *windows);
+const struct selection *traces_file_selection(const struct traces *traces, unsigned index);
+
 /* The start of the run, in nanoseconds since 1970; 0 for an import. */
 int64_t traces_origin_ns(const struct traces *traces);
 
@@ -50,6 +60,9 @@ struct range_path {
     const char *path; /* "step/solve" */
     unsigned depth;   /* 0 at the top */
     bool selected;
+    bool is_step; /* It matches --steps, and none of its parents does. */
+    /* This is the range with N for each number in its path, as in "step N/solve". That may be itself. */
+    const struct range_path *family;
 };
 const struct range_path *traces_range(struct traces *traces, const struct range_path *parent,
                                       const char *name);

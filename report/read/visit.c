@@ -48,7 +48,7 @@ CALLBACKS(FILTER)
 #define FILTER_IF_WANTED(name, event_type, condition) .name = visitor->name ? filter_##name : NULL,
 
 static void visit_file(struct recorded_file *file, const struct visitor *visitor, void *context) {
-    struct visit_filter filter = {traces_selection(file->traces), visitor, context};
+    struct visit_filter filter = {traces_file_selection(file->traces, file->index), visitor, context};
     const struct visitor filtering = {CALLBACKS(FILTER_IF_WANTED)};
     struct file_walk walk;
     if (visitor->begin)

@@ -83,6 +83,9 @@ struct visitor {
     void (*host_span)(void *context, const struct span_event *event);
     void (*call)(void *context, const struct span_event *event);
     void (*range)(void *context, const struct span_event *event); /* when it ends: children first */
+    /* From this time on, `range` is the thread's innermost, or NULL. Only a walk that has `range` calls it.
+     */
+    void (*range_switch)(void *context, uint32_t thread, const struct range_path *range, int64_t time_ns);
     void (*row)(void *context, const struct counters_event *event);
     void (*query)(void *context, const struct counters_event *event);
     void (*stalls)(void *context, const struct stalls_event *event);

@@ -40,6 +40,8 @@ static void switch_range(struct file_walk *walk, uint32_t thread, const struct r
     while (next && open->starts_ns->len <= next->depth)
         g_array_append_val(open->starts_ns, time_ns);
     open->innermost = next;
+    if (walk->visitor->range_switch)
+        walk->visitor->range_switch(walk->context, thread, next, time_ns);
 }
 
 void walk_close_ranges(struct file_walk *walk) {

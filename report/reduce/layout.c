@@ -18,7 +18,7 @@
 static const struct member run[] = {
     LIST(SUM, unattributed, false), LIST(SUM, ambiguous, false), ONE(BITS, stall_reasons), ONE(BITS, features),
     ONE(SUM, rows), ONE(SUM, covered_ns), ONE(SUM, coverable_ns), ONE(FLAG, pinned), ONE(TREND, trend),
-    ONE(SUM, mixed_stalls), {0}};
+    ONE(SUM, mixed_stalls), ONE(TREND, steady_trend), {0}};
 #undef ROW
 
 #define ROW struct process
@@ -108,6 +108,23 @@ static const struct member device_uses[] = {
     TEXT(host), TEXT(uuid), ONE(MAX, run_ns), ONE(MAX, first_ns), ONE(MAX, span_from_ns), ONE(MAX, last_ns), {0}};
 #undef ROW
 
+#define ROW struct steps_row
+static const struct member steps[] = {
+    TEXT(host), ONE(MAX, pid), ONE(MAX, start_ns), MAYBE(rank), ONE(MAX, identity), POINTER(TEXT, range, true),
+    ONE(MAX, count), ONE(MAX, warm_up), ONE(MAX, first_index), ONE(MAX, launches), ONE(FLAG, knows_idle),
+    ONE(FLAG, knows_causes), ONE(HISTOGRAM, durations), ONE(SUM, kernels_ns), LIST(SUM, idle_ns, false),
+    ONE(MAX, steady_from_ns), ONE(MAX, steady_to_ns), ONE(MAX, slowest.index), ONE(MAX, slowest.start_ns),
+    POINTER(RANGE, slowest.range, true), ONE(MAX, slowest.kernels_ns), LIST(MAX, slowest.idle_ns, false),
+    POINTER(SYMBOL, slowest.kernel, true), ONE(MAX, slowest.kernel_excess_ns), ONE(MAX, slowest.kernel_launches),
+    ONE(MAX, slowest.kernel_usual_launches), POINTER(TEXT, slowest.site, true), ONE(MAX, span_ns),
+    ONE(MAX, start_up_ns), ONE(MAX, start_up_idle_ns), ONE(MAX, start_up_compile_ns), ONE(FLAG, has_trend), {0}};
+#undef ROW
+
+#define ROW struct step_kernel_row
+static const struct member step_kernels[] = {
+    ONE(MAX, identity), POINTER(SYMBOL, symbol, false), ONE(SUM, launches), ONE(SUM, time_ns), {0}};
+#undef ROW
+
 #define ROW struct launch_stats
 static const struct member stats[] = {
     ONE(SUM, launches), ONE(SUM, timed), ONE(SUM, unfinished), ONE(SUM, timed_ns), ONE(SUM, min_ns),
@@ -154,6 +171,8 @@ const struct layout table_layouts[TABLE_END] = {
     [TABLE_LOSSES] = LAYOUT(struct loss, why, losses),
     [TABLE_MESSAGES] = LAYOUT(struct message_row, quiet, messages),
     [TABLE_DEVICE_USES] = LAYOUT(struct device_use_row, last_ns, device_uses),
+    [TABLE_STEPS] = LAYOUT(struct steps_row, identity, steps),
+    [TABLE_STEP_KERNELS] = LAYOUT(struct step_kernel_row, symbol, step_kernels),
 };
 static_assert(offsetof(struct launch_row, stats) <= LAYOUT_KEY_MAX_BYTES, "the longest key fits");
 

@@ -9,6 +9,7 @@
 #include "report/read/recorded_file.h"
 #include "report/reduce/sites.h"
 #include "report/reduce/stats_merge.h"
+#include "report/reduce/steps_row.h"
 
 /* Launches that differ in nothing that a report can group or select by. */
 struct launch_row {
@@ -91,6 +92,7 @@ struct run_row {
     uint64_t rows, covered_ns, coverable_ns;
     bool pinned;
     struct trend trend;
+    struct trend steady_trend; /* It has the steady states that are too short for `trend` to show. */
 };
 
 /* Summaries hold these numbers. */
@@ -110,6 +112,8 @@ enum table_id {
     TABLE_LOSSES,  /* struct loss */
     TABLE_MESSAGES,
     TABLE_DEVICE_USES,
+    TABLE_STEPS,
+    TABLE_STEP_KERNELS,
     TABLE_END,
 };
 

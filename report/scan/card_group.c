@@ -3,6 +3,7 @@
 #include "report/read/catalog.h"
 #include "report/read/chunks.h"
 #include "report/reduce/summary.h"
+#include "report/scan/steps/steps.h"
 
 /* The sweep starts only once this much is waiting, so a file may be this far out of order before its
  * intervals come too late. That is far more than a writer's ring holds back at the launch rates of a real
@@ -18,6 +19,8 @@ static inline void sweep_one(struct card_group *card_group) {
             split_note_clipped(interval);
         else if (interval->kind == INTERVAL_COMMAND)
             split_note_command(interval);
+        if (bucket->process->steps)
+            steps_note_command(bucket->process->steps, interval);
         for (unsigned i = 0; i < bucket->device_count; i++)
             timeline_note_command(&bucket->on_devices[i], interval);
         if (card_group->has_counters && interval->kind == INTERVAL_COMMAND && bucket->key.kernel)
@@ -25,6 +28,11 @@ static inline void sweep_one(struct card_group *card_group) {
     } else if (interval->kind >= INTERVAL_CAUSE) {
         split_note_cause(interval->subject, interval->kind - INTERVAL_CAUSE, interval->start_ns,
                          interval->end_ns);
+        const struct process_scan *process = interval->subject;
+        if (!process->split.started && process->steps)
+            instances_note_early_cause(process->steps, interval);
+    } else if (interval->kind == INTERVAL_STEP_EDGE) {
+        instances_note_edge(interval);
     } else if (interval->kind == INTERVAL_READING) {
         telemetry_take(interval);
     } else if (interval->kind == INTERVAL_UNSEEN) {
@@ -97,8 +105,11 @@ static void admit(struct card_group *card_group, const struct trace_entry *entry
         struct process_scan *process = g_new(struct process_scan, 1);
         *process = (struct process_scan){card_group, file, entry->wanted, entry->run_ns,
                                          .latest_ns = file->start_ns};
+        process->selection = entry->wanted && !card_group->skips_steps
+                                 ? traces_file_selection(file->traces, entry->index)
+                                 : card_group->selection;
         card_group->is_crowded |= entry->is_crowded;
-        card_group->has_samples |= has_samples(file);
+        card_group->has_samples |= has_samples(file) && !card_group->on_step;
         card_group->has_counters |= has_group(file, false);
         card_group->has_stalls |= has_group(file, true);
         g_ptr_array_add(card_group->processes, process);
@@ -117,14 +128,21 @@ void card_group_scan(struct card_group *card_group, const GPtrArray *entries) {
         telemetry_init(process);
         unseen_init(process);
         intake_definitions(process);
+        steps_init(process);
         walk_init(&process->walk, process->file, &intake_visitor, process);
+        if (card_group->on_step)
+            process->walk.samples.progress_ns = INT64_MAX;
     }
     read_side_by_side(card_group);
     EACH (struct process_scan, process, card_group->processes) {
         codes_fold(process);
         telemetry_fold(process);
+        steps_finish(process);
         if (process->wanted)
             fold_process(process);
+        if (process->steps)
+            step_totals_fold(process->steps);
+        steps_clear(process);
     }
     fold_owners(card_group);
     EACH (struct process_scan, process, card_group->processes) {

@@ -187,6 +187,13 @@ enum time_cause {
     CAUSE_COUNT,
 };
 
+/* The time between processes is no part of any process. */
+static const enum time_cause time_cause_of_idle[IDLE_CAUSE_COUNT] = {
+    [IDLE_COPYING] = CAUSE_TRANSFER,      [IDLE_COMPILING] = CAUSE_COMPILING,
+    [IDLE_ALLOCATING] = CAUSE_ALLOCATING, [IDLE_LAUNCHING] = CAUSE_LAUNCHING,
+    [IDLE_WAITING] = CAUSE_WAITING,       [IDLE_OUTSIDE] = CAUSE_NONE,
+    [IDLE_PROFILER] = CAUSE_PROFILER};
+
 /* This divides a process's time, up to `cursor_ns`, among the causes. */
 struct time_split {
     bool started;
@@ -241,6 +248,8 @@ struct process_scan {
     bool chose_queries;    /* The user said which launches to query. */
     uint32_t only_queue;   /* It is 0 if the process has several queues. */
     struct order_source unseen_source;
+    const struct selection *selection; /* Under --step, each process has a time of its own. */
+    struct step_scan *steps;           /* It is NULL if the process has none. */
 };
 
 /* Busy time is gathered here for as long as it falls into one bin of the trend, and then added at once. */
@@ -263,6 +272,10 @@ struct card_group {
     struct order order;
     size_t held_bytes; /* The samples that wait in the order take this much memory. */
     struct busy_batch batch;
+    bool skips_steps;
+    step_callback *on_step; /* If it is not NULL, the scan is only for the steps. */
+    void *step_context;
+    GPtrArray *steps_rows; /* It collects the processes' struct steps_row. */
 };
 
 /* The kind tells what an interval's `subject` is: a bucket, a process, a sample or a sensor. */
@@ -274,19 +287,19 @@ enum interval_kind {
     INTERVAL_COUNTERS,   /* The subject is a streamer's row or a query. */
     INTERVAL_STALLS,
     INTERVAL_READING,
-    INTERVAL_CAUSE, /* A pause or a host span has this kind plus its enum time_cause. */
+    INTERVAL_STEP_EDGE, /* A range that is a step starts or ends. */
+    INTERVAL_CAUSE,     /* A pause or a host span has this kind plus its enum time_cause. */
 };
 
 /* card_group.c scans the files of `entries`, and adds the results to the group's reduction. */
 void card_group_scan(struct card_group *card_group, const GPtrArray *entries);
 
 /* Cuts an interval down to its part between --from and --to, and returns the length of that. */
-static inline uint64_t card_group_clip(const struct card_group *card_group, int64_t *start_ns,
-                                       int64_t *end_ns) {
-    if (card_group->selection->has_from)
-        *start_ns = MAX(*start_ns, card_group->selection->from_ns);
-    if (card_group->selection->has_to)
-        *end_ns = MIN(*end_ns, card_group->selection->to_ns);
+static inline uint64_t process_clip(const struct process_scan *process, int64_t *start_ns, int64_t *end_ns) {
+    if (process->selection->has_from)
+        *start_ns = MAX(*start_ns, process->selection->from_ns);
+    if (process->selection->has_to)
+        *end_ns = MIN(*end_ns, process->selection->to_ns);
     return *end_ns > *start_ns ? (uint64_t)(*end_ns - *start_ns) : 0;
 }
 
@@ -390,6 +403,12 @@ void split_note_clipped(const struct interval *command);
 void split_note_cause(struct process_scan *process, enum time_cause cause, int64_t start_ns, int64_t end_ns);
 void split_finish(struct process_scan *process);
 void split_flush_trend(struct card_group *card_group);
+
+/* Gives the time of each cause up to a moment that the sweep has not passed. */
+void split_spent_at(const struct process_scan *process, int64_t time_ns, uint64_t spent_ns[CAUSE_COUNT]);
+
+/* Gives a part of the idle time to the calls that were only totalled. It needs the process's final span. */
+void split_spread_totals(const struct process_scan *process, uint64_t idle_ns[IDLE_CAUSE_COUNT]);
 
 /* attribution.c gives stall samples to kernels and to offsets in them. The sweep calls attribute_stalls() at
  * the end of the samples' interval, and that frees them. */

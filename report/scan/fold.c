@@ -278,7 +278,7 @@ static uint64_t span_beyond_records(const struct process_scan *process, int64_t 
 /* Launches without times are taken to have run one after another. That is no estimate if the timed ones show
  * that they overlap, or if some may lie outside --from and --to. */
 static bool busy_is_unknown(const struct process_scan *process, uint64_t unseen_ns) {
-    const struct selection *selection = process->card_group->selection;
+    const struct selection *selection = process->selection;
     const struct usage *usage = &process->usage;
     uint64_t unplaced = 0, timed_ns = 0;
     bool is_misplaced = process->card_group->is_crowded;
@@ -304,10 +304,10 @@ static void add_process(struct process_scan *process, uint64_t unseen_ns) {
     struct usage *usage = &process->usage;
     int64_t end_ns = file->exited ? file->end_ns : MAX(file->end_ns, process->latest_ns);
     bool is_captured = !file->exited && !file->died && recorded_file_covers_selection(file);
-    end_ns = is_captured ? MAX(end_ns, process->card_group->selection->to_ns) : end_ns;
+    end_ns = is_captured ? MAX(end_ns, process->selection->to_ns) : end_ns;
     int64_t from_ns = file->start_ns, to_ns = end_ns;
     bool has_wall = record->origin == TRACE_ORIGIN_RECORDED ? record->start_ns != 0 : file->end_ns > from_ns;
-    usage->wall_ns = card_group_clip(process->card_group, &from_ns, &to_ns);
+    usage->wall_ns = process_clip(process, &from_ns, &to_ns);
     usage->wall_ns = has_wall ? usage->wall_ns : TRACE_UNKNOWN;
     usage->paused_ns = recorded_file_time_without(file, UINT64_MAX, from_ns, to_ns);
     uint64_t extra_span_ns = unseen_ns ? span_beyond_records(process, to_ns) : 0;

@@ -58,7 +58,7 @@ void host_time_take_span(void *context, const struct span_event *event) {
     struct process_scan *process = context;
     struct recent_span span = {event->start_ns, event->start_ns + (int64_t)event->duration_ns,
                                event->activity};
-    uint64_t time_ns = card_group_clip(process->card_group, &span.start_ns, &span.end_ns);
+    uint64_t time_ns = process_clip(process, &span.start_ns, &span.end_ns);
     host_time_add(process, span.activity, time_ns);
     if (!time_ns)
         return;

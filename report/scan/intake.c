@@ -1,5 +1,5 @@
 #include "report/model/figures.h"
-#include "report/scan/card_group.h"
+#include "report/scan/steps/steps.h"
 
 static inline struct launch_bucket *bucket_of(struct process_scan *process,
                                               const struct recorded_device *device,
@@ -43,6 +43,7 @@ static inline void put_command(struct launch_bucket *bucket, const struct launch
                                                kind, bucket, event->start_ns);
     interval->end_ns = end_ns;
     interval->submit_ns = event->submit_ns;
+    interval->thread = event->thread;
     interval->queue = (uint32_t)event->queue->record.id;
 }
 
@@ -64,7 +65,7 @@ static void take_launch(void *context, const struct launch_event *event) {
     struct process_scan *process = context;
     struct launch_bucket *bucket =
         bucket_of(process, event->queue->device, event->shape, event->range, event->stack, event->tile);
-    bool counts = selection_has_time(process->card_group->selection, event->start_ns);
+    bool counts = selection_has_time(process->selection, event->start_ns);
     if (counts)
         count_launch(bucket, event);
     if (event->tile)
@@ -95,7 +96,7 @@ static void take_launch(void *context, const struct launch_event *event) {
 
 static void take_call(void *context, const struct span_event *event) {
     struct process_scan *process = context;
-    if (!process->wanted || !selection_has_time(process->card_group->selection, event->start_ns))
+    if (!process->wanted || !selection_has_time(process->selection, event->start_ns))
         return;
     struct call_row *row = event->result ? NULL : process->calls[event->function];
     if (!row)
@@ -111,7 +112,7 @@ static void take_call(void *context, const struct span_event *event) {
 static void take_range(void *context, const struct span_event *event) {
     struct process_scan *process = context;
     int64_t start_ns = event->start_ns, end_ns = start_ns + (int64_t)event->duration_ns;
-    uint64_t time_ns = card_group_clip(process->card_group, &start_ns, &end_ns);
+    uint64_t time_ns = process_clip(process, &start_ns, &end_ns);
     if (process->wanted && end_ns >= start_ns)
         reduction_add(process->card_group->reduction, TABLE_RANGES,
                       &(struct range_row){event->range, 1, time_ns});
@@ -134,7 +135,7 @@ static struct sample *sample_new(struct process_scan *process, const struct reco
 }
 
 static bool middle_is_selected(const struct process_scan *process, int64_t start_ns, uint64_t duration_ns) {
-    return selection_has_time(process->card_group->selection, start_ns + (int64_t)(duration_ns / 2));
+    return selection_has_time(process->selection, start_ns + (int64_t)(duration_ns / 2));
 }
 
 static struct sample *counters_new(struct process_scan *process, const struct counters_event *event,
@@ -157,7 +158,7 @@ static void settle_imported(struct sample *sample) {
 
 static void take_query(void *context, const struct counters_event *event) {
     struct process_scan *process = context;
-    bool is_selected = selection_has_time(process->card_group->selection, event->start_ns);
+    bool is_selected = selection_has_time(process->selection, event->start_ns);
     if (!process->wanted || !event->shape->kernel || (is_import(process) && !is_selected))
         return;
     reduction_run(process->card_group->reduction)->features |= is_selected ? TRACE_FEATURE_QUERY : 0;
@@ -238,6 +239,7 @@ const struct visitor intake_visitor = {.launch = take_launch,
                                        .host_span = host_time_take_span,
                                        .call = take_call,
                                        .range = take_range,
+                                       .range_switch = instances_note_switch,
                                        .row = take_row,
                                        .query = take_query,
                                        .stalls = take_stalls,
@@ -287,7 +289,7 @@ void intake_definitions(struct process_scan *process) {
     for (int cause = 0; cause < CAUSE_NONE; cause++)
         process->split.until_ns[cause] = INT64_MIN;
     process->split.host_until_ns = INT64_MIN;
-    if (card_group->selection->has_from || card_group->selection->has_to) {
+    if (process->selection->has_from || process->selection->has_to) {
         if (process->wanted && file->lists[TRACE_TAG_totals])
             reduction_warn(card_group->reduction,
                            "--from and --to leave out the launches that were only counted.");

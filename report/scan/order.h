@@ -16,6 +16,7 @@ struct interval {
     void *subject;
     uint32_t kind : 8;
     uint32_t queue : 24; /* Only a command has one. */
+    uint32_t thread;     /* A command was submitted by it. */
     uint32_t next;       /* It is the next interval of the same run, 0 at the run's end, or INTERVAL_FREE. */
 };
 

@@ -102,9 +102,8 @@ void telemetry_take(const struct interval *reading) {
 
     const int64_t since_ns = *read_until_ns;
     int64_t from_ns = since_ns, to_ns = time_ns;
-    uint64_t selected_ns = card_group_clip(sensor_scan->process->card_group, &from_ns, &to_ns)
-                               ? unpaused_ns(sensor_scan, from_ns, to_ns)
-                               : 0;
+    uint64_t selected_ns =
+        process_clip(sensor_scan->process, &from_ns, &to_ns) ? unpaused_ns(sensor_scan, from_ns, to_ns) : 0;
     *read_until_ns = time_ns;
     if (isfinite(value) && to_ns >= from_ns)
         add_to_series(sensor_scan, value, selected_ns);

@@ -15,6 +15,16 @@ static inline void advance(struct time_split *split, int64_t time_ns) {
     }
 }
 
+void split_spent_at(const struct process_scan *process, int64_t time_ns, uint64_t spent_ns[CAUSE_COUNT]) {
+    struct time_split split = process->split;
+    int64_t from_ns = split.cursor_ns;
+    process_clip(process, &from_ns, &time_ns);
+    if (split.started)
+        advance(&split, time_ns);
+    for (enum time_cause cause = 0; cause < CAUSE_COUNT; cause++)
+        spent_ns[cause] = split.spent_ns[cause] + split.gap_ns[cause];
+}
+
 void split_note_cause(struct process_scan *process, enum time_cause cause, int64_t start_ns, int64_t end_ns) {
     struct time_split *split = &process->split;
     if (split->started)
@@ -147,8 +157,7 @@ void split_note_command(const struct interval *command) {
 
 /* A command outside the selected time shrinks to its edge, so that the gap up to there still counts. */
 void split_note_clipped(const struct interval *command) {
-    const struct selection *selection =
-        ((const struct launch_bucket *)command->subject)->process->card_group->selection;
+    const struct selection *selection = ((const struct launch_bucket *)command->subject)->process->selection;
     int64_t from_ns = selection->has_from ? selection->from_ns : INT64_MIN;
     int64_t to_ns = selection->has_to ? MAX(selection->to_ns, from_ns) : INT64_MAX;
     struct interval clipped = *command;
@@ -167,18 +176,22 @@ static double share_without_spans(const struct process_scan *process, enum trace
     return fmin(total_ns / (double)process->usage.span_ns, 1);
 }
 
-static void move_idle(struct usage *usage, enum idle_cause from, enum idle_cause to, double share) {
-    uint64_t moved_ns = MIN(count_from((double)usage->idle_ns[from] * share), usage->idle_ns[from]);
-    usage->idle_ns[from] -= moved_ns;
-    usage->idle_ns[to] += moved_ns;
+static void move_idle(uint64_t *idle_ns, enum idle_cause from, enum idle_cause to, double share) {
+    uint64_t moved_ns = MIN(count_from((double)idle_ns[from] * share), idle_ns[from]);
+    idle_ns[from] -= moved_ns;
+    idle_ns[to] += moved_ns;
+}
+
+void split_spread_totals(const struct process_scan *process, uint64_t idle_ns[IDLE_CAUSE_COUNT]) {
+    if (process->selection->has_from || process->selection->has_to || !process->usage.span_ns)
+        return;
+    move_idle(idle_ns, IDLE_OUTSIDE, IDLE_LAUNCHING, share_without_spans(process, TRACE_ACTIVITY_LAUNCHING));
+    double delayed = share_without_spans(process, TRACE_ACTIVITY_PROFILER);
+    move_idle(idle_ns, IDLE_OUTSIDE, IDLE_PROFILER, delayed);
+    move_idle(idle_ns, IDLE_LAUNCHING, IDLE_PROFILER, delayed);
 }
 
 void split_finish(struct process_scan *process) {
-    static const enum time_cause time_causes[IDLE_CAUSE_COUNT] = {
-        [IDLE_COPYING] = CAUSE_TRANSFER,      [IDLE_COMPILING] = CAUSE_COMPILING,
-        [IDLE_ALLOCATING] = CAUSE_ALLOCATING, [IDLE_LAUNCHING] = CAUSE_LAUNCHING,
-        [IDLE_WAITING] = CAUSE_WAITING,       [IDLE_OUTSIDE] = CAUSE_NONE,
-        [IDLE_PROFILER] = CAUSE_PROFILER};
     struct time_split *split = &process->split;
     struct usage *usage = &process->usage;
     if (split->started)
@@ -186,11 +199,6 @@ void split_finish(struct process_scan *process) {
     usage->busy_ns = split->spent_ns[CAUSE_KERNEL] + split->spent_ns[CAUSE_TRANSFER];
     usage->span_ns = split->spent_ns[CAUSE_KERNEL];
     for (int cause = 0; cause < IDLE_BETWEEN_PROCESSES; cause++)
-        usage->span_ns += usage->idle_ns[cause] = split->spent_ns[time_causes[cause]];
-    if (process->card_group->selection->has_from || process->card_group->selection->has_to || !usage->span_ns)
-        return;
-    move_idle(usage, IDLE_OUTSIDE, IDLE_LAUNCHING, share_without_spans(process, TRACE_ACTIVITY_LAUNCHING));
-    double delayed = share_without_spans(process, TRACE_ACTIVITY_PROFILER);
-    move_idle(usage, IDLE_OUTSIDE, IDLE_PROFILER, delayed);
-    move_idle(usage, IDLE_LAUNCHING, IDLE_PROFILER, delayed);
+        usage->span_ns += usage->idle_ns[cause] = split->spent_ns[time_cause_of_idle[cause]];
+    split_spread_totals(process, usage->idle_ns);
 }

@@ -76,7 +76,7 @@ void unseen_put_pauses(struct process_scan *process, int64_t until_ns) {
         if (pause->from_ns > until_ns)
             return;
         struct pause selected = *pause;
-        if (card_group_clip(process->card_group, &selected.from_ns, &selected.until_ns))
+        if (process_clip(process, &selected.from_ns, &selected.until_ns))
             card_group_put(process, &process->cause_sources[CAUSE_PAUSE], INTERVAL_CAUSE + CAUSE_PAUSE,
                            process, selected.from_ns)
                 ->end_ns = selected.until_ns;

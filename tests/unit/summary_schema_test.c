@@ -121,7 +121,7 @@ static void the_run_and_its_processes_and_devices_keep_their_bytes(void **state)
                                                    .covered_ns = {[TREND_BUSY] = 9}};
     assert_stored(TABLE_RUN, 1, &run, "",
                   "10 " ONE_TO_TEN
-                  " 10 11 0 0 0 0 0 0 0 0 0 1 2 3 4 5 1 7 8 10 1 0 2 0 3 0 4 0 5 0 5 9 0 0 0 0 6");
+                  " 10 11 0 0 0 0 0 0 0 0 0 1 2 3 4 5 1 7 8 10 1 0 2 0 3 0 4 0 5 0 5 9 0 0 0 0 6 0 0");
     trend_clear(&run.trend);
 
     struct process process = {.host = "host",
@@ -327,7 +327,54 @@ static void the_other_tables_keep_their_bytes(void **state) {
     assert_stored(TABLE_LOSSES, 13, &(struct loss){.what = "what", .why = "why", .count = 11}, "what why",
                   "1 2 11");
     assert_stored(TABLE_MESSAGES, 14, &(struct message_row){.text = "text", .quiet = 11}, "text", "1 11");
-    assert_int_equal(TABLE_END, 16);
+    assert_int_equal(TABLE_END, 18);
+}
+
+/* The lists of idle time may grow, so they are spelled out here from their length. */
+static void steps_keep_their_bytes(void **state) {
+    g_autoptr(GString) idle = g_string_new(NULL);
+    g_string_printf(idle, "%d 9", IDLE_CAUSE_COUNT);
+    for (int cause = 1; cause < IDLE_CAUSE_COUNT; cause++)
+        g_string_append(idle, " 0");
+    g_autofree char *stored = g_strdup_printf("1 11 12 13 14 2 15 16 17 18 1 0 " HISTOGRAM_STORED
+                                              " 19 %s 20 21 22 23 1 3 24 %s 4 25 26 27 5 28 29 30 31 1",
+                                              idle->str, idle->str);
+    assert_stored(TABLE_STEPS, 16,
+                  &(struct steps_row){.host = "host",
+                                      .pid = 11,
+                                      .start_ns = 12,
+                                      .rank = 13,
+                                      .identity = 14,
+                                      .range = "range",
+                                      .count = 15,
+                                      .warm_up = 16,
+                                      .first_index = 17,
+                                      .launches = 18,
+                                      .knows_idle = true,
+                                      .durations = HISTOGRAM,
+                                      .kernels_ns = 19,
+                                      .idle_ns = {9},
+                                      .steady_from_ns = 20,
+                                      .steady_to_ns = 21,
+                                      .slowest = {.index = 22,
+                                                  .start_ns = 23,
+                                                  .range = &outer,
+                                                  .kernels_ns = 24,
+                                                  .idle_ns = {9},
+                                                  .kernel = &symbol,
+                                                  .kernel_excess_ns = 25,
+                                                  .kernel_launches = 26,
+                                                  .kernel_usual_launches = 27,
+                                                  .site = "site"},
+                                      .span_ns = 28,
+                                      .start_up_ns = 29,
+                                      .start_up_idle_ns = 30,
+                                      .start_up_compile_ns = 31,
+                                      .has_trend = true},
+                  "host range outer symbol site", stored);
+    assert_stored(TABLE_STEP_KERNELS, 17,
+                  &(struct step_kernel_row){.identity = 11, .symbol = &symbol, .launches = 12, .time_ns = 13},
+                  "symbol", "11 1 12 13");
 }
 
 /* These members are derived from others, or are stored by code of their own. */
@@ -386,6 +433,7 @@ int main(void) {
         cmocka_unit_test(the_run_and_its_processes_and_devices_keep_their_bytes),
         cmocka_unit_test(launches_and_their_samples_keep_their_bytes),
         cmocka_unit_test(the_other_tables_keep_their_bytes),
+        cmocka_unit_test(steps_keep_their_bytes),
         cmocka_unit_test(every_member_of_a_row_is_stored_or_derived),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,7 @@
 #include "tracer/writer/recover.h"
 
 static char **kernels, **excluded, **ranges;
-static char *from, *to;
+static char *from, *to, *step, *steps;
 
 const GOptionEntry selection_options[] = {
     {"kernel", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &kernels, "Only these kernels; may be repeated", "PATTERN"},
@@ -15,6 +15,10 @@ const GOptionEntry selection_options[] = {
      "PATTERN"},
     {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "Only what started at or after this time", "T"},
     {"to", 0, 0, G_OPTION_ARG_FILENAME, &to, "Only what started before this time", "T"},
+    {"step", 0, 0, G_OPTION_ARG_FILENAME, &step, "Only the time of these steps, or of all but the warm-up",
+     "N[-M]|steady"},
+    {"steps", 0, 0, G_OPTION_ARG_FILENAME, &steps, "The ranges that are the steps (default: auto)",
+     "auto|PATTERN"},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -30,12 +34,30 @@ static int64_t time_ns(const char *option, const char *text) {
     return (int64_t)MIN(value_ns, INT64_MAX / 4);
 }
 
+static void add_steps(struct selection *selection) {
+    if (steps && !g_str_equal(steps, "auto"))
+        add_patterns(selection, &selection->step_ranges, "--steps", (char *[]){steps, NULL});
+    if (step && (from || to))
+        cli_usage_error("--step cannot be used with --from or --to");
+    selection->steady_steps = step && g_str_equal(step, "steady");
+    if (!step || selection->steady_steps)
+        return;
+    g_auto(GStrv) ends = g_strsplit(step, "-", 2);
+    guint64 first, last;
+    if (!ends[0] || !g_ascii_string_to_unsigned(ends[0], 10, 1, G_MAXUINT64, &first, NULL) ||
+        !g_ascii_string_to_unsigned(ends[ends[1] != NULL], 10, first, G_MAXUINT64, &last, NULL))
+        cli_usage_error("--step: '%s' is not like 7, 10-20 or steady; steps count from 1", step);
+    selection->first_step = first;
+    selection->last_step = last;
+}
+
 const struct selection *cli_selection(void) {
     static struct selection selection;
     selection_clear(&selection);
     add_patterns(&selection, &selection.kernels, "--kernel", kernels);
     add_patterns(&selection, &selection.excluded, "--exclude", excluded);
     add_patterns(&selection, &selection.ranges, "--range", ranges);
+    add_steps(&selection);
     selection.has_from = from != NULL;
     selection.has_to = to != NULL;
     selection.from_ns = time_ns("--from", from);

@@ -79,6 +79,8 @@ static void write_arguments(FILE *out, const char *common, const struct slice *s
     fprintf(out, ",\"args\":{%s", common);
     if (slice->bytes)
         fprintf(out, "%s\"bytes\":%" PRIu64, comma, slice->bytes);
+    else if (slice->step)
+        fprintf(out, "%s\"step\":%" PRIu64, comma, slice->step);
     else if (slice->error)
         fprintf(out, "%s\"result\":\"0x%" PRIx32 "\"", comma, slice->error);
     else if (slice->queried)
@@ -99,7 +101,7 @@ static void write_slice(void *context, const struct slice *slice) {
     if (slice->flow)
         fprintf(out, ",\"bind_id\":\"0x%" PRIx64 "\",\"flow_%s\":true", slice->flow,
                 slice->mark ? "out" : "in");
-    if (*common || slice->bytes || slice->error)
+    if (*common || slice->bytes || slice->step || slice->error)
         write_arguments(out, common, slice);
     putc('}', out);
 }

@@ -7,6 +7,9 @@
 #include "report/views/json/parts.h"
 
 static const char *const identity_keys[] = {"id", "label", "name"};
+static const char *const step_keys[] = {"index",    "pid",         "rank",     "range",
+                                        "start_ns", "duration_ns", "launches", "total_ns",
+                                        "busy_ns",  "warm_up",     "partial"};
 
 /* A path of up to three keys into a row. */
 struct csv_column {
@@ -33,6 +36,12 @@ static void add_columns_of(GArray *columns, const json_t *rows, const char *part
 
 static GArray *columns_for(const struct analysis *analysis, const json_t *rows) {
     GArray *columns = g_array_new(false, false, sizeof(struct csv_column));
+    if (analysis->by == BY_STEP) {
+        for (size_t i = 0; i < G_N_ELEMENTS(step_keys); i++)
+            add_column(columns, step_keys[i], step_keys[i], NULL, NULL);
+        add_columns_of(columns, rows, "idle_ns", NULL);
+        return columns;
+    }
     if (analysis->by != BY_KERNEL)
         add_column(columns, "key", "key", NULL, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(identity_keys); i++)
@@ -52,7 +61,7 @@ static void print_cell(FILE *out, const json_t *value, const struct csv_column *
         value = json_object_get(value, column->path[i]);
     if (json_is_string(value))
         print_csv_text(out, json_string_value(value));
-    else if (json_is_number(value))
+    else if (json_is_number(value) || json_is_boolean(value))
         json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 }
 

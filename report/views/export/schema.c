@@ -40,6 +40,7 @@ static const char after_kernels_sql[] =
     "CREATE TABLE transfers (kind TEXT, pageable INTEGER, count INTEGER, bytes INTEGER, total_ns INTEGER);\n"
     "CREATE TABLE findings (kernel TEXT REFERENCES kernels, rule TEXT, resource TEXT, confidence TEXT,\n"
     "  evidence TEXT, advice TEXT, gain_ns INTEGER, count INTEGER, file TEXT, line INTEGER, function TEXT);\n"
+    "CREATE TABLE step_summary (name TEXT PRIMARY KEY, value);\n"
     "CREATE TABLE losses (what TEXT, count INTEGER, why TEXT);\n"
     "CREATE TABLE warnings (text TEXT);\n"
 
@@ -60,6 +61,9 @@ static const char after_kernels_sql[] =
     "CREATE TABLE samples (counter INTEGER REFERENCES counters, start_ns INTEGER, duration_ns INTEGER, value REAL);\n"
     "CREATE TABLE query_values (counter INTEGER REFERENCES counters, queue INTEGER REFERENCES queues,\n"
     "  sequence INTEGER, value REAL);\n"
+    "CREATE TABLE steps (process INTEGER REFERENCES processes, number INTEGER, range INTEGER REFERENCES ranges,\n"
+    "  start_ns INTEGER, duration_ns INTEGER, launches INTEGER, kernel_ns INTEGER, busy_ns INTEGER,\n"
+    "  warm_up INTEGER, partial INTEGER);\n"
 
     "CREATE VIEW launches AS\n"
     "  SELECT p.host, p.pid, p.rank, c.thread, q.device, c.queue, c.sequence, s.kind, s.kernel, k.label, k.name,\n"
@@ -106,6 +110,7 @@ char **schema_totals_sql(void) {
             FROM(transfers),
         "INSERT INTO findings SELECT NULL," FINDING FROM(findings),
         "INSERT INTO findings SELECT " KERNEL_ID "," FINDING FROM_KERNELS(findings),
+        "INSERT INTO step_summary SELECT it.key, it.value" FROM(steps) " WHERE it.key IS NOT NULL",
         "INSERT INTO losses SELECT " IT(what) "," IT(count) "," IT(why) FROM(losses),
         "INSERT INTO warnings SELECT it.value" FROM(warnings),
         NULL,

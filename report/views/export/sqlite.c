@@ -1,4 +1,5 @@
 /* A database of the report's totals and of every event. */
+#include "report/assemble/analyse.h"
 #include "report/assemble/signals.h"
 #include "report/views/export/commands.h"
 #include "report/views/export/export.h"
@@ -21,6 +22,7 @@ enum sql_table {
     TABLE_COUNTERS,
     TABLE_SAMPLES,
     TABLE_QUERY_VALUES,
+    TABLE_STEPS,
     TABLE_COUNT,
 };
 
@@ -34,6 +36,7 @@ static const char *const insert_sql[TABLE_COUNT] = {
     [TABLE_COUNTERS] = "INSERT INTO counters VALUES (NULL, ?, ?, ?, ?, ?)",
     [TABLE_SAMPLES] = "INSERT INTO samples VALUES (?, ?, ?, ?)",
     [TABLE_QUERY_VALUES] = "INSERT INTO query_values VALUES (?, ?, ?, ?)",
+    [TABLE_STEPS] = "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 struct sql_value {
@@ -241,8 +244,18 @@ static void on_begin(void *context, const struct recorded_file *file) {
                text(process->command), integer(command_origin_ns(file)));
 }
 
+static void on_step(void *context, const struct step *step) {
+    struct database *database = context;
+    INSERT(database, TABLE_STEPS, integer(database->process), count(step->index),
+           range_id(database, step->range), integer(step->start_ns), count(step->duration_ns),
+           count(step->launches), count(step->kernel_ns),
+           step->knows_idle ? count(steps_busy_ns(step->duration_ns, step->idle_ns)) : null,
+           integer(step->is_warm_up), integer(step->is_partial));
+}
+
 static void on_end(void *context, const struct recorded_file *file) {
     struct database *database = context;
+    analysis_visit_steps(database->analysis, file->index, on_step, database);
     signals_free(database->signals);
     g_hash_table_remove_all(database->ids);
     g_hash_table_remove_all(database->query_ids);

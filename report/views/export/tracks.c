@@ -1,5 +1,6 @@
 #include "report/views/export/tracks.h"
 
+#include "report/assemble/analyse.h"
 #include "report/assemble/signals.h"
 #include "report/views/export/commands.h"
 #include "report/views/format.h"
@@ -28,6 +29,7 @@ enum strip_kind {
     STRIP_FOLDER,
     STRIP_COVERAGE,
     STRIP_STATE,
+    STRIP_STEPS,
 };
 
 struct counter {
@@ -389,8 +391,23 @@ static void on_begin(void *context, const struct recorded_file *file) {
     add_pauses(layout, file);
 }
 
+static void on_step(void *context, const struct step *step) {
+    static const char steady[] = "step", warm_up[] = "warm-up step";
+    struct track_layout *layout = context;
+    struct strip *strip = find_strip(layout, STRIP_STEPS, 0, 0);
+    if (!strip->tracks[0])
+        name_strip(layout, strip, TRACK_SLICES, layout->process, "steps");
+    const char *name = step->is_warm_up ? warm_up : steady;
+    add_slice(layout, strip,
+              (struct slice){.caption = plain_caption(layout, name, steady, name),
+                             .start_ns = on_axis_ns(step->start_ns),
+                             .duration_ns = step->duration_ns,
+                             .step = step->index});
+}
+
 static void on_end(void *context, const struct recorded_file *file) {
     struct track_layout *layout = context;
+    analysis_visit_steps(layout->analysis, file->index, on_step, layout);
     for (unsigned i = 0; i < file->devices->len; i++) {
         const struct coverage *coverage = g_hash_table_lookup(layout->coverages, file->devices->pdata[i]);
         if (coverage)

@@ -40,6 +40,7 @@ struct slice {
     bool mark;     /* a moment with no duration */
     uint64_t flow; /* 0, or the arrow that leaves a mark and ends at a slice */
     uint64_t bytes;
+    uint64_t step;  /* its index, if the slice is a step */
     uint32_t error; /* a call's result */
     bool queried;
 };

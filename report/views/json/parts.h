@@ -38,6 +38,8 @@ static inline json_t *add_object(json_t *array) {
 
 json_t *json_of_kernels(const struct analysis *analysis, unsigned top);
 json_t *json_of_rows(const struct analysis *analysis, unsigned top);
+json_t *json_of_steps(const struct steps *steps);
+json_t *json_of_step_rows(const struct analysis *analysis, unsigned top);
 json_t *json_of_transfers(const struct analysis *analysis);
 json_t *json_of_spread(const struct rank_spread *spread, bool is_time);
 json_t *json_of_throttle_reasons(uint64_t reasons);

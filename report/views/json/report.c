@@ -1,4 +1,5 @@
 #include "report/common/units.h"
+#include "report/model/steps.h"
 #include "report/views/json/parts.h"
 
 #include <inttypes.h>
@@ -124,16 +125,14 @@ static json_t *json_of_ranges(const struct analysis *analysis) {
     return array;
 }
 
-static json_t *json_of_timeline(const struct analysis *analysis) {
+static json_t *json_of_trend(const struct analysis *analysis, const struct trend *source) {
     static const char *const keys[TREND_SERIES_COUNT] = {"busy_percent", "active_percent", "stall_percent",
                                                          "occupancy_percent", "memory_gbps"};
-    json_t *object = json_object(), *trend = json_object();
-    put_count(object, "samples", analysis->timeline.samples);
-    put_count(object, "covered_ns", analysis->timeline.covered_ns);
-    put_if(object, "span_ns", analysis->timeline.span_ns, analysis->timeline.span_ns);
+    json_t *trend = json_object();
     for (enum trend_series series = 0; series < TREND_SERIES_COUNT; series++) {
         double values[TIMELINE_STEPS];
-        uint64_t length_ns = analysis_trend(analysis, series, values, TIMELINE_STEPS);
+        uint64_t length_ns = source ? trend_sample(source, series, values, TIMELINE_STEPS)
+                                    : analysis_trend(analysis, series, values, TIMELINE_STEPS);
         if (!length_ns)
             continue;
         put_count(trend, "length_ns", length_ns);
@@ -142,7 +141,17 @@ static json_t *json_of_timeline(const struct analysis *analysis) {
             json_array_append_new(json_object_get(trend, keys[series]),
                                   json_of_real(round(values[step] * 100) / 100));
     }
-    put(object, "trend", trend);
+    return trend;
+}
+
+static json_t *json_of_timeline(const struct analysis *analysis) {
+    json_t *object = json_object();
+    put_count(object, "samples", analysis->timeline.samples);
+    put_count(object, "covered_ns", analysis->timeline.covered_ns);
+    put_if(object, "span_ns", analysis->timeline.span_ns, analysis->timeline.span_ns);
+    put(object, "trend", json_of_trend(analysis, NULL));
+    if (steps_lead_report(analysis))
+        put(object, "steady_trend", json_of_trend(analysis, &analysis->steps->trend));
     return object;
 }
 
@@ -231,6 +240,7 @@ json_t *report_json(const struct analysis *analysis, unsigned top) {
     put(report, "summary", json_of_summary(analysis));
     put(report, "findings", json_of_findings(analysis->findings));
     put(report, "ranked_findings", json_of_findings(analysis->ranked_findings));
+    put(report, "steps", json_of_steps(analysis->steps));
     put(report, "processes", json_of_processes(analysis));
     if (analysis->job.count)
         put(report, "job", json_of_job(&analysis->job));

@@ -75,6 +75,10 @@ static const char *why_no_kernel(const struct analysis *analysis) {
 
 void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top) {
     const GPtrArray *list = analysis->by == BY_KERNEL ? analysis->kernels : analysis->rows;
+    if (analysis->by == BY_STEP) {
+        print_step_table(out, analysis, top);
+        return;
+    }
     if (!analysis->kernels->len) {
         fprintf(out, "%s\n", why_no_kernel(analysis));
         return;

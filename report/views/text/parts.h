@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/model/figures.h"
+#include "report/model/steps.h"
 #include "report/views/columns.h"
 #include "report/views/format.h"
 #include "report/views/text/table.h"
@@ -44,6 +45,15 @@ void print_kernel_detail(FILE *out, const struct analysis *analysis, const struc
 void print_heading(FILE *out, const struct analysis *analysis);
 void print_overview(FILE *out, const struct analysis *analysis);
 void print_sparklines(FILE *out, const struct analysis *analysis);
+
+/* steps.c. Each add_ function appends a sentence or two, or nothing. */
+void print_steps(FILE *out, const struct analysis *analysis);
+void print_step_table(FILE *out, const struct analysis *analysis, unsigned top);
+void add_steps_summary(GString *text, const struct steps *steps);
+void add_typical_step(GString *text, const struct steps *steps);
+void add_slowest_step(GString *text, const struct steps *steps);
+void add_steady_busy(GString *text, const struct steps *steps);
+void add_start_up(GString *text, const struct analysis *analysis);
 
 /* host.c: the tables of ranges, calls, memory, and with --by device, sensors. */
 void print_host_tables(FILE *out, const struct analysis *analysis, unsigned top);

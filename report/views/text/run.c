@@ -218,7 +218,20 @@ static void add_job(GString *text, const struct job *job) {
     add_ranks(text, "Killed or cut off: ", job->killed);
 }
 
-void print_overview(FILE *out, const struct analysis *analysis) {
+static void print_steady_use(FILE *out, const struct analysis *analysis) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct usage steady = {.span_ns = analysis->steps->durations.total_ns};
+    memcpy(steady.idle_ns, analysis->steps->idle_ns, sizeof steady.idle_ns);
+    add_steady_busy(text, analysis->steps);
+    print_line(out, "GPU busy", text);
+    if (analysis->steps->knows_causes)
+        add_idle(text, &steady);
+    print_line(out, "GPU idle", text);
+    add_start_up(text, analysis);
+    print_line(out, "Start-up", text);
+}
+
+static void print_use(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
     add_busy(text, analysis);
     print_line(out, "GPU busy", text);
@@ -227,6 +240,12 @@ void print_overview(FILE *out, const struct analysis *analysis) {
         usage_knows_gaps(&analysis->summary))
         add_idle(text, &analysis->summary);
     print_line(out, "GPU idle", text);
+}
+
+void print_overview(FILE *out, const struct analysis *analysis) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    (steps_lead_report(analysis) ? print_steady_use : print_use)(out, analysis);
+    print_steps(out, analysis);
     add_job(text, &analysis->job);
     print_line(out, "Ranks", text);
     add_host(text, analysis);
@@ -256,7 +275,9 @@ void print_sparklines(FILE *out, const struct analysis *analysis) {
     uint64_t shown_ns = 0;
     for (enum trend_series series = 0; series < TREND_SERIES_COUNT; series++) {
         double values[SPARKLINE_STEPS], peak = 0;
-        uint64_t length_ns = analysis_trend(analysis, series, values, SPARKLINE_STEPS);
+        uint64_t length_ns = steps_lead_report(analysis)
+                                 ? trend_sample(&analysis->steps->trend, series, values, SPARKLINE_STEPS)
+                                 : analysis_trend(analysis, series, values, SPARKLINE_STEPS);
         if (!length_ns)
             continue;
         for (int step = 0; step < SPARKLINE_STEPS; step++)
@@ -271,6 +292,7 @@ void print_sparklines(FILE *out, const struct analysis *analysis) {
         shown_ns = shown_ns ? shown_ns : length_ns;
     }
     if (shown_ns)
-        fprintf(out, "%*s0%*s\n", HEADING_COLUMNS + SERIES_COLUMNS, "", SPARKLINE_STEPS - 1,
+        fprintf(out, "%*s%-24s%*s\n", HEADING_COLUMNS + SERIES_COLUMNS, "",
+                steps_lead_report(analysis) ? "0 (the steady state)" : "0", SPARKLINE_STEPS - 24,
                 format_ns((double)shown_ns).text);
 }

@@ -18,11 +18,12 @@ enum argument {
     ARGUMENT_BYTES,
     ARGUMENT_RESULT,
     ARGUMENT_QUERIED,
+    ARGUMENT_STEP,
 };
 
 static perfetto_InternedText argument_names[] = {
     {true, ARGUMENT_KERNEL, "kernel"}, {true, ARGUMENT_SHAPE, "shape"},     {true, ARGUMENT_BYTES, "bytes"},
-    {true, ARGUMENT_RESULT, "result"}, {true, ARGUMENT_QUERIED, "queried"},
+    {true, ARGUMENT_RESULT, "result"}, {true, ARGUMENT_QUERIED, "queried"}, {true, ARGUMENT_STEP, "step"},
 };
 
 /* A short message in the making. */
@@ -167,6 +168,8 @@ static void write_slice(void *context, const struct slice *slice) {
     /* Perfetto shows a pointer in hexadecimal, which is how Level Zero lists its results. */
     if (slice->error)
         put_argument(stream, ARGUMENT_RESULT, perfetto_DebugAnnotation_pointer_value_tag, slice->error);
+    if (slice->step)
+        put_argument(stream, ARGUMENT_STEP, perfetto_DebugAnnotation_uint_value_tag, slice->step);
     if (slice->queried)
         put_argument(stream, ARGUMENT_QUERIED, perfetto_DebugAnnotation_bool_value_tag, true);
     write_event(perfetto, slice->start_ns, &event);
