@@ -23,6 +23,7 @@ struct steps_row {
     const char *range; /* It is NULL if the steps were detected. */
     uint64_t count, warm_up, first_index, launches;
     bool knows_idle, knows_causes;
+    bool has_trend; /* The run's `steady_trend` has this process. */
 
     /* These describe the steady state. */
     struct histogram durations;
@@ -33,7 +34,6 @@ struct steps_row {
 
     uint64_t span_ns; /* It is that of the process's usage. */
     uint64_t start_up_ns, start_up_idle_ns, start_up_compile_ns;
-    bool has_trend; /* The run's `steady_trend` has this process. */
 };
 
 /* Start-up dominates a process if it leaves the GPU without a kernel for a quarter of the process's span. */
