@@ -14,7 +14,7 @@ static bool matches(const char *text, const char *symbol) {
     struct name_pattern pattern;
     char error[128];
     assert_true(pattern_compile(&pattern, text, error, sizeof error));
-    bool result = kernel_matches(&pattern, symbol, CODE_HASH);
+    bool result = kernel_matches(&pattern, &(struct kernel){.symbol = symbol, .code_hash = CODE_HASH});
     pattern_free(&pattern);
     return result;
 }

@@ -248,6 +248,11 @@ enum trace_origin {
     U(code_hash)     /* of its instructions: the same in every run and rank that has this binary */ \
     U(binary_hash) U(debug_hash) \
     O(simd) O(registers) O(slm_bytes) O(spill_bytes) O(private_bytes) O(arguments) O(code_bytes)
+/* Where a kernel's body is written, or else the stack of its first launch. */
+#define TRACE_FIELDS_kernel_place(U, O, D, R, T, B) U(kernel) T(file) U(line) T(function) U(stack)
+/* What a source file of a stored binary held: the compiler's MD5 in hexadecimal, or else the trace_hash() of
+ * the file when the program ran. */
+#define TRACE_FIELDS_source_file(U, O, D, R, T, B) T(path) T(md5) U(hash) U(is_newer_than_program)
 /* Where a kernel's code lay on a device from time_ns on, and when it left. */
 #define TRACE_FIELDS_code_load(U, O, D, R, T, B) U(kernel) U(device) U(address) U(size_bytes) U(time_ns)
 #define TRACE_FIELDS_code_unload(U, O, D, R, T, B) U(kernel) U(device) U(address) U(time_ns)
@@ -255,7 +260,9 @@ enum trace_origin {
  * transfer between two kinds of memory. */
 #define TRACE_FIELDS_shape(U, O, D, R, T, B) \
     U(id) U(command) U(kernel) U(groups_x) U(groups_y) U(groups_z) U(local_x) U(local_y) U(local_z) \
-    O(slm_bytes) U(source_memory) U(target_memory)
+    O(slm_bytes) U(source_memory) U(target_memory) \
+    T(label)         /* that Kokkos gave these launches, or TRACE_OTHER_LABELS */
+#define TRACE_OTHER_LABELS "(other labels)"
 /* Commands that have no record of their own, to be added to the rest. `submitted` counts those without a
  * submission record, `ended` those without an end record, and `timed` those of `ended` in the ticks. */
 #define TRACE_FIELDS_totals(U, O, D, R, T, B) \
@@ -331,7 +338,7 @@ enum trace_origin {
     X(code_load, 9) X(code_unload, 10) X(shape, 11) X(totals, 12) X(host_totals, 13) X(range, 14) \
     X(stack, 15) X(mapping, 16) X(function, 17) X(api_totals, 18) X(memory_totals, 19) X(group, 20) \
     X(metric, 21) X(holder, 22) X(sensor, 23) X(loss, 24) X(warning, 25) X(summary, 26) \
-    X(unmeasured, 27) X(python_line, 35)
+    X(unmeasured, 27) X(kernel_place, 32) X(source_file, 33) X(python_line, 35)
 #define TRACE_EVENTS(X) X(host_span, 40) X(api_call, 41) X(range_switch, 42) X(allocation, 43)
 #define TRACE_SAMPLES(X) X(query, 52) X(row, 53) X(stalls, 54) X(reading, 55)
 #define TRACE_RECORDS(X) TRACE_DEFINITIONS(X) TRACE_EVENTS(X) TRACE_SAMPLES(X)

@@ -1,6 +1,7 @@
 #include "tracer/kernels/instances.h"
 
 #include "tracer/base/handles.h"
+#include "tracer/kernels/launch_labels.h"
 #include "tracer/kernels/local_arguments.h"
 #include "tracer/kernels/modules.h"
 #include "tracer/kernels/state.h"
@@ -59,6 +60,8 @@ static struct variant *identify(struct instance *instance) {
     if (!variant || (keep && !LOAD(instance->binary_offered))) {
         variant = module_variant(instance->module, (void *)instance->entry.handle, instance->symbol,
                                  &instance->local_arguments);
+        if (variant && variant->kernel.measured)
+            variant_define_place(variant);
         STORE(instance->variant, variant);
         STORE(instance->binary_offered, keep);
     }
@@ -79,13 +82,16 @@ static const struct shape *shape_of(struct instance *instance, struct variant *v
     if (!LOAD(instance->slm_known))
         read_sizes(instance);
     const struct shape *shape = LOAD(instance->last_shape);
-    if (shape && has_sizes(shape, instance, groups))
+    const struct launch_label *label = launch_labels_current();
+    uint32_t label_hash = label ? label->hash : 0;
+    if (shape && has_sizes(shape, instance, groups) && shape->sizes.label_hash == label_hash)
         return shape;
     struct launch_sizes sizes = {
         {groups->groupCountX, groups->groupCountY, groups->groupCountZ},
         {LOAD(instance->local[0]), LOAD(instance->local[1]), LOAD(instance->local[2])},
-        LOAD(instance->slm_bytes)};
-    shape = shape_of_launch(&variant->shapes, variant->kernel.id, &sizes);
+        LOAD(instance->slm_bytes),
+        label_hash};
+    shape = shape_of_launch(&variant->shapes, variant->kernel.id, &sizes, label ? label->text : "");
     STORE(instance->last_shape, shape);
     return shape;
 }

@@ -12,11 +12,18 @@ struct kernel {
     uint32_t id; /* in the trace; counts up from 1 */
     const char *symbol;
     uint64_t code_hash;
-    bool measured; /* it passes --kernel and --exclude */
+    const char *file; /* where its body is written, or NULL */
+    unsigned line;
+    const char *label; /* what the program called its first launch, or NULL */
+    bool measured;     /* it passes --kernel and --exclude */
 };
 
-/* Whether the pattern selects the kernel with this symbol and code. It demangles, so ask once per kernel. */
-bool kernel_matches(const struct name_pattern *pattern, const char *symbol, uint64_t code_hash);
+/* Whether the pattern selects the kernel. It demangles, so ask once per kernel. */
+bool kernel_matches(const struct name_pattern *pattern, const struct kernel *kernel);
+
+/* Sets the function that returns the id of the calling thread's stack. A kernel without debug information is
+ * known by the stack of its first launch. */
+void kernels_set_stack_source(uint32_t (*take_stack)(void));
 
 /* Writes the definitions of a device, its root and its tiles, once each, and from then on their clock pairs.
  * Call it before a record names a device that may have no queue. */

@@ -3,6 +3,7 @@
 #include "tracer/base/handles.h"
 #include "tracer/format/file.h"
 #include "tracer/kernels/activity.h"
+#include "tracer/kernels/source_files.h"
 #include "tracer/kernels/state.h"
 #include "tracer/kernels/traits.h"
 #include "tracer/writer/trace.h"
@@ -32,6 +33,7 @@ struct module {
     struct code *codes;   /* by symbol */
     bool inspected, stored;
     struct traits traits;
+    struct debug_info debug_info;
     uint64_t content_hash, binary_hash, debug_hash;
 };
 
@@ -70,7 +72,7 @@ static uint64_t store(bytes_getter get, struct module *module) {
     return bytes ? trace_store_binary(bytes, size_bytes) : 0;
 }
 
-static void store_binaries(struct module *module) {
+static void store_binaries(struct module *module, const char *symbol) {
     if (module->stored)
         return;
     module->stored = true;
@@ -78,6 +80,8 @@ static void store_binaries(struct module *module) {
     module->debug_hash = store(get_debug_elf, module);
     if (!module->binary_hash && !module->debug_hash)
         trace_count_loss("kernel binaries", "they could not be read from the driver", 1);
+    /* SYCL's kernels are compiled with the program. Any other may have been compiled while it ran. */
+    source_files_define(&module->debug_info, strncmp(symbol, "_ZTS", 4) == 0);
 }
 
 static void inspect(struct module *module) {
@@ -92,6 +96,7 @@ static void inspect(struct module *module) {
     }
     module->content_hash = trace_hash(bytes, size_bytes);
     traits_read(&module->traits, bytes, size_bytes);
+    debug_info_read(&module->debug_info, bytes, size_bytes);
     free(bytes);
 }
 
@@ -128,7 +133,7 @@ static struct trace_kernel examine(struct module *module, ze_kernel_handle_t ker
                                    bool keep) {
     inspect(module);
     if (keep)
-        store_binaries(module);
+        store_binaries(module, symbol);
     struct trace_kernel facts = {
         .symbol = symbol, .binary_hash = module->binary_hash, .debug_hash = module->debug_hash};
     facts.simd = facts.registers = facts.slm_bytes = facts.spill_bytes = facts.private_bytes =
@@ -175,7 +180,7 @@ static bool passes_filters(struct module *module, ze_kernel_handle_t kernel, con
     inspect(module);
     if (variants_filters_need_code())
         hash_code(module, kernel, &facts);
-    return variants_measure(symbol, facts.code_hash);
+    return variants_measure(symbol, facts.code_hash, debug_info_body(&module->debug_info, symbol));
 }
 
 static struct variant *find_variant(struct module *module, ze_kernel_handle_t kernel, const char *symbol,
@@ -193,7 +198,8 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
         const uint32_t slm_bytes = local_arguments_add(arguments, (uint32_t)facts.slm_bytes);
         facts.slm_bytes = slm_bytes == SHAPE_SLM_UNKNOWN ? TRACE_UNKNOWN : slm_bytes;
     }
-    struct variant *variant = variant_intern(&facts, traits_of_kernel(&module->traits, symbol));
+    struct variant *variant = variant_intern(&facts, traits_of_kernel(&module->traits, symbol),
+                                             debug_info_body(&module->debug_info, symbol));
     if (!code && variant && (code = add_code(module, variant)))
         locate(module, kernel, code, facts.code_bytes);
     if (code)
@@ -235,6 +241,7 @@ static void unload(ze_module_handle_t handle) {
         free(code);
     }
     traits_free(&module->traits);
+    debug_info_free(&module->debug_info);
     free(module);
 }
 

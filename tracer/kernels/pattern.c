@@ -4,12 +4,15 @@
 
 #include <stdlib.h>
 
-bool kernel_matches(const struct name_pattern *pattern, const char *symbol, uint64_t code_hash) {
+bool kernel_matches(const struct name_pattern *pattern, const struct kernel *kernel) {
     if (pattern_is_id(pattern))
-        return pattern_matches_id(pattern, trace_symbol_id(symbol), code_hash);
-    char *demangled = demangle_symbol(symbol);
-    const char *name = demangled ? demangled : symbol;
-    bool matches = pattern_matches_kernel(pattern, name) || pattern_could_be_label(pattern, name, NULL);
+        return pattern_matches_id(pattern, trace_symbol_id(kernel->symbol), kernel->code_hash);
+    char *demangled = demangle_symbol(kernel->symbol);
+    const char *name = demangled ? demangled : kernel->symbol;
+    bool matches = pattern_matches_kernel(pattern, name) || pattern_could_be_label(pattern, name, NULL) ||
+                   pattern_matches_place(pattern, kernel->file, kernel->line) ||
+                   (kernel->label && (pattern_matches_label(pattern, kernel->label) ||
+                                      pattern_could_be_label(pattern, name, kernel->label)));
     free(demangled);
     return matches;
 }

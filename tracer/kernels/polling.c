@@ -1,34 +1,13 @@
 #include "tracer/kernels/polling.h"
 
+#include "tracer/kernels/spirv.h"
+
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define HEADER_WORDS 5
-#define IDS_MAX (1u << 22) /* SPIR-V's own limit */
 #define CALL_DEPTH_MAX 64
 
-/* The numbers are those of the SPIR-V specification. */
-enum spirv_opcode {
-    OP_ENTRY_POINT = 15,
-    OP_TYPE_POINTER = 32,
-    OP_CONSTANT = 43,
-    OP_CONSTANT_NULL = 46,
-    OP_FUNCTION = 54,
-    OP_FUNCTION_END = 56,
-    OP_FUNCTION_CALL = 57,
-    OP_VARIABLE = 59,
-    OP_LOAD = 61,
-    OP_ATOMIC_LOAD = 227,
-    OP_ATOMIC_EXCHANGE = 229,
-    OP_ATOMIC_COMPARE_EXCHANGE = 230,
-    OP_ATOMIC_COMPARE_EXCHANGE_WEAK = 231,
-    OP_ATOMIC_ADD = 234,
-    OP_ATOMIC_XOR = 242,
-    OP_LABEL = 248,
-    OP_BRANCH = 249,
-    OP_BRANCH_CONDITIONAL = 250,
-};
 #define STORAGE_WORKGROUP 4
 #define STORAGE_FUNCTION 7
 #define ACCESS_VOLATILE 1
@@ -49,35 +28,14 @@ struct spirv_id {
 };
 
 struct spirv_scan {
-    const uint8_t *bytes;
-    uint32_t word_count, id_count;
+    struct spirv_module module;
     struct spirv_id *ids;
 };
 
-static uint32_t word_at(const struct spirv_scan *scan, uint32_t position) {
-    uint32_t word = 0;
-    if (position < scan->word_count)
-        memcpy(&word, scan->bytes + (size_t)position * sizeof word, sizeof word);
-    return word;
-}
-
-static uint32_t opcode_at(const struct spirv_scan *scan, uint32_t position) {
-    return word_at(scan, position) & 0xffff;
-}
-
-/* 0 where the module ends. */
-static uint32_t length_at(const struct spirv_scan *scan, uint32_t position) {
-    uint32_t length = word_at(scan, position) >> 16;
-    return length <= scan->word_count - position ? length : 0;
-}
-
-#define EACH_INSTRUCTION(at, first) \
-    for (uint32_t at = (first); length_at(scan, at); at += length_at(scan, at))
-
 /* No valid module uses the id 0, so that one takes whatever is out of range. */
 static struct spirv_id *id_at(const struct spirv_scan *scan, uint32_t position) {
-    uint32_t id = word_at(scan, position);
-    return &scan->ids[id < scan->id_count ? id : 0];
+    uint32_t id = spirv_word(&scan->module, position);
+    return &scan->ids[id < scan->module.id_count ? id : 0];
 }
 
 static bool has_fact(const struct spirv_scan *scan, uint32_t position, enum id_fact fact) {
@@ -86,8 +44,8 @@ static bool has_fact(const struct spirv_scan *scan, uint32_t position, enum id_f
 
 static void note_declarations(const struct spirv_scan *scan) {
     bool in_function = false;
-    EACH_INSTRUCTION(at, HEADER_WORDS) {
-        uint32_t opcode = opcode_at(scan, at), operand = word_at(scan, at + 2);
+    SPIRV_EACH_INSTRUCTION (&scan->module, at, SPIRV_HEADER_WORDS) {
+        uint32_t opcode = spirv_opcode(&scan->module, at), operand = spirv_word(&scan->module, at + 2);
         if (opcode == OP_FUNCTION) {
             id_at(scan, at + 2)->position = at;
             in_function = true;
@@ -96,10 +54,11 @@ static void note_declarations(const struct spirv_scan *scan) {
             id_at(scan, at + 1)->facts = ID_UNSHARED;
         } else if (opcode == OP_CONSTANT || opcode == OP_CONSTANT_NULL) {
             bool zero = opcode == OP_CONSTANT_NULL ||
-                        (word_at(scan, at + 3) == 0 && word_at(scan, at + length_at(scan, at) - 1) == 0);
+                        (spirv_word(&scan->module, at + 3) == 0 &&
+                         spirv_word(&scan->module, at + spirv_length(&scan->module, at) - 1) == 0);
             id_at(scan, at + 2)->facts = zero ? ID_CONSTANT | ID_ZERO : ID_CONSTANT;
         } else if ((in_function || opcode == OP_VARIABLE) && has_fact(scan, at + 1, ID_UNSHARED) &&
-                   id_at(scan, at + 1)->position == 0 && length_at(scan, at) > 2) {
+                   id_at(scan, at + 1)->position == 0 && spirv_length(&scan->module, at) > 2) {
             /* The first operand is the type of the result, and the second is the result. */
             *id_at(scan, at + 2) = (struct spirv_id){at, ID_UNSHARED};
         }
@@ -115,10 +74,10 @@ static unsigned facts_of_swap(const struct spirv_scan *scan, uint32_t value, uin
 }
 
 static unsigned facts_of_access(const struct spirv_scan *scan, uint32_t at) {
-    uint32_t opcode = opcode_at(scan, at);
+    uint32_t opcode = spirv_opcode(&scan->module, at);
     unsigned facts = 0;
-    if (opcode == OP_ATOMIC_LOAD ||
-        (opcode == OP_LOAD && length_at(scan, at) > 4 && (word_at(scan, at + 4) & ACCESS_VOLATILE)))
+    if (opcode == OP_ATOMIC_LOAD || (opcode == OP_LOAD && spirv_length(&scan->module, at) > 4 &&
+                                     (spirv_word(&scan->module, at + 4) & ACCESS_VOLATILE)))
         facts = ID_READS;
     else if (opcode == OP_ATOMIC_COMPARE_EXCHANGE || opcode == OP_ATOMIC_COMPARE_EXCHANGE_WEAK)
         facts = facts_of_swap(scan, at + 7, at + 8);
@@ -130,12 +89,13 @@ static unsigned facts_of_access(const struct spirv_scan *scan, uint32_t at) {
 /* A loop runs from a label to a branch back to it. */
 static unsigned facts_of_function(const struct spirv_scan *scan, struct spirv_id *function, unsigned depth) {
     if ((function->facts & ID_SCANNED) || depth > CALL_DEPTH_MAX ||
-        opcode_at(scan, function->position) != OP_FUNCTION)
+        spirv_opcode(&scan->module, function->position) != OP_FUNCTION)
         return function->facts;
     function->facts = ID_SCANNED;
     uint32_t last_read = 0, last_update = 0;
-    EACH_INSTRUCTION(at, function->position + length_at(scan, function->position)) {
-        uint32_t opcode = opcode_at(scan, at);
+    SPIRV_EACH_INSTRUCTION (&scan->module, at,
+                            function->position + spirv_length(&scan->module, function->position)) {
+        uint32_t opcode = spirv_opcode(&scan->module, at);
         if (opcode == OP_FUNCTION_END || opcode == OP_FUNCTION)
             break;
         if (opcode == OP_LABEL)
@@ -158,25 +118,20 @@ static unsigned facts_of_function(const struct spirv_scan *scan, struct spirv_id
 
 void polling_find_kernels(const uint8_t *binary, size_t size_bytes,
                           void (*found)(void *argument, const char *name, size_t length), void *argument) {
-    static const uint8_t magic[] = {0x03, 0x02, 0x23, 0x07, 0x00};
-    const uint8_t *start = memmem(binary, size_bytes, magic, sizeof magic);
-    if (!start)
-        return;
-    struct spirv_scan module = {start, (uint32_t)((size_t)(binary + size_bytes - start) / 4)};
-    const struct spirv_scan *scan = &module;
-    module.id_count = word_at(scan, 3);
-    if (module.word_count <= HEADER_WORDS || module.id_count == 0 || module.id_count > IDS_MAX ||
-        !(module.ids = calloc(module.id_count, sizeof *module.ids)))
+    struct spirv_scan whole = {0};
+    const struct spirv_scan *scan = &whole;
+    if (!spirv_find(&whole.module, binary, size_bytes) ||
+        !(whole.ids = calloc(whole.module.id_count, sizeof *whole.ids)))
         return;
     note_declarations(scan);
-    EACH_INSTRUCTION(at, HEADER_WORDS) {
-        if (opcode_at(scan, at) == OP_FUNCTION)
+    SPIRV_EACH_INSTRUCTION (&scan->module, at, SPIRV_HEADER_WORDS) {
+        if (spirv_opcode(&scan->module, at) == OP_FUNCTION)
             break;
-        if (opcode_at(scan, at) != OP_ENTRY_POINT || length_at(scan, at) < 4 ||
+        if (spirv_opcode(&scan->module, at) != OP_ENTRY_POINT || spirv_length(&scan->module, at) < 4 ||
             !(facts_of_function(scan, id_at(scan, at + 2), 0) & ID_POLLS))
             continue;
-        const char *name = (const char *)start + (size_t)(at + 3) * 4;
-        found(argument, name, strnlen(name, (size_t)(length_at(scan, at) - 3) * 4));
+        const char *name = spirv_text(&scan->module, at, 3);
+        found(argument, name, strlen(name));
     }
-    free(module.ids);
+    free(whole.ids);
 }

@@ -12,10 +12,12 @@ static struct shape *find(struct shape_table *table, const struct launch_sizes *
     return shape;
 }
 
-static struct shape *add(struct shape_table *table, uint32_t kernel_id, const struct launch_sizes *sizes) {
-    struct shape *shape = malloc(sizeof *shape);
+static struct shape *add(struct shape_table *table, uint32_t kernel_id, const struct launch_sizes *sizes,
+                         const char *label) {
+    struct shape *shape = malloc(sizeof *shape + strlen(label) + 1);
     if (!shape)
         return NULL;
+    memcpy(shape->label, label, strlen(label) + 1);
     shape->sizes = *sizes;
     HASH_ADD(hh, table->shapes, sizes, sizeof *sizes, shape);
     if (!shape->hh.tbl) {
@@ -34,22 +36,43 @@ static struct shape *add(struct shape_table *table, uint32_t kernel_id, const st
         .local_y = sizes->local[1],
         .local_z = sizes->local[2],
         .slm_bytes = sizes->slm_bytes == SHAPE_SLM_UNKNOWN ? TRACE_UNKNOWN : sizes->slm_bytes,
+        .label = label,
     });
     return shape;
 }
 
+static bool admit_label(struct shape_table *table, uint32_t hash) {
+    for (unsigned i = 0; i < table->label_count; i++)
+        if (table->label_hashes[i] == hash)
+            return true;
+    if (!table->label_hashes)
+        table->label_hashes = malloc(SHAPE_LABELS_MAX * sizeof *table->label_hashes);
+    if (!table->label_hashes || table->label_count == SHAPE_LABELS_MAX)
+        return false;
+    table->label_hashes[table->label_count++] = hash;
+    return true;
+}
+
 const struct shape *shape_of_launch(struct shape_table *table, uint32_t kernel_id,
-                                    const struct launch_sizes *sizes) {
+                                    const struct launch_sizes *sizes, const char *label) {
     static const struct launch_sizes no_sizes = {.slm_bytes = SHAPE_SLM_UNKNOWN};
     pthread_mutex_lock(&table->lock);
+    struct launch_sizes with_other_label = *sizes;
+    if (sizes->label_hash && !admit_label(table, sizes->label_hash)) {
+        /* The hash of a real label is odd. */
+        with_other_label.label_hash = 2;
+        sizes = &with_other_label;
+        label = TRACE_OTHER_LABELS;
+    }
     struct shape *shape = find(table, sizes);
     if (!shape && kernels_state.shape_count >= SIZED_SHAPES_MAX) {
         trace_count_loss("launch sizes", "the program uses too many different ones", 1);
         sizes = &no_sizes;
+        label = "";
         shape = find(table, sizes);
     }
     if (!shape)
-        shape = add(table, kernel_id, sizes);
+        shape = add(table, kernel_id, sizes, label);
     pthread_mutex_unlock(&table->lock);
     return shape;
 }

@@ -9,10 +9,12 @@
 #include <pthread.h>
 
 #define ACTIVITIES (TRACE_ACTIVITY_PROFILER + 1)
+#define SOURCE_KEYS_MAX 1024
 #define BUILT_MODULES_MAX 4096
 
 struct kernel_filter {
     bool set;
+    _Atomic bool has_warned;
     struct name_pattern pattern;
 };
 
@@ -31,12 +33,15 @@ STATE_EXTERN struct kernels_state {
         _Atomic uint64_t count, total_ns;
     } dropped_activities[ACTIVITIES];
     _Atomic uint64_t built_modules[BUILT_MODULES_MAX]; /* their hashes; a newer one may replace an older */
+    _Atomic uint64_t source_keys[SOURCE_KEYS_MAX];     /* of the source files that the trace has */
+    _Atomic uint64_t source_bytes;                     /* that were read for their hashes */
 } kernels_state;
 
 STATE_EXTERN struct kernels_inherited {
     struct kernel_filter wanted, unwanted; /* --kernel and --exclude */
     _Atomic bool keep_binaries;
     void (*_Atomic describe_span)(struct trace_host_span *span);
+    uint32_t (*_Atomic take_stack)(void);
 } kernels_inherited;
 
 /* In the child of a fork: drops the parent's modules, kernels and shapes. It calls no driver. */

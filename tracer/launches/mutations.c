@@ -38,7 +38,8 @@ static void resize(struct command *command, const void *argument) {
         sizes.local[2] = size->groupSizeZ;
     }
     struct variant *variant = command->kernel.variant;
-    const struct shape *shape = shape_of_launch(&variant->shapes, variant->kernel.id, &sizes);
+    const struct shape *shape =
+        shape_of_launch(&variant->shapes, variant->kernel.id, &sizes, command->kernel.shape->label);
     if (shape)
         set_shape(command, shape);
 }

@@ -35,8 +35,7 @@ struct query_quota *query_quotas_admit(struct query_quotas *quotas, const struct
         return NULL;
     }
     if (plan->excludes && quota->exclusion == UNDECIDED)
-        quota->exclusion =
-            kernel_matches(&plan->exclusion, kernel->symbol, kernel->code_hash) ? EXCLUDED : INCLUDED;
+        quota->exclusion = kernel_matches(&plan->exclusion, kernel) ? EXCLUDED : INCLUDED;
     if (quota->exclusion == EXCLUDED)
         return NULL;
     if (!plan->query_skip && !plan->query_count)

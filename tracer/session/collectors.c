@@ -18,6 +18,8 @@ void collectors_attach(const struct ze_tracer *tracer, const struct settings *se
     launches_start(tracer, &(struct launches_options){.kernel_pattern = settings->kernel,
                                                       .exclude_pattern = settings->exclude,
                                                       .time_one_in = (uint32_t)settings->time_one_in});
+    stacks_prepare();
+    kernels_set_stack_source(stacks_take);
     memory_start(tracer, kernels_define_device);
     if (settings->collect & TRACE_FEATURE_TELEMETRY)
         telemetry_before_driver();

@@ -22,6 +22,14 @@ void run_read_pti_variable(void);
 void run_push_range(const char *name);
 void run_pop_range(void);
 
+/* A label names the kernels that the thread launches until it is popped. */
+void run_push_label(const char *label);
+void run_pop_label(void);
+
+/* Call this before the program sets a variable. Kokkos takes only one tool, so zeprof gives way to
+ * one that the program chooses. `text` is NAME or NAME=VALUE. */
+void run_before_setenv(const char *text);
+
 /* This thread is about to sleep for a set time. It is safe in a signal handler. */
 void run_note_sleep(void);
 

@@ -2,10 +2,12 @@
 #include "tracer/base/pause.h"
 #include "tracer/host/ranges.h"
 #include "tracer/host/sites.h"
+#include "tracer/kernels/launch_labels.h"
 #include "tracer/launches/launches.h"
 #include "tracer/metrics/metrics.h"
 #include "tracer/session/background.h"
 #include "tracer/session/collectors.h"
+#include "tracer/session/environment.h"
 #include "tracer/session/parse.h"
 #include "tracer/session/process.h"
 #include "tracer/session/run_private.h"
@@ -150,6 +152,19 @@ void run_push_range(const char *name) {
 void run_pop_range(void) {
     KEEP_ERRNO();
     launches_range = ranges_pop();
+}
+
+void run_push_label(const char *label) {
+    launch_labels_push(label);
+}
+
+void run_pop_label(void) {
+    launch_labels_pop();
+}
+
+void run_before_setenv(const char *text) {
+    KEEP_ERRNO();
+    environment_give_way(text);
 }
 
 void run_yield_counters(ze_device_handle_t device) {
