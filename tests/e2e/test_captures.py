@@ -64,7 +64,7 @@ def test_b570_gemm_is_compute_bound_on_integer_work(lab, source, metrics, hits, 
     assert [limits[f"{cache}_hit_percent"] for cache in ("l3", "load_store", "instruction_cache")] == \
         approx(hits, abs=0.001)
     assert limits["memory_gbps"] == approx(gbps, abs=0.0001)
-    assert not [key for key in limits if "peak" in key]
+    assert (limits["peak_memory_gbps"], limits["peak_fp32_gflops"]) == approx((380, 12_670), rel=0.001)
     assert [(finding["rule"], finding["resource"]) for finding in gemm["findings"]] == [("compute-bound", "ALU1")]
     assert "index arithmetic" in gemm["findings"][0]["advice"] and report["findings"] == []
     if source == "query":

@@ -131,7 +131,7 @@ def test_the_selftest_passes_a_sound_gpu_and_prints_nothing_that_names_the_machi
     assert (marked(run, "ok"), marked(run, "skip")) == ([check for check in SWITCHES if check not in skipped], skipped)
     gpu = run.ledger["device"][0]
     assert gpu["name"] in run.stdout
-    assert not any(private in run.stdout for private in (gpu["uuid"], gpu["pci"], "/"))
+    assert not any(private in run.stdout.replace("GB/s", "") for private in (gpu["uuid"], gpu["pci"], "/"))
 
 
 @pytest.mark.parametrize("check, switch", SWITCHES.items())
@@ -146,6 +146,15 @@ def test_the_selftest_measures_the_skew_and_the_cost_that_the_gpu_has(lab):
     assert float(re.search(r"see a kernel (\S+) us", run.stdout)[1]) == pytest.approx(40, abs=0.5)
     assert float(re.search(r"a query lasts (\S+) us", run.stdout)[1]) == pytest.approx(20, abs=0.5)
     assert float(re.search(r"a query adds (\S+) ms", run.stdout)[1]) > 4, "a busy host blurs it"
+
+
+@pytest.mark.parametrize("duration_ms, doubt", [(2.7, False), (5, True)])
+def test_the_selftest_prints_the_measured_bandwidth_beside_the_assumed_one(lab, duration_ms, doubt):
+    run = lab.run([ZEPROF, "doctor", "--selftest", "bandwidth"],
+                  Simulator(f"[kernel zeprof_selftest_copy]\nduration={duration_ms}ms", "bmg"))
+    measured, assumed = re.search(r"reaches (\d+) GB/s; zeprof assumes (\d+)", run.stdout).groups()
+    assert (int(measured), assumed) == (pytest.approx(2 ** 30 / duration_ms / 1e6, abs=1), "388")
+    assert ("may miss" in run.stdout) == doubt
 
 
 def test_the_selftest_refuses_a_check_that_it_does_not_have(lab):

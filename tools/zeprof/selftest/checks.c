@@ -241,5 +241,6 @@ const struct check checks[] = {
     {"composite queries", .needs_counters = true, .prepare = show_whole_cards,
      .run = check_composite_queries},
     {"sensors", .run = check_sensors},
+    {"bandwidth", .run = measure_bandwidth},
     {NULL},
 };

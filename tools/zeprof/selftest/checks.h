@@ -35,3 +35,4 @@ void show_whole_cards(struct rig *rig);
 void check_tiles(struct rig *rig);
 void check_composite_queries(struct rig *rig);
 void check_sensors(struct rig *rig);
+void measure_bandwidth(struct rig *rig);

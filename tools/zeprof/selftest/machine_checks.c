@@ -1,4 +1,5 @@
 /* The checks of what lies around the counters: Linux's streams, a card's tiles, and the sensors. */
+#include "report/common/models.h"
 #include "report/views/format.h"
 #include "tools/zeprof/gpu/gpus.h"
 #include "tools/zeprof/selftest/checks.h"
@@ -15,6 +16,9 @@
 #include <unistd.h>
 
 #define LOAD_NS 200000000u
+#define BANDWIDTH_LAUNCHES 5
+/* Further than this from the assumed bandwidth, the thresholds of the diagnosis no longer fit. */
+#define BANDWIDTH_TOLERANCE_SHARE 0.15
 #define POWER_MIN_W 0.5
 #define POWER_MAX_W 2000
 #define CLOCK_MIN_MHZ 50
@@ -190,4 +194,28 @@ void check_sensors(struct rig *rig) {
     rig_conclude(rig, is_wrong ? RESULT_FAILED : RESULT_PASSED,
                  "under load it draws %s W and asks for %s MHz", format_fixed(watts, 1).text,
                  format_fixed(mhz, 0).text);
+}
+
+/* The fastest launch counts, since the first ones fault pages in and wait for the clock to rise. */
+void measure_bandwidth(struct rig *rig) {
+    double gbps = 0;
+    for (int i = 0; i < BANDWIDTH_LAUNCHES; i++) {
+        rig_launch(rig, false, NULL);
+        gbps = fmax(gbps, rig_kernel_ns(rig) > 0 ? 2.0 * RIG_COPY_BYTES / rig_kernel_ns(rig) : 0);
+    }
+    if (gbps == 0)
+        rig_conclude(rig, RESULT_SKIPPED, "the copy's timestamps give it no duration");
+    const struct gpu_model *model = gpu_model_find(rig->tile->properties.deviceId, NULL);
+    if (!model)
+        rig_conclude(rig, RESULT_MEASURED,
+                     "a copy reaches %.0f GB/s; zeprof assumes no figure for this model", gbps);
+    const double best_gbps = fmax(model->attainable_at_best_gbps, model->attainable_gbps);
+    const char *range = model->attainable_at_best_gbps ? g_strdup_printf(" to %.0f", best_gbps) : "";
+    const char *consequence = gbps < (1 - BANDWIDTH_TOLERANCE_SHARE) * model->attainable_gbps
+                                  ? ", so it may miss a kernel that is bandwidth-bound"
+                              : gbps > (1 + BANDWIDTH_TOLERANCE_SHARE) * best_gbps
+                                  ? ", so it may call a kernel bandwidth-bound that is not"
+                                  : "";
+    rig_conclude(rig, RESULT_MEASURED, "a copy reaches %.0f GB/s; zeprof assumes %.0f%s, of a peak of %.0f%s",
+                 gbps, model->attainable_gbps, range, model->memory_gbps, consequence);
 }

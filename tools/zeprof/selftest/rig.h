@@ -12,6 +12,7 @@ enum result {
     RESULT_FAILED,
     RESULT_PASSED,
     RESULT_SKIPPED,
+    RESULT_MEASURED, /* a figure that can neither pass nor fail */
 };
 
 /* In memory that is shared with the parent. */

@@ -76,8 +76,10 @@ static struct outcome find_counters(struct selftest *selftest) {
 }
 
 static bool run_checks(const struct selftest *selftest, struct outcome counters) {
-    static const char *const marks[] = {
-        [RESULT_FAILED] = "FAIL", [RESULT_PASSED] = "ok", [RESULT_SKIPPED] = "skip"};
+    static const char *const marks[] = {[RESULT_FAILED] = "FAIL",
+                                        [RESULT_PASSED] = "ok",
+                                        [RESULT_SKIPPED] = "skip",
+                                        [RESULT_MEASURED] = "info"};
     const struct outcome stalls = run_apart(selftest, &(struct check){.run = checks_find_stalls}, false);
     unsigned counts[G_N_ELEMENTS(marks)] = {0};
     for (const struct check *check = checks; check->name; check++) {
