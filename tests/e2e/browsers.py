@@ -1,6 +1,7 @@
 """Drives headless Chromium and Firefox through WebDriver. They open only local files, and can resolve no name.
 
 As a script, it prints what opening a page and one step of zoom cost in Chromium: browsers.py PAGE.html"""
+import itertools
 import json
 import os
 import re
@@ -21,7 +22,7 @@ try:
 except ImportError:
     webdriver = None
 
-PATIENCE_S = 30
+PATIENCE_S = 60
 ENTER, ESCAPE, DOWN = "\ue007", "\ue00c", "\ue015"  # WebDriver's codes
 
 # With the older spelling ~NOTFOUND, Chromium still probes whether it has a route to the internet.
@@ -69,6 +70,7 @@ class Browser:
 
     def __init__(self, name, folder):
         self.name, self.log, self.driver, self.size, self.log_read = name, folder / f"{name}.log", None, None, 0
+        self.visits = itertools.count()
 
     def start(self):
         if sanitizer():
@@ -82,14 +84,13 @@ class Browser:
             self.driver.quit()
 
     def open(self, path, address="", width=1280):
-        """Comes from an empty page, as from another site."""
+        """Each visit has a query of its own, so that the page loads anew and Back leaves it."""
         self.start()
         self.run("if (location.protocol === 'file:') sessionStorage.clear()")
-        self.driver.get("about:blank")
         if self.size != width:
             self.driver.set_window_size(width, 950)
             self.size = width
-        self.driver.get(path.as_uri() + address)
+        self.driver.get(f"{path.as_uri()}?{next(self.visits)}{address}")
         self.painted()
         assert self.all("main"), self.faults()
 
@@ -205,7 +206,8 @@ class ReportBrowser(Browser):
 
 def measure(browser, path):
     browser.open(path)
-    ready_ms = browser.run("return performance.now()")
+    ready_ms = browser.until(lambda: browser.run(
+        "return performance.getEntriesByName('first-contentful-paint')[0]?.startTime"))
     browser.driver.execute_cdp_cmd("Performance.enable", {})
     metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
     zoom_ms = browser.run("""const start = performance.now();

@@ -35,6 +35,11 @@ export function titled(title, ...body) {
   return make("div", "stack", make("h3", "", title), ...body);
 }
 
+/** Keeps each option in a text, such as --group, from breaking at its hyphens. @param {string} text */
+export function withOptions(text) {
+  return text.split(/(--[a-z][\w-]*)/).map((part, i) => (i % 2 ? make("span", "option", part) : part));
+}
+
 /** @param {string} text */
 export function clippedText(text) {
   return make("div", { class: "clip", title: text }, text);

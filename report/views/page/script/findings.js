@@ -1,6 +1,6 @@
 // Findings, and the link by which every part of the page opens a kernel.
 import { findKernel, isScaled, kernelColour, openKernel, report } from "./data.js";
-import { make, swatch } from "./dom.js";
+import { make, swatch, withOptions } from "./dom.js";
 import { formatCount, formatPlural, formatTime, marked } from "./format.js";
 import { placeView } from "./places.js";
 
@@ -23,7 +23,7 @@ export function findingView(finding, subject, unfolded = true) {
       make("span", "push gain", gain != null && [make("span", "note", "saves up to "),
         make("strong", "", marked(isScaled(findKernel(finding.kernel ?? "")), formatTime(gain)))])),
     make("p", "muted wrap", evidence),
-    advice && make("p", "wrap", advice)));
+    advice && make("p", "wrap", withOptions(advice))));
 }
 
 /** @param {Finding} finding */

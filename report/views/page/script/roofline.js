@@ -1,7 +1,7 @@
 // The roofline: each kernel's arithmetic against its memory traffic, under the device's limits.
 import { chartAxis, makeChart, pointerOn, useChartFont } from "./chart.js";
 import { kernelColour, kernels, openKernel, report } from "./data.js";
-import { hideTooltip, make, section, showTooltip } from "./dom.js";
+import { hideTooltip, make, section, showTooltip, withOptions } from "./dom.js";
 import { formatReal, marked } from "./format.js";
 import { kernelLink } from "./findings.js";
 import { timeAndShare } from "./kernels.js";
@@ -163,11 +163,11 @@ function absenceNotes(points) {
     ...absent.map((kernel) => make("div", "caution wrap",
       make("div", "row", kernelLink(kernel), kernel.share == null ? "is not shown."
         : `is not shown, though it has ${timeAndShare(kernel)[1]} of the kernels' time.`),
-      whyNoPoint(kernel))),
-    roofless && make("p", "caution", "There is no roof, because ", isImport() && !limits.peak_memory_gbps
+      withOptions(whyNoPoint(kernel)))),
+    roofless && make("p", "caution", "There is no roof, because ", withOptions(isImport() && !limits.peak_memory_gbps
       ? "an imported file does not say which GPU it is from. Import it again with --device and the GPU's name, " +
         "such as --device 'Max 1550'; man zeprof-import lists the names."
-      : "zeprof does not know this GPU's peak bandwidth and arithmetic. Compare with its data sheet."),
+      : "zeprof does not know this GPU's peak bandwidth and arithmetic. Compare with its data sheet.")),
   ];
 }
 
