@@ -275,7 +275,7 @@ static enum access_pattern pattern_of(const struct iga_message *message, const s
         return ACCESS_CONSECUTIVE;
     if (address->step.form == STEP_CONSTANT || address->step.form == STEP_SCALED)
         return ACCESS_STRIDED;
-    return address->from_lane_data ? ACCESS_GATHERED : ACCESS_IRREGULAR;
+    return address->from_lane_data ? ACCESS_GATHERED : ACCESS_PER_LANE;
 }
 
 static void describe_message(const struct address_pass *pass, uint32_t at, bool is_settled) {

@@ -21,7 +21,7 @@ enum emulation {
 
 /* It says how the addresses of a message differ from one lane to the next. */
 enum access_pattern {
-    ACCESS_IRREGULAR, /* They are computed in a way that fits none of the others. */
+    ACCESS_PER_LANE, /* Each lane has its own, and the code shows no more than that. */
     ACCESS_UNIFORM,
     ACCESS_CONSECUTIVE,
     ACCESS_STRIDED,

@@ -6,8 +6,8 @@
 const char *const code_kind_names[KIND_COUNT] = {CODE_KINDS(AS_NAME)};
 
 const char *const access_pattern_names[] = {
-    [ACCESS_IRREGULAR] = "irregular", [ACCESS_UNIFORM] = "uniform",   [ACCESS_CONSECUTIVE] = "consecutive",
-    [ACCESS_STRIDED] = "strided",     [ACCESS_GATHERED] = "gathered", [ACCESS_BLOCK] = "block",
+    [ACCESS_PER_LANE] = "per-lane", [ACCESS_UNIFORM] = "uniform",   [ACCESS_CONSECUTIVE] = "consecutive",
+    [ACCESS_STRIDED] = "strided",   [ACCESS_GATHERED] = "gathered", [ACCESS_BLOCK] = "block",
     [ACCESS_BLOCK_2D] = "2D block",
 };
 
@@ -73,7 +73,7 @@ static char *describe_access(const struct iga_message *message, const struct ins
     else if (facts->pattern == ACCESS_GATHERED && message->action != MESSAGE_LOAD &&
              message->action != MESSAGE_PREFETCH && message->action != MESSAGE_SAMPLE)
         g_string_append(text, ", scattered");
-    else if (!is_block && facts->space != SPACE_IMAGE)
+    else if (!is_block && facts->space != SPACE_IMAGE && facts->pattern != ACCESS_PER_LANE)
         g_string_append_printf(text, ", %s", access_pattern_names[facts->pattern]);
     if (message->bytes)
         g_string_append_printf(text, ", %u B%s", message->bytes,

@@ -17,12 +17,24 @@ struct line_table {
     GPtrArray *places;
 };
 
+struct inlined_call {
+    Dwarf_Die scope;
+    const struct source_line *call;
+};
+
+/* The function that holds this line of a library is called only from that line of the user's, or from others
+ * too if it is NULL. */
+struct library_line {
+    const struct source_line *line, *user;
+};
+
 struct dwarf_reader {
     struct line_table *table;
     Dwarf_Addr base;
     const char *directory;
     Dwarf_Files *files;
     size_t file_count;
+    GArray *calls;                      /* struct inlined_call */
     GHashTable *known_files;            /* libdw's name -> a place with no line */
     const struct source_line **callers; /* per slot: the innermost inlined call that holds it */
     uint64_t slots_left;                /* bounds the work on ranges that overlap, as no compiler's do */
@@ -75,6 +87,7 @@ static const struct source_line *mark_inlined_call(struct dwarf_reader *reader, 
         return outer;
     const char *callee = dwarf_diename(scope);
     call->callee = callee && strnlen(callee, PATH_MAX) < PATH_MAX ? g_intern_string(callee) : NULL;
+    g_array_append_vals(reader->calls, &(struct inlined_call){*scope, call}, 1);
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; reader->slots_left && (at = dwarf_ranges(scope, at, &base, &start, &end)) > 0;) {
         reader->slots_left--;
@@ -122,6 +135,64 @@ static void place_row(struct dwarf_reader *reader, Dwarf_Line *row, Dwarf_Line *
     }
 }
 
+static int compare_lines(const struct source_line *left, const struct source_line *right) {
+    if (left->file != right->file)
+        return (uintptr_t)left->file < (uintptr_t)right->file ? -1 : 1;
+    return (left->line > right->line) - (left->line < right->line);
+}
+
+static int compare_library_lines(const void *a, const void *b) {
+    return compare_lines(((const struct library_line *)a)->line, ((const struct library_line *)b)->line);
+}
+
+/* Each inlined call tells of two lines: its own, and the first of the function that it calls. */
+static GArray *list_library_lines(struct dwarf_reader *reader) {
+    GArray *list = g_array_new(false, false, sizeof(struct library_line));
+    for (unsigned i = 0; i < reader->calls->len; i++) {
+        struct inlined_call *call = &g_array_index(reader->calls, struct inlined_call, i);
+        const struct source_line *user = place_of_user(call->call);
+        int line = 0;
+        dwarf_decl_line(&call->scope, &line);
+        struct library_line both[] = {{call->call, user->in_library ? NULL : user},
+                                      {new_place(reader, dwarf_decl_file(&call->scope), MAX(line, 0), NULL),
+                                       user->in_library ? NULL : user}};
+        g_array_append_vals(list, both, both[1].line ? 2 : 1);
+    }
+    g_array_sort(list, compare_library_lines);
+    struct library_line *lines = (struct library_line *)list->data;
+    unsigned count = 0;
+    for (unsigned i = 0; i < list->len; i++) {
+        struct library_line *last = count ? &lines[count - 1] : NULL;
+        if (!last || compare_library_lines(last, &lines[i]))
+            lines[count++] = lines[i];
+        else if (last->user && (!lines[i].user || compare_lines(last->user, lines[i].user)))
+            last->user = NULL;
+    }
+    return g_array_set_size(list, count);
+}
+
+/* A line is in the same function as the last of those lines before it in its file. */
+static void find_only_callers(struct dwarf_reader *reader) {
+    g_autoptr(GArray) list = NULL;
+    for (size_t slot = 0; slot < reader->table->slot_count; slot++) {
+        struct source_line *place = (struct source_line *)reader->table->slots[slot];
+        if (!place || (slot && place == reader->table->slots[slot - 1]) || !place_of_user(place)->in_library)
+            continue;
+        list = list ? list : list_library_lines(reader);
+        const struct library_line *lines = (const struct library_line *)list->data;
+        unsigned low = 0, high = list->len;
+        while (low < high) {
+            unsigned middle = (low + high) / 2;
+            if (compare_lines(lines[middle].line, place) <= 0)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        if (low && lines[low - 1].line->file == place->file)
+            place->only_caller = lines[low - 1].user;
+    }
+}
+
 struct line_table *line_table_read(Dwarf_Die *unit, size_t code_bytes) {
     Dwarf_Lines *rows;
     size_t row_count;
@@ -141,6 +212,7 @@ struct line_table *line_table_read(Dwarf_Die *unit, size_t code_bytes) {
         reader.directory = directory;
     if (dwarf_lowpc(unit, &reader.base))
         reader.base = 0;
+    reader.calls = g_array_new(false, false, sizeof(struct inlined_call));
     reader.known_files = g_hash_table_new(NULL, NULL);
     reader.callers = g_new0(const struct source_line *, table->slot_count);
     reader.slots_left = SCOPE_MAX_DEPTH * (table->slot_count + 4096);
@@ -148,6 +220,8 @@ struct line_table *line_table_read(Dwarf_Die *unit, size_t code_bytes) {
     walk_scopes(&reader, unit, NULL, 0);
     for (size_t i = 0; i + 1 < row_count; i++)
         place_row(&reader, dwarf_onesrcline(rows, i), dwarf_onesrcline(rows, i + 1));
+    find_only_callers(&reader);
+    g_array_unref(reader.calls);
     g_free(reader.callers);
     g_hash_table_unref(reader.known_files);
     return table;
@@ -170,5 +244,5 @@ const struct source_line *place_of_user(const struct source_line *place) {
     for (const struct source_line *outer = place; outer; outer = outer->inlined_at)
         if (!outer->in_library)
             return outer;
-    return place;
+    return place && place->only_caller ? place->only_caller : place;
 }

@@ -13,6 +13,9 @@ struct source_line {
     const struct source_line *inlined_at;
     unsigned column;    /* or 0 */
     const char *callee; /* of a call: the function that was inlined here, interned; or NULL */
+    /* The compiler leaves out which code some inlined calls have, so their chain lacks the user's line. This
+     * is that line, if only one of the user's calls the function; else NULL. */
+    const struct source_line *only_caller;
 };
 
 struct line_table;

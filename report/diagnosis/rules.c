@@ -1,4 +1,5 @@
 /* The rules, and the loop that applies them. */
+#include "report/diagnosis/by_cause.h"
 #include "report/diagnosis/checks.h"
 #include "report/diagnosis/diagnosis.h"
 #include "report/diagnosis/gains.h"
@@ -145,12 +146,14 @@ void verdict_say(struct check_result *verdict, const char *format, ...) {
 /* A kernel's findings share its headroom, in their order, so that no time counts twice. Full memory or a full
  * pipe does not limit the gain of relieving that pipe, or of a faster clock. */
 static double take_kernel_gain_ns(const struct facts *facts, enum finding_kind kind, const char *resource,
-                                  double *taken_share) {
+                                  double share_by_cause, double *taken_share) {
     static gain_share *const shares[G_N_ELEMENTS(finding_names)] = {
         [COMPUTE] = gain_of_arithmetic, [UNDERFILLED] = gain_of_filling, [OCCUPANCY] = gain_of_occupancy,
         [BARRIER] = gain_of_barriers,   [CONFLICTS] = gain_of_conflicts, [SPILLS] = gain_of_spills,
         [FETCH] = gain_of_fetches,      [LATENCY] = gain_of_latency,     [THROTTLED] = gain_of_clock};
-    double share = shares[kind] ? shares[kind](facts, resource) : NAN;
+    double share = !isnan(share_by_cause) ? share_by_cause
+                   : shares[kind]         ? shares[kind](facts, resource)
+                                          : NAN;
     if (!isfinite(share))
         return NAN;
     share = kind == THROTTLED || kind == COMPUTE ? share * (1 - *taken_share)
@@ -161,7 +164,7 @@ static double take_kernel_gain_ns(const struct facts *facts, enum finding_kind k
     return share * (double)facts->stats->total_ns * facts->gain_scale;
 }
 
-static void apply_rules(const struct facts *facts, GPtrArray *findings) {
+static void apply_rules(const struct facts *facts, struct cause_reader *causes, GPtrArray *findings) {
     unsigned found = 0;
     double taken_share = 0;
     for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++) {
@@ -172,6 +175,8 @@ static void apply_rules(const struct facts *facts, GPtrArray *findings) {
         struct check_result verdict = {rule->resource, rule->certain, evidence, .gain_ns = NAN};
         if (!rule->holds(facts, &verdict))
             continue;
+        struct cause_verdict by_cause =
+            cause_reader_explain(causes, facts, finding_names[rule->kind], &verdict);
         if (facts->limits.peaks.compute_engines > 1)
             verdict_say(&verdict, "This counts only the XVEs of one compute engine, of %.0f.",
                         facts->limits.peaks.compute_engines);
@@ -180,12 +185,13 @@ static void apply_rules(const struct facts *facts, GPtrArray *findings) {
             rule->unless & SATURATED && rule->inputs != INPUT_SHAPE && facts->lacks_figures;
         verdict.certain &= !(rule->inputs & facts->weak_inputs) && !may_be_overruled;
         if (facts->kernel)
-            verdict.gain_ns = take_kernel_gain_ns(facts, rule->kind, verdict.resource, &taken_share);
+            verdict.gain_ns =
+                take_kernel_gain_ns(facts, rule->kind, verdict.resource, by_cause.gain_share, &taken_share);
         struct finding finding = {finding_names[rule->kind],
                                   verdict.resource,
                                   verdict.certain,
                                   g_strdup(evidence->str),
-                                  g_strdup(rule->advice),
+                                  g_strdup(by_cause.advice ? by_cause.advice : rule->advice),
                                   facts->kernel,
                                   verdict.place,
                                   gain_rounded_ns(verdict.gain_ns),
@@ -197,7 +203,8 @@ static void apply_rules(const struct facts *facts, GPtrArray *findings) {
 
 void analysis_diagnose(struct analysis *analysis) {
     struct facts run = facts_of_run(analysis);
-    apply_rules(&run, analysis->findings);
+    struct cause_reader *causes = cause_reader_new(analysis);
+    apply_rules(&run, causes, analysis->findings);
 
     const struct selection *selection = traces_selection(analysis->traces);
     bool is_asked_for = selection && selection->kernels;
@@ -208,7 +215,8 @@ void analysis_diagnose(struct analysis *analysis) {
             continue;
         struct facts facts = facts_of_kernel(analysis, kernel, fastest_mhz);
         facts.gain_scale = gain_scale;
-        apply_rules(&facts, kernel->findings);
+        apply_rules(&facts, causes, kernel->findings);
     }
+    cause_reader_free(causes);
     gains_rank(analysis);
 }

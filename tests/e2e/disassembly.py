@@ -142,6 +142,22 @@ def successors(instructions, instruction):
     return [instructions[offset] for offset in targets if offset in instructions]
 
 
+def first_waiter(instructions, producer):
+    """The first instruction after a producer that states a wait which its result needs."""
+    token = next((option for option in producer.options if re.fullmatch(r"\$\d+", option)), None)
+    pending, seen = successors(instructions, producer), set()
+    while pending:
+        it = pending.pop(0)
+        if token and (token in it.options or ("result", token) in stated_waits(it)):
+            return it
+        if not token and it.reads & producer.writes:
+            return it if ("distance", None) in stated_waits(it) else None
+        if it.offset not in seen:
+            seen.add(it.offset)
+            pending += successors(instructions, it)
+    return None
+
+
 def guards_a_user(instructions, waiter, producer, reason, token):
     """A wait guards the instructions that follow it and have no wait of their own for the same producer. For a
     token, that ends where the token is next waited for."""

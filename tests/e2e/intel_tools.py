@@ -16,9 +16,10 @@ def with_iga():
 def compile_kernels(source, device="pvc", options="-g"):
     """The zebin of an OpenCL C file."""
     need(DEPS / "intel/versions", "Intel's compiler")
+    emulate_fp64 = ["-internal_options", "-cl-fp64-gen-emu -cl-ext=+cl_khr_fp64,+__opencl_c_fp64"] * (device == "dg2")
     subprocess.run([ROOT / "tools/simgpu/unpacked-ocloc", "compile", "-q", "-file", source.name, "-device", device,
-                    "-options", options],
-                   cwd=source.parent, check=True, capture_output=True)
+                    "-options", options, *emulate_fp64],
+                   env=os.environ | {"NEO_FP64_EMULATION": "1"}, cwd=source.parent, check=True, capture_output=True)
     return source.with_name(f"{source.stem}_{device}.bin")
 
 
@@ -28,14 +29,25 @@ def output_of(tool, *arguments):
     return subprocess.run([tool, *arguments], check=True, capture_output=True, text=True).stdout
 
 
+def debug_elf(trace, symbol):
+    """The driver's debug ELF is an executable; the module's own binary is not."""
+    return next(path for path in (trace / "binaries").iterdir()
+                if path.read_bytes()[16] == 2 and f".text.{symbol}\0".encode() in path.read_bytes())
+
+
+def section_addresses(elf):
+    """The address of each kernel's code, in the order of the sections."""
+    sections = re.findall(r"\] \.text\.(\S+)\s+PROGBITS\s+([0-9a-f]+)", output_of("readelf", "-SW", elf))
+    return {name: int(address, 16) for name, address in sections}
+
+
 class KernelLines:
     """What llvm-dwarfdump says of one kernel in the driver's debug ELF. Units follow the order of the sections;
     the compiler leaves some of a unit's addresses at 0, and the driver moves the others to the section's."""
 
     def __init__(self, debug_elf, symbol):
-        sections = re.findall(r"\] \.text\.(\S+)\s+PROGBITS\s+([0-9a-f]+)", output_of("readelf", "-SW", debug_elf))
-        index = [name for name, _ in sections].index(symbol)
-        self.base = int(sections[index][1], 16)
+        addresses = section_addresses(debug_elf)
+        index, self.base = list(addresses).index(symbol), addresses[symbol]
         table = output_of("llvm-dwarfdump", "--debug-line", debug_elf).split("debug_line[")[1 + index]
         names = dict(re.findall(r'file_names\[\s*(\d+)\]:\s+name: "([^"]*)"', table))
         rows = re.findall(r"^(0x[0-9a-f]{16})\s+(\d+)\s+\d+\s+(\d+)", table, re.MULTILINE)

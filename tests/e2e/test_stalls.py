@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from beds import IntelDriver, ROOT, Simulator, program, sycl_program
-from intel_tools import KernelLines, compile_kernels, with_iga
+from intel_tools import KernelLines, compile_kernels, debug_elf, with_iga
 
 REASONS = ["SbidStall", "Active", "DistStall", "SyncStall", "PipeStall", "SendStall", "ControlStall",
            "InstrFetchStall", "OtherStall"]
@@ -17,12 +17,6 @@ REASONS = ["SbidStall", "Active", "DistStall", "SyncStall", "PipeStall", "SendSt
 
 def place_of(entry):
     return os.path.basename(entry["file"]), entry["line"]
-
-
-def debug_elf(trace, symbol):
-    """The driver's debug ELF is an executable; the module's own binary is not."""
-    return next(path for path in (trace / "binaries").iterdir()
-                if path.read_bytes()[16] == 2 and f".text.{symbol}\0".encode() in path.read_bytes())
 
 
 @pytest.mark.parametrize("device", ["pvc", "bmg"])
@@ -53,7 +47,13 @@ def test_samples_decoded_by_intels_driver_land_on_the_lines_of_llvm_dwarfdump(la
     assert {entry["offset"]: [place_of(entry), *map(place_of, entry["inlined_at"])]
             for entry in kernel["instructions"]} == chains
     assert all(entry["asm"] for entry in kernel["instructions"])
-    assert {place_of(line): line["samples"] for line in kernel["lines"]} == by_line
+    # Where the debug info's chain lacks the user's line, zeprof may find it by the function's only call.
+    for entry in kernel["instructions"]:
+        chain, found = chains[entry["offset"]], (os.path.basename(entry["user_file"]), entry["user_line"])
+        if source not in dict(chain) and found[0] == source:
+            assert found in [place for _, place in judge.calls]
+            by_line.update({found: entry["samples"], chain[0]: -entry["samples"]})
+    assert {place_of(line): line["samples"] for line in kernel["lines"]} == +by_line
     text = (ROOT / "tools/examples" / source).read_text().splitlines()
     assert all(line["source"] == text[line["line"] - 1].strip()
                for line in kernel["lines"] if place_of(line)[0] == source)

@@ -27,7 +27,7 @@ MAY_USE = {
     **{stage: [*STAGES[:index], *FORMAT] for index, stage in enumerate(STAGES)},
     # These two use less than their position allows. The model takes only names from the reader.
     "report/model": ["report/read/traces.h", *FORMAT],
-    "report/diagnosis": ["report/reduce/validity.h", *MODEL],
+    "report/diagnosis": ["report/reduce/validity.h", "report/code", *MODEL],
     "report/import": ["report/common", *FORMAT],
     "report/code": MODEL,
     "report/diff": MODEL,

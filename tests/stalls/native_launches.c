@@ -1,6 +1,7 @@
 /* native-launches KERNEL[,KERNEL...] BINARY...
  *
- * Launches each kernel once, with a buffer as its one argument. Several binaries become one module. */
+ * Launches each kernel once, at a size that fills the GPU, with a buffer as its one argument. Several
+ * binaries become one module. */
 #include "tests/programs/program.h"
 
 #include <fcntl.h>
@@ -37,7 +38,8 @@ int main(int argc, char **argv) {
     for (char *name; (name = strsep(&argv[1], ","));) {
         ze_kernel_handle_t kernel = gpu_kernel(&gpu, name);
         ZE(zeKernelSetArgumentValue(kernel, 0, sizeof buffer, (void *)&buffer));
-        launch(list, kernel, NULL);
+        ZE(zeKernelSetGroupSize(kernel, 256, 1, 1));
+        ZE(zeCommandListAppendLaunchKernel(list, kernel, &(ze_group_count_t){4096, 1, 1}, NULL, 0, NULL));
         wait_list(&gpu, list);
     }
     return 0;

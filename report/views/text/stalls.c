@@ -375,8 +375,7 @@ static void print_title(const struct page *page, const GPtrArray *variants) {
     }
     fprintf(page->out, "zeprof stalls: %s    trace %s\n", name, trace);
     fprintf(page->out,
-            "%s sample%s in %s kernel%s. STALLS are of a kernel's stalled samples, and shares of all its "
-            "samples.\n",
+            "%s sample%s in %s kernel%s. SHARE is of a kernel's samples, and STALLS of those that wait.\n",
             format_count(samples).text, plural(samples, "s"), format_count(variants->len).text,
             plural(variants->len, "s"));
     uint64_t unattributed = stall_counts_total(&analysis->unattributed),

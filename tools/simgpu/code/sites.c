@@ -29,7 +29,10 @@ static uint32_t suitable_reasons(const uint32_t words[4]) {
     if (opcode >= OP_MATH && opcode < OP_FIRST_LOGIC)
         reasons |=
             1 << STALL_ACTIVE | 1 << STALL_PIPE | (scoreboard && scoreboard < 0x80 ? 1 << STALL_DISTANCE : 0);
-    if ((opcode == OP_SEND || opcode == OP_SEND_CONDITIONAL) && words[2] >> 28 != SEND_TO_GATEWAY)
+    /* Only the loads of a kernel's arguments use the binding table, and they find no queue of messages. */
+    bool loads_arguments = words[2] >> 7 & 1 && words[3] >> 26 & 1;
+    if ((opcode == OP_SEND || opcode == OP_SEND_CONDITIONAL) && words[2] >> 28 != SEND_TO_GATEWAY &&
+        !loads_arguments)
         reasons |= 1 << STALL_SEND;
     if (opcode >= OP_FIRST_BRANCH && opcode <= OP_LAST_BRANCH)
         reasons |= 1 << STALL_CONTROL;
