@@ -1,8 +1,8 @@
 trace_sources = files(
   'base/handles.c', 'base/stack.c', 'base/state.c', 'base/thread.c',
-  'format/body.c', 'format/builder.c', 'format/decode.c', 'format/demangle.c', 'format/encode.c',
-  'format/file.c', 'format/libraries.c', 'format/metric_names.c', 'format/name_parts.c', 'format/operation.c',
-  'format/pattern.c', 'format/result.c', 'format/symbol.c',
+  'format/body.c', 'format/builder.c', 'format/debug_info.c', 'format/decode.c', 'format/demangle.c',
+  'format/encode.c', 'format/file.c', 'format/libraries.c', 'format/metric_names.c', 'format/name_parts.c',
+  'format/operation.c', 'format/pattern.c', 'format/result.c', 'format/symbol.c',
   'writer/binaries.c', 'writer/log.c', 'writer/log_records.c', 'writer/messages.c', 'writer/recover.c',
   'writer/ring.c', 'writer/streams.c', 'writer/writer.c',
 )
@@ -10,10 +10,9 @@ trace_sources = files(
 tracer_sources = files(
   'host/calls.c', 'host/frame_rules.c', 'host/mappings.c', 'host/memory.c', 'host/ranges.c', 'host/sites.c',
   'host/stacks.c', 'host/state.c', 'host/unwind.c',
-  'kernels/activity.c', 'kernels/debug_info.c', 'kernels/devices.c', 'kernels/instances.c',
-  'kernels/launch_labels.c', 'kernels/local_arguments.c', 'kernels/modules.c', 'kernels/pattern.c',
-  'kernels/polling.c', 'kernels/shapes.c', 'kernels/source_files.c', 'kernels/state.c', 'kernels/traits.c',
-  'kernels/variants.c',
+  'kernels/activity.c', 'kernels/devices.c', 'kernels/instances.c', 'kernels/launch_labels.c',
+  'kernels/local_arguments.c', 'kernels/modules.c', 'kernels/pattern.c', 'kernels/polling.c',
+  'kernels/shapes.c', 'kernels/source_files.c', 'kernels/state.c', 'kernels/traits.c', 'kernels/variants.c',
   'launches/append.c', 'launches/borrowed.c', 'launches/bounded_wait.c', 'launches/completion.c',
   'launches/counter_events.c', 'launches/dispatches.c', 'launches/events.c', 'launches/executions.c',
   'launches/extensions.c', 'launches/forward.c', 'launches/graph_copies.c', 'launches/graphs.c',

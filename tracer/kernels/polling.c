@@ -1,6 +1,6 @@
 #include "tracer/kernels/polling.h"
 
-#include "tracer/kernels/spirv.h"
+#include "tracer/format/spirv.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * hash of each goes into the trace. Any thread may call this function. */
 #pragma once
 
-#include "tracer/kernels/debug_info.h"
+#include "tracer/format/debug_info.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 /* Every kernel that has been launched, one per symbol and binary. Any thread may call these functions. */
 #pragma once
 
-#include "tracer/kernels/debug_info.h"
+#include "tracer/format/debug_info.h"
 #include "tracer/kernels/kernels.h"
 #include "tracer/kernels/shapes.h"
 

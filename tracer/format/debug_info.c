@@ -1,9 +1,9 @@
-#include "tracer/kernels/debug_info.h"
+#include "tracer/format/debug_info.h"
 
 #include "tracer/format/body.h"
 #include "tracer/format/file.h"
 #include "tracer/format/libraries.h"
-#include "tracer/kernels/spirv.h"
+#include "tracer/format/spirv.h"
 
 #include <stdio.h>
 #include <stdlib.h>
