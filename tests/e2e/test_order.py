@@ -10,7 +10,8 @@ from ledger import assert_launches_match_ledger, assert_launches_match_stand_in,
 TIMING = ["--collect", "timing"]
 ROUNDS = 3
 ONE_LIST = ["immediate", "regular", "graph"]
-OVERLAPPING = Simulator("[device]\noverlap=true\nexecute=false\n[kernel *]\nduration=2ms\nnoise_percent=10\n")
+OVERLAPPING = Simulator("[device]\noverlap=true\nexecute=false\n[kernel *]\nduration=2ms\nnoise_percent=10\n"
+                        "[kernel gamma]\nduration=100us\n")
 POLLERS = ["waits_by_volatile_load", "waits_by_atomic_load", "waits_by_adding_nothing", "waits_by_taking_the_flag",
            "waits_through_a_function"]
 LOOKALIKES = ["counts_in_a_loop", "multiplies_atomically", "reads_once", "reduces_in_local_memory"]
@@ -37,7 +38,7 @@ def each(settings):
 
 def overlaps(run):
     """In how many rounds beta started before the other kernel had ended."""
-    firsts = [line for line in run.ledger["kernel"] if line["name"] != "beta"]
+    firsts = [line for line in run.ledger["kernel"] if line["name"] not in ("beta", "gamma")]
     betas = [line for line in run.ledger["kernel"] if line["name"] == "beta"]
     assert len(firsts) == len(betas) == ROUNDS
     return sum(beta["start_ns"] < first["end_ns"] for first, beta in zip(firsts, betas))
@@ -71,6 +72,15 @@ def test_a_kernel_that_polls_is_never_kept_from_the_kernel_that_it_waits_for(lab
     run = lab.record(pair(setting, POLLERS[0]), OVERLAPPING, ["--collect", collect])
     assert (overlaps(run), held_back(run)) == (ROUNDS, 0)
     assert_launches_match_ledger(run, untimable=ROUNDS if setting in UNREADABLE or "same-list" in setting else 0)
+
+
+@pytest.mark.parametrize("setting, untimable", [(("behind", "plain", "host"), 0),
+                                                (("late-list", "counter", "never"), ROUNDS)])
+def test_the_kernel_that_is_waited_for_may_come_late(lab, setting, untimable):
+    assert overlaps(lab.run(pair(setting, POLLERS[0]), OVERLAPPING)) == ROUNDS
+    run = lab.record(pair(setting, POLLERS[0]), OVERLAPPING, TIMING)
+    assert overlaps(run) == ROUNDS
+    assert_launches_match_ledger(run, untimable=untimable)
 
 
 @pytest.mark.parametrize("driver", ["25.18", "25.35"])

@@ -2,7 +2,9 @@
  * In each round it submits two kernels that are free to overlap: KERNEL, which signals an event, and `beta`.
  * Both wait behind a gate, so the host's speed does not matter.
  *
- * PLACE   immediate, regular or graph: one out-of-order list; two-lists: an in-order immediate list for each
+ * PLACE   immediate, regular or graph: one out-of-order list; two-lists: an in-order immediate list for each;
+ *         behind: the same, but `beta` follows `gamma`, which has the event; late-list: the same, but the
+ *         list of `beta` is created in each round, after the launch of KERNEL
  * EVENT   none, plain, timestamp, device-only, ipc, counter or counter-timestamp
  * RESET   host, never, same-list or other-list: how the event is reset between rounds */
 #include "tests/programs/program.h"
@@ -67,6 +69,23 @@ static ze_executable_graph_handle_t capture_pair(const struct pair *pair, ze_com
     return executable;
 }
 
+static void submit_behind(const struct pair *pair, ze_command_list_handle_t one, ze_command_list_handle_t other) {
+    launch(one, pair->first, NULL);
+    launch(other, pair->gpu.gamma, pair->event);
+    launch(other, pair->gpu.beta, NULL);
+}
+
+static void run_with_late_list(const struct pair *pair, ze_command_list_handle_t one) {
+    ze_event_handle_t gate = gate_close(&pair->gpu, one);
+    launch(one, pair->first, pair->event);
+    ze_command_list_handle_t other = gpu_immediate(&pair->gpu, LIST_IN_ORDER);
+    launch_after(other, pair->gpu.beta, NULL, gate);
+    gate_open(gate);
+    wait_list(&pair->gpu, one);
+    wait_list(&pair->gpu, other);
+    ZE(zeCommandListDestroy(other));
+}
+
 int main(int argc, char **argv) {
     REQUIRE(argc == 6);
     const char *place = argv[1];
@@ -75,8 +94,9 @@ int main(int argc, char **argv) {
     pair.event = event_of_kind(gpu, argv[2]);
     pair.first = kernel_named(*gpu, argv[4]);
 
-    ze_command_list_handle_t one = gpu_immediate(gpu, is(place, "two-lists") ? LIST_IN_ORDER : 0);
-    ze_command_list_handle_t other = is(place, "two-lists") ? gpu_immediate(gpu, LIST_IN_ORDER) : one;
+    const bool has_two_lists = is(place, "two-lists") || is(place, "behind");
+    ze_command_list_handle_t one = gpu_immediate(gpu, has_two_lists || is(place, "late-list") ? LIST_IN_ORDER : 0);
+    ze_command_list_handle_t other = has_two_lists ? gpu_immediate(gpu, LIST_IN_ORDER) : one;
     ze_command_list_handle_t regular = gpu_list(gpu, 0), resetter = gpu_list(gpu, 0);
     ze_executable_graph_handle_t graph = is(place, "graph") ? capture_pair(&pair, one) : NULL;
     if (is(place, "regular"))
@@ -87,6 +107,10 @@ int main(int argc, char **argv) {
     ZE(zeCommandListClose(resetter));
 
     for (long round = program_number(argc, argv, 5, 1); round > 0; round--) {
+        if (is(place, "late-list")) {
+            run_with_late_list(&pair, one);
+            continue;
+        }
         ze_event_handle_t gate = gate_close(gpu, one);
         if (other != one)
             ZE(zeCommandListAppendWaitOnEvents(other, 1, &gate));
@@ -94,6 +118,8 @@ int main(int argc, char **argv) {
             ZE(NEWER(zeCommandListAppendGraphExt)(one, graph, NULL, NULL, 0, NULL));
         else if (is(place, "regular"))
             submit_list(one, regular);
+        else if (is(place, "behind"))
+            submit_behind(&pair, one, other);
         else
             append_pair(&pair, one, other);
         if (is(pair.reset, "other-list"))

@@ -76,6 +76,7 @@ struct job {
     struct command *command;
     struct queue *queue;
     uint64_t number;
+    bool drains; /* it starts after all the running work of its engine */
     pid_t thread;
     int64_t submit_ns, start_ns, end_ns;
     struct signal *signal;

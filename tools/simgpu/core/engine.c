@@ -168,7 +168,7 @@ static const struct job *find_holder(const struct job *job) {
         for (size_t place = 0; place < MAX_RUNNING; place++) {
             const struct job *running = queue->running[place];
             if (running && running->command->type->is_work && running->submit_ns < job->submit_ns &&
-                (is_awaited || running->command->is_chained))
+                (is_awaited || running->command->is_chained || job->drains))
                 return running;
         }
     }
@@ -360,6 +360,9 @@ void engine_submit(struct queue *queue, struct command *command, bool counted) {
         return;
     LOCK();
     struct job *job = create_job(queue, counted ? command_acquire(command) : command_copy(command));
+    /* Intel's driver follows a counter-based event that has timestamps with a barrier, not a semaphore. */
+    job->drains = queue->last_job_counts_times && queue->finished < queue->submitted;
+    queue->last_job_counts_times = command->signal && command->signal->timestamps && event_is_counter_based(command->signal);
     job->number = ++queue->submitted;
     *(queue->head ? &queue->tail->next : &queue->head) = job;
     queue->tail = job;
