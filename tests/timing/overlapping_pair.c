@@ -69,7 +69,8 @@ static ze_executable_graph_handle_t capture_pair(const struct pair *pair, ze_com
     return executable;
 }
 
-static void submit_behind(const struct pair *pair, ze_command_list_handle_t one, ze_command_list_handle_t other) {
+static void submit_behind(const struct pair *pair, ze_command_list_handle_t one,
+                          ze_command_list_handle_t other) {
     launch(one, pair->first, NULL);
     launch(other, pair->gpu.gamma, pair->event);
     launch(other, pair->gpu.beta, NULL);
@@ -95,7 +96,8 @@ int main(int argc, char **argv) {
     pair.first = kernel_named(*gpu, argv[4]);
 
     const bool has_two_lists = is(place, "two-lists") || is(place, "behind");
-    ze_command_list_handle_t one = gpu_immediate(gpu, has_two_lists || is(place, "late-list") ? LIST_IN_ORDER : 0);
+    ze_command_list_handle_t one =
+        gpu_immediate(gpu, has_two_lists || is(place, "late-list") ? LIST_IN_ORDER : 0);
     ze_command_list_handle_t other = has_two_lists ? gpu_immediate(gpu, LIST_IN_ORDER) : one;
     ze_command_list_handle_t regular = gpu_list(gpu, 0), resetter = gpu_list(gpu, 0);
     ze_executable_graph_handle_t graph = is(place, "graph") ? capture_pair(&pair, one) : NULL;

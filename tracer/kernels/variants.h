@@ -12,6 +12,7 @@ struct variant {
     struct shape_table shapes;
     _Atomic bool timed_once;
     _Atomic bool was_appended, is_overtaken; /* its history, for launches/overlap.h */
+    _Atomic uint32_t polling_launches;       /* it counts up to 2, for launches/method.h */
     bool prints;                             /* it may call printf */
     bool polls;                              /* it may wait for another kernel: see polling.h */
     bool has_binary;

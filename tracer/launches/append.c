@@ -211,7 +211,7 @@ struct append *append_kernel(struct list *list, const struct append_call *call, 
                              const ze_group_count_t *groups) {
     struct kernel_launch kernel = instance_launch(handle, groups);
     if (kernel.variant && kernel.variant->polls)
-        method_note_poller(list);
+        method_note_poller(list, kernel.variant);
     if (!kernel.shape && !list->mutable_id) {
         note_overlap(list, call, NULL, false);
         append_pass(list, *call->signal, call->wait_count);

@@ -3,6 +3,7 @@
 #include "tracer/launches/event_state.h"
 #include "tracer/launches/graphs.h"
 #include "tracer/launches/launch_settings.h"
+#include "tracer/launches/method.h"
 #include "tracer/launches/polling.h"
 #include "tracer/launches/state.h"
 
@@ -92,7 +93,8 @@ static struct event *add_unknown_event(ze_event_handle_t handle) {
 static bool prevent_spinning(struct event *event, const struct list *list) {
     if (!list || !list->queue || !list->in_order || !traits_upgraded(&event->traits))
         return false;
-    if (!polling_waits_spin(list->engine.device))
+    /* After a counter-based event with timestamps, the list would wait for every kernel on its engine. */
+    if (!polling_waits_spin(list->engine.device) && !list_is_beside_poller(list))
         return true;
     /* The list would wait for a plain event, and keep a kernel that polls from the one that it waits for. */
     if (list->holds.had_poller && shared_engine_has_poller(list->shared_engine))

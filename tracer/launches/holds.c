@@ -19,6 +19,7 @@ struct shared_engine *shared_engine_join(const struct queue *queue) {
     lock_release(&launches_state.holds.lock);
     if (engine) {
         engine->users++;
+        engine->grew_after_poller = engine->ran_poller;
         engine->asynchronous_users += !queue->synchronous;
     }
     return engine;

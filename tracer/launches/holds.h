@@ -15,6 +15,7 @@ struct shared_engine {
     struct shared_engine *next;
     _Atomic uint32_t users, asynchronous_users; /* open immediate lists and queues */
     _Atomic bool ran_poller;                    /* a kernel that may wait for another has been submitted */
+    _Atomic bool grew_after_poller;             /* and a list or a queue has joined since */
     _Atomic(const struct queue *) holder;       /* of the last command, if that left a hold */
     _Atomic ze_event_handle_t held_event;       /* the program's event of that command */
     _Atomic uint64_t held_back;

@@ -16,7 +16,13 @@ bool list_signal_is_mutable(const struct list *list) {
     return list->mutable_id && covers_signal(list->mutable_flags);
 }
 
-void method_note_poller(struct list *list) {
+bool list_is_beside_poller(const struct list *list) {
+    return !list->holds.had_poller && shared_engine_has_poller(list->shared_engine);
+}
+
+void method_note_poller(struct list *list, struct variant *variant) {
+    if (variant->polling_launches < 2)
+        variant->polling_launches++;
     if (list->in_order)
         list->holds.had_poller = true;
     else
@@ -27,7 +33,9 @@ void method_note_poller(struct list *list) {
 
 /* Whether a command that waits for this one could keep a running kernel from the kernel that it waits for. An
  * in-order list runs nothing else meanwhile, so there it takes another list: one that shares the engine, or a
- * regular one in the same submission. The driver runs a graph's in-order lists one command at a time. */
+ * regular one in the same submission. The driver runs a graph's in-order lists one command at a time.
+ * The other list may not exist yet, so a kernel must have been launched before without one coming after it.
+ */
 static bool hold_could_deadlock(const struct method_question *question) {
     const struct list *list = question->list;
     if (!list->in_order)
@@ -35,7 +43,10 @@ static bool hold_could_deadlock(const struct method_question *question) {
                (!question->recorded_list && shared_engine_has_poller(list->shared_engine));
     if (!question->variant || !question->variant->polls)
         return false;
-    return list->recorded_list || (!question->recorded_list && list->shared_engine->users > 1);
+    if (list->recorded_list || question->recorded_list)
+        return list->recorded_list;
+    return list->shared_engine->users > 1 || list->shared_engine->grew_after_poller ||
+           question->variant->polling_launches < 2;
 }
 
 /* Whether a kernel of an in-order immediate list should have a counter-based event, which leaves the engine
@@ -79,10 +90,11 @@ static const char *why_not_swapped(const struct method_question *question) {
     return hold_could_deadlock(question) ? WHY_POLLS : NULL;
 }
 
+/* The signal of an event with timestamps, which follows a swapped command, drains the engine. */
 static bool swap_would_stop_overlap(const struct method_question *question) {
     const struct list *list = question->list;
     if (list->in_order)
-        return should_count(question);
+        return should_count(question) || (!question->recorded_list && list_is_beside_poller(list));
     return !question->is_queried &&
            (list->computes || (list->queue && launches_state.graphs.capture_count == 0));
 }

@@ -29,7 +29,10 @@ enum method method_choose(const struct method_question *question, struct borrowi
                           const char **why_untimed);
 
 /* A kernel that may wait for another is being appended. */
-void method_note_poller(struct list *list);
+void method_note_poller(struct list *list, struct variant *variant);
+
+/* Whether another list of an immediate list's engine may be running a kernel that polls. */
+bool list_is_beside_poller(const struct list *list);
 
 /* Whether the program may exchange the signal event of the list's next command. That would replace a timer,
  * and leave the old event signalled by our barrier. */

@@ -107,10 +107,11 @@ static int query_as_sampled(struct device_counters *counters, const struct launc
     /* A regular list pays for each execution while the window is open, and nothing for a query. */
     if (!site->immediate && grant.stride > 1)
         grant.stride = grant.stride / REGULAR_STRIDE_DIVISOR + 1;
+    /* A window keeps the streamer from whatever is queued inside it, and that may be most of a short run. */
+    const bool is_first = open != WINDOWS_NONE && ((missing >> open & 1) || grant.is_unknown) && spare_ns > 0;
     /* Choosing at random keeps the sample out of step with the program's loop. */
     if (open != WINDOWS_NONE && (groups >> open & 1) &&
-        (((missing >> open & 1) && spare_ns > 0) ||
-         (granted_group == open && left_ns > 0 && chance_below(grant.stride) == 0)))
+        (is_first || (granted_group == open && left_ns > 0 && chance_below(grant.stride) == 0)))
         return try_query(counters, site, open, query) ? open : WINDOWS_NONE;
     if (open != WINDOWS_NONE && counters->queries.in_lists > 0)
         return WINDOWS_NONE;
@@ -141,7 +142,8 @@ struct query *query_choice_begin(struct device_counters *counters, const struct 
         const struct query_grant grant = sampler_offer(counters->sampler, site->shape, &quota->shapes);
         /* A launch of unknown length could keep other processes without rows for long. */
         const uint32_t first_groups = counters->is_shared ? 0 : missing;
-        if (first_groups || grant.count > 0)
+        if (first_groups || grant.count > 0 ||
+            (grant.is_unknown && !counters->is_shared && counters->windows.group != WINDOWS_NONE))
             group = query_as_sampled(counters, site, groups, first_groups, grant, &query);
         if (query)
             sampler_note_query(counters->sampler, site->shape);

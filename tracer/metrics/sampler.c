@@ -36,6 +36,7 @@
 /* Queries go to launches that have room for fewer rows of a burst than this. */
 #define QUERIED_ROWS 4u
 #define UNKNOWN_LAUNCH_NS MS
+#define UNKNOWN_SHAPE_QUERIES 2u
 /* Launches that follow one another are often alike, so a round's queries are spread over this much of the
  * device's time, and over many launches in any case. */
 #define ROUND_SPREAD_NS (30 * MS)
@@ -54,7 +55,8 @@ struct shape_slot {
     _Atomic uint32_t stands_as; /* the shape whose strata and grants it uses; 0 until it is offered */
     _Atomic int16_t granted;
     _Atomic uint16_t stride;
-    _Atomic bool is_queried;
+    _Atomic uint8_t queries; /* it stops at UNKNOWN_SHAPE_QUERIES */
+    _Atomic bool has_ended;
     bool had_grant; /* the collector's own */
 };
 
@@ -126,12 +128,14 @@ struct query_grant sampler_offer(struct sampler *sampler, uint32_t shape, struct
         slot->stands_as = shapes->shared ? shapes->shared : shape;
     }
     slot = slot_of(sampler, shape);
-    return (struct query_grant){slot->granted, slot->stride};
+    return (struct query_grant){slot->granted, slot->stride,
+                                !slot->has_ended && slot->queries < UNKNOWN_SHAPE_QUERIES};
 }
 
 void sampler_note_query(struct sampler *sampler, uint32_t shape) {
     struct shape_slot *slot = slot_of(sampler, shape);
-    slot->is_queried = true;
+    if (slot->queries < UNKNOWN_SHAPE_QUERIES)
+        slot->queries++;
     if (slot->granted > 0)
         slot->granted--;
 }
@@ -167,6 +171,8 @@ void sampler_note_launch(struct sampler *sampler, uint32_t shape, uint64_t durat
     struct sampled_stratum *stratum = stratum_of(sampler, shape, duration_ns);
     if (!stratum)
         return;
+    if (!stratum->launches)
+        slot_of(sampler, shape)->has_ended = true;
     ADD(stratum->total_ns, duration_ns);
     ADD(stratum->launches, 1);
     if (holds_a_row(duration_ns, sampler->row_ns)) {
@@ -287,7 +293,7 @@ static uint32_t groups_to_query(struct sampler *sampler, const struct sampled_st
         lacking &= ~bit_of(conditions->streamed_group);
     /* Every kernel that matters gets one query, whatever the streamer has seen of it, unless that would leave
      * other processes without rows. */
-    if (!lacking && !conditions->is_shared && !slot->is_queried && stratum->total_ns >= all_ns / 100)
+    if (!lacking && !conditions->is_shared && !slot->queries && stratum->total_ns >= all_ns / 100)
         lacking = conditions->queried_groups;
     return lacking & conditions->queried_groups;
 }

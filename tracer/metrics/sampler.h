@@ -29,6 +29,7 @@ struct kernel_shapes {
 struct query_grant {
     int count;       /* the queries that a shape may still have */
     uint32_t stride; /* they are to go to one launch in this many; 1 for a kernel that has rows anyway */
+    bool is_unknown; /* none of its launches has ended yet, and hardly any has had a query */
 };
 
 /* Notes a launch that could be queried, and returns what its shape is granted. */

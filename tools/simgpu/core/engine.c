@@ -362,7 +362,8 @@ void engine_submit(struct queue *queue, struct command *command, bool counted) {
     struct job *job = create_job(queue, counted ? command_acquire(command) : command_copy(command));
     /* Intel's driver follows a counter-based event that has timestamps with a barrier, not a semaphore. */
     job->drains = queue->last_job_counts_times && queue->finished < queue->submitted;
-    queue->last_job_counts_times = command->signal && command->signal->timestamps && event_is_counter_based(command->signal);
+    queue->last_job_counts_times =
+        command->signal && command->signal->timestamps && event_is_counter_based(command->signal);
     job->number = ++queue->submitted;
     *(queue->head ? &queue->tail->next : &queue->head) = job;
     queue->tail = job;

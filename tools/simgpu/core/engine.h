@@ -22,7 +22,7 @@ struct queue {
     uint32_t number;
     bool immediate;
     bool last_job_counts_times; /* it signals a counter-based event with timestamps */
-    atomic_bool active; /* it has jobs */
+    atomic_bool active;         /* it has jobs */
     struct job *head, *tail, *running[MAX_RUNNING];
     uint64_t submitted, flushed, finished;
     struct job *lingering; /* the first that is not flushed */
