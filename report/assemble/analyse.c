@@ -4,6 +4,7 @@
 #include "report/diagnosis/diagnosis.h"
 #include "report/read/catalog.h"
 #include "report/scan/scan.h"
+#include "report/scan/stacks.h"
 
 GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list) {
     g_ptr_array_add(analysis->lists, list);
@@ -52,7 +53,8 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
                     traces_name(traces));
         return NULL;
     }
-    if (selection_has_patterns(selection) && by >= BY_DEVICE && traces_have_summary(traces)) {
+    if (selection_has_patterns(selection) && by >= BY_DEVICE && by <= BY_RANK &&
+        traces_have_summary(traces)) {
         g_set_error(error, TRACES_ERROR, 0,
                     "%s is a summary, whose rows of --by %s hold all kernels: --kernel, --exclude and "
                     "--range need the "
@@ -66,11 +68,13 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
     *analysis = (struct analysis){.traces = traces,
                                   .by = by,
                                   .reduction = scan_traces(traces, by),
+                                  .gap_symboliser = symboliser_new(),
                                   .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
                                   .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
     g_autoptr(GPtrArray) launch_rows = reduction_rows(analysis->reduction, TABLE_LAUNCH_ROWS);
     analysis->trend = &reduction_run(analysis->reduction)->trend;
     assemble_run(analysis);
+    assemble_idle_sites(analysis);
     assemble_job(analysis);
     assemble_kernels(analysis, launch_rows);
     assemble_slowest_ranks(analysis);
@@ -80,6 +84,13 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
     warn_of_selection(analysis);
     analysis_diagnose(analysis);
     return analysis;
+}
+
+void analysis_visit_gaps(const struct analysis *analysis, unsigned file_index, gap_callback *callback,
+                         void *context) {
+    if (analysis->longest_gaps->len &&
+        ((const struct long_gap *)analysis->longest_gaps->pdata[0])->duration_ns >= GAP_LISTED_NS)
+        scan_gaps(analysis->traces, file_index, analysis->gap_symboliser, callback, context);
 }
 
 void analysis_free(struct analysis *analysis) {
@@ -93,6 +104,7 @@ void analysis_free(struct analysis *analysis) {
     g_clear_pointer(&analysis->steps, steps_free);
     g_array_unref(analysis->step_rows);
     launch_stats_clear(&analysis->all);
+    symboliser_free(analysis->gap_symboliser);
     reduction_free(analysis->reduction);
     g_free(analysis);
 }

@@ -1,6 +1,7 @@
 /* Runs the stages in their order: the scan, the assembly of the model, and the diagnosis. */
 #pragma once
 
+#include "report/model/idle_sites.h"
 #include "report/model/steps.h"
 
 /* Reads all files, on all cores, and diagnoses. */
@@ -17,3 +18,8 @@ void analysis_visit_steps(const struct analysis *analysis, unsigned file_index, 
 
 /* The features that gave data in one pass of a trace directory; none if it cannot be read. */
 uint64_t analysis_features_of_pass(const char *trace, uint64_t pass);
+
+/* Reads one file again, and gives the callback each of its gaps that takes GAP_LISTED_NS or more, in order.
+ */
+void analysis_visit_gaps(const struct analysis *analysis, unsigned file_index, gap_callback *callback,
+                         void *context);

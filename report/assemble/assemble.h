@@ -6,6 +6,9 @@
 /* Processes, devices, the summary, telemetry, calls, memory, losses and warnings. */
 void assemble_run(struct analysis *analysis);
 
+/* After the run: idle sites, and the longest gaps. */
+void assemble_idle_sites(struct analysis *analysis);
+
 /* After the run. */
 void assemble_job(struct analysis *analysis);
 

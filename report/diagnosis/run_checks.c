@@ -1,11 +1,13 @@
 #include "report/common/units.h"
 #include "report/diagnosis/checks.h"
+#include "report/model/idle_sites.h"
 
 #include <math.h>
 #include <string.h>
 
 #define BUSY_ENOUGH_PERCENT 80
 #define MOSTLY_IDLE_PERCENT 50
+#define SERVER_PERCENT 50
 #define MIN_IDLE_NS 1e6
 #define COMPILE_WALL_PERCENT 25
 #define MIN_COMPILE_NS 1e7
@@ -29,6 +31,7 @@ static void say_idle_cause(const struct usage *usage, double idle_ns, struct che
         {IDLE_LAUNCHING, "was launching"},
         {IDLE_WAITING, "was returning from a wait"},
         {IDLE_ALLOCATING, "was allocating"},
+        {IDLE_MPI, "was in MPI"},
     };
     size_t top = 0;
     for (size_t i = 1; i < G_N_ELEMENTS(causes); i++)
@@ -56,6 +59,12 @@ bool check_idle_gpu(const struct facts *facts, struct check_result *verdict) {
         fmin((double)usage->idle_ns[IDLE_PROFILER] + (double)usage->idle_ns[IDLE_BETWEEN_PROCESSES],
              (double)usage->span_ns - busy_ns);
     double span_ns = (double)usage->span_ns - excused_ns;
+    double asleep_share =
+        (double)idle_sites_asleep_ns(facts->analysis) / fmax(1, spans_of_processes_ns(facts->analysis));
+    if (100 * asleep_share >= SERVER_PERCENT)
+        return false;
+    double asleep_ns = fmin(asleep_share * span_ns, span_ns - busy_ns);
+    span_ns -= asleep_ns;
     bool is_often_idle =
         100 * busy_ns < BUSY_ENOUGH_PERCENT * (span_ns - fmax(compiling_ns, (double)usage->longest_gap_ns));
     bool is_mostly_idle = 100 * busy_ns < MOSTLY_IDLE_PERCENT * (span_ns - compiling_ns);
@@ -64,7 +73,9 @@ bool check_idle_gpu(const struct facts *facts, struct check_result *verdict) {
 
     verdict_say(verdict, "The GPU was busy for %.0f%% of the %s from its first command to its last%s.",
                 100 * busy_ns / span_ns, format_ns(span_ns).text,
-                excused_ns <= span_ns / 100 ? ""
+                asleep_ns > fmax(excused_ns, span_ns / 100)
+                    ? ", without the time that the host waited for input"
+                : excused_ns <= span_ns / 100 ? ""
                 : usage->idle_ns[IDLE_PROFILER] > usage->idle_ns[IDLE_BETWEEN_PROCESSES]
                     ? ", without the time that it waited for zeprof"
                     : ", without the time between processes");
@@ -77,13 +88,18 @@ bool check_idle_gpu(const struct facts *facts, struct check_result *verdict) {
     if (imported)
         verdict_say(verdict, "The gaps include the cost of the tool that measured them.");
     else
-        say_idle_cause(usage, span_ns - busy_ns, verdict);
+        say_idle_cause(usage, span_ns + asleep_ns - busy_ns, verdict);
     bool is_queried = !imported && facts->analysis->all.queried > facts->analysis->all.timed / 2;
     if (is_queried)
         verdict_say(verdict, "The gaps include what the queries cost the GPU.");
     verdict->certain = is_often_idle && !imported && !is_queried && !usage->estimated;
-    verdict->gain_ns =
-        facts->gain_scale * (spans_of_processes_ns(facts->analysis) * (1 - busy_ns / span_ns) - compiling_ns);
+    /* The advice does nothing about one pause that stands out from many gaps. */
+    double pause_ns = is_often_idle && 4 * (double)usage->longest_gap_ns > span_ns - busy_ns
+                          ? (double)usage->longest_gap_ns
+                          : 0;
+    verdict->gain_ns = facts->gain_scale * (spans_of_processes_ns(facts->analysis) * (1 - asleep_share) *
+                                                (1 - busy_ns / span_ns) -
+                                            fmax(compiling_ns, pause_ns));
     return true;
 }
 

@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {
-    "copying", "compiling", "allocating", "launching", "waiting", "outside", "profiler", "between_processes"};
+const char *const idle_cause_names[IDLE_CAUSE_COUNT] = {"copying",   "compiling",         "allocating",
+                                                        "launching", "waiting",           "outside",
+                                                        "profiler",  "between_processes", "mpi"};
 const char *const grouping_names[GROUPING_COUNT] = {"kernel", "variant", "shape", "range", "stack",
-                                                    "device", "process", "rank",  "step"};
+                                                    "device", "process", "rank",  "step",  "site"};
 
 const char *memory_kind_name(uint64_t kind) {
     static const char *const names[] = {

@@ -110,11 +110,12 @@ enum idle_cause {
     IDLE_OUTSIDE,           /* outside Level Zero */
     IDLE_PROFILER,          /* zeprof made a thread wait */
     IDLE_BETWEEN_PROCESSES, /* of the run only: from one process's last command to the next one's first */
+    IDLE_MPI,               /* inside a blocking call of MPI, and outside Level Zero */
     IDLE_CAUSE_COUNT,
 };
 extern const char *const idle_cause_names[IDLE_CAUSE_COUNT];
 
-#define ACTIVITY_COUNT (TRACE_ACTIVITY_PROFILER + 1)
+#define ACTIVITY_COUNT (TRACE_ACTIVITY_MPI + 1)
 
 /* How time was spent, by a process or by all of them. */
 struct usage {
@@ -191,6 +192,7 @@ enum grouping {
     BY_PROCESS,
     BY_RANK,
     BY_STEP, /* its rows are `step_rows` */
+    BY_SITE, /* its rows are `idle_sites` */
     GROUPING_COUNT,
 };
 extern const char *const grouping_names[GROUPING_COUNT];
@@ -267,6 +269,11 @@ struct analysis {
     GPtrArray *warnings;  /* char */
     GPtrArray *notes;     /* char: what was routinely unavailable */
 
+    /* idle_sites.h declares their items. All are empty unless usage_knows_gaps(). */
+    GPtrArray *idle_sites;   /* struct idle_site, by idle time */
+    GPtrArray *call_sites;   /* the same, apart by their traits, and with those that have no idle time */
+    GPtrArray *longest_gaps; /* struct long_gap, the longest first */
+
     enum grouping by;
     GPtrArray *rows; /* struct row; empty for BY_KERNEL */
 
@@ -290,6 +297,7 @@ struct analysis {
 
     /* These hold the memory of all the above, and the index of kernels. */
     struct reduction *reduction;
+    struct symboliser *gap_symboliser;
     GPtrArray *lists;
     GHashTable *kernels_by_hash;
 };

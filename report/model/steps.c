@@ -8,10 +8,10 @@ uint64_t steps_busy_ns(uint64_t duration_ns, const uint64_t idle_ns[IDLE_CAUSE_C
 
 const char *step_cause_phrase(enum idle_cause cause) {
     static const char *const phrases[IDLE_CAUSE_COUNT] = {
-        [IDLE_COPYING] = "in copies",          [IDLE_COMPILING] = "compiling",
-        [IDLE_ALLOCATING] = "allocating",      [IDLE_LAUNCHING] = "launching",
-        [IDLE_WAITING] = "waking from waits",  [IDLE_OUTSIDE] = "in host code",
-        [IDLE_PROFILER] = "waiting for zeprof"};
+        [IDLE_COPYING] = "in copies",           [IDLE_COMPILING] = "compiling",
+        [IDLE_ALLOCATING] = "allocating",       [IDLE_LAUNCHING] = "launching",
+        [IDLE_WAITING] = "waking from waits",   [IDLE_OUTSIDE] = "in host code",
+        [IDLE_PROFILER] = "waiting for zeprof", [IDLE_MPI] = "in MPI"};
     return phrases[cause] ? phrases[cause] : idle_cause_names[cause];
 }
 

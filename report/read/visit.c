@@ -21,6 +21,10 @@ static bool keeps_span(const struct selection *selection, int64_t start_ns, uint
            (!selection->has_to || start_ns < selection->to_ns);
 }
 
+static bool is_only_a_stack(const struct span_event *span) {
+    return !span->duration_ns && span->record->function;
+}
+
 #define FILTER(name, event_type, condition)                                 \
     static void filter_##name(void *data, const struct event_type *event) { \
         const struct visit_filter *filter = data;                           \
@@ -36,7 +40,7 @@ static bool keeps_span(const struct selection *selection, int64_t start_ns, uint
     X(launch, launch_event, COMMAND_IS_KEPT)                                 \
     X(tile_part, launch_event, COMMAND_IS_KEPT)                              \
     X(query, counters_event, COMMAND_IS_KEPT)                                \
-    X(host_span, span_event, SPAN_IS_KEPT)                                   \
+    X(host_span, span_event, SPAN_IS_KEPT && !is_only_a_stack(event))        \
     X(call, span_event, SPAN_IS_KEPT)                                        \
     X(range, span_event, SPAN_IS_KEPT && event->range->selected)             \
     X(row, counters_event, SPAN_IS_KEPT)                                     \

@@ -33,10 +33,11 @@ struct span_event {
     int64_t start_ns;
     uint64_t duration_ns;
     uint32_t thread;
-    const char *name;               /* "compiling", the function's or the range's */
-    enum trace_activity activity;   /* of a host span */
-    uint32_t function, result;      /* of a call; the result is a ze_result_t */
-    const struct range_path *range; /* of a range */
+    const char *name;                     /* "compiling", the function's or the range's */
+    enum trace_activity activity;         /* of a host span */
+    uint32_t function, result;            /* of a call; the result is a ze_result_t */
+    const struct range_path *range;       /* of a range */
+    const struct trace_host_span *record; /* of a host span */
 };
 
 /* One row of the streamer, or one queried launch on one tile. */

@@ -55,11 +55,10 @@ void walk_close_ranges(struct file_walk *walk) {
 }
 
 static int64_t visit_span(struct file_walk *walk, const struct trace_host_span *span, uint32_t thread) {
-    static const char *const names[] = {[TRACE_ACTIVITY_COMPILING] = "compiling",
-                                        [TRACE_ACTIVITY_WAITING] = "waiting",
-                                        [TRACE_ACTIVITY_ALLOCATING] = "allocating",
-                                        [TRACE_ACTIVITY_LAUNCHING] = "launching",
-                                        [TRACE_ACTIVITY_PROFILER] = "profiler"};
+    static const char *const names[] = {
+        [TRACE_ACTIVITY_COMPILING] = "compiling",   [TRACE_ACTIVITY_WAITING] = "waiting",
+        [TRACE_ACTIVITY_ALLOCATING] = "allocating", [TRACE_ACTIVITY_LAUNCHING] = "launching",
+        [TRACE_ACTIVITY_PROFILER] = "profiler",     [TRACE_ACTIVITY_MPI] = "mpi"};
     int64_t start_ns = recorded_file_time_ns(walk->file, span->start_ns);
     uint64_t duration_ns = walk_duration_ns(span->duration_ns);
     if (span->activity >= G_N_ELEMENTS(names))
@@ -67,7 +66,7 @@ static int64_t visit_span(struct file_walk *walk, const struct trace_host_span *
     else if (walk->visitor->host_span)
         walk->visitor->host_span(walk->context,
                                  &(struct span_event){start_ns, duration_ns, thread, names[span->activity],
-                                                      (enum trace_activity)span->activity});
+                                                      (enum trace_activity)span->activity, .record = span});
     return start_ns + (int64_t)duration_ns;
 }
 

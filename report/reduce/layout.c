@@ -125,6 +125,21 @@ static const struct member step_kernels[] = {
     ONE(MAX, identity), POINTER(SYMBOL, symbol, false), ONE(SUM, launches), ONE(SUM, time_ns), {0}};
 #undef ROW
 
+#define SITE_KEY(key) \
+    MAYBE(key.cause), POINTER(TEXT, key.call, true), POINTER(TEXT, key.place.file, true), ONE(MAX, key.place.line), \
+    POINTER(TEXT, key.place.function, true), POINTER(TEXT, key.until.file, true), ONE(MAX, key.until.line), \
+    POINTER(TEXT, key.until.function, true), ONE(MAX, key.traits)
+
+#define ROW struct idle_site_row
+static const struct member idle_sites[] = {SITE_KEY(key), LIST(SUM, sums, false), {0}};
+#undef ROW
+
+#define ROW struct long_gap_row
+static const struct member long_gaps[] = {
+    ONE(MAX, shortness), ONE(MAX, start_ns), TEXT(host), ONE(MAX, pid), MAYBE(rank), SITE_KEY(site),
+    ONE(MAX, part_ns), ONE(MAX, asleep_ns), {0}};
+#undef ROW
+
 #define ROW struct launch_stats
 static const struct member stats[] = {
     ONE(SUM, launches), ONE(SUM, timed), ONE(SUM, unfinished), ONE(SUM, timed_ns), ONE(SUM, min_ns),
@@ -170,6 +185,9 @@ const struct layout table_layouts[TABLE_END] = {
     [TABLE_SENSORS] = LAYOUT(struct sensor_series, unit, sensors),
     [TABLE_LOSSES] = LAYOUT(struct loss, why, losses),
     [TABLE_MESSAGES] = LAYOUT(struct message_row, quiet, messages),
+    [TABLE_IDLE_SITES] = LAYOUT(struct idle_site_row, key.traits, idle_sites),
+    [TABLE_LONG_GAPS] = {sizeof(struct long_gap_row), offsetof(struct long_gap_row, part_ns), long_gaps,
+                         LONGEST_GAPS_MAX},
     [TABLE_DEVICE_USES] = LAYOUT(struct device_use_row, last_ns, device_uses),
     [TABLE_STEPS] = LAYOUT(struct steps_row, identity, steps),
     [TABLE_STEP_KERNELS] = LAYOUT(struct step_kernel_row, symbol, step_kernels),

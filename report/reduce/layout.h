@@ -39,6 +39,7 @@ struct member {
 struct layout {
     size_t size_bytes, key_bytes;
     const struct member *members;
+    unsigned rows_max; /* If it is not 0, a table keeps only its first rows, in the order of their keys. */
 };
 
 extern const struct layout table_layouts[TABLE_END];

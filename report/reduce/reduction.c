@@ -135,8 +135,22 @@ static void merge_row(struct node *node, const char *row, bool is_first) {
             merge_member(member, node->row + member->offset, row + member->offset, is_first);
 }
 
+/* reduction_rows() leaves out the rows past a table's limit. This frees them once there are many. */
+static void trim_table(struct reduction *reduction, enum table_id table) {
+    unsigned rows_max = table_layouts[table].rows_max;
+    if (!rows_max || g_hash_table_size(reduction->tables[table]) < 4 * rows_max)
+        return;
+    g_autoptr(GPtrArray) kept = reduction_rows(reduction, table);
+    GHashTableIter nodes;
+    g_hash_table_iter_init(&nodes, reduction->tables[table]);
+    for (void *node; g_hash_table_iter_next(&nodes, &node, NULL);)
+        if (!g_ptr_array_find(kept, ((struct node *)node)->row, NULL))
+            g_hash_table_iter_remove(&nodes);
+}
+
 void *reduction_add(struct reduction *reduction, enum table_id table, const void *row) {
     const struct layout *layout = &table_layouts[table];
+    trim_table(reduction, table);
     struct node *key = g_alloca(sizeof *key + LAYOUT_KEY_MAX_BYTES);
     key->layout = layout;
     memcpy(key->row, row, layout->key_bytes);
@@ -194,6 +208,8 @@ GPtrArray *reduction_rows(const struct reduction *reduction, enum table_id table
     for (void *node; g_hash_table_iter_next(&nodes, &node, NULL);)
         g_ptr_array_add(rows, ((struct node *)node)->row);
     g_ptr_array_sort_with_data(rows, compare_rows, (void *)&table_layouts[table]);
+    if (table_layouts[table].rows_max)
+        g_ptr_array_set_size(rows, (int)MIN(rows->len, table_layouts[table].rows_max));
     return rows;
 }
 

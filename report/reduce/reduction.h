@@ -7,6 +7,7 @@
 
 #include "report/model/trend.h"
 #include "report/read/recorded_file.h"
+#include "report/reduce/idle_rows.h"
 #include "report/reduce/sites.h"
 #include "report/reduce/stats_merge.h"
 #include "report/reduce/steps_row.h"
@@ -114,6 +115,8 @@ enum table_id {
     TABLE_DEVICE_USES,
     TABLE_STEPS,
     TABLE_STEP_KERNELS,
+    TABLE_IDLE_SITES,
+    TABLE_LONG_GAPS,
     TABLE_END,
 };
 

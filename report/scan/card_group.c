@@ -28,7 +28,9 @@ static inline void sweep_one(struct card_group *card_group) {
     } else if (interval->kind >= INTERVAL_CAUSE) {
         split_note_cause(interval->subject, interval->kind - INTERVAL_CAUSE, interval->start_ns,
                          interval->end_ns);
-        const struct process_scan *process = interval->subject;
+        struct process_scan *process = interval->subject;
+        if (process->idle)
+            idle_sites_note_call(process, interval);
         if (!process->split.started && process->steps)
             instances_note_early_cause(process->steps, interval);
     } else if (interval->kind == INTERVAL_STEP_EDGE) {
@@ -109,7 +111,7 @@ static void admit(struct card_group *card_group, const struct trace_entry *entry
                                  ? traces_file_selection(file->traces, entry->index)
                                  : card_group->selection;
         card_group->is_crowded |= entry->is_crowded;
-        card_group->has_samples |= has_samples(file) && !card_group->on_step;
+        card_group->has_samples |= has_samples(file) && !card_group->on_step && !card_group->on_gap;
         card_group->has_counters |= has_group(file, false);
         card_group->has_stalls |= has_group(file, true);
         g_ptr_array_add(card_group->processes, process);
@@ -128,9 +130,10 @@ void card_group_scan(struct card_group *card_group, const GPtrArray *entries) {
         telemetry_init(process);
         unseen_init(process);
         intake_definitions(process);
+        idle_sites_init(process);
         steps_init(process);
         walk_init(&process->walk, process->file, &intake_visitor, process);
-        if (card_group->on_step)
+        if (card_group->on_step || card_group->on_gap)
             process->walk.samples.progress_ns = INT64_MAX;
     }
     read_side_by_side(card_group);
@@ -146,6 +149,7 @@ void card_group_scan(struct card_group *card_group, const GPtrArray *entries) {
     }
     fold_owners(card_group);
     EACH (struct process_scan, process, card_group->processes) {
+        idle_sites_clear(process);
         buckets_clear(process);
         recorded_file_free(process->file);
     }

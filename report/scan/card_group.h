@@ -12,6 +12,7 @@
 
 #include "report/read/walk.h"
 #include "report/reduce/validity.h"
+#include "report/scan/idle_sites.h"
 #include "report/scan/order.h"
 #include "report/scan/scan.h"
 #include "report/scan/stacks.h"
@@ -183,6 +184,7 @@ enum time_cause {
     CAUSE_ALLOCATING,
     CAUSE_LAUNCHING,
     CAUSE_WAITING,
+    CAUSE_MPI,
     CAUSE_NONE,
     CAUSE_COUNT,
 };
@@ -192,7 +194,7 @@ static const enum time_cause time_cause_of_idle[IDLE_CAUSE_COUNT] = {
     [IDLE_COPYING] = CAUSE_TRANSFER,      [IDLE_COMPILING] = CAUSE_COMPILING,
     [IDLE_ALLOCATING] = CAUSE_ALLOCATING, [IDLE_LAUNCHING] = CAUSE_LAUNCHING,
     [IDLE_WAITING] = CAUSE_WAITING,       [IDLE_OUTSIDE] = CAUSE_NONE,
-    [IDLE_PROFILER] = CAUSE_PROFILER};
+    [IDLE_PROFILER] = CAUSE_PROFILER,     [IDLE_MPI] = CAUSE_MPI};
 
 /* This divides a process's time, up to `cursor_ns`, among the causes. */
 struct time_split {
@@ -236,6 +238,7 @@ struct process_scan {
     struct call_row **calls;          /* A function's id leads to the row of its successful calls. */
     GHashTable *host_threads;         /* It holds the latest spans of each thread. */
     struct time_split split;
+    struct idle_scan *idle;
     struct usage usage;
     int64_t latest_ns;
     uint64_t late[LATE_COUNT];
@@ -260,7 +263,10 @@ struct busy_batch {
 
 struct card_group {
     struct reduction *reduction;
-    struct symboliser *symboliser; /* It is NULL if stacks are not needed. */
+    struct symboliser *symboliser;      /* It is NULL if stacks are not needed. */
+    struct symboliser *site_symboliser; /* It is NULL if the scan is not for sites. */
+    gap_callback *on_gap;               /* If it is not NULL, it gets each gap of GAP_LISTED_NS or more. */
+    void *gap_context;
     enum grouping by;
     const struct selection *selection;
     uint64_t origin_ns;

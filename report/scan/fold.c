@@ -391,6 +391,7 @@ void fold_process(struct process_scan *process) {
     const struct recorded_file *file = process->file;
     split_finish(process);
     add_process(process, fold_buckets(process));
+    idle_sites_fold(process);
     add_memory(process);
     report_doubts(process);
     report_missing_end(process);

@@ -48,23 +48,31 @@ static void take_out_overlaps(struct process_scan *process, const struct recent_
     }
 }
 
+static struct span_site site_of(const struct trace_host_span *span) {
+    return (struct span_site){span->stack < TRACE_ID_MAX ? (uint32_t)span->stack : 0,
+                              (uint32_t)MIN(span->asleep_percent, 100), (uint32_t)span->flags & 7,
+                              span->function <= UINT16_MAX ? (uint16_t)span->function : 0,
+                              (uint16_t)MIN(span->skipped, UINT16_MAX)};
+}
+
 void host_time_take_span(void *context, const struct span_event *event) {
-    static const enum time_cause time_causes[ACTIVITY_COUNT] = {[TRACE_ACTIVITY_COMPILING] = CAUSE_COMPILING,
-                                                                [TRACE_ACTIVITY_WAITING] = CAUSE_WAITING,
-                                                                [TRACE_ACTIVITY_ALLOCATING] =
-                                                                    CAUSE_ALLOCATING,
-                                                                [TRACE_ACTIVITY_LAUNCHING] = CAUSE_LAUNCHING,
-                                                                [TRACE_ACTIVITY_PROFILER] = CAUSE_PROFILER};
+    static const enum time_cause time_causes[ACTIVITY_COUNT] = {
+        [TRACE_ACTIVITY_COMPILING] = CAUSE_COMPILING,   [TRACE_ACTIVITY_WAITING] = CAUSE_WAITING,
+        [TRACE_ACTIVITY_ALLOCATING] = CAUSE_ALLOCATING, [TRACE_ACTIVITY_LAUNCHING] = CAUSE_LAUNCHING,
+        [TRACE_ACTIVITY_PROFILER] = CAUSE_PROFILER,     [TRACE_ACTIVITY_MPI] = CAUSE_MPI};
     struct process_scan *process = context;
     struct recent_span span = {event->start_ns, event->start_ns + (int64_t)event->duration_ns,
                                event->activity};
     uint64_t time_ns = process_clip(process, &span.start_ns, &span.end_ns);
     host_time_add(process, span.activity, time_ns);
-    if (!time_ns)
+    /* A span of no length only brings a stack. */
+    if (!time_ns && (event->duration_ns || span.start_ns != span.end_ns || !event->record->function))
         return;
     enum time_cause cause = time_causes[span.activity];
-    card_group_put(process, &process->cause_sources[cause], INTERVAL_CAUSE + cause, process, span.start_ns)
-        ->end_ns = span.end_ns;
+    struct interval *interval = card_group_put(process, &process->cause_sources[cause],
+                                               INTERVAL_CAUSE + cause, process, span.start_ns);
+    interval->end_ns = span.end_ns;
+    interval->site = site_of(event->record);
     struct host_thread *thread = thread_for(process, event->thread);
     bool is_profiler = span.activity == TRACE_ACTIVITY_PROFILER;
     take_out_overlaps(process, is_profiler ? &thread->own : &thread->profiler, &span);

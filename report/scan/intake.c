@@ -43,6 +43,7 @@ static inline void put_command(struct launch_bucket *bucket, const struct launch
                                                kind, bucket, event->start_ns);
     interval->end_ns = end_ns;
     interval->submit_ns = event->submit_ns;
+    interval->is_small = event->bytes && event->bytes <= SITE_SMALL_COPY_BYTES;
     interval->thread = event->thread;
     interval->queue = (uint32_t)event->queue->record.id;
 }

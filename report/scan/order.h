@@ -7,17 +7,25 @@
 
 #define INTERVAL_FREE UINT32_MAX
 
+/* This is what `sites` adds to a host span. struct trace_host_span explains it. */
+struct span_site {
+    uint32_t stack : 22, asleep_percent : 7, flags : 3;
+    uint16_t function, skipped;
+};
+
 struct interval {
     int64_t start_ns, end_ns;
     union {
-        int64_t submit_ns; /* A command has this. */
-        double value;      /* A sensor's reading has this. */
+        int64_t submit_ns;     /* A command has this. */
+        double value;          /* A sensor's reading has this. */
+        struct span_site site; /* A host span has this. */
     };
     void *subject;
-    uint32_t kind : 8;
-    uint32_t queue : 24; /* Only a command has one. */
-    uint32_t thread;     /* A command was submitted by it. */
-    uint32_t next;       /* It is the next interval of the same run, 0 at the run's end, or INTERVAL_FREE. */
+    uint32_t kind : 7;
+    uint32_t is_small : 1; /* A command moves at most SITE_SMALL_COPY_BYTES. */
+    uint32_t queue : 24;   /* Only a command has one. */
+    uint32_t thread;       /* A command was submitted by it. */
+    uint32_t next; /* It is the next interval of the same run, 0 at the run's end, or INTERVAL_FREE. */
 };
 
 /* A source remembers the last interval of its latest run, so that the next can be appended. All zero means

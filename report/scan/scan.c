@@ -57,16 +57,34 @@ bool scan_steps(struct traces *traces, unsigned file_index, step_callback *callb
     return steps_rows->len > 0;
 }
 
+/* A process's gaps do not depend on its neighbours either. */
+void scan_gaps(struct traces *traces, unsigned file_index, struct symboliser *symboliser,
+               gap_callback *callback, void *context) {
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    g_ptr_array_add(one, traces_catalog(traces)->entries->pdata[file_index]);
+    struct card_group card_group = {.reduction = reduction_new(traces),
+                                    .site_symboliser = symboliser,
+                                    .on_gap = callback,
+                                    .gap_context = context,
+                                    .selection = traces_file_selection(traces, file_index),
+                                    .origin_ns = (uint64_t)traces_origin_ns(traces),
+                                    .skips_steps = true};
+    card_group_scan(&card_group, one);
+    reduction_free(card_group.reduction);
+}
+
 static void scan_card_group(void *context, unsigned index) {
     struct scan *scan = context;
     struct reduction *reduction = g_async_queue_try_pop(scan->reductions);
     g_autoptr(GPtrArray) steps_rows = g_ptr_array_new();
-    struct card_group card_group = {.reduction = reduction ? reduction : reduction_new(scan->traces),
-                                    .symboliser = scan->symboliser,
-                                    .by = scan->by,
-                                    .selection = traces_selection(scan->traces),
-                                    .origin_ns = (uint64_t)traces_origin_ns(scan->traces),
-                                    .steps_rows = steps_rows};
+    struct card_group card_group = {
+        .reduction = reduction ? reduction : reduction_new(scan->traces),
+        .symboliser = scan->by == BY_STACK || scan->by == FOR_SUMMARY ? scan->symboliser : NULL,
+        .site_symboliser = scan->symboliser,
+        .by = scan->by,
+        .selection = traces_selection(scan->traces),
+        .origin_ns = (uint64_t)traces_origin_ns(scan->traces),
+        .steps_rows = steps_rows};
     const GPtrArray *entries = traces_catalog(scan->traces)->card_groups->pdata[index];
     card_group_scan(&card_group, entries);
     add_steady_trend(&card_group, entries);
@@ -75,8 +93,7 @@ static void scan_card_group(void *context, unsigned index) {
 
 struct reduction *scan_traces(struct traces *traces, enum grouping by) {
     const struct file_catalog *catalog = traces_catalog(traces);
-    struct scan scan = {traces, by, by == BY_STACK || by == FOR_SUMMARY ? symboliser_new() : NULL,
-                        g_async_queue_new()};
+    struct scan scan = {traces, by, symboliser_new(), g_async_queue_new()};
     run_in_parallel(catalog->card_groups->len, scan_card_group, &scan);
     struct reduction *reduction = reduction_new(traces);
     for (struct reduction *part; (part = g_async_queue_try_pop(scan.reductions));)

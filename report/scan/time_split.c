@@ -153,6 +153,8 @@ void split_note_command(const struct interval *command) {
     int64_t *until_ns = &split->until_ns[bucket->key.kernel ? CAUSE_KERNEL : CAUSE_TRANSFER];
     *until_ns = MAX(*until_ns, command->end_ns);
     occupy_timeline(bucket, command->start_ns, command->end_ns, paused_ns);
+    if (process->idle)
+        idle_sites_note_command(process, command);
 }
 
 /* A command outside the selected time shrinks to its edge, so that the gap up to there still counts. */
@@ -198,7 +200,8 @@ void split_finish(struct process_scan *process) {
         advance(split, MAX(split->until_ns[CAUSE_KERNEL], split->until_ns[CAUSE_TRANSFER]));
     usage->busy_ns = split->spent_ns[CAUSE_KERNEL] + split->spent_ns[CAUSE_TRANSFER];
     usage->span_ns = split->spent_ns[CAUSE_KERNEL];
-    for (int cause = 0; cause < IDLE_BETWEEN_PROCESSES; cause++)
-        usage->span_ns += usage->idle_ns[cause] = split->spent_ns[time_cause_of_idle[cause]];
+    for (int cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
+        if (cause != IDLE_BETWEEN_PROCESSES)
+            usage->span_ns += usage->idle_ns[cause] = split->spent_ns[time_cause_of_idle[cause]];
     split_spread_totals(process, usage->idle_ns);
 }

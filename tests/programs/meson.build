@@ -4,7 +4,7 @@ program_library = static_library('program', 'program.c', 'gpu.c', embed_kernels.
 program_dep = declare_dependency(link_with: program_library, include_directories: root_include,
                                  dependencies: [level_zero, ze_loader, threads])
 
-foreach name : ['in_flight', 'launch_loop', 'paced_launches', 'short_cuts', 'steady_launches', 'two_threads']
+foreach name : ['idle_patterns', 'in_flight', 'launch_loop', 'paced_launches', 'short_cuts', 'steady_launches', 'two_threads']
   executable(name.replace('_', '-'), name + '.c', dependencies: program_dep)
 endforeach
 executable('random-program', 'random/main.c', 'random/lanes.c', 'random/lists.c', dependencies: program_dep)
@@ -15,5 +15,6 @@ executable('run-case', 'cases/main.c', 'cases/commands.c', 'cases/devices.c', 'c
 if sycl_compiler.found()
   sycl_features = custom_target('sycl-features', input: 'sycl_features.cpp', output: 'sycl-features',
                                 command: sycl_compile + ['-I', meson.project_source_root()])
-  alias_target('sycl-programs', sycl_example, sycl_features)
+  idle_mistakes = custom_target('idle-mistakes', input: 'idle_mistakes.cpp', output: 'idle-mistakes', command: sycl_compile)
+  alias_target('sycl-programs', sycl_example, sycl_features, idle_mistakes)
 endif

@@ -154,19 +154,21 @@ static void the_run_and_its_processes_and_devices_keep_their_bytes(void **state)
                                                     [IDLE_WAITING] = 5,
                                                     [IDLE_OUTSIDE] = 6,
                                                     [IDLE_PROFILER] = 7,
-                                                    [IDLE_BETWEEN_PROCESSES] = 8},
+                                                    [IDLE_BETWEEN_PROCESSES] = 8,
+                                                    [IDLE_MPI] = 9},
                                         .host_ns = {[TRACE_ACTIVITY_COMPILING] = 1,
                                                     [TRACE_ACTIVITY_WAITING] = 2,
                                                     [TRACE_ACTIVITY_ALLOCATING] = 3,
                                                     [TRACE_ACTIVITY_LAUNCHING] = 4,
-                                                    [TRACE_ACTIVITY_PROFILER] = 5},
+                                                    [TRACE_ACTIVITY_PROFILER] = 5,
+                                                    [TRACE_ACTIVITY_MPI] = 6},
                                         .longest_gap_ns = 28,
                                         .after_gap = &symbol,
                                         .estimated = true},
                               .copies = 29,
                               .run_ns = 30};
 #define PROCESS_STORED \
-    "1 11 12 2 13 3 14 15 16 17 1 18 19 20 4 5 21 22 23 24 25 26 27 8 1 2 3 4 5 6 7 8 5 1 2 3 4 5 28 6"
+    "1 11 12 2 13 3 14 15 16 17 1 18 19 20 4 5 21 22 23 24 25 26 27 9 1 2 3 4 5 6 7 8 9 6 1 2 3 4 5 6 28 6"
     const char *texts = "host file command ranks local symbol";
     assert_stored(TABLE_PROCESSES, 2, &process, texts, PROCESS_STORED " 1 29 0 0 30");
     process.usage.estimated = false;
@@ -327,10 +329,43 @@ static void the_other_tables_keep_their_bytes(void **state) {
     assert_stored(TABLE_LOSSES, 13, &(struct loss){.what = "what", .why = "why", .count = 11}, "what why",
                   "1 2 11");
     assert_stored(TABLE_MESSAGES, 14, &(struct message_row){.text = "text", .quiet = 11}, "text", "1 11");
-    assert_int_equal(TABLE_END, 18);
+    assert_int_equal(TABLE_END, 20);
 }
 
 /* The lists of idle time may grow, so they are spelled out here from their length. */
+static void idle_sites_keep_their_bytes(void **state) {
+    const struct idle_site_key key = {.cause = IDLE_MPI,
+                                      .call = "call",
+                                      .place = {"file", 11, "function"},
+                                      .until = {"next_file", 12, "next_function"},
+                                      .traits = SITE_REPEATED + 10 * SITE_SMALL + 100 * SITE_PAGEABLE};
+    assert_stored(TABLE_IDLE_SITES, 18,
+                  &(struct idle_site_row){key,
+                                          {[SITE_GAPS] = 1,
+                                           [SITE_IDLE_NS] = 2,
+                                           [SITE_LONG_GAPS] = 3,
+                                           [SITE_LONG_NS] = 4,
+                                           [SITE_ASLEEP_NS] = 5,
+                                           [SITE_CALLS] = 6,
+                                           [SITE_CALL_NS] = 7,
+                                           [SITE_INNER_CALLS] = 8,
+                                           [SITE_CAUSED_GAPS] = 9,
+                                           [SITE_CAUSED_NS] = 10,
+                                           [SITE_KERNELS] = 11}},
+                  "call file function next_file next_function", "8 1 2 11 3 4 12 5 165 3 11 " ONE_TO_TEN " 11");
+    assert_stored(TABLE_LONG_GAPS, 19,
+                  &(struct long_gap_row){.shortness = 21,
+                                         .start_ns = 22,
+                                         .host = "host",
+                                         .pid = 23,
+                                         .rank = 24,
+                                         .site = key,
+                                         .part_ns = 25,
+                                         .asleep_ns = 26},
+                  "host call file function next_file next_function",
+                  "21 22 1 23 24 8 2 3 11 4 5 12 6 165 3 25 26");
+}
+
 static void steps_keep_their_bytes(void **state) {
     g_autoptr(GString) idle = g_string_new(NULL);
     g_string_printf(idle, "%d 9", IDLE_CAUSE_COUNT);
@@ -434,6 +469,7 @@ int main(void) {
         cmocka_unit_test(launches_and_their_samples_keep_their_bytes),
         cmocka_unit_test(the_other_tables_keep_their_bytes),
         cmocka_unit_test(steps_keep_their_bytes),
+        cmocka_unit_test(idle_sites_keep_their_bytes),
         cmocka_unit_test(every_member_of_a_row_is_stored_or_derived),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

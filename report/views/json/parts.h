@@ -44,3 +44,7 @@ json_t *json_of_transfers(const struct analysis *analysis);
 json_t *json_of_spread(const struct rank_spread *spread, bool is_time);
 json_t *json_of_throttle_reasons(uint64_t reasons);
 void put_percentiles(json_t *object, const struct histogram *durations);
+
+/* idle_sites.c */
+json_t *json_of_idle_sites(const struct analysis *analysis, unsigned top);
+json_t *json_of_longest_gaps(const struct analysis *analysis);

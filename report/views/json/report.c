@@ -8,11 +8,10 @@
 #define TIMELINE_STEPS 64
 
 static void put_usage(json_t *object, const struct usage *usage) {
-    static const char *const host_keys[ACTIVITY_COUNT] = {[TRACE_ACTIVITY_COMPILING] = "compile_ns",
-                                                          [TRACE_ACTIVITY_WAITING] = "wait_ns",
-                                                          [TRACE_ACTIVITY_ALLOCATING] = "allocate_ns",
-                                                          [TRACE_ACTIVITY_LAUNCHING] = "launch_ns",
-                                                          [TRACE_ACTIVITY_PROFILER] = "profiler_ns"};
+    static const char *const host_keys[ACTIVITY_COUNT] = {
+        [TRACE_ACTIVITY_COMPILING] = "compile_ns",   [TRACE_ACTIVITY_WAITING] = "wait_ns",
+        [TRACE_ACTIVITY_ALLOCATING] = "allocate_ns", [TRACE_ACTIVITY_LAUNCHING] = "launch_ns",
+        [TRACE_ACTIVITY_PROFILER] = "profiler_ns",   [TRACE_ACTIVITY_MPI] = "mpi_ns"};
     put_count(object, "wall_ns", usage->wall_ns);
     put_if(object, "gpu_busy_ns", (usage->busy_ns || usage->span_ns) && !usage->busy_unknown, usage->busy_ns);
     put_if(object, "gpu_span_ns", usage->span_ns, usage->span_ns);
@@ -250,6 +249,8 @@ json_t *report_json(const struct analysis *analysis, unsigned top) {
         put_text(report, "by", grouping_names[analysis->by]);
         put(report, "rows", json_of_rows(analysis, top));
     }
+    put(report, "idle_sites", json_of_idle_sites(analysis, analysis->by == BY_SITE ? top : 0));
+    put(report, "longest_gaps", json_of_longest_gaps(analysis));
     put(report, "transfers", json_of_transfers(analysis));
     put(report, "ranges", json_of_ranges(analysis));
     put(report, "timeline", json_of_timeline(analysis));

@@ -35,6 +35,9 @@ void add_column_cells(struct table *table, struct column_subject subject);
 /* findings.c */
 void print_ranked_findings(FILE *out, const struct analysis *analysis);
 
+/* idle_sites.c */
+void print_idle_sites(FILE *out, const struct analysis *analysis, unsigned top);
+
 /* kernel.c */
 void print_findings(FILE *out, const GPtrArray *findings);
 void print_kernel_explanation(FILE *out, const struct analysis *analysis,

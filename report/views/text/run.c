@@ -1,4 +1,5 @@
 /* The top of the text report: what ran where, and whether the GPU was busy. */
+#include "report/model/idle_sites.h"
 #include "report/views/text/parts.h"
 
 #include <string.h>
@@ -95,7 +96,8 @@ static void add_idle(GString *text, const struct usage *usage) {
                                                           [IDLE_WAITING] = "waking from waits",
                                                           [IDLE_OUTSIDE] = "outside Level Zero",
                                                           [IDLE_PROFILER] = "waiting for zeprof",
-                                                          [IDLE_BETWEEN_PROCESSES] = "between processes"};
+                                                          [IDLE_BETWEEN_PROCESSES] = "between processes",
+                                                          [IDLE_MPI] = "in MPI"};
     uint64_t left_ns[IDLE_CAUSE_COUNT];
     memcpy(left_ns, usage->idle_ns, sizeof left_ns);
     left_ns[IDLE_COPYING] = 0;
@@ -128,6 +130,7 @@ static void add_host(GString *text, const struct analysis *analysis) {
                  {"allocating", usage->host_ns[TRACE_ACTIVITY_ALLOCATING]},
                  {"launching", usage->host_ns[TRACE_ACTIVITY_LAUNCHING]},
                  {"waiting", usage->host_ns[TRACE_ACTIVITY_WAITING]},
+                 {"in MPI", usage->host_ns[TRACE_ACTIVITY_MPI]},
                  {"delayed by zeprof", usage->host_ns[TRACE_ACTIVITY_PROFILER]
                                            ? usage->host_ns[TRACE_ACTIVITY_PROFILER]
                                            : TRACE_UNKNOWN}};
@@ -239,6 +242,10 @@ static void print_use(FILE *out, const struct analysis *analysis) {
     if (analysis->summary.host_ns[TRACE_ACTIVITY_WAITING] != TRACE_UNKNOWN &&
         usage_knows_gaps(&analysis->summary))
         add_idle(text, &analysis->summary);
+    uint64_t asleep_ns = idle_sites_asleep_ns(analysis);
+    if (text->len && asleep_ns > analysis->summary.span_ns / 50)
+        add_item(text, " ", "For %s of it the host was asleep, as when it waits for requests or input.",
+                 format_ns((double)asleep_ns).text);
     print_line(out, "GPU idle", text);
 }
 

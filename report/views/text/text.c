@@ -177,6 +177,9 @@ static void print_next(FILE *out, const struct analysis *analysis, bool is_detai
         add_item(text, gap, "zeprof report %s --kernel @%s", trace, first->id);
     if (stall_counts_total(&first->stats.stalls))
         add_item(text, gap, "zeprof stalls %s --kernel @%s", trace, first->id);
+    if (analysis->features & TRACE_FEATURE_SITES && analysis->by != BY_SITE && analysis->idle_sites->len &&
+        analysis->summary.busy_ns < analysis->summary.span_ns / 10 * 9)
+        add_item(text, gap, "zeprof report %s --by site", trace);
     if (analysis->features & TRACE_FEATURE_STACKS && analysis->by != BY_STACK)
         add_item(text, gap, "zeprof report %s --by stack", trace);
     if (analysis->job.count > 1 && analysis->by != BY_RANK)
@@ -200,7 +203,7 @@ void report_text(FILE *out, const struct analysis *analysis, unsigned top) {
         print_ranked_findings(out, analysis);
     print_sparklines(out, analysis);
     fputc('\n', out);
-    print_kernel_table(out, analysis, top);
+    (analysis->by == BY_SITE ? print_idle_sites : print_kernel_table)(out, analysis, top);
     for (unsigned i = 0; analysis->by == BY_KERNEL && i < MIN(analysis->kernels->len, top); i++) {
         const struct analysed_kernel *kernel = analysis->kernels->pdata[i];
         if (is_detailed)
