@@ -1,6 +1,7 @@
 #include "report/diagnosis/by_cause.h"
 
 #include "report/code/causes.h"
+#include "report/diagnosis/advice.h"
 #include "report/reduce/validity.h"
 
 #include <math.h>
@@ -69,8 +70,7 @@ static const char *advice_on_access(const struct instruction_facts *facts, const
         return "Load the index an iteration ahead, follow several chains at once, or store the data in its "
                "order of use.";
     return cause->kind == KIND_STORE ? "Store less often, and more at once, with a vector type."
-                                     : "Issue loads well before their first use, or reuse data through "
-                                       "registers or SLM.";
+                                     : LOAD_EARLIER;
 }
 
 static const char *advice_on(const struct code_model *model, const struct stall_cause *cause) {
@@ -201,6 +201,9 @@ static const struct finding_causes {
 } finding_causes[] = {
     {"latency-bound", "memory", MEMORY_KINDS | KIND(XMX), true, true},
     {"latency-bound", "arithmetic", ARITHMETIC_KINDS, true, true},
+    {"stalled", "memory", MEMORY_KINDS | KIND(XMX), true, true},
+    {"stalled", "arithmetic", ARITHMETIC_KINDS, true, true},
+    {"stalled", "barriers", KIND(BARRIER), true},
     {"barrier-bound", NULL, KIND(BARRIER), true},
     {"spills", NULL, SPILL_KINDS, true},
     {"instruction-fetch", NULL, KIND(FETCH), true},

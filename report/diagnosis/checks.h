@@ -22,7 +22,11 @@ check check_bandwidth, check_heavy_traffic, check_busy_pipe, check_busy_xves, ch
 check check_sync_stalls, check_barrier_count, check_bank_conflicts, check_spills;
 check check_fetch_stalls, check_instruction_misses;
 check check_send_stalls, check_memory_stalls, check_dependency_stalls, check_stalled_xves;
+check check_any_stalls;
 check check_throttle_sensor, check_unsteady_clock;
+
+/* Adds a sentence on how much the kernel waits. It needs INPUT_WAITING. */
+void say_waiting(const struct facts *facts, struct check_result *verdict);
 
 /* Adds a sentence to the evidence. */
 void verdict_say(struct check_result *verdict, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -10,6 +10,7 @@
 #define MIN_STALL_SAMPLES 100
 /* Engines may get a few more Xe-cores than their even share. */
 #define ENGINE_PERCENT_MAX 115
+#define COMPARED_KERNELS_MAX 64
 
 static unsigned input_if(enum input input, bool is_present) {
     return is_present ? input : 0;
@@ -117,6 +118,18 @@ static void scale_to_engine(struct facts *facts) {
     facts->counter_scale = scale;
 }
 
+/* The kernels with the most time stand for the run, so that thousands of them do not cost their square. */
+static double heaviest_gbps(const struct analysis *analysis, const struct analysed_kernel *kernel) {
+    const struct analysed_variant *own = kernel->variants->pdata[0];
+    double gbps = NAN;
+    for (unsigned i = 0; i < MIN(analysis->kernels->len, COMPARED_KERNELS_MAX); i++) {
+        const struct analysed_kernel *other = analysis->kernels->pdata[i];
+        if (((const struct analysed_variant *)other->variants->pdata[0])->device == own->device)
+            gbps = fmax(gbps, validity_lower_bound(figure_of(&other->stats, FIGURE_MEMORY_GBPS)));
+    }
+    return gbps;
+}
+
 struct facts facts_of_kernel(const struct analysis *analysis, const struct analysed_kernel *kernel,
                              double fastest_mhz) {
     const struct launch_stats *stats = &kernel->stats;
@@ -130,6 +143,7 @@ struct facts facts_of_kernel(const struct analysis *analysis, const struct analy
         .stall_percent = figure_of(stats, FIGURE_STALL).value,
         .occupancy_percent = figure_of(stats, FIGURE_OCCUPANCY).value,
         .memory_gbps = figure_of(stats, FIGURE_MEMORY_GBPS).value,
+        .heaviest_gbps = heaviest_gbps(analysis, kernel),
         .clock_mhz = figure_of(stats, FIGURE_CLOCK_MHZ).value,
         .barriers_per_100_slots = 100 * rate_of(stats, KNOWN_BARRIERS) /
                                   (rate_of(stats, KNOWN_ALU0_SLOTS) + rate_of(stats, KNOWN_ALU1_SLOTS) +

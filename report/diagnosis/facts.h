@@ -48,6 +48,7 @@ struct facts {
     double top_pipe_percent;
     double memory_gbps;
     double memory_load_percent; /* of what a streaming kernel reaches */
+    double heaviest_gbps;       /* the most traffic that a kernel of the run has on this device */
     double clock_mhz;
     double top_clock_mhz; /* the device's, or else the highest of the run */
     double reason_percent[STALL_REASON_COUNT];

@@ -17,7 +17,7 @@ uint64_t gain_rounded_ns(double gain_ns);
 /* Each returns the share of a kernel's time, from 0 to 1, that fixing one kind of finding could save. */
 typedef double gain_share(const struct facts *facts, const char *resource);
 gain_share gain_of_arithmetic, gain_of_filling, gain_of_occupancy, gain_of_barriers, gain_of_conflicts;
-gain_share gain_of_spills, gain_of_fetches, gain_of_latency, gain_of_clock;
+gain_share gain_of_spills, gain_of_fetches, gain_of_latency, gain_of_any_stalls, gain_of_clock;
 
 /* Returns the share that all fixes of a kernel together could save before memory or a pipe is full. */
 double gain_headroom(const struct facts *facts);

@@ -15,6 +15,7 @@
 #define FULL_MEMORY_LOAD_PERCENT 85
 #define LIGHT_MEMORY_LOAD_PERCENT 50
 #define HEAVY_BYTES_PER_LANE_CYCLE 0.04 /* the GPUs of models.c sustain 0.05 to 0.09 */
+#define HEAVY_ON_ANY_GPU_GBPS 700
 #define QUEUE_FULL_PERCENT 50
 #define PIPE_PERCENT 70
 #define ACTIVE_PERCENT 80
@@ -42,7 +43,7 @@ static void say_memory(const struct facts *facts, struct check_result *verdict) 
         verdict_say(verdict, "Memory runs at %s GB/s.", format_real(facts->memory_gbps).text);
 }
 
-static void say_waiting(const struct facts *facts, struct check_result *verdict) {
+void say_waiting(const struct facts *facts, struct check_result *verdict) {
     if (facts->inputs & INPUT_ACTIVITY)
         verdict_say(verdict, "XVEs are stalled in %.0f%% of cycles and active in %.0f%%.",
                     facts->stall_percent, facts->active_percent);
@@ -54,7 +55,8 @@ static bool is_underfilled(const struct occupancy *occupancy) {
     return 100 * occupancy->percent < FILL_PERCENT * occupancy->least_resident_percent;
 }
 
-/* An import takes the size of its GPU from a name or from ratios, and a GPU may have some Xe-cores turned off. */
+/* An import takes the size of its GPU from a name or from ratios, and a GPU may have some Xe-cores turned
+ * off. */
 static bool has_assumed_figures(const struct facts *facts, const struct occupancy *occupancy) {
     const GPtrArray *processes = facts->analysis->processes;
     return occupancy->upper_bound ||
@@ -132,13 +134,14 @@ bool check_residency(const struct facts *facts, struct check_result *verdict) {
     return true;
 }
 
-/* Every XVE has threads, yet few: something that the trace does not record holds the others back. */
+/* Most XVEs have threads, yet few: something that the trace does not record holds the others back. */
 bool check_empty_slots(const struct facts *facts, struct check_result *verdict) {
     const struct occupancy *occupancy = &facts->limits.occupancy;
     bool is_explained = facts->inputs & INPUT_SHAPE &&
                         (!occupancy->upper_bound || occupancy->percent < LOW_OCCUPANCY_PERCENT);
-    if (is_explained || facts->occupancy_percent >= LOW_OCCUPANCY_PERCENT ||
-        facts->stall_percent < WAITING_PERCENT || facts->active_percent + facts->stall_percent < 90)
+    double holding_percent = facts->active_percent + facts->stall_percent;
+    if (is_explained || 100 * facts->occupancy_percent >= LOW_OCCUPANCY_PERCENT * holding_percent ||
+        facts->waiting_percent < WAITING_PERCENT || holding_percent < 100 - IDLE_XVE_PERCENT)
         return false;
     verdict_say(verdict, "Occupancy is %.0f%%; the trace does not show what limits it.",
                 facts->occupancy_percent);
@@ -150,28 +153,45 @@ bool check_bandwidth(const struct facts *facts, struct check_result *verdict) {
     if (facts->memory_load_percent < MEMORY_LOAD_PERCENT)
         return false;
     verdict->certain = 100 * validity_lower_bound(figure_of(facts->stats, FIGURE_MEMORY_GBPS)) >=
-                       FULL_MEMORY_LOAD_PERCENT * facts->limits.peaks.attainable_gbps;
+                       FULL_MEMORY_LOAD_PERCENT * facts->limits.peaks.attainable_at_best_gbps;
     say_memory(facts, verdict);
-    if (facts->limits.peaks.attainable_gbps != facts->limits.peaks.memory_gbps)
+    if (facts->limits.peaks.attainable_at_best_gbps > facts->limits.peaks.attainable_gbps)
+        verdict_say(verdict,
+                    "A plain copy reaches about %.0f to %.0f, depending on the machine's memory; `zeprof "
+                    "doctor --selftest` measures it.",
+                    facts->limits.peaks.attainable_gbps, facts->limits.peaks.attainable_at_best_gbps);
+    else if (facts->limits.peaks.attainable_gbps != facts->limits.peaks.memory_gbps)
         verdict_say(verdict, "A plain copy reaches about %.0f.", facts->limits.peaks.attainable_gbps);
     if (facts->waiting_percent >= WAITING_PERCENT)
         verdict_say(verdict, "Stalls are to be expected at this rate.");
     return true;
 }
 
+/* Returns the traffic that is heavy for a GPU of unknown model. Memory does not slow down with the GPU's
+ * clock, so the highest clock counts. Without the GPU's size, it is what is heavy for the largest. */
+static double heavy_gbps(const struct facts *facts) {
+    const struct peaks *peaks = &facts->limits.peaks;
+    double lane_cycles_per_ns = peaks->compute_engines * peaks->xves * peaks->lanes *
+                                fmax(facts->top_clock_mhz, facts->clock_mhz) / 1000;
+    return isnan(lane_cycles_per_ns) ? HEAVY_ON_ANY_GPU_GBPS
+                                     : HEAVY_BYTES_PER_LANE_CYCLE * lane_cycles_per_ns;
+}
+
+/* A full queue was measured, so it counts whatever peak is assumed. Another kernel that has far more traffic
+ * shows that this one is not at the limit. */
 bool check_heavy_traffic(const struct facts *facts, struct check_result *verdict) {
     const struct metric *queue_full = launch_stats_known(facts->stats, KNOWN_MEMORY_QUEUE_FULL);
     bool is_queue_full = queue_full && queue_full->value >= QUEUE_FULL_PERCENT;
-    double lane_cycles_per_ns = facts->limits.peaks.compute_engines * facts->limits.peaks.xves *
-                                facts->limits.peaks.lanes * facts->clock_mhz / 1000;
-    if (facts->waiting_percent < WAITING_PERCENT ||
-        !(is_queue_full || facts->memory_gbps >= HEAVY_BYTES_PER_LANE_CYCLE * lane_cycles_per_ns))
+    bool is_heavy = !(facts->inputs & INPUT_MEMORY_PEAK) && facts->memory_gbps >= heavy_gbps(facts) &&
+                    !(100 * facts->memory_gbps < MEMORY_LOAD_PERCENT * facts->heaviest_gbps);
+    if (facts->waiting_percent < WAITING_PERCENT || !(is_queue_full || is_heavy))
         return false;
     say_memory(facts, verdict);
     if (is_queue_full)
         verdict_say(verdict, "Its request queue is full in %.0f%% of cycles.", queue_full->value);
     else
-        verdict_say(verdict, "This device's peak is not known, but GPUs of its size sustain little more.");
+        verdict_say(verdict, "This device's peak is not known, but %s sustain little more.",
+                    isnan(facts->limits.peaks.xves) ? "the largest GPUs" : "GPUs of its size");
     say_waiting(facts, verdict);
     return true;
 }
@@ -301,7 +321,7 @@ bool check_instruction_misses(const struct facts *facts, struct check_result *ve
 
 /* A load's latency shows as SbidStall on the instruction that uses it, not as SendStall. */
 bool check_memory_stalls(const struct facts *facts, struct check_result *verdict) {
-    double scoreboard = facts->reason_percent[STALL_SBID], send = facts->reason_percent[STALL_SEND];
+    double scoreboard = facts->reason_percent[STALL_SBID], send = fmax(facts->reason_percent[STALL_SEND], 0);
     if (!say_reason(facts, verdict, fmin(100, scoreboard + send), LATENCY_PERCENT,
                     send > scoreboard ? "to send memory messages, or for their results,"
                                       : "on scoreboard tokens, usually for a load,"))
@@ -309,8 +329,13 @@ bool check_memory_stalls(const struct facts *facts, struct check_result *verdict
     say_memory(facts, verdict);
     if (!(facts->inputs & INPUT_MEMORY))
         verdict_say(verdict, "There are no memory counters for this kernel, so bandwidth is not ruled out.");
-    verdict->certain =
-        facts->memory_load_percent < LIGHT_MEMORY_LOAD_PERCENT && !(facts->weak_inputs & INPUT_MEMORY);
+    bool is_light = facts->memory_load_percent < LIGHT_MEMORY_LOAD_PERCENT;
+    if (!(facts->inputs & INPUT_MEMORY_PEAK) &&
+        100 * facts->memory_gbps < LIGHT_MEMORY_LOAD_PERCENT * facts->heaviest_gbps) {
+        is_light = true;
+        verdict_say(verdict, "Another kernel reaches %.0f.", facts->heaviest_gbps);
+    }
+    verdict->certain = is_light && !(facts->weak_inputs & INPUT_MEMORY);
     return true;
 }
 

@@ -36,12 +36,14 @@ static struct peaks peaks_of(const struct trace_device *device) {
         .clock_mhz = known(device->max_clock_mhz),
         .memory_gbps = NAN,
         .attainable_gbps = NAN,
+        .attainable_at_best_gbps = NAN,
     };
     peaks.fp32_gflops = peaks.xves * peaks.lanes * 2 * peaks.clock_mhz / 1000;
     if (model) {
         double tiles = fmax(1, ceil(peaks.xves * engines / (model->xe_cores * model->xves_per_core)));
         peaks.memory_gbps = tiles * model->memory_gbps;
         peaks.attainable_gbps = tiles * model->attainable_gbps;
+        peaks.attainable_at_best_gbps = tiles * fmax(model->attainable_at_best_gbps, model->attainable_gbps);
     }
     return peaks;
 }

@@ -18,7 +18,7 @@ enum limiter {
 struct occupancy {
     double percent;
     enum limiter limiter;
-    double resident_percent; /* what registers, SLM and group size allow, given enough groups */
+    double resident_percent;       /* what registers, SLM and group size allow, given enough groups */
     double least_resident_percent; /* It is the same if registers that are not known are the most. */
     double groups, threads_per_group;
     bool upper_bound; /* the kernel's registers or SLM are not known */
@@ -31,7 +31,8 @@ struct peaks {
     double group_slm_bytes, core_slm_bytes; /* the most that a group may use, and what an Xe-core has */
     double clock_mhz;
     double memory_gbps, fp32_gflops;
-    double attainable_gbps; /* what a streaming kernel reaches */
+    double attainable_gbps;         /* what a streaming kernel reaches */
+    double attainable_at_best_gbps; /* the same, or more if machines with this GPU differ in their memory */
 };
 
 struct roofline {
