@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-#define BULK_FLOOR_SHARE 0.02 /* more than a histogram's bucket */
-#define TICK_FLOOR_NS 100     /* more than a tick of any device's timer */
+/* The bulk is known only to a histogram's bucket in each run, which may be 1.6% wide. */
+#define BULK_FLOOR_SHARE 0.025
+#define TICK_FLOOR_NS 100 /* more than a tick of any device's timer */
 /* The bulk speaks for the kernel only if it changed by this many points more than all launches did. */
 #define BULK_EXCESS_POINTS 1
 /* A risk is set low to leave a margin for heavy tails, and for noise that is only assumed. The bulk of
