@@ -7,10 +7,10 @@ report_sources = files(
   'code/iga_library.c', 'code/kinds.c', 'code/lines.c', 'code/listing.c', 'code/loops.c', 'code/messages.c',
   'code/modules.c', 'code/profile.c', 'code/registers.c', 'code/regular_file.c', 'code/sources.c',
   'code/waits.c', 'code/ze_info.c', 'code/zebin.c',
-  'common/models.c', 'common/units.c',
-  'diagnosis/balance.c', 'diagnosis/by_cause.c', 'diagnosis/facts.c', 'diagnosis/gains.c',
+  'common/models.c', 'common/progress.c', 'common/units.c',
+  'diagnosis/advice.c', 'diagnosis/balance.c', 'diagnosis/by_cause.c', 'diagnosis/facts.c', 'diagnosis/gains.c',
   'diagnosis/kernel_checks.c', 'diagnosis/limits.c', 'diagnosis/rules.c', 'diagnosis/run_checks.c',
-  'diagnosis/site_rules.c',
+  'diagnosis/site_rules.c', 'diagnosis/stall_checks.c',
   'diff/change.c', 'diff/completeness.c', 'diff/copies.c', 'diff/details.c', 'diff/diff.c', 'diff/durations.c',
   'diff/gate.c', 'diff/kernels.c', 'diff/modes.c', 'diff/pairing.c', 'diff/rare_sizes.c', 'diff/series.c',
   'diff/significance.c', 'diff/sizes.c', 'diff/totals.c',
@@ -35,7 +35,7 @@ report_sources = files(
   'scan/steps/loop.c', 'scan/steps/nesting.c', 'scan/steps/phase.c', 'scan/steps/steps.c',
   'scan/steps/totals.c',
   'views/columns.c', 'views/format.c', 'views/limits.c', 'views/losses.c', 'views/markdown.c', 'views/output.c',
-  'views/stalls_data.c',
+  'views/stalls_data.c', 'views/terminal.c',
   'views/export/chrome.c', 'views/export/csv.c', 'views/export/folded.c', 'views/export/report_csv.c',
   'views/export/schema.c', 'views/export/sqlite.c', 'views/export/tracks.c',
   'views/export/perfetto/perfetto.c',
@@ -44,8 +44,8 @@ report_sources = files(
   'views/page/page.c', 'views/page/page_listings.c', 'views/page/page_report.c', 'views/page/page_timeline.c',
   'views/text/code.c', 'views/text/diff.c', 'views/text/diff_markdown.c', 'views/text/diff_parts.c',
   'views/text/findings.c', 'views/text/host.c', 'views/text/idle_sites.c', 'views/text/kernel.c',
-  'views/text/kernel_table.c', 'views/text/run.c', 'views/text/stack_texts.c', 'views/text/stalls.c',
-  'views/text/steps.c', 'views/text/table.c', 'views/text/text.c',
+  'views/text/kernel_table.c', 'views/text/run.c', 'views/text/running.c', 'views/text/stack_texts.c',
+  'views/text/stalls.c', 'views/text/steps.c', 'views/text/table.c', 'views/text/text.c',
 )
 
 subdir('views/page')

@@ -1,5 +1,6 @@
 #include "report/read/walk.h"
 
+#include "report/common/progress.h"
 #include "report/read/chunks.h"
 
 /* Samples are written some time after they were taken, so their cursor runs ahead of the events. */
@@ -171,6 +172,7 @@ void walk_step(struct file_walk *walk) {
     else
         read_samples(walk, &decoder);
     chunks->damaged += decoder.cursor.broken;
+    progress_advance(chunk->size_bytes);
     seek(walk, cursor, chunk->kind);
 }
 

@@ -1,5 +1,7 @@
 #include "report/views/format.h"
 
+#include "report/views/terminal.h"
+
 #include <csv.h>
 #include <glib.h>
 #include <stdarg.h>
@@ -7,6 +9,7 @@
 #include <string.h>
 
 #define WRAP_COLUMNS 104
+#define WRAPPED_COLUMNS_MIN 10
 
 static bool is_harmless(gunichar character) {
     GUnicodeType type = g_unichar_type(character);
@@ -45,20 +48,29 @@ void print_safe(FILE *out, const char *format, ...) {
 }
 
 void print_wrapped(FILE *out, const char *heading, int indent, const char *text) {
-    g_autofree char *safe = format_safe(text);
-    int column =
-        fprintf(out, "%-*s%s", indent, heading, *heading && (int)strlen(heading) >= indent ? " " : "");
-    for (const char *word = safe; *word;) {
-        int spaces = (int)strspn(word, " "), length = spaces + (int)strcspn(word + spaces, " ");
-        if (word != safe && column + length > WRAP_COLUMNS) {
-            column = fprintf(out, "\n%*s", indent, "") - 1;
-            word += spaces;
-            length -= spaces;
-        }
-        column += fprintf(out, "%.*s", length, word);
-        word += length;
+    g_autofree char *safe = format_safe(text), *shown = terminal_text(safe);
+    int limit = terminal_columns(out), columns = limit ? MIN(limit, WRAP_COLUMNS) : WRAP_COLUMNS;
+    int used = fprintf(out, "%-*s%s", indent, heading, *heading && (int)strlen(heading) >= indent ? " " : "");
+    for (const char *rest = shown; *rest; used = indent) {
+        size_t length = terminal_fit(rest, MAX(columns - used, WRAPPED_COLUMNS_MIN));
+        /* Only a terminal's edge cuts a word. */
+        if (rest[length] != ' ')
+            length = limit ? MIN(strcspn(rest + length, " ") + length,
+                                 terminal_fit(rest, MAX(limit - used, WRAPPED_COLUMNS_MIN)))
+                           : strcspn(rest + length, " ") + length;
+        fwrite(rest, 1, length, out);
+        rest += length + strspn(rest + length, " ");
+        if (*rest)
+            fprintf(out, "\n%*s", indent, "");
     }
     fputc('\n', out);
+}
+
+void print_lines_wrapped(FILE *out, const char *heading, int indent, const char *message) {
+    g_auto(GStrv) lines = g_strsplit(message, "\n", 0);
+    for (char **line = lines; *line; line++)
+        if (*g_strstrip(*line))
+            print_wrapped(out, line == lines ? heading : "", indent, *line);
 }
 
 void print_csv_text(FILE *out, const char *text) {

@@ -16,5 +16,8 @@ void print_safe(FILE *out, const char *format, ...) __attribute__((format(printf
 /* Prints `text` safely after a `heading` padded to `indent` columns, wrapped with that indent. */
 void print_wrapped(FILE *out, const char *heading, int indent, const char *text);
 
+/* The same for a message of zeprof's own that has several lines, such as a cause and its remedy. */
+void print_lines_wrapped(FILE *out, const char *heading, int indent, const char *message);
+
 /* One CSV field of text, quoted. A spreadsheet never takes it for a formula. The caller writes the commas. */
 void print_csv_text(FILE *out, const char *text);

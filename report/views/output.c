@@ -1,5 +1,7 @@
 #include "report/views/output.h"
 
+#include "report/views/terminal.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -72,8 +74,10 @@ static FILE *open_temporary(struct output *output, const struct stat *existing) 
 
 static bool open_as(struct output *output, const char *path, bool is_folded, GError **error) {
     *output = (struct output){.file = stdout};
-    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+        output->file = terminal_open_plain(stdout);
         return true;
+    }
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (exists ? !may_replace(path, &status, is_folded) : lstat(path, &status) == 0) {
@@ -86,7 +90,10 @@ static bool open_as(struct output *output, const char *path, bool is_folded, GEr
     output->path = g_strdup(path);
     output->file = exists && !S_ISREG(status.st_mode) ? fopen(path, "we")
                                                       : open_temporary(output, exists ? &status : NULL);
-    return output->file || fail(output, error);
+    if (!output->file)
+        return fail(output, error);
+    output->file = terminal_open_plain(output->file);
+    return true;
 }
 
 bool output_open(struct output *output, const char *path, GError **error) {
@@ -95,6 +102,10 @@ bool output_open(struct output *output, const char *path, GError **error) {
 
 bool output_open_folded(struct output *output, const char *path, GError **error) {
     return open_as(output, path, true, error);
+}
+
+FILE *output_for_text(struct output *output) {
+    return output->file = terminal_open(output->file, output->file);
 }
 
 bool output_commit(struct output *output, GError **error) {

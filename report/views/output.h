@@ -16,6 +16,9 @@ struct output {
 bool output_open(struct output *output, const char *path, GError **error);
 bool output_open_folded(struct output *output, const char *path, GError **error);
 
+/* What follows is text for a person, to be fitted to the terminal and the locale. Returns the new `file`. */
+FILE *output_for_text(struct output *output);
+
 /* Checks that all was written and gives the file its name. Either this or output_abandon() ends an output. */
 bool output_commit(struct output *output, GError **error);
 void output_abandon(struct output *output);

@@ -1,6 +1,8 @@
 #include "tools/zeprof/cli.h"
 
+#include "report/common/progress.h"
 #include "report/views/format.h"
+#include "report/views/terminal.h"
 #include "tracer/session/parse.h"
 
 #include <stdio.h>
@@ -14,10 +16,10 @@ static void G_GNUC_PRINTF(1, 0) say(const char *format, va_list arguments) {
     g_auto(GStrv) lines = g_strsplit(raw, "\n", 0);
     g_autoptr(GString) message = g_string_new(NULL);
     for (char **line = lines; *line; line++) {
-        g_autofree char *safe = format_safe(*line);
-        g_string_append_printf(message, "zeprof: %s\n", safe);
+        g_autofree char *safe = format_safe(*line), *shown = terminal_text(safe);
+        g_string_append_printf(message, "zeprof: %s\n", shown);
     }
-    fputs(message->str, stderr);
+    progress_print(message->str);
 }
 
 void cli_say(const char *format, ...) {
@@ -44,6 +46,7 @@ void cli_usage_error(const char *format, ...) {
         cli_say("  see: zeprof %s --help", current_command->name);
     else
         cli_say("  see: zeprof --help");
+    progress_stop();
     exit(usage_status);
 }
 
@@ -60,6 +63,13 @@ static void drop_separator(int *argc, char **argv, int last_index) {
             return;
         }
     }
+}
+
+/* These may take long before they print anything. The others run programs, or print as they go. */
+static bool works_on_files(const struct subcommand *command) {
+    static const char *const names[] = {"report", "stalls", "code",  "export",
+                                        "diff",   "import", "merge", NULL};
+    return g_strv_contains(names, command->name);
 }
 
 void cli_parse(const struct cli_syntax *syntax, int *argc, char ***argv) {
@@ -79,6 +89,8 @@ void cli_parse(const struct cli_syntax *syntax, int *argc, char ***argv) {
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse(context, argc, argv, &error))
         cli_usage_error("%s", error->message);
+    if (works_on_files(syntax->command))
+        progress_start();
     drop_separator(argc, *argv, syntax->runs_program ? 1 : *argc);
     (*argv)[*argc] = NULL;
 }

@@ -121,7 +121,7 @@ int ctl_status(const struct ctl_request *request) {
     if (wants_json)
         json_print(output.file, json_pack("{si sO}", "schema", 1, "processes", census.processes));
     else
-        print_text(output.file, census.processes);
+        print_text(output_for_text(&output), census.processes);
     json_decref(census.processes);
     if (census.lacks_locks)
         cli_say("this file system has no locks, so a process that was killed may still be listed");

@@ -87,7 +87,7 @@ static int run(int argc, char **argv) {
     if (!diff || !output_open(&output, output_path, &error))
         return cli_fail("%s", error->message);
     struct gate gate = gate_judge(diff, limits);
-    printers[format](output.file, diff, &gate);
+    printers[format](printers[format] == diff_text ? output_for_text(&output) : output.file, diff, &gate);
     int status = output_commit(&output, &error) ? status_of(&gate) : cli_fail("%s", error->message);
     gate_clear(&gate);
     return status;

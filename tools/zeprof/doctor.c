@@ -1,5 +1,6 @@
 #include "report/code/iga.h"
 #include "report/views/format.h"
+#include "report/views/terminal.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/gpu/counter_session.h"
 #include "tools/zeprof/gpu/gpus.h"
@@ -198,6 +199,7 @@ static int run(int argc, char **argv) {
               &argc, &argv);
     if (argc > 1 && !selftest)
         cli_usage_error("unexpected '%s'", argv[1]);
+    terminal_take_stdout();
     if (selftest)
         return selftest_run(argv + 1) ? EXIT_SUCCESS : EXIT_FAILURE;
     const bool has_gpus = check_level_zero();

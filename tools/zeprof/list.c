@@ -1,4 +1,5 @@
 #include "report/views/format.h"
+#include "report/views/terminal.h"
 #include "report/views/text/table.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/gpu/gpus.h"
@@ -240,6 +241,7 @@ static int run(int argc, char **argv) {
         putchar('\n');
         return EXIT_SUCCESS;
     }
+    terminal_take_stdout();
     size_t index;
     json_array_foreach (devices, index, device) {
         fputs(index ? "\n" : "", stdout);

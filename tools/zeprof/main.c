@@ -1,4 +1,5 @@
 /* The zeprof command: finds the subcommand and runs it. */
+#include "report/common/progress.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/record.h"
 #include "tools/zeprof/unitrace.h"
@@ -78,6 +79,7 @@ int main(int argc, char **argv) {
     log_process(command ? command->name : "starts");
     log_surroundings();
     int status = dispatch(argc, argv);
+    progress_stop();
     TRACE_LOG("zeprof exits with %d", status);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS)
         return cli_fail("cannot write to standard output: %s", g_strerror(errno));

@@ -1,5 +1,6 @@
 #include "report/model/launch_stats.h"
 #include "report/views/format.h"
+#include "report/views/terminal.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/gpu/gpus.h"
 #include "tools/zeprof/watch.h"
@@ -15,6 +16,7 @@
 #define SAMPLE_PERIOD_MAX_NS (100 * MS)
 #define ROWS_PER_SAMPLE 10
 #define CLAIM_PERIOD_NS (1000 * MS)
+#define WIDE_COLUMNS 123
 #define LINES_PER_HEADING 24
 
 struct monitor {
@@ -44,8 +46,16 @@ static double mean_of(const struct spread *spread) {
     return spread->weighted_sum / spread->weight;
 }
 
+/* The table grows as it goes, so a narrow terminal gets only the means rather than a second table. */
+static bool is_narrow(void) {
+    int columns = terminal_columns(stdout);
+    return columns && columns < WIDE_COLUMNS;
+}
+
 static void print_spread(const struct spread *spread, int digits) {
-    if (spread->samples)
+    if (is_narrow())
+        printf("  %5s", format_fixed(spread->samples ? mean_of(spread) : NAN, 0).text);
+    else if (spread->samples)
         printf("  %*.0f %*.0f %*.0f %*.0f", digits, mean_of(spread), digits, spread->min, digits, spread->max,
                digits, spread->last);
     else
@@ -58,6 +68,11 @@ static void print_text_heading(const struct monitor *monitor) {
         EACH (watch, monitor)
             print_safe(stdout, "GPU %s: %s\n", gpus_label(watch->session.tile).text,
                        watch->session.tile->properties.name);
+    if (is_narrow()) {
+        printf("\n%8s %4s  %5s  %5s  %5s  %5s  %4s  %7s  %s\n", "TIME s", "GPU", "ACT", "STALL", "MHz", "W",
+               "C", "MEMORY", "THROTTLED");
+        return;
+    }
     printf("\n%13s  %-19s  %-19s  %-19s  %-19s  %4s  %7s\n", "", "XVE ACTIVE %", "XVE STALL %", "CLOCK MHz",
            "POWER W", "TEMP", "MEMORY");
     printf("%8s %4s%s%s%s%s  %4s  %7s  %s\n", "TIME s", "GPU", quartet, quartet, quartet, quartet, "C",
@@ -244,6 +259,8 @@ static int run(int argc, char **argv) {
     sigprocmask(SIG_BLOCK, &monitor.endings, NULL);
     if (!gpus_start())
         return EXIT_FAILURE;
+    if (printers[choice] == print_text)
+        terminal_take_stdout();
     watch_all(&monitor, printers[choice]);
     return EXIT_SUCCESS;
 }

@@ -106,7 +106,8 @@ static bool report(char **paths, const struct request *request, GError **error) 
     if (!traces || !output_open(&output, request->path, error))
         return false;
     g_autoptr(analysis_handle) analysis = analysis_run(traces, request->by, error);
-    if (analysis && write_view(output.file, analysis, request, error))
+    if (analysis && write_view(request->format == FORMAT_TEXT ? output_for_text(&output) : output.file,
+                               analysis, request, error))
         return output_commit(&output, error);
     output_abandon(&output);
     return false;

@@ -54,7 +54,7 @@ static int print_stalls(const struct analysis *analysis, enum stalls_format form
     else if (format == FORMAT_CSV)
         stalls_csv(output.file, analysis, options);
     else
-        stalls_text(output.file, analysis, options);
+        stalls_text(output_for_text(&output), analysis, options);
     name_source_files(source_files);
     return output_commit(&output, &error) ? EXIT_SUCCESS : cli_fail("%s", error->message);
 }

@@ -1,6 +1,8 @@
 /* zeprof top: the report of a running job's last seconds, again and again. */
 #include "report/assemble/analyse.h"
 #include "report/views/format.h"
+#include "report/views/terminal.h"
+#include "report/views/text/running.h"
 #include "report/views/text/text.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/selecting.h"
@@ -57,7 +59,13 @@ static bool show(const struct top *top, bool is_live, GError **error) {
                    format_ns((double)now_ns).text, format_ns((double)(now_ns - selection.from_ns)).text);
     else
         print_safe(stdout, "zeprof top: %s    it has ended; this is the whole run\n", top->trace);
-    report_glance(stdout, analysis, top->rows ? top->rows : rows_that_fit());
+    const struct selection any_time = {.tail_bytes = TAIL_BYTES};
+    g_autoptr(traces_handle) tails =
+        is_live ? traces_open((const char *[]){top->trace, NULL}, &any_time, NULL) : NULL;
+    bool is_empty = !analysis->all.timed && !analysis->summary.busy_ns;
+    bool is_running = tails && print_running(stdout, tails, selection.from_ns, now_ns, is_empty);
+    if (!is_running || !is_empty)
+        report_glance(stdout, analysis, top->rows ? top->rows : rows_that_fit());
     return true;
 }
 
@@ -87,6 +95,7 @@ static int run(int argc, char **argv) {
         cli_usage_error("counts cannot be negative, and times must be at least 10ms");
 
     g_autoptr(GError) error = NULL;
+    terminal_take_stdout();
     bool goes_on = find_trace(&top, (const char *const *)argv + 1, &error);
     for (int shown = 1; goes_on; shown++) {
         /* Where the file system has no locks, nothing says that the job has ended. */

@@ -55,7 +55,7 @@ void diff_text(FILE *out, const struct diff *diff, const struct gate *gate) {
     fputc('\n', out);
     EACH (char, warning, diff->warnings) {
         if (diff_shows_warning(gate, warning))
-            print_wrapped(out, "Warning", HEADING_COLUMNS, warning);
+            print_lines_wrapped(out, "Warning", HEADING_COLUMNS, warning);
     }
     print_line(out, "Key", diff_key_text(diff));
     print_line(out, "Kernels", diff_counts_text(diff));

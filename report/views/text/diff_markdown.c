@@ -68,7 +68,7 @@ void diff_markdown(FILE *out, const struct diff *diff, const struct gate *gate) 
             explained += explain_kernel(out, diff, entry);
     EACH (const char, warning, diff->warnings)
         if (diff_shows_warning(gate, warning) && warned++ < WARNINGS_MAX)
-            print_paragraph(out, "**Warning:** ", g_strdup(warning));
+            print_paragraph(out, "**Warning:** ", g_strdelimit(g_strdup(warning), "\n", ' '));
     if (warned > WARNINGS_MAX)
         fprintf(out, "\nAnd %u more warnings.\n", warned - WARNINGS_MAX);
     print_folded(out, diff, gate);

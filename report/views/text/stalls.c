@@ -1,6 +1,7 @@
 /* `zeprof stalls` for a terminal. */
 #include "report/views/stalls.h"
 #include "report/views/format.h"
+#include "report/views/terminal.h"
 #include "report/views/text/table.h"
 #include "report/views/text/text.h"
 
@@ -10,6 +11,7 @@
 #define DEFAULT_KERNELS 8
 #define DEFAULT_ROWS 6
 #define BAR_COLUMNS 36
+#define BESIDE_BAR_COLUMNS 70
 #define HEADING_COLUMNS 10
 #define FINDING_COLUMNS 21
 #define SOURCE_COLUMNS 64
@@ -80,13 +82,16 @@ static void print_heading(const struct page *page) {
 static void print_reasons(const struct page *page) {
     const struct stall_counts *stalls = &page->listing->variant->stats.stalls;
     g_autoptr(GString) minor = g_string_new(NULL);
+    int columns = terminal_columns(page->out);
+    int bar_columns =
+        columns ? CLAMP(columns - BESIDE_BAR_COLUMNS, BAR_COLUMNS / 4, BAR_COLUMNS) : BAR_COLUMNS;
     for (unsigned left = page->analysis->stall_reasons; left;) {
         enum stall_reason reason = top_reason(stalls, left);
         double percent = percent_of(page, stalls->of[reason]);
         left &= ~(1u << reason);
         if (percent >= MINOR_PERCENT) {
-            g_autofree char *bar = g_strnfill(MAX(1, (size_t)(percent * BAR_COLUMNS / 100 + 0.5)), '#');
-            fprintf(page->out, "  %-7s %5.1f%%  %-*s  %s\n", reasons[reason].name, percent, BAR_COLUMNS, bar,
+            g_autofree char *bar = g_strnfill(MAX(1, (size_t)(percent * bar_columns / 100 + 0.5)), '#');
+            fprintf(page->out, "  %-7s %5.1f%%  %-*s  %s\n", reasons[reason].name, percent, bar_columns, bar,
                     reasons[reason].meaning);
         } else if (stalls->of[reason]) {
             g_string_append_printf(minor, "  %s %s%% ", reasons[reason].name,

@@ -2,6 +2,7 @@
 
 #include "report/views/format.h"
 #include "report/views/markdown.h"
+#include "report/views/terminal.h"
 
 #include <glib.h>
 #include <stdarg.h>
@@ -9,6 +10,11 @@
 #include <string.h>
 
 #define GAP_COLUMNS 2
+/* To keep a table in one piece, its texts are folded down to this width, but no further. */
+#define FOLDED_COLUMNS_MIN 20
+/* A remark at the end of a row belongs beside its figures, which is worth folding further. */
+#define TIGHT_COLUMNS_MIN 12
+#define KEY_COLUMNS_MAX 2
 
 struct column {
     bool left, hidden;
@@ -20,15 +26,6 @@ struct table {
     unsigned column_count;
     GPtrArray *cells;
 };
-
-static int display_width(const char *text) {
-    int width = 0;
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar character = g_utf8_get_char(text);
-        width += g_unichar_iswide(character) ? 2 : !g_unichar_iszerowidth(character);
-    }
-    return width;
-}
 
 struct table *table_new(const char *const *headings) {
     struct table *table = g_new0(struct table, 1);
@@ -44,16 +41,17 @@ struct table *table_new(const char *const *headings) {
     return table;
 }
 
+static bool is_blank(const char *cell) {
+    return !*cell || strcmp(cell, "-") == 0;
+}
+
 void table_add(struct table *table, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     char *cell = format_safe(text);
-    struct column *column = &table->columns[table->cells->len % table->column_count];
-    int width = display_width(cell);
-    column->width = MAX(column->width, width);
-    column->hidden &= !*cell || strcmp(cell, "-") == 0;
+    table->columns[table->cells->len % table->column_count].hidden &= is_blank(cell);
     g_ptr_array_add(table->cells, cell);
 }
 
@@ -68,24 +66,131 @@ static void table_free(struct table *table) {
     g_free(table);
 }
 
-void table_print(struct table *table, FILE *out, int indent) {
-    int spaces = indent; /* owed, so that no line ends with them */
+static void measure(struct table *table) {
     for (unsigned i = 0; i < table->cells->len; i++) {
-        const struct column *column = &table->columns[i % table->column_count];
-        const char *cell = table->cells->pdata[i];
-        if (!column->hidden) {
-            int padding = column->width - display_width(cell);
-            spaces += column->left ? 0 : padding;
-            if (*cell) {
-                fprintf(out, "%*s%s", spaces, "", cell);
-                spaces = 0;
-            }
-            spaces += GAP_COLUMNS + (column->left ? padding : 0);
+        g_autofree char *cell = table->cells->pdata[i];
+        struct column *column = &table->columns[i % table->column_count];
+        table->cells->pdata[i] = terminal_text(cell);
+        column->width = MAX(column->width, terminal_width(table->cells->pdata[i]));
+    }
+}
+
+/* A table that is too wide is printed in pieces, one below the other. Each has the key, which is the columns
+ * that name a row, and the columns from `first` up to `end`. */
+struct table_piece {
+    const struct table *table;
+    unsigned key_end, first, end;
+    int text_columns; /* the width to which the columns that are aligned left are folded */
+};
+
+static bool piece_has(const struct table_piece *piece, unsigned column) {
+    return !piece->table->columns[column].hidden &&
+           (column < piece->key_end || (column >= piece->first && column < piece->end));
+}
+
+static int column_width(const struct table_piece *piece, unsigned index) {
+    const struct column *column = &piece->table->columns[index];
+    return column->left ? MIN(column->width, piece->text_columns) : column->width;
+}
+
+static int piece_width(const struct table_piece *piece) {
+    int width = -GAP_COLUMNS;
+    for (unsigned i = 0; i < piece->table->column_count; i++)
+        width += piece_has(piece, i) ? column_width(piece, i) + GAP_COLUMNS : 0;
+    return width;
+}
+
+/* The key ends with the first of the leading columns that holds words, rather than an id or a number. */
+static unsigned find_key_end(const struct table *table) {
+    unsigned end = 0;
+    for (unsigned i = 0, shown = 0; i < table->column_count && shown < KEY_COLUMNS_MAX; i++) {
+        if (table->columns[i].hidden)
+            continue;
+        if (shown++ && !table->columns[i].left)
+            break;
+        end = i + 1;
+        if (table->columns[i].left && !g_str_equal(table->cells->pdata[i], "ID"))
+            break;
+    }
+    return end;
+}
+
+/* Takes as many columns as fit, but at least one, and then folds the texts no more than it must. */
+static void fit_piece(struct table_piece *piece, int columns) {
+    piece->end = piece->table->column_count;
+    piece->text_columns = MIN(FOLDED_COLUMNS_MIN, columns / 3);
+    struct table_piece tight = *piece;
+    tight.text_columns = MIN(TIGHT_COLUMNS_MIN, piece->text_columns);
+    if (piece->table->columns[piece->end - 1].left && piece_width(&tight) <= columns)
+        *piece = tight;
+    unsigned least_end = piece->first;
+    while (least_end < piece->end && piece->table->columns[least_end++].hidden)
+        continue;
+    while (piece->end > least_end && piece_width(piece) > columns)
+        piece->end--;
+    for (piece->text_columns = columns; piece->text_columns > 1 && piece_width(piece) > columns;)
+        piece->text_columns--;
+}
+
+/* Prints what fits of each cell, and moves `rests` past it. Returns whether anything is left. */
+static bool print_row_line(const struct table_piece *piece, const char **rests, FILE *out, int indent) {
+    int spaces = indent; /* owed, so that no line ends with them */
+    bool goes_on = false;
+    for (unsigned i = 0; i < piece->table->column_count; i++) {
+        if (!piece_has(piece, i))
+            continue;
+        bool left = piece->table->columns[i].left;
+        g_autofree char *part = g_strndup(rests[i], terminal_fit(rests[i], column_width(piece, i)));
+        int padding = MAX(column_width(piece, i) - terminal_width(part), 0);
+        rests[i] += strlen(part);
+        rests[i] += strspn(rests[i], " ");
+        goes_on |= *rests[i] != '\0';
+        spaces += left ? 0 : padding;
+        if (*part) {
+            fprintf(out, "%*s%s", spaces, "", part);
+            spaces = 0;
         }
-        if ((i + 1) % table->column_count == 0) {
-            fputc('\n', out);
-            spaces = indent;
+        spaces += GAP_COLUMNS + (left ? padding : 0);
+    }
+    fputc('\n', out);
+    return goes_on;
+}
+
+/* A later piece leaves out the rows that have nothing in it. */
+static void print_piece(const struct table_piece *piece, FILE *out, int indent) {
+    const struct table *table = piece->table;
+    g_autofree const char **rests = g_new(const char *, table->column_count);
+    for (unsigned row = 0; row < table->cells->len; row += table->column_count) {
+        bool is_shown = row == 0 || piece->first == piece->key_end;
+        for (unsigned i = 0; i < table->column_count; i++) {
+            rests[i] = table->cells->pdata[row + i];
+            is_shown |= i >= piece->first && i < piece->end && !is_blank(rests[i]);
         }
+        while (is_shown && print_row_line(piece, rests, out, indent))
+            continue;
+    }
+}
+
+static bool has_more(const struct table_piece *piece) {
+    for (unsigned i = piece->end; i < piece->table->column_count; i++)
+        if (!piece->table->columns[i].hidden)
+            return true;
+    return false;
+}
+
+void table_print(struct table *table, FILE *out, int indent) {
+    table_end_row(table);
+    measure(table);
+    int columns = terminal_columns(out);
+    unsigned key_end = find_key_end(table);
+    struct table_piece piece = {table, key_end, key_end, table->column_count, INT_MAX};
+    for (;; piece.first = piece.end) {
+        if (columns)
+            fit_piece(&piece, columns - indent);
+        print_piece(&piece, out, indent);
+        if (!has_more(&piece))
+            break;
+        fputc('\n', out);
     }
     table_free(table);
 }

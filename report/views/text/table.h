@@ -15,7 +15,8 @@ void table_add(struct table *table, const char *format, ...) __attribute__((form
 /* Leaves the rest of a row empty. */
 void table_end_row(struct table *table);
 
-/* Prints each line after `indent` spaces, and frees the table. */
+/* Prints each line after `indent` spaces, and frees the table. It keeps to terminal_columns(): texts are
+ * folded, and the columns that still do not fit follow in a further table. Nothing is left out. */
 void table_print(struct table *table, FILE *out, int indent);
 
 /* Prints the table as Markdown, with its cells escaped, and frees it. Put an empty line before and after it.
