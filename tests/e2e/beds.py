@@ -70,7 +70,7 @@ def sycl_program(name="examples/sycl-example"):
 def clean_environment():
     """The caller's environment, less whatever would steer a GPU runtime or the profiler."""
     steering = ("ZE_", "ZEL_", "ZES_", "ZET_", "ZEPROF_", "SIMGPU_", "XE_", "SYCL_", "UR_", "ONEAPI_", "NEO",
-                "PTI_", "LD_PRELOAD")
+                "PTI_", "LD_PRELOAD", "COLUMNS")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(steering)}
     # The sanitizer's runtime arrives behind libzeprof.so. Test programs release nothing, on purpose.
     environment.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0")

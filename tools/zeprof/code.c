@@ -100,7 +100,8 @@ static int show(const struct code_request *request) {
         return cli_fail("no kernel matches the selection");
     if (!output_open(&output, request->output_path, &error))
         return cli_fail("%s", error->message);
-    g_autofree char *failure = write_kernels(request, output.file, &analysed);
+    g_autofree char *failure =
+        write_kernels(request, request->is_json ? output.file : output_for_text(&output), &analysed);
     if (!analysed && request->output_path)
         output_abandon(&output);
     else if (!output_commit(&output, &error))
