@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define OPERATION_MAX_BYTES 56
-#define HEAD_BYTES 24
+#define HEAD_BYTES 38
+#define BRANCH_BYTES 7 /* The head gives up this much for each word that is kept in the middle. */
 #define TAIL_BYTES 10
 #define WORD_MAX_BYTES 24
 #define DETAILS_MAX 12
@@ -203,7 +204,10 @@ static void append_operation(GString *label, const struct label_draft *draft) {
     size_t tail = length - TAIL_BYTES;
     size_t first = MIN(MIN(draft->branches[0], draft->branches[1]), tail);
     size_t second = MIN(MAX(draft->branches[0], draft->branches[1]), tail);
-    const size_t kept[][2] = {{0, HEAD_BYTES}, {first, first + 2}, {second, second + 2}, {tail, length}};
+    size_t middle_words =
+        (first > HEAD_BYTES && first < tail) + (second > MAX(first, HEAD_BYTES) && second < tail);
+    size_t head = HEAD_BYTES - middle_words * BRANCH_BYTES;
+    const size_t kept[][2] = {{0, head}, {first, first + 2}, {second, second + 2}, {tail, length}};
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++) {
         size_t start = snap(text, kept[i][0], -1), end = snap(text, kept[i][1], 1);
         if (start > done + 4)

@@ -4,6 +4,7 @@
 #include "report/code/registers.h"
 #include "report/code/waits.h"
 #include "report/code/zebin.h"
+#include "tracer/format/debug_info.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,5 +85,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     memcpy(bytes, data, size);
     read_binary(bytes, size);
     follow_flow(data, size);
+    struct debug_info info = {0};
+    debug_info_read(&info, data, size);
+    debug_info_free(&info);
     return 0;
 }

@@ -82,10 +82,10 @@ static void a_frameworks_kernel_is_named_after_the_operation_inside_it(void **st
 
 static void a_label_keeps_the_word_by_which_it_differs(void **state) {
     static const char *const cases[][2] = {
-        {"triton_poi_fused_add_cat_clone_cos_gather_mul_neg_sin_slice_transpose_view_4",
-         "triton_poi_fused_add_cat..gather..transpose_view_4"},
-        {"triton_poi_fused_add_cat_clone_cos_scatter_mul_neg_sin_slice_transpose_view_4",
-         "triton_poi_fused_add_cat..scatter..transpose_view_4"},
+        {"triton_poi_fused_add_cat_clone_cos_exp_expand_floor_gather_mul_neg_sin_slice_transpose_view_4",
+         "triton_poi_fused_add_cat_clone_..gather..transpose_view_4"},
+        {"triton_poi_fused_add_cat_clone_cos_exp_expand_floor_scatter_mul_neg_sin_slice_transpose_view_4",
+         "triton_poi_fused_add_cat_clone_..scatter..transpose_view_4"},
         {"ApplyTheBoundaryConditionsToEveryNodeOfTheMesh", "ApplyTheBoundaryConditionsToEveryNodeOfTheMesh"},
         {"fine::Smooth", "Smooth<fine>"},
         {"coarse::Smooth", "Smooth<coarse>"},
