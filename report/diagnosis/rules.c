@@ -4,6 +4,7 @@
 #include "report/diagnosis/checks.h"
 #include "report/diagnosis/diagnosis.h"
 #include "report/diagnosis/gains.h"
+#include "report/diagnosis/site_rules.h"
 #include "report/reduce/validity.h"
 
 #include <math.h>
@@ -229,6 +230,7 @@ void analysis_diagnose(struct analysis *analysis) {
     struct facts run = facts_of_run(analysis);
     struct cause_reader *causes = cause_reader_new(analysis);
     apply_rules(&run, causes, analysis->findings);
+    site_rules_apply(analysis);
 
     const struct selection *selection = traces_selection(analysis->traces);
     bool is_asked_for = selection && selection->kernels;

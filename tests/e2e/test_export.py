@@ -142,7 +142,7 @@ def test_the_manual_lists_every_table_and_its_queries_find_rows(run):
         columns = ", ".join(f"`{row[1]}`" for row in database.execute(f"PRAGMA table_info({table})"))
         assert f"| `{table}` | {columns} |" in MANUAL
     queries = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
-    assert len(queries) == 5
+    assert len(queries) == 6
     for query in queries:
         assert sql(path, query)[0][-1] > 0, query
 

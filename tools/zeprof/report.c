@@ -34,7 +34,7 @@ static struct request parse(int *argc, char ***argv) {
     g_autofree char *by = NULL, *format = NULL;
     const GOptionEntry options[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, "What has a row (default: kernel)",
-         "kernel|variant|shape|range|stack|device|process|rank|step"},
+         "kernel|variant|shape|range|stack|device|process|rank|step|site"},
         {"top", 0, 0, G_OPTION_ARG_INT, &request.top,
          "Show N rows, or all with 0; by default text shows 8, and the rest all", "N"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "How to print it (default: text)",

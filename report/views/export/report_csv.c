@@ -17,6 +17,18 @@ struct csv_column {
     const char *path[3];
 };
 
+static const struct csv_column site_columns[] = {{"cause", {"cause"}},
+                                                 {"call", {"call"}},
+                                                 {"count", {"count"}},
+                                                 {"idle_ns", {"idle_ns"}},
+                                                 {"asleep_ns", {"asleep_ns"}},
+                                                 {"file", {"place", "file"}},
+                                                 {"line", {"place", "line"}},
+                                                 {"function", {"place", "function"}},
+                                                 {"until_file", {"until", "file"}},
+                                                 {"until_line", {"until", "line"}},
+                                                 {"until_function", {"until", "function"}}};
+
 static void add_column(GArray *columns, const char *heading, const char *first, const char *second,
                        const char *third) {
     g_array_append_vals(columns, &(struct csv_column){heading, {first, second, third}}, 1);
@@ -36,6 +48,10 @@ static void add_columns_of(GArray *columns, const json_t *rows, const char *part
 
 static GArray *columns_for(const struct analysis *analysis, const json_t *rows) {
     GArray *columns = g_array_new(false, false, sizeof(struct csv_column));
+    if (analysis->by == BY_SITE) {
+        g_array_append_vals(columns, site_columns, G_N_ELEMENTS(site_columns));
+        return columns;
+    }
     if (analysis->by == BY_STEP) {
         for (size_t i = 0; i < G_N_ELEMENTS(step_keys); i++)
             add_column(columns, step_keys[i], step_keys[i], NULL, NULL);

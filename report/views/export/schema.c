@@ -41,6 +41,8 @@ static const char after_kernels_sql[] =
     "CREATE TABLE findings (kernel TEXT REFERENCES kernels, rule TEXT, resource TEXT, confidence TEXT,\n"
     "  evidence TEXT, advice TEXT, gain_ns INTEGER, count INTEGER, file TEXT, line INTEGER, function TEXT);\n"
     "CREATE TABLE step_summary (name TEXT PRIMARY KEY, value);\n"
+    "CREATE TABLE idle_sites (cause TEXT, call TEXT, file TEXT, line INTEGER, function TEXT, until_file TEXT,\n"
+    "  until_line INTEGER, until_function TEXT, count INTEGER, idle_ns INTEGER, asleep_ns INTEGER);\n"
     "CREATE TABLE losses (what TEXT, count INTEGER, why TEXT);\n"
     "CREATE TABLE warnings (text TEXT);\n"
 
@@ -64,6 +66,9 @@ static const char after_kernels_sql[] =
     "CREATE TABLE steps (process INTEGER REFERENCES processes, number INTEGER, range INTEGER REFERENCES ranges,\n"
     "  start_ns INTEGER, duration_ns INTEGER, launches INTEGER, kernel_ns INTEGER, busy_ns INTEGER,\n"
     "  warm_up INTEGER, partial INTEGER);\n"
+    "CREATE TABLE gaps (process INTEGER REFERENCES processes, start_ns INTEGER, duration_ns INTEGER, cause TEXT,\n"
+    "  call TEXT, file TEXT, line INTEGER, function TEXT, until_file TEXT, until_line INTEGER,\n"
+    "  until_function TEXT, asleep INTEGER);\n"
 
     "CREATE VIEW launches AS\n"
     "  SELECT p.host, p.pid, p.rank, c.thread, q.device, c.queue, c.sequence, s.kind, s.kernel, k.label, k.name,\n"
@@ -111,6 +116,8 @@ char **schema_totals_sql(void) {
         "INSERT INTO findings SELECT NULL," FINDING FROM(findings),
         "INSERT INTO findings SELECT " KERNEL_ID "," FINDING FROM_KERNELS(findings),
         "INSERT INTO step_summary SELECT it.key, it.value" FROM(steps) " WHERE it.key IS NOT NULL",
+        "INSERT INTO idle_sites SELECT " IT(cause) "," IT(call) "," PLACE(place) "," PLACE(until) "," IT(count) ","
+            IT(idle_ns) "," IT(asleep_ns) FROM(idle_sites),
         "INSERT INTO losses SELECT " IT(what) "," IT(count) "," IT(why) FROM(losses),
         "INSERT INTO warnings SELECT it.value" FROM(warnings),
         NULL,

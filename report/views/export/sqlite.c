@@ -23,6 +23,7 @@ enum sql_table {
     TABLE_SAMPLES,
     TABLE_QUERY_VALUES,
     TABLE_STEPS,
+    TABLE_GAPS,
     TABLE_COUNT,
 };
 
@@ -37,6 +38,7 @@ static const char *const insert_sql[TABLE_COUNT] = {
     [TABLE_SAMPLES] = "INSERT INTO samples VALUES (?, ?, ?, ?)",
     [TABLE_QUERY_VALUES] = "INSERT INTO query_values VALUES (?, ?, ?, ?)",
     [TABLE_STEPS] = "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [TABLE_GAPS] = "INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 struct sql_value {
@@ -253,9 +255,21 @@ static void on_step(void *context, const struct step *step) {
            integer(step->is_warm_up), integer(step->is_partial));
 }
 
+static void on_gap(void *context, const struct long_gap *gap) {
+    struct database *database = context;
+    const struct place *place = &gap->site.place, *until = &gap->site.until;
+    g_autofree char *function = place_function(place), *until_function = place_function(until);
+    INSERT(database, TABLE_GAPS, integer(database->process), integer(gap->start_ns), count(gap->duration_ns),
+           text(gap->has_cause ? idle_cause_names[gap->site.cause] : NULL), text(gap->site.call),
+           text(place->file), place->line ? count(place->line) : null, text(function), text(until->file),
+           until->line ? count(until->line) : null, text(until_function),
+           integer(gap->site.sums[SITE_ASLEEP_NS] > 0));
+}
+
 static void on_end(void *context, const struct recorded_file *file) {
     struct database *database = context;
     analysis_visit_steps(database->analysis, file->index, on_step, database);
+    analysis_visit_gaps(database->analysis, file->index, on_gap, database);
     signals_free(database->signals);
     g_hash_table_remove_all(database->ids);
     g_hash_table_remove_all(database->query_ids);

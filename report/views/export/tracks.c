@@ -30,6 +30,7 @@ enum strip_kind {
     STRIP_COVERAGE,
     STRIP_STATE,
     STRIP_STEPS,
+    STRIP_GAPS,
 };
 
 struct counter {
@@ -405,9 +406,24 @@ static void on_step(void *context, const struct step *step) {
                              .step = step->index});
 }
 
+static void on_gap(void *context, const struct long_gap *gap) {
+    struct track_layout *layout = context;
+    struct strip *strip = find_strip(layout, STRIP_GAPS, 0, 0);
+    if (!strip->tracks[0])
+        name_strip(layout, strip, TRACK_SLICES, layout->process, "GPU idle");
+    g_autofree char *where = idle_site_where(&gap->site);
+    g_autofree char *name = g_strconcat(gap->has_cause ? idle_site_activity(&gap->site) : "idle",
+                                        where ? ": " : NULL, where, NULL);
+    /* The key is the text's second byte, since a range or a call may have the same interned name. */
+    const char *key = traces_intern(layout->analysis->traces, name);
+    add_span(layout, strip, plain_caption(layout, key + 1, "idle", name),
+             &(struct span_event){.start_ns = gap->start_ns, .duration_ns = gap->duration_ns});
+}
+
 static void on_end(void *context, const struct recorded_file *file) {
     struct track_layout *layout = context;
     analysis_visit_steps(layout->analysis, file->index, on_step, layout);
+    analysis_visit_gaps(layout->analysis, file->index, on_gap, layout);
     for (unsigned i = 0; i < file->devices->len; i++) {
         const struct coverage *coverage = g_hash_table_lookup(layout->coverages, file->devices->pdata[i]);
         if (coverage)

@@ -189,6 +189,8 @@ static json_t *json_of_frames(const struct call_stack *stack) {
 }
 
 json_t *json_of_rows(const struct analysis *analysis, unsigned top) {
+    if (analysis->by == BY_SITE)
+        return json_of_idle_sites(analysis, top);
     if (analysis->by == BY_STEP)
         return json_of_step_rows(analysis, top);
     json_t *array = json_array();
