@@ -18,15 +18,17 @@ static GArray *pass_numbers(const struct analysis *whole) {
     return numbers;
 }
 
-static struct traces *open_pass(const struct traces *all, uint64_t pass) {
+static struct traces *open_pass(const struct traces *all, uint64_t pass, const struct selection *selection) {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     EACH (const struct trace_entry, entry, traces_catalog(all)->entries)
         if (entry->wanted && !entry->problem && entry->pass == pass)
             g_ptr_array_add(files, (char *)entry->path);
-    return traces_open_files(files, traces_selection(all));
+    return traces_open_files(files, selection);
 }
 
 struct passes *passes_analyse(struct traces *traces, GError **error) {
+    /* An analysis narrows the selection to the times of its own steps. */
+    const struct selection *selection = traces_selection(traces);
     g_autoptr(passes_handle) passes = g_new(struct passes, 1);
     *passes = (struct passes){.whole = analysis_run(traces, BY_KERNEL, error),
                               .each = g_ptr_array_new(),
@@ -40,7 +42,7 @@ struct passes *passes_analyse(struct traces *traces, GError **error) {
         return g_steal_pointer(&passes);
     }
     for (unsigned i = 0; i < numbers->len; i++) {
-        g_ptr_array_add(passes->traces, open_pass(traces, g_array_index(numbers, uint64_t, i)));
+        g_ptr_array_add(passes->traces, open_pass(traces, g_array_index(numbers, uint64_t, i), selection));
         struct analysis *analysis = analysis_run(passes->traces->pdata[i], BY_KERNEL, error);
         if (!analysis)
             return NULL;

@@ -6,10 +6,16 @@ static const char *name_of(const struct passes *run) {
     return traces_name(run->whole->traces);
 }
 
+/* --step sets an end too, but a run that hung has fewer steps. */
+static bool has_chosen_end(const struct analysis *analysis) {
+    const struct selection *selection = traces_selection(analysis->traces);
+    return selection->has_to && !selection_has_steps(selection);
+}
+
 /* A server is usually ended by a signal. With --to, its end does not matter if it came later. */
 static bool ends_after_selection(const struct analysis *pass, const struct process *process) {
     const struct selection *selection = traces_selection(pass->traces);
-    return selection->has_to && process->end_ns - traces_origin_ns(pass->traces) >= selection->to_ns;
+    return has_chosen_end(pass) && process->end_ns - traces_origin_ns(pass->traces) >= selection->to_ns;
 }
 
 /* A helper is a process that is no rank and launched nothing. */
@@ -34,8 +40,7 @@ static void check_processes(const struct passes *run, const struct passes *other
 
 /* A watchdog may end a program that hangs with a normal exit. */
 static void check_launches(const struct passes *run, const struct passes *other, GPtrArray *reasons) {
-    if (!run->whole->all.unfinished || other->whole->all.unfinished ||
-        traces_selection(run->whole->traces)->has_to)
+    if (!run->whole->all.unfinished || other->whole->all.unfinished || has_chosen_end(run->whole))
         return;
     EACH (const struct analysed_kernel, kernel, run->whole->kernels) {
         if (kernel->stats.unfinished) {

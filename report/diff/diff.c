@@ -1,9 +1,11 @@
 #include "report/diff/diff.h"
 
+#include "report/diff/code.h"
 #include "report/diff/completeness.h"
 #include "report/diff/copies.h"
 #include "report/diff/kernels.h"
 #include "report/diff/series.h"
+#include "report/diff/steps.h"
 
 #include <math.h>
 
@@ -143,7 +145,9 @@ struct diff *diff_new(const struct passes *before, const struct passes *after, c
     diff->busy_ns = compare_runs(diff, busy_ns);
     diff->energy_j = compare_runs(diff, energy_j);
     kernels_compare(diff);
+    code_compare(diff);
     copies_compare(diff);
+    steps_compare(diff);
     note_partial_runs(diff);
     add_warnings(diff);
     return g_steal_pointer(&diff);

@@ -5,11 +5,11 @@
 #include "report/diff/change.h"
 #include "report/diff/pairing.h"
 
-/* A counter, a stall reason's share in percent, or a property of the binary. */
+/* A counter, a stall reason's share in percent, a property of the binary, or a count in its code. */
 struct detail {
     const char *name, *unit;
     struct change change;
-    bool headline; /* a counter behind a column of the report */
+    bool headline; /* The text shows it even without --kernel. */
 };
 
 struct kernel_diff {
@@ -24,6 +24,7 @@ struct kernel_diff {
     struct change clock_mhz;
     bool clock_explains;                    /* the time changed, but not the time multiplied by the clock */
     GArray *counters, *stalls, *properties; /* struct detail */
+    GArray *code;                           /* the same; empty unless its code changed and could be read */
 };
 
 /* Kernels whose names differ only in their numbers, and that nothing tells apart. They are judged together.
@@ -55,6 +56,11 @@ struct diff {
     struct change copies_total_ns;
     struct change wall_ns, busy_ns, energy_j;
     bool clock_explains; /* the change of kernels_total */
+
+    struct {
+        const struct steps *of[SIDE_COUNT]; /* those of the first pass that has any, or NULL */
+        struct change time; /* of a steady step; unjudged if the runs' steps are different loops */
+    } steps;
 
     GPtrArray *kernels;   /* struct kernel_diff, those that moved the total most first */
     GPtrArray *unsure;    /* struct unsure_group */

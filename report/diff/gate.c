@@ -52,11 +52,26 @@ static void check_copies(struct gate *gate, const struct diff *diff) {
                                                            entry->transfer->kind));
 }
 
+static void check_steps(struct gate *gate, const struct diff *diff) {
+    static const char remedy[] = "Put a range around each step, and name it with --steps.";
+    for (enum diff_side side = BEFORE; side < SIDE_COUNT; side++)
+        if (!diff->steps.of[side]) {
+            g_ptr_array_add(
+                gate->lacking,
+                g_strdup_printf("%s has no steps. %s", traces_name(diff->runs[side]->whole->traces), remedy));
+            return;
+        }
+    if (!is_judged(&diff->steps.time))
+        g_ptr_array_add(gate->lacking,
+                        g_strdup_printf("The steps of the runs are turns of different loops. %s", remedy));
+}
+
 struct gate gate_judge(const struct diff *diff, struct gate_limits limits) {
     struct gate gate = {limits, .lacking = g_ptr_array_new_with_free_func(g_free)};
-    if (isnan(limits.kernels_percent) && isnan(limits.copies_percent))
+    if (isnan(limits.kernels_percent) && isnan(limits.copies_percent) && isnan(limits.steps_percent))
         return gate;
     count(&gate, &diff->kernels_total, limits.kernels_percent);
+    count(&gate, &diff->steps.time, limits.steps_percent);
     count(&gate, &diff->copies_total_ns, limits.copies_percent);
     EACH (const struct kernel_diff, entry, diff->kernels)
         count(&gate, &entry->change, limits.kernels_percent);
@@ -70,6 +85,8 @@ struct gate gate_judge(const struct diff *diff, struct gate_limits limits) {
         check_kernels(&gate, diff);
     if (!isnan(limits.copies_percent))
         check_copies(&gate, diff);
+    if (!isnan(limits.steps_percent))
+        check_steps(&gate, diff);
     gate.outcome = gate.failures ? GATE_FAILED : gate.lacking->len ? GATE_UNDECIDED : GATE_PASSED;
     return gate;
 }

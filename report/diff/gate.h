@@ -5,7 +5,7 @@
 
 /* By how many percent each may get worse. NaN sets no limit. */
 struct gate_limits {
-    double kernels_percent, copies_percent;
+    double kernels_percent, copies_percent, steps_percent;
 };
 
 enum gate_outcome {
@@ -21,7 +21,7 @@ extern const char *const gate_outcome_names[GATE_OUTCOME_COUNT];
 struct gate {
     struct gate_limits limits;
     enum gate_outcome outcome;
-    unsigned failures;  /* the kernels, kinds of copy and totals that are past their limit */
+    unsigned failures;  /* the kernels, kinds of copy, totals and steps that are past their limit */
     unsigned doubts;    /* those that moved further than their limit, but within their noise */
     GPtrArray *lacking; /* char: the data that a pass would need, as sentences */
 };

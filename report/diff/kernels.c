@@ -112,6 +112,7 @@ static void judge(struct diff *diff, struct kernel_trial *trial, const GPtrArray
                      pass_series_mean(&launches->time_ns, AFTER)},
         .clock_mhz = change_judge(NAN, NAN, NAN, true),
         .counters = g_array_new(false, false, sizeof(struct detail)),
+        .code = g_array_new(false, false, sizeof(struct detail)),
         .stalls = g_array_new(false, false, sizeof(struct detail)),
         .properties = g_array_new(false, false, sizeof(struct detail)),
     };
@@ -226,6 +227,7 @@ void kernel_diff_free(void *data) {
     struct kernel_diff *entry = data;
     g_array_unref(entry->counters);
     g_array_unref(entry->stalls);
+    g_array_unref(entry->code);
     g_array_unref(entry->properties);
     g_free(entry);
 }

@@ -81,6 +81,8 @@ struct estimate estimate_of_launches(const struct launch_stats *stats) {
     const struct histogram *durations = &stats->durations;
     struct estimate estimate = estimate_of_extremes(launch_stats_mean_ns(stats), (double)stats->timed,
                                                     (double)stats->min_ns, (double)stats->max_ns);
+    if (!launch_stats_has_extremes(stats))
+        estimate.deviation = estimate.bulk_deviation = NAN;
     if (has_durations(stats) && durations->count > 1) {
         estimate.deviation = histogram_deviation_ns(durations);
         struct estimate trimmed = estimate_trimmed(durations);

@@ -1,5 +1,6 @@
 #include "report/read/catalog.h"
 
+#include "report/common/progress.h"
 #include "report/read/chunks.h"
 #include "report/read/parallel.h"
 
@@ -160,6 +161,7 @@ static void probe(void *context, unsigned index) {
     if (error)
         entry->problem = traces_intern(probing->traces, error->message);
     g_clear_pointer(&chunks, chunks_close);
+    progress_advance(1);
 }
 
 static void probe_from(struct file_catalog *catalog, struct traces *traces, unsigned first) {
@@ -211,6 +213,7 @@ void catalog_fill(struct file_catalog *catalog, struct traces *traces, const GPt
     catalog->card_groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (unsigned i = 0; i < files->len; i++)
         add_entry(catalog, traces, files->pdata[i], true);
+    progress_begin("opening the files", files->len);
     probe_from(catalog, traces, 0);
     add_neighbours(catalog, traces);
     probe_from(catalog, traces, files->len);
@@ -219,6 +222,18 @@ void catalog_fill(struct file_catalog *catalog, struct traces *traces, const GPt
         entry->index = entry->problem ? 0 : catalog->readable++;
     }
     catalog_form_card_groups(catalog);
+}
+
+void catalog_begin_progress(const struct file_catalog *catalog, const char *what) {
+    if (!progress_is_started())
+        return;
+    uint64_t total_bytes = 0;
+    for (unsigned i = 0; i < catalog->entries->len; i++) {
+        const struct trace_entry *entry = catalog->entries->pdata[i];
+        struct stat status;
+        total_bytes += entry->wanted && stat(entry->path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    }
+    progress_begin(what, total_bytes);
 }
 
 void catalog_clear(struct file_catalog *catalog) {

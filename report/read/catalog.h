@@ -35,6 +35,9 @@ struct file_catalog {
 
 const struct file_catalog *traces_catalog(const struct traces *traces);
 
+/* Starts a part of the progress line that lasts until all files have been read once more. */
+void catalog_begin_progress(const struct file_catalog *catalog, const char *what);
+
 void catalog_fill(struct file_catalog *catalog, struct traces *traces, const GPtrArray *files);
 void catalog_clear(struct file_catalog *catalog);
 

@@ -74,6 +74,7 @@ bool traces_visit(struct traces *traces, const struct visitor *visitor, void *co
             traces_name(traces));
         return false;
     }
+    catalog_begin_progress(traces_catalog(traces), "reading the events");
     const GPtrArray *entries = traces_catalog(traces)->entries;
     for (unsigned i = 0; i < entries->len; i++) {
         const struct trace_entry *entry = entries->pdata[i];

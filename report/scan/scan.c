@@ -1,3 +1,4 @@
+#include "report/common/progress.h"
 #include "report/read/catalog.h"
 #include "report/read/parallel.h"
 #include "report/scan/card_group.h"
@@ -39,6 +40,8 @@ static void add_steady_trend(const struct card_group *card_group, const GPtrArra
 
 /* A process's steps do not depend on its neighbours, so each file is read alone. */
 bool scan_steps(struct traces *traces, unsigned file_index, step_callback *callback, void *context) {
+    if (file_index == ALL_FILES)
+        catalog_begin_progress(traces_catalog(traces), "finding the steps");
     g_autoptr(GPtrArray) steps_rows = g_ptr_array_new(), one = g_ptr_array_new();
     EACH (struct trace_entry, entry, traces_catalog(traces)->entries) {
         if (!entry->wanted || entry->problem || (file_index != ALL_FILES && entry->index != file_index))
@@ -94,7 +97,9 @@ static void scan_card_group(void *context, unsigned index) {
 struct reduction *scan_traces(struct traces *traces, enum grouping by) {
     const struct file_catalog *catalog = traces_catalog(traces);
     struct scan scan = {traces, by, symboliser_new(), g_async_queue_new()};
+    catalog_begin_progress(catalog, "reading the trace");
     run_in_parallel(catalog->card_groups->len, scan_card_group, &scan);
+    progress_begin("analysing", 0);
     struct reduction *reduction = reduction_new(traces);
     for (struct reduction *part; (part = g_async_queue_try_pop(scan.reductions));)
         reduction_merge(reduction, part);

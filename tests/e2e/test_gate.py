@@ -10,7 +10,9 @@ from collections import Counter
 import pytest
 
 import pairs
-from beds import ROOT, ZEPROF, Simulator, missing, program
+from beds import ROOT, ZEPROF, IntelDriver, Simulator, missing, program
+from intel_tools import compile_kernels, with_iga
+from loops import Player
 from pairs import US, Pass, lambda_symbol
 from scripted import write
 
@@ -162,6 +164,71 @@ def test_a_gate_never_passes_for_want_of_data(lab):
     gate(lab, killed, killed, 1)
     gate(lab, whole, killed, 0, "--to", "15ms")
     assert lab.json("diff", whole, killed)["gate"] is None
+
+
+def loop(lab, name, kernels, count, waits=False, passes=1, exits=True):
+    """Each kernel takes 100 us. A wait for one costs 48 us more, until the host has woken and launched again."""
+    players = [Player(pid=1 + number, starts=1000 * number, **{"pass": number}) for number in range(passes)]
+    for number, player in enumerate(players):
+        player.host += 1000 * number
+        for step in range(count):
+            for kernel in kernels:
+                player.run(kernel, 0.1 + 0.0001 * ((step + number) % 3))
+                if waits:
+                    player.wait()
+                    player.work(0.048)
+            player.wait()
+        if exits:
+            player.exit()
+    return write(lab.folder / name, *players)
+
+
+@pytest.mark.parametrize("passes", [1, 3])
+def test_a_wait_after_each_kernel_fails_the_gate_on_steps_alone(lab, passes):
+    before, after = (loop(lab, str(waits), "abcde", 40, waits, passes) for waits in (False, True))
+    gate(lab, before, after, 0)
+    steps = gate(lab, before, after, REGRESSION, "--fail-steps-above", "10")["summary"]["steps"]
+    assert steps["fails"] and steps["change_percent"] == pytest.approx(48, abs=1) and steps["count"]["after"] == 40
+    gate(lab, before, after, 0, "--fail-steps-above", "50")
+    gate(lab, after, before, 0, "--fail-steps-above", "0")
+    kernels = gate(lab, before, after, 0, "--step", "11-20")["kernels"]
+    assert {kernel["launches"]["after"] for kernel in kernels} == {10 * passes}
+
+
+def test_a_gate_on_steps_needs_the_same_loop_in_both_runs(lab):
+    before = loop(lab, "before", "ab", 40)
+    for after, reason in [(loop(lab, "once", "ab", 1), "has no steps"), (loop(lab, "outer", "abcdefgh", 10), "loops"),
+                          (loop(lab, "hung", "ab", 30, exits=False), "did not finish")]:
+        assert reason in lab.zeprof("diff", before, after, "--fail-steps-above", "5", status=1).stderr
+    gate(lab, before, lab.folder / "hung", 1, "--step", "steady")
+
+
+TWINS = """
+kernel void same(global uint *x) { x[get_global_id(0)] = 1; }
+kernel void lookup(global uint *x) {
+    uint item = get_global_id(0), sum = 0;
+    __attribute__((opencl_unroll_hint(1))) for (uint k = 0; k < x[0]; k++)
+        sum += VALUE;
+    x[item] = sum;
+}
+"""
+
+
+def test_the_diff_shows_how_a_kernels_code_changed(lab):
+    traces = []
+    for name, value in ("plain", "x[item + k * 1024]"), ("gathers", "x[x[item + k * 1024]] / (k + item)"):
+        (lab.folder / f"{name}.cl").write_text(TWINS.replace("VALUE", value))
+        command = [program("stalls/native-launches"), "same,lookup", compile_kernels(lab.folder / f"{name}.cl")]
+        traces.append(lab.record(command, IntelDriver(), ["--collect", "timing"]).trace)
+    code = {kernel["symbol"]: kernel["code"] for kernel in lab.json("diff", *traces, env=with_iga())["kernels"]}
+    figures = {name: (change["before"], change["after"]) for name, change in code["lookup"].items()}
+    assert code["same"] == {} and figures["loops"] == (1, 1)
+    assert figures["messages: load, gathered, 4 B a lane"] == (0, 1) and figures["loop 1: emulated"][0] == 0
+    assert figures["loop 1: mix: load"][1] == figures["loop 1: mix: load"][0] + 1
+    assert code["lookup"]["loop 1: emulated"]["verdict"] == code["lookup"]["instructions"]["verdict"] == "worse"
+    text = lab.zeprof("diff", *traces, env=with_iga()).stdout
+    assert re.search(r"messages: load, gathered, 4 B a lane +0 +1\n", text) and "mix: move" not in text
+    assert "gathered" not in lab.zeprof("diff", *traces, env={"ZEPROF_IGA": "absent"}).stdout
 
 
 def rendered(markdown):

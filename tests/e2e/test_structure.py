@@ -30,7 +30,7 @@ MAY_USE = {
     "report/diagnosis": ["report/reduce/validity.h", "report/code", *MODEL],
     "report/import": ["report/common", *FORMAT],
     "report/code": MODEL,
-    "report/diff": MODEL,
+    "report/diff": ["report/code", *MODEL],
     "report/views": ["report/assemble", "report/diagnosis", "report/code", "report/diff", *MODEL],
     "tools/simgpu": [],
     "tools/examples": [],

@@ -70,6 +70,7 @@ def test_every_command_keeps_to_the_width_and_the_locale(module_lab, trace, colu
         assert text.isascii() or locale != "C", command
         if command == ["report", trace]:
             assert ("\\u6838" if locale == "C" else "核函数") in text
+            assert re.search(r"^Timeline .* up to \d+%$", text, re.MULTILINE)
 
 
 def test_a_narrow_table_loses_no_cell(module_lab, trace):

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static char *metric, *kernels_limit, *copies_limit, *format_name, *output_path;
+static char *metric, *kernels_limit, *copies_limit, *steps_limit, *format_name, *output_path;
 
 static const GOptionEntry options[] = {
     {"metric", 0, 0, G_OPTION_ARG_FILENAME, &metric, "Judge kernels by time (default), cycles or a counter",
@@ -18,6 +18,8 @@ static const GOptionEntry options[] = {
      "Exit with 3 if a kernel, or all together, got worse by more than this", "PERCENT"},
     {"fail-copies-above", 0, 0, G_OPTION_ARG_FILENAME, &copies_limit, "The same for the time of copies",
      "PERCENT"},
+    {"fail-steps-above", 0, 0, G_OPTION_ARG_FILENAME, &steps_limit,
+     "The same for the time of a step of the main loop", "PERCENT"},
     {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "How to print it (default: text)",
      "text|json|markdown"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output_path, "Where to write (default: standard output)",
@@ -75,7 +77,8 @@ static int run(int argc, char **argv) {
         cli_usage_error("two traces are needed, BEFORE and AFTER");
     int format = cli_choice("--format", format_name, (const char *const[]){"text", "json", "markdown", NULL});
     struct gate_limits limits = {parse_percent("--fail-above", kernels_limit),
-                                 parse_percent("--fail-copies-above", copies_limit)};
+                                 parse_percent("--fail-copies-above", copies_limit),
+                                 parse_percent("--fail-steps-above", steps_limit)};
 
     g_autoptr(GError) error = NULL;
     g_autoptr(traces_handle) before_traces = NULL;

@@ -64,7 +64,9 @@ static bool show(const struct top *top, bool is_live, GError **error) {
         is_live ? traces_open((const char *[]){top->trace, NULL}, &any_time, NULL) : NULL;
     bool is_empty = !analysis->all.timed && !analysis->summary.busy_ns;
     bool is_running = tails && print_running(stdout, tails, selection.from_ns, now_ns, is_empty);
-    if (!is_running || !is_empty)
+    if (is_running && is_empty)
+        report_power(stdout, analysis);
+    else
         report_glance(stdout, analysis, top->rows ? top->rows : rows_that_fit());
     return true;
 }

@@ -1,4 +1,5 @@
 #include "report/views/diff.h"
+#include "report/model/steps.h"
 #include "report/views/json/json.h"
 
 #include <math.h>
@@ -57,6 +58,7 @@ static json_t *json_of_kernel(const struct diff *diff, const struct kernel_diff 
                           json_of_change(&entry->clock_mhz, "MHz"), "clock_explains", entry->clock_explains,
                           "metrics", json_of_details(entry->counters), "stalls",
                           json_of_details(entry->stalls), "properties", json_of_details(entry->properties)));
+    json_object_set_new(object, "code", json_of_details(entry->code));
     json_object_update_new(
         object, json_pack("{s:s?,s:o,s:{s:o,s:o}}", "paired_by",
                           entry->group ? "unsure" : pairing_basis_names[entry->paired_by], "was",
@@ -102,13 +104,24 @@ static json_t *json_of_run(const struct passes *run) {
                      devices, "passes", json_of_count(run->count));
 }
 
+static json_t *json_of_step_time(const struct diff *diff, const struct gate *gate) {
+    const struct steps *before = diff->steps.of[BEFORE], *after = diff->steps.of[AFTER];
+    json_t *object = json_of_gated(&diff->steps.time, "ns", gate->limits.steps_percent);
+    json_object_set_new(object, "count",
+                        json_of_pair((uint64_t[]){before ? before->count : 0, after ? after->count : 0}));
+    json_object_set_new(
+        object, "launches",
+        json_of_pair((uint64_t[]){before ? before->launches : 0, after ? after->launches : 0}));
+    return object;
+}
+
 static json_t *json_of_summary(const struct diff *diff, const struct gate *gate) {
-    return json_pack("{s:o,s:b,s:o,s:o,s:o,s:o}", "kernels",
+    return json_pack("{s:o,s:b,s:o,s:o,s:o,s:o,s:o}", "kernels",
                      json_of_gated(&diff->kernels_total, diff->unit, gate->limits.kernels_percent),
                      "clock_explains", diff->clock_explains, "copies",
                      json_of_gated(&diff->copies_total_ns, "ns", gate->limits.copies_percent), "gpu_busy",
                      json_of_change(&diff->busy_ns, "ns"), "wall", json_of_change(&diff->wall_ns, "ns"),
-                     "energy", json_of_change(&diff->energy_j, "J"));
+                     "energy", json_of_change(&diff->energy_j, "J"), "steps", json_of_step_time(diff, gate));
 }
 
 json_t *diff_json(const struct diff *diff, const struct gate *gate) {

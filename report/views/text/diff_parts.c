@@ -66,6 +66,7 @@ struct table *diff_totals_table(const struct diff *diff, const struct gate *gate
     } totals[] = {
         {kernels, diff->unit, &diff->kernels_total, gate->limits.kernels_percent},
         {"Copy time", "ns", &diff->copies_total_ns, gate->limits.copies_percent},
+        {"Each step", "ns", &diff->steps.time, gate->limits.steps_percent},
         {"GPU busy", "ns", &diff->busy_ns, NAN},
         {"Wall time", "ns", &diff->wall_ns, NAN},
         {"Energy", "J", &diff->energy_j, NAN},
@@ -166,10 +167,12 @@ static void add_details(struct table **table, const GArray *details, const char 
     }
 }
 
-/* With --kernel, the table has every counter that changed. Otherwise it has the few that the report shows. */
+/* With --kernel, the table has every counter and count that changed. Otherwise it has the few that the report
+ * shows. */
 struct table *diff_details_table(const struct diff *diff, const struct kernel_diff *entry) {
     struct table *table = NULL;
     add_details(&table, entry->properties, "", false);
+    add_details(&table, entry->code, "", !traces_selection(diff->after->traces)->kernels);
     add_details(&table, entry->counters, "", !traces_selection(diff->after->traces)->kernels);
     add_details(&table, entry->stalls, "stall samples: ", false);
     return table;

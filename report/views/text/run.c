@@ -1,12 +1,15 @@
 /* The top of the text report: what ran where, and whether the GPU was busy. */
 #include "report/model/idle_sites.h"
+#include "report/views/terminal.h"
 #include "report/views/text/parts.h"
 
 #include <string.h>
 
 #define COMMAND_MAX_BYTES 48
 #define SPARKLINE_STEPS 64
+#define SPARKLINE_STEPS_MIN 10
 #define SERIES_COLUMNS 11
+#define PEAK_COLUMNS 18
 #define RANKS_NAMED_MAX 12
 
 static void add_devices(GString *text, const struct analysis *analysis) {
@@ -249,6 +252,12 @@ static void print_use(FILE *out, const struct analysis *analysis) {
     print_line(out, "GPU idle", text);
 }
 
+void report_power(FILE *out, const struct analysis *analysis) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_power(text, analysis);
+    print_line(out, "Power", text);
+}
+
 void print_overview(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
     (steps_lead_report(analysis) ? print_steady_use : print_use)(out, analysis);
@@ -258,48 +267,45 @@ void print_overview(FILE *out, const struct analysis *analysis) {
     add_host(text, analysis);
     print_line(out, "Host", text);
     print_copies(out, analysis);
-    add_power(text, analysis);
-    print_line(out, "Power", text);
+    report_power(out, analysis);
 }
 
-/* The C locale says nothing about the terminal, and most that run with it show UTF-8 all the same. */
-static bool terminal_shows_blocks(void) {
-    const char *charset;
-    return g_get_charset(&charset) || g_str_equal(charset, "ANSI_X3.4-1968");
-}
-
-static void print_sparkline(FILE *out, const double *values, double full) {
+static void print_sparkline(FILE *out, const double *values, int count, double full) {
     static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const plain[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
-    const char *const *levels = terminal_shows_blocks() ? blocks : plain;
-    for (int step = 0; step < SPARKLINE_STEPS; step++)
+    const char *const *levels = terminal_is_ascii() ? plain : blocks;
+    for (int step = 0; step < count; step++)
         fputs(isnan(values[step]) ? " " : levels[(int)fmax(0, fmin(8 * values[step] / full, 7))], out);
 }
 
 void print_sparklines(FILE *out, const struct analysis *analysis) {
     static const char *const names[TREND_SERIES_COUNT] = {"GPU busy", "XVE active", "XVE stall", "occupancy",
                                                           "memory"};
+    int columns = terminal_columns(out), room = columns - HEADING_COLUMNS - SERIES_COLUMNS - PEAK_COLUMNS;
+    int count = columns ? MIN(room, SPARKLINE_STEPS) : SPARKLINE_STEPS;
+    if (count < SPARKLINE_STEPS_MIN)
+        return;
     uint64_t shown_ns = 0;
     for (enum trend_series series = 0; series < TREND_SERIES_COUNT; series++) {
         double values[SPARKLINE_STEPS], peak = 0;
         uint64_t length_ns = steps_lead_report(analysis)
-                                 ? trend_sample(&analysis->steps->trend, series, values, SPARKLINE_STEPS)
-                                 : analysis_trend(analysis, series, values, SPARKLINE_STEPS);
+                                 ? trend_sample(&analysis->steps->trend, series, values, (size_t)count)
+                                 : analysis_trend(analysis, series, values, (size_t)count);
         if (!length_ns)
             continue;
-        for (int step = 0; step < SPARKLINE_STEPS; step++)
+        for (int step = 0; step < count; step++)
             peak = fmax(peak, values[step]);
         fprintf(out, "%s%-*s%-*s", shown_ns ? "" : "\n", HEADING_COLUMNS, shown_ns ? "" : "Timeline",
                 SERIES_COLUMNS, names[series]);
-        print_sparkline(out, values, series == TREND_MEMORY_GBPS ? fmax(peak, 1) : 100);
+        print_sparkline(out, values, count, series == TREND_MEMORY_GBPS ? fmax(peak, 1) : 100);
         if (series == TREND_MEMORY_GBPS)
             fprintf(out, "  up to %s GB/s\n", format_real(peak).text);
         else
             fprintf(out, "  up to %.0f%%\n", peak);
         shown_ns = shown_ns ? shown_ns : length_ns;
     }
+    const char *origin = steps_lead_report(analysis) ? "0 (the steady state) " : "0";
     if (shown_ns)
-        fprintf(out, "%*s%-24s%*s\n", HEADING_COLUMNS + SERIES_COLUMNS, "",
-                steps_lead_report(analysis) ? "0 (the steady state)" : "0", SPARKLINE_STEPS - 24,
-                format_ns((double)shown_ns).text);
+        fprintf(out, "%*s%s%*s\n", HEADING_COLUMNS + SERIES_COLUMNS, "", origin,
+                MAX(count - (int)strlen(origin), 0), format_ns((double)shown_ns).text);
 }

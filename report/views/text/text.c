@@ -1,5 +1,7 @@
 #include "report/assemble/analyse.h"
+#include "report/common/progress.h"
 #include "report/views/losses.h"
+#include "report/views/terminal.h"
 #include "report/views/text/parts.h"
 
 #include <stdarg.h>
@@ -31,16 +33,9 @@ void add_throttle_reasons(GString *text, uint64_t reasons) {
         g_string_append_printf(text, " (%s)", names->str);
 }
 
-static void print_message(FILE *out, const char *heading, const char *message) {
-    g_auto(GStrv) lines = g_strsplit(message, "\n", 0);
-    for (char **line = lines; *line; line++)
-        if (*g_strstrip(*line))
-            print_wrapped(out, line == lines ? heading : "", HEADING_COLUMNS, *line);
-}
-
 static void print_messages(FILE *out, const char *heading, const GPtrArray *messages) {
     for (unsigned i = 0; i < MIN(messages->len, WARNINGS_MAX); i++)
-        print_message(out, heading, messages->pdata[i]);
+        print_lines_wrapped(out, heading, HEADING_COLUMNS, messages->pdata[i]);
     if (messages->len > WARNINGS_MAX)
         fprintf(out, "%*s--format json lists %u more.\n", HEADING_COLUMNS, "", messages->len - WARNINGS_MAX);
 }
@@ -224,9 +219,11 @@ void report_text(FILE *out, const struct analysis *analysis, unsigned top) {
 }
 
 uint64_t report_default(FILE *out, const char *trace) {
+    progress_start();
     g_autoptr(GError) error = NULL;
     g_autoptr(traces_handle) traces = traces_open((const char *const[]){trace, NULL}, NULL, &error);
     g_autoptr(analysis_handle) analysis = traces ? analysis_run(traces, BY_KERNEL, &error) : NULL;
+    progress_stop();
     if (!analysis) {
         print_safe(stderr, "zeprof: %s\n", error->message);
         return 0;
@@ -236,6 +233,7 @@ uint64_t report_default(FILE *out, const char *trace) {
     size_t size_bytes = 0;
     FILE *buffer = open_memstream(&text, &size_bytes);
     if (buffer) {
+        buffer = terminal_open(buffer, out);
         report_text(buffer, analysis, 0);
         fclose(buffer);
         fwrite(text, 1, size_bytes, out);

@@ -16,6 +16,9 @@ void report_text(FILE *out, const struct analysis *analysis, unsigned top);
 /* Only the overview and the table, for a live view. */
 void report_glance(FILE *out, const struct analysis *analysis, unsigned top);
 
+/* Only the line on power, for a live view whose window holds no whole command. */
+void report_power(FILE *out, const struct analysis *analysis);
+
 /* What `zeprof -- PROGRAM` prints after the run. Returns the features that gave data, or 0 after a message on
  * stderr. */
 uint64_t report_default(FILE *out, const char *trace);

@@ -1,0 +1,7 @@
+/* The steps of a diff. */
+#pragma once
+
+#include "report/diff/diff.h"
+
+/* Fills `steps`. */
+void steps_compare(struct diff *diff);
