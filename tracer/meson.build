@@ -3,8 +3,8 @@ trace_sources = files(
   'format/body.c', 'format/builder.c', 'format/debug_info.c', 'format/decode.c', 'format/demangle.c',
   'format/encode.c', 'format/file.c', 'format/libraries.c', 'format/metric_names.c', 'format/name_parts.c',
   'format/operation.c', 'format/pattern.c', 'format/result.c', 'format/symbol.c',
-  'writer/binaries.c', 'writer/log.c', 'writer/log_records.c', 'writer/messages.c', 'writer/recover.c',
-  'writer/ring.c', 'writer/streams.c', 'writer/writer.c',
+  'writer/binaries.c', 'writer/limit.c', 'writer/log.c', 'writer/log_records.c', 'writer/messages.c',
+  'writer/recover.c', 'writer/ring.c', 'writer/streams.c', 'writer/sums.c', 'writer/writer.c',
 )
 
 tracer_sources = files(
@@ -26,8 +26,8 @@ tracer_sources = files(
   'metrics/failure_reason.c', 'metrics/group.c', 'metrics/loaded_groups.c', 'metrics/metrics.c',
   'metrics/owner.c', 'metrics/pacing.c', 'metrics/plan.c', 'metrics/queries.c', 'metrics/query_choice.c',
   'metrics/query_pool.c', 'metrics/query_quotas.c', 'metrics/query_results.c', 'metrics/row_clock.c',
-  'metrics/rows.c', 'metrics/sampler.c', 'metrics/stalls.c', 'metrics/state.c', 'metrics/store.c',
-  'metrics/stream.c', 'metrics/stream_guard.c', 'metrics/tile.c', 'metrics/windows.c',
+  'metrics/rows.c', 'metrics/sampler.c', 'metrics/stall_records.c', 'metrics/stalls.c', 'metrics/state.c',
+  'metrics/store.c', 'metrics/stream.c', 'metrics/stream_guard.c', 'metrics/tile.c', 'metrics/windows.c',
   'session/admission.c', 'session/background.c', 'session/clues.c', 'session/collectors.c',
   'session/contents.c', 'session/control.c', 'session/dispatch.c', 'session/environment.c',
   'session/log_context.c', 'session/output_dir.c', 'session/parse.c', 'session/process.c', 'session/rank.c',

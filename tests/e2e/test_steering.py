@@ -211,6 +211,7 @@ def test_ctl_gives_up_on_a_stopped_process_which_obeys_later(lab):
     ("", 2, "name a trace"), (". stop", 2, "pause"), (". collect", 2, "one list"), (". collect apis", 2, "apis"),
     (". capture", 2, "one time"), (". capture 5", 2, "unit"), (". capture 0", 2, "above 0"),
     (". pause -o x", 2, "prints nothing"), (". status", 1, "nothing is being recorded"),
-    ("4711 capture 5s", 1, "cannot attach"), (". pause", 1, "nothing is being recorded"), ("nowhere pause", 1, "No such file")])
+    ("4711 capture 5s", 1, "cannot attach"), (". pause", 1, "nothing is being recorded"),
+    ("nowhere pause", 1, "No such file")])
 def test_ctl_explains_what_is_wrong(lab, arguments, status, words):
     assert words in lab.zeprof("ctl", *arguments.split(), status=status).stderr

@@ -1,4 +1,5 @@
 executable('steps', 'steps.c', dependencies: program_dep)
+executable('endless-names', 'endless_names.c', dependencies: program_dep, c_args: '-fno-optimize-sibling-calls')
 executable('host-calls', 'host_calls.c', dependencies: program_dep, c_args: ['-g', '-fno-optimize-sibling-calls'])
 executable('second-tracer', 'second_tracer.c', dependencies: program_dep)
 shared_module('statx-counter', 'statx_counter.c', override_options: ['b_sanitize=none'])

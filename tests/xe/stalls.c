@@ -70,3 +70,44 @@ void stalls_sample(uint32_t tile, const char *kernel, uint64_t address) {
                       tile, kernel, placement->offset, placement->reason, placement->count);
     card_unlock();
 }
+
+enum {
+    FLOOD_RECORDS = 16384,
+    FLOOD_FIRST_IP = 0x1000,
+    FLOOD_ADDRESSES = 1024,
+};
+
+/* Record N has one sample. Its address and its reason follow from N, and seem random to a cache. */
+static char *make_flood(void) {
+    unsigned __int128(*records)[RECORD_BYTES / sizeof(unsigned __int128)] =
+        xe_allocate((size_t)FLOOD_RECORDS * RECORD_BYTES);
+    unsigned reasons = 0;
+    while (gpu_model()->stall_reasons[reasons])
+        reasons++;
+    for (uint32_t n = 0; n < FLOOD_RECORDS; n++) {
+        uint32_t mixed = n * n * 2654435761u >> 8;
+        records[n][0] = (FLOOD_FIRST_IP + 2 * (mixed % FLOOD_ADDRESSES)) |
+                        (unsigned __int128)1
+                            << (IP_BITS + 8 * (mixed / FLOOD_ADDRESSES % (reasons ? reasons : 1)));
+    }
+    return (char *)records;
+}
+
+size_t stalls_flood(uint32_t tile, char *target, size_t room) {
+    static char *records;
+    static uint64_t start_ns[TILES_MAX], given[TILES_MAX];
+    const char *rate = getenv("XE_STALL_RATE");
+    if (!rate)
+        return 0;
+    if (!records)
+        records = make_flood();
+    if (!start_ns[tile])
+        start_ns[tile] = clock_ns();
+    uint64_t due = (uint64_t)(strtod(rate, NULL) * (double)(clock_ns() - start_ns[tile]) / NS_PER_S);
+    size_t used = 0;
+    for (; given[tile] < due && used + RECORD_BYTES <= room; used += RECORD_BYTES)
+        memcpy(target + used, records + given[tile]++ % FLOOD_RECORDS * RECORD_BYTES, RECORD_BYTES);
+    if (used)
+        xe_ledger("stall_flood", "\"tile\": %u, \"records\": %zu", tile, used / RECORD_BYTES);
+    return used;
+}

@@ -153,6 +153,8 @@ size_t stream_take(struct stream *stream, char *target, size_t room) {
         memcpy(target + used, ring_file_of(stream)->ring + stream->head, stream->record_bytes);
         stream->head = after(stream, stream->head);
     }
+    const size_t flood_bytes =
+        stream->kind == STREAM_STALLS ? stalls_flood(stream->tile, target + used, room - used) : 0;
     card_unlock();
-    return used;
+    return used + flood_bytes;
 }

@@ -291,3 +291,5 @@ void report_fill(void *report, const struct counter_unit *unit, uint64_t ticks, 
 
 int stalls_open(uint32_t tile, uint64_t poll_ns);
 void stalls_sample(uint32_t tile, const char *kernel, uint64_t address);
+/* Writes the records that XE_STALL_RATE makes due, and returns their size. It needs the card's lock. */
+size_t stalls_flood(uint32_t tile, char *target, size_t room);

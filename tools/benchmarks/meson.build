@@ -4,3 +4,5 @@ shared_module('empty-tracer', 'empty_tracer.c', dependencies: [level_zero, ze_lo
 if sycl_compiler.found()
   custom_target('sycl-loop', input: 'sycl_loop.cpp', output: 'sycl-loop', command: sycl_compile)
 endif
+
+executable('idle-lists', 'idle_lists.c', dependencies: program_dep)

@@ -45,8 +45,8 @@ static struct range **children_of(struct range *parent) {
 
 static struct range *add(struct range *parent, const char *name, size_t length) {
     struct range **siblings = children_of(parent);
-    struct range *range =
-        host_inherited.ranges.table_bytes < TABLE_MAX_BYTES ? calloc(1, sizeof *range + length + 1) : NULL;
+    bool has_room = host_inherited.ranges.table_bytes < TABLE_MAX_BYTES && !trace_full_since_ns();
+    struct range *range = has_room ? calloc(1, sizeof *range + length + 1) : NULL;
     if (range) {
         memcpy(range->name, name, length);
         HASH_ADD(hh, *siblings, name, length, range);
@@ -147,8 +147,12 @@ uint32_t ranges_push(const char *name) {
     if (range)
         return switch_to(range);
     thread.lost_depth++;
-    trace_count_loss("ranges",
-                     "no memory for more distinct ones; their launches belong to the range around them", 1);
+    trace_count_loss(
+        "ranges",
+        trace_full_since_ns()
+            ? "the trace had no room for their names; their launches belong to the range around them"
+            : "no memory for more distinct ones; their launches belong to the range around them",
+        1);
     return current_id();
 }
 

@@ -10,19 +10,50 @@
 /* Below this many, an append takes new timers rather than poll for old ones. A later wait for the whole list
  * then collects them without any poll. */
 #define PENDING_BEFORE_POLLING 1024
+/* A queue in steady use stays active between its launches, so that those take no global lock. */
+#define IDLE_VISITS_MAX 16
 
 #define FOR_EACH_QUEUE(queue) \
     for (struct queue *queue = launches_state.queues.all; queue; queue = queue->next)
 
+/* It needs no lock. A queue that leaves keeps its link, and one that joins goes to the front, so a walk may
+ * meet a queue twice, but misses none that stays. */
+#define FOR_EACH_ACTIVE_QUEUE(queue) \
+    for (struct queue *queue = launches_state.queues.active; queue; queue = queue->next_active)
+
+/* The caller holds the queue's lock, here and in the next function. */
+static void activate(struct queue *queue) {
+    lock_take(&launches_state.queues.lock);
+    struct queue *first = launches_state.queues.active;
+    queue->previous_active = NULL;
+    queue->next_active = first;
+    if (first)
+        first->previous_active = queue;
+    launches_state.queues.active = queue;
+    lock_release(&launches_state.queues.lock);
+    queue->is_active = true;
+}
+
+static void deactivate(struct queue *queue) {
+    lock_take(&launches_state.queues.lock);
+    struct queue *previous = queue->previous_active, *next = queue->next_active;
+    *(previous ? &previous->next_active : &launches_state.queues.active) = next;
+    if (next)
+        next->previous_active = previous;
+    lock_release(&launches_state.queues.lock);
+    queue->is_active = false;
+}
+
 /* Returns an unused queue, locked. */
 static struct queue *take_unused(void) {
-    FOR_EACH_QUEUE(queue) {
-        if (queue->state != QUEUE_UNUSED)
-            continue;
-        lock_take(&queue->lock);
-        if (queue->state == QUEUE_UNUSED)
-            return queue;
-        lock_release(&queue->lock);
+    lock_take(&launches_state.queues.lock);
+    struct queue *unused = launches_state.queues.unused;
+    if (unused)
+        launches_state.queues.unused = unused->next_unused;
+    lock_release(&launches_state.queues.lock);
+    if (unused) {
+        lock_take(&unused->lock);
+        return unused;
     }
     struct queue *queue = calloc(1, sizeof *queue);
     if (!queue)
@@ -85,9 +116,14 @@ void queue_expect_waits(struct queue *queue) {
         kernels_define_device(queue->engine.device);
 }
 
+static void flush_totals(struct queue *queue) {
+    if (queue->id)
+        unwritten_totals_flush(&queue->totals, queue->id, queue->engine.device->id);
+}
+
 static void unlock(struct queue *queue) {
     if (queue->state == QUEUE_CLOSING && !queue->anywhere && !queue->foreground) {
-        unwritten_totals_flush(&queue->totals, queue->id);
+        flush_totals(queue);
         unwritten_totals_clear(&queue->totals);
         for (unsigned kind = 0; kind < TIMER_KINDS; kind++) {
             timers_return(queue->spare_timers[kind]);
@@ -96,6 +132,9 @@ static void unlock(struct queue *queue) {
         }
         queue->last_skip = NULL;
         queue->state = QUEUE_UNUSED;
+        lock_take(&launches_state.queues.lock);
+        LL_PREPEND2(launches_state.queues.unused, queue, next_unused);
+        lock_release(&launches_state.queues.lock);
     }
     lock_release(&queue->lock);
 }
@@ -127,10 +166,23 @@ void queues_distrust_waits(void) {
     launches_state.queues.waits_distrusted = true;
 }
 
+static void note_idle(struct queue *queue) {
+    unsigned visits = atomic_load_explicit(&queue->idle_visits, memory_order_relaxed) + 1;
+    atomic_store_explicit(&queue->idle_visits, visits, memory_order_relaxed);
+    if (visits < IDLE_VISITS_MAX)
+        return;
+    lock_take(&queue->lock);
+    if (queue->is_active && queue->pending_count == 0)
+        deactivate(queue);
+    lock_release(&queue->lock);
+}
+
 bool queues_collect(enum collect_scope scope, const struct queue *except) {
     bool pending = false;
-    FOR_EACH_QUEUE(queue) {
-        if (queue != except)
+    FOR_EACH_ACTIVE_QUEUE(queue) {
+        if (queue != except && queue->pending_count == 0)
+            note_idle(queue);
+        else if (queue != except)
             queue_collect(queue, scope, 0);
         pending |= queue->pending_count > 0;
     }
@@ -168,6 +220,10 @@ static struct unwritten_total *find_skips(struct queue *queue, const struct unwr
     lock_take(&queue->lock);
     if (!queue->id)
         define(queue);
+    if (unwritten_totals_are_many(queue->totals.skips)) {
+        flush_totals(queue);
+        unwritten_totals_clear(&queue->totals);
+    }
     total = unwritten_total_add(&queue->totals.skips, key);
     lock_release(&queue->lock);
     return total;
@@ -192,6 +248,9 @@ static void accept(struct queue *queue, struct launch *launch) {
 
 static void enter(struct queue *queue, struct launch *launch) {
     launch->serial = ++queue->serial;
+    atomic_store_explicit(&queue->idle_visits, 0, memory_order_relaxed);
+    if (!queue->is_active)
+        activate(queue);
     struct launch **chain = queue_chain_of(queue, launch);
     DL_APPEND(*chain, launch);
     /* This pairs with the loads that take no lock, as in queue_collect(). */
@@ -203,8 +262,11 @@ static void enter(struct queue *queue, struct launch *launch) {
     launch->submit.queue = queue->id;
     launch->submit.sequence = ++queue->sequence;
     launch->submit_dropped = !trace_write_submit(trace_events(), &launch->submit);
-    if (launch->submit_dropped)
-        unwritten_totals_add_submit(&queue->totals, &launch->submit);
+    if (!launch->submit_dropped)
+        return;
+    if (unwritten_totals_are_many(queue->totals.drops))
+        flush_totals(queue);
+    unwritten_totals_add_submit(&queue->totals, &launch->submit);
 }
 
 /* With no memory to follow it, a launch is still counted. Its timer and token stay with the device. */
@@ -319,8 +381,9 @@ void queues_abandon(ze_context_handle_t context, const struct ze_device *device,
 
 bool queues_beside(const struct queue *own, bool busy) {
     bool found = false;
-    FOR_EACH_QUEUE(queue) {
-        if (found || queue == own || queue->state == QUEUE_UNUSED || (busy && queue->pending_count == 0))
+    for (struct queue *queue = busy ? launches_state.queues.active : launches_state.queues.all;
+         queue && !found; queue = busy ? queue->next_active : queue->next) {
+        if (queue == own || queue->state == QUEUE_UNUSED || (busy && queue->pending_count == 0))
             continue;
         lock_take(&queue->lock);
         found = queue->engine.device == own->engine.device && !(queue->flags & TRACE_QUEUE_COPY_ONLY);
@@ -331,7 +394,7 @@ bool queues_beside(const struct queue *own, bool busy) {
 
 bool queues_borrow(void) {
     bool borrow = false;
-    FOR_EACH_QUEUE(queue) {
+    FOR_EACH_ACTIVE_QUEUE(queue) {
         lock_take(&queue->lock);
         borrow |= queue->foreground != NULL;
         lock_release(&queue->lock);
@@ -342,7 +405,7 @@ bool queues_borrow(void) {
 void queues_flush_totals(void) {
     FOR_EACH_QUEUE(queue) {
         lock_take(&queue->lock);
-        unwritten_totals_flush(&queue->totals, queue->id);
+        flush_totals(queue);
         lock_release(&queue->lock);
     }
 }

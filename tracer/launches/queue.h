@@ -69,13 +69,18 @@ struct queue {
     _Atomic uint32_t pending_count;
     _Atomic uint64_t accepted_count;
     struct queue *next; /* of all that ever existed */
+    /* These link the active queues and the unused ones. They change under launches_state.queues.lock. */
+    struct queue *_Atomic next_active;
+    struct queue *previous_active, *next_unused;
 
     struct lock lock; /* over the rest, and never held across a call of the program's */
     _Atomic enum queue_state state;
     uint32_t id; /* 0 until the trace has a use for it */
     uint64_t sequence, serial;
-    struct launch *anywhere;   /* those that any thread may poll */
-    struct launch *foreground; /* those that borrow an event */
+    bool is_active;               /* it is among the active queues, as every one with a pending launch is */
+    _Atomic unsigned idle_visits; /* of queues_collect() since its last launch */
+    struct launch *anywhere;      /* those that any thread may poll */
+    struct launch *foreground;    /* those that borrow an event */
     struct launch *spare_launches;
     struct timer *returned_timers[TIMER_KINDS];
     struct unwritten_totals totals;

@@ -29,7 +29,9 @@ STATE_EXTERN struct launches_state {
     } graphs;
     struct handle_map event_pools, images;
     struct {
-        struct queue *_Atomic all;
+        struct queue *_Atomic all, *_Atomic active;
+        struct queue *unused;
+        struct lock lock; /* over changes of `active` and `unused`; it comes after a queue's */
         _Atomic uint32_t count;
         _Atomic bool waits_distrusted;
     } queues;

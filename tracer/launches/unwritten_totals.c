@@ -2,6 +2,8 @@
 
 #include "tracer/launches/launch_settings.h"
 
+#define KEYS_BEFORE_FLUSH 16384
+
 static unsigned hash_of(const struct unwritten_key *key) {
     return key->shape + key->range * 0x9e3779b1u + key->stack * 0x85ebca6bu;
 }
@@ -31,7 +33,9 @@ static struct trace_totals *totals_of(struct unwritten_totals *totals, const str
         totals->dropped_records++;
         totals->drop_reason = trace_drop_reason();
     }
-    struct unwritten_key key = {submit->shape, submit->range, submit->stack};
+    uint64_t full_since_ns = trace_full_since_ns();
+    struct unwritten_key key = {submit->shape, submit->range, submit->stack,
+                                full_since_ns && submit->time_ns >= full_since_ns};
     struct unwritten_total *total = unwritten_total_find(totals->drops, &key);
     if (!total)
         total = unwritten_total_add(&totals->drops, &key);
@@ -64,7 +68,19 @@ void unwritten_totals_add_end(struct unwritten_totals *totals, const struct trac
     sums->total_ticks += ticks;
 }
 
-static void flush_table(struct unwritten_total *table, uint32_t queue_id) {
+static void clear_table(struct unwritten_total **table) {
+    struct unwritten_total *total, *next;
+    HASH_ITER (hh, *table, total, next) {
+        HASH_DEL(*table, total);
+        free(total);
+    }
+}
+
+bool unwritten_totals_are_many(const struct unwritten_total *table) {
+    return HASH_COUNT(table) >= KEYS_BEFORE_FLUSH;
+}
+
+static void flush_table(struct unwritten_total *table, uint32_t queue_id, uint32_t device_id) {
     for (struct unwritten_total *total = table; total; total = total->hh.next) {
         struct trace_totals totals = total->unwritten;
         uint64_t skipped = total->skipped - total->skipped_written;
@@ -76,27 +92,19 @@ static void flush_table(struct unwritten_total *table, uint32_t queue_id) {
         totals.shape = total->key.shape;
         totals.range = total->key.range;
         totals.stack = total->key.stack;
-        trace_define_totals(&totals);
+        trace_add_totals(&totals, device_id, total->key.is_late || skipped);
         total->skipped_written += skipped;
-        total->unwritten = (struct trace_totals){0};
     }
 }
 
-void unwritten_totals_flush(struct unwritten_totals *totals, uint32_t queue_id) {
-    flush_table(totals->skips, queue_id);
-    flush_table(totals->drops, queue_id);
+void unwritten_totals_flush(struct unwritten_totals *totals, uint32_t queue_id, uint32_t device_id) {
+    flush_table(totals->skips, queue_id, device_id);
+    flush_table(totals->drops, queue_id, device_id);
+    clear_table(&totals->drops);
     if (totals->dropped_records)
         trace_count_loss("timeline entries (totals stay exact)", totals->drop_reason,
                          totals->dropped_records);
     totals->dropped_records = 0;
-}
-
-static void clear_table(struct unwritten_total **table) {
-    struct unwritten_total *total, *next;
-    HASH_ITER (hh, *table, total, next) {
-        HASH_DEL(*table, total);
-        free(total);
-    }
 }
 
 void unwritten_totals_clear(struct unwritten_totals *totals) {

@@ -9,6 +9,7 @@
 
 struct unwritten_key {
     uint32_t shape, range, stack;
+    uint32_t is_late; /* The trace was full when they were submitted. */
 };
 
 struct unwritten_total {
@@ -38,7 +39,10 @@ void unwritten_totals_add_submit(struct unwritten_totals *totals, const struct t
 void unwritten_totals_add_end(struct unwritten_totals *totals, const struct trace_submit *submit,
                               const struct trace_end *end, uint32_t valid_bits, bool record_dropped);
 
+/* Whether enough keys have come for a flush, which bounds their memory. */
+bool unwritten_totals_are_many(const struct unwritten_total *table);
+
 /* Writes what has been added since the last time. */
-void unwritten_totals_flush(struct unwritten_totals *totals, uint32_t queue_id);
+void unwritten_totals_flush(struct unwritten_totals *totals, uint32_t queue_id, uint32_t device_id);
 
 void unwritten_totals_clear(struct unwritten_totals *totals);

@@ -2,6 +2,7 @@
 
 #include "tracer/kernels/kernels.h"
 #include "tracer/metrics/store.h"
+#include "tracer/writer/log.h"
 
 #include <uthash.h>
 
@@ -20,6 +21,12 @@
 #define REASONS_MAX 64
 #define ROW_MAX_BYTES ((REASONS_MAX + 1) * TRACE_VARINT_MAX_BYTES)
 #define RECORD_BYTES (4u << 10)
+
+/* The driver decodes this much before its layout is learned, and after that one read in so many, as a check.
+ */
+#define BYTES_BEFORE_LEARNING (256u << 10)
+#define READS_PER_CHECK 128
+#define RECENT_SUMS 16384u
 
 struct stall_sum {
     UT_hash_handle hh;
@@ -82,6 +89,8 @@ static void write_sums(struct stalls *stalls) {
     struct stall_sum *sum = stalls->sums;
     HASH_CLEAR(hh, stalls->sums);
     for (struct stall_sum *next; sum; sum = next) {
+        if (stalls->recent_sums)
+            stalls->recent_sums[(sum->address >> 3) % RECENT_SUMS] = NULL;
         next = sum->hh.next;
         free(sum);
     }
@@ -142,16 +151,71 @@ static void add_row(struct stalls *stalls, const zet_typed_value_t *row) {
     }
 }
 
+static void write_sums_if_many(struct stalls *stalls) {
+    if (HASH_COUNT(stalls->sums) >= ADDRESSES_MAX) {
+        stalls->end_ns = trace_now_ns();
+        write_sums(stalls);
+    }
+}
+
+static void lose_record(const struct stall_layout *layout, unsigned __int128 bits) {
+    uint64_t counts[STALL_RECORD_COUNTS_MAX] = {0};
+    stall_record_add(layout, bits, counts);
+    for (uint32_t reason = 0; reason < layout->count_places; reason++)
+        trace_count_loss("stall samples", "out of memory", counts[reason]);
+}
+
+static bool take_raw(void *taker, const uint8_t *raw, size_t raw_bytes) {
+    struct stalls *stalls = taker;
+    const struct stall_layout layout = stalls->layout;
+    if (stalls->unchecked_reads++ >= READS_PER_CHECK || raw_bytes % STALL_RECORD_BYTES ||
+        stall_records_overflowed(&layout, raw, raw_bytes))
+        return false;
+    for (const uint8_t *record = raw; record < raw + raw_bytes; record += STALL_RECORD_BYTES) {
+        const unsigned __int128 bits = stall_record_bits(record);
+        const uint32_t ip = stall_record_ip(bits);
+        struct stall_sum **recent = &stalls->recent_sums[ip % RECENT_SUMS];
+        if (!*recent || (*recent)->address != ip << 3)
+            *recent = sum_for(stalls, ip << 3);
+        if (*recent)
+            stall_record_add(&layout, bits, (*recent)->counts);
+        else
+            lose_record(&layout, bits);
+    }
+    write_sums_if_many(stalls);
+    return true;
+}
+
+/* Follows each read that the driver has decoded. Learning overwrites the batch's values. */
+static void learn_or_check_layout(struct stalls *stalls, const struct stream_batch *batch) {
+    const bool was_tried = stalls->decoded_bytes >= BYTES_BEFORE_LEARNING;
+    stalls->decoded_bytes += batch->raw_bytes;
+    if (stalls->stream.take_raw && batch->rows) {
+        stalls->unchecked_reads = 0;
+        if (stall_records_agree(&stalls->layout, batch, stalls->address_metric))
+            return;
+        TRACE_LOG(
+            "the driver decodes stall records in another way than it first showed, and now decodes all");
+        stalls->stream.take_raw = NULL;
+    } else if (!was_tried && stalls->decoded_bytes >= BYTES_BEFORE_LEARNING) {
+        stalls->layout =
+            stall_records_learn(stalls->stream.group, stalls->address_metric, &stalls->stream.values);
+        stalls->recent_sums = stalls->layout.count_places ? calloc(RECENT_SUMS, sizeof(void *)) : NULL;
+        stalls->stream.take_raw = stalls->recent_sums ? take_raw : NULL;
+        stalls->unchecked_reads = READS_PER_CHECK;
+        TRACE_LOG("stall records are decoded by %s",
+                  stalls->recent_sums ? "the driver's layout" : "the driver");
+    }
+}
+
 static void take(void *taker, const struct stream_batch *batch) {
     struct stalls *stalls = taker;
     if (batch->dropped)
         trace_count_loss("batches of stall samples", "the stream's buffer overflowed", 1);
     for (uint32_t i = 0; i < batch->rows; i++)
         add_row(stalls, batch->values + (size_t)i * stalls->stream.group->metric_count);
-    if (HASH_COUNT(stalls->sums) >= ADDRESSES_MAX) {
-        stalls->end_ns = trace_now_ns();
-        write_sums(stalls);
-    }
+    learn_or_check_layout(stalls, batch);
+    write_sums_if_many(stalls);
 }
 
 static uint64_t interval_ns(const struct stalls *stalls) {
@@ -187,4 +251,6 @@ void stalls_close(struct stalls *stalls) {
         trace_count_loss("batches of stall samples", "they came faster than they could be read", 1);
     write_sums(stalls);
     stream_close(&stalls->stream);
+    free(stalls->recent_sums);
+    stalls->recent_sums = NULL;
 }

@@ -2,7 +2,7 @@
  * follows the number of addresses and the trace grows ever more slowly. It belongs to one thread. */
 #pragma once
 
-#include "tracer/metrics/stream.h"
+#include "tracer/metrics/stall_records.h"
 
 /* The driver's IP counts 8-byte units, and has 29 bits on all but the newest devices. */
 #define STALLS_ADDRESS_BITS 32
@@ -18,6 +18,9 @@ struct stalls {
     const struct ze_device *tile;
     int address_metric;
     struct stall_sum *sums;
+    struct stall_sum **recent_sums; /* by the low bits of the IP; it is there while `layout` is in use */
+    struct stall_layout layout;
+    uint64_t decoded_bytes, unchecked_reads;
     uint64_t opened_ns;
     uint64_t start_ns, end_ns; /* the interval that the sums cover */
     uint64_t cut_ns;  /* If it is not 0, the interval ends once no sample from before then can come. */

@@ -87,8 +87,10 @@ ze_result_t stream_drain(struct stream *stream, void (*take)(void *taker, const 
         ze_result_t result =
             ze.zetMetricStreamerReadData(stream->handle, UINT32_MAX, &raw_bytes, stream->raw);
         const bool overflowed = result == ZE_RESULT_WARNING_DROPPED_DATA;
-        struct stream_batch batch = {.dropped = overflowed};
-        if (result == ZE_RESULT_SUCCESS || overflowed)
+        struct stream_batch batch = {.dropped = overflowed, .raw = stream->raw, .raw_bytes = raw_bytes};
+        const bool is_taken = result == ZE_RESULT_SUCCESS && raw_bytes && stream->take_raw &&
+                              stream->take_raw(taker, stream->raw, raw_bytes);
+        if (!is_taken && (result == ZE_RESULT_SUCCESS || overflowed))
             result = calculate(stream, raw_bytes, &batch);
         if (result != ZE_RESULT_SUCCESS)
             return result;

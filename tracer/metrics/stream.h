@@ -18,6 +18,9 @@ struct stream {
     bool behind;        /* the last drain gave up with data still waiting */
     uint8_t *raw;
     struct group_values values;
+    /* If it is set, the taker is offered each read undecoded, and the driver decodes those that it declines.
+     */
+    bool (*take_raw)(void *taker, const uint8_t *raw, size_t raw_bytes);
 };
 
 /* What one read gave: rows in time order, or for stalls one row per address. */
@@ -25,6 +28,8 @@ struct stream_batch {
     const zet_typed_value_t *values;
     uint32_t rows;
     bool dropped; /* a buffer overflowed before or among these */
+    const uint8_t *raw;
+    size_t raw_bytes;
 };
 
 /* The group must be active. A period of 0 means the slowest stall sampling. After a failure, errno is what

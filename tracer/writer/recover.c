@@ -2,6 +2,7 @@
 
 #include "tracer/format/file.h"
 #include "tracer/writer/ring.h"
+#include "tracer/writer/sums.h"
 #include "tracer/writer/trace.h"
 
 #include <dirent.h>
@@ -29,11 +30,19 @@ static bool no_refill(struct trace_stream *stream, size_t need_bytes) {
     return false;
 }
 
-/* The losses that were still being counted, and how the process ended. */
+/* The totals and the losses that were still being counted, and how the process ended. */
 static bool write_epilogue(struct ring *ring, int fd, const int *wait_status) {
     uint8_t data[sizeof ring->losses + 8192];
     _Atomic uint32_t published = 0;
-    struct trace_stream stream = {data, &published, 0, sizeof data, no_refill};
+    const struct trace_stream empty = {data, &published, 0, sizeof data, no_refill};
+    struct trace_stream stream = empty;
+    uint64_t file_bytes = ring->file_bytes;
+    for (uint32_t next = 0; next < ring->sum_count && next < RING_SUMS_MAX; stream = empty) {
+        sums_write(ring, &stream, &next);
+        if (stream.used_bytes &&
+            !trace_file_write_chunk(fd, TRACE_CHUNK_DEFINITIONS, 0, data, stream.used_bytes, &file_bytes))
+            return false;
+    }
     for (struct ring_loss *loss = ring->losses; loss < ring->losses + RING_LOSSES; loss++) {
         loss->what[sizeof loss->what - 1] = loss->why[sizeof loss->why - 1] = '\0';
         if (loss->count)
@@ -45,7 +54,6 @@ static bool write_epilogue(struct ring *ring, int fd, const int *wait_status) {
     else if (wait_status)
         death.exit_status = WEXITSTATUS(*wait_status);
     trace_write_death(&stream, &death);
-    uint64_t file_bytes = ring->file_bytes;
     return trace_file_write_chunk(fd, TRACE_CHUNK_DEFINITIONS, 0, data, stream.used_bytes, &file_bytes) &&
            !ftruncate(fd, (off_t)file_bytes);
 }

@@ -88,6 +88,11 @@ struct ring_block *ring_take(struct ring *ring, enum trace_chunk_kind kind, stru
     return block;
 }
 
+bool ring_set_aside(struct ring *ring, uint16_t *index) {
+    *index = (uint16_t)take_block(ring, RING_BLOCKS);
+    return *index != RING_BLOCKS;
+}
+
 void ring_seal(struct ring_block *block) {
     block->state = RING_BLOCK_SEALED;
 }

@@ -39,6 +39,23 @@ struct ring_loss {
     _Atomic uint64_t count;
 };
 
+union ring_record {
+    uint64_t words[11];
+    struct trace_totals totals;
+    struct trace_host_totals host_totals;
+    struct trace_api_totals api_totals;
+    struct trace_memory_totals memory_totals;
+};
+
+/* An entry of the table of sums.h. */
+struct ring_sum {
+    uint32_t tag, is_unwritten;
+    union ring_record record;
+};
+
+#define RING_SUMS_MAX 65536u
+#define RING_SUMS_PER_BLOCK (RING_BLOCK_BYTES / (uint32_t)sizeof(struct ring_sum))
+
 /* What goes before a block's bytes in the file. */
 struct ring_preamble {
     struct trace_chunk_header header;
@@ -58,6 +75,8 @@ struct ring {
     _Atomic uint64_t taken[RING_BLOCKS / 64]; /* a bit per block */
     _Atomic uint32_t loss_count;
     struct ring_loss losses[RING_LOSSES];
+    _Atomic uint32_t sum_count;
+    uint16_t sum_blocks[RING_SUMS_MAX / RING_SUMS_PER_BLOCK + 1];
     struct ring_block blocks[RING_BLOCKS];
     struct ring_preamble preambles[RING_BLOCKS]; /* the drain's own; too large for a program's stack */
     uint64_t trace_identity; /* finds the file under another name; 0 until a chunk is in it */
@@ -75,6 +94,9 @@ struct ring *ring_create_private(void);
 
 /* Points `stream` at an empty block and returns it, or NULL. The last few are kept for definitions. */
 struct ring_block *ring_take(struct ring *ring, enum trace_chunk_kind kind, struct trace_stream *stream);
+
+/* Takes a block out of use for good, and gives its index. False if none is free. */
+bool ring_set_aside(struct ring *ring, uint16_t *index);
 
 /* Nothing more will be written to the block. */
 void ring_seal(struct ring_block *block);

@@ -21,7 +21,8 @@ struct writer_file {
     struct ring *ring;
     int fd;
     char directory[PATH_MAX], ring_path[PATH_MAX];
-    uint64_t max_bytes, binary_bytes;
+    uint64_t max_bytes; /* of the detail and the binaries */
+    uint64_t binary_bytes;
     uint64_t secured_bytes; /* the file can grow this far */
     bool disk_is_full, file_is_gone, is_behind;
     struct overflow *overflow; /* taken and not yet written */
@@ -33,15 +34,33 @@ struct writer_file {
     _Atomic uint32_t flushes_asked, flushes_done, rounds;
 };
 
+struct growing_array {
+    void *data;
+    size_t count;
+};
+
+/* What limit.c knows of the definitions, under their lock. */
+struct writer_limit {
+    uint64_t max_bytes;                             /* as the user gave it */
+    uint64_t kernel_bytes, copy_bytes, state_bytes; /* spent from the reserve */
+    uint64_t last_kernel, last_shape;               /* the highest ids in the file */
+    uint64_t late_clocks, late_unmeasured;
+    uint32_t other_shape;
+    struct growing_array shapes, sizeless_shapes, first_queues; /* by the id of a shape, a kernel, a device */
+    uint32_t *sum_index;                                        /* a hash table of indices plus one */
+};
+
 STATE_EXTERN struct writer_state {
     struct ring *_Atomic ring; /* NULL unless it is open. It is never unmapped: threads may still write. */
     /* A block is handed out only when the file is sure to have room for it. That way a full disk, a quota, a
      * file-size limit and --max-size all end the detail in the same way, with nothing accepted and lost. */
     _Atomic uint64_t promised_bytes, allowed_bytes;
     const char *_Atomic no_room_reason; /* why allowed_bytes cannot grow, or NULL */
+    _Atomic uint64_t full_since_ns;     /* 0 until the detail has ended for good */
     _Atomic uint32_t writer_wakeups;
 
     struct writer_file file;
+    struct writer_limit limit;
     struct {
         pthread_mutex_t lock;
         struct ring_stream writing;
@@ -83,6 +102,9 @@ struct overflow {
 /* Hands over the overflow. The ring's blocks below `*horizon` come before it, and the rest after. */
 struct overflow *streams_take_overflow(struct ring *ring, uint64_t *horizon);
 void streams_free_overflow(struct overflow *overflow);
+
+/* limit_write_sums() under the lock of the definitions. */
+bool streams_write_sums(bool is_last);
 
 /* One write() that raises no signal, even to a closed pipe or to a file at its size limit. */
 void messages_write(int fd, const char *text, size_t size_bytes);

@@ -1,5 +1,6 @@
 /* Supplies the threads' streams and the shared stream of definitions with blocks. */
 #include "tracer/base/thread.h"
+#include "tracer/writer/limit.h"
 #include "tracer/writer/log.h"
 #include "tracer/writer/state.h"
 #include "tracer/writer/trace.h"
@@ -33,12 +34,19 @@ static bool take_block(struct ring_stream *self, struct ring *ring, enum trace_c
 }
 
 static bool file_has_room(void) {
-    return writer_state.promised_bytes + RING_BLOCK_BYTES <= writer_state.allowed_bytes;
+    bool has_room = writer_state.promised_bytes + RING_BLOCK_BYTES <= writer_state.allowed_bytes;
+    if (!has_room && writer_state.no_room_reason && !writer_state.full_since_ns)
+        limit_reach();
+    return has_room && !writer_state.full_since_ns;
+}
+
+uint64_t trace_full_since_ns(void) {
+    return writer_state.full_since_ns;
 }
 
 const char *trace_drop_reason(void) {
-    const char *reason = writer_state.no_room_reason;
-    return reason && !file_has_room() ? reason : "the disk did not keep up, and the ring was full";
+    return writer_state.full_since_ns ? writer_state.no_room_reason
+                                      : "the disk did not keep up, and the ring was full";
 }
 
 static bool refill_thread_stream(struct trace_stream *stream, size_t need_bytes);
@@ -69,12 +77,19 @@ static bool refill_thread_stream(struct trace_stream *stream, size_t need_bytes)
     return true;
 }
 
+/* What is left of a block is not used in a full trace, since new records may refer to names that it lacks. */
+static inline struct trace_stream *unless_full(struct ring_stream *self) {
+    if (__builtin_expect(atomic_load_explicit(&writer_state.full_since_ns, memory_order_relaxed) != 0, false))
+        give_up_block(self);
+    return &self->stream;
+}
+
 struct trace_stream *trace_events(void) {
-    return &events.stream;
+    return unless_full(&events);
 }
 
 struct trace_stream *trace_samples(void) {
-    return &samples.stream;
+    return unless_full(&samples);
 }
 
 static bool take_overflow_block(struct trace_stream *stream, size_t need_bytes) {
@@ -114,7 +129,8 @@ static struct trace_stream *lock_definitions(void) {
 
 #define DEFINE_DEFINE(name, tag)                                                                      \
     void trace_define_##name(const struct trace_##name *record) {                                     \
-        bool written = trace_write_##name(lock_definitions(), record);                                \
+        struct trace_stream *stream = lock_definitions();                                             \
+        bool written = !limit_admit(stream, tag, record) || trace_write_##name(stream, record);       \
         pthread_mutex_unlock(&writer_state.definitions.lock);                                         \
         if (trace_log_is_on())                                                                        \
             trace_log_definition(tag, record);                                                        \
@@ -122,6 +138,22 @@ static struct trace_stream *lock_definitions(void) {
             trace_count_loss("names and totals", "there was no memory to hold them for the disk", 1); \
     }
 TRACE_DEFINITIONS(DEFINE_DEFINE)
+
+void trace_add_totals(const struct trace_totals *totals, uint32_t device, bool may_fold) {
+    struct trace_stream *stream = lock_definitions();
+    bool is_full = writer_state.ring && writer_state.full_since_ns;
+    if (is_full)
+        limit_add_totals(stream, *totals, device, may_fold);
+    pthread_mutex_unlock(&writer_state.definitions.lock);
+    if (!is_full)
+        trace_define_totals(totals);
+}
+
+bool streams_write_sums(bool is_last) {
+    bool is_written = limit_write_sums(lock_definitions(), is_last);
+    pthread_mutex_unlock(&writer_state.definitions.lock);
+    return is_written;
+}
 
 struct overflow *streams_take_overflow(struct ring *ring, uint64_t *horizon) {
     pthread_mutex_lock(&writer_state.definitions.lock);

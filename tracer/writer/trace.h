@@ -6,7 +6,7 @@
 #include "tracer/format/encode.h"
 
 /* Creates this process's file in an existing directory, its ring and its writer thread, and writes `process`.
- * Past max_bytes only definitions are kept. Warns and returns false if nothing can be recorded. */
+ * Near max_bytes only totals are kept. Warns and returns false if nothing can be recorded. */
 bool trace_open(const char *directory, uint64_t max_bytes, const struct trace_process *process);
 
 /* Returns once all that was recorded is in the file, or after a bounded wait. */
@@ -32,6 +32,14 @@ const char *trace_drop_reason(void);
 /* trace_define_kernel(&(struct trace_kernel){...}) and so on, for each definition. They take a lock. */
 #define TRACE_DECLARE_DEFINE(name, tag) void trace_define_##name(const struct trace_##name *record);
 TRACE_DEFINITIONS(TRACE_DECLARE_DEFINE)
+
+/* When the trace became full, or 0. From then on it takes no events and samples, and few definitions. */
+uint64_t trace_full_since_ns(void);
+
+/* Like trace_define_totals(), for a queue of this device. In a full trace the totals add up in a bounded
+ * table, under a coarser key if need be. `may_fold` allows that, and needs their submissions to have come
+ * since it was full. */
+void trace_add_totals(const struct trace_totals *totals, uint32_t device, bool may_fold);
 
 /* Takes over malloc'ed `data`, stores it in the background, once per directory, and returns its hash.
  * Returns 0 and counts a loss if it cannot be kept. */

@@ -1,6 +1,7 @@
 /* Opens and closes the recording, and runs the thread that moves it from the ring to the file. */
 #include "tracer/base/thread.h"
 #include "tracer/format/file.h"
+#include "tracer/writer/limit.h"
 #include "tracer/writer/recover.h"
 #include "tracer/writer/state.h"
 #include "tracer/writer/trace.h"
@@ -51,13 +52,12 @@ static void allow_detail(void) {
     uint64_t by_option = less_or_zero(writer_state.file.max_bytes, writer_state.file.binary_bytes);
     writer_state.allowed_bytes = smaller(by_disk, by_option);
     if (by_option <= by_disk)
-        writer_state.no_room_reason = "the trace reached --max-size";
+        writer_state.no_room_reason = LIMIT_REACHED;
     else if (writer_state.file.disk_is_full)
         writer_state.no_room_reason = "the disk, quota or file-size limit was reached";
-    if (!writer_state.no_room_reason ||
-        writer_state.promised_bytes + RING_BLOCK_BYTES <= writer_state.allowed_bytes)
+    if (!writer_state.full_since_ns)
         return;
-    if (by_option <= by_disk)
+    if (by_option <= by_disk || !writer_state.file.disk_is_full)
         trace_warn("the trace has reached --max-size. Only totals are kept from here on.\n"
                    "  to keep every launch: raise --max-size, or narrow the run with --kernel or --duration");
     else
@@ -131,6 +131,18 @@ static bool write_ring_and_overflow(void) {
     return true;
 }
 
+/* A full trace gets them ever more rarely, and at last only at its end. The ring keeps them meanwhile. */
+static void define_counts(struct ring *ring, bool is_flush) {
+    uint64_t full_since_ns = writer_state.full_since_ns, now_ns = ring->last_seen_ns;
+    uint64_t period_ns = LOSS_PERIOD_NS + (full_since_ns ? less_or_zero(now_ns, full_since_ns) / 4 : 0);
+    if (!is_flush && now_ns - writer_state.file.losses_defined_ns <= period_ns)
+        return;
+    writer_state.file.losses_defined_ns = now_ns;
+    bool is_last = is_flush && (writer_state.file.stopping || writer_state.file.is_leaving);
+    if (!full_since_ns || streams_write_sums(is_last) || is_last)
+        messages_define_losses(ring);
+}
+
 static void write_round(bool is_flush) {
     struct ring *ring = writer_state.file.ring;
     ring->last_seen_ns = trace_now_ns();
@@ -142,10 +154,7 @@ static void write_round(bool is_flush) {
     uint64_t used_bytes = writer_state.promised_bytes + writer_state.file.binary_bytes;
     writer_state.file.binary_bytes +=
         binaries_store(writer_state.file.directory, less_or_zero(writer_state.file.max_bytes, used_bytes));
-    if (is_flush || ring->last_seen_ns - writer_state.file.losses_defined_ns > LOSS_PERIOD_NS) {
-        messages_define_losses(ring);
-        writer_state.file.losses_defined_ns = ring->last_seen_ns;
-    }
+    define_counts(ring, is_flush);
     if (is_open && !is_leaving)
         allow_detail();
     writer_state.file.is_behind = !is_open || !write_ring_and_overflow();
@@ -223,7 +232,9 @@ static struct ring *create_ring(void) {
 bool trace_open(const char *directory, uint64_t max_bytes, const struct trace_process *process) {
     char path[PATH_MAX];
     struct stat status;
-    writer_state.file = (struct writer_file){.fd = -1, .max_bytes = smaller(max_bytes, INT64_MAX)};
+    writer_state.limit.max_bytes = smaller(max_bytes, INT64_MAX);
+    writer_state.file =
+        (struct writer_file){.fd = -1, .max_bytes = limit_detail_bytes(writer_state.limit.max_bytes)};
     if (!realpath(directory, writer_state.file.directory) ||
         (writer_state.file.fd = above_standard_streams(create_file(process, path))) < 0 ||
         fstat(writer_state.file.fd, &status) || !(writer_state.file.ring = create_ring())) {
