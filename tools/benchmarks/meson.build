@@ -1,4 +1,4 @@
-executable('workloads', 'workloads.c', dependencies: program_dep)
+executable('workloads', 'workloads.c', embed_kernels.process('token_kernels.cl'), dependencies: program_dep)
 shared_module('empty-tracer', 'empty_tracer.c', dependencies: [level_zero, ze_loader])
 
 if sycl_compiler.found()

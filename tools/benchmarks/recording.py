@@ -46,7 +46,8 @@ def check_count(bench: Bench, command: Command, launches: int) -> None:
     report = json.loads(bench.output)
     shutil.rmtree(trace)
     timed = sum(kernel["timed"] for kernel in report["kernels"])
-    if timed != launches or report["losses"]:
+    # Kernels that take no time leave some queries without a clock cycle.
+    if timed != launches or any(loss["what"] != "queries" for loss in report["losses"]):
         raise Failed(f"zeprof timed {timed} of {launches} launches; losses: {report['losses']}")
 
 

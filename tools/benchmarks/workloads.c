@@ -12,6 +12,10 @@
 #define IN_FLIGHT 10000
 #define DISTINCT_KERNELS 10000
 #define PACED_BATCH_NS 10000000
+#define TOKEN_KERNELS 300
+
+extern const unsigned char token_kernels_spirv[];
+extern const size_t token_kernels_spirv_bytes;
 
 static struct gpu gpu;
 static long launches;
@@ -30,6 +34,10 @@ static void launch_in_batches(const ze_kernel_handle_t *kernels, long kernel_cou
 
 static void batches(void) {
     launch_in_batches(&gpu.alpha, 1, launches, BATCH, 0);
+}
+
+static void hundreds(void) {
+    launch_in_batches(&gpu.alpha, 1, launches, 100, 0);
 }
 
 static void wait_each(void) {
@@ -53,34 +61,62 @@ static void two_threads(void) {
     pthread_join(other, NULL);
 }
 
-static void replay(void) {
+static void replay_list(int length) {
     ze_command_queue_handle_t queue = gpu_queue(&gpu, 0);
     ze_command_list_handle_t list = gpu_list(&gpu, LIST_IN_ORDER);
-    for (int i = 0; i < BATCH; i++)
+    for (int i = 0; i < length; i++)
         launch(list, gpu.alpha, NULL);
     ZE(zeCommandListClose(list));
-    for (long done = 0; done < launches; done += BATCH) {
+    for (long done = 0; done < launches; done += length) {
         execute(queue, list, NULL);
         wait_queue(queue);
     }
 }
 
-/* Holds launches behind a gate, and meanwhile polls a finished event once for each of them. The list is
+static void replay(void) {
+    replay_list(BATCH);
+}
+
+static void replay_ten(void) {
+    replay_list(10);
+}
+
+/* Holds launches behind a gate, and meanwhile polls a finished event so many times. The list is
  * out of order: on an in-order one the driver makes unitrace's events counter-based, and each of its polls
  * then blocks for 5 s. */
-static void in_flight(void) {
+static void hold_in_flight(int polls) {
     ze_command_list_handle_t list = gpu_immediate(&gpu, 0);
     ze_event_handle_t gate = gpu_event(&gpu, 0), finished = gpu_event(&gpu, 0);
     ZE(zeEventHostSignal(finished));
     for (long done = 0; done < launches; done += IN_FLIGHT) {
         for (int i = 0; i < IN_FLIGHT; i++)
             launch_after(list, gpu.alpha, NULL, gate);
-        for (int i = 0; i < IN_FLIGHT; i++)
+        for (int i = 0; i < polls; i++)
             ZE(zeEventQueryStatus(finished));
         ZE(zeEventHostSignal(gate));
         wait_list(&gpu, list);
         ZE(zeEventHostReset(gate));
     }
+}
+
+static void in_flight(void) {
+    hold_in_flight(IN_FLIGHT);
+}
+
+static void held(void) {
+    hold_in_flight(0);
+}
+
+/* As a language model runs: each token launches every kernel once, and is waited for. */
+static void tokens(void) {
+    ze_kernel_handle_t kernels[TOKEN_KERNELS];
+    gpu.module = gpu_module(&gpu, token_kernels_spirv, token_kernels_spirv_bytes);
+    for (int i = 0; i < TOKEN_KERNELS; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "layer_%03d", i);
+        kernels[i] = gpu_kernel(&gpu, name);
+    }
+    launch_in_batches(kernels, TOKEN_KERNELS, launches, TOKEN_KERNELS, 0);
 }
 
 static void many_kernels(void) {
@@ -111,9 +147,19 @@ static const struct {
     const char *name;
     void (*run)(void);
 } workloads[] = {
-    {"batches", batches},           {"wait-each", wait_each}, {"paced", paced},
-    {"two-threads", two_threads},   {"replay", replay},       {"in-flight", in_flight},
-    {"many-kernels", many_kernels}, {"calls", calls},         {"idle", idle},
+    {"batches", batches},
+    {"wait-each", wait_each},
+    {"paced", paced},
+    {"two-threads", two_threads},
+    {"replay", replay},
+    {"in-flight", in_flight},
+    {"many-kernels", many_kernels},
+    {"calls", calls},
+    {"idle", idle},
+    {"hundreds", hundreds},
+    {"replay-ten", replay_ten},
+    {"held", held},
+    {"tokens", tokens},
 };
 
 int main(int argc, char **argv) {
