@@ -195,6 +195,13 @@ def test_require_fails_the_run_that_gave_no_counters(lab):
     assert run.messages[-1] == "zeprof: --require: query gave no data" and run.counts == {"alpha": 10}
 
 
+@pytest.mark.parametrize("function, starts", [("standard", 1), ("intel", 2)])
+def test_a_recent_driver_is_not_started_only_to_learn_its_age(lab, function, starts):
+    """One start is for the explanation of why nothing was recorded."""
+    scenario = f"[metrics]\nenable_function={function}\n[fault f]\nfunction=zeDeviceGet\nresult=UNKNOWN"
+    assert len(lab.record(["true"], Simulator(scenario)).ledger["fault"]) == starts
+
+
 @pytest.mark.parametrize("scenario, options, expected", [
     ("", [], "1"), ("", ["--metrics-enable", "runtime"], ""), ("library=false\nstalls=false", [], "")])
 def test_metrics_variable_is_set_for_an_old_driver_that_starts_with_it(lab, scenario, options, expected):

@@ -1,9 +1,10 @@
 """What a default run adds to a program's wall time on Intel's driver and metrics libraries."""
+import json
 import os
 import shlex
 from typing import Mapping, Sequence
 
-from harness import BUILD, Bench, Command, Costs, Skipped, table
+from harness import BUILD, Bench, Command, Costs, Failed, Skipped, table
 from recording import SYCL_ADAPTERS, TIMING, check_count, peers, record, sycl_loop, workload
 
 ON_XE = BUILD / "tests/xe/on-xe"
@@ -28,6 +29,8 @@ def measure(bench: Bench, title: str, program: Command, launches: int, *settings
     commands = commands_for(bench, program, settings)
     # This run also fills the compiler's cache.
     check_count(bench, commands["zeprof"], launches)
+    if not json.loads(bench.output)["summary"]["profiler_ns"]:
+        raise Failed("the default run collected no counters")
     costs = bench.compare(commands)
     base = costs["no tool"]
     print()
@@ -46,7 +49,7 @@ def against_peer(bench: Bench, costs: Mapping[str, Costs], name: str, at_most: f
 
 def bench_default_loops(bench: Bench) -> None:
     """a default run of C launch loops on Intel's stack"""
-    launches = bench.scaled(600_000)
+    launches = bench.scaled(900_000)
     costs = measure(bench, "a wait every 100", workload("hundreds", launches), launches)
     against_peer(bench, costs, "zeprof", 0.5)
     against_peer(bench, costs, "zeprof, timing", 0.4)
@@ -58,10 +61,12 @@ def bench_default_loops(bench: Bench) -> None:
 
 def bench_default_sycl(bench: Bench) -> None:
     """a default run of a SYCL launch loop on Intel's stack"""
-    launches = bench.scaled(300_000)
-    for title, settings in {"v1, regular lists": [SYCL_ADAPTERS["v1"], "UR_L0_USE_IMMEDIATE_COMMANDLISTS=0"],
-                            "v1, immediate lists": [SYCL_ADAPTERS["v1"], "UR_L0_USE_IMMEDIATE_COMMANDLISTS=1"],
-                            "v2": [SYCL_ADAPTERS["v2"]]}.items():
+    many = bench.scaled(1_000_000)
+    # With regular lists the peer takes about 100 us a launch.
+    for title, launches, *settings in (
+            ("v1, regular lists", many // 10, SYCL_ADAPTERS["v1"], "UR_L0_USE_IMMEDIATE_COMMANDLISTS=0"),
+            ("v1, immediate lists", many, SYCL_ADAPTERS["v1"], "UR_L0_USE_IMMEDIATE_COMMANDLISTS=1"),
+            ("v2", many, SYCL_ADAPTERS["v2"])):
         against_peer(bench, measure(bench, title, sycl_loop(launches), launches, *settings), "zeprof", 0.5)
 
 

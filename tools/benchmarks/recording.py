@@ -100,7 +100,7 @@ def bench_workloads(bench: Bench) -> None:
     """the other shapes of program"""
     bench.timeout_s = 60
     for name, launches in (("wait-each", 2_000_000), ("two-threads", 2_000_000), ("replay", 2_000_000),
-                           ("in-flight", 30_000), ("many-kernels", 2_000_000)):
+                           ("in-flight", 30_000), ("held", 1_000_000), ("many-kernels", 2_000_000)):
         print(f"\n  {name}")
         launches = bench.scaled(launches)
         added = compare(bench, workload(name, launches), launches,

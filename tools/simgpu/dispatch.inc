@@ -117,8 +117,10 @@ TABLE(ze, Graph, graph,
       F(zeGraph, DestroyExt, 17))
 
 TABLE(zet, DeviceExp, device_exp,
-      F(zetDevice, GetConcurrentMetricGroupsExp, 10) F(zetDevice, EnableMetricsExp, 13)
-      F(zetDevice, DisableMetricsExp, 13))
+      F(zetDevice, GetConcurrentMetricGroupsExp, 10)
+      if (driver_release()->enable_function == ENABLE_STANDARD) {
+          F(zetDevice, EnableMetricsExp, 13) F(zetDevice, DisableMetricsExp, 13)
+      })
 
 TABLE(zet, Context, context,
       F(zetContext, ActivateMetricGroups, 0))

@@ -26,13 +26,17 @@ static struct scenario *load_scenario(GError **error) {
 
 /* A scenario that cannot be read is reported when the driver starts. */
 const struct release *driver_release(void) {
+    static struct release own;
     static const struct release *release;
     if (g_once_init_enter(&release)) {
         g_autoptr(GError) error = NULL;
         struct scenario *scenario = load_scenario(&error);
-        g_once_init_leave(&release, scenario ? scenario_release(scenario) : &releases[RELEASE_26_27]);
-        if (scenario)
+        own = scenario ? *scenario_release(scenario) : releases[RELEASE_26_27];
+        if (scenario) {
+            own.enable_function = scenario->cards[0].metrics.enable_function;
             scenario_free(scenario);
+        }
+        g_once_init_leave(&release, &own);
     }
     return release;
 }

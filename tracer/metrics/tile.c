@@ -169,8 +169,11 @@ static void close_rows(struct tile *tile) {
 void tile_close_unwanted(struct tile *tile, const struct tile_goal *goal, uint64_t now_ns) {
     const bool ends_rows = tile->rows.stream.handle && !wanted_counters(tile, goal, now_ns);
     const bool ends_stalls = tile->stalls.stream.handle && !wanted_stalls(tile, goal, now_ns);
-    /* The last kernel's samples are still on their way. */
-    if (ends_rows || ends_stalls)
+    /* The last kernel's samples are still on their way. A launch that waits for its window must not wait for
+     * them too if the streamer has only just opened. */
+    const bool has_little_to_lose =
+        goal->holder == TRACE_HOLDER_QUERY && now_ns < tile->rows.opened_ns + STREAM_LATENCY_NS;
+    if ((ends_rows && !has_little_to_lose) || ends_stalls)
         nanosleep(&(struct timespec){.tv_nsec = STREAM_LATENCY_NS}, NULL);
     if (ends_rows)
         close_rows(tile);

@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glib.h>
+#include <level_zero/zet_ddi.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -78,8 +80,26 @@ static bool starts_with_variable(void *unused) {
            ze_devices_discover() == ZE_RESULT_SUCCESS && ze_device_count() > 0 && start_can_be_repeated();
 }
 
+static bool has_enabling_in_table(const char *driver_name) {
+    void *driver = dlopen(driver_name, RTLD_LAZY | RTLD_LOCAL);
+    zet_pfnGetDeviceExpProcAddrTable_t fill =
+        driver ? (zet_pfnGetDeviceExpProcAddrTable_t)dlsym(driver, "zetGetDeviceExpProcAddrTable") : NULL;
+    zet_device_exp_dditable_t table = {0};
+    return fill && fill(ZE_API_VERSION_1_13, &table) == ZE_RESULT_SUCCESS && table.pfnEnableMetricsExp;
+}
+
+/* A driver's tables can be read without starting it, which would also load its compiler. */
+static bool all_have_enabling_in_table(void) {
+    const char *chosen = getenv("ZE_ENABLE_ALT_DRIVERS");
+    g_auto(GStrv) names = g_strsplit(chosen && *chosen ? chosen : "libze_intel_gpu.so.1", ",", 0);
+    for (char **name = names; *name; name++)
+        if (!has_enabling_in_table(*name))
+            return false;
+    return true;
+}
+
 static bool lacks_runtime_enabling(void *unused) {
-    if (!ze_api_load() || ze_devices_discover() != ZE_RESULT_SUCCESS)
+    if (all_have_enabling_in_table() || !ze_api_load() || ze_devices_discover() != ZE_RESULT_SUCCESS)
         return false;
     for (uint32_t id = 1; id <= ze_device_count(); id++)
         if (!catalog_can_enable(ze_device_by_id(id)))
