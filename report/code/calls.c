@@ -163,7 +163,11 @@ struct linked_code calls_link(const struct variant_code *code, const struct stal
 static uint32_t copied_address(const struct code_model *model, GArray *references, uint32_t at) {
     for (unsigned copies = 0; copies < COPIES_MAX; copies++) {
         struct instruction_list producers = registers_producers(model->registers, at, READ_SOURCE_0);
-        if (!producers.count || model->instructions[at = producers.at[0]].operation != OP_MOVE)
+        /* A call's operand may have more bytes than the address, so only its latest producer counts. */
+        at = 0;
+        for (unsigned i = 0; i < producers.count; i++)
+            at = MAX(at, producers.at[i]);
+        if (!producers.count || model->instructions[at].operation != OP_MOVE)
             break;
         unsigned next = count_before(references, model->instructions[at].offset);
         if (next < references->len && at + 1 < model->count &&

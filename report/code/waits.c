@@ -10,6 +10,7 @@
 #define SEARCHED_BLOCKS_MAX 48
 /* A wait also serves so many instructions after it, which then need none of their own. */
 #define GUARDED_MAX 8
+#define EARLIER_HOLDERS_MAX 64
 
 enum holder_state {
     HOLDER_NONE,
@@ -31,6 +32,7 @@ struct waits {
     uint32_t
         *starts; /* An instruction's producers by token lie from its entry to the next one in the pool. */
     GArray *pool;
+    uint32_t *previous_setter; /* For an instruction that sets a token, it has the one before in the code. */
     uint32_t (*latest)[PIPE_COUNT]; /* It has the last instruction of each pipe up to each instruction. */
 };
 
@@ -133,14 +135,22 @@ static void note_waits(struct waits *waits, const struct scoreboard *board, uint
 
 struct waits *waits_analyse(const struct flow *flow) {
     struct waits *waits = g_new(struct waits, 1);
-    *waits = (struct waits){flow, g_new(uint32_t, flow->count + 1),
-                            g_array_sized_new(false, false, sizeof(struct awaited), 16),
-                            g_malloc_n(flow->count, sizeof *waits->latest)};
+    *waits = (struct waits){.flow = flow,
+                            .starts = g_new(uint32_t, flow->count + 1),
+                            .pool = g_array_sized_new(false, false, sizeof(struct awaited), 16),
+                            .previous_setter = g_new(uint32_t, flow->count),
+                            .latest = g_malloc_n(flow->count, sizeof *waits->latest)};
+    uint32_t setters[IGA_TOKEN_COUNT];
+    memset(setters, 0xff, sizeof setters);
     g_autofree struct scoreboard *boards = find_boards(flow);
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct iga_instruction *instruction = &flow->instructions[i];
         struct scoreboard *board = &boards[flow->block_of[i]];
         note_waits(waits, board, i);
+        if (instruction->token >= 0) {
+            waits->previous_setter[i] = setters[instruction->token];
+            setters[instruction->token] = i;
+        }
         step(flow, board, i);
         for (unsigned pipe = 0; pipe < PIPE_COUNT; pipe++)
             waits->latest[i][pipe] = pipe == instruction->pipe ? i
@@ -155,6 +165,7 @@ void waits_free(struct waits *waits) {
     if (!waits)
         return;
     g_free(waits->latest);
+    g_free(waits->previous_setter);
     g_array_unref(waits->pool);
     g_free(waits->starts);
     g_free(waits);
@@ -205,6 +216,27 @@ static enum dependence dependence_on(const struct iga_instruction *user,
                : DEPENDS_NOT;
 }
 
+/* Where an instruction has no room for all its waits, a sync before it takes the rest. */
+static uint32_t user_of(const struct flow *flow, uint32_t waiter) {
+    uint32_t user = waiter;
+    while (user + 1 < MIN(flow->count, waiter + GUARDED_MAX) && flow->instructions[user].operation == OP_SYNC)
+        user++;
+    return user;
+}
+
+uint32_t waits_earlier_holder(const struct waits *waits, uint32_t instruction, const struct awaited *holder) {
+    const struct iga_instruction *instructions = waits->flow->instructions;
+    const struct iga_instruction *user = &instructions[user_of(waits->flow, instruction)];
+    uint32_t at = holder->instruction;
+    for (unsigned left = EARLIER_HOLDERS_MAX; holder->reason <= WAIT_SOURCES && at != FLOW_NONE && left;
+         left--) {
+        if (dependence_on(user, &instructions[at]))
+            return at == holder->instruction ? FLOW_NONE : at;
+        at = waits->previous_setter[at];
+    }
+    return FLOW_NONE;
+}
+
 /* Returns whether the search of this path is over. */
 static bool consider(struct distance_search *search, uint32_t producer, unsigned distance) {
     const struct iga_instruction *instructions = search->waits->flow->instructions;
@@ -214,6 +246,8 @@ static bool consider(struct distance_search *search, uint32_t producer, unsigned
         dependence =
             dependence_on(&instructions[later], &instructions[producer]) ? DEPENDS_LATER : DEPENDS_NOT;
     bool is_exact = distance == search->distance;
+    if (distance < search->distance && dependence < DEPENDS_ON_VALUE)
+        return false;
     if (dependence > search->best) {
         search->best = dependence;
         search->count = 0;
@@ -229,14 +263,17 @@ static bool consider(struct distance_search *search, uint32_t producer, unsigned
 }
 
 /* It searches the instructions of a block before `end`, when `passed` of the pipe lie between them and the
- * waiter. */
-static void search_back(struct distance_search *search, uint32_t block, uint32_t end, unsigned passed) {
+ * waiter. The compiler also counts the instructions that a jump passes over, so beyond a jump the producer
+ * may be nearer than the distance says. */
+static void search_back(struct distance_search *search, uint32_t block, uint32_t end, unsigned passed,
+                        bool has_jumped) {
     const struct flow *flow = search->waits->flow;
     for (uint32_t at = end; at > flow->blocks[block].first;) {
         at = search->waits->latest[at - 1][search->pipe];
         if (at == FLOW_NONE || at < flow->blocks[block].first)
             break;
-        if (++passed > PIPE_DEPTH || (passed >= search->distance && consider(search, at, passed)))
+        if (++passed > PIPE_DEPTH ||
+            ((has_jumped || passed >= search->distance) && consider(search, at, passed)))
             return;
     }
     /* The previous iteration and the block just before come last among the edges, and matter most. */
@@ -244,25 +281,22 @@ static void search_back(struct distance_search *search, uint32_t block, uint32_t
          edge-- > flow->thread_previous.starts[block] && search->blocks_left;) {
         uint32_t before = flow->thread_previous.blocks[edge];
         search->blocks_left--;
-        search_back(search, before, flow->blocks[before].last + 1, passed);
+        search_back(search, before, flow->blocks[before].last + 1, passed, has_jumped || before + 1 != block);
     }
 }
 
 unsigned waits_by_distance(const struct waits *waits, uint32_t instruction, struct awaited found[WAITS_MAX]) {
     const struct flow *flow = waits->flow;
     const struct iga_instruction *waiter = &flow->instructions[instruction];
-    struct distance_search search = {waits, instruction, .distance = waiter->distance, .found = found};
+    struct distance_search search = {waits, user_of(flow, instruction), .distance = waiter->distance,
+                                     .found = found};
     if (!waiter->distance)
         return 0;
-    /* Where an instruction has no room for all its waits, a sync before it takes the rest. */
-    while (search.user + 1 < MIN(flow->count, instruction + GUARDED_MAX) &&
-           flow->instructions[search.user].operation == OP_SYNC)
-        search.user++;
     search.last_guarded = MIN(search.user + GUARDED_MAX, flow->count - 1);
     for (search.pipe = PIPE_INTEGER; search.pipe < PIPE_COUNT; search.pipe++) {
         search.blocks_left = SEARCHED_BLOCKS_MAX;
         if (waiter->distance_pipe == search.pipe || waiter->distance_pipe == PIPE_ALL)
-            search_back(&search, flow->block_of[instruction], instruction, 0);
+            search_back(&search, flow->block_of[instruction], instruction, 0, false);
     }
     return search.count;
 }

@@ -29,3 +29,8 @@ void waits_free(struct waits *waits);
 /* Each fills `found` with the possible producers, over any path of the thread, and returns their number. */
 unsigned waits_by_token(const struct waits *waits, uint32_t instruction, struct awaited found[WAITS_MAX]);
 unsigned waits_by_distance(const struct waits *waits, uint32_t instruction, struct awaited found[WAITS_MAX]);
+
+/* The compiler may give a token to another instruction before the wait that it wrote for the first. The
+ * thread then waits for the later holder, with which it shares no register. For such a holder, this returns
+ * the earlier one whose register the waiter needs. Otherwise it returns FLOW_NONE. */
+uint32_t waits_earlier_holder(const struct waits *waits, uint32_t instruction, const struct awaited *holder);

@@ -1,8 +1,10 @@
 /* A stall sample has an address, but no process and no time of its own, and each process puts its kernels at
  * the same addresses. So an address is attributed only if all launches of its interval that had code there
  * agree on binary and offset. They then share its samples by the time that each ran. Launches of one kernel
- * may stall differently, so a selection gets no samples that it would share with other launches. */
+ * may stall differently, so a selection gets no samples that it would share with other launches. The
+ * kernels of one module also agree on a function that they share. */
 #include "report/scan/card_group.h"
+#include "tracer/format/shared_code.h"
 
 /* Where a driver gives no size, code is taken to reach to the next kernel, but no further than this. */
 #define GUESSED_CODE_MAX_BYTES (1u << 20)
@@ -16,18 +18,20 @@ struct code_range {
     const struct device_timeline *timeline;
     uint64_t address, size_bytes;
     int64_t from_ns, until_ns;
+    uint64_t offset; /* It is that of `address` in the kernel, which is 0 except for shared functions. */
 };
 
 /* These are the addresses at which one process loaded one kernel, and the stall samples that fell there. */
 struct kernel_addresses {
-    GArray *ranges; /* They are ordered by the time of loading. */
-    unsigned first; /* The ranges before this one have been matched with their unload. */
+    GArray *ranges;    /* They are ordered by the time of loading. */
+    unsigned first;    /* The ranges before this one have been matched with their unload. */
+    unsigned searched; /* The latest shared functions came with this range. They follow all the others. */
     struct sites sites;
 };
 
 /* A candidate is a bucket that may have caused the samples between two addresses. */
 struct stall_candidate {
-    uint64_t start, end;
+    uint64_t start, end, offset;
     struct launch_bucket *bucket;
     uint64_t weight; /* It is the time that the bucket ran. With 0, it ran only before the interval, and is
                         the last resort. */
@@ -101,6 +105,27 @@ static uint64_t code_bytes(const struct trace_code_load *load, const struct reco
     return MIN(room_bytes, GUESSED_CODE_MAX_BYTES);
 }
 
+static void add_shared_code(struct process_scan *process, const struct trace_shared_code *shared) {
+    const struct recorded_file *file = process->file;
+    if (!recorded_file_find(file->kernels, shared->kernel) ||
+        !recorded_file_find(file->devices, shared->device) || shared->offset > TRACE_BINARY_MAX_BYTES)
+        return;
+    struct kernel_addresses *code = &process->codes[shared->kernel];
+    struct code_range range = {
+        process->timelines[shared->device], shared->address, MIN(shared->size_bytes, TRACE_BINARY_MAX_BYTES),
+        recorded_file_time_ns(file, shared->time_ns), .offset = TRACE_SHARED_CODE_OFFSET + shared->offset};
+    /* The records are in the order of the loads, so the search goes on from the previous one's. */
+    for (unsigned left = code->ranges ? MIN(code->ranges->len, COVERING_MAX) : 0; left; left--) {
+        const struct code_range *own = &g_array_index(code->ranges, struct code_range, code->searched);
+        if (own->from_ns == range.from_ns && own->timeline == range.timeline) {
+            range.until_ns = own->until_ns;
+            g_array_append_val(code->ranges, range);
+            return;
+        }
+        code->searched = (code->searched + 1) % code->ranges->len;
+    }
+}
+
 void codes_init(struct process_scan *process) {
     const struct recorded_file *file = process->file;
     process->codes = g_new0(struct kernel_addresses, file->kernels->len);
@@ -123,6 +148,8 @@ void codes_init(struct process_scan *process) {
     }
     RECORDED_EACH (file, code_unload, it)
         note_unload(process, it);
+    RECORDED_EACH (file, shared_code, it)
+        add_shared_code(process, it);
 }
 
 static void fold_sites(struct reduction *reduction, const struct recorded_kernel *kernel,
@@ -202,7 +229,8 @@ static void add_candidates(const struct sample *stalls, struct launch_bucket *bu
     for (unsigned i = 0; code && code->ranges && i < code->ranges->len; i++) {
         const struct code_range *range = &g_array_index(code->ranges, struct code_range, i);
         struct stall_candidate candidate = {range->address & mask,
-                                            (range->address & mask) + range->size_bytes, bucket, weight};
+                                            (range->address & mask) + range->size_bytes, range->offset,
+                                            bucket, weight};
         if (range->from_ns <= stalls->end_ns && range->until_ns >= since_ns &&
             timelines_overlap(range->timeline, bucket->timeline))
             g_array_append_val(stalls->timeline->candidates, candidate);
@@ -254,7 +282,11 @@ static void find_candidates(const struct sample *stalls) {
 }
 
 static bool agree(const struct stall_candidate *a, const struct stall_candidate *b) {
-    return a->start == b->start && a->bucket->key.kernel->symbol == b->bucket->key.kernel->symbol &&
+    uint64_t binary_hash = a->bucket->key.kernel->record.binary_hash;
+    if (a->offset && b->offset && binary_hash && binary_hash == b->bucket->key.kernel->record.binary_hash)
+        return a->start - a->offset == b->start - b->offset;
+    return a->start == b->start && a->offset == b->offset &&
+           a->bucket->key.kernel->symbol == b->bucket->key.kernel->symbol &&
            a->bucket->key.kernel->record.code_hash == b->bucket->key.kernel->record.code_hash;
 }
 
@@ -309,7 +341,7 @@ static void share_out(const struct matcher *matcher, uint64_t address, uint64_t 
                       const struct stall_counts *counts) {
     const struct stall_candidate *first = matcher->sharing->pdata[0];
     if (matcher->sharing->len == 1) {
-        credit(first->bucket, address - first->start, true, counts);
+        credit(first->bucket, address - first->start + first->offset, true, counts);
         return;
     }
     uint64_t fraction = (address + seed) * UINT64_C(0x9e3779b97f4a7c15), weight = 0;
@@ -327,7 +359,7 @@ static void share_out(const struct matcher *matcher, uint64_t address, uint64_t 
         if (matcher->attribution == ATTRIBUTION_MIXED && candidate->bucket->selected)
             candidate->bucket->mixed_stalls += stall_counts_total(&part);
         else
-            credit(candidate->bucket, address - first->start, true, &part);
+            credit(candidate->bucket, address - first->start + first->offset, true, &part);
     }
 }
 

@@ -190,6 +190,9 @@ def judge_waits(instructions, code):
                 verdict = "waiter"
             elif any(guards_a_user(instructions, waiter, producer, reason, token) for producer in producers):
                 verdict = "guarded"
+            elif any(token in it.options and user.touches(it) for wait in entry["waits_for"]
+                     if (it := instructions.get(wait["written_for"]))):
+                verdict = "earlier holder"
             else:
                 verdict = "untouched"
             yield reason, verdict, order[index:index + 3], producers

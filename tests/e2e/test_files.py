@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from beds import Simulator, program
+from intel_tools import compile_kernels, with_iga
 from life import TIMING, counts, steps, wait_until, zeprof
 
 TEN = "open alpha=10 wait"
@@ -65,10 +66,11 @@ def outputs(lab, trace):
     for command in re.findall(r"^  ([a-z]+)  ", lab.zeprof("--help").stdout, re.M):
         usage = lab.zeprof(command, "--help").stdout
         formats = re.search(r"--format=(\S+)", usage)
-        if not formats or "--output" not in usage:
+        if not formats or "--output" not in usage or command == "ctl":  # ctl needs a program that still runs
             continue
         for kind in set(formats[1].split("|")) - {"zebin"}:
-            words = [command, trace, *([trace] if command == "diff" else []), "--format", kind]
+            inputs = {"diff": [trace, trace], "code": ["kernel_pvc.bin"]}.get(command, [trace])
+            words = [command, *inputs, "--format", kind]
             yield words
             if command == "report" and kind == "csv":
                 yield from ([*words, "--by", by] for by in re.search(r"--by=(\S+)", usage)[1].split("|"))
@@ -77,17 +79,20 @@ def outputs(lab, trace):
 def test_every_output_replaces_its_earlier_self_and_nothing_else(lab, trace):
     shutil.copytree(trace, lab.folder / "t")
     plant(lab.folder, {"solver.cpp": b"int main() {}\n", "data.json": b'{"kernels": []}', "numbers": b"1 2\n3 4\n"})
+    plant(lab.folder, {"kernel.cl": b"kernel void one(global int *x) { *x = 1; }\n"})
+    compile_kernels(lab.folder / "kernel.cl")
     (lab.folder / "link").symlink_to(next((lab.folder / "t").glob("*.zpt")))
     (lab.folder / "dangling").symlink_to("nowhere")
     binary = next((lab.folder / "t/binaries").iterdir())
     before, commands = files_in(lab.folder), list(outputs(lab, "t"))
     assert len(commands) > 15
     for words in commands:
+        env = with_iga() if words[0] == "code" else {}
         for precious in ["solver.cpp", "data.json", "numbers", "link", "dangling", binary] * ("--by" not in words):
-            assert "it exists" in lab.zeprof(*words, "-o", precious, status=1).stderr
+            assert "it exists" in lab.zeprof(*words, "-o", precious, env=env, status=1).stderr
         (lab.folder / "out").write_text("")
-        lab.zeprof(*words, "-o", "out")
-        lab.zeprof(*words, "-o", "out")
+        lab.zeprof(*words, "-o", "out", env=env)
+        lab.zeprof(*words, "-o", "out", env=env)
         (lab.folder / "out").unlink()
     assert files_in(lab.folder) == before
 

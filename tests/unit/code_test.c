@@ -98,6 +98,14 @@ static void reusing_a_busy_token_waits_for_its_holder(void **state) {
     assert_int_equal(awaited(3), 0);
 }
 
+static void wait_on_a_token_that_was_taken_over_is_for_its_later_holder(void **state) {
+    struct iga_instruction first = LOAD(4);
+    first.writes[WRITE_DESTINATION] = (struct iga_operand)R(9);
+    ANALYSE(first, LOAD(4), ADD(R(3), R(9), .awaits_results = 1 << 4));
+    assert_int_equal(awaited(2), 1 << 1);
+    assert_int_equal(waits_earlier_holder(model->waits, 2, &(struct awaited){1, WAIT_RESULT}), 0);
+}
+
 static void wait_follows_calls_and_returns(void **state) {
     ANALYSE(LOAD(1), CALL(4), USE(2), END, USE(1), LOAD(2), RETURN);
     assert_int_equal(awaited(4), 1 << 0);
@@ -191,6 +199,7 @@ int main(void) {
         cmocka_unit_test_teardown(top_of_a_loop_also_waits_for_the_previous_iteration, forget),
         cmocka_unit_test_teardown(token_consumed_within_the_iteration_is_not_carried, forget),
         cmocka_unit_test_teardown(reusing_a_busy_token_waits_for_its_holder, forget),
+        cmocka_unit_test_teardown(wait_on_a_token_that_was_taken_over_is_for_its_later_holder, forget),
         cmocka_unit_test_teardown(wait_follows_calls_and_returns, forget),
         cmocka_unit_test_teardown(thread_runs_both_sides_of_a_branch_but_a_lane_only_one, forget),
         cmocka_unit_test_teardown(distance_counts_only_its_own_pipe, forget),

@@ -256,6 +256,9 @@ enum trace_origin {
 /* Where a kernel's code lay on a device from time_ns on, and when it left. */
 #define TRACE_FIELDS_code_load(U, O, D, R, T, B) U(kernel) U(device) U(address) U(size_bytes) U(time_ns)
 #define TRACE_FIELDS_code_unload(U, O, D, R, T, B) U(kernel) U(device) U(address) U(time_ns)
+/* Functions that a kernel may call lay here, from `offset` on in their module's shared section. They came and
+ * left with the kernel's code_load of the same time_ns. */
+#define TRACE_FIELDS_shared_code(U, O, D, R, T, B) U(kernel) U(device) U(address) U(size_bytes) U(time_ns) U(offset)
 /* What a submission runs: a kernel with its launch sizes (0 if unknown, as for indirect launches), or a
  * transfer between two kinds of memory. */
 #define TRACE_FIELDS_shape(U, O, D, R, T, B) \
@@ -338,7 +341,7 @@ enum trace_origin {
     X(code_load, 9) X(code_unload, 10) X(shape, 11) X(totals, 12) X(host_totals, 13) X(range, 14) \
     X(stack, 15) X(mapping, 16) X(function, 17) X(api_totals, 18) X(memory_totals, 19) X(group, 20) \
     X(metric, 21) X(holder, 22) X(sensor, 23) X(loss, 24) X(warning, 25) X(summary, 26) \
-    X(unmeasured, 27) X(kernel_place, 32) X(source_file, 33) X(python_line, 35)
+    X(unmeasured, 27) X(kernel_place, 32) X(source_file, 33) X(python_line, 35) X(shared_code, 39)
 #define TRACE_EVENTS(X) X(host_span, 40) X(api_call, 41) X(range_switch, 42) X(allocation, 43)
 #define TRACE_SAMPLES(X) X(query, 52) X(row, 53) X(stalls, 54) X(reading, 55)
 #define TRACE_RECORDS(X) TRACE_DEFINITIONS(X) TRACE_EVENTS(X) TRACE_SAMPLES(X)

@@ -3,6 +3,7 @@
 #include "tracer/base/handles.h"
 #include "tracer/format/file.h"
 #include "tracer/kernels/activity.h"
+#include "tracer/kernels/shared_functions.h"
 #include "tracer/kernels/source_files.h"
 #include "tracer/kernels/state.h"
 #include "tracer/kernels/traits.h"
@@ -33,6 +34,7 @@ struct module {
     struct code *codes;   /* by symbol */
     bool inspected, stored;
     struct traits traits;
+    struct shared_functions *shared; /* NULL if it has none, or until its binaries are stored */
     struct debug_info debug_info;
     uint64_t content_hash, binary_hash, debug_hash;
 };
@@ -69,6 +71,8 @@ static ze_result_t get_instructions(void *kernel, size_t *size_bytes, uint8_t *b
 static uint64_t store(bytes_getter get, struct module *module) {
     size_t size_bytes;
     uint8_t *bytes = fetch(get, (void *)module->entry.handle, &size_bytes);
+    if (bytes && get == get_debug_elf)
+        module->shared = shared_functions_read(bytes, size_bytes);
     return bytes ? trace_store_binary(bytes, size_bytes) : 0;
 }
 
@@ -202,6 +206,11 @@ static struct variant *find_variant(struct module *module, ze_kernel_handle_t ke
                                              debug_info_body(&module->debug_info, symbol));
     if (!code && variant && (code = add_code(module, variant)))
         locate(module, kernel, code, facts.code_bytes);
+    if (code && code->address && module->shared &&
+        traits_of_kernel(&module->traits, symbol) & TRAIT_CALL_STACK)
+        shared_functions_define(module->shared, symbol,
+                                &(struct trace_code_load){code->variant->kernel.id, module->device->id,
+                                                          code->address, .time_ns = module->built_ns});
     if (code)
         code->binary_offered = keep;
     return variant;
@@ -241,6 +250,7 @@ static void unload(ze_module_handle_t handle) {
         free(code);
     }
     traits_free(&module->traits);
+    shared_functions_free(module->shared);
     debug_info_free(&module->debug_info);
     free(module);
 }

@@ -157,10 +157,14 @@ static json_t *json_of_instruction(const struct code_model *model, uint32_t at) 
     unsigned count = waits_by_token(model->waits, at, found);
     count += waits_by_distance(model->waits, at, found + count);
     json_t *waits = json_array(), *reads = json_array();
-    for (unsigned i = 0; i < count; i++)
-        json_array_append_new(waits,
-                              json_pack("{si ss}", "offset", model->instructions[found[i].instruction].offset,
-                                        "by", reasons[found[i].reason]));
+    for (unsigned i = 0; i < count; i++) {
+        uint32_t earlier = waits_earlier_holder(model->waits, at, &found[i]);
+        json_array_append_new(
+            waits, json_pack("{si ss so}", "offset", model->instructions[found[i].instruction].offset, "by",
+                             reasons[found[i].reason], "written_for",
+                             earlier == FLOW_NONE ? json_null()
+                                                  : json_integer(model->instructions[earlier].offset)));
+    }
     struct instruction_list producers = registers_all_producers(model->registers, at);
     for (unsigned i = 0; i < producers.count; i++) {
         bool is_new = true;

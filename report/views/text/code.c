@@ -242,11 +242,17 @@ static void print_findings(const struct code_text *text, const struct code_profi
 static void print_waits(const struct code_text *text, const struct code_model *model, uint32_t at) {
     struct awaited found[WAITS_MAX];
     unsigned count = waits_by_token(model->waits, at, found);
-    for (unsigned i = 0; i < count; i++)
-        if (!found[i].is_over && found[i].reason != WAIT_SOURCES)
-            fprintf(text->out, "%21s^ waits for the %s at 0x%x\n", "",
-                    code_kind_names[code_kind_of(model, found[i].instruction)],
-                    model->instructions[found[i].instruction].offset);
+    for (unsigned i = 0; i < count; i++) {
+        if (found[i].is_over || found[i].reason == WAIT_SOURCES)
+            continue;
+        uint32_t earlier = waits_earlier_holder(model->waits, at, &found[i]);
+        fprintf(text->out, "%21s^ waits for the %s at 0x%x", "",
+                code_kind_names[code_kind_of(model, found[i].instruction)],
+                model->instructions[found[i].instruction].offset);
+        if (earlier != FLOW_NONE)
+            fprintf(text->out, ", which took over the token of 0x%x", model->instructions[earlier].offset);
+        fputc('\n', text->out);
+    }
 }
 
 static void print_instructions(struct code_text *text, const struct code_model *model) {
