@@ -20,7 +20,7 @@ from lab import Lab
 COPY_GBPS = {"pvc": 1000, "bmg": 388}  # what a plain copy reaches, by docs/diagnosis.md
 LAUNCHES_MAX = 6000
 SHORT_NS = 200_000
-SELDOM = 0.1  # a kernel that is alone for less of its time is so only by accident
+OUT_OF_REACH = 0.0625  # launches with this share of the time can move a percentage by 5 points
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,16 @@ def mark_lone_launches(launches):
         latest_end_ns = max(latest_end_ns, line["end_ns"])
 
 
+def share_never_alone(launches):
+    """The share of a kernel's time in roles that have no lone launch. No counter can see those by themselves."""
+    def role(line):
+        return str(line["groups"]), line["metrics"]["XVE_ACTIVE"], line["metrics"]["XVE_STALL"]
+
+    seen = {role(line) for line in launches if line["alone"]}
+    return sum(line["duration_ns"] for line in launches if role(line) not in seen) / \
+        sum(line["duration_ns"] for line in launches)
+
+
 def contradicts(finding, true, device):
     """Whether a finding about a kernel is false by the ledger, at the thresholds of docs/diagnosis.md."""
     traffic = true["memory_gbps"] / COPY_GBPS[device]
@@ -181,9 +191,10 @@ def judge(workload, report, ledger):
             len(workload.ranks) == 1
         if lone_share > 0 and (own_ns / len(own) >= SHORT_NS or can_be_queried):
             verdict.counts["kernels"] += 1
-            verdict.counts["seldom alone"] += lone_share < SELDOM
+            is_hidden = share_never_alone(own) > OUT_OF_REACH
+            verdict.counts["partly hidden"] += is_hidden
             if "active_percent" not in figures:
-                verdict.counts["seldom alone, without figures"] += lone_share < SELDOM
+                verdict.counts["partly hidden, without figures"] += is_hidden
                 verdict.without_figures.append(f"{who} ({workload.way}, {len(workload.ranks)} ranks, "
                                                f"{own_ns // len(own) // 1000} us, {lone_share:.0%} alone)")
     return verdict
@@ -217,5 +228,5 @@ if __name__ == "__main__":
     print(f"{len(result.wrong)} of {result.counts['figures']} figures are wrong; "
           f"{len(result.contradictions)} of {result.counts['certain findings']} certain findings are false; "
           f"{len(result.without_figures)} of {result.counts['kernels']} kernels have no figures, "
-          f"among them {result.counts['seldom alone, without figures']} of {result.counts['seldom alone']} that are "
-          "seldom alone")
+          f"among them {result.counts['partly hidden, without figures']} of {result.counts['partly hidden']} that "
+          "have a role which never runs alone")
