@@ -23,7 +23,7 @@
 struct cell_sums {
     struct pass_series *series;
     bool *has_pass[SIDE_COUNT];
-    double launches, noise_squares, deviation, sampling_variance;
+    double launches, noise_squares, deviation, sampling_variance, bias;
 };
 
 static void sums_start(struct cell_sums *sums, struct pass_series *series,
@@ -84,6 +84,23 @@ static double sums_finish(struct cell_sums *sums, double risk) {
     return fmax(sqrt(sums->noise_squares), run_to_run_noise(sums->deviation, risk)) / sums->launches;
 }
 
+/* A slow first launch weighs more in a run that has fewer launches. Returns by how much that can move the
+ * mean. Such a launch is in every pass, so it is no longer than any pass's longest. */
+static double first_launch_bias_ns(const struct size_stratum *stratum) {
+    double longest_ns = INFINITY, shares[SIDE_COUNT];
+    for (enum diff_side side = BEFORE; side < SIDE_COUNT; side++) {
+        unsigned passes = 0;
+        for (unsigned i = 0; i < stratum->pass_counts[side]; i++) {
+            const struct launch_stats *pass = &stratum->passes[side][i];
+            passes += pass->timed > 0;
+            longest_ns = pass->timed && side == AFTER ? fmin(longest_ns, (double)pass->max_ns) : longest_ns;
+        }
+        shares[side] = passes / (double)stratum->runs[side].launches;
+    }
+    return fmax(longest_ns - launch_stats_mean_ns(&stratum->runs[AFTER]), 0) *
+           fabs(shares[AFTER] - shares[BEFORE]);
+}
+
 /* A size is not noisy for having several modes. Its noise is that within them, plus whatever a change in
  * their shares accounts for. */
 static void add_whole(struct cell_sums *sums, const struct size_stratum *stratum, double risk) {
@@ -101,6 +118,7 @@ static void add_whole(struct cell_sums *sums, const struct size_stratum *stratum
         squares += pow(share * fmax(estimate_noise(before, after, risk), BULK_FLOOR_SHARE * before.mean), 2);
         mix_ns += (after.count / (double)runs[AFTER].durations.count - share) * after.mean;
     }
+    sums->bias += (double)runs[BEFORE].launches * first_launch_bias_ns(stratum);
     add_cell(sums, stratum, NULL, count < 2 ? noise_ns : fmin(noise_ns, sqrt(squares) + fabs(mix_ns)));
 }
 
@@ -173,6 +191,8 @@ void durations_measure(struct duration_comparison *comparison, const GArray *par
     comparison->has_sizes = first && ((double)first->runs[BEFORE].timed < launches[BEFORE] ||
                                       (double)first->runs[AFTER].timed < launches[AFTER]);
     comparison->whole.assumed_noise_ns = sums_finish(&whole, risk);
+    comparison->whole.bias_ns = strata->len ? whole.bias / whole.launches : 0;
+    comparison->bulk.series.least_share = BULK_FLOOR_SHARE;
     comparison->bulk.assumed_noise_ns = sums_finish(&bulk, risk);
 }
 
@@ -181,13 +201,14 @@ void durations_clear(struct duration_comparison *comparison) {
     pass_series_clear(&comparison->bulk.series);
 }
 
-static struct change judge_mean(const struct mean_duration *mean, const GPtrArray *peers, double risk,
-                                double floor_share) {
+static struct change judge_mean(const struct mean_duration *mean, const GPtrArray *peers, double risk) {
     double before = pass_series_mean(&mean->series, BEFORE),
            noise_ns = pass_series_noise(&mean->series, peers, risk);
-    noise_ns = isnan(noise_ns) ? mean->assumed_noise_ns : noise_ns;
+    noise_ns =
+        (isnan(noise_ns) ? fmax(mean->assumed_noise_ns, mean->series.least_share * before) : noise_ns) +
+        mean->bias_ns;
     return change_judge(before, pass_series_mean(&mean->series, AFTER),
-                        fmax(noise_ns, fmax(floor_share * before, TICK_FLOOR_NS)), false);
+                        fmax(noise_ns, fmax(CHANGE_FLOOR_SHARE * before, TICK_FLOOR_NS)), false);
 }
 
 /* The bulk leaves launches out, and those may hold the time. So it never overrules a gain of all launches,
@@ -205,12 +226,11 @@ struct change durations_judge(const struct duration_comparison *comparison, cons
     for (unsigned i = 0; peers && i < peers->len; i++)
         if (peers->pdata[i] != &comparison->bulk.series)
             g_ptr_array_add(others, peers->pdata[i]);
-    struct change whole = judge_mean(&comparison->whole, others, comparison->risk, CHANGE_FLOOR_SHARE);
+    struct change whole = judge_mean(&comparison->whole, others, comparison->risk);
     const double *plain_ns = comparison->plain_ns;
     if (whole.verdict == VERDICT_UNMEASURED)
         return change_judge(plain_ns[BEFORE], plain_ns[AFTER], NAN, false);
-    struct change bulk =
-        judge_mean(&comparison->bulk, others, MEASURED_BULK_RISK_FACTOR * comparison->risk, BULK_FLOOR_SHARE);
+    struct change bulk = judge_mean(&comparison->bulk, others, MEASURED_BULK_RISK_FACTOR * comparison->risk);
     bulk.trimmed = true;
     bulk.reweighted = whole.reweighted =
         comparison->has_sizes && (fabs(whole.before / plain_ns[BEFORE] - 1) > REWEIGHTED_SHARE ||

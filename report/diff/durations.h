@@ -8,6 +8,7 @@
 /* One way to take the mean duration. */
 struct mean_duration {
     struct pass_series series;
+    double bias_ns; /* So much of a change may be one slow launch, spread over another number of launches. */
     double assumed_noise_ns; /* It follows from the spread of the launches, and serves without passes. */
 };
 

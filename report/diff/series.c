@@ -143,12 +143,13 @@ static double bound_among_peers(const struct pass_series *series, const GPtrArra
     double shared = fmax(drift_variance - apart / peers->len, 0);
     double bound = scale * moderated_bound(variance_of(series, NULL), degrees,
                                            expected + series->sampling_variance, peer_degrees, shared, risk);
+    bound = fmax(bound, series->least_share);
     if (fabs(shift) <= scale * bound_of(drift_variance, degrees, 0, 1, risk)) {
         bool rose = pass_series_mean(series, AFTER) > pass_series_mean(series, BEFORE);
         double beyond = moderated_bound(variance_of(series, &drift), degrees,
                                         apart * (1 + 3.0 / peers->len) + series->sampling_variance,
                                         fmin(degrees * (peers->len - 1), PEER_DEGREES_MAX), 0, risk);
-        bound = fmin(bound, fmax((rose ? shift : -shift) + scale * beyond, 0));
+        bound = fmin(bound, fmax((rose ? shift : -shift) + fmax(scale * beyond, series->least_share), 0));
     }
     pass_series_clear(&drift);
     return bound;
@@ -168,9 +169,10 @@ double pass_series_noise(const struct pass_series *series, const GPtrArray *peer
     /* The figure's own passes decide where the peers are far noisier, or where its launches differ by design.
      */
     if (!others->len || degrees >= FEW_DEGREES)
-        bound =
-            fmin(bound, scale * bound_of(degrees < FEW_DEGREES ? fmax(own, series->sampling_variance) : own,
-                                         degrees, 0, 1, others->len ? risk / 2 : risk));
+        bound = fmin(bound,
+                     fmax(scale * bound_of(degrees < FEW_DEGREES ? fmax(own, series->sampling_variance) : own,
+                                           degrees, 0, 1, others->len ? risk / 2 : risk),
+                          series->least_share));
     double mean = pass_series_mean(series, BEFORE);
     return bound * fabs(mean ? mean : pass_series_mean(series, AFTER));
 }

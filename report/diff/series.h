@@ -10,6 +10,7 @@ struct pass_series {
     double *values[SIDE_COUNT]; /* NaN where a pass lacks the figure */
     /* The relative variance that one pass has merely because its launches differ, or 0. */
     double sampling_variance;
+    double least_share; /* The figure is too coarse to show a smaller change than this. */
 };
 
 /* All values start as NaN. */

@@ -219,13 +219,13 @@ def test_the_diff_shows_how_a_kernels_code_changed(lab):
     for name, value in ("plain", "x[item + k * 1024]"), ("gathers", "x[x[item + k * 1024]] / (k + item)"):
         (lab.folder / f"{name}.cl").write_text(TWINS.replace("VALUE", value))
         command = [program("stalls/native-launches"), "same,lookup", compile_kernels(lab.folder / f"{name}.cl")]
-        traces.append(lab.record(command, IntelDriver(), ["--collect", "timing"]).trace)
+        traces.append(lab.record(command, IntelDriver(), ["--collect", "stalls"]).trace)
     code = {kernel["symbol"]: kernel["code"] for kernel in lab.json("diff", *traces, env=with_iga())["kernels"]}
     figures = {name: (change["before"], change["after"]) for name, change in code["lookup"].items()}
-    assert code["same"] == {} and figures["loops"] == (1, 1)
-    assert figures["messages: load, gathered, 4 B a lane"] == (0, 1) and figures["loop 1: emulated"][0] == 0
+    assert not any(change["change_percent"] for change in code["same"].values()) and figures["loops"] == (1, 1)
+    assert figures["messages: load, gathered, 4 B a lane"] == (0, 1) and figures["mix: math"] == (0, 1)
     assert figures["loop 1: mix: load"][1] == figures["loop 1: mix: load"][0] + 1
-    assert code["lookup"]["loop 1: emulated"]["verdict"] == code["lookup"]["instructions"]["verdict"] == "worse"
+    assert code["lookup"]["loop 1: instructions"]["verdict"] == code["lookup"]["instructions"]["verdict"] == "worse"
     text = lab.zeprof("diff", *traces, env=with_iga()).stdout
     assert re.search(r"messages: load, gathered, 4 B a lane +0 +1\n", text) and "mix: move" not in text
     assert "gathered" not in lab.zeprof("diff", *traces, env={"ZEPROF_IGA": "absent"}).stdout
