@@ -1,5 +1,6 @@
 #include "report/assemble/overview.h"
 
+#include "report/assemble/analyse.h"
 #include "report/assemble/signals.h"
 
 /* Limits that keep the page under 10 MB and its timeline readable. */
@@ -13,16 +14,17 @@
 enum pool_kind {
     POOL_DEVICE,
     POOL_HOST,
+    POOL_STEPS,
     POOL_SIGNALS,
     POOL_COUNT,
 };
 
 static const size_t pool_bins_max[POOL_COUNT] = {
-    [POOL_DEVICE] = 60000, [POOL_HOST] = 20000, [POOL_SIGNALS] = 40000};
+    [POOL_DEVICE] = 60000, [POOL_HOST] = 20000, [POOL_STEPS] = 10000, [POOL_SIGNALS] = 40000};
 
 static const enum pool_kind pool_of_lane[LANE_KIND_COUNT] = {
     [LANE_RANGES] = POOL_HOST,      [LANE_HOST] = POOL_HOST,      [LANE_KERNELS] = POOL_DEVICE,
-    [LANE_TRANSFERS] = POOL_DEVICE, [LANE_SIGNAL] = POOL_SIGNALS,
+    [LANE_TRANSFERS] = POOL_DEVICE, [LANE_SIGNAL] = POOL_SIGNALS, [LANE_STEPS] = POOL_STEPS,
 };
 
 struct bin_budget {
@@ -207,6 +209,11 @@ static void on_range(void *context, const struct span_event *event) {
     add_span(context, LANE_RANGES, event->range->depth, event);
 }
 
+static void on_step(void *context, const struct step *step) {
+    add_bin(context, event_lane(context, LANE_STEPS, 0, 0), step->start_ns, step->duration_ns,
+            (double)step->duration_ns, (uint32_t)step->index);
+}
+
 /* -1 if the signal is not charted. */
 static int quantity_of(const struct signal *signal) {
     switch (signal->figure) {
@@ -271,6 +278,8 @@ static void on_begin(void *context, const struct recorded_file *file) {
 
 static void on_end(void *context, const struct recorded_file *file) {
     struct reducer *reducer = context;
+    if (reducer->state == PROCESS_SHOWN)
+        analysis_visit_steps(reducer->analysis, file->index, on_step, reducer);
     signals_free(reducer->signals);
     g_hash_table_remove_all(reducer->lanes);
 }

@@ -14,10 +14,11 @@ struct bin {
     double integral;   /* of value over time, so that integral / covered_ns is the mean */
     double low, high;
     int64_t high_start_ns; /* when the highest began */
-    uint32_t high_name;    /* and what it was, as an index into `names` */
+    uint32_t high_name;    /* and what it was, as an index into `names`, or the step's number */
 };
 
 enum lane_kind {
+    LANE_STEPS,
     LANE_RANGES,
     LANE_HOST,
     LANE_KERNELS,

@@ -35,6 +35,15 @@ def compiled(module_lab):
 
 
 @pytest.fixture(scope="module")
+def unsampled(module_lab):
+    """The same kernels on a GPU that cannot sample stalls."""
+    run = module_lab.record([program("examples/zeprof-example"), 2],
+                            Simulator(EXAMPLE_SCENARIO, options=("--set", "metrics.stalls=false")),
+                            env={"SIMGPU_OCLOC": ROOT / "tools/simgpu/unpacked-ocloc"})
+    return write_page(module_lab, run.trace, env=with_iga())
+
+
+@pytest.fixture(scope="module")
 def one_in_five(module_lab):
     run = module_lab.record([program("exports/named-kernels"), 200, "gemm"], Simulator("[kernel *]\nduration=1ms"),
                             options=["--collect", "timing,stacks", "--time-one-in", 5])
@@ -45,6 +54,10 @@ def totals_ns(run):
     """By the ledger, the heaviest kernel first."""
     return dict(sorted(((name, sum(run.ledger.durations_ns(name))) for name in run.ledger.counts),
                        key=lambda entry: -entry[1]))
+
+
+def line_of(text):
+    return next(number for number, line in enumerate(EXAMPLE_SOURCE.read_text().splitlines(), 1) if text in line)
 
 
 def labels(page):
@@ -151,16 +164,41 @@ def test_untimed_launches_are_estimates_everywhere_and_never_look_idle(page, one
 
 def test_source_stands_beside_its_assembly_and_the_page_names_the_file(page, compiled):
     assert compiled.page_messages == [f"zeprof: the page quotes lines of {EXAMPLE_SOURCE}"]
-    page.open(compiled.page, width=1440)
+    page.open(compiled.page, width=1600)
     assert str(EXAMPLE_SOURCE) in page.text("#details")
     page.click("#kernels .link", "follow_chain")
-    shares = [float(row[0].strip("<%") or 0) for row in page.cells("[aria-label=Source] tr[tabindex]")]
-    page.all("[aria-label=Source] tr[tabindex]")[shares.index(max(shares))].send_keys(ENTER)
-    (*_, line, text), = page.cells("[aria-label=Source] tr.chosen")
-    assert text == EXAMPLE_SOURCE.read_text().splitlines()[int(line) - 1] and text.strip() == "link = next[link];"
+    hottest = max(page.table("[aria-label=Source]"), key=lambda row: float(row.get("Samples", "").strip("<%") or 0))
+    assert int(hottest["Line"]) == line_of("link = next[link];")
+    page.find("[aria-label=Source] tr", "link = next[link];").send_keys(ENTER)
     assert any(row[-1].startswith("send") for row in page.cells("[aria-label=Assembly] tr.chosen"))
     source, assembly = map(page.box, page.all(".listing"))
     assert source["top"] == assembly["top"] and source["right"] < assembly["left"]
+
+
+def test_a_cause_and_its_chain_lead_to_their_lines_and_instructions(page, compiled):
+    load = line_of("link = next[link];")
+    page.open(compiled.page)
+    page.click("#kernels .link", "follow_chain")
+    top = page.table(".causes")[0]
+    assert top["Cause"].startswith("load, gathered") and top["Where"] == f"example_kernels.cl:{load}"
+    assert "pointer chase" in page.texts(".causes .chain li")[0]
+    assert {row["Line"]: row["Causes"] for row in page.table("[aria-label=Source]") if "Line" in row}[str(load)]
+    page.click(".causes .chain .link")
+    (*_, line, _), = page.cells("[aria-label=Source] tr.chosen")
+    (*_, instruction), = page.cells("[aria-label=Assembly] tr.chosen")
+    assert int(line) == load and instruction.startswith("send") and "load" in instruction
+
+
+def test_a_kernel_without_samples_has_its_code_beside_its_source(page, unsampled):
+    page.open(unsampled)
+    page.click("#kernels .link", "follow_chain")
+    whole, loop = page.table(".mix")
+    assembly = page.table("[aria-label=Assembly]")
+    assert int(whole["Instructions"]) == len(assembly) and "Samples" not in assembly[0] and not page.all(".causes")
+    assert loop["Code"].startswith(f"Loop example_kernels.cl:{line_of('hop < hops')}") and loop["Stores"] == "0"
+    assert page.table(".messages")[0]["Where"] == f"example_kernels.cl:{line_of('link = next[link];')}"
+    page.click(".messages .link")
+    assert "link = next[link];" in page.text("[aria-label=Source] tr.chosen")
 
 
 def test_at_1024_pixels_instructions_are_whole_and_source_keeps_its_indentation(page, compiled):

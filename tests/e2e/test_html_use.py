@@ -1,31 +1,43 @@
 """What a reader does with the HTML report, in Chromium and Firefox, on scripted traces and small imports."""
 import shlex
 import time
+from unittest.mock import ANY
 
 import pytest
 from pytest import approx
 
 from browsers import DOWN, ENTER, ESCAPE
+from loops import Player
 from scripted import MS, Script, at, write
 from viewers import page_data, time_ns, write_page
 
-COMPILING, WAITING, ALLOCATING = 0, 1, 2
+COMPILING, LAUNCHING = 0, 3
+TIMING_AND_SITES = 257
 
 
-def host_span(script, activity, start, length):
-    script.add("host_span", start_ns=at(start), duration_ns=round(length * MS), activity=activity)
+def host_span(script, activity, start, length, **more):
+    script.add("host_span", start_ns=at(start), duration_ns=round(length * MS), activity=activity, **more)
 
 
 @pytest.fixture(scope="module")
 def plain(module_lab):
-    """Four launches and a copy from 100 to 900 ms. The gaps are 200 ms of compiling, and 50 ms of host code."""
+    """Four launches and a copy from 100 to 900 ms. The gaps are 200 ms of compiling and 50 ms of host code. The stack
+    of call N is the address N in a library that is gone, so its place is the function app+0xN."""
     script = Script(kernels=("solve", "smooth"))
+    script.add("collecting", time_ns=at(0), features=TIMING_AND_SITES)
+    script.add("mapping", start=0x1000, end=0x2000, load_bias=0x1000, path="/gone/app")
+    calls = ["zeModuleCreate", "zeCommandListAppendMemoryCopy", "zeCommandListAppendLaunchKernel"]
+    for number, name in enumerate(calls, 1):
+        script.add("stack", id=number, addresses=[0x1001 + number])
+        script.add("function", id=number, name=name)
     script.launch(1, 100, 200)
     script.launch(2, 300, 100)
-    host_span(script, COMPILING, 400, 200)
+    host_span(script, COMPILING, 400, 200, function=1, stack=1)
     script.launch(1, 600, 100)
+    host_span(script, LAUNCHING, 700, 0.01, function=2, stack=2)
     script.launch(99, 700, 50, queue=2, bytes=1000)
-    script.launch(2, 800, 100)
+    script.launch(2, 800, 100, submitted=799.99)
+    host_span(script, LAUNCHING, 799.99, 0.01, function=3, stack=3)
     return write_page(module_lab, write(module_lab.folder / "plain", script))
 
 
@@ -83,6 +95,21 @@ def long_run(module_lab):
     for index in range(64_000):
         script.launch(1, index / 100, 0.005)
     return write_page(module_lab, write(module_lab.folder / "a long run", script))
+
+
+@pytest.fixture(scope="module")
+def loop(module_lab):
+    """A kernel and 2 s of compiling, and then 40 steps of 10 ms. Step 23 has 30 ms more of host code."""
+    player = Player()
+    player.run("set_up", 1)
+    player.wait()
+    player.span(COMPILING, 2000)
+    for step in range(1, 41):
+        for kernel, length in ("embed", 1), ("attend", 2.5), ("attend", 2.5):
+            player.run(kernel, length)
+        player.wait()
+        player.work(34 if step == 23 else 4)
+    return write_page(module_lab, write(module_lab.folder / "loop", player.exit()))
 
 
 def test_back_leads_from_a_kernel_to_the_report_and_forward_to_the_kernel(page, plain):
@@ -156,6 +183,8 @@ def test_the_summary_and_the_table_have_every_finding(page, imports):
     for row in page.table("#kernels"):
         for rule in expected.pop(row["Kernel"]):
             assert rule in row["Findings"] and any(row["Kernel"] in it and rule in it for it in headings)
+    gains_ns = [time_ns(text) for text in page.texts("#advice .gain strong")]
+    assert gains_ns == sorted(gains_ns, reverse=True) and len(gains_ns) > 1 and "throttled" in headings[0]
     assert not expected and "A launch has 1 thread in 1 group" in page.text("#advice")
 
 
@@ -179,12 +208,43 @@ def test_a_tie_is_rounded_as_the_finding_beside_it_rounds_it(page, imports):
     assert page.tiles("dialog")["GB/s"] == ["885", "88% of peak"] and "885 GB/s, 88% of" in page.text("dialog .finding")
 
 
-def test_a_gap_is_described_under_the_pointer(page, plain):
+def test_gaps_are_listed_with_their_causes_and_zoomed_to_and_described_under_the_pointer(page, plain):
     page.open(plain)
     page.mouse(page.lane("Kernels")(0.5))
-    assert page.texts(".tooltip > *")[:2] == ["Gap", "200.0 ms, from 400 ms"]
+    assert page.texts(".tooltip > *") == ["Gap", "200.0 ms, from 400 ms", "compiling", "app+0x1"]
     page.mouse(page.lane("Kernels")(0.78))
     assert not page.text(".tooltip"), "the copy keeps the GPU busy"
+    assert [list(row.values())[:4] for row in page.table("#timeline")] == [
+        ["200.0 ms", "400 ms", "compiling", "app+0x1"], ["50.0 ms", "750 ms", "host code", "app+0x2 to app+0x3"]]
+    page.find("#timeline td .link", "50.0 ms").send_keys(ENTER)
+    assert page.view_ns() == (725 * MS, 100 * MS)
+    assert [(row["Idle"], row["Cause"], row["Where"], row["Call"]) for row in page.table("#idle")[:3]] == [
+        ("200.0 ms", "compiling", "app+0x1", "zeModuleCreate"), ("50.0 ms", "only copying", ANY, ANY),
+        ("50.0 ms", "host code", "app+0x2 to app+0x3", "zeCommandListAppendMemoryCopy")]
+
+
+def test_a_long_start_up_leaves_the_headline_and_the_timeline_to_the_steady_state(page, loop):
+    page.open(loop)
+    tiles = page.tiles("#summary")
+    assert tiles["GPU busy"] == [f"{100 * 6 * 39 / (39 * 10 + 30):.0f}%", "in the steady state"]
+    assert tiles["Start-up"] == ["2.00 s", f"with it, the GPU is busy {100 * 241 / 2427:.0f}%"]
+    assert "In the steady state" in page.text("#where") and "compiling" not in page.text("#where")
+    assert page.view_ns() == (approx(2002 * MS, abs=MS), approx(423 * MS, abs=4 * MS))
+    page.click("#timeline button", "GPU work")
+    assert page.view_ns()[1] > 2400 * MS
+
+
+def test_the_steps_have_their_parts_and_the_slowest_leads_to_the_timeline(page, loop):
+    page.open(loop)
+    tiles = page.tiles("#steps")
+    assert (tiles["Steps"][0], tiles["Launches"][0]) == ("40", "3")
+    assert time_ns(tiles["Median"][0]) == approx(10 * MS, rel=0.01)
+    assert [(name, count, time) for name, count, _, time, _ in page.cells("#steps .parts li")] == \
+        [("attend", "2 ×", "5.00 ms"), ("Idle: host code", "", f"{4 + 30 / 39:.2f} ms"), ("embed", "1 ×", "1.00 ms")]
+    assert page.text(".slowest").startswith("Step 23 took 40.0 ms: 30.0 ms more in host code")
+    page.click("#steps button", "Show it")
+    page.mouse(page.lane("Steps")(0.5))
+    assert page.texts(".tooltip > *") == ["Step 23", "40.0 ms, from 2.222 s"]
 
 
 def test_the_keys_step_from_event_to_event_and_open_one_even_after_a_button(page, plain):

@@ -57,7 +57,8 @@ static uint64_t run_end_ns(const struct analysis *analysis) {
 }
 
 static json_t *json_of_selection(const struct selection *selection) {
-    return json_pack("{s:b,s:o,s:o}", "patterns", selection_has_patterns(selection), "from_ns",
+    return json_pack("{s:b,s:b,s:o,s:o}", "patterns", selection_has_patterns(selection), "steps",
+                     selection_has_steps(selection), "from_ns",
                      selection->has_from ? json_integer(selection->from_ns) : json_null(), "to_ns",
                      selection->has_to ? json_integer(selection->to_ns) : json_null());
 }

@@ -1,5 +1,6 @@
 /* The report's JSON as the page gets it: long lists cut short, and what only the page draws added. */
 #include "report/diagnosis/balance.h"
+#include "report/model/steps.h"
 #include "report/views/columns.h"
 #include "report/views/losses.h"
 #include "report/views/page/parts.h"
@@ -12,8 +13,7 @@
 #define PARTS_MAX 10 /* variants of a kernel, and shapes of a variant */
 #define BARS_MAX 48
 
-/* Returns how many items it removed. */
-static size_t cut_list(json_t *list, size_t max) {
+size_t page_cut_list(json_t *list, size_t max) {
     size_t size = json_array_size(list);
     while (json_array_size(list) > max)
         json_array_remove(list, json_array_size(list) - 1);
@@ -38,10 +38,10 @@ static json_t *json_of_bars(const struct histogram *histogram) {
 
 static void fit_details(json_t *object, const struct analysed_kernel *kernel) {
     json_t *variants = json_object_get(object, "variants"), *variant;
-    size_t index, omitted = cut_list(variants, PARTS_MAX);
+    size_t index, omitted = page_cut_list(variants, PARTS_MAX);
     json_array_foreach (variants, index, variant) {
         json_object_del(variant, "label");
-        omitted += cut_list(json_object_get(variant, "shapes"), PARTS_MAX);
+        omitted += page_cut_list(json_object_get(variant, "shapes"), PARTS_MAX);
     }
     json_object_set_new(object, "omitted_parts", json_of_count(omitted));
     if (kernel->rank_ns.max_stands_out)
@@ -53,7 +53,7 @@ static void fit_details(json_t *object, const struct analysed_kernel *kernel) {
 /* A new reference to what the table needs of a kernel, with the little that its dialog then shows. */
 static json_t *table_row(json_t *object) {
     static const char *const keys[] = {"id",     "timed",  "unfinished", "timed_ns", "min_ns",
-                                       "max_ns", "p50_ns", "figures",    "findings"};
+                                       "max_ns", "p50_ns", "figures",    "findings", "place"};
     json_t *row = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         json_object_set(row, keys[i], json_object_get(object, keys[i]));
@@ -116,7 +116,7 @@ json_t *page_report(const struct analysis *analysis) {
     json_object_del(report, "rows");
     const char *key;
     json_object_foreach (report, key, value) {
-        size_t removed = value == kernels ? 0 : cut_list(value, LIST_MAX);
+        size_t removed = value == kernels ? 0 : page_cut_list(value, LIST_MAX);
         if (removed)
             json_object_set_new(omitted, key, json_of_count(removed));
     }
@@ -125,6 +125,9 @@ json_t *page_report(const struct analysis *analysis) {
         g_autofree char *text = loss_text(analysis->losses->pdata[index]);
         json_object_set_new(json_array_get(losses, index), "text", json_of_text(text));
     }
+    if (analysis->steps)
+        json_object_set_new(json_object_get(json_object_get(report, "steps"), "slowest"), "stands_out",
+                            json_boolean(analysis->steps->slowest.stands_out));
     json_object_set_new(report, "lag", json_of_lag(rank_lag_of(analysis)));
     json_object_set_new(report, "omitted", omitted);
     return report;

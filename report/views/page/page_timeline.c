@@ -9,7 +9,8 @@
 #define NAME_MAX_BYTES 120
 #define FLAME_PATHS_MAX 3000
 
-static const char *const lane_kind_names[LANE_KIND_COUNT] = {[LANE_RANGES] = "ranges",
+static const char *const lane_kind_names[LANE_KIND_COUNT] = {[LANE_STEPS] = "steps",
+                                                             [LANE_RANGES] = "ranges",
                                                              [LANE_HOST] = "host",
                                                              [LANE_KERNELS] = "kernels",
                                                              [LANE_TRANSFERS] = "transfers"};

@@ -9,11 +9,18 @@
 json_t *page_text(const char *text, size_t max_bytes);
 json_t *page_texts(const GPtrArray *texts);
 
+/* Removes the items of a JSON array beyond `max`, and returns their number. */
+size_t page_cut_list(json_t *list, size_t max);
+
 /* The report's JSON, with long lists cut short and a little more about each kernel. */
 json_t *page_report(const struct analysis *analysis);
 
 /* The columns of the table of kernels. */
 json_t *page_columns(void);
+
+/* What `zeprof code` says about a variant, or null if it has no code. */
+struct modules;
+json_t *page_code(struct modules *modules, const struct analysed_variant *variant);
 
 json_t *page_listings(const struct analysis *analysis, const struct page_options *options,
                       GPtrArray *source_files);

@@ -42,6 +42,12 @@ export function openKernel(id) {
   dispatchEvent(new CustomEvent("openkernel", { detail: id }));
 }
 
+/** Zooms the timeline to a time of a process, with room around it.
+ * @param {{start_ns: number, duration_ns: number, rank: Maybe, pid?: Maybe}} span */
+export function revealSpan(span) {
+  dispatchEvent(new CustomEvent("revealspan", { detail: span }));
+}
+
 /** Whether its times are scaled up from the launches that were timed. @param {Kernel | undefined} kernel */
 export function isScaled(kernel) {
   return kernel !== undefined && kernel.timed_ns !== kernel.total_ns;
@@ -61,9 +67,9 @@ export const summedOver = workerCount > 1 &&
 
 /** The sentence that says what the page was limited to, or false if it has the whole run. */
 export function selectionText() {
-  const { patterns, from_ns: from, to_ns: to } = about.selection;
+  const { patterns, steps, from_ns: from, to_ns: to } = about.selection;
   const span = [from != null && `from ${formatTime(from)}`, to != null && `to ${formatTime(to)}`].filter(Boolean);
-  const parts = [patterns && "what --kernel, --exclude and --range select",
+  const parts = [patterns && "what --kernel, --exclude and --range select", steps && "the steps that --step selects",
     span.length > 0 && `the time ${span.join(" ")}${to == null ? " on" : ""}`].filter(Boolean);
   return parts.length > 0 && `This page shows only ${parts.join(", in ")}.`;
 }

@@ -1,9 +1,9 @@
 // The times in which a process had nothing on the GPU: the longest ones as a list, and any one under the pointer.
 import { firstBinFrom } from "./bins.js";
-import { report } from "./data.js";
+import { report, revealSpan } from "./data.js";
 import { make, titled } from "./dom.js";
 import { formatMoment, formatTime } from "./format.js";
-import { idleCauseText } from "./idle.js";
+import { causeColumns, idleCauseText, idlePlaceText } from "./idle.js";
 import { isOnDevice, lacksLaunches, processTitle } from "./lanes.js";
 import { makeTable } from "./table.js";
 
@@ -18,20 +18,20 @@ export function describeGap(lanes, lane, ns) {
   const from = Math.max(...own.map(({ fitted }) => fitted.reach[firstBinFrom(fitted, ns) - 1] ?? -Infinity));
   const to = Math.min(...own.map(({ fitted }) => fitted.start[firstBinFrom(fitted, ns)] ?? Infinity));
   if (to <= ns || !Number.isFinite(to - from)) return [];
-  const listed = report.longest_gaps?.find((gap) => gap.pid === lane.pid && gap.rank === lane.rank &&
+  const listed = report.longest_gaps?.find((gap) => (gap.pid ?? 0) === lane.pid && gap.rank === lane.rank &&
     gap.start_ns < to && from < gap.start_ns + gap.duration_ns);
   return ["Gap", `${formatTime(to - from)}, from ${formatMoment(from, (to - from) / 10)}`,
-    ...(listed ? [idleCauseText(listed)] : [])];
+    ...(listed ? [idleCauseText(listed, listed.asleep), idlePlaceText(listed)] : []).flatMap((text) => text ?? [])];
 }
 
-/** @param {(gap: Gap) => void} reveal */
-export function gapList(reveal) {
+export function gapList() {
   const gaps = report.longest_gaps ?? [];
   return gaps.length > 0 && titled("The longest gaps", makeTable([
     { title: "Length", value: (gap) => gap.duration_ns,
       show: (ns) => make("button", { class: "link", title: "Zoom to this gap" }, formatTime(ns)) },
-    { title: "From", value: (gap) => gap.start_ns, show: (ns, gap) => formatMoment(ns, gap.duration_ns / 10) },
+    { title: "From", value: (gap) => gap.start_ns,
+      show: (ns, gap) => formatMoment(ns, Math.min(gap.duration_ns, ns) / 10) },
     { title: "Process", kind: "text", value: (gap) => processTitle(gap) || null },
-    { title: "Cause", kind: "text", value: idleCauseText },
-  ], gaps, { limit: 5, sortedBy: "Length", open: reveal }).node);
+    ...causeColumns((/** @type {Gap} */ gap) => gap.asleep),
+  ], gaps, { limit: 5, sortedBy: "Length", open: revealSpan }).node);
 }

@@ -1,4 +1,5 @@
 // One kernel in full, as its dialog shows it.
+import { codeView } from "./code.js";
 import { about, isScaled, kernelColour, listings, reportColumns, summedOver } from "./data.js";
 import { make, swatch, tiles, titled } from "./dom.js";
 import { findingView } from "./findings.js";
@@ -7,7 +8,7 @@ import {
 } from "./format.js";
 import { histogramChart } from "./histogram.js";
 import { columnText, timeAndShare } from "./kernels.js";
-import { listingView } from "./listing.js";
+import { wholePlaceText } from "./places.js";
 import { stallBreakdown, stallSamples } from "./stalls.js";
 import { makeTable } from "./table.js";
 
@@ -90,6 +91,7 @@ function kernelBody(kernel, chart) {
   const samples = stallSamples(kernel.stalls), own = listings.filter((listing) => listing.kernel === kernel.id);
   return make("div", "stack loose",
     kernel.name !== kernel.label && make("p", { class: "code muted wrap full-name", tabindex: 0 }, kernel.name),
+    kernel.place && make("p", "code wrap whole-place", wholePlaceText(kernel.place)),
     kernelTiles(kernel),
     summedOver && make("p", "note", `Its time and launches are ${summedOver}.`),
     kernel.missing_figures && make("p", "note", kernel.missing_figures),
@@ -97,7 +99,7 @@ function kernelBody(kernel, chart) {
     make("div", "columns", durationsView(kernel, chart),
       kernel.stalls && samples > 0 &&
         titled(`Stall reasons, of ${formatPlural(samples, "sample")}`, stallBreakdown(kernel.stalls))),
-    own.map((listing) => listingView(listing, (kernel.variants?.length ?? 0) > 1)),
+    own.map((listing) => codeView(listing, (kernel.variants?.length ?? 0) > 1)),
     make("div", "columns", variantsView(kernel), shapesView(kernel)),
     countersView(kernel),
     (!kernel.variants || (samples > 0 && !own.length)) && make("p", "note", "To keep this page small, only the " +

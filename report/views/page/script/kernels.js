@@ -5,6 +5,7 @@ import { kernelLink } from "./findings.js";
 import {
   formatCount, formatFixed, formatPercent, formatPlural, formatReal, formatShare, formatTime, marked,
 } from "./format.js";
+import { placeText, placeView, wholePlaceText } from "./places.js";
 import { makeTable } from "./table.js";
 
 /** How a value of each unit is written. @type {Record<ReportColumn["unit"], (value: number) => string>} */
@@ -46,6 +47,7 @@ export function columnText(column, kernel) {
 const KERNEL_COLUMNS = [
   { title: "Kernel", kind: "wide", value: (kernel) => kernel.label, show: (_, kernel) => kernelLink(kernel) },
   { title: "ID", kind: "text", value: (kernel) => kernel.id, show: (id) => make("code", "muted", `@${id}`) },
+  { title: "Where", kind: "text", value: ({ place }) => placeText(place), show: (_, { place }) => placeView(place) },
   ...reportColumns.map((column) => ({
     title: column.title,
     hint: column.hint ?? undefined,
@@ -58,8 +60,9 @@ const KERNEL_COLUMNS = [
 ];
 
 /** @param {Kernel} kernel */
-function searchText({ id, label, name, findings = [] }) {
-  return [`@${id}`, label, name, ...findings.map((finding) => finding.rule)].join("\n").toLowerCase();
+function searchText({ id, label, name, place, findings }) {
+  return [`@${id}`, label, name, place && wholePlaceText(place), ...findings.map((finding) => finding.rule)]
+    .join("\n").toLowerCase();
 }
 
 export function kernelsSection() {
@@ -69,7 +72,7 @@ export function kernelsSection() {
   const count = make("span", { class: "muted", role: "status" }, formatPlural(kernels.length, "kernel"));
   let found = kernels;
   const search = make("input", { class: "control", type: "search", placeholder: "Search (press /)",
-    "aria-label": "Search kernels by name, id or finding",
+    "aria-label": "Search kernels by name, id, place or finding",
     input: () => {
       const words = search.value.toLowerCase().split(/\s+/);
       found = table.filter((kernel) => words.every((word) => searchText(kernel).includes(word)));

@@ -13,11 +13,12 @@ const LANE_MARGIN = 3;
 const LABEL_MIN_WIDTH = 48;
 
 /** @type {Record<string, string>} */
-const LANE_COLOURS = { ranges: "var(--idle)", transfers: "var(--slate)", host: "var(--other)" };
+const LANE_COLOURS = { steps: "var(--slate)", ranges: "var(--idle)", transfers: "var(--slate)", host: "var(--other)" };
 
 /** @param {EventLane} lane @param {number} bin */
 function eventColour(lane, bin) {
   const name = eventName({ lane, bin });
+  if (lane.kind === "steps" && lane.fitted.name[bin] % 2) return "var(--other)";
   if (lane.kind === "host" && name.text === "waiting") return "var(--idle)";
   return LANE_COLOURS[lane.kind] ?? kernelColour(name.kernel);
 }
@@ -41,6 +42,7 @@ export function processTitle({ pid, rank }) {
 /** @param {Lane} lane */
 export function laneTitle(lane) {
   const process = processTitle(lane) && `${processTitle(lane)} · `;
+  if (lane.kind === "steps") return `${process}Steps`;
   const place = isOnDevice(lane) ? "queue" : "thread";
   const title = { ranges: "Ranges", host: "Host", kernels: "Kernels", transfers: "Copies" }[lane.kind];
   return lane.depth ? `${process}Ranges, level ${lane.depth + 1}`
@@ -83,7 +85,7 @@ function labelEvents({ ctx: context, bbox }, lane, view, top, height) {
     context.rect(left, top, right - left - 3 * devicePixelRatio, height);
     context.clip();
     context.fillStyle = inkOn(eventColour(lane, i));
-    context.fillText(timeline.names[bins.name[i]].text, left + 4 * devicePixelRatio, top + height / 2 + 1);
+    context.fillText(eventName({ lane, bin: i }).text, left + 4 * devicePixelRatio, top + height / 2 + 1);
     context.restore();
   });
 }
@@ -137,9 +139,11 @@ export function outlineEvent(plot, row, { lane: { fitted }, bin }) {
   context.restore();
 }
 
-/** @param {LaneEvent} event */
-export function eventName({ lane, bin }) {
-  return timeline.names[lane.fitted.name[bin]];
+/** @param {LaneEvent} event @returns {Timeline["names"][number]} */
+export function eventName({ lane: { kind, fitted }, bin }) {
+  if (kind !== "steps") return timeline.names[fitted.name[bin]];
+  const isWarmUp = fitted.end[bin] <= (report.steps?.steady_from_ns ?? 0);
+  return { text: `Step ${fitted.name[bin]}${isWarmUp ? ", warm-up" : ""}` };
 }
 
 /** The longest bin within two pixels of a point on the chart, or null.

@@ -4,17 +4,19 @@ import { detailsSection, hostSection, transfersSection } from "./details.js";
 import { kernelDialog } from "./dialog.js";
 import { button, make } from "./dom.js";
 import { flameSection } from "./flame.js";
+import { idleSection } from "./idle.js";
 import { kernelsSection } from "./kernels.js";
 import { ranksSection } from "./ranks.js";
 import { rooflineSection } from "./roofline.js";
+import { stepsSection } from "./steps.js";
 import { runTitle, summarySection } from "./summary.js";
 import { followSystemTheme, toggleTheme } from "./theme.js";
 import { timelineSection } from "./timeline.js";
 
 followSystemTheme();
 const sections = [
-  summarySection(), kernelsSection(), timelineSection(), rooflineSection(), flameSection(), ranksSection(),
-  transfersSection(), hostSection(), detailsSection(),
+  summarySection(), kernelsSection(), stepsSection(), timelineSection(), idleSection(), rooflineSection(),
+  flameSection(), ranksSection(), transfersSection(), hostSection(), detailsSection(),
 ].flatMap((node) => node ?? []);
 
 document.title = `zeprof: ${runTitle(report.processes)}`;

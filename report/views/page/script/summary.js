@@ -7,15 +7,21 @@ import { formatBytes, formatPercent, formatPlural, formatReal, formatShare, form
 import { IDLE_CAUSES } from "./idle.js";
 import { timeAndShare } from "./kernels.js";
 import { lagView } from "./ranks.js";
+import { stepBusyText } from "./steps.js";
 
 const SUMMARY_KERNELS = 7;
 
 /** What the GPU was doing or waiting for: the key in the report, its words, and its colour. */
 const TIME_USES = [
   ["kernels", "Running kernels", "var(--strong)"],
+  ["busy", "Busy", "var(--strong)"],
+  ["idle", "Idle", "var(--idle)"],
   ["copying", "Only copying", "var(--series-1)"],
   ...Object.entries(IDLE_CAUSES).map(([key, [words, colour]]) => [key, `Idle: ${words}`, colour]),
 ];
+
+/** The steps, if start-up would make the whole run's busy and idle time mislead. */
+const leadingSteps = report.steps?.start_up_dominates ? report.steps : null;
 
 /** @param {Process[]} processes */
 export function runTitle(processes) {
@@ -37,16 +43,19 @@ function runFacts() {
 }
 
 function headlineTiles() {
-  const { summary, transfers } = report;
+  const { summary, transfers, steps } = report;
   const bytes = transfers.reduce((sum, transfer) => sum + (transfer.bytes ?? 0), 0);
   const { gpu_busy_ns: busyNs, gpu_span_ns: spanNs, filtered } = summary;
   const busy = spanNs && busyNs != null && !filtered ? (100 * busyNs) / spanNs : null;
   const guess = (/** @type {string} */ text) => marked(summary.estimated, text);
   const summed = summedOver ? `, ${summedOver}` : "";
   const deviceCount = report.devices.filter((device) => device.commands).length;
+  const wholeBusy = busy != null && guess(formatPercent(busy));
   return tiles([
-    ["GPU busy", busy != null && guess(formatPercent(busy)),
+    leadingSteps ? ["GPU busy", stepBusyText(leadingSteps), "in the steady state"] : ["GPU busy", wholeBusy,
       `${guess(formatTime(busyNs))} of ${formatTime(spanNs)}${deviceCount > 1 ? ", summed over devices" : ""}`],
+    ["Step", formatTime(steps?.mean_ns), !!steps && `mean of ${formatPlural(steps.count - steps.warm_up, "step")}`],
+    ["Start-up", formatTime(leadingSteps?.start_up_ns), wholeBusy && `with it, the GPU is busy ${wholeBusy}`],
     ["Kernel time", summary.launches > 0 && marked(sumsAreScaled, formatTime(summary.kernel_ns)),
       formatPlural(summary.launches, "launch", "launches") + summed],
     ["Copy time", transfers.length > 0 && formatTime(summary.transfer_ns), formatBytes(bytes) + summed],
@@ -57,20 +66,35 @@ function headlineTiles() {
   ]);
 }
 
-function timeUse() {
-  const { idle_ns: idle, gpu_span_ns: span, gpu_busy_ns: busy } = report.summary;
-  if (!idle || !span || busy == null) return null;
+/** The time of each use, and the heading that says of what. */
+function usedTimes() {
+  if (leadingSteps) {
+    const { typical: { busy_ns: busy, idle_ns: idle }, mean_ns: whole } = leadingSteps;
+    return busy != null && { title: "In the steady state", busy, idle, whole };
+  }
+  const { idle_ns: idle, gpu_span_ns: span, gpu_busy_ns: deviceBusy, wait_ns: waited } = report.summary;
+  if (!idle || !span || deviceBusy == null) return false;
   // Idle time is each process's own, so where several share a device it does not add up with the device's.
-  const own = report.omitted.processes ? busy : report.processes.reduce((sum, it) => sum + (it.gpu_busy_ns ?? 0), 0);
+  const busy = report.omitted.processes ? deviceBusy
+    : report.processes.reduce((sum, process) => sum + (process.gpu_busy_ns ?? 0), 0);
+  return {
+    title: `From the first command to the last${summedOver ? `, ${summedOver}` : ""}`,
+    busy,
+    // An import says nothing about the host, so its gaps have no known cause.
+    idle: waited == null ? null : idle,
+    whole: Object.values(idle).reduce((sum, ns) => sum + ns, busy - idle.copying),
+  };
+}
+
+function timeUse() {
+  const used = usedTimes();
+  if (!used) return null;
+  const { busy, idle, whole } = used;
   /** @type {Record<string, number>} */
-  const times = { ...idle, kernels: own - idle.copying };
-  const total = Object.values(times).reduce((sum, ns) => sum + ns, 0);
-  // An import says nothing about the host, so its gaps have no known cause.
-  const uses = report.summary.wait_ns != null ? TIME_USES : [...TIME_USES.slice(0, 2), ["idle", "Idle", "var(--idle)"]];
-  times.idle = total - own;
-  const parts = uses.filter(([key]) => times[key] > 0).map(([key, name, colour]) =>
-    ({ name, colour, share: times[key] / total, title: `${name}: ${formatTime(times[key])}` }));
-  return titled(`From the first command to the last${summedOver ? `, ${summedOver}` : ""}`, splitBar(parts),
+  const times = idle ? { ...idle, kernels: busy - idle.copying } : { busy, idle: whole - busy };
+  const parts = TIME_USES.filter(([key]) => times[key] > 0).map(([key, name, colour]) =>
+    ({ name, colour, share: times[key] / whole, title: `${name}: ${formatTime(times[key])}` }));
+  return titled(used.title, splitBar(parts),
     make("ul", "legend", parts.filter(({ share }) => share >= 0.0005).map(({ name, colour, share, title }) =>
       make("li", { class: "row", title }, swatch(colour), name, make("span", "muted", formatShare(share, 0))))));
 }

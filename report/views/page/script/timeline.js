@@ -1,7 +1,7 @@
 // The timeline: lanes of events and charts of counters, on one axis that zooms and pans.
 import { unpackBins } from "./bins.js";
 import { pointerOn } from "./chart.js";
-import { about, deviceTitle, openKernel, timeline } from "./data.js";
+import { about, deviceTitle, openKernel, report, timeline } from "./data.js";
 import { button, hideTooltip, make, section, showTooltip } from "./dom.js";
 import { formatMoment, formatPlural, formatTime } from "./format.js";
 import { describeGap, gapList } from "./gaps.js";
@@ -147,7 +147,9 @@ export function timelineSection() {
   const whole = extentOf(everything), commands = binsOf(isOnDevice);
   const launches = binsOf(({ kind }) => kind === "kernels");
   const work = commands.length ? extentOf(commands) : whole;
-  const viewport = makeViewport(whole, work, showAll), walker = makeWalker(lanes, viewport, showChoice);
+  const { steps } = report, steady = steps && { from: steps.steady_from_ns, to: steps.steady_to_ns };
+  const viewport = makeViewport(whole, (steps?.start_up_dominates && steady) || work, showAll);
+  const walker = makeWalker(lanes, viewport, showChoice);
   const laneStrips = lanes.length ? [laneStrip(viewport, lanes, walker)] : [];
   const longestStrips = launches.length ? [longestStrip(viewport, launches)] : [];
   const axis = stripWithoutSeries(timeChart(viewport, "Time from the start of the run", 26, { timeLabels: true }),
@@ -163,18 +165,20 @@ export function timelineSection() {
     below.replaceChildren(...[...longestStrips, ...signalStrips, axis].map((strip) => strip.node));
     showAll();
   });
-  /** @param {Gap} gap */
-  const revealGap = ({ start_ns: start, duration_ns: length, pid, rank }) => {
+  addEventListener("revealspan", (event) => {
+    const { start_ns: start, duration_ns: length, rank, pid } = /** @type {CustomEvent} */ (event).detail;
+    const row = lanes.findIndex((lane) => isOnDevice(lane) && (rank == null ? lane.pid === pid : lane.rank === rank));
     viewport.set({ from: start - length / 2, to: start + 1.5 * length });
-    revealLane(scroller, Math.max(lanes.findIndex((it) => isOnDevice(it) && it.pid === pid && it.rank === rank), 0));
+    revealLane(scroller, Math.max(row, 0));
     node.scrollIntoView();
-  };
+    charts.focus({ preventScroll: true });
+  });
 
   const node = section("timeline", "Timeline",
     [position, chooser, button("−", () => viewport.zoom(2), "Zoom out"),
-      button("+", () => viewport.zoom(0.5), "Zoom in"), button("GPU work", () => viewport.set(work)),
-      button("Whole run", () => viewport.set(whole))],
-    charts, choice, timelineNotes(lanes, command), gapList(revealGap));
+      button("+", () => viewport.zoom(0.5), "Zoom in"), steady && button("Steady state", () => viewport.set(steady)),
+      button("GPU work", () => viewport.set(work)), button("Whole run", () => viewport.set(whole))],
+    charts, choice, timelineNotes(lanes, command), gapList());
   node.addEventListener("keydown", (event) => followKey(event, viewport, walker, charts));
   return node;
 }

@@ -28,7 +28,7 @@ interface Variant {
 }
 
 interface Kernel {
-  id: string; label: string; name: string;
+  id: string; label: string; name: string; place?: Place | null;
   launches: number; timed: number; unfinished: number; share: Maybe;
   total_ns: Maybe; timed_ns: Maybe; mean_ns: Maybe; min_ns: Maybe; max_ns: Maybe; p50_ns: Maybe;
   figures: Record<string, Figure>;
@@ -71,13 +71,30 @@ interface Lag {
   rank: number; typical_ns: number; excess_ns: number; kernel?: string; kernel_excess_ns: number;
 }
 
-interface Gap { start_ns: number; duration_ns: number; pid: number; rank: Maybe; cause: string }
+/** What the host was doing while the GPU was idle. Host code lies between `place` and `until`. */
+interface IdleCause { cause: string | null; call: string | null; place: Place | null; until: Place | null }
+interface IdleSite extends IdleCause { count: number; idle_ns: number; asleep_ns: Maybe }
+interface Gap extends IdleCause { start_ns: number; duration_ns: number; pid: Maybe; rank: Maybe; asleep: boolean }
+
+interface Steps {
+  source: string; count: number; warm_up: number; first: number; launches: number;
+  mean_ns: number; p50_ns: number; p99_ns: number;
+  slowest: { index: number; start_ns: number; duration_ns: number; rank: Maybe; why: string | null; stands_out: boolean };
+  typical: {
+    busy_ns: Maybe; idle_ns: Record<string, number> | null;
+    kernels: { id: string; label: string; launches: number; time_ns: number }[];
+  };
+  steady_from_ns: number; steady_to_ns: number; start_up_ns: number; start_up_dominates: boolean;
+  processes: number; least_count: number; most_count: number;
+}
 
 interface RunReport {
   summary: Usage & { energy_j: Maybe; power_w: Maybe };
   ranked_findings: Finding[];
   processes: Process[];
   job?: Job;
+  steps: Steps | null;
+  idle_sites?: IdleSite[];
   longest_gaps?: Gap[];
   lag: Lag | null;
   devices: {
@@ -107,17 +124,37 @@ interface RunReport {
 
 interface About {
   version: string; trace: string; trace_argument: string; start_ms: number; end_ns: number; merged: boolean;
-  selection: { patterns: boolean; from_ns: Maybe; to_ns: Maybe };
+  selection: { patterns: boolean; steps: boolean; from_ns: Maybe; to_ns: Maybe };
   measured: string; source_files: string[];
 }
 
 /** A source line, or with `offset` an instruction. `file` is an index into the listing's files. */
 interface ListingRow {
   text: string | null; stalls?: Stalls; file?: number; line?: number; offset?: number; waits_for?: number;
+  instructions?: number; live?: number;
+}
+
+/** Something that can be shown in a listing: an instruction, its line, or both. */
+interface CodeSpot { offset?: Maybe; place: Place | null }
+
+interface Cause extends CodeSpot {
+  description: string; samples: number; after: Place | null; chain: (CodeSpot & { description: string })[];
+}
+
+interface CodeTotals { instructions: number; mix: Record<string, number>; peak_live_registers: number }
+
+/** That of `zeprof code --format json`, as page_code.c trims it. */
+interface Code extends CodeTotals {
+  registers: Maybe; peak_offset: number; peak_place: Place | null; findings: Finding[]; omitted: number;
+  loops: (CodeTotals & { place: Place | null; first_offset: number; last_line: Maybe; depth: number })[];
+  functions: (CodeTotals & { place: Place | null; first_offset: number; name: string | null })[];
+  messages: (CodeSpot & { description: string; count: number; loop_depth: number })[];
+  spills: (CodeSpot & { stores: number; loads: number; loop_depth: number })[];
 }
 
 interface Listing {
-  kernel: string; variant: string; samples: number; least_samples: number;
+  kernel: string; variant: string; samples: number; stalled: number; least_samples: number;
+  causes: Cause[] | null; code: Code | null;
   source: ListingRow[]; assembly: ListingRow[]; files: string[]; notes: string[];
 }
 
@@ -134,7 +171,7 @@ interface PackedBins {
 }
 
 interface Lane {
-  kind: "ranges" | "host" | "kernels" | "transfers";
+  kind: "steps" | "ranges" | "host" | "kernels" | "transfers";
   pid: number; rank: Maybe; number: number; depth: number; bins: PackedBins;
 }
 
