@@ -222,7 +222,7 @@ def test_the_diff_shows_how_a_kernels_code_changed(lab):
         traces.append(lab.record(command, IntelDriver(), ["--collect", "stalls"]).trace)
     code = {kernel["symbol"]: kernel["code"] for kernel in lab.json("diff", *traces, env=with_iga())["kernels"]}
     figures = {name: (change["before"], change["after"]) for name, change in code["lookup"].items()}
-    assert not any(change["change_percent"] for change in code["same"].values()) and figures["loops"] == (1, 1)
+    assert code["same"] == {} and figures["loops"] == (1, 1)
     assert figures["messages: load, gathered, 4 B a lane"] == (0, 1) and figures["mix: math"] == (0, 1)
     assert figures["loop 1: mix: load"][1] == figures["loop 1: mix: load"][0] + 1
     assert code["lookup"]["loop 1: instructions"]["verdict"] == code["lookup"]["instructions"]["verdict"] == "worse"

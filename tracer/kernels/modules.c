@@ -1,8 +1,9 @@
-#include "tracer/kernels/modules.h"
+#include "tracer/kernels/code_hash.h"
 
 #include "tracer/base/handles.h"
 #include "tracer/format/file.h"
 #include "tracer/kernels/activity.h"
+#include "tracer/kernels/code_hash.h"
 #include "tracer/kernels/shared_functions.h"
 #include "tracer/kernels/source_files.h"
 #include "tracer/kernels/state.h"
@@ -112,7 +113,7 @@ static void hash_code(struct module *module, ze_kernel_handle_t kernel, struct t
         bytes = fetch(ze_extension(module->device->driver, "zeIntelKernelGetBinaryExp"),
                       ze_translate(ZE_HANDLE_KERNEL, kernel), &size_bytes);
     if (bytes) {
-        facts->code_hash = trace_hash(bytes, size_bytes);
+        facts->code_hash = code_hash_take(bytes, size_bytes);
         facts->code_bytes = size_bytes;
     } else {
         facts->code_hash = module->content_hash;
