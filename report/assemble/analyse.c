@@ -35,6 +35,29 @@ static void warn_of_selection(struct analysis *analysis) {
                                      : "No range matches --steps. --by range lists the ranges."));
 }
 
+static struct analysis *analyse(struct traces *traces, enum grouping by, bool *is_settled) {
+    struct analysis *analysis = g_new(struct analysis, 1);
+    *analysis = (struct analysis){.traces = traces,
+                                  .by = by,
+                                  .reduction = scan_traces(traces, by),
+                                  .gap_symboliser = symboliser_new(),
+                                  .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+                                  .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
+    g_autoptr(GPtrArray) launch_rows = reduction_rows(analysis->reduction, TABLE_LAUNCH_ROWS);
+    analysis->trend = &reduction_run(analysis->reduction)->trend;
+    assemble_run(analysis);
+    assemble_idle_sites(analysis);
+    assemble_job(analysis);
+    *is_settled = assemble_kernels(analysis, launch_rows);
+    assemble_slowest_ranks(analysis);
+    assemble_rows(analysis, launch_rows);
+    assemble_steps(analysis);
+    assemble_step_rows(analysis);
+    warn_of_selection(analysis);
+    analysis_diagnose(analysis);
+    return analysis;
+}
+
 struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **error) {
     const struct selection *selection = traces_selection(traces);
     if ((selection_has_steps(selection) || selection->step_ranges || by == BY_STEP) &&
@@ -64,26 +87,12 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
     }
     if (!select_steps(traces, error))
         return NULL;
-    struct analysis *analysis = g_new(struct analysis, 1);
-    *analysis = (struct analysis){.traces = traces,
-                                  .by = by,
-                                  .reduction = scan_traces(traces, by),
-                                  .gap_symboliser = symboliser_new(),
-                                  .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
-                                  .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
-    g_autoptr(GPtrArray) launch_rows = reduction_rows(analysis->reduction, TABLE_LAUNCH_ROWS);
-    analysis->trend = &reduction_run(analysis->reduction)->trend;
-    assemble_run(analysis);
-    assemble_idle_sites(analysis);
-    assemble_job(analysis);
-    assemble_kernels(analysis, launch_rows);
-    assemble_slowest_ranks(analysis);
-    assemble_rows(analysis, launch_rows);
-    assemble_steps(analysis);
-    assemble_step_rows(analysis);
-    warn_of_selection(analysis);
-    analysis_diagnose(analysis);
-    return analysis;
+    bool is_settled;
+    struct analysis *analysis = analyse(traces, by, &is_settled);
+    if (is_settled)
+        return analysis;
+    analysis_free(analysis);
+    return analyse(traces, by, &is_settled);
 }
 
 void analysis_visit_gaps(const struct analysis *analysis, unsigned file_index, gap_callback *callback,

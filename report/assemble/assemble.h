@@ -12,8 +12,9 @@ void assemble_idle_sites(struct analysis *analysis);
 /* After the run. */
 void assemble_job(struct analysis *analysis);
 
-/* After the run: kernels with their variants and shapes, and transfers. */
-void assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows);
+/* After the run: kernels with their variants and shapes, and transfers. Returns false if a label or a place
+ * has changed which kernels are selected, so that the traces must be scanned again. */
+bool assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows);
 
 /* After the job and the kernels: whether the rank with the most time stands out. */
 void assemble_slowest_ranks(struct analysis *analysis);
@@ -30,6 +31,14 @@ bool select_steps(struct traces *traces, GError **error);
 
 /* Gives ids and labels to all kernels that ran, and to their variants. They must be ordered by hash. */
 void name_kernels(GPtrArray *list);
+
+/* Gives places to all kernels that ran. */
+void place_kernels(const struct analysis *analysis, const GPtrArray *kernels);
+
+/* Labels and places are known only after a scan. This adds the kernels that they select or exclude to the
+ * verdicts of the traces' symbols, and returns whether any verdict changed. */
+bool select_by_label_and_place(const struct analysis *analysis, const GPtrArray *kernels,
+                               const GPtrArray *launch_rows);
 
 bool launch_row_is_selected(const struct analysis *analysis, const struct launch_row *launch_row);
 

@@ -1,6 +1,10 @@
 #include "report/assemble/assemble.h"
+#include "report/assemble/labels.h"
 
 #include <string.h>
+
+/* One process gives a kernel 33 at most, but each rank may give others. */
+#define GIVEN_LABELS_MAX 256
 
 /* A variant is known by these two, in every table. */
 struct variant_key {
@@ -55,6 +59,7 @@ static void kernel_free(void *data) {
     g_free(kernel->label);
     g_free(kernel->missing_figures);
     g_ptr_array_unref(kernel->variants);
+    g_ptr_array_unref(kernel->given_labels);
     g_ptr_array_unref(kernel->tiles);
     g_ptr_array_unref(kernel->findings);
     launch_stats_clear(&kernel->stats);
@@ -84,7 +89,7 @@ static struct analysed_variant *variant_for(struct assembly *assembly, const str
     struct analysed_kernel *kernel = last_of(assembly->kernels);
     if (!kernel || kernel->symbol->hash != launch_row->symbol->hash) {
         kernel = g_new(struct analysed_kernel, 1);
-        *kernel = (struct analysed_kernel){launch_row->symbol,
+        *kernel = (struct analysed_kernel){launch_row->symbol, .given_labels = g_ptr_array_new(),
                                            .variants = g_ptr_array_new_with_free_func(variant_free),
                                            .tiles = g_ptr_array_new_with_free_func(tile_part_free),
                                            .findings = g_ptr_array_new_with_free_func(finding_free)};
@@ -103,13 +108,28 @@ static struct analysed_variant *variant_for(struct assembly *assembly, const str
     return variant;
 }
 
-static void add_to_shape(struct analysed_variant *variant, const struct launch_row *launch_row) {
-    struct analysed_shape *shape = last_of(variant->shapes);
-    if (!shape || memcmp(shape->groups, launch_row->groups, sizeof launch_row->groups) != 0 ||
-        memcmp(shape->local, launch_row->local, sizeof launch_row->local) != 0 ||
-        shape->slm_bytes != launch_row->slm_bytes) {
+static bool has_sizes(const struct analysed_shape *shape, const struct launch_row *launch_row) {
+    return memcmp(shape->groups, launch_row->groups, sizeof launch_row->groups) == 0 &&
+           memcmp(shape->local, launch_row->local, sizeof launch_row->local) == 0 &&
+           shape->slm_bytes == launch_row->slm_bytes;
+}
+
+/* The launch rows of one size are together, but those of one label need not be. */
+static struct analysed_shape *find_shape(const struct analysed_variant *variant,
+                                         const struct launch_row *launch_row, const char *label) {
+    struct analysed_shape **shapes = (struct analysed_shape **)variant->shapes->pdata;
+    for (unsigned i = variant->shapes->len; i-- > 0 && has_sizes(shapes[i], launch_row);)
+        if (shapes[i]->label == label)
+            return shapes[i];
+    return NULL;
+}
+
+static void add_to_shape(struct analysed_variant *variant, const struct launch_row *launch_row,
+                         const char *label) {
+    struct analysed_shape *shape = find_shape(variant, launch_row, label);
+    if (!shape) {
         shape = g_new(struct analysed_shape, 1);
-        *shape = (struct analysed_shape){variant, .slm_bytes = launch_row->slm_bytes};
+        *shape = (struct analysed_shape){variant, .slm_bytes = launch_row->slm_bytes, .label = label};
         memcpy(shape->groups, launch_row->groups, sizeof launch_row->groups);
         memcpy(shape->local, launch_row->local, sizeof launch_row->local);
         g_ptr_array_add(variant->shapes, shape);
@@ -146,12 +166,16 @@ static void add_launch_row(struct assembly *assembly, const struct launch_row *l
     }
     struct analysed_variant *variant = variant_for(assembly, launch_row);
     struct analysed_kernel *kernel = last_of(assembly->kernels);
+    const char *label = launch_row->label && label_is_written(launch_row->label) ? launch_row->label : NULL;
+    if (label && kernel->given_labels->len < GIVEN_LABELS_MAX &&
+        !g_ptr_array_find(kernel->given_labels, label, NULL))
+        g_ptr_array_add(kernel->given_labels, (char *)label);
     if (!selected && stall_counts_total(&launch_row->stats.stalls))
         g_hash_table_add(assembly->partly_selected, variant);
     if (selected && launch_row->tile) {
         add_to_tile(kernel, launch_row);
     } else if (selected) {
-        add_to_shape(variant, launch_row);
+        add_to_shape(variant, launch_row, label);
         launch_stats_merge(&variant->stats, &launch_row->stats);
         launch_stats_merge(&kernel->stats, &launch_row->stats);
     }
@@ -288,7 +312,7 @@ static bool finish_kernel(struct analysis *analysis, struct analysed_kernel *ker
     return kernel->variants->len > 0;
 }
 
-void assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows) {
+bool assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows) {
     g_autoptr(GHashTable) variants =
         g_hash_table_new_full(hash_variant_key, equal_variant_keys, g_free, NULL);
     g_autoptr(GHashTable) partly_selected = g_hash_table_new(NULL, NULL);
@@ -306,6 +330,9 @@ void assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows) {
     if (cuts_summary)
         drop_mixed_stalls(&assembly);
     name_kernels(assembly.kernels);
+    place_kernels(analysis, assembly.kernels);
+    analysis->source_digests =
+        analysis_own_list(analysis, reduction_rows(analysis->reduction, TABLE_SOURCE_DIGESTS));
     EACH (struct analysed_kernel, kernel, assembly.kernels) {
         if (finish_kernel(analysis, kernel)) {
             g_ptr_array_add(analysis->kernels, kernel);
@@ -324,4 +351,5 @@ void assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows) {
     EACH (struct transfer, transfer, analysis->transfers)
         launch_stats_finish(&transfer->stats);
     sort_by_time(analysis->transfers, offsetof(struct transfer, stats));
+    return !select_by_label_and_place(analysis, assembly.kernels, launch_rows);
 }

@@ -2,9 +2,12 @@
 #include "report/assemble/labels.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define KERNEL_ID_DIGITS 4
 #define VARIANT_ID_DIGITS 2
+#define JOINED_MAX_BYTES 40
+#define COMMON_MIN_BYTES 4
 
 /* How many leading hex digits tell two hashes apart. */
 static int digits_between(uint64_t a, uint64_t b) {
@@ -70,12 +73,49 @@ static void name_variants(struct analysed_kernel *kernel) {
     }
 }
 
+static int compare_texts(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Returns what the sorted labels all start with, in whole words, as "Kokkos::View::initialization" of
+ * "Kokkos::View::initialization [x]" and others, or NULL if that is too little to stand for them. */
+static char *common_words(const GPtrArray *labels) {
+    bool has_others = strcmp(labels->pdata[0], TRACE_OTHER_LABELS) == 0;
+    const char *first = labels->pdata[has_others], *last = labels->pdata[labels->len - 1];
+    size_t length = 0;
+    while (first[length] && first[length] == last[length])
+        length++;
+    while (length && (first[length - 1] & 0x80 || g_ascii_isalnum(first[length - 1])) && first[length])
+        length--;
+    while (length && strchr(" _-:/[(<", first[length - 1]))
+        length--;
+    return length >= COMMON_MIN_BYTES ? g_strndup(first, length) : NULL;
+}
+
+/* Kokkos labels launches, and one kernel may be launched under several labels. */
+static char *given_label(const struct analysed_kernel *kernel) {
+    GPtrArray *labels = kernel->given_labels;
+    g_ptr_array_sort(labels, compare_texts);
+    if (labels->len < 2)
+        return labels->len ? g_strdup(labels->pdata[0]) : NULL;
+    GString *joined = g_string_new(NULL);
+    EACH (const char, label, labels)
+        if (strcmp(label, TRACE_OTHER_LABELS) != 0)
+            g_string_append_printf(joined, "%s%s", joined->len ? "|" : "", label);
+    char *common = joined->len > JOINED_MAX_BYTES ? common_words(labels) : NULL;
+    char *all = g_string_free(joined, common != NULL);
+    return common ? common : all;
+}
+
 void name_kernels(GPtrArray *list) {
     struct analysed_kernel **kernels = (struct analysed_kernel **)list->pdata;
     g_autoptr(GPtrArray) names = g_ptr_array_sized_new(list->len);
-    EACH (const struct analysed_kernel, kernel, list)
+    g_autoptr(GPtrArray) given = g_ptr_array_new_full(list->len, g_free);
+    EACH (const struct analysed_kernel, kernel, list) {
         g_ptr_array_add(names, (char *)kernel->symbol->name);
-    g_autoptr(GPtrArray) labels = labels_make(names, NULL);
+        g_ptr_array_add(given, given_label(kernel));
+    }
+    g_autoptr(GPtrArray) labels = labels_make(names, given);
     for (unsigned i = 0; i < list->len; i++) {
         uint64_t hash = kernels[i]->symbol->hash;
         int before = i ? digits_between(hash, kernels[i - 1]->symbol->hash) : 0;

@@ -159,6 +159,8 @@ static void add_shape_rows(struct analysis *analysis, const struct analysed_vari
         g_autofree char *sizes = shape_text(shape);
         GString *key = g_string_new(NULL);
         g_string_printf(key, "%s, %s", variant->label, sizes);
+        if (shape->label && variant->kernel->given_labels->len > 1)
+            g_string_append_printf(key, ", as %s", shape->label);
         if (shape->slm_bytes != variant->properties.slm_bytes && shape->slm_bytes)
             g_string_append_printf(key, ", %" PRIu64 " B SLM", shape->slm_bytes);
         add_row(analysis, (struct row){g_string_free(key, false), variant->kernel, variant, shape,

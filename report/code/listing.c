@@ -24,6 +24,8 @@ struct lister *lister_new(const struct analysis *analysis, const struct listing_
     lister->options = *options;
     lister->modules = modules_new(analysis->traces);
     lister->sources = options->without_sources ? NULL : sources_new(options->source_directory);
+    if (lister->sources)
+        sources_set_history(lister->sources, source_history_of(analysis));
     EACH (struct process, process, analysis->processes) {
         lister->is_imported |= process->origin == TRACE_ORIGIN_IMPORTED;
     }
@@ -241,7 +243,8 @@ static void list_lines(struct lister *lister, struct listing *listing) {
 static void note_missing_source(const struct lister *lister, struct listing *listing) {
     for (unsigned i = 0; lister->sources && i < listing->lines->len; i++) {
         const struct listed_line *line = &g_array_index(listing->lines, struct listed_line, i);
-        if (line->text || line->place->in_library)
+        g_autofree char *edit_note = sources_edit_note(lister->sources, line->place->file);
+        if (line->text || line->place->in_library || edit_note)
             continue;
         g_ptr_array_add(listing->notes,
                         g_strdup_printf("No text for %s:%u: it is not a source file here, or is shorter. "
@@ -256,6 +259,9 @@ char *listing_source(struct lister *lister, struct listing *listing, const struc
     const char *path = text ? sources_resolve(lister->sources, place->file) : NULL;
     if (path && !g_ptr_array_find_with_equal_func(listing->source_files, path, g_str_equal, NULL))
         g_ptr_array_add(listing->source_files, g_strdup(path));
+    g_autofree char *note = lister->sources && place ? sources_edit_note(lister->sources, place->file) : NULL;
+    if (note && !g_ptr_array_find_with_equal_func(listing->notes, note, g_str_equal, NULL))
+        g_ptr_array_add(listing->notes, g_steal_pointer(&note));
     return text;
 }
 

@@ -2,6 +2,7 @@
 
 #include "report/code/code_findings.h"
 #include "report/read/demangle.h"
+#include "report/read/source_names.h"
 #include "tracer/format/symbol.h"
 
 #include <inttypes.h>
@@ -211,7 +212,16 @@ struct code_profile *code_profile_of_variant(struct modules *modules,
     profile->id = g_strdup(variant->id);
     profile->name = g_strdup(variant->kernel->symbol->name);
     profile->label = g_strdup(variant->label);
+    if (variant->kernel->place_is_body || !place_is_known(&profile->place))
+        profile->place = variant->kernel->place;
     return profile;
+}
+
+struct place code_body_place(struct zebin *zebin, const char *symbol) {
+    const struct kernel_body *body = debug_info_body(zebin_debug_info(zebin), symbol);
+    return body ? (struct place){source_name_of_file(NULL, body->file), body->line,
+                                 source_name_of_function(NULL, body->function)}
+                : (struct place){0};
 }
 
 struct code_profile *code_profile_of_kernel(struct zebin *zebin, const char *symbol) {
@@ -220,6 +230,9 @@ struct code_profile *code_profile_of_kernel(struct zebin *zebin, const char *sym
         profile_new(&code, "The kernel has no code, or over 32 MiB, which is the limit.");
     profile->id = g_strdup_printf("%04" PRIx64, trace_symbol_id(symbol) >> 48);
     profile->name = demangle(symbol);
+    struct place body = code_body_place(zebin, symbol);
+    if (body.file)
+        profile->place = body;
     return profile;
 }
 

@@ -58,6 +58,9 @@ struct code_profile {
 /* Neither returns NULL. The result does not refer to its arguments. */
 struct code_profile *code_profile_of_variant(struct modules *modules, const struct analysed_variant *variant);
 struct code_profile *code_profile_of_kernel(struct zebin *zebin, const char *symbol);
+/* Returns where a kernel's body is written, or an unknown place. */
+struct place code_body_place(struct zebin *zebin, const char *symbol);
+
 void code_profile_free(struct code_profile *profile);
 
 /* Returns "app.cpp:84-97", or the loop's offsets where it has no lines. Free it with g_free(). */

@@ -31,6 +31,8 @@ struct reference {
 
 struct zebin {
     uint8_t *bytes;
+    bool has_read_spirv;
+    struct debug_info debug_info;
     Elf *elf;
     Dwarf *dwarf;
     bool units_matched, is_damaged;
@@ -143,6 +145,7 @@ static void close_zebin(void *data) {
     g_hash_table_unref(zebin->by_symbol);
     g_hash_table_unref(zebin->by_section);
     g_ptr_array_unref(zebin->kernels);
+    debug_info_free(&zebin->debug_info);
     g_free(zebin->bytes);
     g_free(zebin);
 }
@@ -260,6 +263,18 @@ struct kernel_settings zebin_settings(struct zebin *zebin, const char *symbol) {
                                      : (struct trace_bytes){0});
     const struct kernel_settings *settings = g_hash_table_lookup(zebin->settings, symbol);
     return settings ? *settings : (struct kernel_settings){0};
+}
+
+const struct debug_info *zebin_debug_info(struct zebin *zebin) {
+    for (Elf_Scn *section = NULL; !zebin->has_read_spirv && (section = elf_nextscn(zebin->elf, section));) {
+        const Elf_Data *data =
+            g_str_equal(section_name(zebin, section), ".spv") ? section_data(section) : NULL;
+        if (data)
+            debug_info_read(&zebin->debug_info, data->d_buf, data->d_size);
+        zebin->has_read_spirv = data;
+    }
+    zebin->has_read_spirv = true;
+    return &zebin->debug_info;
 }
 
 uint32_t zebin_ip_version(const struct zebin *zebin) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/code/ze_info.h"
+#include "tracer/format/debug_info.h"
 #include "tracer/format/shared_code.h"
 
 #include <elfutils/libdw.h>
@@ -43,6 +44,9 @@ GArray *zebin_functions(const struct zebin *zebin, const char *symbol);
 GArray *zebin_references(const struct zebin *zebin, const char *symbol);
 
 struct kernel_settings zebin_settings(struct zebin *zebin, const char *symbol);
+
+/* What the SPIR-V in the binary says of the source. It is valid as long as the zebin. */
+const struct debug_info *zebin_debug_info(struct zebin *zebin);
 
 /* The version of the hardware that it was compiled for, as in ze_device_ip_version_ext_t, or 0. */
 uint32_t zebin_ip_version(const struct zebin *zebin);

@@ -7,6 +7,7 @@
 
 #include "report/model/launch_stats.h"
 #include "report/model/place.h"
+#include "report/model/source_digest.h"
 #include "report/model/trend.h"
 #include "report/read/traces.h"
 #include "tracer/format/format.h"
@@ -43,6 +44,7 @@ struct analysed_shape {
     const struct analysed_variant *variant;
     uint64_t groups[3], local[3];
     uint64_t slm_bytes; /* with what the launch added; or unknown */
+    const char *label;  /* that Kokkos gave these launches, or NULL */
     struct launch_stats stats;
 };
 
@@ -85,6 +87,9 @@ struct analysed_kernel {
     const struct symbol *symbol;
     char *id;    /* hex digits, without the @ */
     char *label; /* short, and distinct within the trace; like all users' text, not yet safe to print */
+    GPtrArray *given_labels; /* char: those that Kokkos gave its launches, in alphabetical order */
+    struct place place;      /* where its body is written, or else where it was first submitted; or unknown */
+    bool place_is_body;
     struct launch_stats stats;
     double share;               /* of all kernels' time, selected or not: 0 to 1 */
     struct rank_spread rank_ns; /* its total time in each rank that ran it */
@@ -257,17 +262,18 @@ struct analysis {
     GPtrArray *findings;        /* struct finding, about the whole run, by gain */
     GPtrArray *ranked_findings; /* those and the kernels' findings, by gain; unknown gains come last */
 
-    GPtrArray *processes; /* struct process, by rank, then start */
-    GPtrArray *devices;   /* struct device */
-    GPtrArray *kernels;   /* struct analysed_kernel, by time */
-    GPtrArray *transfers; /* struct transfer, by time */
-    GPtrArray *ranges;    /* struct analysed_range, each parent before its children */
-    GPtrArray *api;       /* struct api_function, by time */
-    GPtrArray *memory;    /* struct memory_use */
-    GPtrArray *telemetry; /* struct sensor_series */
-    GPtrArray *losses;    /* struct loss */
-    GPtrArray *warnings;  /* char */
-    GPtrArray *notes;     /* char: what was routinely unavailable */
+    GPtrArray *processes;      /* struct process, by rank, then start */
+    GPtrArray *devices;        /* struct device */
+    GPtrArray *kernels;        /* struct analysed_kernel, by time */
+    GPtrArray *transfers;      /* struct transfer, by time */
+    GPtrArray *ranges;         /* struct analysed_range, each parent before its children */
+    GPtrArray *api;            /* struct api_function, by time */
+    GPtrArray *memory;         /* struct memory_use */
+    GPtrArray *telemetry;      /* struct sensor_series */
+    GPtrArray *source_digests; /* struct source_digest */
+    GPtrArray *losses;         /* struct loss */
+    GPtrArray *warnings;       /* char */
+    GPtrArray *notes;          /* char: what was routinely unavailable */
 
     /* idle_sites.h declares their items. All are empty unless usage_knows_gaps(). */
     GPtrArray *idle_sites;   /* struct idle_site, by idle time */

@@ -2,6 +2,8 @@
 
 #include "tracer/format/pattern.h"
 
+#include <string.h>
+
 static void destroy_pattern(void *pattern) {
     pattern_free(pattern);
     g_free(pattern);
@@ -53,6 +55,37 @@ struct name_match selection_match_name(const struct selection *selection, const 
     return (struct name_match){.included =
                                    !selection->kernels || any_matches_kernel(selection->kernels, name),
                                .excluded = any_matches_kernel(selection->excluded, name)};
+}
+
+static bool matches_label_or_place(const struct name_pattern *pattern, const struct named_kernel *kernel,
+                                   bool is_a_label) {
+    for (unsigned i = 0; kernel->given_labels && i < kernel->given_labels->len; i++)
+        if (pattern_matches_label(pattern, kernel->given_labels->pdata[i]) ||
+            (!is_a_label && pattern_could_be_label(pattern, kernel->name, kernel->given_labels->pdata[i])))
+            return true;
+    return pattern_matches_label(pattern, kernel->label) ||
+           pattern_matches_place(pattern, kernel->file, kernel->line) ||
+           (!is_a_label && pattern_could_be_label(pattern, kernel->name, NULL));
+}
+
+static void match_labels(const GPtrArray *patterns, bool excludes, struct named_kernel *kernels,
+                         size_t count) {
+    for (unsigned i = 0; patterns && i < patterns->len; i++) {
+        const struct name_pattern *pattern = patterns->pdata[i];
+        bool is_a_label = false;
+        for (size_t k = 0; pattern->text && k < count; k++)
+            is_a_label |= strcmp(pattern->text, kernels[k].label) == 0;
+        for (size_t k = 0; k < count; k++)
+            *(excludes ? &kernels[k].match.excluded : &kernels[k].match.included) |=
+                matches_label_or_place(pattern, &kernels[k], is_a_label);
+    }
+}
+
+void selection_match_labels(const struct selection *selection, struct named_kernel *kernels, size_t count) {
+    for (size_t k = 0; k < count; k++)
+        kernels[k].match = (struct name_match){0};
+    match_labels(selection->kernels, false, kernels, count);
+    match_labels(selection->excluded, true, kernels, count);
 }
 
 bool selection_has_variant(const struct selection *selection, struct name_match match, uint64_t symbol_hash,

@@ -18,7 +18,7 @@ struct selection {
     uint64_t tail_bytes; /* if not 0, only this much of each file's end is searched for events and samples */
 };
 
-/* Adds an extended regular expression, or an @id unless it is for ranges, to one of the lists. */
+/* Adds a pattern, which for ranges can only be an extended regular expression, to one of the lists. */
 bool selection_add(struct selection *selection, GPtrArray **list, const char *pattern, GError **error);
 
 void selection_clear(struct selection *selection);
@@ -28,6 +28,19 @@ struct name_match {
     bool included, excluded;
 };
 struct name_match selection_match_name(const struct selection *selection, const char *name);
+
+/* A kernel with all that a pattern may know it by. */
+struct named_kernel {
+    const char *name, *label;
+    const GPtrArray *given_labels; /* It has those of Kokkos, and may be NULL. */
+    const char *file;              /* This and the line are its place. It may be NULL. */
+    unsigned line;
+    struct name_match match;
+};
+
+/* Sets each kernel's `match` to the verdict on its label and its place. A pattern that is no kernel's label
+ * selects those that could have had it among other kernels. */
+void selection_match_labels(const struct selection *selection, struct named_kernel *kernels, size_t count);
 
 /* Adds the verdict of the @ids. */
 bool selection_has_variant(const struct selection *selection, struct name_match match, uint64_t symbol_hash,

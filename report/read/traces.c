@@ -208,6 +208,13 @@ static bool lies_in_step(const struct range_path *range) {
     return range;
 }
 
+bool traces_add_match(const struct symbol *symbol, struct name_match match) {
+    struct name_match *own = &((struct symbol *)symbol)->match, before = *own;
+    own->included |= match.included;
+    own->excluded |= match.excluded;
+    return own->included != before.included || own->excluded != before.excluded;
+}
+
 const struct range_path *traces_range(struct traces *traces, const struct range_path *parent,
                                       const char *name) {
     if (parent && parent->depth + 1 == RANGE_MAX_DEPTH)

@@ -53,6 +53,10 @@ struct symbol {
 };
 const struct symbol *traces_symbol(struct traces *traces, const char *mangled);
 
+/* Adds a verdict to a symbol's, and returns whether that changed. No other thread may be reading the traces.
+ */
+bool traces_add_match(const struct symbol *symbol, struct name_match match);
+
 /* A range within its parents, once for all files. */
 struct range_path {
     const struct range_path *parent;

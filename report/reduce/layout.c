@@ -49,7 +49,8 @@ static const struct member devices[] = {
 static const struct member launch_rows[] = {
     POINTER(SYMBOL, symbol, true), ONE(MAX, code_hash), ONE(MAX, groups), ONE(MAX, local), MAYBE(slm_bytes),
     POINTER(TEXT, transfer, true), ONE(MAX, pageable), POINTER(RANGE, range, true),
-    POINTER(TEXT, stack, true), ONE(MAX, tile), ONE(STATS, stats), ONE(STRATA, stats.strata), {0}};
+    POINTER(TEXT, stack, true), ONE(MAX, tile), ONE(STATS, stats), ONE(STRATA, stats.strata),
+    POINTER(TEXT, label, true), {0}};
 #undef ROW
 
 #define ROW struct variant_row
@@ -140,6 +141,17 @@ static const struct member long_gaps[] = {
     ONE(MAX, part_ns), ONE(MAX, asleep_ns), {0}};
 #undef ROW
 
+#define ROW struct kernel_place_row
+static const struct member kernel_places[] = {
+    POINTER(SYMBOL, symbol, false), ONE(MAX, is_body), POINTER(TEXT, file, true), ONE(MAX, line),
+    POINTER(TEXT, function, true), ONE(SUM, processes), {0}};
+#undef ROW
+
+#define ROW struct source_digest
+static const struct member source_digests[] = {
+    TEXT(path), TEXT(md5), ONE(MAX, hash), ONE(MAX, is_newer_than_program), {0}};
+#undef ROW
+
 #define ROW struct launch_stats
 static const struct member stats[] = {
     ONE(SUM, launches), ONE(SUM, timed), ONE(SUM, unfinished), ONE(SUM, timed_ns), ONE(SUM, min_ns),
@@ -191,6 +203,8 @@ const struct layout table_layouts[TABLE_END] = {
     [TABLE_DEVICE_USES] = LAYOUT(struct device_use_row, last_ns, device_uses),
     [TABLE_STEPS] = LAYOUT(struct steps_row, identity, steps),
     [TABLE_STEP_KERNELS] = LAYOUT(struct step_kernel_row, symbol, step_kernels),
+    [TABLE_KERNEL_PLACES] = LAYOUT(struct kernel_place_row, function, kernel_places),
+    [TABLE_SOURCE_DIGESTS] = LAYOUT(struct source_digest, is_newer_than_program, source_digests),
 };
 static_assert(offsetof(struct launch_row, stats) <= LAYOUT_KEY_MAX_BYTES, "the longest key fits");
 

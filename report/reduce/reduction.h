@@ -21,6 +21,7 @@ struct launch_row {
     uint64_t pageable;
     const struct range_path *range;
     const char *stack; /* as stacks.h encodes it */
+    const char *label; /* that Kokkos gave, or NULL */
     uint64_t tile;     /* 1 + index for one tile's part of the launches, else 0 */
     struct launch_stats stats;
 };
@@ -33,6 +34,16 @@ struct variant_row {
     const char *device_name;
     uint64_t device_xe_cores;
     uint64_t timed_ns;
+};
+
+/* Where some processes found a kernel. Both texts are NULL if its first launch had no frame of the user's. */
+struct kernel_place_row {
+    const struct symbol *symbol;
+    uint64_t is_body; /* Otherwise it was first submitted there. */
+    const char *file;
+    uint64_t line;
+    const char *function;
+    uint64_t processes;
 };
 
 /* Pages keep a row within a chunk of a summary. */
@@ -117,6 +128,8 @@ enum table_id {
     TABLE_STEP_KERNELS,
     TABLE_IDLE_SITES,
     TABLE_LONG_GAPS,
+    TABLE_KERNEL_PLACES,
+    TABLE_SOURCE_DIGESTS, /* struct source_digest */
     TABLE_END,
 };
 

@@ -1,5 +1,6 @@
 #include "report/read/chunks.h"
 #include "report/scan/card_group.h"
+#include "report/scan/kernel_places.h"
 
 #include <inttypes.h>
 
@@ -60,6 +61,8 @@ static void add_launch_row(const struct launch_bucket *bucket) {
         launch_row.stack =
             key->stack ? symboliser_describe(card_group->symboliser, bucket->process->file, key->stack)
                        : NULL;
+        if (shape->label && *shape->label)
+            launch_row.label = traces_intern(bucket->process->file->traces, shape->label);
         add_variant_row(card_group->reduction, bucket);
     } else if (key->shape) {
         launch_row.transfer = key->shape->transfer;
@@ -392,6 +395,9 @@ void fold_process(struct process_scan *process) {
     split_finish(process);
     add_process(process, fold_buckets(process));
     idle_sites_fold(process);
+    if (process->card_group->site_symboliser)
+        kernel_places_fold(process->card_group->reduction, process->card_group->site_symboliser,
+                           process->file);
     add_memory(process);
     report_doubts(process);
     report_missing_end(process);

@@ -3,6 +3,7 @@
 
 #include "report/code/causes.h"
 #include "report/code/profile.h"
+#include "report/code/sources.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@ struct code_options {
     bool without_sources;
     const char *source_directory; /* It may be NULL. */
     unsigned top;                 /* It limits the rows of each text table, and 0 is the default. */
+    struct source_history source_history;
 };
 
 /* A writer takes one kernel at a time, so memory does not grow with their number. */

@@ -213,7 +213,7 @@ def test_a_summary_may_have_longer_rows_than_ours(lab):
     newer = [99, 98, 97]
     tally = part(*COUNTS, *[0] * 8, *part(*range(1, 11), *newer), 0, 0, 60, 60, 0, 0, 1, *[0] * 8, *newer)
     metrics = [part(2, 3, source, 1, 50, 0, 1, *[0] * 21, *newer) for source in (1, 0)]
-    result, kernels = report(lab, summary_with([*LEAF, *tally, 2, *metrics[0], *metrics[1], 0, *newer],
+    result, kernels = report(lab, summary_with([*LEAF, *tally, 2, *metrics[0], *metrics[1], 0, 0, *newer],
                                                [1, *part(), *part(), 1 << 9], [13, 1, 1, 5, *newer], [77, *newer]))
     kernel = kernels["a"]
     assert (kernel["total_ns"], kernel["stalls"]["OtherStall"], kernel["throttle_reasons"]) == (60, 10, ["power"])

@@ -220,6 +220,7 @@ static void launches_and_their_samples_keep_their_bytes(void **state) {
                              .pageable = 19,
                              .range = &inner,
                              .stack = "stack",
+                             .label = "label",
                              .tile = 20,
                              .stats = numbered_stats((struct histogram)HISTOGRAM)};
     struct metric_sum sum = {.name = "name",
@@ -252,9 +253,9 @@ static void launches_and_their_samples_keep_their_bytes(void **state) {
                                  .is_chosen = true,
                                  .sums = sums},
                false);
-    assert_stored(TABLE_LAUNCH_ROWS, 4, &row, "symbol transfer outer inner stack name unit",
+    assert_stored(TABLE_LAUNCH_ROWS, 4, &row, "symbol transfer outer inner stack name unit label",
                   "1 11 12 13 14 15 16 17 18 2 19 2 3 4 5 20 " STATS_STORED " 1 8 11 12 13 14 15 16 17 1"
-                  " 1 28 6 7 1 11 12 0 13 0 14 0 15 0 16 0 17 0 18 19 20 0 21 0 22 0 23 0 24 0");
+                  " 1 28 6 7 1 11 12 0 13 0 14 0 15 0 16 0 17 0 18 19 20 0 21 0 22 0 23 0 24 0 8");
     strata_clear(&row.stats.strata);
 
     assert_stored(TABLE_VARIANT_ROWS, 5,
@@ -329,10 +330,25 @@ static void the_other_tables_keep_their_bytes(void **state) {
     assert_stored(TABLE_LOSSES, 13, &(struct loss){.what = "what", .why = "why", .count = 11}, "what why",
                   "1 2 11");
     assert_stored(TABLE_MESSAGES, 14, &(struct message_row){.text = "text", .quiet = 11}, "text", "1 11");
-    assert_int_equal(TABLE_END, 20);
+    assert_int_equal(TABLE_END, 22);
 }
 
 /* The lists of idle time may grow, so they are spelled out here from their length. */
+static void places_and_sources_keep_their_bytes(void **state) {
+    assert_stored(TABLE_KERNEL_PLACES, 20,
+                  &(struct kernel_place_row){.symbol = &symbol,
+                                             .is_body = 11,
+                                             .file = "file",
+                                             .line = 12,
+                                             .function = "function",
+                                             .processes = 13},
+                  "symbol file function", "1 11 2 12 3 13");
+    assert_stored(
+        TABLE_SOURCE_DIGESTS, 21,
+        &(struct source_digest){.path = "path", .md5 = "md5", .hash = 11, .is_newer_than_program = 12},
+        "path md5", "1 2 11 12");
+}
+
 static void idle_sites_keep_their_bytes(void **state) {
     const struct idle_site_key key = {.cause = IDLE_MPI,
                                       .call = "call",
@@ -352,7 +368,8 @@ static void idle_sites_keep_their_bytes(void **state) {
                                            [SITE_CAUSED_GAPS] = 9,
                                            [SITE_CAUSED_NS] = 10,
                                            [SITE_KERNELS] = 11}},
-                  "call file function next_file next_function", "8 1 2 11 3 4 12 5 165 3 11 " ONE_TO_TEN " 11");
+                  "call file function next_file next_function",
+                  "8 1 2 11 3 4 12 5 165 3 11 " ONE_TO_TEN " 11");
     assert_stored(TABLE_LONG_GAPS, 19,
                   &(struct long_gap_row){.shortness = 21,
                                          .start_ns = 22,
@@ -470,6 +487,7 @@ int main(void) {
         cmocka_unit_test(the_other_tables_keep_their_bytes),
         cmocka_unit_test(steps_keep_their_bytes),
         cmocka_unit_test(idle_sites_keep_their_bytes),
+        cmocka_unit_test(places_and_sources_keep_their_bytes),
         cmocka_unit_test(every_member_of_a_row_is_stored_or_derived),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 #include "report/assemble/labels.h"
 #include "report/code/code_files.h"
 #include "report/read/demangle.h"
+#include "report/read/source_names.h"
 #include "report/views/json/json.h"
 #include "report/views/output.h"
 #include "tools/zeprof/cli.h"
@@ -11,6 +12,7 @@
 #include "tracer/format/symbol.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define DEFAULT_TEXT_KERNELS 20
 
@@ -40,9 +42,17 @@ static void choose_in_zebin(GArray *kernels, struct zebin *zebin, const char *pa
     EACH (char, symbol, symbols)
         g_ptr_array_add(names, demangle(symbol));
     g_autoptr(GPtrArray) labels = labels_make(names, NULL);
+    g_autofree struct named_kernel *named = g_new(struct named_kernel, symbols->len);
     for (unsigned i = 0; i < symbols->len; i++) {
-        if (!selection_has_variant(selection, selection_match_name(selection, names->pdata[i]),
-                                   trace_symbol_id(symbols->pdata[i]), 0))
+        struct place body = code_body_place(zebin, symbols->pdata[i]);
+        named[i] = (struct named_kernel){names->pdata[i], labels->pdata[i], NULL, body.file, body.line};
+    }
+    selection_match_labels(selection, named, symbols->len);
+    for (unsigned i = 0; i < symbols->len; i++) {
+        struct name_match match = selection_match_name(selection, names->pdata[i]);
+        match.included |= named[i].match.included;
+        match.excluded |= named[i].match.excluded;
+        if (!selection_has_variant(selection, match, trace_symbol_id(symbols->pdata[i]), 0))
             continue;
         struct chosen_kernel chosen = {NULL, zebin, path, symbols->pdata[i], g_strdup(labels->pdata[i])};
         g_array_append_val(kernels, chosen);
@@ -109,9 +119,29 @@ static int show(const struct code_request *request) {
     return failure && (!analysed || !request->modules) ? cli_fail("%s", failure) : EXIT_SUCCESS;
 }
 
+/* Only some compilers record a checksum of each source file. Any other file must be older than the binaries.
+ */
+static void add_history(struct source_history *history, GPtrArray *digests, struct zebin *zebin,
+                        const char *path) {
+    const struct debug_info *info = zebin_debug_info(zebin);
+    for (size_t i = 0; i < info->source_count; i++) {
+        struct source_digest digest = {source_name_of_file(NULL, info->sources[i].path),
+                                       info->sources[i].md5};
+        if (*digest.md5)
+            g_ptr_array_add(digests, g_memdup2(&digest, sizeof digest));
+    }
+    struct stat status;
+    int64_t built_ns = stat(path, &status) || status.st_mtim.tv_sec > UINT32_MAX
+                           ? 0
+                           : status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+    history->digests = digests;
+    history->built_before_ns = history->built_before_ns ? MIN(history->built_before_ns, built_ns) : built_ns;
+}
+
 static int show_binaries(struct code_request *request, char **paths) {
     const struct selection *selection = cli_selection();
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) digests = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
     if (selection->ranges || selection->has_from || selection->has_to)
         cli_usage_error("a binary has no launches to select: only --kernel and --exclude apply to it");
@@ -120,8 +150,10 @@ static int show_binaries(struct code_request *request, char **paths) {
         if (!zebins)
             return cli_fail("%s", error->message);
         g_ptr_array_add(files, zebins);
-        EACH (struct zebin, zebin, zebins)
+        EACH (struct zebin, zebin, zebins) {
             choose_in_zebin(request->kernels, zebin, *paths, selection);
+            add_history(&request->options.source_history, digests, zebin, *paths);
+        }
     }
     return iga_failure() ? cli_fail("%s", iga_failure()) : show(request);
 }
@@ -141,6 +173,7 @@ static int show_traces(struct code_request *request, char **paths) {
             g_array_append_vals(request->kernels,
                                 &(struct chosen_kernel){variant, .input = traces_name(traces)}, 1);
     request->modules = modules_new(traces);
+    request->options.source_history = source_history_of(analysis);
     int status = show(request);
     modules_free(request->modules);
     return status;

@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 #define NESTING_MAX 64
-#define SOURCES_MAX 1024
+#define MODULES_MAX 1024
+#define SOURCES_MAX 4096
 #define TEXT_MAX_BYTES 4096
 /* Kernels share functions, and each reads them anew. This bounds that work, in readings of the module. */
 #define READINGS_MAX 32
@@ -186,10 +187,9 @@ static void add_source(struct debug_info *info, const struct debug_scan *scan, u
     info->source_count += source->path != NULL;
 }
 
-void debug_info_read(struct debug_info *info, const uint8_t *binary, size_t size_bytes) {
-    struct debug_scan scan = {0};
-    if (!spirv_find(&scan.module, binary, size_bytes) || !find_set(&scan) ||
-        !(scan.ids = calloc(scan.module.id_count, sizeof *scan.ids)))
+static void read_module(struct debug_info *info, struct spirv_module module) {
+    struct debug_scan scan = {module};
+    if (!find_set(&scan) || !(scan.ids = calloc(scan.module.id_count, sizeof *scan.ids)))
         return;
     index_ids(&scan);
     scan.words_left = (uint64_t)scan.module.word_count * READINGS_MAX;
@@ -203,6 +203,19 @@ void debug_info_read(struct debug_info *info, const uint8_t *binary, size_t size
             add_source(info, &scan, at);
     }
     free(scan.ids);
+}
+
+/* A module that was linked from several binaries has the SPIR-V of each. */
+void debug_info_read(struct debug_info *info, const uint8_t *binary, size_t size_bytes) {
+    const uint8_t *end = binary + size_bytes;
+    struct spirv_module module, next;
+    bool has_module = spirv_find(&module, binary, size_bytes);
+    for (unsigned count = 0; has_module && count < MODULES_MAX; count++, module = next) {
+        has_module = spirv_find(&next, module.bytes + 1, (size_t)(end - module.bytes - 1));
+        if (has_module)
+            module.word_count = (uint32_t)((next.bytes - module.bytes) / 4);
+        read_module(info, module);
+    }
 }
 
 void debug_info_free(struct debug_info *info) {

@@ -70,8 +70,9 @@ static void write_caption(void *context, const struct caption *caption) {
     struct chrome *chrome = context;
     g_ptr_array_add(chrome->heads,
                     encode_members(json_pack("{s:s,s:s}", "name", caption->name, "cat", caption->category)));
-    g_ptr_array_add(chrome->arguments, encode_members(json_pack("{s:s*,s:s*}", "kernel", caption->kernel,
-                                                                "shape", caption->shape)));
+    g_ptr_array_add(chrome->arguments,
+                    encode_members(json_pack("{s:s*,s:s*,s:s*}", "kernel", caption->kernel, "shape",
+                                             caption->shape, "place", caption->place)));
 }
 
 static void write_arguments(FILE *out, const char *common, const struct slice *slice) {

@@ -4,6 +4,8 @@
 #include "report/model/analysis.h"
 #include "report/read/visit.h"
 
+#include <string.h>
+
 /* "kernel", "H2D", "fill" and so on. */
 static inline const char *command_kind(const struct recorded_shape *shape) {
     return shape->kernel ? "kernel" : shape->transfer;
@@ -19,6 +21,15 @@ static inline const char *command_state(const struct launch_event *event) {
 static inline const struct analysed_kernel *command_kernel(const struct analysis *analysis,
                                                            const struct recorded_shape *shape) {
     return shape->kernel ? analysis_find_kernel(analysis, shape->kernel->symbol->hash) : NULL;
+}
+
+/* A kernel that Kokkos launched under several labels is shown under that of each launch. */
+static inline const char *command_label(const struct analysed_kernel *kernel,
+                                        const struct recorded_shape *shape) {
+    for (unsigned i = 0; kernel->given_labels->len > 1 && i < kernel->given_labels->len; i++)
+        if (strcmp(kernel->given_labels->pdata[i], shape->record.label) == 0)
+            return shape->record.label;
+    return kernel->label;
 }
 
 /* A launch size, which the trace gives as 0 where the tracer could not know it. */

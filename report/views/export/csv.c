@@ -8,7 +8,7 @@
 static const char header[] =
     "host,pid,rank,thread,device,device_uuid,tile,queue,sequence,kind,id,symbol,name,"
     "groups_x,groups_y,groups_z,local_x,local_y,local_z,bytes,"
-    "submit_ns,start_ns,end_ns,duration_ns,state,queried,range,origin_raw_ns\n";
+    "submit_ns,start_ns,end_ns,duration_ns,state,queried,range,origin_raw_ns,label,file,line\n";
 
 struct sheet {
     FILE *out;
@@ -28,7 +28,7 @@ static void put_count(FILE *out, uint64_t count) {
     putc(',', out);
 }
 
-static void put_place(FILE *out, const struct trace_process *process, const struct launch_event *event) {
+static void put_queue(FILE *out, const struct trace_process *process, const struct launch_event *event) {
     const struct recorded_device *device = event->queue->device;
     put_text(out, process->host);
     put_count(out, process->pid);
@@ -72,12 +72,18 @@ static void on_begin(void *context, const struct recorded_file *file) {
 static void on_launch(void *context, const struct launch_event *event) {
     const struct sheet *sheet = context;
     FILE *out = sheet->out;
-    put_place(out, &sheet->file->process, event);
+    put_queue(out, &sheet->file->process, event);
     put_work(out, sheet->analysis, event);
     put_times(out, event);
     fprintf(out, "%s,%d,", command_state(event), event->queried);
     put_text(out, event->range ? event->range->path : NULL);
-    fprintf(out, "%" PRId64 "\n", command_origin_ns(sheet->file));
+    fprintf(out, "%" PRId64 ",", command_origin_ns(sheet->file));
+    const struct analysed_kernel *kernel = command_kernel(sheet->analysis, event->shape);
+    put_text(out, kernel ? command_label(kernel, event->shape) : NULL);
+    put_text(out, kernel ? kernel->place.file : NULL);
+    if (kernel && kernel->place.line)
+        fprintf(out, "%u", kernel->place.line);
+    putc('\n', out);
 }
 
 bool export_csv(struct output *output, const struct analysis *analysis, GError **error) {

@@ -7,6 +7,8 @@
 #include "report/views/json/parts.h"
 
 static const char *const identity_keys[] = {"id", "label", "name"};
+static const char *const place_keys[] = {"file", "line", "function"};
+static const char *const build_keys[] = {"simd", "registers", "slm_bytes", "spill_bytes"};
 static const char *const step_keys[] = {"index",    "pid",         "rank",     "range",
                                         "start_ns", "duration_ns", "launches", "total_ns",
                                         "busy_ns",  "warm_up",     "partial"};
@@ -69,6 +71,11 @@ static GArray *columns_for(const struct analysis *analysis, const json_t *rows) 
         add_column(columns, figure_names[kind], "figures", figure_names[kind], "value");
     add_columns_of(columns, rows, "metrics", "value");
     add_columns_of(columns, rows, "stalls", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(place_keys); i++)
+        add_column(columns, place_keys[i], "place", place_keys[i], NULL);
+    for (size_t i = 0;
+         (analysis->by == BY_VARIANT || analysis->by == BY_SHAPE) && i < G_N_ELEMENTS(build_keys); i++)
+        add_column(columns, build_keys[i], build_keys[i], NULL, NULL);
     return columns;
 }
 

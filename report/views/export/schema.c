@@ -20,7 +20,7 @@ static char *kernels_table_sql(void) {
             line_start = sql->len + strlen(",\n");
         g_string_append_printf(sql, fits ? ", %s" : ",\n  %s", definition);
     }
-    return g_string_free(g_string_append(sql, ");\n"), false);
+    return g_string_free(g_string_append(sql, ",\n  file TEXT, line INTEGER, function TEXT);\n"), false);
 }
 
 /* clang-format off */
@@ -97,7 +97,7 @@ static char *fill_kernels_sql(void) {
     g_autoptr(GPtrArray) columns = columns_of(VIEW_SQLITE, SUBJECT_KERNELS);
     EACH (const struct report_column, column, columns)
         g_string_append_printf(sql, ", json_extract(it.value, '$.%s')", column->key);
-    return g_string_free(g_string_append(sql, FROM(kernels)), false);
+    return g_string_free(g_string_append(sql, "," PLACE(place) FROM(kernels)), false);
 }
 
 char **schema_totals_sql(void) {

@@ -137,9 +137,11 @@ static uint32_t find_caption(const struct track_layout *layout, const void *key)
 static uint32_t add_caption(struct track_layout *layout, const void *key, struct caption caption) {
     g_autofree char *name = format_safe(caption.name);
     g_autofree char *kernel = caption.kernel ? format_safe(caption.kernel) : NULL;
+    g_autofree char *place = caption.place ? format_safe(caption.place) : NULL;
     caption.id = g_hash_table_size(layout->captions) + 1;
     caption.name = name;
     caption.kernel = kernel;
+    caption.place = place;
     g_hash_table_insert(layout->captions, (void *)key, GUINT_TO_POINTER(caption.id));
     layout->writer->caption(layout->context, &caption);
     return caption.id;
@@ -169,15 +171,17 @@ static uint32_t command_caption(struct track_layout *layout, const struct launch
     if (id)
         return id;
     const struct analysed_kernel *kernel = command_kernel(layout->analysis, shape);
-    g_autofree char *name = g_strconcat(kernel ? kernel->label : command_kind(shape),
+    g_autofree char *name = g_strconcat(kernel ? command_label(kernel, shape) : command_kind(shape),
                                         shape->pageable ? " pageable" : "", remarks[event->state], NULL);
     g_autofree char *full_name = kernel ? g_strdup_printf("@%s %s", kernel->id, kernel->symbol->name) : NULL;
     g_autofree char *sizes = kernel ? describe_shape(&shape->record) : NULL;
+    g_autofree char *place = kernel ? place_text(&kernel->place) : NULL;
     return add_caption(layout, key,
                        (struct caption){.category = shape->kernel ? "kernel" : "transfer",
                                         .name = name,
                                         .kernel = full_name,
-                                        .shape = sizes});
+                                        .shape = sizes,
+                                        .place = place});
 }
 
 static struct strip *thread_strip(struct track_layout *layout, uint32_t thread) {

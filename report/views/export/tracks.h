@@ -30,6 +30,7 @@ struct caption {
     const char *category;
     const char *name;
     const char *kernel, *shape; /* "@9c1e gemm(float*)" and "56x1x1 groups of 128x4x1"; or both NULL */
+    const char *place;          /* "gemm.cpp:71", or NULL */
 };
 
 /* The slices of one track never overlap, though marks may lie inside them. */

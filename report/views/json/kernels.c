@@ -112,6 +112,8 @@ static void put_shape(json_t *object, const struct analysed_shape *shape) {
     put(object, "groups", json_of_sizes(shape->groups));
     put(object, "group_size", json_of_sizes(shape->local));
     put_count(object, "slm_bytes", shape->slm_bytes);
+    if (shape->label)
+        put_text(object, "kokkos_label", shape->label);
 }
 
 static void add_variant(json_t *array, const struct analysed_variant *variant) {
@@ -140,6 +142,11 @@ static void put_identity(json_t *object, const struct analysed_kernel *kernel,
     put_text(object, "name", kernel->symbol->name);
     put_text(object, "symbol", kernel->symbol->mangled);
     put_text(object, "label", variant ? variant->label : kernel->label);
+    put(object, "place", json_of_place(&kernel->place));
+    put_text(object, "place_is",
+             !place_is_known(&kernel->place) ? NULL
+             : kernel->place_is_body         ? "body"
+                                             : "launch");
 }
 
 static json_t *json_of_tiles(const struct analysed_kernel *kernel) {
@@ -201,6 +208,12 @@ json_t *json_of_rows(const struct analysis *analysis, unsigned top) {
         put_text(object, "key", row->key);
         if (row->kernel)
             put_identity(object, row->kernel, row->variant);
+        if (row->variant) {
+            put_count(object, "simd", row->variant->properties.simd);
+            put_count(object, "registers", row->variant->properties.registers);
+            put_count(object, "slm_bytes", row->variant->properties.slm_bytes);
+            put_count(object, "spill_bytes", row->variant->properties.spill_bytes);
+        }
         if (row->shape)
             put_shape(object, row->shape);
         if (row->stack)

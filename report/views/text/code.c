@@ -37,6 +37,8 @@ struct code_text *code_text_new(FILE *out, const struct code_options *options) {
                                g_ptr_array_new_with_free_func(g_free),
                                g_ptr_array_new_with_free_func(g_free),
                                options->top ? options->top : DEFAULT_ROWS};
+    if (text->sources)
+        sources_set_history(text->sources, options->source_history);
     return text;
 }
 
@@ -50,6 +52,10 @@ static char *statement_at(struct code_text *text, const struct place *place) {
     char *line = text->sources && place->file ? sources_line(text->sources, place->file, place->line) : NULL;
     if (line)
         add_once(text->source_files, sources_resolve(text->sources, place->file));
+    g_autofree char *note =
+        text->sources && place->file ? sources_edit_note(text->sources, place->file) : NULL;
+    if (note)
+        add_once(text->notes, note);
     return line ? g_strchug(line) : NULL;
 }
 

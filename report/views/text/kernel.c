@@ -84,6 +84,17 @@ void print_kernel_explanation(FILE *out, const struct analysis *analysis,
     print_findings(out, kernel->findings);
 }
 
+static void print_place(FILE *out, const struct analysed_kernel *kernel) {
+    const struct place *place = &kernel->place;
+    g_autoptr(GString) text = g_string_new(place->file);
+    g_autofree char *function = place_function(place);
+    if (place->file && place->line)
+        g_string_append_printf(text, ":%u", place->line);
+    if (function)
+        add_item(text, ", in ", "%s", function);
+    print_detail(out, kernel->place_is_body ? "Written at" : "First launched at", text);
+}
+
 static void print_times(FILE *out, const struct analysed_kernel *kernel) {
     const struct launch_stats *stats = &kernel->stats;
     const struct histogram *durations = &stats->durations;
@@ -180,6 +191,8 @@ static void print_variant(FILE *out, const struct analysed_variant *variant) {
         g_string_assign(text, sizes);
         if (shape->slm_bytes != variant->properties.slm_bytes)
             add_size(text, shape->slm_bytes, "SLM");
+        if (shape->label && variant->kernel->given_labels->len > 1)
+            add_item(text, ", ", "as %s", shape->label);
         table_add(table, "%s", text->str);
         add_column_cells(table, (struct column_subject){SUBJECT_PART, &shape->stats});
     }
@@ -241,6 +254,7 @@ void print_kernel_detail(FILE *out, const struct analysis *analysis, const struc
     print_detail(out, "Symbol",
                  g_string_assign(
                      text, kernel->symbol->mangled != kernel->symbol->name ? kernel->symbol->mangled : ""));
+    print_place(out, kernel);
     print_times(out, kernel);
     print_sensors(out, &kernel->stats);
     print_limits(out, kernel, DETAIL_COLUMNS);

@@ -2,7 +2,11 @@
 #include "report/views/text/parts.h"
 #include "report/views/text/stack_texts.h"
 
+#include <string.h>
+
 #define KEY_MAX_BYTES 72
+
+static const char *const build_headings[] = {"SIMD", "REGISTERS", "SLM BYTES", "SPILL BYTES"};
 
 struct table *table_with_columns(const char *const *first_headings, enum subject_kind kind) {
     g_autoptr(GPtrArray) headings = g_ptr_array_new(), columns = columns_of(VIEW_TEXT, kind);
@@ -20,6 +24,23 @@ void add_column_cells(struct table *table, struct column_subject subject) {
         table_add(table, "%s", column_text(column, &subject).text);
 }
 
+static void add_property(struct table *table, uint64_t value) {
+    table_add(table, "%s", value == TRACE_UNKNOWN ? "-" : format_count(value).text);
+}
+
+/* These cells lie between a row's key and its times. */
+static void add_kernel_cells(struct table *table, const struct analysis *analysis, const struct row *row) {
+    g_autofree char *place = row->kernel && analysis->by != BY_STACK ? place_text(&row->kernel->place) : NULL;
+    table_add(table, "%s", place ? place : "-");
+    if (analysis->by != BY_VARIANT)
+        return;
+    const struct trace_kernel *properties = &row->variant->properties;
+    add_property(table, properties->simd ? properties->simd : TRACE_UNKNOWN);
+    add_property(table, properties->registers ? properties->registers : TRACE_UNKNOWN);
+    add_property(table, properties->slm_bytes);
+    add_property(table, properties->spill_bytes);
+}
+
 static void add_row(struct table *table, const struct analysis *analysis, const struct row *row,
                     const char *key) {
     table_add(table, "%s%s", row->kernel ? "@" : "",
@@ -31,6 +52,7 @@ static void add_row(struct table *table, const struct analysis *analysis, const 
                   row->range->path->name);
     else
         table_add(table, "%s", key);
+    add_kernel_cells(table, analysis, row);
     add_column_cells(table, subject_of_row(analysis, row));
 }
 
@@ -51,6 +73,8 @@ static void add_rest(struct table *table, const struct analysis *analysis, const
     }
     table_add(table, "%s", "");
     table_add(table, "%s more (--top 0)", format_count(list->len - top).text);
+    for (unsigned i = 0; i < 1 + (analysis->by == BY_VARIANT ? G_N_ELEMENTS(build_headings) : 0); i++)
+        table_add(table, "%s", "");
     const struct column_subject subject = {subject_kind_of(analysis), &rest, share};
     g_autoptr(GPtrArray) columns = columns_of(VIEW_TEXT, subject.kind);
     EACH (const struct report_column, column, columns) {
@@ -85,8 +109,10 @@ void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top
     }
     g_autofree char *name = g_ascii_strup(grouping_names[analysis->by], -1),
                     *heading = g_strconcat("<", name, NULL);
-    struct table *table =
-        table_with_columns((const char *const[]){"<?ID", heading, NULL}, subject_kind_of(analysis));
+    const char *headings[4 + G_N_ELEMENTS(build_headings)] = {"<?ID", heading, "<?WHERE"};
+    if (analysis->by == BY_VARIANT)
+        memcpy(headings + 3, build_headings, sizeof build_headings);
+    struct table *table = table_with_columns(headings, subject_kind_of(analysis));
     g_autoptr(GPtrArray) stacks =
         analysis->by == BY_STACK ? stack_texts(list, MIN(list->len, top), KEY_MAX_BYTES) : NULL;
     for (unsigned i = 0; i < MIN(list->len, top); i++) {

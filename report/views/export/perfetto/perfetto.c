@@ -19,11 +19,13 @@ enum argument {
     ARGUMENT_RESULT,
     ARGUMENT_QUERIED,
     ARGUMENT_STEP,
+    ARGUMENT_PLACE,
 };
 
 static perfetto_InternedText argument_names[] = {
     {true, ARGUMENT_KERNEL, "kernel"}, {true, ARGUMENT_SHAPE, "shape"},     {true, ARGUMENT_BYTES, "bytes"},
     {true, ARGUMENT_RESULT, "result"}, {true, ARGUMENT_QUERIED, "queried"}, {true, ARGUMENT_STEP, "step"},
+    {true, ARGUMENT_PLACE, "place"},
 };
 
 /* A short message in the making. */
@@ -112,14 +114,17 @@ static void write_track(void *context, const struct track *track) {
 static void write_caption(void *context, const struct caption *caption) {
     struct perfetto *perfetto = context;
     perfetto_InternedText name = {true, caption->id, (char *)caption->name};
-    perfetto_InternedText values[] = {{true, 2 * (uint64_t)caption->id, (char *)caption->kernel},
-                                      {true, 2 * (uint64_t)caption->id + 1, (char *)caption->shape}};
+    perfetto_InternedText values[] = {{true, 3 * (uint64_t)caption->id, (char *)caption->kernel},
+                                      {true, 3 * (uint64_t)caption->id + 1, (char *)caption->shape},
+                                      {true, 3 * (uint64_t)caption->id + 2, (char *)caption->place}};
     write_packet(perfetto, &(perfetto_TracePacket){
                                .has_interned_data = true,
                                .interned_data.event_names = &name,
                                .interned_data.event_names_count = 1,
                                .interned_data.debug_annotation_string_values = values,
-                               .interned_data.debug_annotation_string_values_count = caption->kernel ? 2 : 0,
+                               .interned_data.debug_annotation_string_values_count = caption->place    ? 3
+                                                                                     : caption->kernel ? 2
+                                                                                                       : 0,
                            });
 
     struct message shared;
@@ -130,6 +135,9 @@ static void write_caption(void *context, const struct caption *caption) {
         put_argument(&shared.stream, ARGUMENT_SHAPE, perfetto_DebugAnnotation_string_value_iid_tag,
                      values[1].iid);
     }
+    if (caption->place)
+        put_argument(&shared.stream, ARGUMENT_PLACE, perfetto_DebugAnnotation_string_value_iid_tag,
+                     values[2].iid);
     g_ptr_array_add(perfetto->captions, g_bytes_new(shared.bytes, shared.stream.bytes_written));
 }
 
