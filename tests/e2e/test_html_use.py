@@ -90,11 +90,12 @@ def imports(module_lab):
 
 @pytest.fixture(scope="module")
 def long_run(module_lab):
-    """More launches than a timeline holds: one every 10 µs."""
+    """More launches than a timeline holds: one every 10 µs. The page leaves another kernel out."""
     script = Script(ends=700)
     for index in range(64_000):
         script.launch(1, index / 100, 0.005)
-    return write_page(module_lab, write(module_lab.folder / "a long run", script))
+    script.launch(2, 335, 1, queue=2)
+    return write_page(module_lab, write(module_lab.folder / "a long run", script), "--exclude", "^b$|it's")
 
 
 @pytest.fixture(scope="module")
@@ -333,4 +334,5 @@ def test_a_joined_timeline_gives_the_command_for_the_time_in_view(page, long_run
     module_lab.zeprof(*arguments)
     page.open(module_lab.folder / arguments[-1])
     assert page.view_ns() == (approx(start_ns, abs=MS), approx(length_ns, rel=0.02)) and not page.all(".command")
-    assert time_ns(page.table("#kernels")[0]["Time"]) == approx(length_ns / 2, rel=0.01)
+    (kernel,) = page.table("#kernels")
+    assert time_ns(kernel["Time"]) == approx(length_ns / 2, rel=0.01)

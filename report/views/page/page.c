@@ -1,6 +1,7 @@
 /* The page is a template that the build makes, with blocks of JSON in its middle. */
 #include "report/views/page/parts.h"
 #include "report/views/text/text.h"
+#include "tracer/format/pattern.h"
 
 #define TEXT_MAX_BYTES 4096
 /* With fewer digits, the page would round some figures otherwise than the findings that quote them. */
@@ -56,9 +57,26 @@ static uint64_t run_end_ns(const struct analysis *analysis) {
     return (uint64_t)end_ns;
 }
 
+static void add_patterns(GString *options, const char *option, const GPtrArray *patterns) {
+    for (unsigned i = 0; patterns && i < patterns->len; i++) {
+        const struct name_pattern *pattern = patterns->pdata[i];
+        g_autofree char *quoted = pattern->text ? g_shell_quote(pattern->text) : NULL;
+        if (quoted)
+            g_string_append_printf(options, " %s=%s", option, quoted);
+        else
+            g_string_append_printf(options, " %s=@%s%s%s", option, pattern->kernel_digits,
+                                   *pattern->variant_digits ? "." : "", pattern->variant_digits);
+    }
+}
+
 static json_t *json_of_selection(const struct selection *selection) {
-    return json_pack("{s:b,s:b,s:o,s:o}", "patterns", selection_has_patterns(selection), "steps",
-                     selection_has_steps(selection), "from_ns",
+    g_autoptr(GString) options = g_string_new(NULL);
+    add_patterns(options, "--kernel", selection->kernels);
+    add_patterns(options, "--exclude", selection->excluded);
+    add_patterns(options, "--range", selection->ranges);
+    add_patterns(options, "--steps", selection->step_ranges);
+    return json_pack("{s:o,s:b,s:b,s:o,s:o}", "options", json_of_text(options->str), "patterns",
+                     selection_has_patterns(selection), "steps", selection_has_steps(selection), "from_ns",
                      selection->has_from ? json_integer(selection->from_ns) : json_null(), "to_ns",
                      selection->has_to ? json_integer(selection->to_ns) : json_null());
 }

@@ -85,8 +85,9 @@ function followKey(event, viewport, walker, charts) {
 /** The command for a page of just the time in view. @param {Viewport} viewport */
 function commandForView({ from, to }) {
   const [size, unit] = to - from >= 1e8 ? [1e6, "ms"] : to - from >= 1e5 ? [1e3, "us"] : [1, "ns"];
-  return `zeprof report ${about.trace_argument} --from ${Math.floor(Math.max(from, 0) / size)}${unit} ` +
-    `--to ${Math.ceil(to / size)}${unit} --format html -o part.html`;
+  return `zeprof report ${about.trace_argument}${about.selection.options} ` +
+    `--from ${Math.floor(Math.max(from, 0) / size)}${unit} --to ${Math.ceil(to / size)}${unit} ` +
+    "--format html -o part.html";
 }
 
 /** @param {EventLane[]} lanes @param {HTMLElement} command */
@@ -96,8 +97,7 @@ function timelineNotes(lanes, command) {
       "Only the launches that were timed are drawn. Where a lane is striped, others may have run: it is not idle."),
     timeline.step_ns > 0 && make("p", "note wrap",
       `Events within ${formatTime(timeline.step_ns)} are joined, keeping the longest and the extremes. `,
-      "For more detail of the time in view: ", command,
-      about.selection.patterns && ", with this page's --kernel, --exclude and --range"),
+      "For more detail of the time in view: ", command),
     make("p", "note",
       "Drag to zoom, or hold Ctrl and scroll; Shift and scroll pans; a double click zooms out. Keys: + − ← → 0; ",
       "n and p for the next and previous event, then ↑ ↓ for another lane and Enter to open it. ",

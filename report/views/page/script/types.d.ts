@@ -124,7 +124,8 @@ interface RunReport {
 
 interface About {
   version: string; trace: string; trace_argument: string; start_ms: number; end_ns: number; merged: boolean;
-  selection: { patterns: boolean; steps: boolean; from_ns: Maybe; to_ns: Maybe };
+  /** `options` has the patterns as they are typed in a shell, each after a space. */
+  selection: { options: string; patterns: boolean; steps: boolean; from_ns: Maybe; to_ns: Maybe };
   measured: string; source_files: string[];
 }
 
