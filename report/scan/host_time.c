@@ -49,10 +49,11 @@ static void take_out_overlaps(struct process_scan *process, const struct recent_
 }
 
 static struct span_site site_of(const struct trace_host_span *span) {
-    return (struct span_site){span->stack < TRACE_ID_MAX ? (uint32_t)span->stack : 0,
-                              (uint32_t)MIN(span->asleep_percent, 100), (uint32_t)span->flags & 7,
-                              span->function <= UINT16_MAX ? (uint16_t)span->function : 0,
-                              (uint16_t)MIN(span->skipped, UINT16_MAX)};
+    return (struct span_site){.stack = span->stack < TRACE_ID_MAX ? (uint32_t)span->stack : 0,
+                              .flags = (uint32_t)span->flags & 15,
+                              .function = span->function < 1u << 12 ? (uint32_t)span->function : 0,
+                              .skipped = (uint32_t)MIN(span->skipped, (1u << 13) - 1),
+                              .asleep_percent = (uint32_t)MIN(span->asleep_percent, 100)};
 }
 
 void host_time_take_span(void *context, const struct span_event *event) {

@@ -1,22 +1,13 @@
 /* The time split says how long each cause has lasted so far. At each call and each command, this file takes
  * what has been added since, as parts of the open gap. The parts count only once a command ends the gap. */
 #include "report/scan/card_group.h"
+#include "report/scan/launch_calls.h"
 #include "report/scan/site_sums.h"
+#include "tracer/format/pauses.h"
 
-/* A command finds its call among this many of the latest. */
-#define LAUNCH_CALLS_MAX 4096u
 #define PARTS_MAX 1024
 /* By the device's clock, a command may end this long after the wait for it has returned. */
 #define CLOCK_SKEW_NS 20000
-/* A sleep for a set time is the program's own doing. From this length on, it stands for waiting for input. */
-#define CHOSEN_SLEEP_MAX_NS 20000000u
-
-struct host_call {
-    int64_t start_ns, end_ns;
-    struct span_site site;
-    uint8_t cause;
-    bool is_known;
-};
 
 struct open_part {
     struct site_share share;
@@ -39,9 +30,7 @@ struct idle_scan {
     uint16_t append_function, copy_function;
 
     struct host_call latest[IDLE_CAUSE_COUNT], last; /* These end last, of each cause and of all. */
-    struct host_call *launch_calls;                  /* It is a ring, in the order of their starts. */
-    uint64_t launch_count, launch_hint;
-    uint32_t launch_capacity;
+    struct launch_calls launch_calls;
 
     uint64_t taken_ns[IDLE_CAUSE_COUNT]; /* The parts have this much of the time split's totals. */
     GArray *parts;
@@ -76,7 +65,7 @@ void idle_sites_clear(struct process_scan *process) {
     site_table_free(scan->table);
     g_clear_pointer(&scan->places, g_hash_table_unref);
     g_array_unref(scan->parts);
-    g_free(scan->launch_calls);
+    launch_calls_clear(&scan->launch_calls);
     g_clear_pointer(&process->idle, g_free);
 }
 
@@ -138,8 +127,8 @@ static void add_host_code(struct idle_scan *scan, const struct host_call *next, 
         {site_table_find(scan->table, site), (float)next->site.skipped / (TRACE_SITE_WINDOW - 1)},
         .end_ns = next->start_ns,
         .idle_ns = idle_ns,
-        .long_parts = idle_ns >= SITE_HOST_CODE_NS};
-    if (!(next->site.flags & TRACE_SPAN_AFTER_TIMER) || idle_ns >= CHOSEN_SLEEP_MAX_NS)
+        .long_parts = idle_ns >= SITE_HOST_CODE_NS && !(next->site.flags & TRACE_SPAN_AFTER_PREEMPTION)};
+    if (!(next->site.flags & TRACE_SPAN_AFTER_TIMER) || idle_ns >= TRACE_CHOSEN_SLEEP_MAX_NS)
         part.asleep_ns = count_from((double)idle_ns * next->site.asleep_percent / 100);
     const struct host_call *owner = is_avoidable(next) ? next : &last;
     if (is_avoidable(owner))
@@ -175,40 +164,6 @@ static void take_parts(struct process_scan *process, const struct host_call *nex
         scan->wait = share_of(scan, wait, IDLE_WAITING, 0);
 }
 
-static inline struct host_call *launch_call_at(const struct idle_scan *scan, uint64_t index) {
-    return &scan->launch_calls[index & (scan->launch_capacity - 1)];
-}
-
-static void keep_launch_call(struct idle_scan *scan, const struct host_call *call) {
-    if (scan->launch_count == scan->launch_capacity && scan->launch_capacity < LAUNCH_CALLS_MAX) {
-        scan->launch_capacity = MAX(16, 2 * scan->launch_capacity);
-        scan->launch_calls = g_renew(struct host_call, scan->launch_calls, scan->launch_capacity);
-    }
-    *launch_call_at(scan, scan->launch_count++) = *call;
-}
-
-/* Returns the last call that began by `submit_ns`, or NULL if that had returned by then. Commands mostly
- * start in the order of their calls, so the search begins where the previous one ended. */
-static const struct host_call *find_launch_call(struct idle_scan *scan, int64_t submit_ns) {
-    uint64_t first = scan->launch_count - MIN(scan->launch_count, scan->launch_capacity);
-    uint64_t low = first, high = scan->launch_count, hint = scan->launch_hint;
-    if (hint >= low && hint < high && launch_call_at(scan, hint)->start_ns <= submit_ns) {
-        low = hint + 1;
-        if (low + 1 < high && launch_call_at(scan, low + 1)->start_ns > submit_ns)
-            high = low + 1;
-    }
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (launch_call_at(scan, middle)->start_ns <= submit_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    scan->launch_hint = low - 1;
-    return low > first && launch_call_at(scan, low - 1)->end_ns >= submit_ns ? launch_call_at(scan, low - 1)
-                                                                             : NULL;
-}
-
 void idle_sites_note_call(struct process_scan *process, const struct interval *span) {
     enum idle_cause cause = 0;
     while (cause < IDLE_CAUSE_COUNT && INTERVAL_CAUSE + time_cause_of_idle[cause] != span->kind)
@@ -225,7 +180,7 @@ void idle_sites_note_call(struct process_scan *process, const struct interval *s
     if (!scan->last.is_known || call.end_ns >= scan->last.end_ns)
         scan->last = call;
     if (cause == IDLE_LAUNCHING) {
-        keep_launch_call(scan, &call);
+        launch_calls_add(&scan->launch_calls, &call);
         return;
     }
     struct site_share share = share_of(scan, &call, cause, 0);
@@ -344,14 +299,17 @@ void idle_sites_note_command(struct process_scan *process, const struct interval
     struct idle_scan *scan = process->idle;
     const struct launch_bucket *bucket = command->subject;
     uint16_t *function = bucket->key.kernel ? &scan->append_function : &scan->copy_function;
-    const struct host_call *found = find_launch_call(scan, command->submit_ns);
+    const struct host_call *append,
+        *found = launch_calls_find(&scan->launch_calls, process->file, command->submit_ns, bucket->key.kernel,
+                                   &append);
     struct host_call call = {
         command->submit_ns, command->submit_ns, {.function = *function}, IDLE_LAUNCHING, true};
     call.site = found ? found->site : call.site;
     call.site.stack = call.site.stack ? call.site.stack : bucket->key.stack;
     *function = call.site.function;
     struct site_share share =
-        share_of(scan, &call, bucket->key.kernel ? IDLE_LAUNCHING : IDLE_COPYING, traits_of(command));
+        share_of(scan, append != found ? append : &call, bucket->key.kernel ? IDLE_LAUNCHING : IDLE_COPYING,
+                 traits_of(command));
 
     scan->latest_gap.idle_ns = 0;
     if (command->start_ns > scan->busy_until_ns && scan->busy_until_ns != INT64_MIN)

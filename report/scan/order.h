@@ -9,8 +9,8 @@
 
 /* This is what `sites` adds to a host span. struct trace_host_span explains it. */
 struct span_site {
-    uint32_t stack : 22, asleep_percent : 7, flags : 3;
-    uint16_t function, skipped;
+    uint32_t stack : 22, flags : 4;
+    uint32_t function : 12, skipped : 13, asleep_percent : 7;
 };
 
 struct interval {

@@ -20,6 +20,7 @@ static const char own_output[] =
     "|<!DOCTYPE html>\n(.*\n){1,20}<title>zeprof"            /* the page */
     "|(\"[a-z_]+\",)*\"launches\",\"timed\",\"unfinished\"," /* CSV */
     "|\"index\",\"pid\",\"rank\",\"range\","
+    "|\"cause\",\"call\",\"count\",\"idle_ns\","
     "|id,kernel,offset,asm,|host,pid,rank,thread,device,"
     "|(.* \\d+\n){0,100}?.*;(Active|[A-Za-z]+Stall) \\d+\n" /* folded stacks with stall reasons */
     "|(?s:\n.{1,16}\\x12\\x06kernel.{1,8}\\x12\\x05shape)"  /* Perfetto */

@@ -10,10 +10,11 @@ from beds import ROOT, SYCL_ADAPTERS, Simulator, program, sycl_program
 from scripted import MS, Script, at, report, write
 
 COMPILING, WAITING, ALLOCATING, LAUNCHING, PROFILER, MPI = range(6)
-AFTER_TIMER, REPEATED = 2, 4
+AFTER_TIMER, REPEATED, AFTER_PREEMPTION = 2, 4, 8
 FUNCTIONS = {"wait": ("zeEventHostSynchronize", WAITING), "launch": ("zeCommandListAppendLaunchKernel", LAUNCHING),
              "copy": ("zeCommandListAppendMemoryCopy", LAUNCHING), "allocate": ("zeMemAllocDevice", ALLOCATING),
-             "free": ("zeMemFree", ALLOCATING), "build": ("zeModuleCreate", COMPILING), "reduce": ("MPI_Allreduce", MPI)}
+             "execute": ("zeCommandQueueExecuteCommandLists", LAUNCHING), "free": ("zeMemFree", ALLOCATING),
+             "build": ("zeModuleCreate", COMPILING), "reduce": ("MPI_Allreduce", MPI)}
 PAGEABLE_COPY, PINNED_COPY = 99, 98
 RULES = ["frequent-waits", "allocation-in-loop", "small-copies", "pageable-copies", "rebuilds", "short-kernels",
          "host-code"]
@@ -159,6 +160,26 @@ def test_a_host_that_waits_for_input_is_not_to_blame(lab, pause, flags, is_host_
     result, _ = report(lab, loop(30, request))
     assert set(findings_of(result)) == ({"host-bound", "host-code"} if is_host_bound else set())
     assert result["idle_sites"][0]["asleep_ns"] == (0 if is_host_bound else 29 * pause * MS)
+
+
+def test_a_thread_that_only_lost_its_processor_ran_no_host_code(lab):
+    def preempted(host, step):
+        host.now += 3
+        host.run(1, 1, flags=AFTER_PREEMPTION)
+    assert set(findings_of(report(lab, loop(30, preempted))[0])) == {"host-bound"}
+
+
+def test_a_batched_copy_has_the_line_of_its_append_and_not_that_of_the_execution(lab):
+    def batch(host, step):
+        for what, line in (("copy", 1), ("launch", 2), ("copy", 3)):
+            host.call(what, line, 0.01)
+        for shape, start, length in ((PINNED_COPY, 0.02, 1), (1, 1.02, 1), (PINNED_COPY, 2.02, 2)):
+            host.launch(shape, host.now + start, length, submitted=host.now)
+        host.busy_until = host.now + 4.02
+        host.call("execute", 4, 0.02)
+        host.wait(5)
+    sites = sites_of(report(lab, loop(10, batch))[0])
+    assert {line: times for (cause, line, _), times in sites.items() if cause == "copying"} == {1: (10, 10), 3: (10, 20)}
 
 
 def test_calls_without_a_stack_are_shared_out_as_the_samples_stand_for_them(lab):

@@ -3,6 +3,7 @@
  * many were skipped, so that the report can scale it. */
 #include "tracer/host/sites.h"
 
+#include "tracer/format/pauses.h"
 #include "tracer/host/calls.h"
 #include "tracer/host/stacks.h"
 #include "tracer/writer/trace.h"
@@ -17,6 +18,10 @@
 /* This is about what a sampled call costs beside its stack. */
 #define RECORD_COST_NS 100
 #define SKIPPED_MAX 4000
+/* A busy thread reads its use of the processor this often, to have something to compare a pause with. */
+#define READING_AGE_MAX_NS 1000000u
+/* A thread that has run for less before its first call was started for the occasion, as for a request. */
+#define NEW_THREAD_NS 2000000u
 /* The calls after a long one get stacks too, up to the launch that ends the gap, and one more
  * that may execute its list. */
 #define FOLLOWED_MAX 8
@@ -51,15 +56,20 @@ static void read_processor_use(uint64_t now_ns) {
 
 /* The earlier reading may be older than the pause. The thread is taken to have run until the pause began. A
  * thread that never gave up the processor was not asleep, however long others kept it waiting. */
-static unsigned asleep_percent(const struct processor_use *before, uint64_t pause_ns) {
-    if (!before->time_ns)
-        return latest_use.time_ns && latest_use.running_ns < 10 * SITES_LONG_NS ? 100 : 0;
-    int64_t off_ns = (int64_t)(latest_use.time_ns - before->time_ns) -
-                     (int64_t)(latest_use.running_ns - before->running_ns);
-    if (latest_use.sleeps == before->sleeps || off_ns <= 0)
-        return 0;
-    return (uint64_t)off_ns >= pause_ns ? 100
-                                        : (unsigned)((100 * (uint64_t)off_ns + pause_ns / 2) / pause_ns);
+static void describe_pause(struct trace_host_span *span, const struct processor_use *before,
+                           uint64_t pause_ns) {
+    if (!before->time_ns) {
+        span->asleep_percent = latest_use.time_ns && latest_use.running_ns < NEW_THREAD_NS ? 100 : 0;
+        return;
+    }
+    uint64_t passed_ns = latest_use.time_ns - before->time_ns,
+             running_ns = latest_use.running_ns - before->running_ns;
+    uint64_t off_ns = passed_ns > running_ns ? passed_ns - running_ns : 0;
+    off_ns = off_ns < pause_ns ? off_ns : pause_ns;
+    if (latest_use.sleeps != before->sleeps)
+        span->asleep_percent = (100 * off_ns + pause_ns / 2) / pause_ns;
+    else if (pause_ns - off_ns < SITES_LONG_NS / 2)
+        span->flags |= TRACE_SPAN_AFTER_PREEMPTION;
 }
 
 /* Chooses at random around the number that pays off the debt, so as not to fall in step with a loop. */
@@ -85,11 +95,16 @@ static __attribute__((noinline)) void take_stack(struct trace_host_span *span, u
     const bool is_long = span->duration_ns >= SITES_LONG_NS || pause_ns >= SITES_LONG_NS;
     const bool is_forced = is_long || sites_sampler.calls_to_follow;
     const bool closes_window = is_sampled && ++window.taken == TRACE_SITE_WINDOW;
-    if (is_long || closes_window) {
+    if (span->flags & TRACE_SPAN_AFTER_TIMER && pause_ns < TRACE_CHOSEN_SLEEP_MAX_NS && latest_use.time_ns &&
+        span->duration_ns < SITES_LONG_NS) {
+        /* The program chose this pause, so no reading is needed. The next must not count it again. */
+        latest_use.time_ns += pause_ns;
+        latest_use.sleeps++;
+    } else if (is_long || (closes_window && end_ns - latest_use.time_ns >= READING_AGE_MAX_NS)) {
         struct processor_use before = latest_use;
         read_processor_use(end_ns);
         if (pause_ns >= SITES_LONG_NS)
-            span->asleep_percent = asleep_percent(&before, pause_ns);
+            describe_pause(span, &before, pause_ns);
     }
     span->stack = stacks_take();
     unsigned to_follow = is_long ? FOLLOWED_MAX : sites_sampler.calls_to_follow - is_forced;

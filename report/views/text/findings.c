@@ -5,6 +5,7 @@
 
 /* The kernels' own paragraphs have the findings that this leaves out. */
 #define KERNEL_FINDINGS_MAX 5
+#define MINOR_GAIN_DIVISOR 20
 #define GAIN_COLUMNS 15
 
 static int first_sentence_bytes(const char *text) {
@@ -22,7 +23,15 @@ static char *gain_text(const struct analysis *analysis, const struct finding *fi
     return g_strdup_printf("%-8s %3.*f%%", format_ns((double)finding->gain_ns).text, percent < 1, percent);
 }
 
-/* A kernel's finding takes one sentence, since the kernel's paragraph has its evidence and advice in full. */
+/* A kernel's finding takes one sentence, since the kernel's paragraph has its evidence and advice in full. So
+ * does a finding of the run whose gain is nothing beside that of the run's first. */
+static bool is_brief(const struct analysis *analysis, const struct finding *finding) {
+    if (finding->kernel)
+        return true;
+    const struct finding *first = analysis->findings->pdata[0];
+    return finding->gain_ns != TRACE_UNKNOWN && finding->gain_ns < first->gain_ns / MINOR_GAIN_DIVISOR;
+}
+
 static void print_ranked(FILE *out, const struct analysis *analysis, const struct finding *finding) {
     g_autofree char *gain = gain_text(analysis, finding), *place = place_text(&finding->place);
     g_autoptr(GString) text = g_string_new(finding->rule);
@@ -31,11 +40,11 @@ static void print_ranked(FILE *out, const struct analysis *analysis, const struc
     if (place)
         g_string_append_printf(text, " %s %s", finding->place.file ? "at" : "in", place);
     g_string_append_printf(text, "%s: %.*s", finding->certain ? "" : " (likely)",
-                           finding->kernel ? first_sentence_bytes(finding->evidence) : INT_MAX,
+                           is_brief(analysis, finding) ? first_sentence_bytes(finding->evidence) : INT_MAX,
                            finding->evidence);
     print_wrapped(out, gain, GAIN_COLUMNS, text->str);
     g_string_printf(text, "Try: %s", finding->advice);
-    if (!finding->kernel)
+    if (!is_brief(analysis, finding))
         print_wrapped(out, "", GAIN_COLUMNS, text->str);
 }
 
