@@ -212,6 +212,8 @@ static void apply_rules(const struct facts *facts, struct cause_reader *causes, 
         if (facts->kernel)
             verdict.gain_ns =
                 take_kernel_gain_ns(facts, rule->kind, verdict.resource, by_cause.gain_share, &taken_share);
+        if (facts->kernel && !place_is_known(&verdict.place))
+            verdict.place = facts->kernel->place;
         struct finding finding = {finding_names[rule->kind],
                                   verdict.resource,
                                   verdict.certain,

@@ -163,12 +163,14 @@ static json_t *json_of_texts(const GPtrArray *texts) {
 static GString *json_rows(const struct analysis *analysis, const struct listing *listing) {
     const struct analysed_kernel *kernel = listing->variant->kernel;
     struct stall_rows rows = rows_new(analysis, "null", quote_json);
-    put_json_head(&rows, json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "id", listing->variant->id,
-                                   "kernel_id", kernel->id, "name", json_of_text(kernel->symbol->name),
-                                   "symbol", json_of_text(kernel->symbol->mangled), "findings",
-                                   json_of_findings(kernel->findings), "notes", json_of_texts(listing->notes),
-                                   "source_files", json_of_texts(listing->source_files), "causes",
-                                   json_of_causes(analysis, listing->model, listing->causes)));
+    put_json_head(
+        &rows, json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "id", listing->variant->id,
+                         "kernel_id", kernel->id, "name", json_of_text(kernel->symbol->name), "symbol",
+                         json_of_text(kernel->symbol->mangled), "label",
+                         json_of_text(listing->variant->label), "place", json_of_place(&kernel->place),
+                         "findings", json_of_findings(kernel->findings), "notes",
+                         json_of_texts(listing->notes), "source_files", json_of_texts(listing->source_files),
+                         "causes", json_of_causes(analysis, listing->model, listing->causes)));
     put_json_stalls(&rows, &listing->variant->stats.stalls);
     put(&rows, ",\"loops\":[");
     for (unsigned i = 0; i < listing->loops->len; i++)

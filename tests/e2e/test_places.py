@@ -229,6 +229,10 @@ def test_an_edited_source_is_never_quoted(lab):
     run = lab.record([program("stalls/native-launches"), "grow", binary], Simulator("[kernel *]\nduration=20ms\n"),
                      ["--collect", "timing,stalls"])
     assert all("value * 1.5f" in text for text in quotes(lab, run.trace, binary))
+    place = {"file": str(source), "line": 1, "function": "grow"}
+    for command in ["stalls", run.trace], ["code", run.trace], ["code", binary]:
+        assert [kernel["place"] for kernel in lab.json(*command, "--kernel", "grow.cl:1", env=with_iga())["kernels"]] \
+            == [place]
 
     # The edit keeps the file's size.
     source.write_text(KERNELS.replace("1.5f", "2.5f"))

@@ -31,7 +31,7 @@ static const char epilogue[] =
     "BEFORE and AFTER are traces. A change is called only if it is beyond the noise. Record each with\n"
     "--append three times to have that noise measured. With --kernel, every counter that changed is listed.\n"
     "With a limit, the status is 1 if the runs lack the data for a pass, as when one was killed.\n"
-    "A PATTERN is a POSIX extended regular expression on the full name, or a kernel's @id.\n"
+    "A PATTERN is a kernel's label, FILE:LINE or @id, or a POSIX extended regular expression.\n"
     "A time T is like 500us, 2ms or 1.5s, from the start of each run.\n"
     "\n"
     "Examples:\n"

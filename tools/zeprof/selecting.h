@@ -7,9 +7,9 @@
 extern const GOptionEntry selection_options[];
 
 /* For an epilogue. */
-#define SELECTION_HELP                                                                        \
-    "A TRACE is a directory or one file in it; left out, it is the newest trace here.\n"      \
-    "A PATTERN is a POSIX extended regular expression on the full name, or a kernel's @id.\n" \
+#define SELECTION_HELP                                                                           \
+    "A TRACE is a directory or one file in it; left out, it is the newest trace here.\n"         \
+    "A PATTERN is a kernel's label, FILE:LINE or @id, or a POSIX extended regular expression.\n" \
     "A time T is like 500us, 2ms or 1.5s, from the start of the run."
 
 /* What those options chose, after cli_parse(). It lasts until exit. A bad value is wrong usage. */

@@ -78,7 +78,7 @@ static const struct setting_kind size_kind = {set_size, PARSE_SIZE_EXPECTED};
 static const struct setting_kind features_kind = {set_features, PARSE_FEATURES_EXPECTED};
 static const struct setting_kind text_kind = {set_text, "a name"};
 static const struct setting_kind pattern_kind = {set_pattern,
-                                                 "a POSIX extended regular expression or an @id"};
+                                                 "a POSIX extended regular expression, a label or an @id"};
 static const struct setting_kind ranks_kind = {set_ranks, PARSE_RANKS_EXPECTED};
 static const struct setting_kind enabling_kind = {set_enabling, "auto or runtime"};
 

@@ -68,7 +68,11 @@ static void print_heading(const struct page *page) {
     const struct analysed_variant *variant = page->listing->variant;
     const struct launch_stats *stats = &variant->stats;
     g_autofree char *label = format_safe(variant->label);
+    g_autofree char *place = place_text(&variant->kernel->place),
+                    *safe_place = place ? format_safe(place) : NULL;
     fprintf(page->out, "\n@%s %s   ", variant->id, label);
+    if (place)
+        fprintf(page->out, " %s;", safe_place);
     if (stats->timed)
         fprintf(page->out, " %s launch%s, %s;", format_count(stats->launches).text,
                 plural(stats->launches, "es"), format_ns(stats->total_ns).text);
