@@ -1,4 +1,4 @@
-#include "tracer/kernels/code_hash.h"
+#include "tracer/kernels/modules.h"
 
 #include "tracer/base/handles.h"
 #include "tracer/format/file.h"
