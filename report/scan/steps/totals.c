@@ -47,8 +47,10 @@ static bool knows_idle(const struct process_scan *process) {
     return !process->file->lists[TRACE_TAG_unmeasured];
 }
 
+/* An import knows the causes only if it has spans of the host's threads. */
 static bool knows_causes(const struct process_scan *process) {
-    return knows_idle(process) && process->file->process.origin == TRACE_ORIGIN_RECORDED;
+    return knows_idle(process) &&
+           (process->file->process.origin == TRACE_ORIGIN_RECORDED || process->host_threads);
 }
 
 static void report_step(const struct step_scan *scan, const struct step_record *record, bool is_partial) {

@@ -1,4 +1,5 @@
 #include "report/common/units.h"
+#include "report/model/idle_causes.h"
 #include "report/model/steps.h"
 #include "report/views/json/parts.h"
 
@@ -27,7 +28,8 @@ static void put_usage(json_t *object, const struct usage *usage) {
     put_if(object, "longest_gap_ns", knows_gaps, usage->longest_gap_ns);
     put(object, "idle_ns", knows_gaps ? json_object() : json_null());
     for (int cause = 0; knows_gaps && cause < IDLE_CAUSE_COUNT; cause++)
-        put_count(json_object_get(object, "idle_ns"), idle_cause_names[cause], usage->idle_ns[cause]);
+        put_if(json_object_get(object, "idle_ns"), idle_cause_names[cause],
+               cause == IDLE_COPYING || usage_knows_causes(usage), usage->idle_ns[cause]);
 }
 
 static json_t *json_of_summary(const struct analysis *analysis) {

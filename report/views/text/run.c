@@ -1,4 +1,5 @@
 /* The top of the text report: what ran where, and whether the GPU was busy. */
+#include "report/model/idle_causes.h"
 #include "report/model/idle_sites.h"
 #include "report/views/terminal.h"
 #include "report/views/text/parts.h"
@@ -241,9 +242,7 @@ static void print_use(FILE *out, const struct analysis *analysis) {
     g_autoptr(GString) text = g_string_new(NULL);
     add_busy(text, analysis);
     print_line(out, "GPU busy", text);
-    /* An import says nothing about the host, so its gaps have no known cause. */
-    if (analysis->summary.host_ns[TRACE_ACTIVITY_WAITING] != TRACE_UNKNOWN &&
-        usage_knows_gaps(&analysis->summary))
+    if (usage_knows_causes(&analysis->summary))
         add_idle(text, &analysis->summary);
     uint64_t asleep_ns = idle_sites_asleep_ns(analysis);
     if (text->len && asleep_ns > analysis->summary.span_ns / 50)
