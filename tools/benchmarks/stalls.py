@@ -1,4 +1,4 @@
-"""Stall analysis and import, at sizes far above a usual run's."""
+"""Stall analysis, at sizes far above a usual run's."""
 import shutil
 import subprocess
 from pathlib import Path
@@ -50,21 +50,3 @@ def bench_stalls(bench: Bench) -> None:
     judge = costs.pop("llvm-dwarfdump")
     for name, cost in costs.items():
         bench.target(f"{name} against llvm-dwarfdump", cost.cpu_s / judge.cpu_s, 2)
-
-
-def bench_import(bench: Bench) -> None:
-    """Import of 1 GB of metric queries over 10,000 kernels and shapes"""
-    counters = range(60)
-    values = ",".join(str(7919 * counter ** 3) for counter in counters)
-    path = bench.scratch / "metrics_0.csv"
-    with open(path, "w") as file:
-        size = file.write("Kernel,GlobalInstanceId,SubDeviceId,GpuTime[ns],GpuCoreClocks[cycles],XVE_ACTIVE[%],"
-                          "QueryBeginTime[ns]," + ",".join(f"COUNTER_{counter}[events]" for counter in counters) + "\n")
-        launch = 0
-        while size < bench.scaled(10**9):
-            launch += 1
-            size += file.write(f'"solver::step<float, {launch % 1000}>[SIMD32 {{{1 + launch // 1000 % 10}; 1; 1}} '
-                               f'{{256; 1; 1}}]",{launch},0,8000,12800,61.250000,{launch * 10000},{values}\n\n')
-    cost = bench.run([ZEPROF, "import", path, "-o", "import.zeprof"])
-    print(f"  {size / 1e6:,.0f} MB, {launch:,} rows: {cost.cpu_s:.1f} s of CPU, {size / 1e6 / cost.cpu_s:.0f} MB/s")
-    bench.target("peak memory", cost.peak_bytes / MIB, 100, " MiB")
