@@ -38,6 +38,7 @@ static const struct {
     {SIGN(0, "\xc1\x1f\xfc\xc1"), "part of a CTF trace. Import the tally that `iprof -r FOLDER` prints"},
     {SIGN(0, "\x57\x1d\xd1\x75"), "part of a CTF trace. Import the tally that `iprof -r FOLDER` prints"},
     {SIGN(0, "/* CTF 1."), "part of a CTF trace. Import the tally that `iprof -r FOLDER` prints"},
+    {SIGN(ANYWHERE, "\"traceEvents\""), "Chrome JSON with other text before it. Remove that text"},
     {SIGN(ANYWHERE, "Self XPU"), "a table of PyTorch's key_averages(). Import the file that "
                                  "export_chrome_trace() writes"},
     {SIGN(ANYWHERE, "Self CUDA"), "a table of PyTorch's profiler for CUDA" OTHER_GPU},

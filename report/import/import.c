@@ -1,6 +1,7 @@
 /* Reads each file into the store, forms processes from what they say, and writes a trace file for each. */
 #include "report/import/import.h"
 
+#include "report/common/progress.h"
 #include "report/common/units.h"
 #include "report/import/file_names.h"
 #include "report/import/foreign.h"
@@ -11,6 +12,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* unitrace's --result-dir has its counters two folders down. */
@@ -93,8 +95,13 @@ static bool read_file(struct file_reading *reading, GError **error) {
 static bool read_files(struct import_store *store, const GPtrArray *files, GPtrArray *messages,
                        GError **error) {
     bool has_ranks = false;
-    for (unsigned i = 0; i < files->len && !has_ranks; i++)
-        has_ranks = file_name_has_rank(files->pdata[i]);
+    uint64_t total_bytes = 0;
+    for (unsigned i = 0; i < files->len; i++) {
+        struct stat status;
+        has_ranks = has_ranks || file_name_has_rank(files->pdata[i]);
+        total_bytes += stat(files->pdata[i], &status) ? 0 : (uint64_t)status.st_size;
+    }
+    progress_begin("reading the files", total_bytes);
     g_autofree char *first_reason = NULL;
     unsigned passed_over = 0;
     for (unsigned i = 0; i < files->len; i++) {
@@ -201,6 +208,7 @@ static bool write_files(const struct import_request *request, struct import_stor
     g_autofree char *command = g_strconcat("import of ", name, request->paths[1] ? " and others" : "", NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     bool is_written = true;
+    progress_begin("writing the trace", spool_size_bytes(store->spool));
     for (unsigned i = 0; i < processes->len && is_written; i++) {
         g_ptr_array_add(paths, partial_path_of(request->folder, processes, i));
         struct process_file file = {paths->pdata[i], command, request->device_name, processes->len == 1};

@@ -1,5 +1,6 @@
 #include "report/import/input.h"
 
+#include "report/common/progress.h"
 #include "report/import/import.h"
 
 #include <errno.h>
@@ -11,14 +12,19 @@
 struct gzip_stream {
     GInputStream parent;
     gzFile file;
+    z_off_t counted_bytes; /* The progress line has had this much of the file. */
 };
 
 static gssize gzip_read(GInputStream *stream, void *buffer, gsize size, GCancellable *cancellable,
                         GError **error) {
-    gzFile file = ((struct gzip_stream *)stream)->file;
+    struct gzip_stream *self = (struct gzip_stream *)stream;
+    gzFile file = self->file;
     if (g_cancellable_set_error_if_cancelled(cancellable, error))
         return -1;
     int count = gzread(file, buffer, (unsigned)MIN(size, G_MAXINT)), status = Z_OK;
+    z_off_t offset = MAX(gzoffset(file), self->counted_bytes);
+    progress_advance((uint64_t)(offset - self->counted_bytes));
+    self->counted_bytes = offset;
     if (count <= 0)
         gzerror(file, &status);
     if (status == Z_OK)

@@ -92,34 +92,37 @@ static int fail(struct json_parser *parser, const char *text) {
     return false;
 }
 
-/* Microseconds since 1970 have more digits than a double keeps. Returns -1 for what is no time. */
-static int64_t read_microseconds(const char *text, size_t length) {
-    const char *at = text, *end = text + length;
-    uint64_t whole = 0, fraction = 0, scale = 10000;
-    for (; at < end && g_ascii_isdigit(*at) && at - text < 16; at++)
-        whole = whole * 10 + (uint64_t)(*at - '0');
-    if (at < end && *at == '.')
-        for (at++; at < end && g_ascii_isdigit(*at); at++)
-            fraction += (uint64_t)(*at - '0') * (scale /= 10);
-    uint64_t time_ns = whole * 1000 + (fraction + 5) / 10;
-    if (at == end && length)
-        return time_ns <= (uint64_t)IMPORT_TIME_MAX_NS ? (int64_t)time_ns : -1;
-    g_autofree char *copy = g_strndup(text, length);
-    char *rest;
-    double real_ns = g_ascii_strtod(copy, &rest) * 1000;
-    return length && !*rest && real_ns >= 0 && real_ns < (double)IMPORT_TIME_MAX_NS ? (int64_t)(real_ns + 0.5)
-                                                                                    : -1;
+/* Returns a number of zero or more times 10 to the `power`, rounded, or -1 for anything else. It goes by the
+ * digits, since microseconds since 1970 have more than a double keeps. */
+static int64_t read_scaled(const char *text, size_t length, int power) {
+    const char *end = text + length, *point = text, *exponent;
+    while (point < end && g_ascii_isdigit(*point))
+        point++;
+    for (exponent = point + (point < end && *point == '.'); exponent < end && g_ascii_isdigit(*exponent);)
+        exponent++;
+    gint64 shift = 0;
+    g_autofree char *rest = exponent < end ? g_strndup(exponent + 1, (size_t)(end - exponent - 1)) : NULL;
+    if (point == text || (rest && (g_ascii_tolower(*exponent) != 'e' ||
+                                   !g_ascii_string_to_signed(rest, 10, -400, 400, &shift, NULL))))
+        return -1;
+    uint64_t number = 0;
+    const char *at = text;
+    for (int64_t left = point - text + power + shift; left >= 0; left--) {
+        at += at == point && at < exponent;
+        unsigned digit = at < exponent ? (unsigned)(*at++ - '0') : 0;
+        if (left && number > (uint64_t)IMPORT_TIME_MAX_NS / 10)
+            return -1;
+        number = left ? number * 10 + digit : number + (digit >= 5);
+    }
+    return number <= (uint64_t)IMPORT_TIME_MAX_NS ? (int64_t)number : -1;
 }
 
 static uint64_t read_id(const char *text, size_t length) {
-    uint64_t number = 0, hash = 0;
-    bool is_number = true;
-    for (size_t i = 0; i < length; i++) {
-        is_number = is_number && g_ascii_isdigit(text[i]);
-        number = number * 10 + (uint64_t)(text[i] - '0');
+    int64_t number = read_scaled(text, length, 0);
+    uint64_t hash = 0;
+    for (size_t i = 0; number < 0 && i < length; i++)
         hash = hash * 131 + (uint8_t)text[i];
-    }
-    return is_number ? number : hash | UINT64_C(1) << 63;
+    return number >= 0 ? (uint64_t)number : hash | UINT64_C(1) << 63;
 }
 
 static void set_text(GString *string, const char *text, size_t length) {
@@ -142,11 +145,11 @@ static void set_field(struct json_parser *parser, const char *text, size_t lengt
         set_text(parser->given_name, text, length);
         break;
     case FIELD_TIME:
-        event->time_ns = read_microseconds(text, length);
+        event->time_ns = read_scaled(text, length, 3);
         event->traits |= event->time_ns >= 0 ? TRAIT_TIME : 0;
         break;
     case FIELD_DURATION:
-        event->duration_ns = read_microseconds(text, length);
+        event->duration_ns = read_scaled(text, length, 3);
         event->traits |= event->duration_ns >= 0 ? TRAIT_DURATION : 0;
         break;
     case FIELD_PID:
@@ -205,9 +208,8 @@ static int on_number(void *data, const char *text, size_t length) {
     if (!container)
         return true;
     g_autofree char *copy = g_strndup(text, length);
-    gint64 whole;
-    bool is_whole = g_ascii_string_to_signed(copy, 10, G_MININT64, G_MAXINT64, &whole, NULL);
-    return keep(parser, container, is_whole ? json_integer(whole) : json_real(g_ascii_strtod(copy, NULL)));
+    int64_t whole = read_scaled(text, length, 0);
+    return keep(parser, container, whole >= 0 ? json_integer(whole) : json_real(g_ascii_strtod(copy, NULL)));
 }
 
 static int on_string(void *data, const unsigned char *text, size_t length) {
@@ -215,6 +217,9 @@ static int on_string(void *data, const unsigned char *text, size_t length) {
     parser->has_progressed = true;
     set_field(parser, (const char *)text, length);
     json_t *container = keeping_container(parser);
+    if (container && !g_str_has_suffix(parser->key->str, "name") &&
+        read_scaled((const char *)text, length, 0) >= 0)
+        return on_number(data, (const char *)text, length);
     return !container || keep(parser, container, json_stringn_nocheck((const char *)text, MIN(length, 256)));
 }
 

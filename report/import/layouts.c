@@ -91,14 +91,52 @@ static bool respell(char *text, const char *const *words) {
     return false;
 }
 
-/* The report knows a metric by its exact name. */
+/* The report knows a metric by its exact name. Intel writes those with underscores in capitals. */
 static void respell_metric(char *name) {
-    static const char *const stall_reasons[] = {
-        "Active",    "PSDepStall", "ControlStall",    "PipeStall",  "SendStall", "DistStall",
-        "SbidStall", "SyncStall",  "InstrFetchStall", "OtherStall", NULL};
-    bool is_known = respell(name, stall_reasons);
+    static const char *const names[] = {"Active",
+                                        "PSDepStall",
+                                        "ControlStall",
+                                        "PipeStall",
+                                        "SendStall",
+                                        "DistStall",
+                                        "SbidStall",
+                                        "SyncStall",
+                                        "InstrFetchStall",
+                                        "OtherStall",
+                                        "AvgGpuSliceFrequencyMHz",
+                                        "CoreFrequencyMHz",
+                                        "XveSliceFrequencyMHz",
+                                        "ReportReason",
+                                        "ReportId",
+                                        "ReportsCount",
+                                        "ContextId",
+                                        "ContextIdValid",
+                                        "SourceId",
+                                        "StreamMarker",
+                                        "ResultUncertainty",
+                                        "QuerySplitOccurred",
+                                        "OverrunOccured",
+                                        "MidQueryTimer",
+                                        "MidQueryProgramming",
+                                        "MidQueryMarker",
+                                        "MidQueryCtxSwitch",
+                                        "MidQueryC6",
+                                        "MidQueryFreqChange",
+                                        "MidQueryMmioTrigger",
+                                        "ReportError",
+                                        "ReportLost",
+                                        "ReportInconsistent",
+                                        "ReportCtxSwitchLost",
+                                        "ReportWithoutWorkload",
+                                        "ReportContextMismatch",
+                                        "ReportQueryModeMismatch",
+                                        NULL};
+    bool is_known = respell(name, names);
     for (enum known_metric metric = 0; metric < KNOWN_METRIC_COUNT && !is_known; metric++)
         is_known = respell(name, known_metric_names(metric));
+    bool has_underscore = strchr(name, '_');
+    for (char *at = name; !is_known && has_underscore && *at; at++)
+        *at = g_ascii_toupper(*at);
 }
 
 static struct import_column parse_column(const char *cell) {

@@ -24,9 +24,10 @@ struct log_voice {
     unsigned device;
     enum import_backend backend; /* It is what the latest title says, or 0. */
     bool is_on_cpu;
-    unsigned summary;     /* It has the bit of the kind whose title came last. */
-    unsigned summaries;   /* It has the bits of the summaries that the run has had. */
-    unsigned early_kinds; /* It has the bits of the kinds that the run had before its first summary. */
+    uint64_t stated_wall_ns; /* It is that of a summary that has had no row yet, or 0. */
+    unsigned summary;        /* It has the bit of the kind whose title came last. */
+    unsigned summaries;      /* It has the bits of the summaries that the run has had. */
+    unsigned early_kinds;    /* It has the bits of the kinds that the run had before its first summary. */
 };
 
 struct log_reader {
@@ -84,16 +85,13 @@ static bool read_wall_ns(const char *text, uint64_t *wall_ns, GError **error) {
 }
 
 /* All summaries of one process state the same time, so another time or a second summary of a kind is of
- * another run. */
-static bool read_wall(struct log_reader *reader, struct log_voice *voice, const char *text, GError **error) {
-    uint64_t wall_ns;
+ * another run. A summary counts only from its first row on: unitrace follows child processes, and prints an
+ * empty one for each shell and helper. */
+static bool start_summary(struct log_reader *reader, struct log_voice *voice, GError **error) {
     struct import_source *earlier = voice->source;
     unsigned earlier_kinds = voice->early_kinds;
-    reader->was_heard = true;
-    if (!read_wall_ns(text, &wall_ns, error))
-        return false;
-    bool is_another =
-        earlier && earlier->wall_ns && (earlier->wall_ns != wall_ns || voice->summaries & voice->summary);
+    bool is_another = earlier && earlier->wall_ns &&
+                      (earlier->wall_ns != voice->stated_wall_ns || voice->summaries & voice->summary);
     if ((!earlier || is_another) && !start_run(reader, voice, error))
         return false;
     struct import_source *source = voice->source;
@@ -102,7 +100,8 @@ static bool read_wall(struct log_reader *reader, struct log_voice *voice, const 
             source->parts[kind] = g_steal_pointer(&earlier->parts[kind]);
         voice->early_kinds |= source_part(source, kind) ? EARLY_KINDS & KIND(kind) : 0;
     }
-    source->wall_ns = wall_ns;
+    source->wall_ns = voice->stated_wall_ns;
+    voice->stated_wall_ns = 0;
     voice->summaries |= voice->summary;
     return true;
 }
@@ -178,6 +177,8 @@ static bool add_row(struct log_reader *reader, struct log_voice *voice, struct r
         reader->cpu_rows++;
         return true;
     }
+    if (voice->stated_wall_ns && !table_names_device(kind) && !start_summary(reader, voice, error))
+        return false;
     row->device = (uint32_t)device;
     if (kind != TABLE_API)
         row->label->backends |= voice->backend;
@@ -210,7 +211,7 @@ static bool read_voice(struct log_reader *reader, struct log_voice *voice, const
         return true;
     }
     if (!g_ascii_strncasecmp(start, "Total Execution Time (ns)", strlen("Total Execution Time (ns)")))
-        return read_wall(reader, voice, start, error);
+        return (reader->was_heard = read_wall_ns(start, &voice->stated_wall_ns, error));
     if (g_str_has_prefix(start, ">>>> ["))
         return true;
 

@@ -8,12 +8,6 @@
 #define EPOCH_MIN_NS INT64_C(1000000000000000000)
 #define START_MAX_NS (IMPORT_TIME_MAX_NS / 2)
 
-static void free_process(void *data) {
-    struct import_process *process = data;
-    g_ptr_array_unref(process->sources);
-    g_free(process);
-}
-
 bool process_has(const struct import_process *process, enum table_kind kind) {
     PROCESS_EACH_SOURCE(process, source)
     if (source_used_part(source, kind))
@@ -113,7 +107,10 @@ static void join(struct import_process *process, struct import_source *source) {
     process->world_size = MIN(process->world_size, source->world_size);
     process->wall_ns = MAX(process->wall_ns, source->wall_ns);
     source->process = process;
-    g_ptr_array_add(process->sources, source);
+    struct import_source **end = &process->sources;
+    while (*end)
+        end = &(*end)->next_of_process;
+    *end = source;
 }
 
 /* Returns the list of a key, which is made if there is none. */
@@ -136,7 +133,7 @@ static void place_source(GPtrArray *processes, GHashTable *by_rank, struct impor
     }
     if (!best) {
         best = g_new(struct import_process, 1);
-        *best = (struct import_process){source->identity, TRACE_UNKNOWN, g_ptr_array_new()};
+        *best = (struct import_process){source->identity, TRACE_UNKNOWN};
         g_ptr_array_add(processes, best);
         if (candidates != processes)
             g_ptr_array_add(candidates, best);
@@ -233,7 +230,7 @@ int64_t process_shift_ns(const struct import_process *process, const struct impo
 /* JSON has times since 1970, which all processes share. A log has the uptime of a node that it does not name,
  * so its processes are taken to start together, except that a later run follows the one before it. */
 static void place_in_time(struct import_process *process, int64_t json_origin_ns) {
-    const struct import_source *first = process->sources->pdata[0];
+    const struct import_source *first = process->sources;
     const struct import_process *previous = first->previous_run ? first->previous_run->process : NULL;
     int64_t json_ns = earliest_ns(process, true), log_ns = earliest_ns(process, false),
             commands_ns = INT64_MAX;
@@ -264,13 +261,13 @@ static void place_in_time(struct import_process *process, int64_t json_origin_ns
 }
 
 GPtrArray *processes_form(struct import_store *store) {
-    GPtrArray *processes = g_ptr_array_new_with_free_func(free_process);
+    GPtrArray *processes = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_rank =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (unsigned turn = 0; turn < 8; turn++) {
         for (unsigned i = 0; i < store->sources->len; i++) {
             struct import_source *source = store->sources->pdata[i];
-            if (turn_of(source) == turn && (source_has_rows(source) || source->wall_ns || source->start_ns))
+            if (turn_of(source) == turn && (source_has_rows(source) || source->start_ns))
                 place_source(processes, by_rank, source);
         }
     }

@@ -7,7 +7,7 @@
 struct import_process {
     struct process_identity identity;
     uint64_t world_size;
-    GPtrArray *sources;
+    struct import_source *sources; /* It is the first of a list. */
     enum table_kind launch_source; /* It is the one kind of table whose rows count as launches. */
     uint64_t wall_ns;              /* It is 0 if no file tells it. */
 
@@ -30,8 +30,5 @@ bool process_has(const struct import_process *process, enum table_kind kind);
 int64_t process_shift_ns(const struct import_process *process, const struct import_source *source,
                          enum table_kind kind);
 
-#define PROCESS_EACH_SOURCE(process, source)                                                               \
-    for (struct import_source **source##_at = (struct import_source **)(process)->sources->pdata, *source; \
-         source##_at < (struct import_source **)(process)->sources->pdata + (process)->sources->len &&     \
-         (source = *source##_at);                                                                          \
-         source##_at++)
+#define PROCESS_EACH_SOURCE(process, source) \
+    for (struct import_source *source = (process)->sources; source; source = source->next_of_process)

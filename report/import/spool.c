@@ -1,5 +1,6 @@
 #include "report/import/spool.h"
 
+#include "report/common/progress.h"
 #include "report/import/import.h"
 
 #include <errno.h>
@@ -112,6 +113,10 @@ bool spool_is_sound(const struct spool *spool, GError **error) {
     return !spool->error;
 }
 
+uint64_t spool_size_bytes(const struct spool *spool) {
+    return spool->size_bytes;
+}
+
 unsigned spool_extent_count(const struct spool_lane *lane) {
     return lane->extents->len;
 }
@@ -134,6 +139,7 @@ static void refill(struct spool_cursor *cursor) {
                               MIN(cursor->capacity_bytes - cursor->end, cursor->unread.size_bytes),
                               (off_t)cursor->unread.offset);
         if (count > 0) {
+            progress_advance((uint64_t)count);
             cursor->end += (size_t)count;
             cursor->unread.offset += (uint64_t)count;
             cursor->unread.size_bytes -= (uint64_t)count;

@@ -28,6 +28,7 @@ void spool_flush(struct spool *spool);
 /* Tells whether every write and read so far has succeeded. */
 bool spool_is_sound(const struct spool *spool, GError **error);
 
+uint64_t spool_size_bytes(const struct spool *spool);
 unsigned spool_extent_count(const struct spool_lane *lane);
 
 /* Free the cursor with g_free(). */

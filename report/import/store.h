@@ -95,6 +95,7 @@ struct import_source {
     const char *loss_reason;
     GPtrArray *notes; /* It has texts for the report, or is NULL. */
     struct import_process *process;
+    struct import_source *next_of_process;
 };
 
 /* One row of a table. */

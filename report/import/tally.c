@@ -166,8 +166,20 @@ static bool is_header(char **cells) {
     return fits;
 }
 
+/* iprof prints its JSON as one line, after whatever the program printed. */
+static enum line_verdict read_json_line(struct file_reading *reading, const char *line, GError **error) {
+    json_t *root = json_loads(line, JSON_DECODE_INT_AS_REAL, NULL);
+    enum line_verdict verdict = !json_object_get(json_object_get(root, "units"), "time") ? LINE_FOREIGN
+                                : tally_read_json(reading, root, error)                  ? LINE_ROW
+                                                                                         : LINE_FAILED;
+    json_decref(root);
+    return verdict;
+}
+
 enum line_verdict tally_read_line(struct file_reading *reading, struct tally_state *state,
                                   struct process_identity identity, const char *line, GError **error) {
+    if (*line == '{' && strstr(line, "\"units\""))
+        return read_json_line(reading, line, error);
     if (!strstr(line, " |"))
         return LINE_FOREIGN;
     g_auto(GStrv) cells = g_strsplit(line, "|", 2 * TALLY_COLUMN_COUNT);
@@ -205,6 +217,11 @@ static bool read_json_table(struct file_reading *reading, struct tally_state *st
     json_object_foreach (json_object_get(table, "data"), name, row) {
         struct tally_row found = {name, json_quantity(row, "call"), json_quantity(row, "time"),
                                   json_quantity(row, "min"), json_quantity(row, "max")};
+        if (!json_is_number(json_object_get(row, "time")) || !json_is_number(json_object_get(row, "call"))) {
+            g_set_error(error, IMPORT_ERROR, IMPORT_FAILED, "%.60s lacks a number for its time or its calls",
+                        name);
+            return false;
+        }
         if (found.calls &&
             (!find_source(reading, state, identity, error) || !add_row(reading, state, found, error)))
             return false;

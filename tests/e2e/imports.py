@@ -40,7 +40,8 @@ def summary(rows, wall_ns=10**9, backend="L0", title="Device Timing", first="Ker
     """What `unitrace -d` or `-h` prints for rows of (name as printed, calls, the time of each)."""
     lines = [f"{name}, {calls:12}, {calls * each:20}, {50:12.6f}, {each:20}, {each:20}, {each:20}\n"
              for name, calls, each in rows]
-    return (f"\n=== {title} Summary ===\n\n{'Total Execution Time (ns):':>42} {wall_ns:20}\n\n== {backend} Backend ==\n\n"
+    return (f"\n=== {title} Summary ===\n\n{'Total Execution Time (ns):':>42} {wall_ns:20}\n\n"
+            f"== {backend} Backend ==\n\n"
             f"   {first},        Calls,            Time (ns),     Time (%),         Average (ns),             Min (ns),"
             f"             Max (ns)\n{''.join(lines)}\n\n")
 

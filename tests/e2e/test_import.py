@@ -88,8 +88,8 @@ SAVED_AGAIN = {
     "gzip in two members": gzip.compress(QUERIES[:300].encode()) + gzip.compress(QUERIES[300:].encode()),
     "header in capitals": QUERIES.replace(METRICS, METRICS.upper()).replace("Kernel,Glo", "KERNEL,glo"),
     "header in small letters": QUERIES.replace(METRICS, METRICS.lower()),
-    "thousands in a column of an unknown unit": resaved(QUERIES, lambda cell: f"{int(cell):,}" if cell.isdigit() else cell,
-                                                    delimiter=";").replace("[bytes]", "[B]"),
+    "thousands in a column of an unknown unit":
+        resaved(QUERIES.replace("[bytes]", "[B]"), lambda cell: f"{int(cell):,}" if cell.isdigit() else cell),
     "after a line of the program's JSON": '{"host": "node1", "lr": 0.1}\n' + QUERIES,
     "with a sum below": QUERIES + "Total,,,10000000,15000000,101,85.25,8000,\n",
     "unquoted names, as oneprof writes": QUERIES.replace('"', ""),

@@ -34,10 +34,12 @@ def unitrace(events):
     return '{ "traceEvents":[\n' + ",\n".join(map(json.dumps, events)) + "\n]\n}\n"
 
 
-NAMES = [meta("process_name", 900, "HOST<node01>"), meta("process_name", DEVICE, f"DEVICE<node01>[{MAX_1550}] 0:3a:0:0 #0"),
+NAMES = [meta("process_name", 900, "HOST<node01>"),
+         meta("process_name", DEVICE, f"DEVICE<node01>[{MAX_1550}] 0:3a:0:0 #0"),
          meta("thread_name", DEVICE, "Thread 900 L0 Compute Engine<0,0>", tid=DEVICE)]
 WORK = [command("relax[SIMD32 {64; 1; 1} {256; 1; 1}]", 1000.25, 1000.001, 1),
-        command("zeCommandListAppendMemoryCopy(M2D)[4096]", 2001, 99, 2), command("zeCommandListAppendBarrier", 2100, 1, 3),
+        command("zeCommandListAppendMemoryCopy(M2D)[4096]", 2001, 99, 2),
+        command("zeCommandListAppendBarrier", 2100, 1, 3),
         command("relax[SIMD32 {64; 1; 1} {256; 1; 1}]", 12100, 2000, 4),
         span("cpu_op", "solve", 900, 900, 900, 200), submission(990.25, 1), submission(12070, 4),
         span("cpu_op", "zeModuleCreate", 900, 900, 3000, 6000)]
@@ -49,11 +51,12 @@ SAVED = {
     "gzip": gzip.compress(PLAIN.encode()),
     "on one line": json.dumps(json.loads(PLAIN)),
     "indented and sorted": json.dumps(json.loads(PLAIN), indent=2, sort_keys=True),
+    "exponents and points": PLAIN.replace("1800000000001000.2", "1.8000000000010002e+15").replace(": 1}", ": 1.0}"),
     "a bare list": json.dumps(NAMES + WORK),
     "utf-16": PLAIN.encode("utf-16"),
     "a mark and windows line ends": "\ufeff" + PLAIN.replace("\n", "\r\n"),
     "a comma after the last event": PLAIN.replace("\n]", ",\n]"),
-    "events after the closing brackets": unitrace(NAMES + WORK[:2]) + "".join(",\n" + json.dumps(it) for it in WORK[2:]),
+    "events after the end": unitrace(NAMES + WORK[:2]) + "".join(",\n" + json.dumps(it) for it in WORK[2:]),
 }
 
 
@@ -87,7 +90,9 @@ def test_damaged_event_is_counted_and_the_rest_is_kept(lab, text, launches, lost
     (unitrace([span("browser", "paint", 1, 1, 0, 5)]), "a Chrome trace with no events of unitrace or of PyTorch"),
     (unitrace([span("kernel", "gemm", 0, 7, 0, 5, grid=[1, 1, 1], stream=7)]), "trace of a CUDA or ROCm GPU"),
     ('[\n{"ph":"M", "name":"start_time", "pid":"7", "args":{}},\n', "the Chrome JSON of onetrace"),
-], ids=["invalid", "deep", "long", "other", "cuda", "onetrace"])
+    ("```json\n" + PLAIN, "Chrome JSON with other text before it"),
+    ('{"device": {"data": {"k": {"call": 1, "time": null}}}}', "k lacks a number for its time"),
+], ids=["invalid", "deep", "long", "other", "cuda", "onetrace", "fenced", "timeless"])
 def test_other_json_is_refused_by_name(lab, text, cause):
     assert cause in refusal(lab, text)
 
@@ -128,8 +133,8 @@ def test_tiles_of_json_are_one_launch_and_opencl_has_global_sizes(lab):
 def test_threads_that_are_written_one_after_another_are_put_in_order(lab):
     """The first thread has more commands than a reader of traces can sort, and than one piece of the spool holds."""
     count = 120_000
-    text = ",\n".join(f'{{"ph":"X","tid":{thread},"pid":1,"name":"k","cat":"gpu_op","ts":{10 * step + 5 * thread},"dur":4}}'
-                      for thread, steps in enumerate((count, 1000)) for step in range(steps))
+    text = ",\n".join(f'{{"ph":"X","tid":{tid},"pid":1,"name":"k","cat":"gpu_op","ts":{10 * step + 5 * tid},"dur":4}}'
+                      for tid, steps in enumerate((count, 1000)) for step in range(steps))
     report = imported(lab, f"[{text}]")
     assert (report["summary"]["gpu_busy_ns"], report["losses"]) == ((count + 1000) * 4000, [])
 
@@ -150,8 +155,8 @@ def pytorch(rank=None, submitted="1790952812114058336"):
                    span("gpu_memset", "Memset (0 -> Device)", 0, 0, start + 6000, 2, bytes=8),
                    span("overhead", "Instrumentation", -1, 70, start, 1)]
     job = {} if rank is None else {"distributedInfo": {"backend": "xccl", "rank": rank, "world_size": 3}}
-    return json.dumps({"schemaVersion": 1, "deviceProperties": [{"id": 0, "name": MAX_1550, "maxComputeUnits": 448}], **job,
-                       "traceEvents": events, "baseTimeNanoseconds": EPOCH_US * 1000}, indent=1)
+    return json.dumps({"schemaVersion": 1, "deviceProperties": [{"id": 0, "name": MAX_1550, "maxComputeUnits": 448}],
+                       **job, "traceEvents": events, "baseTimeNanoseconds": EPOCH_US * 1000}, indent=1)
 
 
 def test_pytorch_json_gives_kernels_copies_and_steps_but_no_causes(lab):
@@ -162,7 +167,8 @@ def test_pytorch_json_gives_kernels_copies_and_steps_but_no_causes(lab):
         [("H2D", True, 384), ("fill", False, 48)]
     assert [(row["name"], row["count"], row["gpu_ns"]) for row in report["ranges"]] == [("ProfilerStep", 6, 18_003_000)]
     assert [(device["name"], device["xves"]) for device in report["devices"]] == [(MAX_1550, 448)]
-    assert report["summary"]["wait_ns"] is None
+    assert (report["summary"]["idle_ns"]["outside"], report["summary"]["wait_ns"]) == (None, None)
+    assert (report["steps"]["count"], report["steps"]["typical"]["busy_ns"]) == (6, 3_012_500)
 
 
 def test_pytorch_ranks_stay_apart(lab):
@@ -180,13 +186,15 @@ def tally(title, rows, unit="Time"):
 COPY = "zeCommandListAppendMemoryCopy(M2D)"
 KERNEL = "operator|<a, b>[SIMD32, {64,1,1}, {256,1,1}]"
 COMPACT = (
-    "BACKEND_ZE | 1 Hostnames | 1 Processes | 1 Threads | \n\n Name | Time | Time(%) | Calls | Average | Min | Max | Error | \n"
+    "BACKEND_ZE | 1 Hostnames | 1 Processes | 1 Threads | \n\n"
+    " Name | Time | Time(%) | Calls | Average | Min | Max | Error | \n"
     "zeModuleCreate | 1.50s | 99.00% | 2 | 750.00ms | 1.00ms | 1.49s | 0 | \nzeFails |  |  | 3 |  |  |  | 3 | \n"
     "Total | 1.50s | 100.00% | 5 |            3 | \n\nthe program | has | bars | 1 | 2 | 3 | 4 | 5 |\n"
     + tally("Device profiling | 1 Hostnames | 1 Processes | 1 Threads | 1 Devices | 1 Subdevices",
             [(KERNEL, "1.25min", 3, "818.72us", "1.24min"), (COPY, "24.35us", 2, "880ns", "23.47us")])
     + tally("Explicit memory traffic (BACKEND_ZE) | 1 Hostnames | 1 Processes | 1 Threads",
-            [("zeContextMakeMemoryResident", "578.81MB", 324, "1B", "16.78MB"), (COPY, "14.68MB", 2, "4B", "14.68MB")], "Byte"))
+            [("zeContextMakeMemoryResident", "578.81MB", 324, "1B", "16.78MB"),
+             (COPY, "14.68MB", 2, "4B", "14.68MB")], "Byte"))
 
 
 def tally_json(**rows):
@@ -194,17 +202,19 @@ def tally_json(**rows):
 
 
 COMPACT_JSON = json.dumps({
-    "device": tally_json(**{KERNEL: (75 * 10**9, 3, 818_720, 744 * 10**8), COPY: (24_350, 2, 880, 23_470), "Total": (9, 5, 1, 2)}),
+    "device": tally_json(**{KERNEL: (75 * 10**9, 3, 818_720, 744 * 10**8),
+                            COPY: (24_350, 2, 880, 23_470), "Total": (9, 5, 1, 2)}),
     "host": {"2": tally_json(zeModuleCreate=(15 * 10**8, 2, 1, 2), zeFails=(0, 3, 2**64 - 1, 0))},
     "traffic": {"2": tally_json(**{COPY: (14_680_000, 2, 4, 14_679_996)})}, "units": {"size": "bytes", "time": "ns"}})
 
 
-@pytest.mark.parametrize("text", [COMPACT, COMPACT_JSON], ids=["text", "json"])
+@pytest.mark.parametrize("text", [COMPACT, COMPACT_JSON, f"{{step 1}}\n{COMPACT_JSON}\n"], ids=["text", "json", "log"])
 def test_iprof_tally_gives_totals_calls_and_bytes(lab, text):
     report = imported(lab, text)
     assert totals(report) == {"operator|<a, b>": (3, 75 * 10**9)} and report["kernels"][0]["min_ns"] == 818_720
     assert shapes(report, "operator|<a, b>") == [([64, 1, 1], [256, 1, 1])]
-    assert [(copy["count"], copy["bytes"], copy["total_ns"]) for copy in report["transfers"]] == [(2, 14_680_000, 24_350)]
+    assert [(copy["count"], copy["bytes"], copy["total_ns"]) for copy in report["transfers"]] == \
+        [(2, 14_680_000, 24_350)]
     assert {call["name"]: call["count"] for call in report["api"]} == {"zeModuleCreate": 2, "zeFails": 3}
     assert report["summary"]["compile_ns"] == 15 * 10**8 and report["losses"] == []
     assert ["rounds" in warning for warning in report["warnings"]] == [True] * (text is COMPACT)
@@ -216,7 +226,8 @@ PLACES = [(41, 0x10, 1), (41, 0x20, 2), (42, 0x10, 4)]
 @pytest.mark.parametrize("text", [
     "".join(tally(f"Device profiling | Hostname: n1 | Process: {pid} | Thread: {pid} | Device pointer: {device}",
                   [("relax", f"{calls}.00ms", calls, "1.00ms", "1.00ms")]) for pid, device, calls in PLACES),
-    json.dumps({"device": [{"Hostname": "n1", "Process": pid, "Thread": pid, "Device pointer": device, "Subdevice pointer": 0,
+    json.dumps({"device": [{"Hostname": "n1", "Process": pid, "Thread": pid, "Device pointer": device,
+                            "Subdevice pointer": 0,
                             **tally_json(relax=(calls * MS, calls, MS, MS))} for pid, device, calls in PLACES],
                 "units": {"time": "ns"}})], ids=["text", "json"])
 def test_extended_tally_keeps_processes_apart(lab, text):
@@ -226,5 +237,6 @@ def test_extended_tally_keeps_processes_apart(lab, text):
 
 
 def test_tally_of_a_cuda_program_is_refused(lab):
-    text = tally("BACKEND_CUDA | 1 Hostnames | 1 Processes | 1 Threads", [("cuLaunchKernel", "1.05ms", 1, "1.05ms", "1.05ms")])
+    text = tally("BACKEND_CUDA | 1 Hostnames | 1 Processes | 1 Threads",
+                 [("cuLaunchKernel", "1.05ms", 1, "1.05ms", "1.05ms")])
     assert "iprof's tally of a CUDA or HIP program" in refusal(lab, text)

@@ -8,6 +8,7 @@ from imports import (host_summary, imported, imported_paths, refusal, shapes, su
 MS = 1_000_000
 START = 7000 * 10**9
 SIZED = "tiny[SIMD32 {2048; 1; 1} {256; 1; 1}]"
+TWO_LAUNCHES = timeline_line('"k"', START, MS) + timeline_line('"k"', START + 11 * MS, MS)
 STALL_COLUMNS = "Active[Events], SbidStall[Events]"
 
 
@@ -21,12 +22,14 @@ def rules(owner):
 
 @pytest.mark.parametrize("devices", [(94000000000000, 94000000004096), ("0x55d0a000", "0x55d0b000")])
 def test_two_gpus_that_take_turns_are_each_busy_half_the_time(lab, devices):
-    report = imported(lab, "".join(timeline_line('"stage"', START + turn * MS, MS, devices[turn % 2]) for turn in range(10)))
+    report = imported(lab, "".join(timeline_line('"stage"', START + turn * MS, MS, devices[turn % 2])
+                                   for turn in range(10)))
     assert [(device["commands"], device["busy_ns"], device["span_ns"]) for device in report["devices"]] == \
         [(5, 5 * MS, 9 * MS)] * 2
 
 
-@pytest.mark.parametrize("pattern", ["out.{pid}.{rank}.txt", "out.{pid}.{rank}", "r/rank_{rank}.app.{pid}/device_timing.txt",
+@pytest.mark.parametrize("pattern", ["out.{pid}.{rank}.txt", "out.{pid}.{rank}",
+                                     "r/rank_{rank}.app.{pid}/device_timing.txt",
                                      "r/1/rank.{rank}/stderr"])
 def test_ranks_are_known_by_the_names_of_their_files(lab, pattern):
     files = {pattern.format(pid=7100 + rank, rank=rank): summary([('"relax"', calls, MS)], 500 * MS)
@@ -74,7 +77,8 @@ def test_unlabelled_ranks_may_interleave_their_tables(lab):
             + summary([('"relax"', 100, MS), ('"halo"', 2, MS), ('"zeCommandListAppendMemoryCopy(M2D)"', 2, MS)]))
     first, second = text.splitlines(keepends=True), text.replace("1000000000", "1000000001").splitlines(keepends=True)
     for lag in (1, 3, 5, 9, 12):
-        report = imported(lab, "".join(itertools.chain(*itertools.zip_longest(first, [""] * lag + second, fillvalue=""))))
+        report = imported(lab, "".join(itertools.chain(*itertools.zip_longest(first, [""] * lag + second,
+                                                                              fillvalue=""))))
         assert totals(report) == {"relax": (200, 200 * MS), "halo": (4, 4 * MS)}, lag
         assert [copy["total_ns"] for copy in report["transfers"]] == [4 * MS], lag
 
@@ -90,11 +94,20 @@ def test_unlabelled_ranks_count_once_though_their_totals_follow_all_timelines(la
 def test_runs_in_one_file_add_up_with_their_wall_times(lab, timed):
     def run(number, calls, wall_ns):
         lines = "".join(timeline_line('"conv"', START + (3600_000 * number + step) * MS, MS) for step in range(calls))
-        return lines * timed[number] + host_summary([("zeInit", 1, 9)], wall_ns) + summary([('"conv"', calls, MS)], wall_ns)
+        return lines * timed[number] + host_summary([("zeInit", 1, 9)], wall_ns) + \
+            summary([('"conv"', calls, MS)], wall_ns)
     report = imported(lab, run(0, 10, 50 * MS) + run(1, 20, 60 * MS))
     assert totals(report) == {"conv": (30, 30 * MS)} and report["summary"]["wall_ns"] == 110 * MS
     assert [process["wall_ns"] for process in report["processes"]] == [50 * MS, 60 * MS]
     assert report["summary"]["gpu_busy_ns"] == 30 * MS
+
+
+def test_empty_summaries_of_shells_and_helpers_are_no_runs(lab):
+    def empty(wall_ns):
+        return summary([], wall_ns).split("== L0")[0]
+    first, second = TWO_LAUNCHES.splitlines(keepends=True)
+    report = imported(lab, empty(5) + first + empty(7) + second + summary([('"k"', 2, MS)], 50 * MS) + empty(51 * MS))
+    assert [(process["launches"], process["wall_ns"]) for process in report["processes"]] == [(2, 50 * MS)]
 
 
 @pytest.mark.parametrize("line", ["result,gpu,direct,,size=64,0.5,12.25,0.02,41000.5,0.03,39000.1",
@@ -122,7 +135,8 @@ def test_totals_by_tile_are_one_kernel_with_its_slowest_tile(lab, names):
 
 
 def test_timeline_by_tile_counts_each_launch_once(lab):
-    report = imported(lab, "".join(timeline_line('"smooth"', START + step * 2 * MS + tile * 100, MS, submit_ns=START - 99 + step)
+    report = imported(lab, "".join(timeline_line('"smooth"', START + step * 2 * MS + tile * 100, MS,
+                                                 submit_ns=START - 99 + step)
                                    for step in range(3) for tile in range(2)))
     assert totals(report) == {"smooth": (3, 3 * MS + 300)}
     assert [tile["total_ns"] for tile in report["kernels"][0]["tiles"]] == [3 * MS] * 2
@@ -134,7 +148,8 @@ def test_timeline_by_tile_counts_each_launch_once(lab):
     (timeline_line(SIZED, START, MS), [8, 1, 1]),
     (timeline_line(f'"{SIZED}"', START, MS), [2048, 1, 1]),
     (timeline_line(SIZED, START, MS, "0x55d0"), None),
-    (timeline_line(SIZED, START, MS, "0x55d0") + timeline_line("clEnqueueReadBuffer[64]", START + MS, 9, "0x55d0"), [8, 1, 1]),
+    (timeline_line(SIZED, START, MS, "0x55d0")
+     + timeline_line("clEnqueueReadBuffer[64]", START + MS, 9, "0x55d0"), [8, 1, 1]),
     (timeline_line(SIZED, START, MS, "0x55d0") + summary([(SIZED, 1, MS)]), [2048, 1, 1]),
     (f"Device Timeline (queue: 0x1): {SIZED}<4> [ns] = 1 (queued) 2 (submit) 3 (start) 9 (end)\n", [8, 1, 1]),
     (f"Device Timeline (queue: 0x1.0): {SIZED}<4.1> [ns] = 1 (append) 2 (submit) 3 (start) 9 (end)\n", [2048, 1, 1]),
@@ -161,7 +176,8 @@ def test_underfilled_does_not_rest_on_assumed_figures(lab, groups, registers, ex
 
 
 def test_submission_table_has_totals_but_no_extremes(lab):
-    report = imported(lab, "Kernel, Calls, Append (ns), Append (%), Submit (ns), Submit (%), Execute (ns), Execute (%)\n"
+    report = imported(lab, "Kernel, Calls, Append (ns), Append (%), Submit (ns), Submit (%), "
+                      "Execute (ns), Execute (%)\n"
                            '"relax", 40, 120000, 100.000000, 900000, 100.000000, 8000000, 100.000000\n')
     (kernel,) = report["kernels"]
     assert (kernel["launches"], kernel["total_ns"], kernel["min_ns"], kernel["max_ns"]) == (40, 8 * MS, None, None)
@@ -169,8 +185,10 @@ def test_submission_table_has_totals_but_no_extremes(lab):
 
 def test_properties_without_commas_are_read(lab):
     name = "force<a, b>[SIMD16 {64; 1; 1} {64; 8; 1}]"
-    report = imported(lab, summary([(name, 8, MS)]) + "=== Kernel Properties ===\n\nKernel, Number of Arguments, SLM Per Work "
-                      f"Group, Private Memory Per Thread, Spill Memory Per Thread\n{name},   11     0      0     2112\n")
+    report = imported(lab, summary([(name, 8, MS)]) + "=== Kernel Properties ===\n\n"
+                      "Kernel, Number of Arguments, SLM Per Work "
+                      f"Group, Private Memory Per Thread, Spill Memory Per Thread\n"
+                      f"{name},   11     0      0     2112\n")
     assert report["kernels"][0]["variants"][0]["spill_bytes"] == 2112 and report["losses"] == []
 
 
@@ -192,11 +210,9 @@ def call_line(name, start_ns, length_ns, result="SUCCESS(0x0)"):
             f"<<<< [{start_ns + length_ns}] <TID:501> {name} [{length_ns} ns] -> ZE_RESULT_{result}\n")
 
 
-TWO_LAUNCHES = timeline_line('"k"', START, MS) + timeline_line('"k"', START + 11 * MS, MS)
-
-
 def test_call_log_gives_calls_and_the_causes_of_gaps(lab):
-    calls = call_line("zeModuleCreate", START + 2 * MS, 6 * MS) + call_line("zeEventQueryStatus", START, 9, "NOT_READY(0x1)")
+    calls = call_line("zeModuleCreate", START + 2 * MS, 6 * MS) + \
+        call_line("zeEventQueryStatus", START, 9, "NOT_READY(0x1)")
     report = imported(lab, calls + TWO_LAUNCHES + host_summary([("zeModuleCreate", 1, 6 * MS), ("zeInit", 1, 70)]))
     assert {call["name"]: call["total_ns"] for call in report["api"]} == \
         {"zeModuleCreate": 6 * MS, "zeInit": 70, "zeEventQueryStatus": 9}
@@ -207,3 +223,28 @@ def test_timeline_that_lacks_launches_of_its_totals_says_so(lab):
     report = imported(lab, TWO_LAUNCHES + TWO_LAUNCHES[:60] + "\n" + summary([('"k"', 3, MS)]))
     assert "has 2 commands, but the totals beside it count 3" in report["warnings"][0]
     assert [loss["count"] for loss in report["losses"]] == [1]
+
+
+def test_totals_of_calls_give_no_gap_a_cause(lab):
+    calls = host_summary([("zeModuleCreate", 1, 6 * MS), ("zeEventHostSynchronize", 2, MS)])
+    report = imported(lab, TWO_LAUNCHES + calls)
+    assert {cause for cause, time_ns in report["summary"]["idle_ns"].items() if time_ns is not None} == {"copying"}
+    assert report["summary"]["longest_gap_ns"] == 10 * MS
+    assert "outside Level Zero" not in lab.zeprof("report", lab.trace).stdout
+
+
+def loop_log(solve_ns):
+    """Each of 20 steps takes 10 ms, in which the host compiles for 2 ms while the GPU is idle."""
+    return "".join(timeline_line('"assemble"', start_ns, MS) + timeline_line('"solve"', start_ns + MS, solve_ns)
+                   + call_line("zeModuleCreate", start_ns + 7 * MS, 2 * MS)
+                   for start_ns in range(START, START + 200 * MS, 10 * MS))
+
+
+def test_timeline_gets_steps_gaps_and_diff(lab):
+    report = imported(lab, loop_log(3 * MS))
+    before, typical = lab.trace, report["steps"]["typical"]
+    assert (report["steps"]["count"], typical["busy_ns"], typical["idle_ns"]["compiling"]) == (20, 4 * MS, 2 * MS)
+    assert {site["cause"]: site["idle_ns"] for site in report["idle_sites"]}["compiling"] == 19 * 2 * MS
+    imported(lab, loop_log(5 * MS))
+    assert "solve" in lab.zeprof("diff", before, lab.trace, "--fail-above", "10", status=3).stdout
+    lab.zeprof("diff", lab.trace, before, "--fail-above", "10")

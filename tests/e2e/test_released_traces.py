@@ -107,3 +107,8 @@ def test_counts_and_times_equal_the_kept_ledger(lab, trace):
         "total_ns": pytest.approx(transfers["total_ns"], abs=tick_ns * transfers["count"])}
     attributed = sum(sum(kernel["stalls"].values()) for kernel in report["kernels"])
     assert attributed + sum(report.get("stall_samples", {}).values()) == ledger["stall_samples"]
+
+
+def test_an_import_keeps_what_was_stored(lab):
+    trace = "format-1-import/imported"
+    assert_keeps(lab.json("report", KEPT / trace), kept(trace, "report.json"), "report")
