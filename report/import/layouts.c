@@ -103,7 +103,7 @@ static void respell_metric(char *name) {
                                         "SyncStall",
                                         "InstrFetchStall",
                                         "OtherStall",
-                                        "AvgGpuSliceFrequencyMHz",
+
                                         "CoreFrequencyMHz",
                                         "XveSliceFrequencyMHz",
                                         "ReportReason",

@@ -4,7 +4,7 @@ import json
 from harness import MIB, ZEPROF, Bench, Failed
 
 THREADS = 2
-LAUNCH_BYTES = 800
+LAUNCH_BYTES = 760
 
 
 def bench_import(bench: Bench) -> None:
