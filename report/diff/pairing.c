@@ -57,8 +57,15 @@ char *pairing_unnumbered(const char *name) {
     return result ? result : g_strdup(name);
 }
 
+/* Two checkouts lie in different folders, so only the file's own name counts. */
 static void note_place(struct candidate *candidate) {
-    (void)candidate;
+    const struct place *place = &candidate->kernel->place;
+    if (!place_is_known(place))
+        return;
+    g_autofree char *function = pairing_unnumbered(place->function ? place->function : "");
+    *clue_of(candidate, CLUE_FUNCTION) =
+        mix(mix(1, g_str_hash(place->file ? basename(place->file) : "")), g_str_hash(function));
+    *clue_of(candidate, CLUE_LINE) = place->line;
 }
 
 /* Where the driver did not show a kernel's instructions, its hash is that of its module, and says nothing. */

@@ -124,6 +124,24 @@ def test_a_new_lambda_does_not_make_the_others_slower(lab, basis, old, new, name
     assert failing["symbol"] == name(4) and failing["change_percent"] == pytest.approx(20, abs=2)
 
 
+@pytest.mark.parametrize("old, new, pairs_up", [
+    (["a.cpp:10", "a.cpp:20"], ["a.cpp:5", "a.cpp:10", "a.cpp:20"], True),
+    (["a.h:10", "b.h:10"], ["c.h:10", "a.h:12", "b.h:14"], True),
+    (["a.cpp:10", "a.cpp:15"], ["a.cpp:10", "a.cpp:15", "a.cpp:20"], False)], ids=["lines", "files", "shifted"])
+def test_places_pair_lambdas_unless_the_new_one_may_have_shifted_them(lab, old, new, pairs_up):
+    traces = []
+    for checkout, places, durations in ("base", old, [100, 3000]), ("new", new, [2, 100, 3000]):
+        script = Pass()
+        for launch in lambdas(*zip(durations)):
+            script.run(*launch)
+        for number, (file, line) in enumerate((place.split(":") for place in places), 1):
+            script.add("kernel_place", kernel=number, file=f"/{checkout}/{file}", line=line, function="main")
+        traces.append(write(lab.folder / checkout, script.exit()))
+    result = gate(lab, *traces, 0)
+    assert {kernel["paired_by"] for kernel in result["kernels"]} == ({"place", None} if pairs_up else {"unsure"})
+    assert (new[2] in lab.zeprof("diff", *traces).stdout) == pairs_up
+
+
 def test_a_renamed_kernel_is_found_by_its_code(lab):
     before, after = (trace(lab, [(name, duration_ns, 8, 77)] * 20) for name, duration_ns in [("a", MS), ("b", 2 * MS)])
     assert "b, was a" in lab.zeprof("diff", before, after, "--fail-above", "5", status=REGRESSION).stdout

@@ -16,6 +16,7 @@
 /* Of each file. It bounds the cost of a refresh, and holds some seconds of the fastest launch loop. */
 #define TAIL_BYTES (32u << 20)
 #define LINES_AROUND_THE_TABLE 12
+#define TABLE_COLUMNS 120 /* On a narrower terminal, the table comes in pieces. */
 #define CLEAR_SCREEN "\033[H\033[J"
 
 struct top {
@@ -40,7 +41,8 @@ static unsigned rows_that_fit(void) {
     struct winsize size;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || !size.ws_row)
         return 0;
-    return (unsigned)MAX(size.ws_row - LINES_AROUND_THE_TABLE, 3);
+    int pieces = (TABLE_COLUMNS + size.ws_col - 1) / MAX(size.ws_col, 1);
+    return (unsigned)MAX((size.ws_row - LINES_AROUND_THE_TABLE) / pieces - 2 * (pieces > 1), 3);
 }
 
 static bool show(const struct top *top, bool is_live, GError **error) {

@@ -9,7 +9,8 @@
 #define EXECUTION_SIZE_BYTE 2
 
 /* Intel's compiler ends every kernel with a hash of its whole module, as constants that are moved to the null
- * register. From Tiger Lake to Panther Lake, those instructions differ only in the byte of their execution size. */
+ * register. From Tiger Lake to Panther Lake, those instructions differ only in the byte of their execution
+ * size. */
 uint64_t code_hash_take(uint8_t *code, size_t size_bytes) {
     uint8_t move_to_null[] = {0x61, 0, 0, 0x80, 0x20, 0x42, 1, 0, 0, 0, 0, 0};
     for (size_t at = 0; at + INSTRUCTION_BYTES <= size_bytes; at += COMPACT_INSTRUCTION_BYTES) {

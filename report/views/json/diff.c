@@ -44,8 +44,9 @@ static json_t *json_of_pair(const uint64_t counts[SIDE_COUNT]) {
 }
 
 static json_t *json_of_names(const struct analysed_kernel *kernel) {
-    return json_pack("{s:s,s:o,s:o,s:o}", "id", kernel->id, "label", json_of_text(kernel->label), "name",
-                     json_of_text(kernel->symbol->name), "symbol", json_of_text(kernel->symbol->mangled));
+    return json_pack("{s:s,s:o,s:o,s:o,s:o}", "id", kernel->id, "label", json_of_text(kernel->label), "name",
+                     json_of_text(kernel->symbol->name), "symbol", json_of_text(kernel->symbol->mangled),
+                     "place", json_of_place(&kernel->place));
 }
 
 static json_t *json_of_kernel(const struct diff *diff, const struct kernel_diff *entry,

@@ -91,6 +91,8 @@ static void add_kernel(struct table *table, const struct diff *diff, const struc
         table_add(table, "%s, was %s", entry->after->label, entry->before->label);
     else
         table_add(table, "%s", entry->kernel->label);
+    g_autofree char *place = place_text(&entry->kernel->place);
+    table_add(table, "%s", place ? place : "-");
     add_counts(table, diff, entry->launches);
     add_change(table, &entry->change, diff->unit, diff->is_time && entry->clock_explains, limit_percent);
 }
@@ -99,6 +101,7 @@ static void add_group(struct table *table, const struct diff *diff, const struct
                       double limit_percent) {
     table_add(table, "%s", "");
     table_add(table, "%s, in total", group->label);
+    table_add(table, "%s", "");
     add_counts(table, diff, group->launches);
     add_change(table, &group->total, diff->unit, false, limit_percent);
 }
@@ -129,8 +132,8 @@ struct table *diff_kernels_table(const struct diff *diff, const struct gate *gat
             }
             --*room;
             if (!table)
-                table = table_new((const char *const[]){"<ID", heading, "CALLS", "BEFORE", "AFTER", "CHANGE",
-                                                        "NOISE", "<", NULL});
+                table = table_new((const char *const[]){"<ID", heading, "<?WHERE", "CALLS", "BEFORE", "AFTER",
+                                                        "CHANGE", "NOISE", "<", NULL});
             if (entry->group)
                 add_group(table, diff, entry->group, limit_percent);
             else
