@@ -139,16 +139,18 @@ static void claim_host_code(const struct site_facts *facts, const struct idle_si
 }
 
 static void say_host_code(GString *evidence, const struct site_claim *all, const struct site_claim *top) {
-    g_autofree char *where = idle_site_where(top->site);
+    g_autofree char *place = place_text(&top->site->place), *until = place_text(&top->site->until);
     const uint64_t *sums = top->site->sums;
-    bool has_both = place_is_known(&top->site->place) && place_is_known(&top->site->until);
-    g_string_printf(evidence, "The GPU idles %s times, for %s each, while the host runs its own code%s%s.",
+    g_string_printf(evidence, "The GPU idles %s times, for %s each, while the host runs code",
                     format_count(sums[SITE_LONG_GAPS]).text,
-                    format_ns((double)sums[SITE_LONG_NS] / (double)sums[SITE_LONG_GAPS]).text,
-                    has_both ? " from "
-                    : where  ? " "
-                             : "",
-                    where ? where : "");
+                    format_ns((double)sums[SITE_LONG_NS] / (double)sums[SITE_LONG_GAPS]).text);
+    if (place && until && g_str_equal(place, until))
+        g_string_append_printf(evidence, " between two calls from %s, in a loop or in the runtime", place);
+    else if (place && until)
+        g_string_append_printf(evidence, " from %s to %s", place, until);
+    else if (place || until)
+        g_string_append_printf(evidence, " %s %s", place ? "after" : "before", place ? place : until);
+    g_string_append_c(evidence, '.');
 }
 
 static void say_mpi(GString *evidence, const struct site_claim *all, const struct site_claim *top) {

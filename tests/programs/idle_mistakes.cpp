@@ -80,8 +80,11 @@ static void rebuilds(sycl::queue &queue) {
 }
 
 static void short_kernels(sycl::queue &queue) {
-    for (int i = 0; i < (fixed ? 10 : 10000); i++)
-        (fixed ? run<Fused> : run<Tiny>)(queue);
+    for (int step = 0; step < 10; step++) {
+        for (int i = 0; i < (fixed ? 1 : 1000); i++)
+            (fixed ? run<Fused> : run<Tiny>)(queue);
+        queue.wait();
+    }
 }
 
 static void host_code(sycl::queue &queue) {
