@@ -68,7 +68,7 @@ static void describe_pause(struct trace_host_span *span, const struct processor_
     off_ns = off_ns < pause_ns ? off_ns : pause_ns;
     if (latest_use.sleeps != before->sleeps)
         span->asleep_percent = (100 * off_ns + pause_ns / 2) / pause_ns;
-    else if (pause_ns - off_ns < SITES_LONG_NS / 2)
+    else if (pause_ns - off_ns < SITES_LONG_NS)
         span->flags |= TRACE_SPAN_AFTER_PREEMPTION;
 }
 
