@@ -93,44 +93,16 @@ static bool respell(char *text, const char *const *words) {
 
 /* The report knows a metric by its exact name. Intel writes those with underscores in capitals. */
 static void respell_metric(char *name) {
-    static const char *const names[] = {"Active",
-                                        "PSDepStall",
-                                        "ControlStall",
-                                        "PipeStall",
-                                        "SendStall",
-                                        "DistStall",
-                                        "SbidStall",
-                                        "SyncStall",
-                                        "InstrFetchStall",
-                                        "OtherStall",
-
-                                        "CoreFrequencyMHz",
-                                        "XveSliceFrequencyMHz",
-                                        "ReportReason",
-                                        "ReportId",
-                                        "ReportsCount",
-                                        "ContextId",
-                                        "ContextIdValid",
-                                        "SourceId",
-                                        "StreamMarker",
-                                        "ResultUncertainty",
-                                        "QuerySplitOccurred",
-                                        "OverrunOccured",
-                                        "MidQueryTimer",
-                                        "MidQueryProgramming",
-                                        "MidQueryMarker",
-                                        "MidQueryCtxSwitch",
-                                        "MidQueryC6",
-                                        "MidQueryFreqChange",
-                                        "MidQueryMmioTrigger",
-                                        "ReportError",
-                                        "ReportLost",
-                                        "ReportInconsistent",
-                                        "ReportCtxSwitchLost",
-                                        "ReportWithoutWorkload",
-                                        "ReportContextMismatch",
-                                        "ReportQueryModeMismatch",
-                                        NULL};
+    /* clang-format off */
+    static const char *const names[] = {
+        "Active", "PSDepStall", "ControlStall", "PipeStall", "SendStall", "DistStall", "SbidStall",
+        "SyncStall", "InstrFetchStall", "OtherStall", "CoreFrequencyMHz", "XveSliceFrequencyMHz",
+        "ReportReason", "ReportId", "ReportsCount", "ContextId", "ContextIdValid", "SourceId",
+        "StreamMarker", "ResultUncertainty", "QuerySplitOccurred", "OverrunOccured", "MidQueryTimer",
+        "MidQueryProgramming", "MidQueryMarker", "MidQueryCtxSwitch", "MidQueryC6", "MidQueryFreqChange",
+        "MidQueryMmioTrigger", "ReportError", "ReportLost", "ReportInconsistent", "ReportCtxSwitchLost",
+        "ReportWithoutWorkload", "ReportContextMismatch", "ReportQueryModeMismatch", NULL};
+    /* clang-format on */
     bool is_known = respell(name, names);
     for (enum known_metric metric = 0; metric < KNOWN_METRIC_COUNT && !is_known; metric++)
         is_known = respell(name, known_metric_names(metric));

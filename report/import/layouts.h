@@ -104,5 +104,5 @@ struct import_layout *layout_recognise(const char *const *cells, size_t count, b
 void layout_free(struct import_layout *layout);
 
 /* These are for a GHashTable. */
-unsigned layout_hash(const void *layout);
+unsigned layout_hash(const void *key);
 gboolean layout_equal(const void *left, const void *right);

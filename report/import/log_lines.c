@@ -87,8 +87,10 @@ static const char *take_unitrace_head(const char *line, struct logged_command *c
     const char *at = strstr(line, "Thread ");
     if (!at || !take(&at, "Thread ") || !take_number(&at, &command->queue_handle) || !take(&at, " Device "))
         return NULL;
-    bool is_hexadecimal = g_str_has_prefix(at, "0x");
-    if (!take_number(&at, &command->device_handle) || !take(&at, " : "))
+    /* On Windows a pointer has 16 hexadecimal digits, and no 0x. */
+    bool is_hexadecimal = g_str_has_prefix(at, "0x") || strspn(at, DIGITS "ABCDEF") == 16;
+    command->device_handle = g_ascii_strtoull(at, (char **)&at, is_hexadecimal ? 16 : 10);
+    if (!take(&at, " : "))
         return NULL;
     command->event.thread = (uint32_t)command->queue_handle;
     command->backend = *at == '"'       ? BACKEND_LEVEL_ZERO

@@ -90,7 +90,7 @@ static enum kinship kinship_of(const struct import_process *process, const struc
     }
     if (has_rival)
         return KINSHIP_NONE;
-    if (has_pid || has_copy)
+    if (has_pid || has_copy || (source->wall_ns && source->wall_ns == process->wall_ns))
         return KINSHIP_SURE;
     double commands = counted_commands(source);
     return commands && commands == (double)timeline_rows(process) ? KINSHIP_SAME_COUNT : KINSHIP_POSSIBLE;

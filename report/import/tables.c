@@ -234,6 +234,11 @@ static bool has_profiler_name(const struct table_reader *reader) {
     return strstr(name, "[SIMD") || g_str_has_prefix(name, "zeCommandListAppend");
 }
 
+/* An older unitrace leaves the name of a sample between kernels empty. */
+static bool is_nameless_sample(const struct table_reader *reader, const struct import_layout *layout) {
+    return layout->kind == TABLE_STREAM && !reader->name->len;
+}
+
 /* The profilers print totals without a gap, but leave empty lines between the counters of launches. A
  * spreadsheet's user may add empty rows anywhere. So a line that comes after a gap, or lacks the quotes of
  * the rows before it, may be the program's own, and must look more like a row to count as one. */
@@ -244,7 +249,7 @@ static bool belongs_to_table(const struct table_reader *reader, const struct tab
     bool is_whole = fit->cell_count >= layout->column_count && fit->used_count <= layout->column_count;
     if (!fit->numbers || fit->words > fit->numbers)
         return false;
-    if (has_profiler_name(reader))
+    if (has_profiler_name(reader) || (is_whole && is_nameless_sample(reader, layout)))
         return true;
     if (is_in_line)
         return is_whole || fit->words == 0 || (fit->words == 1 && fit->used_count > layout->column_count);
@@ -270,7 +275,8 @@ static bool check_row(const struct table_reader *reader, const struct import_lay
             error, IMPORT_ERROR, IMPORT_FAILED,
             "the row has %zu cells and its header %zu; a number may have been saved with an unquoted '%c'",
             fit->used_count, layout->column_count, csv_get_delim((struct csv_parser *)&reader->parser));
-    else if (layout->name_column < layout->column_count && !reader->name->len)
+    else if (layout->name_column < layout->column_count && !reader->name->len &&
+             !is_nameless_sample(reader, layout))
         g_set_error(error, IMPORT_ERROR, IMPORT_FAILED, "the row has no name");
     else if (quote && !quote[1])
         g_set_error(error, IMPORT_ERROR, IMPORT_FAILED,

@@ -168,8 +168,9 @@ static void take_call(struct timeline_writer *writer, const struct event_cursor 
     if (!function->has_activity || cursor->has_some_calls)
         return;
     if (cursor->is_on_command_clock) {
-        put(writer, (struct batched_record){event->thread, BATCHED_SPAN,
-                                            .span = {start_ns, event->duration_ns, function->activity}});
+        put(writer, (struct batched_record){
+                        event->thread, BATCHED_SPAN,
+                        .span = {start_ns, event->duration_ns, function->activity, function->id}});
     } else {
         writer->unplaced[function->activity].count++;
         writer->unplaced[function->activity].total_ns += event->duration_ns;

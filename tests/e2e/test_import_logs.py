@@ -20,7 +20,8 @@ def rules(owner):
     return [(finding["rule"], finding["confidence"]) for finding in owner["findings"]]
 
 
-@pytest.mark.parametrize("devices", [(94000000000000, 94000000004096), ("0x55d0a000", "0x55d0b000")])
+@pytest.mark.parametrize("devices", [(94000000000000, 94000000004096), ("0x55d0a000", "0x55d0b000"),
+                                     ("000001BD9D66C280", "000001BD9D66D280")])
 def test_two_gpus_that_take_turns_are_each_busy_half_the_time(lab, devices):
     report = imported(lab, "".join(timeline_line('"stage"', START + turn * MS, MS, devices[turn % 2])
                                    for turn in range(10)))
@@ -199,6 +200,18 @@ def test_stalls_that_name_the_kernel_in_the_address_are_read(lab):
     assert [(entry["offset"], entry["samples"]) for entry in listing["instructions"]] == [(0x3e8, 910)]
 
 
+def test_samples_without_a_name_belong_to_no_kernel(lab):
+    report = imported(lab, 'Kernel, GpuTime[ns], XVE_ACTIVE[%], QueryBeginTime[ns],\n, 1000, 0.000000, 5000,\n\n'
+                           '"k", 1000, 60.000000, 6000,\n\n, 1000, 0.000000, 7000,\n')
+    assert (report["kernels"][0]["metrics"]["XVE_ACTIVE"]["value"], report["timeline"]["samples"]) == (60, 3)
+
+
+def test_files_of_processes_without_names_pair_by_their_wall_times(lab):
+    report = imported(lab, summary([('"k"', 1, MS)], 10 * MS), summary([('"k"', 2, MS)], 20 * MS),
+                      host_summary([("zeModuleCreate", 1, 5 * MS)], 20 * MS))
+    assert [(process["launches"], process["compile_ns"]) for process in report["processes"]] == [(1, None), (2, 5 * MS)]
+
+
 def test_queries_with_a_column_for_the_device_are_launches_on_each(lab):
     report = imported(lab, "== Kernel Metrics ==\n\nKernel,Device,SubDeviceId,GpuTime[ns],XVE_ACTIVE[%],\n"
                            "k,0,0,1000,50.5,\n\nk,1,0,3000,50.5,\n\nk,1,0,3000,50.5,\n")
@@ -244,7 +257,8 @@ def test_timeline_gets_steps_gaps_and_diff(lab):
     report = imported(lab, loop_log(3 * MS))
     before, typical = lab.trace, report["steps"]["typical"]
     assert (report["steps"]["count"], typical["busy_ns"], typical["idle_ns"]["compiling"]) == (20, 4 * MS, 2 * MS)
-    assert {site["cause"]: site["idle_ns"] for site in report["idle_sites"]}["compiling"] == 19 * 2 * MS
+    assert [(site["call"], site["idle_ns"]) for site in report["idle_sites"] if site["cause"] == "compiling"] == \
+        [("zeModuleCreate", 19 * 2 * MS)]
     imported(lab, loop_log(5 * MS))
     assert "solve" in lab.zeprof("diff", before, lab.trace, "--fail-above", "10", status=3).stdout
     lab.zeprof("diff", lab.trace, before, "--fail-above", "10")
