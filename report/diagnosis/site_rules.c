@@ -27,6 +27,7 @@ struct site_claim {
 
 struct site_facts {
     const struct analysis *analysis;
+    double scale; /* It turns a sum over processes into the run's own time, or into one process's count. */
     double pinning_share; /* Pinned memory could save this share of a pageable copy's time. */
     bool frees_in_loop;
 };
@@ -134,7 +135,7 @@ static void claim_host_code(const struct site_facts *facts, const struct idle_si
                             struct site_claim *claim) {
     claim->count = site->sums[SITE_LONG_GAPS];
     if (facts->analysis->features & TRACE_FEATURE_SITES &&
-        (double)claim->count * gain_scale_of_processes(facts->analysis) >= HOST_CODE_TIMES_MIN - 0.5)
+        (double)claim->count * facts->scale >= HOST_CODE_TIMES_MIN - 0.5)
         claim->gain_ns = (double)site->sums[SITE_LONG_NS];
 }
 
@@ -246,14 +247,13 @@ static void say_places(GString *evidence, const GPtrArray *claims, double gain_n
 }
 
 /* This is the time that the run would take without its idle start, its waits for input and zeprof. */
-static double working_ns_of(const struct analysis *analysis) {
+static double working_ns_of(const struct analysis *analysis, double scale) {
     double working_ns = 0, excused_ns = (double)idle_sites_asleep_ns(analysis);
     EACH (const struct process, process, analysis->processes)
         working_ns += (double)process->usage.span_ns - (double)process->usage.idle_ns[IDLE_PROFILER];
     EACH (const struct idle_site, site, analysis->call_sites) {
         bool is_first_build = site->cause == IDLE_COMPILING && !site->traits;
-        bool is_rare = (double)site->sums[SITE_LONG_GAPS] * gain_scale_of_processes(analysis) <
-                       HOST_CODE_TIMES_MIN - 0.5;
+        bool is_rare = (double)site->sums[SITE_LONG_GAPS] * scale < HOST_CODE_TIMES_MIN - 0.5;
         excused_ns += is_first_build ? (double)site->sums[SITE_IDLE_NS]
                       : is_rare      ? (double)site->sums[SITE_LONG_NS]
                                      : 0;
@@ -330,8 +330,8 @@ static void settle_general(const struct analysis *analysis, const char *rule, un
 }
 
 void site_rules_apply(struct analysis *analysis) {
-    const struct site_facts facts = {analysis, pinning_share_of(analysis), frees_in_loop(analysis)};
-    const double scale = gain_scale_of_processes(analysis), working_ns = working_ns_of(analysis);
+    const double scale = gain_scale_of_processes(analysis), working_ns = working_ns_of(analysis, scale);
+    const struct site_facts facts = {analysis, scale, pinning_share_of(analysis), frees_in_loop(analysis)};
     double idle_ns = 0, copying_ns = 0, compiling_ns = 0;
     bool is_measured = true;
     EACH (const struct process, process, analysis->processes)

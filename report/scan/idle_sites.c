@@ -34,6 +34,7 @@ struct idle_scan {
 
     uint64_t taken_ns[IDLE_CAUSE_COUNT]; /* The parts have this much of the time split's totals. */
     GArray *parts;
+    unsigned joined_parts; /* This many were left when they were last joined. */
     uint64_t gap_count;
     struct site_share wait; /* If it is set, the GPU ran dry during this wait. */
     uint64_t kernels;       /* This many have run since the last such wait. */
@@ -102,9 +103,10 @@ static void join_parts(GArray *list) {
 }
 
 static void add_part(struct idle_scan *scan, const struct open_part *part) {
-    unsigned count = scan->parts->len;
-    if (count >= PARTS_MAX && (count & (count - 1)) == 0)
+    if (scan->parts->len >= PARTS_MAX + 2 * scan->joined_parts) {
         join_parts(scan->parts);
+        scan->joined_parts = scan->parts->len;
+    }
     g_array_append_vals(scan->parts, part, 1);
 }
 

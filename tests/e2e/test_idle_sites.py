@@ -143,6 +143,17 @@ def test_rule_has_its_place_count_and_gain_and_not_its_neighbours(lab, rule, exp
     assert rule not in findings_of(report(lab, loop(100, near))[0])
 
 
+def test_a_gap_with_thousands_of_calls_keeps_them_all(lab):
+    def busy_host(host, step):
+        host.run(1, 1)
+        host.wait(2)
+        for _ in range(1500):
+            host.call("allocate", 3, 0.002)
+            host.now += 0.001
+    sites = sites_of(report(lab, loop(1, busy_host))[0])
+    assert (sites["allocating", 3, None], sites["outside", 3, 3]) == ((1, 3), (1, 1.499))
+
+
 def test_a_wait_cannot_gain_more_than_it_took(lab):
     def late_waits(host, step):
         host.run(1, 0.001)
@@ -272,7 +283,7 @@ def test_a_server_is_not_host_bound_and_a_program_that_sleeps_in_its_loop_is(lab
 
 def test_a_child_that_is_forked_while_stacks_are_taken_can_load_a_library(lab):
     lab.record([program("programs/idle-patterns"), "forks"], Simulator(options=["--instant"]),
-               options=["--collect", "sites"])
+               options=["--collect", "sites,stacks"])
 
 
 @pytest.mark.parametrize("adapter", ["v1-immediate", "v2"])

@@ -57,18 +57,19 @@ static void sleeper(void) {
 
 static atomic_bool is_done;
 
-static void *wait_again_and_again(void *unused) {
-    while (!is_done)
+static void *launch_again_and_again(void *unused) {
+    while (!is_done) {
+        execute(queue, list, NULL);
         WAIT(queue);
+    }
     return NULL;
 }
 
 /* A child that inherits the lock of dl_iterate_phdr() hangs when it loads a library. */
 static void forks(void) {
     pthread_t thread;
-    execute(queue, list, NULL);
-    REQUIRE(!pthread_create(&thread, NULL, wait_again_and_again, NULL));
-    for (int i = 0; i < 100; i++) {
+    REQUIRE(!pthread_create(&thread, NULL, launch_again_and_again, NULL));
+    for (int i = 0; i < 200; i++) {
         int status;
         pid_t child = fork();
         if (child == 0) {
