@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from beds import ROOT, SYCL_ADAPTERS, Simulator, program, sycl_program
+from beds import ROOT, SYCL_ADAPTERS, IntelDriver, Simulator, program, sycl_program
 from scripted import MS, Script, at, report, write
 
 COMPILING, WAITING, ALLOCATING, LAUNCHING, PROFILER, MPI = range(6)
@@ -279,6 +279,12 @@ def test_a_server_is_not_host_bound_and_a_program_that_sleeps_in_its_loop_is(lab
         assert lines["host-code"]["line"] == marked_line("idle_patterns.c", "served")
     else:
         assert "host-bound" not in lines and "asleep" in lab.zeprof("report", run.trace, "--by", "site").stdout
+
+
+def test_lines_are_found_on_intels_driver_where_the_program_starts_through_ld_so(lab):
+    run = lab.record([program("programs/idle-patterns"), "sleeper"], IntelDriver("bmg"), options=["--collect", "sites"])
+    (finding,) = (finding for finding in run.report["findings"] if finding["rule"] == "host-code")
+    assert finding["place"]["line"] == marked_line("idle_patterns.c", "served")
 
 
 def test_a_child_that_is_forked_while_stacks_are_taken_can_load_a_library(lab):

@@ -8,6 +8,7 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 struct walk {
     size_t index;
@@ -43,9 +44,15 @@ static void note_tracing_code(const char *name, const struct trace_mapping *mapp
     host_state.mappings.tracing_code_count++;
 }
 
+/* A program that was started as `ld.so PROGRAM` has no interpreter, and its executable is ld.so. */
+static const char *program_path(void) {
+    const char *named = (const char *)getauxval(AT_EXECFN);
+    return named && !getauxval(AT_BASE) ? named : "/proc/self/exe";
+}
+
 static void define(const struct dl_phdr_info *object) {
     char path[PATH_MAX];
-    if (!realpath(*object->dlpi_name ? object->dlpi_name : "/proc/self/exe", path))
+    if (!realpath(*object->dlpi_name ? object->dlpi_name : program_path(), path))
         return;
     struct trace_mapping mapping = {
         .start = UINT64_MAX, .load_bias = object->dlpi_addr, .path = path, .time_ns = trace_now_ns()};
