@@ -59,13 +59,15 @@ def test_a_kernel_is_placed_at_its_body_in_every_view(lab):
                      lab.zeprof("report", run.trace, "--kernel", short).stdout)
     rows = list(csv.DictReader(io.StringIO(lab.zeprof("report", run.trace, "--format", "csv").stdout)))
     assert {key: rows[0][key] for key in place} == place | {"line": str(line)}
-    assert {(row["file"], row["line"]) for row in run.commands if row["label"] == "alpha"} == {(place["file"], str(line))}
+    assert {(row["file"], row["line"]) for row in run.commands if row["label"] == "alpha"} == \
+        {(place["file"], str(line))}
 
     lab.zeprof("export", run.trace, "--format", "sqlite", "-o", "run.db")
     assert sqlite3.connect(lab.folder / "run.db").execute(
         "SELECT file, line, function FROM kernels WHERE label = 'alpha'").fetchall() == [tuple(place.values())]
     events = json.loads(lab.zeprof("export", run.trace, "--format", "chrome").stdout)["traceEvents"]
-    assert {event["args"]["place"] for event in events if event.get("name") == "alpha" and event["ph"] == "X"} == {short}
+    assert {event["args"]["place"] for event in events if event.get("name") == "alpha" and event["ph"] == "X"} == \
+        {short}
     lab.zeprof("export", run.trace, "--format", "perfetto", "-o", "run.pftrace")
     assert short.encode() in (lab.folder / "run.pftrace").read_bytes()
 
@@ -97,8 +99,8 @@ def test_a_kernel_without_debug_information_is_placed_at_its_first_launch(lab):
     for symbol, label in labels.items():
         assert selected(lab, run.trace, "--kernel", label) == {symbol}
     assert selected(lab, run.trace, "--exclude", "main{#2}", "--exclude", "Copy<int>") == {FIRST, TO_INT}
-    assert [row["launches"] for row in lab.json("report", run.trace, "--kernel", "main{#1}", "--by", "process")["rows"]] \
-        == [2]
+    (row,) = lab.json("report", run.trace, "--kernel", "main{#1}", "--by", "process")["rows"]
+    assert row["launches"] == 2
     exported = lab.zeprof("export", run.trace, "--format", "csv", "--kernel", "main{#2}").stdout
     assert [row["symbol"] for row in csv.DictReader(io.StringIO(exported))] == [SECOND]
 

@@ -7,10 +7,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,18 +21,28 @@ static uint64_t changed_ns(const struct stat *status) {
     return (uint64_t)status->st_mtim.tv_sec * 1000000000u + (uint64_t)status->st_mtim.tv_nsec;
 }
 
-static void note_newest(uint64_t *newest_ns, const char *path) {
-    struct stat status;
-    if (path && !library_has_object(path) && stat(path, &status) == 0 && changed_ns(&status) > *newest_ns)
-        *newest_ns = changed_ns(&status);
-}
-
-/* A program that was started through the dynamic linker is not /proc/self/exe. */
-static int note_object(struct dl_phdr_info *object, size_t size_bytes, void *newest_ns) {
-    note_newest(newest_ns, *object->dlpi_name ? object->dlpi_name : "/proc/self/exe");
-    if (!*object->dlpi_name)
-        note_newest(newest_ns, (const char *)getauxval(AT_EXECFN));
-    return 0;
+/* Returns when the newest of the user's mapped programs and libraries was built, or 0. dl_iterate_phdr()
+ * would hold a lock meanwhile that the child of another thread's fork never gets back. */
+static uint64_t newest_object_ns(void) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    uint64_t newest_ns = 0;
+    char *line = NULL;
+    for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+        char *path = strstr(line, " r-x") ? strchr(line, '/') : NULL;
+        if (!path)
+            continue;
+        path[strcspn(path, "\n")] = '\0';
+        struct stat status;
+        if (library_has_object(path))
+            continue;
+        /* An object that has been replaced since it was loaded has no age to compare with. */
+        uint64_t built_ns = stat(path, &status) ? UINT64_MAX : changed_ns(&status);
+        newest_ns = built_ns > newest_ns ? built_ns : newest_ns;
+    }
+    free(line);
+    if (maps)
+        fclose(maps);
+    return newest_ns;
 }
 
 /* Returns false if this process has already recorded the same thing. Two keys may share a slot, and one of
@@ -43,7 +52,8 @@ static bool is_new(uint64_t key) {
 }
 
 static bool hash_file(const char *path, size_t size_bytes, uint64_t *hash) {
-    if (size_bytes > FILE_MAX_BYTES || (kernels_state.source_bytes += size_bytes) > READ_MAX_BYTES)
+    if (size_bytes > FILE_MAX_BYTES ||
+        atomic_fetch_add(&kernels_state.source_bytes, size_bytes) > READ_MAX_BYTES)
         return false;
     char *text = malloc(size_bytes + 1);
     int fd = text ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
@@ -73,9 +83,7 @@ static void define(const struct compiled_source *source, uint64_t built_ns) {
 
 void source_files_define(const struct debug_info *info, bool is_built_in) {
     int saved_errno = errno;
-    uint64_t built_ns = 0;
-    if (is_built_in && info->source_count)
-        dl_iterate_phdr(note_object, &built_ns);
+    uint64_t built_ns = is_built_in && info->source_count ? newest_object_ns() : 0;
     for (size_t i = 0; i < info->source_count; i++)
         define(&info->sources[i], built_ns);
     errno = saved_errno;
