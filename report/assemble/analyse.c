@@ -6,17 +6,22 @@
 #include "report/scan/scan.h"
 #include "report/scan/stacks.h"
 
+#include <malloc.h>
+
 GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list) {
     g_ptr_array_add(analysis->lists, list);
     return list;
 }
 
-static int compare_times(const void *left, const void *right, void *offset) {
-    const struct launch_stats *a = (const void *)(*(char *const *)left + GPOINTER_TO_SIZE(offset));
-    const struct launch_stats *b = (const void *)(*(char *const *)right + GPOINTER_TO_SIZE(offset));
+int compare_by_time(const struct launch_stats *a, const struct launch_stats *b) {
     if (a->total_ns != b->total_ns)
         return COMPARE(b->total_ns, a->total_ns);
     return COMPARE(stall_counts_total(&b->stalls), stall_counts_total(&a->stalls));
+}
+
+static int compare_times(const void *left, const void *right, void *offset) {
+    return compare_by_time((const void *)(*(char *const *)left + GPOINTER_TO_SIZE(offset)),
+                           (const void *)(*(char *const *)right + GPOINTER_TO_SIZE(offset)));
 }
 
 void sort_by_time(GPtrArray *list, size_t stats_offset) {
@@ -36,10 +41,13 @@ static void warn_of_selection(struct analysis *analysis) {
 }
 
 static struct analysis *analyse(struct traces *traces, enum grouping by, bool *is_settled) {
+    struct reduction *reduction = scan_traces(traces, by);
+    /* The scan's threads have freed memory that this thread cannot reuse. */
+    malloc_trim(0);
     struct analysis *analysis = g_new(struct analysis, 1);
     *analysis = (struct analysis){.traces = traces,
                                   .by = by,
-                                  .reduction = scan_traces(traces, by),
+                                  .reduction = reduction,
                                   .gap_symboliser = symboliser_new(),
                                   .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
                                   .kernels_by_hash = g_hash_table_new(g_int64_hash, g_int64_equal)};
@@ -48,6 +56,7 @@ static struct analysis *analyse(struct traces *traces, enum grouping by, bool *i
     assemble_run(analysis);
     assemble_idle_sites(analysis);
     assemble_job(analysis);
+    assemble_ranges(analysis, launch_rows);
     *is_settled = assemble_kernels(analysis, launch_rows);
     assemble_slowest_ranks(analysis);
     assemble_rows(analysis, launch_rows);
@@ -89,6 +98,14 @@ struct analysis *analysis_run(struct traces *traces, enum grouping by, GError **
         return NULL;
     bool is_settled;
     struct analysis *analysis = analyse(traces, by, &is_settled);
+    if (traces_have_summary(traces) && !pooled_ranges_fit_selection(analysis->reduction)) {
+        g_set_error(error, TRACES_ERROR, 0,
+                    "%s is a summary, which keeps the kernels of its many numbered ranges together: "
+                    "selecting some of them needs the traces that it was made from",
+                    traces_name(traces));
+        analysis_free(analysis);
+        return NULL;
+    }
     if (is_settled)
         return analysis;
     analysis_free(analysis);

@@ -12,14 +12,21 @@ void assemble_idle_sites(struct analysis *analysis);
 /* After the run. */
 void assemble_job(struct analysis *analysis);
 
-/* After the run: kernels with their variants and shapes, and transfers. Returns false if a label or a place
- * has changed which kernels are selected, so that the traces must be scanned again. */
-bool assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows);
+/* After the run: kernels with their variants and shapes, and transfers. It frees the launch rows, and
+ * empties their list, unless the rows of --by or the selection need them. Returns false if a label or a
+ * place has changed which kernels are selected, so that the traces must be scanned again. */
+bool assemble_kernels(struct analysis *analysis, GPtrArray *launch_rows);
+
+/* Before the kernels. */
+void assemble_ranges(struct analysis *analysis, const GPtrArray *launch_rows);
+
+/* Whether --range takes all or none of each set of ranges that share their launch rows. */
+bool pooled_ranges_fit_selection(const struct reduction *reduction);
 
 /* After the job and the kernels: whether the rank with the most time stands out. */
 void assemble_slowest_ranks(struct analysis *analysis);
 
-/* After the kernels: ranges, and the rows of --by. */
+/* After the kernels: the rows of --by. */
 void assemble_rows(struct analysis *analysis, const GPtrArray *launch_rows);
 
 /* After the kernels: the steps, and the rows of --by step. */
@@ -48,5 +55,6 @@ GPtrArray *analysis_own_list(struct analysis *analysis, GPtrArray *list);
 /* Sorts structures that have a struct launch_stats at this offset, the longest first. Equals keep their
  * order. */
 void sort_by_time(GPtrArray *list, size_t stats_offset);
+int compare_by_time(const struct launch_stats *a, const struct launch_stats *b);
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -135,7 +135,7 @@ static double variance_of_total(const struct analysed_kernel *kernel, uint64_t r
     double variance = 0;
     EACH (const struct analysed_variant, variant, kernel->variants)
         EACH (const struct analysed_shape, shape, variant->shapes) {
-            const struct launch_stats *stats = &shape->stats;
+            const struct launch_stats *stats = shape->stats;
             if (stats->durations.count > 1)
                 variance += pow(histogram_deviation_ns(&stats->durations) * (double)stats->launches, 2) /
                             (double)stats->timed / (double)ranks;

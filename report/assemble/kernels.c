@@ -39,9 +39,27 @@ static void finding_free(void *data) {
         launch_stats_clear(&((struct name *)data)->stats); \
         g_free(data);                                      \
     }
-DEFINE_FREE_WITH_STATS(analysed_shape)
 DEFINE_FREE_WITH_STATS(tile_part)
 DEFINE_FREE_WITH_STATS(transfer)
+
+static void stats_free(struct launch_stats *stats) {
+    launch_stats_clear(stats);
+    g_free(stats);
+}
+
+static struct launch_stats *stats_copy(const struct launch_stats *stats) {
+    struct launch_stats *copy = g_new0(struct launch_stats, 1);
+    launch_stats_merge(copy, stats);
+    return copy;
+}
+
+static void analysed_shape_free(void *data) {
+    struct analysed_shape *shape = data;
+    if (shape->stats != shape->variant->stats)
+        stats_free(shape->stats);
+    g_clear_pointer(&shape->sizes, g_ptr_array_unref);
+    g_free(shape);
+}
 
 static void variant_free(void *data) {
     struct analysed_variant *variant = data;
@@ -49,7 +67,8 @@ static void variant_free(void *data) {
     g_free(variant->label);
     g_free(variant->sites);
     g_ptr_array_unref(variant->shapes);
-    launch_stats_clear(&variant->stats);
+    if (variant->stats != &variant->kernel->stats)
+        stats_free(variant->stats);
     g_free(variant);
 }
 
@@ -82,6 +101,29 @@ static void *last_of(const GPtrArray *list) {
     return list->len ? list->pdata[list->len - 1] : NULL;
 }
 
+/* A kernel's first variant shares its statistics, until there is a second. */
+static struct launch_stats *stats_for_variant(struct analysed_kernel *kernel) {
+    if (!kernel->variants->len)
+        return &kernel->stats;
+    struct analysed_variant *first = kernel->variants->pdata[0];
+    if (first->stats == &kernel->stats) {
+        first->stats = stats_copy(&kernel->stats);
+        if (first->shapes->len == 1)
+            ((struct analysed_shape *)first->shapes->pdata[0])->stats = first->stats;
+    }
+    return g_new0(struct launch_stats, 1);
+}
+
+/* A variant's first shape does the same. */
+static struct launch_stats *stats_for_shape(const struct analysed_variant *variant) {
+    if (!variant->shapes->len)
+        return variant->stats;
+    struct analysed_shape *first = variant->shapes->pdata[0];
+    if (first->stats == variant->stats)
+        first->stats = stats_copy(variant->stats);
+    return g_new0(struct launch_stats, 1);
+}
+
 /* Launch rows come by hash, so a kernel's are together. */
 static struct analysed_variant *variant_for(struct assembly *assembly, const struct launch_row *launch_row) {
     static const struct device no_device = {
@@ -100,7 +142,8 @@ static struct analysed_variant *variant_for(struct assembly *assembly, const str
         variant = g_new(struct analysed_variant, 1);
         *variant = (struct analysed_variant){
             kernel, .properties = {.symbol = launch_row->symbol->mangled, .code_hash = launch_row->code_hash},
-            .device = &no_device, .shapes = g_ptr_array_new_with_free_func(analysed_shape_free)};
+            .device = &no_device, .stats = stats_for_variant(kernel),
+            .shapes = g_ptr_array_new_with_free_func(analysed_shape_free)};
         g_ptr_array_add(kernel->variants, variant);
         struct variant_key key = {launch_row->symbol->hash, launch_row->code_hash};
         g_hash_table_insert(assembly->variants, g_memdup2(&key, sizeof key), variant);
@@ -129,12 +172,14 @@ static void add_to_shape(struct analysed_variant *variant, const struct launch_r
     struct analysed_shape *shape = find_shape(variant, launch_row, label);
     if (!shape) {
         shape = g_new(struct analysed_shape, 1);
-        *shape = (struct analysed_shape){variant, .slm_bytes = launch_row->slm_bytes, .label = label};
+        *shape = (struct analysed_shape){variant, .slm_bytes = launch_row->slm_bytes, .label = label,
+                                         .stats = stats_for_shape(variant)};
         memcpy(shape->groups, launch_row->groups, sizeof launch_row->groups);
         memcpy(shape->local, launch_row->local, sizeof launch_row->local);
         g_ptr_array_add(variant->shapes, shape);
     }
-    launch_stats_merge(&shape->stats, &launch_row->stats);
+    if (shape->stats != variant->stats)
+        launch_stats_merge(shape->stats, &launch_row->stats);
 }
 
 static void add_to_tile(struct analysed_kernel *kernel, const struct launch_row *launch_row) {
@@ -176,7 +221,8 @@ static void add_launch_row(struct assembly *assembly, const struct launch_row *l
         add_to_tile(kernel, launch_row);
     } else if (selected) {
         add_to_shape(variant, launch_row, label);
-        launch_stats_merge(&variant->stats, &launch_row->stats);
+        if (variant->stats != &kernel->stats)
+            launch_stats_merge(variant->stats, &launch_row->stats);
         launch_stats_merge(&kernel->stats, &launch_row->stats);
     }
 }
@@ -228,6 +274,31 @@ static void add_variant_rows(struct assembly *assembly) {
     }
 }
 
+static bool stands_for(const struct analysed_shape *shape, const struct pooled_size_row *row) {
+    return !memcmp(shape->groups, row->groups, sizeof row->groups) &&
+           !memcmp(shape->local, row->local, sizeof row->local) && shape->slm_bytes == row->slm_bytes;
+}
+
+/* A variant's shapes and its pooled sizes come in the same order. */
+static void add_pooled_sizes(struct assembly *assembly) {
+    g_autoptr(GPtrArray) rows = reduction_rows(assembly->analysis->reduction, TABLE_POOLED_SIZES);
+    const struct analysed_variant *previous = NULL;
+    unsigned at = 0;
+    EACH (struct pooled_size_row, row, rows) {
+        const struct analysed_variant *variant = find_variant(assembly, row->symbol, row->code_hash);
+        at = variant == previous ? at : 0;
+        previous = variant;
+        while (variant && at < variant->shapes->len && !stands_for(variant->shapes->pdata[at], row))
+            at++;
+        struct analysed_shape *shape =
+            variant && at < variant->shapes->len ? variant->shapes->pdata[at] : NULL;
+        if (shape && !shape->sizes)
+            shape->sizes = g_ptr_array_new();
+        if (shape)
+            g_ptr_array_add(shape->sizes, &row->size);
+    }
+}
+
 /* The sites move out of the reduction: there may be millions. */
 static void add_sites(struct assembly *assembly) {
     g_autoptr(GPtrArray) pages = reduction_rows(assembly->analysis->reduction, TABLE_SITES);
@@ -253,17 +324,18 @@ static void add_sites(struct assembly *assembly) {
  * for whole kernels. */
 static void drop_mixed_stalls(struct assembly *assembly) {
     EACH (struct analysed_kernel, kernel, assembly->kernels) {
-        kernel->stats.stalls = (struct stall_counts){0};
+        struct stall_counts kept = {0};
         EACH (struct analysed_variant, variant, kernel->variants) {
             if (g_hash_table_contains(assembly->partly_selected, variant)) {
-                assembly->analysis->mixed_stalls += stall_counts_total(&variant->stats.stalls);
-                variant->stats.stalls = (struct stall_counts){0};
+                assembly->analysis->mixed_stalls += stall_counts_total(&variant->stats->stalls);
+                variant->stats->stalls = (struct stall_counts){0};
                 variant->site_count = 0;
                 EACH (struct analysed_shape, shape, variant->shapes)
-                    shape->stats.stalls = (struct stall_counts){0};
+                    shape->stats->stalls = (struct stall_counts){0};
             }
-            stall_counts_add(&kernel->stats.stalls, &variant->stats.stalls);
+            stall_counts_add(&kept, &variant->stats->stalls);
         }
+        kernel->stats.stalls = kept;
     }
 }
 
@@ -279,18 +351,28 @@ static void add_rank_spreads(struct analysis *analysis) {
     }
 }
 
+static int compare_shapes(const void *left, const void *right) {
+    return compare_by_time((*(struct analysed_shape *const *)left)->stats,
+                           (*(struct analysed_shape *const *)right)->stats);
+}
+
+static int compare_variants(const void *left, const void *right) {
+    return compare_by_time((*(struct analysed_variant *const *)left)->stats,
+                           (*(struct analysed_variant *const *)right)->stats);
+}
+
 static void finish_variant(struct analysed_variant *variant) {
-    launch_stats_finish(&variant->stats);
+    launch_stats_finish(variant->stats);
     for (unsigned i = variant->shapes->len; i-- > 0;) {
         struct analysed_shape *shape = variant->shapes->pdata[i];
-        launch_stats_finish(&shape->stats);
+        launch_stats_finish(shape->stats);
         if (shape->slm_bytes == TRACE_UNKNOWN)
             shape->slm_bytes = variant->properties.slm_bytes;
         /* An import's stall samples come without a shape. */
-        if (!shape->stats.launches && !shape->stats.metric_count && variant->shapes->len > 1)
+        if (!shape->stats->launches && !shape->stats->metric_count && variant->shapes->len > 1)
             g_ptr_array_remove_index(variant->shapes, i);
     }
-    sort_by_time(variant->shapes, offsetof(struct analysed_shape, stats));
+    g_ptr_array_sort(variant->shapes, compare_shapes);
 }
 
 /* Returns false if nothing of it is selected. */
@@ -302,7 +384,7 @@ static bool finish_kernel(struct analysis *analysis, struct analysed_kernel *ker
         else
             g_ptr_array_remove_index(kernel->variants, i);
     }
-    sort_by_time(kernel->variants, offsetof(struct analysed_variant, stats));
+    g_ptr_array_sort(kernel->variants, compare_variants);
     EACH (struct tile_part, part, kernel->tiles)
         launch_stats_finish(&part->stats);
     launch_stats_finish(&kernel->stats);
@@ -312,7 +394,7 @@ static bool finish_kernel(struct analysis *analysis, struct analysed_kernel *ker
     return kernel->variants->len > 0;
 }
 
-bool assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows) {
+bool assemble_kernels(struct analysis *analysis, GPtrArray *launch_rows) {
     g_autoptr(GHashTable) variants =
         g_hash_table_new_full(hash_variant_key, equal_variant_keys, g_free, NULL);
     g_autoptr(GHashTable) partly_selected = g_hash_table_new(NULL, NULL);
@@ -322,8 +404,15 @@ bool assemble_kernels(struct analysis *analysis, const GPtrArray *launch_rows) {
     analysis->kernels = analysis_own_list(analysis, g_ptr_array_new());
     analysis->transfers = analysis_own_list(analysis, g_ptr_array_new_with_free_func(transfer_free));
     analysis->findings = analysis_own_list(analysis, g_ptr_array_new_with_free_func(finding_free));
-    EACH (const struct launch_row, launch_row, launch_rows)
+    bool keeps_rows = analysis->by == BY_RANGE || analysis->by == BY_STACK ||
+                      selection_has_patterns(traces_selection(analysis->traces));
+    EACH (const struct launch_row, launch_row, launch_rows) {
         add_launch_row(&assembly, launch_row);
+        if (!keeps_rows)
+            reduction_remove(analysis->reduction, TABLE_LAUNCH_ROWS, launch_row);
+    }
+    g_ptr_array_set_size(launch_rows, keeps_rows ? (int)launch_rows->len : 0);
+    add_pooled_sizes(&assembly);
     add_variant_rows(&assembly);
     add_sites(&assembly);
     bool cuts_summary = traces_selection(analysis->traces)->ranges && traces_have_summary(analysis->traces);

@@ -19,44 +19,6 @@ static struct row *add_row(struct analysis *analysis, struct row row) {
     return copy;
 }
 
-/* A range that was entered outside --from and --to, or whose record was lost, may still own launches. */
-static void add_missing_ranges(struct analysis *analysis, const GPtrArray *launch_rows) {
-    g_autoptr(GPtrArray) entered = reduction_rows(analysis->reduction, TABLE_RANGES);
-    EACH (const struct launch_row, launch_row, launch_rows)
-        for (const struct range_path *path = launch_row->range; path; path = path->parent)
-            reduction_add(analysis->reduction, TABLE_RANGES, &(struct range_row){path});
-    EACH (const struct range_row, row, entered)
-        for (const struct range_path *path = row->path->parent; path; path = path->parent)
-            reduction_add(analysis->reduction, TABLE_RANGES, &(struct range_row){path});
-}
-
-static void assemble_ranges(struct analysis *analysis, const GPtrArray *launch_rows) {
-    g_autoptr(GHashTable) by_path = g_hash_table_new(NULL, NULL);
-    add_missing_ranges(analysis, launch_rows);
-    g_autoptr(GPtrArray) rows = reduction_rows(analysis->reduction, TABLE_RANGES);
-    EACH (const struct range_row, row, rows) {
-        if (!row->path->selected)
-            continue;
-        struct analysed_range *range = g_memdup2(
-            &(struct analysed_range){row->path, row->count, row->host_ns, row->host_ns}, sizeof *range);
-        struct analysed_range *parent = g_hash_table_lookup(by_path, row->path->parent);
-        if (parent)
-            parent->host_self_ns -= MIN(parent->host_self_ns, row->host_ns);
-        g_ptr_array_add(analysis->ranges, range);
-        g_hash_table_insert(by_path, (void *)row->path, range);
-    }
-    EACH (const struct launch_row, launch_row, launch_rows) {
-        uint64_t time_ns = launch_row->tile || !launch_row_is_selected(analysis, launch_row)
-                               ? 0
-                               : launch_stats_scaled_ns(&launch_row->stats);
-        struct analysed_range *range = g_hash_table_lookup(by_path, launch_row->range);
-        if (range)
-            range->gpu_self_ns += time_ns;
-        for (; range; range = g_hash_table_lookup(by_path, range->path->parent))
-            range->gpu_ns += time_ns;
-    }
-}
-
 static bool counts_for_rows(const struct analysis *analysis, const struct launch_row *launch_row) {
     return launch_row->symbol && !launch_row->tile && launch_row_is_selected(analysis, launch_row);
 }
@@ -164,7 +126,7 @@ static void add_shape_rows(struct analysis *analysis, const struct analysed_vari
         if (shape->slm_bytes != variant->properties.slm_bytes && shape->slm_bytes)
             g_string_append_printf(key, ", %" PRIu64 " B SLM", shape->slm_bytes);
         add_row(analysis, (struct row){g_string_free(key, false), variant->kernel, variant, shape,
-                                       .stats = shape->stats});
+                                       .stats = *shape->stats});
     }
 }
 
@@ -175,14 +137,12 @@ static void add_variant_rows(struct analysis *analysis) {
                 add_shape_rows(analysis, variant);
             else
                 add_row(analysis,
-                        (struct row){g_strdup(variant->label), kernel, variant, .stats = variant->stats});
+                        (struct row){g_strdup(variant->label), kernel, variant, .stats = *variant->stats});
         }
 }
 
 void assemble_rows(struct analysis *analysis, const GPtrArray *launch_rows) {
-    analysis->ranges = analysis_own_list(analysis, g_ptr_array_new_with_free_func(g_free));
     analysis->rows = analysis_own_list(analysis, g_ptr_array_new_with_free_func(row_free));
-    assemble_ranges(analysis, launch_rows);
     if (analysis->by == BY_VARIANT || analysis->by == BY_SHAPE)
         add_variant_rows(analysis);
     else if (analysis->by == BY_RANGE)

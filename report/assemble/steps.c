@@ -95,8 +95,11 @@ static char *why_slowest(const struct analysis *analysis, const struct steps_row
     double unexplained_ns = 0;
     for (enum idle_cause cause = 0; row->knows_idle && cause < IDLE_CAUSE_COUNT; cause++) {
         double more_ns = excess_ns(row, row->slowest.idle_ns[cause], row->idle_ns[cause]);
+        bool has_site =
+            row->slowest.site_cause == cause && 2 * (double)row->slowest.site_excess_ns >= more_ns;
         if (row->knows_causes || cause == IDLE_COPYING)
-            reasons[count++] = (struct step_reason){more_ns, g_strdup(step_cause_phrase(cause))};
+            reasons[count++] = (struct step_reason){
+                more_ns, g_strjoin(" ", step_cause_phrase(cause), has_site ? row->slowest.site : NULL, NULL)};
         else
             unexplained_ns += more_ns;
     }

@@ -44,15 +44,15 @@ static int most_first(uint64_t left, uint64_t right) {
 
 static int compare_variants(const void *a, const void *b) {
     const struct analysed_variant *const *left = a, *const *right = b;
-    return most_first(stall_counts_total(&(*left)->stats.stalls),
-                      stall_counts_total(&(*right)->stats.stalls));
+    return most_first(stall_counts_total(&(*left)->stats->stalls),
+                      stall_counts_total(&(*right)->stats->stalls));
 }
 
 GPtrArray *listing_variants(const struct analysis *analysis, unsigned top) {
     GPtrArray *variants = g_ptr_array_new();
     EACH (struct analysed_kernel, kernel, analysis->kernels) {
         EACH (struct analysed_variant, variant, kernel->variants) {
-            if (stall_counts_total(&variant->stats.stalls))
+            if (stall_counts_total(&variant->stats->stalls))
                 g_ptr_array_add(variants, variant);
         }
     }

@@ -52,8 +52,8 @@ double gain_of_filling(const struct facts *facts, const char *resource) {
     EACH (const struct analysed_variant, variant, facts->kernel->variants) {
         EACH (const struct analysed_shape, shape, variant->shapes) {
             struct occupancy occupancy = occupancy_of(shape, &facts->limits.peaks);
-            saved_ns +=
-                (double)shape->stats.total_ns * fmax(0, 1 - occupancy.percent / occupancy.least_resident_percent);
+            saved_ns += (double)shape->stats->total_ns *
+                        fmax(0, 1 - occupancy.percent / occupancy.least_resident_percent);
         }
     }
     return saved_ns / (double)facts->stats->total_ns;

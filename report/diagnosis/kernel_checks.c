@@ -72,7 +72,7 @@ bool check_group_count(const struct facts *facts, struct check_result *verdict) 
             struct occupancy occupancy = occupancy_of(shape, &facts->limits.peaks);
             if (!is_underfilled(&occupancy))
                 continue;
-            underfilled_ns += shape->stats.total_ns;
+            underfilled_ns += shape->stats->total_ns;
             if (isnan(heaviest.percent))
                 heaviest = occupancy;
         }
@@ -107,7 +107,7 @@ static double share_limited_by(const struct facts *facts, enum limiter limiter) 
         EACH (struct analysed_shape, shape, variant->shapes) {
             struct occupancy occupancy = occupancy_of(shape, &facts->limits.peaks);
             if (occupancy.limiter == limiter && occupancy.percent < LOW_OCCUPANCY_PERCENT)
-                limited_ns += (double)shape->stats.total_ns;
+                limited_ns += (double)shape->stats->total_ns;
         }
     }
     return limited_ns / (double)facts->stats->total_ns;
@@ -284,11 +284,11 @@ static bool spills(const struct analysed_variant *variant) {
 bool check_spills(const struct facts *facts, struct check_result *verdict) {
     double spilling_ns = 0;
     EACH (struct analysed_variant, variant, facts->kernel->variants)
-        spilling_ns += spills(variant) ? (double)variant->stats.total_ns : 0;
+        spilling_ns += spills(variant) ? (double)variant->stats->total_ns : 0;
     verdict->certain = validity_covers_most(spilling_ns / (double)facts->stats->total_ns);
     EACH (struct analysed_variant, variant, facts->kernel->variants) {
         const struct trace_kernel *binary = &variant->properties;
-        if (!spills(variant) || variant->stats.total_ns < facts->stats->total_ns / 10)
+        if (!spills(variant) || variant->stats->total_ns < facts->stats->total_ns / 10)
             continue;
         verdict_say(verdict,
                     "The compiler ran out of registers, and keeps %s bytes of each thread in memory.",

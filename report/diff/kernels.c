@@ -48,7 +48,7 @@ static void measure(const struct diff *diff, struct kernel_trial *trial, double 
                 continue;
             EACH (const struct analysed_variant, variant, kernel->variants)
                 EACH (const struct analysed_shape, shape, variant->shapes)
-                    g_array_append_vals(launches->parts, &(struct timed_part){&shape->stats, shape, side, i},
+                    g_array_append_vals(launches->parts, &(struct timed_part){shape->stats, shape, side, i},
                                         1);
         }
     }

@@ -51,6 +51,13 @@ static void append_sizes(GString *text, const uint64_t sizes[3]) {
         g_string_append_printf(text, "%s%" PRIu64, i ? "x" : "", sizes[i]);
 }
 
+uint64_t single_size_ns(const struct analysed_shape *shape, const struct single_size *size) {
+    uint64_t untimed = size->counts.finished - MIN(size->counts.timed, size->counts.finished);
+    return size->counts.timed_ns + (untimed && shape->stats->timed
+                                        ? count_from((double)untimed * launch_stats_mean_ns(shape->stats))
+                                        : 0);
+}
+
 char *shape_text(const struct analysed_shape *shape) {
     GString *text = g_string_new(shape->groups[0] ? "" : "unknown");
     if (shape->groups[0])

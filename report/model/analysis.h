@@ -39,14 +39,30 @@ struct device {
     uint64_t busy_ns, span_ns;      /* as in the summary */
 };
 
+struct pooled_counts {
+    uint64_t launches, finished, timed, timed_ns;
+};
+
+/* One of the sizes that a pooled shape stands for. */
+struct single_size {
+    uint64_t groups[3];
+    struct pooled_counts counts;
+};
+
 /* A variant launched with one size. Sizes are 0 if unknown. */
 struct analysed_shape {
     const struct analysed_variant *variant;
     uint64_t groups[3], local[3];
-    uint64_t slm_bytes; /* with what the launch added; or unknown */
-    const char *label;  /* that Kokkos gave these launches, or NULL */
-    struct launch_stats stats;
+    uint64_t slm_bytes;         /* with what the launch added; or unknown */
+    const char *label;          /* that Kokkos gave these launches, or NULL */
+    struct launch_stats *stats; /* the variant's own, if it has no other shape */
+    /* In a trace with very many sizes, a shape stands for all within an eighth of its own. Then this lists
+     * them, as struct single_size, and otherwise it is NULL. */
+    GPtrArray *sizes;
 };
+
+/* The time of one of a pooled shape's sizes, with its launches that were not timed. */
+uint64_t single_size_ns(const struct analysed_shape *shape, const struct single_size *size);
 
 /* "56 groups of 128x4". Free it with g_free(). */
 char *shape_text(const struct analysed_shape *shape);
@@ -63,9 +79,9 @@ struct analysed_variant {
     char *label;                    /* the kernel's, with what sets this variant apart */
     struct trace_kernel properties; /* traces_binary() takes its binary_hash and debug_hash */
     const struct device *device;    /* one that ran it; never NULL */
-    struct launch_stats stats;
-    GPtrArray *shapes;        /* struct analysed_shape, by time */
-    struct stall_site *sites; /* by offset. An import without addresses has stalls only in `stats`. */
+    struct launch_stats *stats;     /* the kernel's own, if it has no other variant */
+    GPtrArray *shapes;              /* struct analysed_shape, by time */
+    struct stall_site *sites;       /* by offset. An import without addresses has stalls only in `stats`. */
     size_t site_count;
 };
 
@@ -177,7 +193,8 @@ struct analysed_range {
     const struct range_path *path;
     uint64_t count;                 /* times entered */
     uint64_t host_ns, host_self_ns; /* on the host's threads */
-    uint64_t gpu_ns, gpu_self_ns;   /* of the kernels and transfers submitted inside it */
+    uint64_t gpu_ns, gpu_self_ns;   /* of the kernels and transfers submitted inside it; or unknown */
+    struct histogram durations;     /* of its whole instances, on the host; empty in an older summary */
 };
 
 /* A host call stack, outermost first, from main to the last frame outside the GPU runtimes. */
@@ -267,6 +284,7 @@ struct analysis {
     GPtrArray *kernels;        /* struct analysed_kernel, by time */
     GPtrArray *transfers;      /* struct transfer, by time */
     GPtrArray *ranges;         /* struct analysed_range, each parent before its children */
+    GPtrArray *single_ranges;  /* the same list, unless `ranges` has pooled numbered ones, as "step N" */
     GPtrArray *api;            /* struct api_function, by time */
     GPtrArray *memory;         /* struct memory_use */
     GPtrArray *telemetry;      /* struct sensor_series */

@@ -15,10 +15,11 @@ uint64_t histogram_bucket_ns(uint32_t bucket) {
 }
 
 void histogram_cover(struct histogram *histogram, uint32_t first, uint32_t last) {
-    uint32_t old_end = histogram->first + histogram->length, end = MIN(last + 1 + MARGIN, HISTOGRAM_BUCKETS);
+    uint32_t margin = histogram->length ? MARGIN : 0, old_end = histogram->first + histogram->length;
+    uint32_t end = MIN(last + 1 + margin, HISTOGRAM_BUCKETS);
     if (histogram->length && first >= histogram->first && last < old_end)
         return;
-    first -= MIN(first, MARGIN);
+    first -= MIN(first, margin);
     if (histogram->length) {
         first = MIN(first, histogram->first);
         end = MAX(end, old_end);

@@ -12,6 +12,7 @@
 /* A path repeats all of its parents, so these bound what a chain of ranges costs. */
 #define RANGE_MAX_DEPTH 256
 #define RANGE_PATH_MAX_BYTES 4096
+#define IDENTIFIER_MIN_BYTES 8
 
 struct traces {
     char *name;
@@ -186,11 +187,21 @@ const struct symbol *traces_symbol(struct traces *traces, const char *mangled) {
     return symbol;
 }
 
+/* Returns the length of an address, a hash or a UUID at the start of a word, or else 0. */
+static size_t identifier_length(const char *word) {
+    size_t length = g_ascii_isxdigit(*word) ? strspn(word, "0123456789abcdefABCDEFx-") : 0;
+    return length >= IDENTIFIER_MIN_BYTES && strcspn(word, "0123456789") < length &&
+                   !g_ascii_isalpha(word[length])
+               ? length
+               : 0;
+}
+
 /* A digit before a letter is part of a word, as in "conv2d". */
 static char *without_numbers(const char *name) {
     GString *text = g_string_new(NULL);
     while (*name) {
-        size_t digits = strspn(name, "0123456789");
+        size_t digits = text->len && g_ascii_isalnum(text->str[text->len - 1]) ? 0 : identifier_length(name);
+        digits = digits ? digits : strspn(name, "0123456789");
         if (digits && name[digits] == '.' && g_ascii_isdigit(name[digits + 1]))
             digits += 1 + strspn(name + digits + 1, "0123456789");
         if (digits && !g_ascii_isalpha(name[digits]))
@@ -236,4 +247,11 @@ const struct range_path *traces_range(struct traces *traces, const struct range_
     }
     g_rec_mutex_unlock(&traces->lock);
     return range;
+}
+
+void traces_select_range(struct traces *traces, const struct range_path *range) {
+    g_rec_mutex_lock(&traces->lock);
+    if (!range->selected)
+        ((struct range_path *)g_hash_table_lookup(traces->ranges, range))->selected = true;
+    g_rec_mutex_unlock(&traces->lock);
 }

@@ -70,3 +70,6 @@ struct range_path {
 };
 const struct range_path *traces_range(struct traces *traces, const struct range_path *parent,
                                       const char *name);
+
+/* Selects a range that stands for selected ones, whatever its own name. */
+void traces_select_range(struct traces *traces, const struct range_path *range);

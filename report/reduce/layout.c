@@ -75,7 +75,7 @@ static const struct member owners[] = {ONE(MAX, grouping), TEXT(key), ONE(STATS,
 #undef ROW
 
 #define ROW struct range_row
-static const struct member ranges[] = {POINTER(RANGE, path, false), ONE(SUM, count), ONE(SUM, host_ns), {0}};
+static const struct member ranges[] = {POINTER(RANGE, path, false), ONE(SUM, count), ONE(SUM, host_ns), ONE(HISTOGRAM, durations), {0}};
 #undef ROW
 
 #define ROW struct call_row
@@ -118,7 +118,8 @@ static const struct member steps[] = {
     POINTER(RANGE, slowest.range, true), ONE(MAX, slowest.kernels_ns), LIST(MAX, slowest.idle_ns, false),
     POINTER(SYMBOL, slowest.kernel, true), ONE(MAX, slowest.kernel_excess_ns), ONE(MAX, slowest.kernel_launches),
     ONE(MAX, slowest.kernel_usual_launches), POINTER(TEXT, slowest.site, true), ONE(MAX, span_ns),
-    ONE(MAX, start_up_ns), ONE(MAX, start_up_idle_ns), ONE(MAX, start_up_compile_ns), ONE(FLAG, has_trend), {0}};
+    ONE(MAX, start_up_ns), ONE(MAX, start_up_idle_ns), ONE(MAX, start_up_compile_ns), ONE(FLAG, has_trend),
+    ONE(MAX, slowest.site_cause), ONE(MAX, slowest.site_excess_ns), {0}};
 #undef ROW
 
 #define ROW struct step_kernel_row
@@ -150,6 +151,17 @@ static const struct member kernel_places[] = {
 #define ROW struct source_digest
 static const struct member source_digests[] = {
     TEXT(path), TEXT(md5), ONE(MAX, hash), ONE(MAX, is_newer_than_program), {0}};
+#undef ROW
+
+#define ROW struct pooled_range_row
+static const struct member pooled_ranges[] = {
+    POINTER(RANGE, path, false), POINTER(RANGE, stand_in, false), ONE(SUM, gpu_self_ns), {0}};
+#undef ROW
+
+#define ROW struct pooled_size_row
+static const struct member pooled_sizes[] = {
+    POINTER(SYMBOL, symbol, false), ONE(MAX, code_hash), ONE(MAX, groups), ONE(MAX, local), MAYBE(slm_bytes),
+    ONE(MAX, size.groups), LIST(SUM, size.counts, false), {0}};
 #undef ROW
 
 #define ROW struct launch_stats
@@ -205,6 +217,8 @@ const struct layout table_layouts[TABLE_END] = {
     [TABLE_STEP_KERNELS] = LAYOUT(struct step_kernel_row, symbol, step_kernels),
     [TABLE_KERNEL_PLACES] = LAYOUT(struct kernel_place_row, function, kernel_places),
     [TABLE_SOURCE_DIGESTS] = LAYOUT(struct source_digest, is_newer_than_program, source_digests),
+    [TABLE_POOLED_RANGES] = LAYOUT(struct pooled_range_row, stand_in, pooled_ranges),
+    [TABLE_POOLED_SIZES] = LAYOUT(struct pooled_size_row, size.groups[2], pooled_sizes),
 };
 static_assert(offsetof(struct launch_row, stats) <= LAYOUT_KEY_MAX_BYTES, "the longest key fits");
 

@@ -165,6 +165,10 @@ void *reduction_add(struct reduction *reduction, enum table_id table, const void
     return node->row;
 }
 
+void reduction_remove(struct reduction *reduction, enum table_id table, const void *row) {
+    g_hash_table_remove(reduction->tables[table], (const char *)row - offsetof(struct node, row));
+}
+
 void reduction_merge(struct reduction *into, struct reduction *from) {
     for (int table = TABLE_RUN; table < TABLE_END; table++) {
         GHashTableIter nodes;

@@ -8,6 +8,7 @@
 #include "report/model/trend.h"
 #include "report/read/recorded_file.h"
 #include "report/reduce/idle_rows.h"
+#include "report/reduce/pooled_rows.h"
 #include "report/reduce/sites.h"
 #include "report/reduce/stats_merge.h"
 #include "report/reduce/steps_row.h"
@@ -72,6 +73,7 @@ struct owner_row {
 struct range_row {
     const struct range_path *path;
     uint64_t count, host_ns;
+    struct histogram durations;
 };
 
 struct call_row {
@@ -130,6 +132,8 @@ enum table_id {
     TABLE_LONG_GAPS,
     TABLE_KERNEL_PLACES,
     TABLE_SOURCE_DIGESTS, /* struct source_digest */
+    TABLE_POOLED_RANGES,
+    TABLE_POOLED_SIZES,
     TABLE_END,
 };
 
@@ -139,6 +143,9 @@ struct traces *reduction_traces(const struct reduction *reduction);
 
 /* Merges a copy of `row` into its table, and returns the table's row. */
 void *reduction_add(struct reduction *reduction, enum table_id table, const void *row);
+
+/* Frees one of the table's own rows. */
+void reduction_remove(struct reduction *reduction, enum table_id table, const void *row);
 
 /* Frees `from`. */
 void reduction_merge(struct reduction *into, struct reduction *from);

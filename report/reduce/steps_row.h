@@ -11,7 +11,8 @@ struct slowest_step {
     uint64_t idle_ns[IDLE_CAUSE_COUNT];
     const struct symbol *kernel; /* It exceeds its usual time the most; or NULL. */
     uint64_t kernel_excess_ns, kernel_launches, kernel_usual_launches;
-    const char *site; /* The step's longest gap was charged to this site; or NULL. */
+    const char *site; /* Its gaps exceed their usual time the most, as in "after serve.py:31"; or NULL. */
+    uint64_t site_cause, site_excess_ns;
 };
 
 /* These are the steps of one process. */

@@ -11,8 +11,7 @@ static gboolean equal_keys(const void *a, const void *b) {
     return memcmp(a, b, sizeof(struct bucket_key)) == 0;
 }
 
-static void bucket_free(void *data) {
-    struct launch_bucket *bucket = data;
+void bucket_free(struct launch_bucket *bucket) {
     launch_stats_clear(&bucket->stats);
     sampling_clear(bucket);
     g_free(bucket->on_devices);
@@ -21,7 +20,7 @@ static void bucket_free(void *data) {
 
 void buckets_init(struct process_scan *process) {
     const struct recorded_file *file = process->file;
-    process->buckets = g_ptr_array_new_with_free_func(bucket_free);
+    process->buckets = g_ptr_array_new();
     process->buckets_by_key = g_hash_table_new(hash_key, equal_keys);
     process->latest_buckets = g_new0(struct launch_bucket *, file->shapes->len);
     process->queue_sources = g_new0(struct order_source, file->queues->len);
@@ -34,6 +33,8 @@ void buckets_clear(struct process_scan *process) {
     for (unsigned id = 0; id < process->file->groups->len; id++)
         g_free(process->plans[id]);
     g_hash_table_unref(process->buckets_by_key);
+    EACH (struct launch_bucket, bucket, process->buckets)
+        bucket_free(bucket);
     g_ptr_array_unref(process->buckets);
     g_free(process->latest_buckets);
     g_free(process->queue_sources);
@@ -49,7 +50,7 @@ void buckets_clear(struct process_scan *process) {
 
 static void add_to_devices(struct launch_bucket *bucket) {
     struct device_timeline *timeline = bucket->timeline;
-    bucket->on_devices = g_new(struct bucket_on_device, 2 + timeline->tiles->len);
+    bucket->on_devices = g_new(struct bucket_on_device, 1 + (timeline->card != NULL) + timeline->tiles->len);
     bucket->on_devices[bucket->device_count++] = (struct bucket_on_device){bucket, timeline, 1};
     if (timeline->card)
         bucket->on_devices[bucket->device_count++] = (struct bucket_on_device){bucket, timeline->card, 1};

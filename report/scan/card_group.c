@@ -3,6 +3,7 @@
 #include "report/read/catalog.h"
 #include "report/read/chunks.h"
 #include "report/reduce/summary.h"
+#include "report/scan/pooling.h"
 #include "report/scan/steps/steps.h"
 
 /* The sweep starts only once this much is waiting, so a file may be this far out of order before its
@@ -126,6 +127,7 @@ void card_group_scan(struct card_group *card_group, const GPtrArray *entries) {
     timelines_init(card_group);
     EACH (struct process_scan, process, card_group->processes) {
         buckets_init(process);
+        pooling_init(process);
         codes_init(process);
         telemetry_init(process);
         unseen_init(process);
@@ -149,7 +151,10 @@ void card_group_scan(struct card_group *card_group, const GPtrArray *entries) {
     }
     fold_owners(card_group);
     EACH (struct process_scan, process, card_group->processes) {
+        if (process->wanted)
+            fold_launch_rows(process);
         idle_sites_clear(process);
+        pooling_clear(process);
         buckets_clear(process);
         recorded_file_free(process->file);
     }

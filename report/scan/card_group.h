@@ -252,6 +252,7 @@ struct process_scan {
     uint32_t only_queue;   /* It is 0 if the process has several queues. */
     struct order_source unseen_source;
     const struct selection *selection; /* Under --step, each process has a time of its own. */
+    struct pooling *pooling;           /* It is NULL if each range and size has buckets of its own. */
     struct step_scan *steps;           /* It is NULL if the process has none. */
 };
 
@@ -281,7 +282,7 @@ struct card_group {
     bool skips_steps;
     step_callback *on_step; /* If it is not NULL, the scan is only for the steps. */
     void *step_context;
-    GPtrArray *steps_rows; /* It collects the processes' struct steps_row. */
+    GHashTable *steps_rows; /* It maps the index of each file that has steps to its struct steps_row. */
 };
 
 /* The kind tells what an interval's `subject` is: a bucket, a process, a sample or a sensor. */
@@ -334,6 +335,7 @@ void host_time_take_span(void *context, const struct span_event *event);
 /* buckets.c finds the bucket for a command, or makes it. */
 void buckets_init(struct process_scan *process);
 struct launch_bucket *buckets_find(struct process_scan *process, const struct bucket_key *key);
+void bucket_free(struct launch_bucket *bucket);
 void buckets_clear(struct process_scan *process);
 void bucket_note_unseen(struct launch_bucket *bucket);
 const struct counter_plan *process_plan(struct process_scan *process, const struct recorded_group *group);
@@ -445,3 +447,6 @@ void kernel_sensors_finish(struct launch_bucket *bucket);
 /* fold.c adds a process's results to the reduction. fold_owners() follows the last process. */
 void fold_process(struct process_scan *process);
 void fold_owners(struct card_group *card_group);
+
+/* Turns each bucket into a launch row, and frees it at once, so that the two never take memory together. */
+void fold_launch_rows(struct process_scan *process);

@@ -1,6 +1,6 @@
 #include "report/read/chunks.h"
-#include "report/scan/card_group.h"
 #include "report/scan/kernel_places.h"
+#include "report/scan/pooling.h"
 
 #include <inttypes.h>
 
@@ -69,6 +69,18 @@ static void add_launch_row(const struct launch_bucket *bucket) {
         launch_row.pageable = key->shape->pageable;
     }
     reduction_add(card_group->reduction, TABLE_LAUNCH_ROWS, &launch_row);
+}
+
+void fold_launch_rows(struct process_scan *process) {
+    EACH (struct launch_bucket, bucket, process->buckets) {
+        bool has_counters = strata_have_samples(&bucket->stats.strata);
+        if (bucket->stats.launches || (has_counters && bucket->key.tile) ||
+            (process->file->process.origin == TRACE_ORIGIN_IMPORTED &&
+             (has_counters || stall_counts_total(&bucket->stats.stalls))))
+            add_launch_row(bucket);
+        bucket_free(bucket);
+    }
+    g_ptr_array_set_size(process->buckets, 0);
 }
 
 static char *owner_key(const struct launch_bucket *bucket, enum grouping grouping) {
@@ -141,7 +153,7 @@ static void add_ranks(const struct process_scan *process, GHashTable *totals) {
 static uint64_t add_to_usage(const struct launch_bucket *bucket, GHashTable *totals) {
     struct process_scan *process = bucket->process;
     const struct launch_stats *stats = &bucket->stats, *like = stats;
-    if (bucket->key.kernel && !stats->timed)
+    if (bucket->key.kernel && !stats->timed && bucket->ended)
         like = &((struct symbol_total *)g_hash_table_lookup(totals, bucket->key.kernel->symbol))->all;
     uint64_t time_ns = stats->timed ? launch_stats_scaled_ns(stats)
                                     : count_from((double)bucket->ended * launch_stats_mean_ns(like));
@@ -169,27 +181,27 @@ static void report_dropped(const struct launch_bucket *bucket) {
 /* Returns the device time that the sweep could not see. */
 static uint64_t fold_buckets(struct process_scan *process) {
     g_autoptr(GHashTable) totals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    EACH (struct launch_bucket, bucket, process->buckets)
+    bool needs_totals = process->file->process.rank != TRACE_UNKNOWN;
+    EACH (struct launch_bucket, bucket, process->buckets) {
         finish_bucket(bucket);
+        needs_totals |= bucket->key.kernel && !bucket->key.tile && !bucket->stats.timed && bucket->ended;
+    }
     EACH (struct launch_bucket, bucket, process->buckets) {
         sampling_finish(bucket);
         report_dropped(bucket);
-        bool has_counters = strata_have_samples(&bucket->stats.strata);
-        if (bucket->stats.launches || (has_counters && bucket->key.tile) ||
-            (process->file->process.origin == TRACE_ORIGIN_IMPORTED &&
-             (has_counters || stall_counts_total(&bucket->stats.stalls))))
-            add_launch_row(bucket);
         if (!bucket->key.kernel || bucket->key.tile)
+            continue;
+        if (bucket->selected && bucket->stats.launches)
+            add_to_owners(bucket);
+        if (!needs_totals)
             continue;
         struct symbol_total *total = g_hash_table_lookup(totals, bucket->key.kernel->symbol);
         if (!total)
             g_hash_table_insert(totals, (void *)bucket->key.kernel->symbol,
                                 total = g_new0(struct symbol_total, 1));
         launch_stats_merge_counts(&total->all, &bucket->stats);
-        if (bucket->selected && bucket->stats.launches) {
+        if (bucket->selected && bucket->stats.launches)
             launch_stats_merge_counts(&total->selected, &bucket->stats);
-            add_to_owners(bucket);
-        }
     }
     add_ranks(process, totals);
     uint64_t unseen_ns = 0;
@@ -398,6 +410,7 @@ void fold_process(struct process_scan *process) {
     if (process->card_group->site_symboliser)
         kernel_places_fold(process->card_group->reduction, process->card_group->site_symboliser,
                            process->file);
+    pooling_fold(process);
     add_memory(process);
     report_doubts(process);
     report_missing_end(process);

@@ -1,4 +1,5 @@
 #include "report/model/figures.h"
+#include "report/scan/pooling.h"
 #include "report/scan/steps/steps.h"
 
 static inline struct launch_bucket *bucket_of(struct process_scan *process,
@@ -6,6 +7,10 @@ static inline struct launch_bucket *bucket_of(struct process_scan *process,
                                               const struct recorded_shape *shape,
                                               const struct range_path *range, uint32_t stack, uint32_t tile) {
     stack = process->card_group->symboliser ? stack : 0;
+    if (process->pooling) {
+        shape = pooling_shape(process->pooling, shape);
+        range = pooling_range(process->pooling, range);
+    }
     struct launch_bucket **latest = &process->latest_buckets[shape->record.id], *bucket = *latest;
     if (bucket && bucket->key.device == device && bucket->key.range == range && bucket->key.stack == stack &&
         bucket->key.tile == tile)
@@ -71,6 +76,10 @@ static void take_launch(void *context, const struct launch_event *event) {
         count_launch(bucket, event);
     if (event->tile)
         return;
+    if (process->pooling && counts)
+        pooling_count(bucket, event->range, event->shape,
+                      (struct pooled_counts){1, event->state != LAUNCH_UNFINISHED,
+                                             event->state == LAUNCH_TIMED, event->duration_ns});
     if (!counts) {
         struct bucket_key key = bucket->key;
         key.is_outside = true;
@@ -114,9 +123,12 @@ static void take_range(void *context, const struct span_event *event) {
     struct process_scan *process = context;
     int64_t start_ns = event->start_ns, end_ns = start_ns + (int64_t)event->duration_ns;
     uint64_t time_ns = process_clip(process, &start_ns, &end_ns);
-    if (process->wanted && end_ns >= start_ns)
-        reduction_add(process->card_group->reduction, TABLE_RANGES,
-                      &(struct range_row){event->range, 1, time_ns});
+    if (!process->wanted || end_ns < start_ns)
+        return;
+    struct range_row *row = reduction_add(process->card_group->reduction, TABLE_RANGES,
+                                          &(struct range_row){event->range, 1, time_ns});
+    if (time_ns == event->duration_ns)
+        histogram_add(&row->durations, time_ns);
 }
 
 static struct sample *sample_new(struct process_scan *process, const struct recorded_device *device,
@@ -266,6 +278,9 @@ static void take_totals(struct process_scan *process, const struct trace_totals 
         stats.max_ns = tick_clock_duration_ns(clock, totals->max_ticks);
     }
     launch_stats_merge_counts(&bucket->stats, &stats);
+    if (process->pooling)
+        pooling_count(bucket, recorded_file_find(file->ranges, totals->range), shape,
+                      (struct pooled_counts){totals->submitted, totals->ended, stats.timed, stats.timed_ns});
     bucket->ended += totals->ended;
     bucket_note_unseen(bucket);
 }

@@ -10,6 +10,22 @@ static long double if_known(bool is_known, uint64_t count) {
     return is_known ? (long double)count : NAN;
 }
 
+/* The times of a range's row are those of its own instances. */
+static const struct histogram *durations_of(const struct column_subject *subject) {
+    static const struct histogram none;
+    return subject->kind != SUBJECT_RANGE ? &subject->stats->durations
+           : subject->range               ? &subject->range->durations
+                                          : &none;
+}
+
+static long double instances(const struct column_subject *subject) {
+    return subject->range && subject->range->count ? (long double)subject->range->count : NAN;
+}
+
+static long double kernels_each_ns(const struct column_subject *subject) {
+    return subject->stats->timed ? (long double)subject->stats->total_ns / instances(subject) : NAN;
+}
+
 static long double launches(const struct column_subject *subject) {
     return subject->stats->launches;
 }
@@ -31,19 +47,27 @@ static long double timed_ns(const struct column_subject *subject) {
 }
 
 static long double mean_ns(const struct column_subject *subject) {
-    return launch_stats_mean_ns(subject->stats);
+    if (subject->kind != SUBJECT_RANGE)
+        return launch_stats_mean_ns(subject->stats);
+    return durations_of(subject)->count || !subject->range
+               ? histogram_mean_ns(durations_of(subject))
+               : (long double)subject->range->host_ns / instances(subject);
 }
 
 static long double min_ns(const struct column_subject *subject) {
+    if (subject->kind == SUBJECT_RANGE)
+        return if_known(durations_of(subject)->count, durations_of(subject)->min_ns);
     return if_known(launch_stats_has_extremes(subject->stats), subject->stats->min_ns);
 }
 
 static long double max_ns(const struct column_subject *subject) {
+    if (subject->kind == SUBJECT_RANGE)
+        return if_known(durations_of(subject)->count, durations_of(subject)->max_ns);
     return if_known(launch_stats_has_extremes(subject->stats), subject->stats->max_ns);
 }
 
 static long double deviation_ns(const struct column_subject *subject) {
-    return histogram_deviation_ns(&subject->stats->durations);
+    return histogram_deviation_ns(durations_of(subject));
 }
 
 static long double self_ns(const struct column_subject *subject) {
@@ -127,12 +151,14 @@ static struct formatted top_pipe_text(const struct column_subject *subject) {
 /* clang-format off */
 static const struct report_column columns[] = {
     {"launches", COLUMN_COUNT, launches, .scope = COLUMN_FOR_ALL, .csv_order = 1, .in_sqlite = true,
-     .shown_order = 40, .heading = "CALLS", .text = launches_text, .in_part_tables = true, .adds_up = true,
+     .shown_order = 40, .heading = "CALLS", .range_heading = "LAUNCHES",
+     .text = launches_text, .in_part_tables = true, .adds_up = true,
      .title = "Launches"},
     {"timed", COLUMN_COUNT, timed, .scope = COLUMN_FOR_ALL, .csv_order = 2, .in_sqlite = true},
     {"unfinished", COLUMN_COUNT, unfinished, .scope = COLUMN_FOR_ALL, .csv_order = 3, .in_sqlite = true},
     {"total_ns", COLUMN_NS, total_ns, .scope = COLUMN_FOR_ALL, .csv_order = 4, .in_sqlite = true,
-     .shown_order = 10, .heading = "TIME", .text = total_text, .in_part_tables = true, .adds_up = true,
+     .shown_order = 10, .heading = "TIME", .range_heading = "KERNELS",
+     .text = total_text, .in_part_tables = true, .adds_up = true,
      .title = "Time"},
     {"timed_ns", COLUMN_NS, timed_ns, .scope = COLUMN_FOR_ALL, .in_sqlite = true},
     {"mean_ns", COLUMN_NS, mean_ns, .scope = COLUMN_FOR_ALL, .csv_order = 6,
@@ -166,6 +192,11 @@ static const struct report_column columns[] = {
      .title = "GB/s", .hint = "Device memory, read and written"},
     {FIGURE(FIGURE_CLOCK_MHZ), .unit = COLUMN_WHOLE, .shown_order = 120, .heading = "?MHz",
      .title = "MHz", .hint = "The mean clock while it ran"},
+
+    {"count", COLUMN_COUNT, instances, .scope = COLUMN_FOR_RANGES, .csv_order = 17,
+     .shown_order = 45, .heading = "ENTERED"},
+    {"kernels_each_ns", COLUMN_NS, kernels_each_ns, .scope = COLUMN_FOR_RANGES, .csv_order = 18,
+     .shown_order = 65, .heading = "KERNELS EACH"},
 };
 /* clang-format on */
 
@@ -205,7 +236,7 @@ GPtrArray *columns_of(enum column_view view, enum subject_kind kind) {
 }
 
 long double column_value(const struct report_column *column, const struct column_subject *subject) {
-    const struct histogram *durations = &subject->stats->durations;
+    const struct histogram *durations = durations_of(subject);
     if (column->is_figure)
         return figure_of(subject->stats, column->figure).value;
     if (column->percentile)

@@ -18,8 +18,9 @@ enum subject_kind {
 struct column_subject {
     enum subject_kind kind;
     const struct launch_stats *stats;
-    double share;     /* of all kernels' time, from 0 to 1; a part has none */
-    uint64_t self_ns; /* only a range has it */
+    double share;                       /* of all kernels' time, from 0 to 1; a part has none */
+    uint64_t self_ns;                   /* only a range has it */
+    const struct analysed_range *range; /* NULL for the launches outside all ranges */
 };
 
 static inline enum subject_kind subject_kind_of(const struct analysis *analysis) {
@@ -27,7 +28,8 @@ static inline enum subject_kind subject_kind_of(const struct analysis *analysis)
 }
 
 static inline struct column_subject subject_of_row(const struct analysis *analysis, const struct row *row) {
-    return (struct column_subject){subject_kind_of(analysis), &row->stats, row->share, row->self_ns};
+    return (struct column_subject){subject_kind_of(analysis), &row->stats, row->share, row->self_ns,
+                                   row->range};
 }
 
 enum column_scope {
@@ -67,6 +69,7 @@ struct report_column {
     bool in_sqlite;
 
     const char *heading; /* in the text report, with the marks that table_new() takes; NULL leaves it out */
+    const char *range_heading;                                      /* if a row of --by range needs another */
     struct formatted (*text)(const struct column_subject *subject); /* if the unit's usual form will not do */
     bool in_part_tables; /* the text report also has it in a kernel's tables of shapes and tiles */
     bool

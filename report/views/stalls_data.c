@@ -171,7 +171,7 @@ static GString *json_rows(const struct analysis *analysis, const struct listing 
                          "findings", json_of_findings(kernel->findings), "notes",
                          json_of_texts(listing->notes), "source_files", json_of_texts(listing->source_files),
                          "causes", json_of_causes(analysis, listing->model, listing->causes)));
-    put_json_stalls(&rows, &listing->variant->stats.stalls);
+    put_json_stalls(&rows, &listing->variant->stats->stalls);
     put(&rows, ",\"loops\":[");
     for (unsigned i = 0; i < listing->loops->len; i++)
         put_json_loop(&rows, &g_array_index(listing->loops, struct listed_loop, i));
@@ -258,7 +258,7 @@ static GString *csv_rows(const struct analysis *analysis, const struct listing *
     struct stall_rows rows = rows_new(analysis, "", quote_csv);
     if (!variant->site_count)
         put_csv_row(&rows, variant,
-                    &(struct listed_instruction){.offset = TRACE_UNKNOWN, .stalls = &variant->stats.stalls});
+                    &(struct listed_instruction){.offset = TRACE_UNKNOWN, .stalls = &variant->stats->stalls});
     for (size_t i = 0; i < listing->instruction_count; i++)
         if (is_shown(listing, &listing->instructions[i]))
             put_csv_row(&rows, variant, &listing->instructions[i]);

@@ -13,6 +13,7 @@ import pytest
 import loops
 from loops import COMPILING, COPY_BACK, Player
 from scripted import MS, report, write
+from test_idle_sites import Host
 
 LOOPS = int(os.environ.get("ZEPROF_LOOPS", 0))
 LAYERS = ["embed", *["attend", "mix"] * 12]
@@ -75,6 +76,24 @@ def test_the_main_loop_is_found_without_annotations(lab):
 def test_the_slowest_step_says_why(lab, extra, why):
     script = tokens(slow=lambda player, step: step == 17 and extra(player))
     assert f"Step 17 took {15.5 if 'and' in why else 11.5} ms: {why}" in text_of(lab, script)
+
+
+@pytest.mark.parametrize("delay, why", [
+    (lambda host: (host.wait(4), setattr(host, "now", host.now + 29)), "more in host code after app+0x4"),
+    (lambda host: host.call("allocate", 5, 29), "more allocating in app+0x5")], ids=["host code", "allocation"])
+def test_the_slowest_step_names_the_line_that_differs(lab, delay, why):
+    """Each step also has a longer gap, which is no reason."""
+    host = Host()
+    for step in range(20):
+        host.run(1, 1)
+        host.wait(2)
+        host.now += 50
+        host.run(3, 1, shape=2)
+        host.wait(6)
+        if step == 11:
+            delay(host)
+    slowest = steps_of(lab, host)["slowest"]
+    assert (slowest["index"], slowest["why"]) == (12, f"29.0 ms {why}")
 
 
 @pytest.mark.parametrize("name, source", [("token", "token"), ("step {}", "step N")])
@@ -230,8 +249,24 @@ def test_ranks_and_their_summary_have_the_same_steps(lab):
     for key in ("steady_from_ns", "steady_to_ns"):
         del steps[key], merged["steps"][key]
     del steps["slowest"]["start_ns"], merged["steps"]["slowest"]["start_ns"]
-    assert merged["steps"] == steps
+    assert (merged["steps"], merged["timeline"]) == (steps, result["timeline"])
     assert "keeps no single steps" in lab.zeprof("report", "summary", "--step", "3", status=1).stderr
+
+
+def test_a_range_has_the_times_of_its_own_instances(lab):
+    script = tokens(name="token", slow=stall_host)
+    row = report(lab, script, options=["--by", "range"])[0]["rows"][0]
+    assert (row["key"], row["count"], row["launches"], row["kernels_each_ns"]) == ("token", 40, 1000, 2.5 * MS)
+    assert (row["p50_ns"], row["max_ns"]) == (pytest.approx(3.5 * MS, rel=0.01), 32.5 * MS)
+    assert re.search(r"token 100.0 ms .* 1,000 40 4.23 ms 32.5 ms 2.50 ms", text_of(lab, script, options=["--by", "range"]))
+
+
+def test_an_imported_timeline_has_steps_but_no_causes(lab):
+    script = tokens(slow=stall_host, origin=1)
+    script.lines = [line for line in script.lines if not line.startswith("host_span")]
+    steps = steps_of(lab, script)
+    assert (steps["count"], steps["typical"]["idle_ns"]) == (40, None)
+    assert steps["slowest"]["why"] == "29.0 ms more with the GPU idle"
 
 
 def misses(lab, generate, seeds):

@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
         traces ? analysis_run(traces, size_bytes % GROUPING_COUNT, NULL) : NULL;
     if (analysis) {
         report_text(stdout, analysis, 0);
-        json_print(stdout, report_json(analysis, 0));
+        report_json_print(stdout, analysis, 0);
     }
     close(fd);
     return 0;

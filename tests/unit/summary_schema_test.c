@@ -299,8 +299,9 @@ static void launches_and_their_samples_keep_their_bytes(void **state) {
 }
 
 static void the_other_tables_keep_their_bytes(void **state) {
-    assert_stored(TABLE_RANGES, 9, &(struct range_row){.path = &inner, .count = 11, .host_ns = 12},
-                  "outer inner", "2 1 2 11 12");
+    assert_stored(TABLE_RANGES, 9,
+                  &(struct range_row){.path = &inner, .count = 11, .host_ns = 12, .durations = HISTOGRAM},
+                  "outer inner", "2 1 2 11 12 " HISTOGRAM_STORED);
     assert_stored(
         TABLE_CALLS, 10,
         &(struct call_row){.name = "name", .result = 11, .count = 12, .total_ns = 13, .durations = HISTOGRAM},
@@ -330,7 +331,7 @@ static void the_other_tables_keep_their_bytes(void **state) {
     assert_stored(TABLE_LOSSES, 13, &(struct loss){.what = "what", .why = "why", .count = 11}, "what why",
                   "1 2 11");
     assert_stored(TABLE_MESSAGES, 14, &(struct message_row){.text = "text", .quiet = 11}, "text", "1 11");
-    assert_int_equal(TABLE_END, 22);
+    assert_int_equal(TABLE_END, 24);
 }
 
 /* The lists of idle time may grow, so they are spelled out here from their length. */
@@ -389,7 +390,7 @@ static void steps_keep_their_bytes(void **state) {
     for (int cause = 1; cause < IDLE_CAUSE_COUNT; cause++)
         g_string_append(idle, " 0");
     g_autofree char *stored = g_strdup_printf("1 11 12 13 14 2 15 16 17 18 1 0 " HISTOGRAM_STORED
-                                              " 19 %s 20 21 22 23 1 3 24 %s 4 25 26 27 5 28 29 30 31 1",
+                                              " 19 %s 20 21 22 23 1 3 24 %s 4 25 26 27 5 28 29 30 31 1 32 33",
                                               idle->str, idle->str);
     assert_stored(TABLE_STEPS, 16,
                   &(struct steps_row){.host = "host",
@@ -417,7 +418,9 @@ static void steps_keep_their_bytes(void **state) {
                                                   .kernel_excess_ns = 25,
                                                   .kernel_launches = 26,
                                                   .kernel_usual_launches = 27,
-                                                  .site = "site"},
+                                                  .site = "site",
+                                                  .site_cause = 32,
+                                                  .site_excess_ns = 33},
                                       .span_ns = 28,
                                       .start_up_ns = 29,
                                       .start_up_idle_ns = 30,
@@ -427,6 +430,19 @@ static void steps_keep_their_bytes(void **state) {
     assert_stored(TABLE_STEP_KERNELS, 17,
                   &(struct step_kernel_row){.identity = 11, .symbol = &symbol, .launches = 12, .time_ns = 13},
                   "symbol", "11 1 12 13");
+    assert_stored(TABLE_POOLED_RANGES, 22,
+                  &(struct pooled_range_row){.path = &inner, .stand_in = &outer, .gpu_self_ns = 11},
+                  "outer inner", "2 1 2 1 1 11");
+    assert_stored(TABLE_POOLED_SIZES, 23,
+                  &(struct pooled_size_row){
+                      .symbol = &symbol,
+                      .code_hash = 11,
+                      .groups = {12, 13, 14},
+                      .local = {15, 16, 17},
+                      .slm_bytes = 18,
+                      .size = {.groups = {19, 20, 21},
+                               .counts = {.launches = 22, .finished = 23, .timed = 24, .timed_ns = 25}}},
+                  "symbol", "1 11 12 13 14 15 16 17 18 19 20 21 4 22 23 24 25");
 }
 
 /* These members are derived from others, or are stored by code of their own. */

@@ -6,6 +6,7 @@
 #include "report/views/losses.h"
 #include "report/views/output.h"
 #include "report/views/page/page.h"
+#include "report/views/text/brief.h"
 #include "report/views/text/text.h"
 #include "tools/zeprof/cli.h"
 #include "tools/zeprof/selecting.h"
@@ -17,9 +18,10 @@ enum report_format {
     FORMAT_JSON,
     FORMAT_CSV,
     FORMAT_HTML,
+    FORMAT_MARKDOWN,
 };
 
-const char *const report_format_names[] = {"text", "json", "csv", "html", NULL};
+const char *const report_format_names[] = {"text", "json", "csv", "html", "markdown", NULL};
 
 struct request {
     enum report_format format;
@@ -38,12 +40,13 @@ static struct request parse(int *argc, char ***argv) {
         {"top", 0, 0, G_OPTION_ARG_INT, &request.top,
          "Show N rows, or all with 0; by default text shows 8, and the rest all", "N"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "How to print it (default: text)",
-         "text|json|csv|html"},
+         "text|json|csv|html|markdown"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request.path, "Write to this file, not to standard output",
          "FILE"},
         {"source-dir", 0, 0, G_OPTION_ARG_FILENAME, &request.source_dir,
-         "Where html finds the kernels' source files", "DIR"},
-        {"no-source", 0, 0, G_OPTION_ARG_NONE, &request.no_source, "Quote no source file in html"},
+         "Where html and markdown find source files", "DIR"},
+        {"no-source", 0, 0, G_OPTION_ARG_NONE, &request.no_source,
+         "Quote no source file in html or markdown"},
         G_OPTION_ENTRY_NULL};
     cli_parse(
         &(struct cli_syntax){.command = &report_command,
@@ -55,6 +58,8 @@ static struct request parse(int *argc, char ***argv) {
                              "  zeprof report                              the newest trace here\n"
                              "  zeprof report --kernel @9c1e               all about one kernel\n"
                              "  zeprof report --by range --from 2s         your ranges, after the warm-up\n"
+                             "  zeprof report --step steady                without start-up and warm-up\n"
+                             "  zeprof report --format markdown            a brief for a ticket\n"
                              "  zeprof report --format html -o run.html    one page to share"},
         argc, argv);
     const char *groupings[GROUPING_COUNT + 1] = {0};
@@ -78,13 +83,27 @@ static bool write_page(FILE *out, const struct analysis *analysis, const struct 
     return true;
 }
 
+static void write_brief(FILE *out, const struct analysis *analysis, const struct request *request) {
+    g_autoptr(GPtrArray) quoted = g_ptr_array_new_with_free_func(g_free);
+    struct sources *sources = request->no_source ? NULL : sources_new(request->source_dir);
+    if (sources)
+        sources_set_history(sources, source_history_of(analysis));
+    report_brief(out, analysis, sources, (unsigned)request->top, quoted);
+    sources_free(sources);
+    fflush(out);
+    EACH (const char, path, quoted)
+        cli_say("the brief quotes lines of %s", path);
+}
+
 static bool write_view(FILE *out, const struct analysis *analysis, const struct request *request,
                        GError **error) {
     unsigned top = (unsigned)request->top;
     if (request->format == FORMAT_HTML)
         return write_page(out, analysis, request, error);
     if (request->format == FORMAT_JSON) {
-        json_print(out, report_json(analysis, top));
+        report_json_print(out, analysis, top);
+    } else if (request->format == FORMAT_MARKDOWN) {
+        write_brief(out, analysis, request);
     } else if (request->format == FORMAT_CSV) {
         report_csv(out, analysis, top);
         /* A table has no place for them. */

@@ -179,6 +179,10 @@ void instances_note_command(struct step_scan *scan, const struct interval *comma
     if (!instance)
         return;
     struct step_record *record = &instance->record;
+    step_record_add_gap(scan, record, command->start_ns - MAX(scan->busy_until_ns, instance->push_ns));
+    if (instance->earlier)
+        step_record_add_gap(scan, &instance->earlier->record,
+                            instance->earlier->pop_ns - scan->busy_until_ns);
     scan->instances->running += !instance->has_run;
     instance->has_run = true;
     if (kernel)

@@ -185,6 +185,20 @@ static void set_extent(struct main_loop *loop, const struct loop_body *body, uin
     }
 }
 
+/* An earlier phase may end as a step does, as prefill and decode both end with sampling. Its last marker then
+ * starts a regular turn, but lacks what a step launches before the marker. */
+static bool lacks_lead(const struct loop_body *body, uint32_t marker, uint32_t lead) {
+    g_autofree uint32_t *wanted = g_new0(uint32_t, body->sequence->excerpt->hashes->len);
+    uint32_t found = 0;
+    for (uint32_t offset = 0; offset < lead; offset++)
+        wanted[step_token(body, lead, offset)]++;
+    for (uint32_t i = marker - MIN(marker, 2 * lead + FRINGE_TURNS); i < marker; i++) {
+        found += wanted[body->sequence->tokens[i]] > 0;
+        wanted[body->sequence->tokens[i]] -= wanted[body->sequence->tokens[i]] > 0;
+    }
+    return found < 0.75 * lead;
+}
+
 /* The loop may reach past an edge of the excerpt that is no edge of the file. */
 static bool is_near_seam(const struct loop_body *body, uint32_t marker, int direction) {
     int64_t beyond = CLAMP((int64_t)marker + direction * (2 * (int64_t)body->length + 4096), 0,
@@ -220,6 +234,9 @@ void loop_from_candidate(struct main_loop *loop, const struct kernel_sequence *s
     while (candidate->is_loose && lead && has_start &&
            step_token(&body, lead, 0) != sequence->tokens[first - back])
         lead--;
+    if (!candidate->is_loose && lacks_lead(&body, first, lead))
+        while (first < last && !has_marker(&body, ++first))
+            continue;
     choose_marker(loop, &body, lead);
     set_extent(loop, &body, first - (candidate->is_loose ? back : MIN(lead, first)),
                last + (candidate->is_loose ? on : MIN(body.length - lead, on)));

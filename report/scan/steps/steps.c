@@ -25,6 +25,7 @@ void steps_clear(struct process_scan *process) {
         return;
     main_loop_clear(&scan->loop);
     histogram_clear(&scan->row.durations);
+    g_clear_pointer(&scan->site_totals, g_hash_table_unref);
     g_free(scan->slowest.parts);
     g_free(scan->open.parts);
     g_free(scan->slots);
@@ -63,6 +64,24 @@ void step_record_grow(struct step_scan *scan, struct step_record *record) {
     record->parts = g_renew(struct step_part, record->parts, record->part_capacity);
 }
 
+void step_record_add_gap(struct step_scan *scan, struct step_record *record, int64_t most_ns) {
+    if (most_ns < STEP_GAP_MIN_NS || !scan->process->idle)
+        return;
+    struct gap_part part = idle_sites_latest_gap(scan->process);
+    struct step_gap gap = {part.site, MIN(part.idle_ns, (uint64_t)most_ns)}, *shortest = record->gaps;
+    for (struct step_gap *it = record->gaps; it < record->gaps + record->gap_count; it++) {
+        if (memcmp(&it->site, &gap.site, sizeof gap.site) == 0) {
+            it->idle_ns += gap.idle_ns;
+            return;
+        }
+        shortest = it->idle_ns < shortest->idle_ns ? it : shortest;
+    }
+    if (record->gap_count < STEP_GAPS_MAX)
+        record->gaps[record->gap_count++] = gap;
+    else if (gap.idle_ns > shortest->idle_ns)
+        *shortest = gap;
+}
+
 static inline void set_edge(struct step_edge *edge, const struct step_scan *scan, int64_t time_ns) {
     edge->time_ns = time_ns;
     memcpy(edge->spent_ns, scan->process->split.spent_ns, sizeof edge->spent_ns);
@@ -75,7 +94,7 @@ static inline void begin_step(struct step_scan *scan, const struct interval *com
         step_totals_add(scan, open);
     open->index = ++scan->begun;
     open->start = open->end;
-    open->part_count = 0;
+    open->part_count = open->gap_count = 0;
     scan->marks = scan->late_openers = 0;
 }
 
@@ -108,11 +127,15 @@ void steps_note_command(struct step_scan *scan, const struct interval *command) 
     const struct recorded_kernel *kernel = ((const struct launch_bucket *)command->subject)->key.kernel;
     if (command->kind == INTERVAL_UNFINISHED)
         return;
-    if (scan->instances)
+    if (scan->instances) {
         instances_note_command(scan, command);
-    else if (kernel && command->start_ns >= loop->first_ns && command->start_ns <= loop->last_ns &&
-             (!loop->has_thread || command->thread == loop->thread))
-        note_kernel(scan, command, kernel);
+    } else if (command->start_ns >= loop->first_ns && command->start_ns <= loop->last_ns) {
+        if (command->start_ns - scan->busy_until_ns >= STEP_GAP_MIN_NS)
+            step_record_add_gap(scan, &scan->open, command->start_ns - scan->busy_until_ns);
+        if (kernel && (!loop->has_thread || command->thread == loop->thread))
+            note_kernel(scan, command, kernel);
+    }
+    scan->busy_until_ns = MAX(scan->busy_until_ns, command->end_ns);
 }
 
 void steps_finish(struct process_scan *process) {

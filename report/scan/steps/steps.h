@@ -4,7 +4,17 @@
 
 #include "report/model/steps.h"
 #include "report/scan/card_group.h"
+#include "report/scan/idle_sites.h"
 #include "report/scan/steps/loop.h"
+
+/* A step remembers the sites of a few gaps, of those that are long enough always to have a call stack. */
+#define STEP_GAPS_MAX 4
+#define STEP_GAP_MIN_NS 200000
+
+struct step_gap {
+    struct site_ids site;
+    uint64_t idle_ns;
+};
 
 /* This is a moment, with the time that the process had spent on each cause by then. */
 struct step_edge {
@@ -25,6 +35,8 @@ struct step_record {
     const struct range_path *range;
     struct step_part *parts;
     uint32_t part_count, part_capacity;
+    struct step_gap gaps[STEP_GAPS_MAX];
+    uint32_t gap_count;
     bool lacks_gap; /* It is the last of a loop of kernels, and so ends with its last kernel. */
     bool is_partial;
 };
@@ -40,6 +52,7 @@ struct step_scan {
     struct main_loop loop;
     struct step_slot *slots; /* The index is a kernel's id. */
     uint64_t begun;          /* This many steps have begun. */
+    int64_t busy_until_ns;   /* It is the latest end of the process's commands so far. */
 
     /* A loop of kernels has one open step. */
     struct step_record open;
@@ -56,6 +69,7 @@ struct step_scan {
     bool has_pauses, is_selective;
     struct steps_row row;
     struct step_record slowest;
+    GHashTable *site_totals; /* It is a set of struct step_gap, with the sums of the steady steps. */
     const struct range_path *usual_range; /* A majority vote finds its family. */
     uint64_t range_votes;
     bool ranges_differ;
@@ -85,6 +99,9 @@ static inline void step_record_add(struct step_scan *scan, struct step_record *r
     record->parts[slot->part].launches++;
     record->parts[slot->part].time_ns += time_ns;
 }
+
+/* Notes the longest part of the gap before the latest command, or `most_ns` of it if that is less. */
+void step_record_add_gap(struct step_scan *scan, struct step_record *record, int64_t most_ns);
 
 /* Leaves one part for each kernel. */
 void step_record_compact(struct step_scan *scan, struct step_record *record);

@@ -90,6 +90,25 @@ static void note_start_up(struct step_scan *scan, const struct step_record *firs
     row->start_up_compile_ns = first->start.spent_ns[CAUSE_COMPILING];
 }
 
+static unsigned hash_site(const void *gap) {
+    return (unsigned)trace_hash(&((const struct step_gap *)gap)->site, sizeof(struct site_ids));
+}
+
+static gboolean equal_sites(const void *a, const void *b) {
+    return memcmp(&((const struct step_gap *)a)->site, &((const struct step_gap *)b)->site,
+                  sizeof(struct site_ids)) == 0;
+}
+
+static void add_gap(struct step_scan *scan, const struct step_gap *gap) {
+    if (!scan->site_totals)
+        scan->site_totals = g_hash_table_new_full(hash_site, equal_sites, g_free, NULL);
+    struct step_gap *total = g_hash_table_lookup(scan->site_totals, gap);
+    if (total)
+        total->idle_ns += gap->idle_ns;
+    else
+        g_hash_table_add(scan->site_totals, g_memdup2(gap, sizeof *gap));
+}
+
 static inline void add_steady(struct step_scan *scan, const struct step_record *record) {
     struct steps_row *row = &scan->row;
     if (!row->durations.count)
@@ -98,6 +117,8 @@ static inline void add_steady(struct step_scan *scan, const struct step_record *
         copy_record(&scan->slowest, record);
     histogram_add(&row->durations, duration_ns(record));
     add_idle(row->idle_ns, record);
+    for (uint32_t i = 0; i < record->gap_count; i++)
+        add_gap(scan, &record->gaps[i]);
     row->steady_to_ns = scan->process->card_group->origin_ns + (uint64_t)record->end.time_ns;
     for (uint32_t i = 0; i < record->part_count; i++) {
         struct step_slot *slot = &scan->slots[record->parts[i].kernel];
@@ -198,6 +219,34 @@ void step_totals_add(struct step_scan *scan, const struct step_record *record) {
         step_totals_flush(scan);
 }
 
+static const char *site_text(struct process_scan *process, struct site_ids ids) {
+    struct idle_site_key key = idle_sites_describe(process, ids);
+    struct idle_site site = idle_site_from(&key);
+    g_autofree char *place = place_text(&site.place), *until = place_text(&site.until);
+    if (!place && !until)
+        return NULL;
+    const char *word = !place                       ? "before"
+                       : site.cause == IDLE_OUTSIDE ? "after"
+                       : site.place.file            ? "at"
+                                                    : "in";
+    g_autofree char *text = g_strconcat(word, " ", place ? place : until, NULL);
+    return traces_intern(process->file->traces, text);
+}
+
+static void find_slowest_site(struct step_scan *scan, double others) {
+    struct slowest_step *slowest = &scan->row.slowest;
+    for (uint32_t i = 0; i < scan->slowest.gap_count; i++) {
+        const struct step_gap *gap = &scan->slowest.gaps[i],
+                              *total = g_hash_table_lookup(scan->site_totals, gap);
+        double excess_ns = (double)gap->idle_ns - (double)(total->idle_ns - gap->idle_ns) / others;
+        if (excess_ns > (double)slowest->site_excess_ns) {
+            slowest->site = site_text(scan->process, gap->site);
+            slowest->site_cause = gap->site.cause;
+            slowest->site_excess_ns = count_from(excess_ns);
+        }
+    }
+}
+
 /* The slowest step is compared with the mean of the others. */
 static void describe_slowest(struct step_scan *scan) {
     struct step_record *record = &scan->slowest;
@@ -207,6 +256,7 @@ static void describe_slowest(struct step_scan *scan) {
         record->index, scan->process->card_group->origin_ns + (uint64_t)record->start.time_ns, record->range};
     count_launches(record, &slowest->kernels_ns);
     add_idle(slowest->idle_ns, record);
+    find_slowest_site(scan, others);
     step_record_compact(scan, record);
     for (uint32_t i = 0; i < record->part_count; i++) {
         const struct step_part *part = &record->parts[i];
@@ -258,5 +308,6 @@ void step_totals_fold(struct step_scan *scan) {
     }
     split_spread_totals(process, row->idle_ns);
     split_spread_totals(process, row->slowest.idle_ns);
-    g_ptr_array_add(card_group->steps_rows, reduction_add(card_group->reduction, TABLE_STEPS, row));
+    g_hash_table_insert(card_group->steps_rows, GUINT_TO_POINTER(file->index),
+                        reduction_add(card_group->reduction, TABLE_STEPS, row));
 }

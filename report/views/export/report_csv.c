@@ -36,19 +36,27 @@ static void add_column(GArray *columns, const char *heading, const char *first, 
     g_array_append_vals(columns, &(struct csv_column){heading, {first, second, third}}, 1);
 }
 
-/* A column for each key that any row has in its object `part`. */
-static void add_columns_of(GArray *columns, const json_t *rows, const char *part, const char *inner) {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const char *key;
-        json_t *value;
-        json_object_foreach (json_object_get(json_array_get(rows, i), part), key, value)
-            if (g_hash_table_add(seen, (char *)key))
-                add_column(columns, key, part, key, inner);
+/* Returns an object for each part whose keys differ from row to row, with the keys of all rows. */
+static json_t *gather_keys(const struct analysis *analysis, struct json_list rows, unsigned count) {
+    json_t *keys = json_pack("{s{} s{} s{}}", "metrics", "stalls", "idle_ns"), *part;
+    for (unsigned i = 0; i < count; i++) {
+        json_t *row = rows.item(analysis, i);
+        const char *name;
+        json_object_foreach (keys, name, part)
+            json_object_update_missing(part, json_object_get(row, name));
+        json_decref(row);
     }
+    return keys;
 }
 
-static GArray *columns_for(const struct analysis *analysis, const json_t *rows) {
+static void add_columns_of(GArray *columns, const json_t *keys, const char *part, const char *inner) {
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_object_get(keys, part), key, value)
+        add_column(columns, key, part, key, inner);
+}
+
+static GArray *columns_for(const struct analysis *analysis, const json_t *keys) {
     GArray *columns = g_array_new(false, false, sizeof(struct csv_column));
     if (analysis->by == BY_SITE) {
         g_array_append_vals(columns, site_columns, G_N_ELEMENTS(site_columns));
@@ -57,7 +65,7 @@ static GArray *columns_for(const struct analysis *analysis, const json_t *rows) 
     if (analysis->by == BY_STEP) {
         for (size_t i = 0; i < G_N_ELEMENTS(step_keys); i++)
             add_column(columns, step_keys[i], step_keys[i], NULL, NULL);
-        add_columns_of(columns, rows, "idle_ns", NULL);
+        add_columns_of(columns, keys, "idle_ns", NULL);
         return columns;
     }
     if (analysis->by != BY_KERNEL)
@@ -69,8 +77,8 @@ static GArray *columns_for(const struct analysis *analysis, const json_t *rows) 
         add_column(columns, column->key, column->key, NULL, NULL);
     for (int kind = 0; kind < FIGURE_KIND_COUNT; kind++)
         add_column(columns, figure_names[kind], "figures", figure_names[kind], "value");
-    add_columns_of(columns, rows, "metrics", "value");
-    add_columns_of(columns, rows, "stalls", NULL);
+    add_columns_of(columns, keys, "metrics", "value");
+    add_columns_of(columns, keys, "stalls", NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(place_keys); i++)
         add_column(columns, place_keys[i], "place", place_keys[i], NULL);
     for (size_t i = 0;
@@ -89,17 +97,20 @@ static void print_cell(FILE *out, const json_t *value, const struct csv_column *
 }
 
 void report_csv(FILE *out, const struct analysis *analysis, unsigned top) {
-    json_t *rows = analysis->by == BY_KERNEL ? json_of_kernels(analysis, top) : json_of_rows(analysis, top);
-    g_autoptr(GArray) columns = columns_for(analysis, rows);
-    for (size_t line = 0; line <= json_array_size(rows); line++) {
+    struct json_list rows = (analysis->by == BY_KERNEL ? json_list_of_kernels : json_list_of_rows)(analysis);
+    json_t *keys = gather_keys(analysis, rows, json_list_length(rows, top));
+    g_autoptr(GArray) columns = columns_for(analysis, keys);
+    for (unsigned line = 0; line <= json_list_length(rows, top); line++) {
+        json_t *row = line ? rows.item(analysis, line - 1) : NULL;
         for (unsigned i = 0; i < columns->len; i++) {
             const struct csv_column *column = &g_array_index(columns, struct csv_column, i);
             if (line == 0)
                 print_csv_text(out, column->heading);
             else
-                print_cell(out, json_array_get(rows, line - 1), column);
+                print_cell(out, row, column);
             fputc(i + 1 < columns->len ? ',' : '\n', out);
         }
+        json_decref(row);
     }
-    json_decref(rows);
+    json_decref(keys);
 }

@@ -83,11 +83,11 @@ char *schema_sql(void) {
     return g_strconcat(before_kernels_sql, kernels, after_kernels_sql, NULL);
 }
 
-/* A member of the JSON object `it`, the id of the kernel `k`, and the items at a path of each kernel. */
+/* A member of the JSON object `it`, and the id and the items at a path of the one kernel in the JSON. */
 #define IT(key) "json_extract(it.value, '$." #key "')"
-#define KERNEL_ID "json_extract(k.value, '$.id')"
+#define KERNEL_ID "json_extract(?1, '$.kernels[0].id')"
 #define FROM(path) " FROM json_each(?1, '$." #path "') it"
-#define FROM_KERNELS(path) " FROM json_each(?1, '$.kernels') k, json_each(k.value, '$." #path "') it"
+#define FROM_KERNELS(path) " FROM json_each(?1, '$.kernels[0]." #path "') it"
 #define PLACE(key) IT(key.file) "," IT(key.line) "," IT(key.function)
 #define FINDING IT(rule) "," IT(resource) "," IT(confidence) "," IT(evidence) "," IT(advice) "," IT(gain_ns) "," \
     IT(count) "," PLACE(place)

@@ -283,19 +283,42 @@ static bool prepare(struct database *database, const char *sql, sqlite3_stmt **s
     return check(database, sqlite3_prepare_v2(database->connection, sql, -1, statement, NULL));
 }
 
-/* Taken from the report's JSON, so that the two cannot differ. */
+static void statement_free(void *statement) {
+    sqlite3_finalize(statement);
+}
+
+/* Runs the statements on the JSON, and takes its reference. */
+static void insert_json(struct database *database, const GPtrArray *statements, json_t *value) {
+    char *json = json_dumps(value, JSON_COMPACT);
+    EACH (sqlite3_stmt, statement, statements)
+        run_statement(database, statement, (const struct sql_value[]){text(json)});
+    free(json);
+    json_decref(value);
+}
+
+/* The totals are taken from the report's JSON, so that the two cannot differ. SQLite parses a text again for
+ * most members that it extracts, so it gets one kernel at a time, without the shapes that no statement reads.
+ */
 static bool add_totals(struct database *database) {
-    json_t *report = report_json(database->analysis, 0);
-    char *json = json_dumps(report, JSON_COMPACT);
-    json_decref(report);
+    const struct analysis *analysis = database->analysis;
+    g_autoptr(GPtrArray) for_run = g_ptr_array_new_with_free_func(statement_free);
+    g_autoptr(GPtrArray) for_kernel = g_ptr_array_new_with_free_func(statement_free);
     g_auto(GStrv) statements = schema_totals_sql();
     for (char **sql = statements; *sql; sql++) {
         sqlite3_stmt *statement = NULL;
         if (prepare(database, *sql, &statement))
-            run_statement(database, statement, (const struct sql_value[]){text(json)});
-        sqlite3_finalize(statement);
+            g_ptr_array_add(strstr(*sql, "'$.kernels") ? for_kernel : for_run, statement);
     }
-    free(json);
+    json_t *outline = report_json_outline(analysis, 0);
+    json_object_del(outline, "ranges");
+    insert_json(database, for_run, outline);
+    for (unsigned i = 0; i < analysis->kernels->len && !database->failure; i++) {
+        json_t *kernel = json_of_report_kernel(analysis, i), *variant;
+        size_t index;
+        json_array_foreach (json_object_get(kernel, "variants"), index, variant)
+            json_object_del(variant, "shapes");
+        insert_json(database, for_kernel, json_pack("{s[o]}", "kernels", kernel));
+    }
     return !database->failure;
 }
 

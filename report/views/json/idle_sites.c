@@ -8,18 +8,14 @@ static void put_site(json_t *object, const struct idle_site *site, bool has_caus
     put(object, "until", json_of_place(&site->until));
 }
 
-json_t *json_of_idle_sites(const struct analysis *analysis, unsigned top) {
-    json_t *array = json_array();
-    EACH (const struct idle_site, site, analysis->idle_sites) {
-        if (top && json_array_size(array) == top)
-            break;
-        json_t *object = add_object(array);
-        put_site(object, site, true);
-        put_count(object, "count", site->sums[SITE_GAPS]);
-        put_count(object, "idle_ns", site->sums[SITE_IDLE_NS]);
-        put_if(object, "asleep_ns", analysis->features & TRACE_FEATURE_SITES, site->sums[SITE_ASLEEP_NS]);
-    }
-    return array;
+json_t *json_of_idle_site(const struct analysis *analysis, unsigned index) {
+    const struct idle_site *site = analysis->idle_sites->pdata[index];
+    json_t *object = json_object();
+    put_site(object, site, true);
+    put_count(object, "count", site->sums[SITE_GAPS]);
+    put_count(object, "idle_ns", site->sums[SITE_IDLE_NS]);
+    put_if(object, "asleep_ns", analysis->features & TRACE_FEATURE_SITES, site->sums[SITE_ASLEEP_NS]);
+    return object;
 }
 
 json_t *json_of_longest_gaps(const struct analysis *analysis) {

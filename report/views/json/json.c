@@ -51,8 +51,7 @@ json_t *json_of_stalls(const struct analysis *analysis, const struct stall_count
 }
 
 void json_print(FILE *out, json_t *value) {
-    /* Escaping all but ASCII keeps control codes above 127 from a terminal. */
-    json_dumpf(value, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    json_dumpf(value, out, JSON_PRINT_FLAGS);
     fputc('\n', out);
     json_decref(value);
 }

@@ -5,8 +5,20 @@
 
 #include <jansson.h>
 
+/* Escaping all but ASCII keeps control codes above 127 from a terminal. */
+#define JSON_PRINT_FLAGS (JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
+
 /* A new reference. `top` limits kernels and rows; 0 keeps all. */
 json_t *report_json(const struct analysis *analysis, unsigned top);
+
+/* Prints the same, in memory that does not follow the number of kernels and rows. */
+void report_json_print(FILE *out, const struct analysis *analysis, unsigned top);
+
+/* Returns the report with "kernels" and "rows" left empty, as a new reference. */
+json_t *report_json_outline(const struct analysis *analysis, unsigned top);
+
+/* Returns one element of "kernels", as a new reference. */
+json_t *json_of_report_kernel(const struct analysis *analysis, unsigned index);
 
 /* Parts that other views share. Each returns a new reference. */
 json_t *json_of_text(const char *text); /* any bytes: what is not UTF-8 is replaced; NULL gives null */

@@ -116,7 +116,25 @@ static void put_shape(json_t *object, const struct analysed_shape *shape) {
         put_text(object, "kokkos_label", shape->label);
 }
 
-static void add_variant(json_t *array, const struct analysed_variant *variant) {
+static void add_shape(json_t *array, const struct analysed_shape *shape) {
+    for (unsigned i = 0; i < (shape->sizes ? shape->sizes->len : 1); i++) {
+        const struct single_size *size = shape->sizes ? shape->sizes->pdata[i] : NULL;
+        json_t *entry = add_object(array);
+        put_shape(entry, shape);
+        put_count(entry, "launches", size ? size->counts.launches : shape->stats->launches);
+        put_if(entry, "total_ns", shape->stats->timed,
+               size ? single_size_ns(shape, size) : shape->stats->total_ns);
+        if (size)
+            put(entry, "groups", json_of_sizes(size->groups));
+    }
+}
+
+/* The row of a shape would repeat all of its variant's shapes, and so square their number. Beyond this many,
+ * it lists only its own. */
+#define REPEATED_SHAPES_MAX 64
+
+static void add_variant(json_t *array, const struct analysed_variant *variant,
+                        const struct analysed_shape *own) {
     json_t *object = add_object(array), *shapes = json_array();
     put_text(object, "id", variant->id);
     put_text(object, "label", variant->label);
@@ -125,14 +143,13 @@ static void add_variant(json_t *array, const struct analysed_variant *variant) {
     put_count(object, "slm_bytes", variant->properties.slm_bytes);
     put_count(object, "spill_bytes", variant->properties.spill_bytes);
     put_count(object, "private_bytes", variant->properties.private_bytes);
-    put_count(object, "launches", variant->stats.launches);
-    put_if(object, "total_ns", variant->stats.timed, variant->stats.total_ns);
-    EACH (const struct analysed_shape, shape, variant->shapes) {
-        json_t *entry = add_object(shapes);
-        put_shape(entry, shape);
-        put_count(entry, "launches", shape->stats.launches);
-        put_if(entry, "total_ns", shape->stats.timed, shape->stats.total_ns);
-    }
+    put_count(object, "launches", variant->stats->launches);
+    put_if(object, "total_ns", variant->stats->timed, variant->stats->total_ns);
+    if (own && variant->shapes->len > REPEATED_SHAPES_MAX)
+        add_shape(shapes, own);
+    else
+        EACH (const struct analysed_shape, shape, variant->shapes)
+            add_shape(shapes, shape);
     put(object, "shapes", shapes);
 }
 
@@ -161,27 +178,27 @@ static json_t *json_of_tiles(const struct analysed_kernel *kernel) {
     return array;
 }
 
-json_t *json_of_kernels(const struct analysis *analysis, unsigned top) {
-    json_t *array = json_array();
-    EACH (const struct analysed_kernel, kernel, analysis->kernels) {
-        if (top && json_array_size(array) == top)
-            break;
-        json_t *object = add_object(array), *variants = json_array();
-        put_identity(object, kernel, NULL);
-        put_columns(object, (struct column_subject){SUBJECT_KERNELS, &kernel->stats, kernel->share});
-        put_measurements(object, analysis, &kernel->stats);
-        put_text(object, "missing_figures", kernel->missing_figures);
-        EACH (const struct analysed_variant, variant, kernel->variants)
-            add_variant(variants, variant);
-        put(object, "variants", variants);
-        if (kernel->tiles->len)
-            put(object, "tiles", json_of_tiles(kernel));
-        if (kernel->rank_ns.count)
-            put(object, "rank_total_ns", json_of_spread(&kernel->rank_ns, true));
-        put(object, "limits", json_of_limits(kernel));
-        put(object, "findings", json_of_findings(kernel->findings));
-    }
-    return array;
+json_t *json_of_report_kernel(const struct analysis *analysis, unsigned index) {
+    const struct analysed_kernel *kernel = analysis->kernels->pdata[index];
+    json_t *object = json_object(), *variants = json_array();
+    put_identity(object, kernel, NULL);
+    put_columns(object, (struct column_subject){SUBJECT_KERNELS, &kernel->stats, kernel->share});
+    put_measurements(object, analysis, &kernel->stats);
+    put_text(object, "missing_figures", kernel->missing_figures);
+    EACH (const struct analysed_variant, variant, kernel->variants)
+        add_variant(variants, variant, NULL);
+    put(object, "variants", variants);
+    if (kernel->tiles->len)
+        put(object, "tiles", json_of_tiles(kernel));
+    if (kernel->rank_ns.count)
+        put(object, "rank_total_ns", json_of_spread(&kernel->rank_ns, true));
+    put(object, "limits", json_of_limits(kernel));
+    put(object, "findings", json_of_findings(kernel->findings));
+    return object;
+}
+
+struct json_list json_list_of_kernels(const struct analysis *analysis) {
+    return (struct json_list){analysis->kernels->len, json_of_report_kernel};
 }
 
 static json_t *json_of_frames(const struct call_stack *stack) {
@@ -195,37 +212,37 @@ static json_t *json_of_frames(const struct call_stack *stack) {
     return array;
 }
 
-json_t *json_of_rows(const struct analysis *analysis, unsigned top) {
-    if (analysis->by == BY_SITE)
-        return json_of_idle_sites(analysis, top);
-    if (analysis->by == BY_STEP)
-        return json_of_step_rows(analysis, top);
-    json_t *array = json_array();
-    EACH (const struct row, row, analysis->rows) {
-        if (top && json_array_size(array) == top)
-            break;
-        json_t *object = add_object(array);
-        put_text(object, "key", row->key);
-        if (row->kernel)
-            put_identity(object, row->kernel, row->variant);
-        if (row->variant) {
-            put_count(object, "simd", row->variant->properties.simd);
-            put_count(object, "registers", row->variant->properties.registers);
-            put_count(object, "slm_bytes", row->variant->properties.slm_bytes);
-            put_count(object, "spill_bytes", row->variant->properties.spill_bytes);
-        }
-        if (row->shape)
-            put_shape(object, row->shape);
-        if (row->stack)
-            put(object, "frames", json_of_frames(row->stack));
-        put_columns(object, subject_of_row(analysis, row));
-        put_measurements(object, analysis, &row->stats);
-        if (row->variant) {
-            put(object, "variants", json_array());
-            add_variant(json_object_get(object, "variants"), row->variant);
-        }
+static json_t *json_of_row(const struct analysis *analysis, unsigned index) {
+    const struct row *row = analysis->rows->pdata[index];
+    json_t *object = json_object();
+    put_text(object, "key", row->key);
+    if (row->kernel)
+        put_identity(object, row->kernel, row->variant);
+    if (row->variant) {
+        put_count(object, "simd", row->variant->properties.simd);
+        put_count(object, "registers", row->variant->properties.registers);
+        put_count(object, "slm_bytes", row->variant->properties.slm_bytes);
+        put_count(object, "spill_bytes", row->variant->properties.spill_bytes);
     }
-    return array;
+    if (row->shape)
+        put_shape(object, row->shape);
+    if (row->stack)
+        put(object, "frames", json_of_frames(row->stack));
+    put_columns(object, subject_of_row(analysis, row));
+    put_measurements(object, analysis, &row->stats);
+    if (row->variant) {
+        put(object, "variants", json_array());
+        add_variant(json_object_get(object, "variants"), row->variant, row->shape);
+    }
+    return object;
+}
+
+struct json_list json_list_of_rows(const struct analysis *analysis) {
+    if (analysis->by == BY_STEP)
+        return (struct json_list){analysis->step_rows->len, json_of_step_row};
+    if (analysis->by == BY_SITE)
+        return (struct json_list){analysis->idle_sites->len, json_of_idle_site};
+    return (struct json_list){analysis->rows->len, json_of_row};
 }
 
 json_t *json_of_transfers(const struct analysis *analysis) {

@@ -36,15 +36,27 @@ static inline json_t *add_object(json_t *array) {
     return object;
 }
 
-json_t *json_of_kernels(const struct analysis *analysis, unsigned top);
-json_t *json_of_rows(const struct analysis *analysis, unsigned top);
+/* A list that may be too long to have in memory at once. */
+struct json_list {
+    unsigned length;
+    json_t *(*item)(const struct analysis *analysis, unsigned index);
+};
+struct json_list json_list_of_kernels(const struct analysis *analysis);
+struct json_list json_list_of_rows(const struct analysis *analysis);
+
+/* A `top` of 0 keeps all. */
+static inline unsigned json_list_length(struct json_list list, unsigned top) {
+    return top ? MIN(top, list.length) : list.length;
+}
+json_t *json_of_list(const struct analysis *analysis, struct json_list list, unsigned top);
+
 json_t *json_of_steps(const struct steps *steps);
-json_t *json_of_step_rows(const struct analysis *analysis, unsigned top);
+json_t *json_of_step_row(const struct analysis *analysis, unsigned index);
 json_t *json_of_transfers(const struct analysis *analysis);
 json_t *json_of_spread(const struct rank_spread *spread, bool is_time);
 json_t *json_of_throttle_reasons(uint64_t reasons);
 void put_percentiles(json_t *object, const struct histogram *durations);
 
 /* idle_sites.c */
-json_t *json_of_idle_sites(const struct analysis *analysis, unsigned top);
+json_t *json_of_idle_site(const struct analysis *analysis, unsigned index);
 json_t *json_of_longest_gaps(const struct analysis *analysis);

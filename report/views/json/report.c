@@ -112,7 +112,7 @@ static json_t *json_of_job(const struct job *job) {
 
 static json_t *json_of_ranges(const struct analysis *analysis) {
     json_t *array = json_array();
-    EACH (const struct analysed_range, range, analysis->ranges) {
+    EACH (const struct analysed_range, range, analysis->single_ranges) {
         json_t *object = add_object(array);
         put_text(object, "name", range->path->name);
         put_text(object, "path", range->path->path);
@@ -120,6 +120,8 @@ static json_t *json_of_ranges(const struct analysis *analysis) {
         put_count(object, "count", range->count);
         put_if(object, "host_ns", range->count, range->host_ns);
         put_if(object, "host_self_ns", range->count, range->host_self_ns);
+        if (range->durations.count > 1)
+            put_percentiles(object, &range->durations);
         put_count(object, "gpu_ns", range->gpu_ns);
         put_count(object, "gpu_self_ns", range->gpu_self_ns);
     }
@@ -235,7 +237,7 @@ static json_t *json_of_texts(const GPtrArray *texts) {
     return array;
 }
 
-json_t *report_json(const struct analysis *analysis, unsigned top) {
+json_t *report_json_outline(const struct analysis *analysis, unsigned top) {
     json_t *report = json_object();
     put_count(report, "schema", SCHEMA_VERSION);
     put(report, "summary", json_of_summary(analysis));
@@ -246,12 +248,14 @@ json_t *report_json(const struct analysis *analysis, unsigned top) {
     if (analysis->job.count)
         put(report, "job", json_of_job(&analysis->job));
     put(report, "devices", json_of_devices(analysis));
-    put(report, "kernels", json_of_kernels(analysis, top));
+    put(report, "kernels", json_array());
     if (analysis->by != BY_KERNEL) {
         put_text(report, "by", grouping_names[analysis->by]);
-        put(report, "rows", json_of_rows(analysis, top));
+        put(report, "rows", json_array());
     }
-    put(report, "idle_sites", json_of_idle_sites(analysis, analysis->by == BY_SITE ? top : 0));
+    put(report, "idle_sites",
+        json_of_list(analysis, (struct json_list){analysis->idle_sites->len, json_of_idle_site},
+                     analysis->by == BY_SITE ? top : 0));
     put(report, "longest_gaps", json_of_longest_gaps(analysis));
     put(report, "transfers", json_of_transfers(analysis));
     put(report, "ranges", json_of_ranges(analysis));
@@ -267,5 +271,13 @@ json_t *report_json(const struct analysis *analysis, unsigned top) {
     put(report, "losses", json_of_losses(analysis));
     put(report, "warnings", json_of_texts(analysis->warnings));
     put(report, "notes", json_of_texts(analysis->notes));
+    return report;
+}
+
+json_t *report_json(const struct analysis *analysis, unsigned top) {
+    json_t *report = report_json_outline(analysis, top);
+    put(report, "kernels", json_of_list(analysis, json_list_of_kernels(analysis), top));
+    if (analysis->by != BY_KERNEL)
+        put(report, "rows", json_of_list(analysis, json_list_of_rows(analysis), top));
     return report;
 }

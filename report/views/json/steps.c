@@ -72,23 +72,20 @@ json_t *json_of_steps(const struct steps *steps) {
     return object;
 }
 
-json_t *json_of_step_rows(const struct analysis *analysis, unsigned top) {
-    json_t *array = json_array();
-    for (unsigned i = 0; i < analysis->step_rows->len && (!top || i < top); i++) {
-        const struct step *step = &g_array_index(analysis->step_rows, struct step, i);
-        json_t *object = add_object(array);
-        put(object, "key", json_sprintf("%" G_GUINT64_FORMAT, step->index));
-        put_count(object, "index", step->index);
-        put_if(object, "pid", step->pid, step->pid);
-        put_count(object, "rank", step->rank);
-        put_text(object, "range", step->range ? step->range->path : NULL);
-        put_time(object, "start_ns", step->start_ns);
-        put_count(object, "duration_ns", step->duration_ns);
-        put_count(object, "launches", step->launches);
-        put_count(object, "total_ns", step->kernel_ns);
-        put_busy_and_idle(object, step->duration_ns, step->idle_ns, 1, step->knows_idle, step->knows_causes);
-        put(object, "warm_up", json_boolean(step->is_warm_up));
-        put(object, "partial", json_boolean(step->is_partial));
-    }
-    return array;
+json_t *json_of_step_row(const struct analysis *analysis, unsigned index) {
+    const struct step *step = &g_array_index(analysis->step_rows, struct step, index);
+    json_t *object = json_object();
+    put(object, "key", json_sprintf("%" G_GUINT64_FORMAT, step->index));
+    put_count(object, "index", step->index);
+    put_if(object, "pid", step->pid, step->pid);
+    put_count(object, "rank", step->rank);
+    put_text(object, "range", step->range ? step->range->path : NULL);
+    put_time(object, "start_ns", step->start_ns);
+    put_count(object, "duration_ns", step->duration_ns);
+    put_count(object, "launches", step->launches);
+    put_count(object, "total_ns", step->kernel_ns);
+    put_busy_and_idle(object, step->duration_ns, step->idle_ns, 1, step->knows_idle, step->knows_causes);
+    put(object, "warm_up", json_boolean(step->is_warm_up));
+    put(object, "partial", json_boolean(step->is_partial));
+    return object;
 }

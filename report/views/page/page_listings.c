@@ -204,10 +204,10 @@ static json_t *json_of_annotated(struct annotator *annotator) {
     json_t *causes = cause_rows(annotator);
     json_t *source = source_rows(annotator), *assembly = assembly_rows(annotator, least);
     json_t *code = annotator->listing->model->count ? page_code(annotator->modules, variant) : json_null();
-    uint64_t stalled = stall_counts_total(&variant->stats.stalls) - variant->stats.stalls.of[STALL_ACTIVE];
+    uint64_t stalled = stall_counts_total(&variant->stats->stalls) - variant->stats->stalls.of[STALL_ACTIVE];
     return json_pack("{s:o,s:o,s:o,s:s,s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "causes", causes, "code", code,
                      "stalled", json_of_count(stalled), "kernel", variant->kernel->id, "variant", variant->id,
-                     "samples", json_of_count(stall_counts_total(&variant->stats.stalls)), "least_samples",
+                     "samples", json_of_count(stall_counts_total(&variant->stats->stalls)), "least_samples",
                      json_of_count(least), "source", source, "assembly", assembly, "files",
                      page_texts(annotator->files), "notes", page_texts(annotator->listing->notes));
 }
@@ -243,7 +243,7 @@ json_t *page_listings(const struct analysis *analysis, const struct page_options
             break;
         annotator.listing = listing_new(annotator.lister, variant);
         g_ptr_array_set_size(files, 0);
-        if (annotator.listing->model->count || stall_counts_total(&variant->stats.stalls))
+        if (annotator.listing->model->count || stall_counts_total(&variant->stats->stalls))
             json_array_append_new(listings, json_of_annotated(&annotator));
         EACH (char, path, annotator.listing->source_files) {
             if (!g_ptr_array_find_with_equal_func(source_files, path, g_str_equal, NULL))

@@ -13,13 +13,15 @@ static void print_table(FILE *out, struct table *table, unsigned rows, unsigned 
 }
 
 static void print_ranges(FILE *out, const GPtrArray *ranges, unsigned top) {
-    struct table *table =
-        table_new((const char *const[]){"<RANGE", "ENTERED", "HOST", "HOST SELF", "GPU", "GPU SELF", NULL});
+    struct table *table = table_new(
+        (const char *const[]){"<RANGE", "ENTERED", "EACH", "HOST", "HOST SELF", "GPU", "GPU SELF", NULL});
     for (unsigned i = 0; i < MIN(ranges->len, top); i++) {
         const struct analysed_range *range = ranges->pdata[i];
         table_add(table, "%*s%.*s", 2 * (int)MIN(range->path->depth, 16), "", RANGE_NAME_MAX_BYTES,
                   range->path->name);
         table_add(table, "%s", range->count ? format_count(range->count).text : "-");
+        table_add(table, "%s",
+                  format_ns(range->count ? (double)range->host_ns / (double)range->count : NAN).text);
         table_add(table, "%s", format_ns(range->count ? (double)range->host_ns : NAN).text);
         table_add(table, "%s", format_ns(range->count ? (double)range->host_self_ns : NAN).text);
         table_add(table, "%s", format_ns((double)range->gpu_ns).text);

@@ -65,17 +65,24 @@ static void add_stalls(GString *text, struct stall_counts counts, double min_per
         g_string_append_printf(text, " of %s sample%s", format_count(total).text, plural(total, "s"));
 }
 
+void add_kernel_build(GString *text, const struct analysed_kernel *kernel) {
+    const struct analysed_variant *variant = kernel->variants->pdata[0];
+    const struct analysed_shape *shape = variant->shapes->pdata[0];
+    g_autofree char *sizes = shape_text(shape);
+    if (shape->local[0])
+        g_string_append_printf(text, "%s%s%s",
+                               variant->shapes->len > 1 || kernel->variants->len > 1 ? "mostly " : "",
+                               shape->sizes ? "about " : "", sizes);
+    add_build(text, &variant->properties, shape->slm_bytes);
+}
+
 void print_kernel_explanation(FILE *out, const struct analysis *analysis,
                               const struct analysed_kernel *kernel) {
     if (!kernel->findings->len && !kernel->missing_figures && !stall_counts_total(&kernel->stats.stalls))
         return;
-    const struct analysed_variant *variant = kernel->variants->pdata[0];
-    const struct analysed_shape *shape = variant->shapes->pdata[0];
-    g_autofree char *label = format_safe(kernel->label), *sizes = shape_text(shape);
-    g_autoptr(GString) text = g_string_new(shape->local[0] ? sizes : "");
-    if (text->len && (variant->shapes->len > 1 || kernel->variants->len > 1))
-        g_string_prepend(text, "mostly ");
-    add_build(text, &variant->properties, shape->slm_bytes);
+    g_autofree char *label = format_safe(kernel->label);
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_kernel_build(text, kernel);
     fprintf(out, "\n@%s %s%s%s\n", kernel->id, label, text->len ? "   " : "", text->str);
     add_stalls(g_string_truncate(text, 0), kernel->stats.stalls, STALL_MIN_PERCENT);
     print_detail(out, "Stalls", text);
@@ -194,7 +201,7 @@ static void print_variant(FILE *out, const struct analysed_variant *variant) {
         if (shape->label && variant->kernel->given_labels->len > 1)
             add_item(text, ", ", "as %s", shape->label);
         table_add(table, "%s", text->str);
-        add_column_cells(table, (struct column_subject){SUBJECT_PART, &shape->stats});
+        add_column_cells(table, (struct column_subject){SUBJECT_PART, shape->stats});
     }
     if (variant->shapes->len > SHAPES_MAX) {
         table_add(table, "%u more (--by shape)", variant->shapes->len - SHAPES_MAX);

@@ -13,7 +13,9 @@ struct table *table_with_columns(const char *const *first_headings, enum subject
     for (; *first_headings; first_headings++)
         g_ptr_array_add(headings, (char *)*first_headings);
     EACH (const struct report_column, column, columns)
-        g_ptr_array_add(headings, (char *)column->heading);
+        g_ptr_array_add(headings,
+                        (char *)(kind == SUBJECT_RANGE && column->range_heading ? column->range_heading
+                                                                                : column->heading));
     g_ptr_array_add(headings, NULL);
     return table_new((const char *const *)headings->pdata);
 }

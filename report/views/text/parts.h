@@ -40,6 +40,8 @@ void print_idle_sites(FILE *out, const struct analysis *analysis, unsigned top);
 
 /* kernel.c */
 void print_findings(FILE *out, const GPtrArray *findings);
+/* Appends its main shape and how it was built, as in "64 groups of 256, SIMD32, 128 registers". */
+void add_kernel_build(GString *text, const struct analysed_kernel *kernel);
 void print_kernel_explanation(FILE *out, const struct analysis *analysis,
                               const struct analysed_kernel *kernel);
 void print_kernel_detail(FILE *out, const struct analysis *analysis, const struct analysed_kernel *kernel);

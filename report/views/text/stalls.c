@@ -66,7 +66,7 @@ static enum stall_reason top_reason(const struct stall_counts *stalls, unsigned 
 
 static void print_heading(const struct page *page) {
     const struct analysed_variant *variant = page->listing->variant;
-    const struct launch_stats *stats = &variant->stats;
+    const struct launch_stats *stats = variant->stats;
     g_autofree char *label = format_safe(variant->label);
     g_autofree char *place = place_text(&variant->kernel->place),
                     *safe_place = place ? format_safe(place) : NULL;
@@ -84,7 +84,7 @@ static void print_heading(const struct page *page) {
 }
 
 static void print_reasons(const struct page *page) {
-    const struct stall_counts *stalls = &page->listing->variant->stats.stalls;
+    const struct stall_counts *stalls = &page->listing->variant->stats->stalls;
     g_autoptr(GString) minor = g_string_new(NULL);
     int columns = terminal_columns(page->out);
     int bar_columns =
@@ -354,7 +354,7 @@ static void add_once(GPtrArray *texts, const GPtrArray *more) {
 
 static void print_kernel(struct page *page, const struct analysed_variant *variant) {
     page->listing = listing_new(page->lister, variant);
-    page->samples = stall_counts_total(&variant->stats.stalls);
+    page->samples = stall_counts_total(&variant->stats->stalls);
     if (page->listing->model->count && !page->first_disassembled)
         page->first_disassembled = variant;
     print_heading(page);
@@ -380,7 +380,7 @@ static void print_title(const struct page *page, const GPtrArray *variants) {
     g_autofree char *trace = format_safe(traces_name(analysis->traces));
     uint64_t samples = 0;
     EACH (struct analysed_variant, variant, variants) {
-        samples += stall_counts_total(&variant->stats.stalls);
+        samples += stall_counts_total(&variant->stats->stalls);
     }
     fprintf(page->out, "zeprof stalls: %s    trace %s\n", name, trace);
     fprintf(page->out,

@@ -154,9 +154,14 @@ char *trace_argument(const struct analysis *analysis) {
     g_autofree char *quoted = is_plain ? g_strdup(name) : g_shell_quote(name);
     const struct selection *selection = traces_selection(analysis->traces);
     g_autoptr(GString) words = g_string_new(quoted);
-    if (selection->has_from)
+    if (selection->steady_steps && !selection->step_ranges)
+        g_string_append(words, " --step steady");
+    else if (selection->first_step && !selection->step_ranges)
+        g_string_append_printf(words, " --step %" PRIu64 "-%" PRIu64, selection->first_step,
+                               selection->last_step);
+    else if (selection->has_from)
         add_time_option(words, "--from", selection->from_ns);
-    if (selection->has_to)
+    if (selection->has_to && (!selection_has_steps(selection) || selection->step_ranges))
         add_time_option(words, "--to", selection->to_ns);
     return format_safe(words->str);
 }
