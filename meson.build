@@ -66,9 +66,11 @@ foreach folder : ['tracer', 'report', 'preload', 'tools/simgpu', 'tools/examples
   subdir(folder)
 endforeach
 
-# Declared here so that both land at the top of the build folder.
+# Declared here so that they land at the top of the build folder.
 shared_library('zeprof', preload_sources, dependencies: tracer_dep, link_args: preload_link_args,
                link_depends: preload_link_depends, gnu_symbol_visibility: 'hidden', install: true)
+shared_library('zeprof-mpi', mpi_wrapper_sources, include_directories: root_include, dependencies: dl,
+               c_args: '-ftls-model=initial-exec', gnu_symbol_visibility: 'hidden', install: true)
 executable('zeprof', command_sources, selftest_sources, dependencies: [report_dep, tracer_dep], install: true)
 
 if cmocka.found()

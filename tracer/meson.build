@@ -8,8 +8,9 @@ trace_sources = files(
 )
 
 tracer_sources = files(
-  'host/calls.c', 'host/frame_rules.c', 'host/mappings.c', 'host/memory.c', 'host/ranges.c', 'host/sites.c',
-  'host/stacks.c', 'host/state.c', 'host/unwind.c',
+  'host/blocking_calls.c', 'host/calls.c', 'host/frame_rules.c', 'host/mappings.c', 'host/memory.c',
+  'host/python.c', 'host/python_layout.c', 'host/ranges.c', 'host/sites.c', 'host/stacks.c', 'host/state.c',
+  'host/unwind.c',
   'kernels/activity.c', 'kernels/code_hash.c', 'kernels/devices.c', 'kernels/instances.c',
   'kernels/launch_labels.c', 'kernels/local_arguments.c', 'kernels/modules.c', 'kernels/pattern.c',
   'kernels/polling.c', 'kernels/shapes.c', 'kernels/shared_functions.c', 'kernels/source_files.c',

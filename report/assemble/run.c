@@ -104,6 +104,8 @@ static void assemble_summary(struct analysis *analysis) {
         add_usage(summary, &process->usage);
         analysis->features |=
             process->features & TRACE_FEATURE_STACKS && process->usage.launches ? TRACE_FEATURE_STACKS : 0;
+        uint64_t mpi_ns = process->usage.host_ns[TRACE_ACTIVITY_MPI];
+        analysis->features |= mpi_ns && mpi_ns != TRACE_UNKNOWN ? TRACE_FEATURE_MPI : 0;
     }
     /* If one imported process has only totals, the others' timelines do not span all the busy time. */
     bool has_only_totals = false;

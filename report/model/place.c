@@ -19,6 +19,11 @@ char *place_function(const struct place *place) {
 bool place_is_users(const struct place *frame) {
     if (frame->object && library_has_object(frame->object))
         return false;
+    /* A profiling tool's wrapper of an MPI function may have a source file, and may be part of the program.
+     */
+    if (frame->function &&
+        (g_str_has_prefix(frame->function, "MPI_") || g_str_has_prefix(frame->function, "PMPI_")))
+        return false;
     if (frame->file)
         return !library_has_source(frame->file);
     g_autofree char *function = place_function(frame);

@@ -1,6 +1,7 @@
 #include "report/scan/stacks.h"
 
 #include "report/read/demangle.h"
+#include "report/scan/python_frames.h"
 #include "tracer/format/decode.h"
 #include "tracer/format/libraries.h"
 
@@ -279,8 +280,11 @@ static const char *describe(struct symboliser *symboliser, const struct recorded
                                  : stack->len || !is_runtime_object(mapping->path))
             done = collect(stack, frames_at(object_of(symboliser, mapping), mapping->path,
                                             address - mapping->load_bias));
+        else if (record->python_frames.size)
+            python_frames_note_skipped(stack, mapping->path);
     }
     g_mutex_unlock(&symboliser->lock);
+    python_frames_splice(stack, file, record);
     g_autoptr(GString) description = g_string_new(NULL);
     for (unsigned i = stack->len; i-- > 0;)
         g_string_append_printf(description, "%s%s", (char *)stack->pdata[i], i ? "\n" : "");

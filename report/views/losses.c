@@ -62,6 +62,8 @@ static const struct loss_wording wordings[] = {
     {"range times", "1 start or end of a range", "# starts or ends of ranges",
      "The host times of ranges are incomplete."},
     {"call stacks", "1 call stack", "# call stacks", "Such launches appear under \"(no stack)\"."},
+    {"Python frames of call stacks", "the Python frames of 1 call stack", "the Python frames of # call stacks",
+     "Such a stack shows the interpreter's own functions."},
     {"outer frames of call stacks", "the outer frames of 1 call stack", "the outer frames of # call stacks",
      "Such a stack does not begin at main."},
 

@@ -57,7 +57,8 @@ def binaries(prefix):
 
 
 def test_no_binary_of_the_portable_archive_needs_a_symbol_past_glibc_2_28(portable):
-    assert {"zeprof", "libzeprof.so", "libsimgpu.so", "libglib-2.0.so.0"} <= {path.name for path in binaries(portable)}
+    names = {path.name for path in binaries(portable)}
+    assert {"zeprof", "libzeprof.so", "libzeprof-mpi.so", "libsimgpu.so", "libglib-2.0.so.0"} <= names
     for path in binaries(portable):
         versions = re.findall(r"Name: GLIBC_(\S+)", sh('readelf --version-info "$path"', portable, path=path))
         assert [version for version in versions

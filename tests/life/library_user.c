@@ -2,9 +2,12 @@
 #include "tests/programs/program.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 void library_launch(int launches);
 void library_wait(void);
+void library_call(void (*function)(void));
+void library_linger(void);
 
 static struct gpu gpu;
 static ze_command_list_handle_t list;
@@ -20,6 +23,17 @@ void library_launch(int launches) {
 
 void library_wait(void) {
     wait_list(&gpu, list);
+}
+
+void library_call(void (*function)(void)) {
+    function();
+    library_wait();
+}
+
+/* Lets other threads go on for a moment, and ends the process. */
+void library_linger(void) {
+    usleep(50000);
+    _exit(0);
 }
 
 static __attribute__((constructor)) void start(void) {

@@ -16,5 +16,7 @@ if sycl_compiler.found()
   sycl_features = custom_target('sycl-features', input: 'sycl_features.cpp', output: 'sycl-features',
                                 command: sycl_compile + ['-I', meson.project_source_root()])
   idle_mistakes = custom_target('idle-mistakes', input: 'idle_mistakes.cpp', output: 'idle-mistakes', command: sycl_compile)
+  custom_target('sycl-queue', input: 'sycl_queue.cpp', output: 'libsycl-queue.so',
+                command: sycl_compile + ['-shared', '-fPIC'])
   alias_target('sycl-programs', sycl_example, sycl_features, idle_mistakes)
 endif

@@ -23,6 +23,7 @@
 #include <unistd.h>
 
 #define LIBRARY_NAME "libzeprof.so"
+#define MPI_LIBRARY_NAME "libzeprof-mpi.so"
 
 struct session {
     char **argv;
@@ -42,8 +43,9 @@ struct session {
 static const char epilogue[] =
     "`zeprof [OPTION...] -- PROGRAM` does the same, and then prints the report on stderr.\n"
     "\n"
-    "A LIST to collect has any of timing (always on), query, stream, stalls, telemetry, api, memory and\n"
-    "stacks, or all; +api,-stalls edits the default. A time T is like 500us, 2ms or 1.5s. A PATTERN is a\n"
+    "A LIST to collect has any of timing (always on), query, stream, stalls, telemetry, api, memory, "
+    "stacks,\n"
+    "sites and mpi, or all; +api,-stalls edits the default. A time T is like 500us or 1.5s. A PATTERN is a\n"
     "POSIX extended regular expression on the demangled name, or a kernel's @id.\n"
     "\n"
     "Each option is also a variable, such as ZEPROF_START_PAUSED=1, which LD_PRELOAD=libzeprof.so obeys "
@@ -119,14 +121,18 @@ static void join_variable(const char *name, const char *first, const char *secon
     g_setenv(name, value, true);
 }
 
-static void export_run(const struct run_ticket *ticket, const char *library) {
-    environment_export(ticket, library);
+static void export_run(const struct session *session) {
+    const char *library = session->library;
+    environment_export(&session->ticket, library);
     /* LD_PRELOAD has no way to quote a space, but the search path needs none. */
     bool by_name = strchr(library, ' ');
     g_autofree char *folder = g_path_get_dirname(library);
     if (by_name)
         join_variable("LD_LIBRARY_PATH", g_getenv("LD_LIBRARY_PATH"), folder);
     join_variable("LD_PRELOAD", g_getenv("LD_PRELOAD"), by_name ? LIBRARY_NAME : library);
+    g_autofree char *mpi_library = g_build_filename(folder, MPI_LIBRARY_NAME, NULL);
+    if (session->settings.collect & TRACE_FEATURE_MPI && g_file_test(mpi_library, G_FILE_TEST_EXISTS))
+        join_variable("LD_PRELOAD", g_getenv("LD_PRELOAD"), by_name ? MPI_LIBRARY_NAME : mpi_library);
     /* A program built with AddressSanitizer would refuse to start behind any preloaded library. */
     join_variable("ASAN_OPTIONS", "verify_asan_link_order=0", g_getenv("ASAN_OPTIONS"));
 }
@@ -171,7 +177,7 @@ static int run_left_out(struct session *session) {
     environment_new_ticket(&session->ticket, session->argv[0]);
     session->ticket.launch = session->rank.job;
     session->ticket.slot = session->rank.world;
-    export_run(&session->ticket, session->library);
+    export_run(session);
     return child_become(session->argv);
 }
 
@@ -197,7 +203,7 @@ static void hand_down_run(void *context) {
     struct session *session = context;
     session->ticket.start_realtime_ns = (uint64_t)g_get_real_time() * 1000;
     session->ticket.program_pid = rank_has_peers(&session->rank) ? 0 : getpid();
-    export_run(&session->ticket, session->library);
+    export_run(session);
 }
 
 /* Closes `directory`, a descriptor from before the run. */

@@ -194,6 +194,7 @@ enum trace_feature {
     TRACE_FEATURE_MEMORY = 64,
     TRACE_FEATURE_STACKS = 128,
     TRACE_FEATURE_SITES = 256,
+    TRACE_FEATURE_MPI = 512,
 };
 
 /* Whether a `collecting` record was written for `zeprof ctl capture`. */

@@ -27,7 +27,9 @@ static const char *const library_objects[] = {
     "libc.so*", "libc-2*", "libpthread*", "libstdc++*", "libgcc_s*", "ld-linux*", "libffi*", "libasan*",
     "libtsan*", "libgomp*", "libiomp*", "libomp.*", "libtbb*", "python", "python[0-9]*", "libpython*",
     /* Frameworks. */
-    "libkokkos*", "libtorch*", "libc10*", "libmkl*", "libdnnl*", "libccl*", "libmpi*", "libopen-pal*", NULL};
+    "libkokkos*", "libtorch*", "libc10*", "libmkl*", "libdnnl*", "libccl*", "libmpi*", "libopen-pal*",
+    /* Tools that wrap MPI. */
+    "libdarshan*", "libscorep*", "libTAU*", "libVT*", "libmps*", "libipm*", "libunitrace*", NULL};
 
 static bool matches_any(const char *text, const char *const *globs) {
     while (*globs && fnmatch(*globs, text, 0) != 0)

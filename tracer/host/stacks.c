@@ -1,6 +1,7 @@
 #include "tracer/host/stacks.h"
 
 #include "tracer/host/mappings.h"
+#include "tracer/host/python.h"
 #include "tracer/host/state.h"
 #include "tracer/host/unwind.h"
 #include "tracer/writer/trace.h"
@@ -17,7 +18,7 @@
 struct stack {
     uint32_t id;
     UT_hash_handle hh;
-    uint8_t addresses[]; /* as in the trace */
+    uint8_t key[]; /* its addresses and its Python frames, as in the trace, with a zero between them */
 };
 
 /* glibc does not free the lock of dl_iterate_phdr() in the child of a fork, whose next dlopen() or exception
@@ -40,6 +41,7 @@ static void watch_for_forks(void) {
 void stacks_prepare(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_forks);
+    python_find();
 }
 
 void stacks_collect(bool wanted) {
@@ -58,15 +60,15 @@ static void clear_table(void) {
     host_state.stacks.table_bytes = 0;
 }
 
-static uint32_t add(const uint8_t *addresses, size_t size_bytes) {
+static uint32_t add(const uint8_t *key, size_t size_bytes, size_t native_bytes) {
     if (host_state.stacks.table_bytes > TABLE_MAX_BYTES || host_state.stacks.last_id + 1 == TRACE_ID_MAX) {
         trace_count_loss("call stacks", "the program has too many distinct ones", 1);
         return 0;
     }
     struct stack *stack = calloc(1, sizeof *stack + size_bytes);
     if (stack) {
-        memcpy(stack->addresses, addresses, size_bytes);
-        HASH_ADD(hh, host_state.stacks.table, addresses, size_bytes, stack);
+        memcpy(stack->key, key, size_bytes);
+        HASH_ADD(hh, host_state.stacks.table, key, size_bytes, stack);
     }
     if (!stack || !stack->hh.tbl) {
         free(stack);
@@ -75,12 +77,15 @@ static uint32_t add(const uint8_t *addresses, size_t size_bytes) {
     }
     host_state.stacks.table_bytes += sizeof *stack + size_bytes;
     stack->id = ++host_state.stacks.last_id;
-    trace_define_stack(&(struct trace_stack){
-        .id = stack->id, .addresses = {addresses, size_bytes}, .time_ns = trace_now_ns()});
+    trace_define_stack(
+        &(struct trace_stack){.id = stack->id,
+                              .addresses = {key, native_bytes},
+                              .time_ns = trace_now_ns(),
+                              .python_frames = {key + native_bytes + 1, size_bytes - native_bytes - 1}});
     return stack->id;
 }
 
-static uint32_t intern(const uint8_t *addresses, size_t size_bytes, uint64_t unloads) {
+static uint32_t intern(const uint8_t *key, size_t size_bytes, size_t native_bytes, uint64_t unloads) {
     pthread_mutex_lock(&host_state.stacks.lock);
     /* Other code may now lie at the same addresses. */
     if (unloads > host_state.stacks.known_unloads) {
@@ -88,8 +93,8 @@ static uint32_t intern(const uint8_t *addresses, size_t size_bytes, uint64_t unl
         host_state.stacks.known_unloads = unloads;
     }
     struct stack *stack;
-    HASH_FIND(hh, host_state.stacks.table, addresses, size_bytes, stack);
-    uint32_t id = stack ? stack->id : add(addresses, size_bytes);
+    HASH_FIND(hh, host_state.stacks.table, key, size_bytes, stack);
+    uint32_t id = stack ? stack->id : add(key, size_bytes, native_bytes);
     pthread_mutex_unlock(&host_state.stacks.lock);
     return id;
 }
@@ -112,10 +117,13 @@ static uint32_t walk_and_intern(void) {
         trace_count_loss("call stacks", "the Level Zero loader has no unwind tables", 1);
         return 0;
     }
-    uint8_t addresses[FRAMES_MAX * TRACE_VARINT_MAX_BYTES], *end = addresses;
+    uint8_t key[FRAMES_MAX * TRACE_VARINT_MAX_BYTES + 1 + PYTHON_FRAMES_MAX_BYTES], *end = key;
     for (int i = first; i < count; i++)
         end = trace_put_varint(end, frames[i]);
-    return intern(addresses, (size_t)(end - addresses), unloads);
+    const size_t native_bytes = (size_t)(end - key);
+    *end++ = 0;
+    end += python_current_frames(end);
+    return intern(key, (size_t)(end - key), native_bytes, unloads);
 }
 
 uint32_t stacks_take(void) {

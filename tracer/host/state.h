@@ -40,7 +40,26 @@ struct account {
     struct account *next;
 };
 
+/* What python_find() has found. */
+struct python_interpreter {
+    bool is_found;
+    const struct python_layout *_Atomic layout; /* It is set last. It is NULL if frames cannot be read. */
+    int (*is_initialized)(void);
+    void *(*thread_state)(void);
+    uintptr_t code_type, text_type;
+    _Atomic unsigned fitted_stacks;
+};
+
+#define BLOCKING_FUNCTIONS_MAX 256
+
 STATE_EXTERN struct host_state {
+    struct {
+        _Atomic bool are_wanted, is_defined[BLOCKING_FUNCTIONS_MAX];
+    } blocking_calls;
+    struct {
+        pthread_mutex_t lock;
+        struct python_line *lines;
+    } python;
     struct {
         _Atomic bool is_open;
         _Atomic uint64_t paused_ns, resumed_ns;
@@ -90,6 +109,7 @@ STATE_EXTERN struct host_inherited {
         pthread_key_t early_key;
         bool has_early_key;
     } ranges;
+    struct python_interpreter python;
     _Atomic bool wants_memory, wants_stacks, wants_sites;
     void (*device_definer)(const struct ze_device *device);
 } host_inherited;

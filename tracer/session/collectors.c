@@ -1,6 +1,7 @@
 #include "tracer/session/collectors.h"
 
 #include "tracer/base/pause.h"
+#include "tracer/host/blocking_calls.h"
 #include "tracer/host/calls.h"
 #include "tracer/host/memory.h"
 #include "tracer/host/ranges.h"
@@ -62,6 +63,7 @@ static void collect_on_host(unsigned features, bool paused) {
     calls_collect(active);
     memory_collect(features & TRACE_FEATURE_MEMORY);
     stacks_collect(active & TRACE_FEATURE_STACKS);
+    blocking_calls_collect(active & TRACE_FEATURE_MPI);
     sites_collect(active & TRACE_FEATURE_SITES);
     activity_set_describer(active & TRACE_FEATURE_SITES ? calls_describe_span : NULL);
     launches_set_stack_source(active & TRACE_FEATURE_STACKS ? stacks_current : NULL);

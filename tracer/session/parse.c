@@ -11,7 +11,7 @@ struct unit {
 
 /* In the order of enum trace_feature. */
 static const char *const feature_names[] = {"timing", "query",  "stream", "stalls", "telemetry",
-                                            "api",    "memory", "stacks", "sites"};
+                                            "api",    "memory", "stacks", "sites",  "mpi"};
 enum {
     FEATURE_COUNT = sizeof feature_names / sizeof *feature_names
 };

@@ -9,7 +9,7 @@
 #define PARSE_TIME_EXPECTED "a time such as 500us, 2ms or 1.5s (units: ns, us, ms, s, m, h)"
 #define PARSE_SIZE_EXPECTED "a size such as 512M or 4G (units: K, M, G, T)"
 #define PARSE_FEATURES_EXPECTED \
-    "a list of timing, query, stream, stalls, telemetry, api, memory, stacks, sites or all"
+    "a list of timing, query, stream, stalls, telemetry, api, memory, stacks, sites, mpi or all"
 #define PARSE_RANKS_EXPECTED "a list of ranks such as 0,4-7"
 
 bool parse_count(const char *text, uint64_t *count);

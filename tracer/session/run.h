@@ -33,6 +33,10 @@ void run_before_setenv(const char *text);
 /* This thread is about to sleep for a set time. It is safe in a signal handler. */
 void run_note_sleep(void);
 
+/* preload/blocking.h explains these. */
+uint64_t run_begin_blocking_call(void);
+void run_end_blocking_call(unsigned number, const char *name, uint64_t start_ns);
+
 /* The program is about to activate metric groups of its own. */
 void run_yield_counters(ze_device_handle_t device);
 

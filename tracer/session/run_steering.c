@@ -1,5 +1,6 @@
 /* How a recording is steered: by the program's calls, by timers and by `zeprof ctl`. */
 #include "tracer/base/pause.h"
+#include "tracer/host/blocking_calls.h"
 #include "tracer/host/ranges.h"
 #include "tracer/host/sites.h"
 #include "tracer/kernels/launch_labels.h"
@@ -165,6 +166,15 @@ void run_pop_label(void) {
 void run_before_setenv(const char *text) {
     KEEP_ERRNO();
     environment_give_way(text);
+}
+
+uint64_t run_begin_blocking_call(void) {
+    return blocking_calls_begin();
+}
+
+void run_end_blocking_call(unsigned number, const char *name, uint64_t start_ns) {
+    KEEP_ERRNO();
+    blocking_calls_end(number, name, start_ns);
 }
 
 void run_yield_counters(ze_device_handle_t device) {

@@ -20,6 +20,7 @@
 struct known_shape {
     uint32_t kernel;    /* 0 for a transfer */
     uint32_t stored_id; /* its id in the file, or 0 if it is not there */
+    bool has_label;
 };
 
 /* Half of it is for the table, a quarter for kernels, and an eighth each for early copies of the table and
@@ -85,8 +86,10 @@ static uint32_t store_shape(struct trace_stream *stream, struct trace_shape shap
     return (uint32_t)shape.id;
 }
 
-static uint32_t store_sizeless_shape(struct trace_stream *stream, uint64_t kernel) {
-    return store_shape(stream, (struct trace_shape){.kernel = kernel, .slm_bytes = TRACE_UNKNOWN});
+static uint32_t store_sizeless_shape(struct trace_stream *stream, uint64_t kernel, bool has_label) {
+    return store_shape(stream, (struct trace_shape){.kernel = kernel,
+                                                    .slm_bytes = TRACE_UNKNOWN,
+                                                    .label = has_label ? TRACE_OTHER_LABELS : NULL});
 }
 
 static bool admit_shape(struct trace_stream *stream, const struct trace_shape *shape, bool is_full) {
@@ -94,9 +97,11 @@ static bool admit_shape(struct trace_stream *stream, const struct trace_shape *s
     if (!is_full)
         writer_state.limit.last_shape = larger(writer_state.limit.last_shape, shape->id);
     if (known)
-        *known = (struct known_shape){(uint32_t)shape->kernel, !is_full        ? (uint32_t)shape->id
-                                                               : shape->kernel ? 0
-                                                                               : store_shape(stream, *shape)};
+        *known = (struct known_shape){(uint32_t)shape->kernel,
+                                      !is_full        ? (uint32_t)shape->id
+                                      : shape->kernel ? 0
+                                                      : store_shape(stream, *shape),
+                                      shape->label && *shape->label};
     return !is_full;
 }
 
@@ -108,6 +113,13 @@ static bool admit_kernel(const struct trace_kernel *kernel, bool is_full) {
         return false;
     limit->last_kernel = larger(limit->last_kernel, kernel->id);
     return true;
+}
+
+static bool admit_place(const struct trace_kernel_place *place) {
+    return place->file && place->function && place->kernel <= writer_state.limit.last_kernel &&
+           !writer_state.limit.other_shape &&
+           spend(&writer_state.limit.kernel_bytes,
+                 strlen(place->file) + strlen(place->function) + NUMBERS_BYTES, 1);
 }
 
 /* Totals need a queue only to find its device, so one queue stands for all that are not stored. */
@@ -147,6 +159,8 @@ static bool admit_when_full(unsigned tag, const void *record) {
         return admit_state(0);
     case TRACE_TAG_function:
         return admit_state(strlen(((const struct trace_function *)record)->name));
+    case TRACE_TAG_kernel_place:
+        return admit_place(record);
     case TRACE_TAG_unmeasured:
         return writer_state.limit.late_unmeasured++ == 0;
     case TRACE_TAG_range:
@@ -190,19 +204,20 @@ static uint32_t shape_of_other_kernels(struct trace_stream *stream) {
                                                           .private_bytes = unknown,
                                                           .arguments = unknown,
                                                           .code_bytes = unknown});
-        limit->other_shape = store_sizeless_shape(stream, id);
+        limit->other_shape = store_sizeless_shape(stream, id, false);
     }
     return limit->other_shape;
 }
 
 /* Returns 0 if the kernel is not stored, or has no such shape yet and the table has no room for one more. */
-static uint32_t sizeless_shape_of(struct trace_stream *stream, uint32_t kernel) {
+static uint32_t sizeless_shape_of(struct trace_stream *stream, struct known_shape shape) {
+    const uint64_t kernel = shape.kernel;
     struct writer_limit *limit = &writer_state.limit;
     uint32_t *id = kernel && kernel <= limit->last_kernel
-                       ? element_of(&limit->sizeless_shapes, kernel, sizeof *id)
+                       ? element_of(&limit->sizeless_shapes, 2 * kernel + shape.has_label, sizeof *id)
                        : NULL;
     if (id && !*id && sums_have_room(writer_state.ring, entries(7)))
-        *id = store_sizeless_shape(stream, kernel);
+        *id = store_sizeless_shape(stream, kernel, shape.has_label);
     return id ? *id : 0;
 }
 
@@ -212,7 +227,7 @@ static bool try_entry(const struct trace_totals *totals, unsigned eighths) {
 
 /* Returns false if even the coarsest key finds no entry. */
 static bool fold(struct trace_stream *stream, struct trace_totals *totals, struct known_shape shape) {
-    totals->shape = shape.stored_id ? shape.stored_id : sizeless_shape_of(stream, shape.kernel);
+    totals->shape = shape.stored_id ? shape.stored_id : sizeless_shape_of(stream, shape);
     if (try_entry(totals, 2))
         return true;
     totals->range = totals->stack = 0;
@@ -220,7 +235,7 @@ static bool fold(struct trace_stream *stream, struct trace_totals *totals, struc
         return true;
     if (shape.stored_id && !shape.kernel)
         return false;
-    totals->shape = sizeless_shape_of(stream, shape.kernel);
+    totals->shape = sizeless_shape_of(stream, shape);
     if (try_entry(totals, 7))
         return true;
     totals->shape = shape_of_other_kernels(stream);

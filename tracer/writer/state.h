@@ -46,7 +46,7 @@ struct writer_limit {
     uint64_t last_kernel, last_shape;               /* the highest ids in the file */
     uint64_t late_clocks, late_unmeasured;
     uint32_t other_shape;
-    struct growing_array shapes, sizeless_shapes, first_queues; /* by the id of a shape, a kernel, a device */
+    struct growing_array shapes, sizeless_shapes, first_queues; /* by shape, kernel and label, device */
     uint32_t *sum_index;                                        /* a hash table of indices plus one */
 };
 
