@@ -5,8 +5,8 @@ from beds import ZEPROF, NoGpu, Simulator, program
 
 
 def calls_shown(screen):
-    """Of alpha: the figure after its time and share."""
-    row = re.search(r"^@\w+ +alpha +\S+ \S+ +\S+ +([\d,]+) ", screen, re.MULTILINE)
+    """Of alpha: the figure after its place, time and share."""
+    row = re.search(r"^@\w+ +alpha +\S+ +\S+ \S+ +\S+ +([\d,]+) ", screen, re.MULTILINE)
     return row and int(row[1].replace(",", ""))
 
 

@@ -77,7 +77,7 @@ static uint64_t store(bytes_getter get, struct module *module) {
     return bytes ? trace_store_binary(bytes, size_bytes) : 0;
 }
 
-static void store_binaries(struct module *module, const char *symbol) {
+static void store_binaries(struct module *module) {
     if (module->stored)
         return;
     module->stored = true;
@@ -85,8 +85,6 @@ static void store_binaries(struct module *module, const char *symbol) {
     module->debug_hash = store(get_debug_elf, module);
     if (!module->binary_hash && !module->debug_hash)
         trace_count_loss("kernel binaries", "they could not be read from the driver", 1);
-    /* SYCL's kernels are compiled with the program. Any other may have been compiled while it ran. */
-    source_files_define(&module->debug_info, strncmp(symbol, "_ZTS", 4) == 0);
 }
 
 static void inspect(struct module *module) {
@@ -138,7 +136,10 @@ static struct trace_kernel examine(struct module *module, ze_kernel_handle_t ker
                                    bool keep) {
     inspect(module);
     if (keep)
-        store_binaries(module, symbol);
+        store_binaries(module);
+    /* SYCL's kernels are compiled with the program. Any other may have been compiled while it ran. */
+    if (!module->codes)
+        source_files_define(&module->debug_info, strncmp(symbol, "_ZTS", 4) == 0);
     struct trace_kernel facts = {
         .symbol = symbol, .binary_hash = module->binary_hash, .debug_hash = module->debug_hash};
     facts.simd = facts.registers = facts.slm_bytes = facts.spill_bytes = facts.private_bytes =
