@@ -19,8 +19,8 @@ uint32_t import_devices_queue(const struct import_devices *devices, const struct
 }
 
 uint32_t import_devices_tile_id(const struct import_devices *devices, const struct row_of_table *row) {
-    unsigned tile = row->of[ROLE_TILE] > 0 ? (unsigned)row->of[ROLE_TILE] : 0;
-    return id_of(row->device) + (devices->at[row->device].tile_count > 1 ? 1 + tile : 0);
+    bool is_of_tile = devices->at[row->device].tile_count > 1 && row->of[ROLE_TILE] >= 0;
+    return id_of(row->device) + (is_of_tile ? 1 + (unsigned)row->of[ROLE_TILE] : 0);
 }
 
 static int compare_tracks(const void *left, const void *right) {

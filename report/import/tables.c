@@ -14,6 +14,8 @@
 #define TILE_PREFIX "Tile #"
 /* An unquoted C++ name falls into a cell for each of its commas. */
 #define MAX_CELLS (16 * IMPORT_MAX_COLUMNS)
+/* A program's own line is unlikely to have the number of cells of a table that is wider than this. */
+#define WIDE_COLUMNS 12
 
 struct table_reader {
     struct import_store *store;
@@ -253,18 +255,21 @@ static bool belongs_to_table(const struct table_reader *reader, const struct tab
         return true;
     if (is_in_line)
         return is_whole || fit->words == 0 || (fit->words == 1 && fit->used_count > layout->column_count);
-    bool is_known = g_hash_table_contains(reader->store->labels, reader->name->str);
+    bool is_known = is_quoted || g_hash_table_contains(reader->store->labels, reader->name->str);
+    /* A spreadsheet quotes only the names that have a comma. */
+    bool is_likely = is_known || state->is_adjacent;
+    if (table_names_device(layout->kind) && is_whole)
+        return fit->words <= 1 && (is_likely || !state->has_quotes || layout->column_count > WIDE_COLUMNS);
     if (table_names_device(layout->kind))
-        return is_whole
-                   ? fit->words <= 1 && (is_quoted || is_known || !state->has_quotes)
-                   : (is_quoted || is_known) && !fit->words && 2 * fit->used_count > layout->column_count;
+        return is_known && !fit->words && 2 * fit->used_count > layout->column_count;
     if (!is_whole)
         return false;
     if (layout->kind == TABLE_PROPERTIES)
-        return (is_known || is_quoted) && !fit->problem;
+        return is_likely && !fit->problem;
     if (fit->problem)
-        return is_quoted && fit->words <= 1;
-    return fit->clues & CLUE_DEPENDS ? is_quoted || !state->has_quotes || adds_up(row) : adds_up(row);
+        return (is_quoted || g_ascii_isdigit(*fit->problem_cell)) && fit->words <= 1;
+    /* The totals of a spreadsheet's row cannot be checked before the file's decimal mark is known. */
+    return (fit->clues & (CLUE_DEPENDS | CLUE_LEANS_TO_POINT)) == CLUE_DEPENDS || adds_up(row);
 }
 
 static bool check_row(const struct table_reader *reader, const struct import_layout *layout,

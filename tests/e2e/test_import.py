@@ -106,7 +106,15 @@ def test_padded_names_that_a_spreadsheet_split_are_joined_again(lab):
     assert (kernel["name"], kernel["launches"], kernel["total_ns"]) == (NAME, 3, 10_900_000)
 
 
+def test_spreadsheet_may_quote_only_some_names(lab):
+    stalls = 'Kernel,IP[Address],Active[Events],SbidStall[Events]\n"solve<a, b>",3e8,10,900\nplain,1a0,5,7\n'
+    properties = 'Kernel,SIMD,Spill Memory Per Thread\n"solve<a, b>",16,0\nplain,16,64\n'
+    kernels = {kernel["name"]: kernel for kernel in imported(lab, properties + stalls)["kernels"]}
+    assert (kernels["plain"]["stalls"]["SbidStall"], kernels["plain"]["variants"][0]["spill_bytes"]) == (7, 64)
+
+
 @pytest.mark.parametrize("text, cause", [
+    ("Kernel,Calls,Time,Min,Max\na,1,5,5,5\n\nb,1,1.2E+11,5,5\n", 'line 4: "1.2E+11" under Time has lost digits'),
     (QUERIES.replace("11529872342447", "1.15299E+13"), 'line 5: "1.15299E+13" under QueryBeginTime has lost digits'),
     (STALLS.replace("3e8", "3.00E+08"), 'line 3: "3.00E+08" under IP is not a hexadecimal address'),
     (resaved(QUERIES, delimiter=";").replace(";2000;", ";2.048;"),
