@@ -87,6 +87,9 @@ static char *owner_key(const struct launch_bucket *bucket, enum grouping groupin
     const struct trace_process *process = &bucket->process->file->process;
     if (grouping == BY_DEVICE)
         return g_strdup_printf("%s%s%s", process->host, *process->host ? ":" : "", bucket->key.device->uuid);
+    /* An imported log may not give a pid. */
+    if (grouping == BY_PROCESS && !process->pid && process->origin == TRACE_ORIGIN_IMPORTED)
+        return g_path_get_basename(bucket->process->file->path);
     if (grouping == BY_PROCESS)
         return g_strdup_printf("%s%s%" PRIu64, process->host, *process->host ? ":" : "", process->pid);
     return process->rank == TRACE_UNKNOWN ? g_strdup("(no rank)")

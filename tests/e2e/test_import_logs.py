@@ -101,6 +101,7 @@ def test_runs_in_one_file_add_up_with_their_wall_times(lab, timed):
     assert totals(report) == {"conv": (30, 30 * MS)} and report["summary"]["wall_ns"] == 110 * MS
     assert [process["wall_ns"] for process in report["processes"]] == [50 * MS, 60 * MS]
     assert report["summary"]["gpu_busy_ns"] == 30 * MS
+    assert [row["launches"] for row in lab.json("report", lab.trace, "--by", "process")["rows"]] == [20, 10]
 
 
 def test_empty_summaries_of_shells_and_helpers_are_no_runs(lab):
