@@ -57,13 +57,14 @@ static struct analysis *analyse(struct traces *traces, enum grouping by, bool *i
     assemble_idle_sites(analysis);
     assemble_job(analysis);
     assemble_ranges(analysis, launch_rows);
-    *is_settled = assemble_kernels(analysis, launch_rows);
+    const GPtrArray *all_kernels = assemble_kernels(analysis, launch_rows);
     assemble_slowest_ranks(analysis);
     assemble_rows(analysis, launch_rows);
     assemble_steps(analysis);
     assemble_step_rows(analysis);
     warn_of_selection(analysis);
     analysis_diagnose(analysis);
+    *is_settled = !select_by_label_and_place(analysis, all_kernels, launch_rows);
     return analysis;
 }
 

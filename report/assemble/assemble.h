@@ -13,9 +13,9 @@ void assemble_idle_sites(struct analysis *analysis);
 void assemble_job(struct analysis *analysis);
 
 /* After the run: kernels with their variants and shapes, and transfers. It frees the launch rows, and
- * empties their list, unless the rows of --by or the selection need them. Returns false if a label or a
- * place has changed which kernels are selected, so that the traces must be scanned again. */
-bool assemble_kernels(struct analysis *analysis, GPtrArray *launch_rows);
+ * empties their list, unless the rows of --by or the selection need them. Returns all kernels that ran,
+ * selected or not. */
+const GPtrArray *assemble_kernels(struct analysis *analysis, GPtrArray *launch_rows);
 
 /* Before the kernels. */
 void assemble_ranges(struct analysis *analysis, const GPtrArray *launch_rows);
@@ -43,7 +43,8 @@ void name_kernels(GPtrArray *list);
 void place_kernels(const struct analysis *analysis, const GPtrArray *kernels);
 
 /* Labels and places are known only after a scan. This adds the kernels that they select or exclude to the
- * verdicts of the traces' symbols, and returns whether any verdict changed. */
+ * verdicts of the traces' symbols, and returns whether any verdict changed. If so, the analysis is out of
+ * date, and can only be freed. */
 bool select_by_label_and_place(const struct analysis *analysis, const GPtrArray *kernels,
                                const GPtrArray *launch_rows);
 

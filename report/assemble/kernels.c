@@ -394,7 +394,7 @@ static bool finish_kernel(struct analysis *analysis, struct analysed_kernel *ker
     return kernel->variants->len > 0;
 }
 
-bool assemble_kernels(struct analysis *analysis, GPtrArray *launch_rows) {
+const GPtrArray *assemble_kernels(struct analysis *analysis, GPtrArray *launch_rows) {
     g_autoptr(GHashTable) variants =
         g_hash_table_new_full(hash_variant_key, equal_variant_keys, g_free, NULL);
     g_autoptr(GHashTable) partly_selected = g_hash_table_new(NULL, NULL);
@@ -440,5 +440,5 @@ bool assemble_kernels(struct analysis *analysis, GPtrArray *launch_rows) {
     EACH (struct transfer, transfer, analysis->transfers)
         launch_stats_finish(&transfer->stats);
     sort_by_time(analysis->transfers, offsetof(struct transfer, stats));
-    return !select_by_label_and_place(analysis, assembly.kernels, launch_rows);
+    return assembly.kernels;
 }

@@ -99,8 +99,9 @@ def test_a_kernel_without_debug_information_is_placed_at_its_first_launch(lab):
     for symbol, label in labels.items():
         assert selected(lab, run.trace, "--kernel", label) == {symbol}
     assert selected(lab, run.trace, "--exclude", "main{#2}", "--exclude", "Copy<int>") == {FIRST, TO_INT}
-    (row,) = lab.json("report", run.trace, "--kernel", "main{#1}", "--by", "process")["rows"]
-    assert row["launches"] == 2
+    for grouping in "variant", "shape", "range", "stack", "device", "process", "rank":
+        (row,) = lab.json("report", run.trace, "--kernel", "main{#1}", "--by", grouping)["rows"]
+        assert row["launches"] == 2
     exported = lab.zeprof("export", run.trace, "--format", "csv", "--kernel", "main{#2}").stdout
     assert [row["symbol"] for row in csv.DictReader(io.StringIO(exported))] == [SECOND]
 
