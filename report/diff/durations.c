@@ -13,6 +13,8 @@
 /* A risk is set low to leave a margin for heavy tails, and for noise that is only assumed. The bulk of
  * several passes has neither, and with so few of them the margin would hide most slowdowns. */
 #define MEASURED_BULK_RISK_FACTOR 11
+/* Passes that are too noisy to show even this much gain nothing from the higher risk but false alarms. */
+#define SMALL_SLOWDOWN_PERCENT 5
 /* A lone launch is taken to vary by this share of its duration. */
 #define LONE_DEVIATION_SHARE 0.03
 /* A mean that is further than this from the report's is marked as reweighted. */
@@ -231,6 +233,8 @@ struct change durations_judge(const struct duration_comparison *comparison, cons
     if (whole.verdict == VERDICT_UNMEASURED)
         return change_judge(plain_ns[BEFORE], plain_ns[AFTER], NAN, false);
     struct change bulk = judge_mean(&comparison->bulk, others, MEASURED_BULK_RISK_FACTOR * comparison->risk);
+    if (bulk.noise_percent > SMALL_SLOWDOWN_PERCENT)
+        bulk = judge_mean(&comparison->bulk, others, comparison->risk);
     bulk.trimmed = true;
     bulk.reweighted = whole.reweighted =
         comparison->has_sizes && (fabs(whole.before / plain_ns[BEFORE] - 1) > REWEIGHTED_SHARE ||

@@ -11,6 +11,11 @@
  * gate, so this many standard errors count all the same. */
 #define PLAIN_ERRORS 12
 #define FEW_DEGREES 3
+/* Beside the test with the peers, the one without them gets this share of the risk. */
+#define OWN_RISK_SHARE 0.2
+/* With less of the noise in common, a test against the peers would only be a second chance of a false alarm.
+ */
+#define DRIFT_SHARE_MIN 0.5
 
 void pass_series_init(struct pass_series *series, const unsigned counts[SIDE_COUNT]) {
     *series = (struct pass_series){{counts[BEFORE], counts[AFTER]}};
@@ -122,6 +127,11 @@ static double moderated_bound(double own, double degrees, double expected, doubl
     return bound_of(variance, degrees, firm, degrees + peer_degrees, risk);
 }
 
+/* A median makes about half as much of its samples as a mean, once there are more than two. */
+static double degrees_of_median(double degrees, unsigned peers) {
+    return fmin(degrees * fmin(peers, 1 + peers / 2.0), PEER_DEGREES_MAX);
+}
+
 static bool is_usable_peer(const struct pass_series *peer) {
     for (enum diff_side side = BEFORE; side < SIDE_COUNT; side++)
         if (count_of(peer, side) < peer->counts[side] || !(pass_series_mean(peer, side) > 0))
@@ -136,7 +146,7 @@ static double bound_among_peers(const struct pass_series *series, const GPtrArra
     struct pass_series drift;
     pass_series_init(&drift, series->counts);
     double shift = find_drift(peers, &drift), degrees = degrees_of(series);
-    double peer_degrees = fmin(degrees * peers->len, PEER_DEGREES_MAX);
+    double peer_degrees = degrees_of_median(degrees, peers->len);
     double expected = typical_variance(peers, NULL), apart = typical_variance(peers, &drift);
     double drift_variance = variance_of(&drift, NULL);
     /* The median of a few peers is itself noisy, and lies closer to each of them than to another kernel. */
@@ -144,11 +154,12 @@ static double bound_among_peers(const struct pass_series *series, const GPtrArra
     double bound = scale * moderated_bound(variance_of(series, NULL), degrees,
                                            expected + series->sampling_variance, peer_degrees, shared, risk);
     bound = fmax(bound, series->least_share);
-    if (fabs(shift) <= scale * bound_of(drift_variance, degrees, 0, 1, risk)) {
+    if (drift_variance >= DRIFT_SHARE_MIN * expected &&
+        fabs(shift) <= scale * bound_of(drift_variance, degrees, 0, 1, risk)) {
         bool rose = pass_series_mean(series, AFTER) > pass_series_mean(series, BEFORE);
         double beyond = moderated_bound(variance_of(series, &drift), degrees,
                                         apart * (1 + 3.0 / peers->len) + series->sampling_variance,
-                                        fmin(degrees * (peers->len - 1), PEER_DEGREES_MAX), 0, risk);
+                                        degrees_of_median(degrees, peers->len - 1), 0, risk);
         bound = fmin(bound, fmax((rose ? shift : -shift) + fmax(scale * beyond, series->least_share), 0));
     }
     pass_series_clear(&drift);
@@ -171,7 +182,7 @@ double pass_series_noise(const struct pass_series *series, const GPtrArray *peer
     if (!others->len || degrees >= FEW_DEGREES)
         bound = fmin(bound,
                      fmax(scale * bound_of(degrees < FEW_DEGREES ? fmax(own, series->sampling_variance) : own,
-                                           degrees, 0, 1, others->len ? risk / 2 : risk),
+                                           degrees, 0, 1, others->len ? OWN_RISK_SHARE * risk : risk),
                           series->least_share));
     double mean = pass_series_mean(series, BEFORE);
     return bound * fabs(mean ? mean : pass_series_mean(series, AFTER));
