@@ -46,7 +46,7 @@ static const char epilogue[] =
     "A LIST to collect has any of timing (always on), query, stream, stalls, telemetry, api, memory, "
     "stacks,\n"
     "sites and mpi, or all; +api,-stalls edits the default. A time T is like 500us or 1.5s. A PATTERN is a\n"
-    "POSIX extended regular expression on the demangled name, or a kernel's @id.\n"
+    "kernel's label, FILE:LINE or @id, or a POSIX extended regular expression.\n"
     "\n"
     "Each option is also a variable, such as ZEPROF_START_PAUSED=1, which LD_PRELOAD=libzeprof.so obeys "
     "too.\n"
