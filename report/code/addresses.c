@@ -292,6 +292,7 @@ static void describe_message(const struct address_pass *pass, uint32_t at, bool 
         add_origins(pass, &address, at, READ_SOURCE_0);
     if (is_settled)
         address.step = step_of_read(pass, at, READ_SOURCE_0, &instruction->reads[READ_SOURCE_0], COPIES_MAX);
+    address.step = times(address.step, 1 << instruction->message.address_shift);
     if (facts->space == SPACE_GLOBAL && address.from_thread_id && model->settings.private_bytes)
         facts->space = SPACE_PRIVATE;
     facts->pattern = pattern_of(&instruction->message, &address);

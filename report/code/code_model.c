@@ -6,6 +6,7 @@
 
 struct code_model *code_model_new(struct variant_code *code) {
     struct code_model *model = g_new0(struct code_model, 1);
+    model->references = 1;
     model->ip_version = code->ip_version;
     model->lines = g_steal_pointer(&code->lines);
     return model;
@@ -52,8 +53,13 @@ void code_model_analyse(struct code_model *model, const struct variant_code *cod
     g_array_unref(linked.references);
 }
 
+struct code_model *code_model_share(struct code_model *model) {
+    model->references++;
+    return model;
+}
+
 void code_model_free(struct code_model *model) {
-    if (!model)
+    if (!model || --model->references)
         return;
     for (uint32_t i = 0; model->flow && i < model->flow->function_count; i++)
         g_array_unref(model->functions[i].calls);

@@ -47,6 +47,7 @@ struct code_function {
 };
 
 struct code_model {
+    unsigned references;
     struct kernel_settings settings;
     uint32_t ip_version;
     struct line_table *lines, *shared_lines; /* Each is NULL without debug info. */
@@ -66,6 +67,9 @@ struct code_model {
 
 /* It takes the code's lines. The model then maps offsets to lines, and no more. */
 struct code_model *code_model_new(struct variant_code *code);
+
+/* The model lasts until it has been freed once more than it has been shared. */
+struct code_model *code_model_share(struct code_model *model);
 void code_model_free(struct code_model *model);
 
 /* It decodes and analyses the code, or sets `failure`. Shared functions come with it if the kernel refers to

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A divisor passes through at most so many instructions between the integer and its reciprocal. */
-#define CONVERSION_STEPS_MAX 3
+#define CONVERSION_STEPS_MAX 5
 
 static bool is_math(const struct iga_instruction *instruction, const char *function) {
     return instruction->operation == OP_MATH &&
@@ -17,10 +17,9 @@ static enum emulation converted_divisor(const struct code_model *model, uint32_t
     const struct iga_instruction *instruction = &model->instructions[at];
     const struct iga_operand *source = &instruction->reads[READ_SOURCE_0];
     bool adds_pieces = instruction->operation == OP_MULTIPLY_ADD;
-    if (instruction->operation == OP_MOVE && source->rows && !source->is_float)
-        return !instruction->writes[WRITE_DESTINATION].is_float ? EMULATES_NOTHING
-               : source->element_bytes == 8                     ? EMULATES_DIVISION_64
-                                                                : EMULATES_DIVISION_32;
+    if (instruction->operation == OP_MOVE && source->rows && !source->is_float &&
+        instruction->writes[WRITE_DESTINATION].is_float)
+        return source->element_bytes == 8 ? EMULATES_DIVISION_64 : EMULATES_DIVISION_32;
     struct instruction_list producers = registers_all_producers(model->registers, at);
     for (unsigned i = 0;
          steps && (adds_pieces || instruction->operation == OP_MOVE) && i < MIN(producers.count, 4); i++) {
@@ -46,6 +45,11 @@ static void mark_reciprocal(struct code_model *model, uint32_t user) {
                        : instruction->operation == OP_MULTIPLY_ADD &&
                              (sole_producer(model, user, READ_SOURCE_1) == reciprocal ||
                               sole_producer(model, user, READ_SOURCE_2) == reciprocal);
+    /* Before they are widened, the lanes' values are spread out. */
+    for (unsigned step = 0; refines && step < CONVERSION_STEPS_MAX && reciprocal != FLOW_NONE &&
+                            model->instructions[reciprocal].operation == OP_MOVE;
+         step++)
+        reciprocal = sole_producer(model, reciprocal, READ_SOURCE_0);
     if (!refines || reciprocal == FLOW_NONE || !is_math(&model->instructions[reciprocal], ".inv "))
         return;
     uint32_t divisor = sole_producer(model, reciprocal, READ_SOURCE_0);
@@ -55,6 +59,12 @@ static void mark_reciprocal(struct code_model *model, uint32_t user) {
 
 static bool is_integer_division(enum emulation emulates) {
     return emulates == EMULATES_DIVISION_32 || emulates == EMULATES_DIVISION_64;
+}
+
+/* The compiler also moves floating-point values as if they were integers. */
+static bool keeps_a_float(const struct iga_instruction *instruction) {
+    return instruction->writes[WRITE_DESTINATION].is_float ||
+           (instruction->operation == OP_MOVE && !instruction->reads[READ_SOURCE_0].is_float);
 }
 
 /* All floating-point work on such a reciprocal belongs to the division, up to the conversion back. */
@@ -69,7 +79,7 @@ static void mark_from_producers(struct code_model *model, uint32_t at) {
     for (unsigned i = 0; i < producers.count && instruction->operation < OP_XMX && !*emulates; i++) {
         const struct iga_instruction *producer = &model->instructions[producers.at[i]];
         enum emulation theirs = model->facts[producers.at[i]].emulates;
-        if (is_integer_division(theirs) ? producer->writes[WRITE_DESTINATION].is_float
+        if (is_integer_division(theirs) ? keeps_a_float(producer)
                                         : instruction->operation == OP_DIVISION_STEP)
             *emulates = theirs;
     }

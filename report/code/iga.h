@@ -129,7 +129,8 @@ struct iga_message {
     uint8_t action, space;
     bool is_block : 1; /* One address serves the whole thread. */
     bool is_2d : 1;
-    uint16_t bytes; /* They are those of one lane, or of the whole block, or 0 if unknown. */
+    uint8_t address_shift; /* The unit shifts each lane's address left by so many bits. */
+    uint16_t bytes;        /* They are those of one lane, or of the whole block, or 0 if unknown. */
 };
 
 struct iga_instruction {

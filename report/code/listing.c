@@ -70,8 +70,8 @@ static void find_code(struct lister *lister, struct listing *listing) {
     const struct analysed_variant *variant = listing->variant;
     bool lacks_binary = lister->is_imported && !variant->properties.binary_hash;
     struct variant_code found =
-        lacks_binary ? (struct variant_code){0} : modules_find(lister->modules, variant);
-    listing->model = code_model_new(&found);
+        lacks_binary || variant->code ? (struct variant_code){0} : modules_find(lister->modules, variant);
+    listing->model = variant->code ? code_model_share(variant->code) : code_model_new(&found);
     if (lacks_binary) {
         note(listing,
              variant->site_count
@@ -80,7 +80,7 @@ static void find_code(struct lister *lister, struct listing *listing) {
                  : "The imported samples have no addresses.");
         return;
     }
-    if (!found.code.size) {
+    if (!found.code.size && !variant->code) {
         note(listing, "The trace has no binary of this kernel that can be read, so there are only offsets.");
         return;
     }
@@ -88,8 +88,11 @@ static void find_code(struct lister *lister, struct listing *listing) {
         note(listing,
              "No source lines: the kernel has no debug info. Build with -g, keeping -O2. A kernel that a "
              "library generates may have no source at all.");
-    if (!lister->options.disassemble_all &&
-        lister->disassembled++ >= MAX(lister->options.disassembled_kernels, LISTER_DISASSEMBLED_KERNELS)) {
+    bool is_past_limit =
+        lister->disassembled++ >= MAX(lister->options.disassembled_kernels, LISTER_DISASSEMBLED_KERNELS);
+    if (variant->code)
+        return;
+    if (is_past_limit && !lister->options.disassemble_all) {
         note(listing, "Not disassembled, so there are no causes; --top N or --asm does it for more kernels.");
         return;
     }

@@ -1,5 +1,6 @@
 #include "report/code/messages.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define BITS(value, first, count) ((value) >> (first) & ((1u << (count)) - 1))
@@ -35,6 +36,24 @@ static void narrow(struct iga_operand *operand, unsigned bytes, unsigned registe
         return;
     operand->span = bytes;
     operand->rows = (bytes + register_bytes - 1) / register_bytes;
+}
+
+static void narrow_operands(struct iga_instruction *instruction, unsigned address_bytes, unsigned elements,
+                            unsigned element_bytes, unsigned register_bytes) {
+    const struct iga_message *message = &instruction->message;
+    struct iga_operand *address = &instruction->reads[READ_SOURCE_0],
+                       *data = &instruction->reads[READ_SOURCE_1];
+    address->pitch = address->element_bytes = address_bytes;
+    address->is_scalar = instruction->lanes == 1;
+    address->is_shuffled = false;
+    narrow(address, instruction->lanes * address->pitch, register_bytes);
+    /* The compiler keeps other values in the rest of a register that a short message leaves alone. */
+    struct iga_operand *payloads[] = {data, &instruction->writes[WRITE_DESTINATION]};
+    for (size_t i = 0; i < G_N_ELEMENTS(payloads); i++)
+        if (message->is_block)
+            narrow(payloads[i], message->bytes, register_bytes);
+        else if (elements == 1 && payloads[i]->rows == 1)
+            narrow(payloads[i], instruction->lanes * MAX(element_bytes, 4), register_bytes);
 }
 
 static enum message_action cache_action(unsigned operation) {
@@ -76,14 +95,8 @@ static void decode_cache(struct iga_instruction *instruction, uint32_t descripto
         message->space = message->is_block ? SPACE_SPILL : SPACE_PRIVATE;
     if (surface == SURFACE_TABLE && extended != MESSAGE_NO_DESCRIPTOR && extended >> 24 == TABLE_ARGUMENTS)
         message->space = SPACE_ARGUMENTS;
-    address->pitch = address->element_bytes = BITS(descriptor, 7, 2) == 3 ? 8 : 4;
-    address->is_scalar = instruction->lanes == 1;
-    address->is_shuffled = false;
-    narrow(address, instruction->lanes * address->pitch, register_bytes);
-    if (message->is_block)
-        narrow(data, message->bytes, register_bytes);
-    else if (elements == 1 && data->rows == 1)
-        narrow(data, instruction->lanes * MAX(element_bytes, 4), register_bytes);
+    narrow_operands(instruction, BITS(descriptor, 7, 2) == 3 ? 8 : 4, elements, element_bytes,
+                    register_bytes);
 }
 
 /* IGA's interface does not decode the messages of older units, nor the long descriptors of Xe3p. Its comment
@@ -104,6 +117,33 @@ static void decode_comment(struct iga_instruction *instruction) {
     if (message->is_block)
         message->bytes =
             MAX(instruction->writes[WRITE_DESTINATION].span, instruction->reads[READ_SOURCE_1].span);
+}
+
+/* On Xe3p the comment is like "load.ugm.d32x4.a32u [s0.16+0x4*src0]". The compiler keeps the surface for
+ * spills in s0.56, and loads only a kernel's arguments with "ovf". */
+static void decode_long_comment(struct iga_instruction *instruction, unsigned register_bytes) {
+    struct iga_message *message = &instruction->message;
+    const char *comment = strstr(instruction->text, "; "), *size = comment ? strstr(comment, ".d") : NULL;
+    if (!size || message->action > MESSAGE_ATOMIC || message->space == SPACE_IMAGE)
+        return;
+    message->is_2d = message->is_block;
+    if (message->is_2d)
+        return;
+    char *end;
+    unsigned element_bytes = strtoul(size + strlen(".d"), &end, 10) / 8 % 16;
+    end += strspn(end, "u32h") * (*end == 'u');
+    unsigned elements = *end == 'x' ? strtoul(end + 1, &end, 10) % 128 : 1;
+    const char *scale = strstr(end, "*src0");
+    message->bytes = elements * element_bytes;
+    message->is_block = *end == 't';
+    while (scale && scale > end && g_ascii_isxdigit(scale[-1]))
+        scale--;
+    message->address_shift = scale ? g_bit_storage(strtoul(scale, NULL, 16) % 256) - 1 : 0;
+    if (strstr(end, "surf[s0.56]"))
+        message->space = message->is_block ? SPACE_SPILL : SPACE_PRIVATE;
+    else if (strstr(end, ".ovf"))
+        message->space = SPACE_ARGUMENTS;
+    narrow_operands(instruction, strstr(end, ".a64") ? 8 : 4, elements, element_bytes, register_bytes);
 }
 
 void message_decode(struct iga_instruction *instruction, uint32_t descriptor, uint32_t extended,
@@ -130,6 +170,8 @@ void message_decode(struct iga_instruction *instruction, uint32_t descriptor, ui
         decode_cache(instruction, descriptor, extended, register_bytes);
     } else {
         decode_comment(instruction);
+        if (g_str_has_prefix(operation, "sendg"))
+            decode_long_comment(instruction, register_bytes);
         if (is_known && message->is_block && g_str_has_prefix(unit, ".dc0"))
             message->space = BITS(descriptor, OLD_SCRATCH_BIT, 1)            ? SPACE_SPILL
                              : BITS(descriptor, 0, 8) == OLD_TABLE_ARGUMENTS ? SPACE_ARGUMENTS

@@ -180,17 +180,23 @@ static struct place first_users_place(const struct code_model *model) {
     return (struct place){0};
 }
 
-static struct code_profile *profile_new(struct variant_code *code, const char *absence) {
+/* `absence` is the failure for a kernel that has no code. */
+static struct code_model *analyse(struct variant_code code, const char *absence) {
+    struct code_model *model = code_model_new(&code);
+    if (code.code.size)
+        code_model_analyse(model, &code, NULL, 0);
+    else
+        model->failure = g_strdup(absence);
+    return model;
+}
+
+static struct code_profile *profile_new(struct code_model *model, const char *symbol) {
     struct code_profile *profile = g_new0(struct code_profile, 1);
-    struct code_model *model = profile->model = code_model_new(code);
-    profile->symbol = g_strdup(code->symbol);
+    profile->model = model;
+    profile->symbol = g_strdup(symbol);
     profile->messages = g_array_new(false, false, sizeof(uint32_t));
     profile->spills = g_array_new(false, false, sizeof(struct spill_site));
     profile->findings = g_ptr_array_new_with_free_func(free_finding);
-    if (code->code.size)
-        code_model_analyse(model, code, NULL, 0);
-    else
-        model->failure = g_strdup(absence);
     if (model->failure)
         return profile;
     profile->place = first_users_place(model);
@@ -205,10 +211,12 @@ static struct code_profile *profile_new(struct variant_code *code, const char *a
 
 struct code_profile *code_profile_of_variant(struct modules *modules,
                                              const struct analysed_variant *variant) {
-    struct variant_code code = modules_find(modules, variant);
+    static const char absence[] =
+        "The trace has no binary of this kernel that can be read. A recording keeps "
+        "binaries if --collect has `stalls`, as it does by default. Imports have none.";
     struct code_profile *profile = profile_new(
-        &code, "The trace has no binary of this kernel that can be read. A recording keeps binaries "
-               "if --collect has `stalls`, as it does by default. Imports have none.");
+        variant->code ? code_model_share(variant->code) : analyse(modules_find(modules, variant), absence),
+        variant->kernel->symbol->mangled);
     profile->id = g_strdup(variant->id);
     profile->name = g_strdup(variant->kernel->symbol->name);
     profile->label = g_strdup(variant->label);
@@ -225,9 +233,10 @@ struct place code_body_place(struct zebin *zebin, const char *symbol) {
 }
 
 struct code_profile *code_profile_of_kernel(struct zebin *zebin, const char *symbol) {
-    struct variant_code code = variant_code_in(zebin, symbol);
     struct code_profile *profile =
-        profile_new(&code, "The kernel has no code, or over 32 MiB, which is the limit.");
+        profile_new(analyse(variant_code_in(zebin, symbol),
+                            "The kernel has no code, or over 32 MiB, which is the limit."),
+                    symbol);
     profile->id = g_strdup_printf("%04" PRIx64, trace_symbol_id(symbol) >> 48);
     profile->name = demangle(symbol);
     struct place body = code_body_place(zebin, symbol);

@@ -9,6 +9,8 @@
 /* These bound the time of a report on a program with very many kernels or binaries. */
 #define KERNELS_MAX 50
 #define VARIANTS_MAX 4
+/* The views need not analyse the same code again, as long as it has no more instructions than this. */
+#define KEPT_INSTRUCTIONS_MAX 250000
 /* A cause with less of a kernel's stalls is not worth naming as a finding's place. */
 #define MIN_CAUSE_SHARE 0.02
 
@@ -23,7 +25,7 @@
 /* It is a cause that no longer needs its binary. */
 struct kernel_cause {
     enum code_kind kind;
-    uint64_t samples;
+    uint64_t samples, queued; /* The second are its SendStall samples. */
     struct place place;
     char *where, *description;
     const char *advice;
@@ -31,6 +33,8 @@ struct kernel_cause {
 
 struct cause_reader {
     struct modules *modules;
+    GPtrArray *kept; /* It has the models that the variants point to, and belongs to the analysis. */
+    size_t kept_instructions;
     unsigned kernels_left;
     const struct analysed_kernel *kernel;
     GArray *causes; /* It has the kernel's `struct kernel_cause`s, and is empty if they are not known. */
@@ -47,6 +51,8 @@ struct cause_reader *cause_reader_new(const struct analysis *analysis) {
     struct cause_reader *reader = g_new0(struct cause_reader, 1);
     const struct selection *selection = traces_selection(analysis->traces);
     reader->modules = modules_new(analysis->traces);
+    reader->kept = g_ptr_array_new_with_free_func((GDestroyNotify)code_model_free);
+    g_ptr_array_add(analysis->lists, reader->kept);
     /* A live view reads only the trace's end, again and again, and shows no findings. */
     reader->kernels_left = selection && selection->tail_bytes ? 0 : KERNELS_MAX;
     reader->causes = g_array_new(false, false, sizeof(struct kernel_cause));
@@ -121,6 +127,7 @@ static void keep_cause(struct cause_reader *reader, const struct code_model *mod
         return;
     struct kernel_cause kept = {cause->kind,
                                 cause->samples,
+                                cause->stalls.of[STALL_SEND],
                                 cause->place,
                                 code_where(model, cause->instruction),
                                 g_strdup(cause->description),
@@ -145,7 +152,7 @@ static void find_deepest_spill(struct cause_reader *reader, const struct code_mo
         reader->deepest_spill = code_place(model, deepest);
 }
 
-static void read_variant(struct cause_reader *reader, const struct analysed_variant *variant) {
+static void read_variant(struct cause_reader *reader, struct analysed_variant *variant) {
     bool spills = variant->properties.spill_bytes && variant->properties.spill_bytes != TRACE_UNKNOWN;
     if (!variant->properties.binary_hash || !(variant->site_count || spills) || iga_failure())
         return;
@@ -160,14 +167,18 @@ static void read_variant(struct cause_reader *reader, const struct analysed_vari
         for (size_t i = 0; i < variant->site_count; i++)
             reader->samples += stall_counts_total(&variant->sites[i].counts);
         find_deepest_spill(reader, model);
+        if ((reader->kept_instructions += model->count) <= KEPT_INSTRUCTIONS_MAX)
+            g_ptr_array_add(reader->kept, variant->code = code_model_share(model));
     }
     code_model_free(model);
 }
 
 static void read_kernel(struct cause_reader *reader, const struct facts *facts) {
     const struct analysed_kernel *kernel = facts->kernel;
-    *reader = (struct cause_reader){reader->modules, reader->kernels_left, kernel,
-                                    g_array_set_size(reader->causes, 0)};
+    reader->kernel = kernel;
+    reader->samples = reader->stalled = 0;
+    reader->deepest_spill = (struct place){0};
+    g_array_set_size(reader->causes, 0);
     if (!reader->kernels_left)
         return;
     reader->kernels_left--;
@@ -193,6 +204,20 @@ static const struct kernel_cause *largest_of(const struct cause_reader *reader, 
     return largest;
 }
 
+/* Advice is for one kind of cause, so only the causes of that kind make its gain. But messages that fill the
+ * queue to memory hold up all the others too. Spills have a finding of their own. */
+static uint64_t samples_like(const struct cause_reader *reader, const struct kernel_cause *largest) {
+    uint64_t samples = 0;
+    for (unsigned i = 0; i < reader->causes->len && !(SPILL_KINDS >> largest->kind & 1); i++) {
+        const struct kernel_cause *cause = &g_array_index(reader->causes, struct kernel_cause, i);
+        if (cause->kind == largest->kind)
+            samples += cause->samples;
+        else if (2 * largest->queued > largest->samples && !(SPILL_KINDS >> cause->kind & 1))
+            samples += cause->queued;
+    }
+    return samples;
+}
+
 /* These are the kinds of cause that each finding may be about. */
 static const struct finding_causes {
     const char *rule, *resource;
@@ -204,6 +229,11 @@ static const struct finding_causes {
     {"stalled", "memory", MEMORY_KINDS | KIND(XMX), true, true},
     {"stalled", "arithmetic", ARITHMETIC_KINDS, true, true},
     {"stalled", "barriers", KIND(BARRIER), true},
+    {"stalled", "memory", MEMORY_KINDS | KIND(XMX), true, true},
+    {"stalled", "arithmetic", ARITHMETIC_KINDS, true, true},
+    {"stalled", "branches", KIND(BRANCH) | KIND(CALL), true},
+    {"stalled", "barriers", KIND(BARRIER), true},
+    {"stalled", "instruction cache", KIND(FETCH), true},
     {"barrier-bound", NULL, KIND(BARRIER), true},
     {"spills", NULL, SPILL_KINDS, true},
     {"instruction-fetch", NULL, KIND(FETCH), true},
@@ -233,10 +263,8 @@ struct cause_verdict cause_reader_explain(struct cause_reader *reader, const str
         verdict->place = reader->deepest_spill;
     uint64_t samples;
     const struct kernel_cause *cause = largest_of(reader, about->kinds, &samples);
-    /* Advice is for one kind of cause, so only the causes of that kind make its gain. Spills have a finding
-     * of their own. */
     if (cause && about->give_advice)
-        largest_of(reader, 1u << cause->kind & ~SPILL_KINDS, &samples);
+        samples = samples_like(reader, cause);
     if (reader->causes->len && about->give_gain)
         result.gain_share = fmin((double)samples / reader->samples, facts->waiting_percent / 100);
     if (!cause || cause->samples < MIN_CAUSE_SHARE * reader->stalled)

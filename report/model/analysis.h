@@ -83,6 +83,7 @@ struct analysed_variant {
     GPtrArray *shapes;              /* struct analysed_shape, by time */
     struct stall_site *sites;       /* by offset. An import without addresses has stalls only in `stats`. */
     size_t site_count;
+    struct code_model *code; /* what the findings have analysed already, or NULL */
 };
 
 /* One tile's part of a kernel under implicit scaling. */

@@ -310,10 +310,13 @@ def test_what_cannot_be_read_is_named(lab, builds):
 
 
 def test_binary_for_several_gpus_without_debug_info_shows_each(lab):
-    (lab.folder / "plain.cl").write_text("kernel void plain(global int *x) { x[get_global_id(0) * 16] = 1; }\n")
-    compile_kernels(lab.folder / "plain.cl", "mtl-h,lnl-m,ptl-h", "-cl-std=CL2.0")
+    (lab.folder / "plain.cl").write_text(
+        "kernel void plain(global int *x, global long *y) {\n"
+        "    size_t i = get_global_id(0); x[i * 16] = y[i] / y[i + 64]; }\n")
+    compile_kernels(lab.folder / "plain.cl", "mtl-h,lnl-m,ptl-h,cri", "-cl-std=CL2.0")
     (binary,) = [path for path in lab.folder.glob("plain*") if path.read_bytes().startswith(b"!<arch>")]
     kernels = lab.json("code", binary, env=with_iga())["kernels"]
-    assert [kernel["architecture"] for kernel in kernels] == ["Xe-LPG", "Xe2", "Xe3"]
+    assert [kernel["architecture"] for kernel in kernels] == ["Xe-LPG", "Xe2", "Xe3", "Xe3p"]
     assert all(messages(kernel, kind="store", stride_bytes=64, place=None) for kernel in kernels)
+    assert all("64-bit division" in finding["evidence"] for kernel in kernels for finding in kernel["findings"][-1:])
     assert "Build with -g" in lab.zeprof("code", binary, env=with_iga()).stdout

@@ -3,8 +3,8 @@ if has_vendor
   install_subdir(vendor_dir / 'generated/man1', install_dir: get_option('mandir'))
   install_subdir(vendor_dir / 'licenses', install_dir: get_option('datadir') / 'doc/zeprof')
 elif lowdown.found()
-  foreach page : ['zeprof', 'record', 'report', 'stalls', 'export', 'diff', 'import', 'merge', 'top', 'monitor',
-                  'ctl', 'list', 'doctor', 'sim']
+  foreach page : ['zeprof', 'record', 'report', 'stalls', 'code', 'export', 'diff', 'import', 'merge', 'top',
+                  'monitor', 'ctl', 'list', 'doctor', 'sim']
     name = page == 'zeprof' ? page : 'zeprof-' + page
     custom_target(name + '.1',
                   input: meson.project_source_root() / 'docs/commands' / page + '.md', output: name + '.1',

@@ -143,7 +143,8 @@ static int show_binaries(struct code_request *request, char **paths) {
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) digests = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
-    if (selection->ranges || selection->has_from || selection->has_to)
+    if (selection->ranges || selection->has_from || selection->has_to || selection->first_step ||
+        selection->steady_steps)
         cli_usage_error("a binary has no launches to select: only --kernel and --exclude apply to it");
     for (; *paths; paths++) {
         GPtrArray *zebins = code_file_open(*paths, &error);
