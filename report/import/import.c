@@ -15,8 +15,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* unitrace's --result-dir has its counters two folders down. */
-#define FOLDER_MAX_DEPTH 3
 /* With more files than this, the messages sum over them. */
 #define FILES_NAMED_MAX 8
 #define PARTIAL_SUFFIX ".partial"
@@ -25,13 +23,14 @@ static int compare_paths(const void *left, const void *right) {
     return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static bool add_path(GPtrArray *files, const char *path, unsigned depth, GError **error) {
+/* Inside a folder, a link to another folder is not followed, since it may lead in a circle. */
+static bool add_path(GPtrArray *files, const char *path, bool is_named, GError **error) {
     if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
-        if (!depth || g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        if (is_named || g_file_test(path, G_FILE_TEST_IS_REGULAR))
             g_ptr_array_add(files, g_strdup(path));
         return true;
     }
-    if (depth == FOLDER_MAX_DEPTH || (depth && g_file_test(path, G_FILE_TEST_IS_SYMLINK)))
+    if (!is_named && g_file_test(path, G_FILE_TEST_IS_SYMLINK))
         return true;
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
@@ -40,7 +39,7 @@ static bool add_path(GPtrArray *files, const char *path, unsigned depth, GError 
             g_ptr_array_add(entries, g_build_filename(path, name, NULL));
     g_ptr_array_sort(entries, compare_paths);
     for (unsigned i = 0; i < entries->len; i++)
-        if (!add_path(files, entries->pdata[i], depth + 1, error))
+        if (!add_path(files, entries->pdata[i], false, error))
             return false;
     return folder;
 }
@@ -231,7 +230,7 @@ bool import_run(const struct import_request *request, struct import_outcome *out
     *outcome = (struct import_outcome){g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *path = request->paths; *path; path++)
-        if (!add_path(files, *path, 0, error))
+        if (!add_path(files, *path, true, error))
             return false;
     struct import_store *store = store_new(request->folder);
     bool is_done = spool_is_sound(store->spool, error) && read_files(store, files, outcome->messages, error);

@@ -52,6 +52,12 @@ def test_each_rank_joins_its_own_counters_and_chooses_its_own_launches(lab):
     assert [process["pid"] for process in report["processes"]] == [7100, 7101, 7102]
 
 
+def test_folder_is_read_to_any_depth(lab):
+    write(lab, {"a/b/c/app.7100/metrics/metrics_1.csv": "Kernel,GlobalInstanceId,SubDeviceId,GpuTime[ns]\nk,1,0,900\n"})
+    (lab.folder / "a/b/circle").symlink_to("..")
+    assert totals(imported_paths(lab, "a")) == {"k": (1, 900)} and "has the same" not in lab.messages
+
+
 def test_numbers_of_the_user_s_own_are_no_ranks(lab):
     report = imported(lab, {"n.512.7100.txt": summary([('"relax"', 3, MS)])})
     assert [(process["rank"], process["pid"]) for process in report["processes"]] == [(None, 7100)]
