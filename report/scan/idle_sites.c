@@ -33,8 +33,8 @@ struct idle_scan {
     struct launch_calls launch_calls;
 
     uint64_t taken_ns[IDLE_CAUSE_COUNT]; /* The parts have this much of the time split's totals. */
-    GArray *parts;
-    unsigned joined_parts; /* This many were left when they were last joined. */
+    struct open_part *parts;
+    unsigned part_count, part_capacity;
     uint64_t gap_count;
     struct site_share wait; /* If it is set, the GPU ran dry during this wait. */
     uint64_t kernels;       /* This many have run since the last such wait. */
@@ -55,7 +55,6 @@ void idle_sites_init(struct process_scan *process) {
         return;
     process->idle = g_new0(struct idle_scan, 1);
     process->idle->table = site_table_new();
-    process->idle->parts = g_array_new(false, false, sizeof(struct open_part));
     process->idle->busy_until_ns = process->idle->transfer_until_ns = INT64_MIN;
 }
 
@@ -65,13 +64,13 @@ void idle_sites_clear(struct process_scan *process) {
         return;
     site_table_free(scan->table);
     g_clear_pointer(&scan->places, g_hash_table_unref);
-    g_array_unref(scan->parts);
+    g_free(scan->parts);
     launch_calls_clear(&scan->launch_calls);
     g_clear_pointer(&process->idle, g_free);
 }
 
-static struct site_share share_of(struct idle_scan *scan, const struct host_call *call, enum idle_cause cause,
-                                  unsigned traits) {
+static inline struct site_share share_of(struct idle_scan *scan, const struct host_call *call,
+                                         enum idle_cause cause, unsigned traits) {
     traits |= call->site.flags & TRACE_SPAN_REPEATED ? SITE_REPEATED : 0;
     struct site_ids site = {call->site.stack, 0, call->site.function, (uint8_t)cause, (uint8_t)traits};
     return (struct site_share){site_table_find(scan->table, site),
@@ -86,10 +85,10 @@ static int compare_parts(const void *left, const void *right) {
 }
 
 /* A gap may hold any number of calls, so parts that are alike are joined before they take much memory. */
-static void join_parts(GArray *list) {
-    g_array_sort(list, compare_parts);
-    struct open_part *parts = (struct open_part *)list->data, *kept = parts;
-    for (const struct open_part *part = parts + 1; part < parts + list->len; part++) {
+static void join_parts(struct idle_scan *scan) {
+    struct open_part *parts = scan->parts, *kept = parts;
+    qsort(parts, scan->part_count, sizeof *parts, compare_parts);
+    for (const struct open_part *part = parts + 1; part < parts + scan->part_count; part++) {
         if (compare_parts(kept, part) != 0) {
             *++kept = *part;
             continue;
@@ -99,15 +98,24 @@ static void join_parts(GArray *list) {
         kept->long_parts += part->long_parts;
         kept->inner_calls += part->inner_calls;
     }
-    g_array_set_size(list, (unsigned)(kept + 1 - parts));
+    scan->part_count = (unsigned)(kept + 1 - parts);
 }
 
-static void add_part(struct idle_scan *scan, const struct open_part *part) {
-    if (scan->parts->len >= PARTS_MAX + 2 * scan->joined_parts) {
-        join_parts(scan->parts);
-        scan->joined_parts = scan->parts->len;
+static __attribute__((noinline)) void make_room(struct idle_scan *scan) {
+    if (scan->part_count >= PARTS_MAX)
+        join_parts(scan);
+    if (2 * scan->part_count >= scan->part_capacity) {
+        scan->part_capacity = MAX(16, 2 * scan->part_capacity);
+        scan->parts = g_renew(struct open_part, scan->parts, scan->part_capacity);
     }
-    g_array_append_vals(scan->parts, part, 1);
+}
+
+static inline struct open_part *add_part(struct idle_scan *scan, struct site_share share, uint64_t idle_ns) {
+    if (scan->part_count == scan->part_capacity)
+        make_room(scan);
+    struct open_part *part = &scan->parts[scan->part_count++];
+    *part = (struct open_part){share, .idle_ns = idle_ns};
+    return part;
 }
 
 static bool is_avoidable(const struct host_call *call) {
@@ -116,26 +124,26 @@ static bool is_avoidable(const struct host_call *call) {
 
 /* Host code needs the stacks of both its calls. Where chance gave only one, it joins the parts without any.
  */
-static void add_host_code(struct idle_scan *scan, const struct host_call *next, uint64_t idle_ns) {
-    struct host_call last = scan->last;
-    if (next->site.flags & TRACE_SPAN_AFTER_UNSEEN)
-        last = (struct host_call){.site.function = scan->append_function};
-    struct site_ids site = {last.site.stack, next->site.stack, last.site.function, IDLE_OUTSIDE};
-    if (!last.site.stack && next->site.skipped)
+static inline void add_host_code(struct idle_scan *scan, const struct host_call *next, uint64_t idle_ns) {
+    const bool knows_last = !(next->site.flags & TRACE_SPAN_AFTER_UNSEEN);
+    const struct host_call *last = &scan->last;
+    struct site_ids site = {knows_last ? last->site.stack : 0, next->site.stack,
+                            knows_last ? last->site.function : scan->append_function, IDLE_OUTSIDE};
+    if (!site.stack && next->site.skipped)
         site.until_stack = 0;
     if (!next->site.stack && idle_ns < SITE_SAMPLE_MAX_NS)
         site.stack = 0;
-    struct open_part part = {
-        {site_table_find(scan->table, site), (float)next->site.skipped / (TRACE_SITE_WINDOW - 1)},
-        .end_ns = next->start_ns,
-        .idle_ns = idle_ns,
-        .long_parts = idle_ns >= SITE_HOST_CODE_NS && !(next->site.flags & TRACE_SPAN_AFTER_PREEMPTION)};
-    if (!(next->site.flags & TRACE_SPAN_AFTER_TIMER) || idle_ns >= TRACE_CHOSEN_SLEEP_MAX_NS)
-        part.asleep_ns = count_from((double)idle_ns * next->site.asleep_percent / 100);
-    const struct host_call *owner = is_avoidable(next) ? next : &last;
+    struct site_share share = {site_table_find(scan->table, site),
+                               next->site.skipped * (1.0f / (TRACE_SITE_WINDOW - 1))};
+    struct open_part *part = add_part(scan, share, idle_ns);
+    part->end_ns = next->start_ns;
+    part->long_parts = idle_ns >= SITE_HOST_CODE_NS && !(next->site.flags & TRACE_SPAN_AFTER_PREEMPTION);
+    if (next->site.asleep_percent &&
+        (!(next->site.flags & TRACE_SPAN_AFTER_TIMER) || idle_ns >= TRACE_CHOSEN_SLEEP_MAX_NS))
+        part->asleep_ns = count_from((double)idle_ns * next->site.asleep_percent / 100);
+    const struct host_call *owner = is_avoidable(next) || !knows_last ? next : last;
     if (is_avoidable(owner))
-        part.owner = share_of(scan, owner, owner->cause, 0);
-    add_part(scan, &part);
+        part->owner = share_of(scan, owner, owner->cause, 0);
 }
 
 static inline uint64_t take_ns(struct process_scan *process, enum idle_cause cause) {
@@ -146,19 +154,27 @@ static inline uint64_t take_ns(struct process_scan *process, enum idle_cause cau
     return added_ns;
 }
 
+static inline void take_part(struct process_scan *process, enum idle_cause cause,
+                             const struct host_call *call) {
+    uint64_t idle_ns = take_ns(process, cause);
+    if (idle_ns)
+        add_part(process->idle, share_of(process->idle, call, cause, 0), idle_ns);
+}
+
 /* Takes the parts up to the start of `next`. Time in which a launch was under way goes to `launch`. */
-static void take_parts(struct process_scan *process, const struct host_call *next,
-                       const struct host_call *launch) {
+static inline void take_parts(struct process_scan *process, const struct host_call *next,
+                              const struct host_call *launch) {
     struct idle_scan *scan = process->idle;
-    for (enum idle_cause cause = IDLE_COPYING + 1; cause < IDLE_CAUSE_COUNT; cause++) {
-        uint64_t idle_ns = cause == IDLE_BETWEEN_PROCESSES ? 0 : take_ns(process, cause);
-        if (idle_ns && cause == IDLE_OUTSIDE)
-            add_host_code(scan, next, idle_ns);
-        else if (idle_ns)
-            add_part(scan,
-                     &(struct open_part){
-                         share_of(scan, cause == IDLE_LAUNCHING ? launch : &scan->latest[cause], cause, 0),
-                         .idle_ns = idle_ns});
+    if (next->start_ns > scan->busy_until_ns || next == launch) {
+        take_part(process, IDLE_COMPILING, &scan->latest[IDLE_COMPILING]);
+        take_part(process, IDLE_ALLOCATING, &scan->latest[IDLE_ALLOCATING]);
+        take_part(process, IDLE_LAUNCHING, launch);
+        take_part(process, IDLE_WAITING, &scan->latest[IDLE_WAITING]);
+        take_part(process, IDLE_PROFILER, &scan->latest[IDLE_PROFILER]);
+        take_part(process, IDLE_MPI, &scan->latest[IDLE_MPI]);
+        uint64_t outside_ns = take_ns(process, IDLE_OUTSIDE);
+        if (outside_ns)
+            add_host_code(scan, next, outside_ns);
     }
     const struct host_call *wait = &scan->latest[IDLE_WAITING];
     if (!scan->wait.sums && wait->is_known && wait->end_ns <= next->start_ns &&
@@ -166,7 +182,8 @@ static void take_parts(struct process_scan *process, const struct host_call *nex
         scan->wait = share_of(scan, wait, IDLE_WAITING, 0);
 }
 
-void idle_sites_note_call(struct process_scan *process, const struct interval *span) {
+__attribute__((flatten)) void idle_sites_note_call(struct process_scan *process,
+                                                   const struct interval *span) {
     enum idle_cause cause = 0;
     while (cause < IDLE_CAUSE_COUNT && INTERVAL_CAUSE + time_cause_of_idle[cause] != span->kind)
         cause++;
@@ -189,7 +206,7 @@ void idle_sites_note_call(struct process_scan *process, const struct interval *s
     site_share_add(share, SITE_CALLS, 1);
     site_share_add(share, SITE_CALL_NS, (uint64_t)(call.end_ns - call.start_ns));
     if (cause == IDLE_ALLOCATING && process->split.started)
-        add_part(scan, &(struct open_part){share, .inner_calls = 1});
+        add_part(scan, share, 0)->inner_calls = 1;
 }
 
 /* An import may have only commands. */
@@ -197,7 +214,8 @@ static bool knows_host(const struct process_scan *process) {
     return process->idle->has_calls || process->file->process.origin == TRACE_ORIGIN_RECORDED;
 }
 
-static struct long_gap_row row_of_gap(struct process_scan *process, const struct noted_gap *gap) {
+static __attribute__((noinline)) struct long_gap_row row_of_gap(struct process_scan *process,
+                                                                const struct noted_gap *gap) {
     const struct trace_process *record = &process->file->process;
     return (struct long_gap_row){~gap->duration_ns,
                                  process->card_group->origin_ns + (uint64_t)gap->start_ns,
@@ -236,8 +254,7 @@ static struct site_share culprit_of(const struct idle_scan *scan, struct site_sh
  * starts, so the time of launching it is its own. */
 static void close_gap(struct process_scan *process, const struct interval *command, struct site_share next) {
     struct idle_scan *scan = process->idle;
-    const struct open_part *parts = (const struct open_part *)scan->parts->data,
-                           *end = parts + scan->parts->len;
+    const struct open_part *parts = scan->parts, *end = parts + scan->part_count;
     uint64_t gap_ns = 0, profiler_ns = 0, asleep_ns = 0, caused_ns = 0;
     for (const struct open_part *part = parts; part < end; part++) {
         gap_ns += part->idle_ns;
@@ -249,7 +266,8 @@ static void close_gap(struct process_scan *process, const struct interval *comma
     for (const struct open_part *part = parts; part < end; part++) {
         struct site_sums *sums = part->share.sums;
         const enum idle_cause cause = sums->site.cause;
-        site_share_add(part->share, SITE_INNER_CALLS, part->inner_calls);
+        if (part->inner_calls)
+            site_share_add(part->share, SITE_INNER_CALLS, part->inner_calls);
         if (!part->idle_ns)
             continue;
         site_share_add(part->share, SITE_GAPS, sums->latest_gap != scan->gap_count);
@@ -279,7 +297,7 @@ static void close_gap(struct process_scan *process, const struct interval *comma
     if (gap_ns && scan->wait.sums)
         scan->kernels = 0;
     note_long_gap(process, scan->busy_until_ns, gap_ns);
-    g_array_set_size(scan->parts, 0);
+    scan->part_count = 0;
 }
 
 static void take_copying(struct process_scan *process) {
@@ -297,7 +315,8 @@ static unsigned traits_of(const struct interval *command) {
     return command->is_small ? SITE_SMALL : shape->pageable ? SITE_PAGEABLE : 0;
 }
 
-void idle_sites_note_command(struct process_scan *process, const struct interval *command) {
+__attribute__((flatten)) void idle_sites_note_command(struct process_scan *process,
+                                                      const struct interval *command) {
     struct idle_scan *scan = process->idle;
     const struct launch_bucket *bucket = command->subject;
     uint16_t *function = bucket->key.kernel ? &scan->append_function : &scan->copy_function;
@@ -316,7 +335,7 @@ void idle_sites_note_command(struct process_scan *process, const struct interval
     scan->latest_gap.idle_ns = 0;
     if (command->start_ns > scan->busy_until_ns && scan->busy_until_ns != INT64_MIN)
         take_parts(process, &call, &call);
-    if (scan->parts->len)
+    if (scan->part_count)
         close_gap(process, command, share);
     scan->wait.sums = NULL;
     if (!found && (!scan->last.is_known || call.end_ns > scan->last.end_ns))

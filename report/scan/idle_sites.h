@@ -9,9 +9,8 @@ struct process_scan;
 
 /* This is a site as one trace file knows it. Its numbers are ids of records, or 0 for what is not known. */
 struct site_ids {
-    uint32_t stack, until_stack;
-    uint16_t function;
-    uint8_t cause, traits; /* They are an enum idle_cause and bits of enum site_trait. */
+    uint64_t stack : 22, until_stack : 22, function : 12;
+    uint64_t cause : 4, traits : 4; /* They are an enum idle_cause and bits of enum site_trait. */
 };
 
 struct gap_part {

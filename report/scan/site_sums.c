@@ -5,18 +5,9 @@
 #include <string.h>
 
 #define SITES_MAX 20000
-#define RECENT_SITES 64
-
-struct site_table {
-    GHashTable *by_ids;
-    GPtrArray *list;
-    struct site_sums *recent[RECENT_SITES];
-};
 
 static unsigned hash_ids(const void *key) {
-    const struct site_ids *site = key;
-    return (site->stack * 31 + site->until_stack) * 131 + site->function * 17u + site->cause +
-           site->traits * 9u;
+    return site_ids_hash(*(const struct site_ids *)key);
 }
 
 static gboolean equal_ids(const void *left, const void *right) {
@@ -36,10 +27,8 @@ void site_table_free(struct site_table *table) {
     g_free(table);
 }
 
-struct site_sums *site_table_find(struct site_table *table, struct site_ids site) {
-    struct site_sums **recent = &table->recent[hash_ids(&site) % RECENT_SITES];
-    if (*recent && equal_ids(&(*recent)->site, &site))
-        return *recent;
+struct site_sums *site_table_search(struct site_table *table, struct site_ids site) {
+    struct site_sums **recent = &table->recent[site_ids_hash(site) % RECENT_SITES];
     struct site_sums *sums = g_hash_table_lookup(table->by_ids, &site);
     if (!sums && table->list->len >= SITES_MAX) {
         site.stack = site.until_stack = 0;

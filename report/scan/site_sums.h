@@ -4,6 +4,8 @@
 
 #include "report/scan/idle_sites.h"
 
+#include <string.h>
+
 struct site_sums {
     struct site_ids site;
     uint64_t of[SITE_SUM_COUNT];
@@ -17,11 +19,35 @@ struct site_share {
     float weight;
 };
 
+#define RECENT_SITES 64
+
+struct site_table {
+    GHashTable *by_ids;
+    GPtrArray *list;
+    struct site_sums *recent[RECENT_SITES];
+};
+
 struct site_table *site_table_new(void);
 void site_table_free(struct site_table *table);
 
 /* Past a limit on their number, new sites are given the sums of stack 0. */
-struct site_sums *site_table_find(struct site_table *table, struct site_ids site);
+struct site_sums *site_table_search(struct site_table *table, struct site_ids site);
+
+static inline uint64_t site_ids_word(struct site_ids site) {
+    uint64_t word;
+    memcpy(&word, &site, sizeof word);
+    return word;
+}
+
+static inline unsigned site_ids_hash(struct site_ids site) {
+    return (unsigned)(site_ids_word(site) * 0x9e3779b97f4a7c15u >> 40);
+}
+
+/* Does the same, and is quick for a site that was found lately. */
+static inline struct site_sums *site_table_find(struct site_table *table, struct site_ids site) {
+    struct site_sums *sums = table->recent[site_ids_hash(site) % RECENT_SITES];
+    return sums && site_ids_word(sums->site) == site_ids_word(site) ? sums : site_table_search(table, site);
+}
 
 /* Makes the sites of each cause add up to `idle_ns`, shares out what has no stack, and returns the list of
  * struct site_sums, which the table owns. `append_function` is the id of the function that appends. */
