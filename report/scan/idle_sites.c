@@ -3,7 +3,6 @@
 #include "report/scan/card_group.h"
 #include "report/scan/launch_calls.h"
 #include "report/scan/site_sums.h"
-#include "tracer/format/pauses.h"
 
 #define PARTS_MAX 1024
 /* By the device's clock, a command may end this long after the wait for it has returned. */

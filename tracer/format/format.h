@@ -171,10 +171,14 @@ enum trace_activity {
 };
 
 enum trace_span_flag {
-    TRACE_SPAN_AFTER_UNSEEN = 1, /* the thread has made appends without spans since its previous span */
-    TRACE_SPAN_AFTER_TIMER = 2,  /* it has slept for a set time since then */
-    TRACE_SPAN_REPEATED = 4,     /* the process has built this module for this device before */
+    TRACE_SPAN_AFTER_UNSEEN = 1,     /* the thread has made appends without spans since its previous span */
+    TRACE_SPAN_AFTER_TIMER = 2,      /* it has slept for a set time since then */
+    TRACE_SPAN_REPEATED = 4,         /* the process has built this module for this device before */
+    TRACE_SPAN_AFTER_PREEMPTION = 8, /* the pause before it was long only because others had the processor */
 };
+
+/* A sleep for a set time is the program's own doing. From this length on, it stands for waiting for input. */
+#define TRACE_CHOSEN_SLEEP_MAX_NS 20000000u
 
 /* A thread samples the stacks of this many calls in a row. */
 #define TRACE_SITE_WINDOW 8

@@ -3,7 +3,6 @@
  * many were skipped, so that the report can scale it. */
 #include "tracer/host/sites.h"
 
-#include "tracer/format/pauses.h"
 #include "tracer/host/calls.h"
 #include "tracer/host/stacks.h"
 #include "tracer/writer/trace.h"
