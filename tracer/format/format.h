@@ -255,7 +255,7 @@ enum trace_origin {
     O(simd) O(registers) O(slm_bytes) O(spill_bytes) O(private_bytes) O(arguments) O(code_bytes)
 /* Where a kernel's body is written, or else the stack of its first launch. */
 #define TRACE_FIELDS_kernel_place(U, O, D, R, T, B) U(kernel) T(file) U(line) T(function) U(stack)
-/* What a source file of a stored binary held: the compiler's MD5 in hexadecimal, or else the trace_hash() of
+/* What a source file of a module held: the compiler's MD5 in hexadecimal, or else the trace_hash() of
  * the file when the program ran. */
 #define TRACE_FIELDS_source_file(U, O, D, R, T, B) T(path) T(md5) U(hash) U(is_newer_than_program)
 /* Where a kernel's code lay on a device from time_ns on, and when it left. */
