@@ -32,7 +32,7 @@ struct time_window {
 void traces_narrow(struct traces *traces, const struct time_window *windows);
 const struct selection *traces_file_selection(const struct traces *traces, unsigned index);
 
-/* The start of the run, in nanoseconds since 1970; 0 for an import. */
+/* The start of the run, in nanoseconds since 1970; 0 or 1 for an import whose files do not tell it. */
 int64_t traces_origin_ns(const struct traces *traces);
 
 /* Whether a file comes from `zeprof merge`, and so has no single launches to visit. */

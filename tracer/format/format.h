@@ -211,7 +211,7 @@ enum trace_capture_mark {
 /* Where a file came from. */
 enum trace_origin {
     TRACE_ORIGIN_RECORDED,
-    TRACE_ORIGIN_IMPORTED, /* times are the other tool's, and start_ns is not known */
+    TRACE_ORIGIN_IMPORTED, /* times are the other tool's, and start_ns may be only its first event */
     TRACE_ORIGIN_MERGED,
 };
 
