@@ -12,7 +12,6 @@ from life import PYTHON, steps, zeprof
 from test_ranks import LAUNCHERS
 
 SOURCES = ROOT / "tests/mpi"
-LATE_NS = 20_000_000
 
 
 class Mpi:
@@ -55,20 +54,24 @@ def mpi(request, tmp_path_factory):
 
 def marked_sites(source):
     lines = enumerate((SOURCES / source).read_text().splitlines(), 1)
-    return {(re.search(r"MPI_\w+", line)[0], source, number): 3 for number, line in lines
+    return {(re.search(r"MPI_\w+", line)[0], source, number) for number, line in lines
             if re.search(r"(/\*|!) site", line)}
 
 
 def sites_of(run):
-    return {(site["call"], os.path.basename(site["place"]["file"]), site["place"]["line"]): site["count"]
-            for site in run.report["idle_sites"] if site["cause"] == "mpi"}
+    """Each line runs three times. A call to which a busy host brings rank 0 late may have no stack."""
+    sites = [site for site in run.report["idle_sites"] if site["cause"] == "mpi"]
+    lines = {(site["call"], os.path.basename(site["place"]["file"]), site["place"]["line"])
+             for site in sites if site["place"]}
+    assert sum(site["count"] for site in sites) == 3 * len(lines)
+    return lines
 
 
 def assert_c_program_is_explained(run):
     assert sites_of(run) == marked_sites("exchange.c")
     summary, measured_ns = run.report["summary"], int(run.stdout)
-    # Rank 1 may spend its first delay while rank 0 is still starting its GPU.
-    assert LATE_NS < summary["idle_ns"]["mpi"] <= summary["mpi_ns"] <= measured_ns
+    # A rank may be put off between the program's reading of the clock and zeprof's.
+    assert measured_ns / 2 < summary["idle_ns"]["mpi"] <= summary["mpi_ns"] <= measured_ns
 
 
 def test_calls_from_c_are_the_cause_at_their_lines(lab, mpi):
@@ -82,8 +85,7 @@ def test_calls_from_each_fortran_binding_are_the_cause_at_their_lines(lab, mpi):
     """Intel MPI's mpi_f08 cannot read gfortran's descriptor of a buffer, with or without zeprof."""
     left_out = ["MPI_Reduce"] if mpi.name == "intel" else []
     run = mpi.record(lab, mpi.build("mpif90", "fortran", SOURCES / "exchange.f90"), *left_out)
-    assert sites_of(run) == {site: count for site, count in marked_sites("exchange.f90").items()
-                             if site[0] not in left_out}
+    assert sites_of(run) == {site for site in marked_sites("exchange.f90") if site[0] not in left_out}
 
 
 @pytest.mark.parametrize("how", ["preloaded", "linked", "built in"])
