@@ -16,12 +16,12 @@ def bench_max_size(bench: Bench) -> None:
         sizes = []
         for limit in ("4G", "1M"):
             collect = "stacks" if what in ("stacks", "all") else "timing"
-            cost = bench.run([*SIMULATOR, *record("--collect", collect, "--max-size", limit), *program])
+            bench.run([*SIMULATOR, *record("--collect", collect, "--max-size", limit), *program])
             sizes.append(size_bytes(bench.last / "trace") / MIB)
-        rows.append((what, sizes, cost.peak_bytes / MIB))
-    table(["ever more", "MiB with no limit", "MiB with 1M", "peak MiB of memory"],
-          [[what, f"{sizes[0]:.2f}", f"{sizes[1]:.2f}", f"{peak:.0f}"] for what, sizes, peak in rows])
-    bench.target("the largest trace", max(sizes[1] for _, sizes, _ in rows), 1, " MiB")
+        rows.append((what, sizes))
+    table(["ever more", "MiB with no limit", "MiB with 1M"],
+          [[what, f"{sizes[0]:.2f}", f"{sizes[1]:.2f}"] for what, sizes in rows])
+    bench.target("the largest trace", max(sizes[1] for _, sizes in rows), 1, " MiB")
 
 
 def wait_ns(bench: Bench, tool: Command, lists: int) -> float:
