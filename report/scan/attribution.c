@@ -311,6 +311,24 @@ static void find_covering(struct matcher *matcher, uint64_t address) {
     g_ptr_array_set_size(matcher->covering, (int)kept);
 }
 
+/* Of the kernels that share a function, one that is not selected at all takes its part and mixes nothing. */
+static bool is_mixed(const struct matcher *matcher) {
+    const struct stall_candidate *first = matcher->sharing->pdata[0];
+    g_autoptr(GHashTable) selected = first->offset ? g_hash_table_new(NULL, NULL) : NULL;
+    EACH (const struct stall_candidate, candidate, matcher->sharing)
+        if (selected && candidate->bucket->selected)
+            g_hash_table_add(selected, (void *)candidate->bucket->key.kernel->symbol);
+    double weight = 0, unselected = 0;
+    EACH (const struct stall_candidate, candidate, matcher->sharing) {
+        if (selected && !g_hash_table_contains(selected, candidate->bucket->key.kernel->symbol))
+            continue;
+        weight += (double)MAX(candidate->weight, 1);
+        if (!candidate->bucket->selected)
+            unselected += candidate->bucket->runs_unseen ? INFINITY : (double)MAX(candidate->weight, 1);
+    }
+    return unselected > MAX_UNSELECTED_SHARE * weight;
+}
+
 static void judge(struct matcher *matcher) {
     bool any_recent = false;
     EACH (const struct stall_candidate, candidate, matcher->covering)
@@ -326,12 +344,7 @@ static void judge(struct matcher *matcher) {
         if (!agree(candidate, matcher->sharing->pdata[0]))
             matcher->attribution = ATTRIBUTION_AMBIGUOUS;
     }
-    double unselected = 0;
-    EACH (const struct stall_candidate, candidate, matcher->sharing)
-        if (!candidate->bucket->selected)
-            unselected += candidate->bucket->runs_unseen ? INFINITY : (double)MAX(candidate->weight, 1);
-    if (matcher->attribution == ATTRIBUTION_AGREED &&
-        unselected > MAX_UNSELECTED_SHARE * (double)matcher->weight)
+    if (matcher->attribution == ATTRIBUTION_AGREED && is_mixed(matcher))
         matcher->attribution = ATTRIBUTION_MIXED;
 }
 

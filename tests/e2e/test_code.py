@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from beds import ROOT, ZEPROF, IntelDriver, program
+from beds import DEPS, ROOT, ZEPROF, IntelDriver, NoGpu, Simulator, need, program, sanitizer
 from disassembly import SHARED, SHARED_OFFSET, disassemble, first_waiter, judge_waits, message_counts, stated_waits
 from intel_tools import compile_kernels, debug_elf, section_addresses, with_iga
 
@@ -146,6 +146,12 @@ def test_top_cause_is_the_planted_line_and_kind(builds, device):
     assert kernels["first_sharer"]["causes"][0]["place"]["function"] == "descend"
 
 
+def test_selecting_one_kernel_keeps_its_part_of_a_shared_function(builds):
+    (kernel,) = builds.lab.json("stalls", builds.recording("bmg").trace, "--kernel", "first_sharer",
+                                env=with_iga())["kernels"]
+    assert place_of(kernel["causes"][0]) == marked("first_sharer")
+
+
 def test_stalls_open_with_the_cause_and_both_lines_of_a_pointer_chase(builds):
     text = builds.lab.zeprof("stalls", builds.recording("bmg").trace, "--kernel", "gather", env=with_iga()).stdout
     first, second = [" ".join(line.split()) for line in text.partition("CAUSE")[2].splitlines()[1:3]]
@@ -165,7 +171,8 @@ def test_findings_take_their_place_gain_and_advice_from_the_causes(builds):
         # The waits that were placed beside the planted one add little to its kind.
         samples = builds.placements("bmg", name)
         planted = sum(count for (offset, reason), count in samples.items() if count > 2 and reason != "Active")
-        assert finding["gain_ns"] / kernels[name]["total_ns"] == pytest.approx(planted / samples.total(), abs=0.12), name
+        share = finding["gain_ns"] / kernels[name]["total_ns"]
+        assert share == pytest.approx(planted / samples.total(), abs=0.12), name
 
 
 def messages(kernel, **wanted):
@@ -262,12 +269,17 @@ def test_code_of_a_trace_is_that_of_its_binary(builds):
 
 
 def test_gpu_without_stall_sampling_keeps_its_binaries_by_default(builds):
-    run = builds.lab.record([program("stalls/native-launches"), "crowded", builds.binary("bmg")], IntelDriver("bmg"))
-    text = builds.lab.zeprof("code", run.trace, env=with_iga()).stdout
-    assert re.search(rf"spill instructions are in a loop of depth 1, most at\s+planted.cl:{marked('crowded')[1]}", text)
-    (finding,) = [finding for finding in builds.lab.json("report", run.trace, env=with_iga())["kernels"][0]["findings"]
-                  if finding["rule"] == "spills"]
-    assert place_of(finding) == marked("crowded")
+    folder = builds.lab.folder
+    (folder / "hungry.cl").write_text("kernel void hungry(global float16 *x) { int i = get_global_id(0);\n" + "".join(
+        f"float16 v{i} = x[i + {i}];" for i in range(12)) + "barrier(CLK_GLOBAL_MEM_FENCE);" + "".join(
+        f"x[i + {i + 1}] = v{i};" for i in range(12)) + "\n}\n")
+    compile_kernels(folder / "hungry.cl", "mtl-h")
+    run = builds.lab.record([program("stalls/native-launches"), "hungry", folder / "hungry_mtl.bin"],
+                            IntelDriver("mtl"))
+    assert re.search(r"spill instructions, none in a loop, and most at\s+hungry.cl:2",
+                     builds.lab.zeprof("code", run.trace, env=with_iga()).stdout)
+    (kernel,) = builds.lab.json("report", run.trace, env=with_iga())["kernels"]
+    assert [place_of(finding) for finding in kernel["findings"] if finding["rule"] == "spills"] == [("hungry.cl", 2)]
 
 
 def test_trace_without_binaries_says_how_to_keep_them(lab):
@@ -320,3 +332,17 @@ def test_binary_for_several_gpus_without_debug_info_shows_each(lab):
     assert all(messages(kernel, kind="store", stride_bytes=64, place=None) for kernel in kernels)
     assert all("64-bit division" in finding["evidence"] for kernel in kernels for finding in kernel["findings"][-1:])
     assert "Build with -g" in lab.zeprof("code", binary, env=with_iga()).stdout
+
+
+def test_tutorial_finds_the_atomic_although_its_call_has_no_code_in_the_debug_info(lab):
+    if not os.environ.get("LONG_TESTS") or sanitizer():
+        pytest.skip("it compiles a SYCL program, which only LONG_TESTS does, and never under a sanitizer")
+    folder, sycl = ROOT / "tools/examples/tutorial", need(DEPS / "sycl", "the DPC++ compiler")
+    env = {"LD_LIBRARY_PATH": sycl / "lib", "SIMGPU_OCLOC": ROOT / "tools/simgpu/unpacked-ocloc"}
+    lab.run([sycl / "bin/icpx", "-fsycl", "-O2", "-g", folder / "particles.cpp", "-o", "particles"], NoGpu(), env=env)
+    run = lab.record(["./particles"], Simulator(folder / "particles.scenario"), env=env)
+    cause = lab.json("stalls", run.trace, "--kernel", "Tally", env=with_iga())["kernels"][0]["causes"][0]
+    name, line = place_of(cause)
+    assert (cause["kind"], (folder / name).read_text().splitlines()[line - 1].strip()) == \
+        ("atomic", "Counter(*total) += found;")
+    assert re.search(rf"{cause['description']} +{name}:{line} ", (ROOT / "docs/tutorial.md").read_text())

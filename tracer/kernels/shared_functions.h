@@ -9,7 +9,7 @@ struct shared_functions;
 
 /* It reads the driver's debug ELF, which has the addresses. Returns NULL if the module shares no functions.
  */
-struct shared_functions *shared_functions_read(const uint8_t *elf, size_t size_bytes);
+struct shared_functions *shared_functions_read(const uint8_t *bytes, size_t size_bytes);
 void shared_functions_free(struct shared_functions *shared);
 
 /* It writes a record for each run of functions that the kernel may call. `own` is the load of its own code.
