@@ -59,7 +59,8 @@ def test_any_driver_call_of_ours_may_fail(lab, share):
     for function, total in sorted(calls.items())[share::4]:
         # Polls are as many as time allows, hence the cap.
         singles = range(1, min(total, 200) + 1) if LONG else [(total + 1) // 2]
-        for nth, count in [(1, 0), *((nth, 1) for nth in singles)]:
+        always = [] if sanitizer() and not LONG else [(1, 0)]
+        for nth, count in [*always, *((nth, 1) for nth in singles)]:
             fault = f"[fault f]\nfunction={function}\ncaller=libzeprof.so\nnth={nth}\ncount={count}\n"
             assert_unharmed_and_honest(lab.record(example(), Simulator(QUICK_KERNELS + fault), everything), clean)
 

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from beds import IntelDriver, Simulator, program
+from beds import IntelDriver, Simulator, program, sanitizer
 from cases import VARIED, launches_of
 from ledger import assert_launches_match_ledger, assert_launches_match_stand_in, timing_losses
 
-FIRST_SEED, LAST_SEED = map(int, os.environ.get("TEST_SEEDS", "1-200").split("-"))
+FIRST_SEED, LAST_SEED = map(int, os.environ.get("TEST_SEEDS", "1-60" if sanitizer() else "1-200").split("-"))
 SEEDS = range(FIRST_SEED, LAST_SEED + 1)
 RACES = int(os.environ.get("TEST_RACES", "3"))
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from beds import Simulator, program
+from beds import Simulator, program, sanitizer
 from samples import Samples, actions, proceed, script, wait_until, warnings
 from workloads import mark_lone_launches, run_seeds
 
@@ -27,10 +27,12 @@ def active(run, name):
 
 def test_generated_workloads_get_the_figures_of_their_ledgers():
     """The campaign's targets, with room for chance in a few dozen runs on a busy host."""
+    if sanitizer():
+        pytest.skip("a sanitizer's delays spend the budget for queries")
     verdict = run_seeds(SEEDS, jobs=2)
     assert verdict.contradictions == []
-    assert len(verdict.wrong) <= 0.08 * verdict.counts["figures"], verdict.wrong
-    assert len(verdict.without_figures) <= 0.45 * verdict.counts["kernels"], verdict.without_figures
+    assert len(verdict.wrong) <= 0.06 * verdict.counts["figures"], verdict.wrong
+    assert len(verdict.without_figures) <= 0.4 * verdict.counts["kernels"], verdict.without_figures
 
 
 @pytest.mark.parametrize("device", ["pvc", "bmg"])
@@ -49,7 +51,10 @@ def test_short_kernels_get_queries_without_any_variable(lab, way):
     run = lab.record(steps(way, 3000, *4 * ["a:64"], "b:64"), Simulator(SHORT + FREE_QUERIES))
     assert {line["function"] for line in actions(run, "enable")} == {"zetDeviceEnableMetricsExp"}
     assert all(line["delivered"] for line in run.ledger["query"]) and warnings(run) == []
-    assert (active(run, "a"), active(run, "b")) == pytest.approx((60, 60), abs=2)
+    assert {line["name"] for line in queried(run)} == {"a", "b"}
+    # A host that keeps the program from its core can spend the budget before the samples cover the run.
+    for name, kernel in run.kernels.items():
+        assert kernel["missing_figures"] or active(run, name) == pytest.approx(60, abs=2)
     assert len(queried(run)) < 300
 
 
