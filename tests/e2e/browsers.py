@@ -90,6 +90,9 @@ class Browser:
         if self.size != width:
             self.driver.set_window_size(width, 950)
             self.size = width
+        # Firefox's driver does not wait for a page whose address has the same # part as the one before.
+        if address and self.run("return location.hash") == address:
+            self.driver.get("about:blank")
         self.driver.get(f"{path.as_uri()}?{next(self.visits)}{address}")
         self.painted()
         assert self.all("main"), self.faults()

@@ -201,6 +201,16 @@ def test_a_kernel_without_samples_has_its_code_beside_its_source(page, unsampled
     assert "link = next[link];" in page.text("[aria-label=Source] tr.chosen")
 
 
+def test_a_kernel_is_shown_and_found_by_its_place(page, compiled):
+    line = line_of("kernel void follow_chain")
+    page.open(compiled.page)
+    page.press(f"/example_kernels.cl:{line}")
+    assert [(row["Kernel"], row["Where"]) for row in page.table("#kernels")] == \
+        [("follow_chain", f"example_kernels.cl:{line}")]
+    page.press(ENTER)
+    assert page.text(".whole-place") == f"Written in follow_chain, {EXAMPLE_SOURCE}:{line}"
+
+
 def test_at_1024_pixels_instructions_are_whole_and_source_keeps_its_indentation(page, compiled):
     page.open(compiled.page, width=1024)
     page.click("#kernels .link", "follow_chain")

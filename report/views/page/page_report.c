@@ -52,8 +52,8 @@ static void fit_details(json_t *object, const struct analysed_kernel *kernel) {
 
 /* A new reference to what the table needs of a kernel, with the little that its dialog then shows. */
 static json_t *table_row(json_t *object) {
-    static const char *const keys[] = {"id",     "timed",  "unfinished", "timed_ns", "min_ns",
-                                       "max_ns", "p50_ns", "figures",    "findings", "place"};
+    static const char *const keys[] = {"id",     "timed",   "unfinished", "timed_ns", "min_ns",  "max_ns",
+                                       "p50_ns", "figures", "findings",   "place",    "place_is"};
     json_t *row = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         json_object_set(row, keys[i], json_object_get(object, keys[i]));

@@ -63,7 +63,7 @@ export function formatShare(share, decimals = 1) {
 
 /** @param {number} percent */
 export function formatPercent(percent) {
-  return `${formatFixed(percent, 0)}%`;
+  return percent > 0 && percent <= 0.5 ? "<1%" : `${formatFixed(percent, 0)}%`;
 }
 
 /** A moment, with as many digits as tell it from one `stepNs` away. @param {number} ns @param {number} stepNs */

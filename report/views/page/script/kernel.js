@@ -61,6 +61,7 @@ function shapesView(kernel) {
   const shapes = variants.flatMap((variant) => variant.shapes);
   const sizes = (/** @type {number[] | null} */ three) => three?.join(" × ");
   return shapes.length > 0 && titled("Launch sizes", makeTable([
+    { title: "Kokkos label", kind: "text", value: (shape) => shape.kokkos_label },
     { title: "Groups", kind: "text", value: (shape) => sizes(shape.groups) },
     { title: "Group size", kind: "text", value: (shape) => sizes(shape.group_size) },
     { title: "Launches", value: (shape) => shape.launches },
@@ -91,7 +92,8 @@ function kernelBody(kernel, chart) {
   const samples = stallSamples(kernel.stalls), own = listings.filter((listing) => listing.kernel === kernel.id);
   return make("div", "stack loose",
     kernel.name !== kernel.label && make("p", { class: "code muted wrap full-name", tabindex: 0 }, kernel.name),
-    kernel.place && make("p", "code wrap whole-place", wholePlaceText(kernel.place)),
+    kernel.place && make("p", "wrap whole-place", kernel.place_is === "body" ? "Written in " : "First launched in ",
+      make("code", "", wholePlaceText(kernel.place))),
     kernelTiles(kernel),
     summedOver && make("p", "note", `Its time and launches are ${summedOver}.`),
     kernel.missing_figures && make("p", "note", kernel.missing_figures),

@@ -72,7 +72,7 @@ function usedTimes() {
     const { typical: { busy_ns: busy, idle_ns: idle }, mean_ns: whole } = leadingSteps;
     return busy != null && { title: "In the steady state", busy, idle, whole };
   }
-  const { idle_ns: idle, gpu_span_ns: span, gpu_busy_ns: deviceBusy, wait_ns: waited } = report.summary;
+  const { idle_ns: idle, gpu_span_ns: span, gpu_busy_ns: deviceBusy } = report.summary;
   if (!idle || !span || deviceBusy == null) return false;
   // Idle time is each process's own, so where several share a device it does not add up with the device's.
   const busy = report.omitted.processes ? deviceBusy
@@ -81,8 +81,9 @@ function usedTimes() {
     title: `From the first command to the last${summedOver ? `, ${summedOver}` : ""}`,
     busy,
     // An import says nothing about the host, so its gaps have no known cause.
-    idle: waited == null ? null : idle,
-    whole: Object.values(idle).reduce((sum, ns) => sum + ns, busy - idle.copying),
+    idle: idle.outside == null || report.summary.wait_ns == null ? null : idle,
+    whole: idle.outside == null ? Math.max(span, busy)
+      : Object.values(idle).reduce((sum, ns) => sum + ns, busy - idle.copying),
   };
 }
 

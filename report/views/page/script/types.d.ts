@@ -21,14 +21,16 @@ interface Finding {
 interface Figure { value: number; estimated: boolean }
 interface Spread { ranks: number; min: number; median: number; max: number; max_rank: number }
 interface Histogram { edges_ns: number[]; counts: number[] }
-interface Shape { groups: number[] | null; group_size: number[] | null; launches: number; total_ns: Maybe }
+interface Shape {
+  groups: number[] | null; group_size: number[] | null; launches: number; total_ns: Maybe; kokkos_label?: string;
+}
 
 interface Variant {
   id: string; simd: Maybe; registers: Maybe; slm_bytes: Maybe; spill_bytes: Maybe; total_ns: Maybe; shapes: Shape[];
 }
 
 interface Kernel {
-  id: string; label: string; name: string; place?: Place | null;
+  id: string; label: string; name: string; place: Place | null; place_is: "body" | "launch" | null;
   launches: number; timed: number; unfinished: number; share: Maybe;
   total_ns: Maybe; timed_ns: Maybe; mean_ns: Maybe; min_ns: Maybe; max_ns: Maybe; p50_ns: Maybe;
   figures: Record<string, Figure>;
