@@ -1,4 +1,4 @@
-"""What the HTML report shows of a recorded run, in Chromium and Firefox. test_html_use.py has how it is used."""
+"""What the HTML report shows of a recorded run, in Chromium. test_html_use.py uses it in Firefox too."""
 import re
 import statistics
 
@@ -6,13 +6,20 @@ import pytest
 from pytest import approx
 
 from beds import ROOT, Simulator, program
-from browsers import ENTER, ESCAPE
+from browsers import ENTER, ESCAPE, ReportBrowser
 from intel_tools import with_iga
 from scripted import MS, Script, at, write
 from viewers import page_data, time_ns, write_page
 
 EXAMPLE_SCENARIO = ROOT / "tools/examples/demo.scenario"
 EXAMPLE_SOURCE = ROOT / "tools/examples/example_kernels.cl"
+
+
+@pytest.fixture(scope="module")
+def browser(module_lab):
+    chromium = ReportBrowser("chromium", module_lab.folder)
+    yield chromium
+    chromium.quit()
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +48,6 @@ def unsampled(module_lab):
                             Simulator(EXAMPLE_SCENARIO, options=("--set", "metrics.stalls=false")),
                             env={"SIMGPU_OCLOC": ROOT / "tools/simgpu/unpacked-ocloc"})
     return write_page(module_lab, run.trace, env=with_iga())
-
-
-@pytest.fixture(scope="module")
-def one_in_five(module_lab):
-    run = module_lab.record([program("exports/named-kernels"), 200, "gemm"], Simulator("[kernel *]\nduration=1ms"),
-                            options=["--collect", "timing,stacks", "--time-one-in", 5])
-    return write_page(module_lab, run.trace)
 
 
 def totals_ns(run):
@@ -133,33 +133,12 @@ def test_the_timeline_zooms_by_drag_and_key_and_leads_to_a_kernel(page, example)
     assert page.until(page.dialog_title) == name
 
 
-def test_a_kernels_frame_in_the_flame_graph_widens_and_leads_to_the_kernel(page, example):
+def test_a_kernels_frame_in_the_flame_graph_widens(page, example):
     page.open(example.page)
     assert {"main", "stream_triad", "follow_chain", "SbidStall"} <= set(page.texts(".flame button"))
-    page.click(".flame button", "main")
-    assert "Open this kernel" not in page.texts("#flame button")
     page.find(".flame button", "follow_chain").send_keys(ENTER)
     frames = page.texts(".flame button")
     assert {"main", "follow_chain", "SbidStall"} <= set(frames) and "stream_triad" not in frames
-    page.click("#flame button", "Open this kernel")
-    assert page.dialog_title() == "follow_chain"
-
-
-def test_untimed_launches_are_estimates_everywhere_and_never_look_idle(page, one_in_five):
-    page.open(one_in_five)
-    (row,), ((_, _, time, share),) = page.table("#kernels"), page.cells("#where .shares li")
-    tiles = page.tiles("#summary")
-    for text in row["Time"], time, tiles["Kernel time"][0], page.text("#flame .row").split(": ")[1]:
-        assert text.startswith("~") and time_ns(text) == approx(200 * MS, rel=0.01)
-    assert share[0] == row["Mean"][0] == row["Share"][0] == "~" and row["Launches"] == "200"
-    assert tiles.get("GPU busy", "~")[0].startswith("~") and "Idle" not in page.text("#where")
-    assert re.search(r"Measured: \d\d of 200 launches timed", page.text("#where"))
-    assert "it is not idle" in page.text("#timeline .caution") and "longest gaps" not in page.text("#timeline")
-    point, tooltips = page.lane("Kernels"), set()
-    for step in range(1, 9):
-        page.mouse(point(step / 9))
-        tooltips.add(page.text(".tooltip strong"))
-    assert tooltips - {"gemm"} == {"Not known"}
 
 
 def test_source_stands_beside_its_assembly_and_the_page_names_the_file(page, compiled):
@@ -211,18 +190,6 @@ def test_a_kernel_is_shown_and_found_by_its_place(page, compiled):
     assert page.text(".whole-place") == f"Written in follow_chain, {EXAMPLE_SOURCE}:{line}"
 
 
-def test_at_1024_pixels_instructions_are_whole_and_source_keeps_its_indentation(page, compiled):
-    page.open(compiled.page, width=1024)
-    page.click("#kernels .link", "follow_chain")
-    lines = EXAMPLE_SOURCE.read_text().splitlines()
-    shown = {int(row[-2]): row[-1] for row in page.cells("[aria-label=Source] tr.opens")}
-    assert shown == {number: lines[number - 1] for number in shown} and len(shown) > 5
-    assert page.run("return [...document.querySelectorAll('.listing')].map((it) => it.scrollWidth - it.clientWidth)") \
-        == [0, 0]
-    cell = page.find("[aria-label=Assembly] td:last-child", "send")
-    assert page.box(cell)["width"] > 500 and not any("…" in text for text in page.texts(".listing td"))
-
-
 def test_no_source_keeps_the_text_out_of_the_page(compiled):
     assert "next[link]" in compiled.page.read_text()
     assert "next[link]" not in write_page(compiled.lab, compiled.trace, "--no-source").read_text()
@@ -244,7 +211,6 @@ def test_time_without_samples_is_a_gap_in_the_chart(page, lab):
     assert values == 3 * ["–"] + 3 * ["70.0"]
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_the_page_follows_the_dark_setting_and_fits_a_phone(page, example):
     page.start()
     page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
@@ -261,7 +227,6 @@ def test_the_page_follows_the_dark_setting_and_fits_a_phone(page, example):
         page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_chromiums_own_viewer_loads_the_chrome_export(browser, example):
     """The viewer is the Performance panel, since Debian builds Chromium without chrome://tracing."""
     example.lab.zeprof("export", example.trace, "--format", "chrome", "-o", "chrome.json")

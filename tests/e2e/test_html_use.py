@@ -1,4 +1,5 @@
-"""What a reader does with the HTML report, in Chromium and Firefox, on scripted traces and small imports."""
+"""What a reader does with the HTML report, in Chromium and Firefox. Most of the traces are scripted."""
+import re
 import shlex
 import time
 from unittest.mock import ANY
@@ -6,7 +7,9 @@ from unittest.mock import ANY
 import pytest
 from pytest import approx
 
+from beds import ROOT, Simulator, program
 from browsers import DOWN, ENTER, ESCAPE
+from intel_tools import with_iga
 from loops import Player
 from scripted import MS, Script, at, write
 from viewers import page_data, time_ns, write_page
@@ -113,6 +116,21 @@ def loop(module_lab):
     return write_page(module_lab, write(module_lab.folder / "loop", player.exit()))
 
 
+@pytest.fixture(scope="module")
+def one_in_five(module_lab):
+    run = module_lab.record([program("exports/named-kernels"), 200, "gemm"], Simulator("[kernel *]\nduration=1ms"),
+                            options=["--collect", "timing,stacks", "--time-one-in", 5])
+    return write_page(module_lab, run.trace)
+
+
+@pytest.fixture(scope="module")
+def compiled(module_lab):
+    """The example with kernels from Intel's compiler, and so with source lines."""
+    run = module_lab.record([program("examples/zeprof-example"), 3], Simulator(ROOT / "tools/examples/demo.scenario"),
+                            ["--collect", "stalls"], env={"SIMGPU_OCLOC": ROOT / "tools/simgpu/unpacked-ocloc"})
+    return write_page(module_lab, run.trace, "--kernel", "follow_chain", env=with_iga())
+
+
 def test_back_leads_from_a_kernel_to_the_report_and_forward_to_the_kernel(page, plain):
     page.open(plain)
     page.click("nav a", "Kernels")
@@ -135,6 +153,44 @@ def test_another_address_closes_the_dialog(page, plain):
     page.until(lambda: not page.dialog_title())
     page.painted()
     assert page.address() == "#timeline"
+
+
+def test_a_kernels_frame_in_the_flame_graph_leads_to_the_kernel(page, one_in_five):
+    page.open(one_in_five)
+    page.click(".flame button", "main")
+    assert "Open this kernel" not in page.texts("#flame button")
+    page.click(".flame button", "gemm")
+    page.click("#flame button", "Open this kernel")
+    assert page.dialog_title() == "gemm"
+
+
+def test_untimed_launches_are_estimates_everywhere_and_never_look_idle(page, one_in_five):
+    page.open(one_in_five)
+    (row,), ((_, _, time, share),) = page.table("#kernels"), page.cells("#where .shares li")
+    tiles = page.tiles("#summary")
+    for text in row["Time"], time, tiles["Kernel time"][0], page.text("#flame .row").split(": ")[1]:
+        assert text.startswith("~") and time_ns(text) == approx(200 * MS, rel=0.01)
+    assert share[0] == row["Mean"][0] == row["Share"][0] == "~" and row["Launches"] == "200"
+    assert tiles.get("GPU busy", "~")[0].startswith("~") and "Idle" not in page.text("#where")
+    assert re.search(r"Measured: \d\d of 200 launches timed", page.text("#where"))
+    assert "it is not idle" in page.text("#timeline .caution") and "longest gaps" not in page.text("#timeline")
+    point, tooltips = page.lane("Kernels"), set()
+    for step in range(1, 9):
+        page.mouse(point(step / 9))
+        tooltips.add(page.text(".tooltip strong"))
+    assert tooltips - {"gemm"} == {"Not known"}
+
+
+def test_at_1024_pixels_instructions_are_whole_and_source_keeps_its_indentation(page, compiled):
+    page.open(compiled, width=1024)
+    page.click("#kernels .link", "follow_chain")
+    lines = (ROOT / "tools/examples/example_kernels.cl").read_text().splitlines()
+    shown = {int(row[-2]): row[-1] for row in page.cells("[aria-label=Source] tr.opens")}
+    assert shown == {number: lines[number - 1] for number in shown} and len(shown) > 5
+    assert page.run("return [...document.querySelectorAll('.listing')].map((it) => it.scrollWidth - it.clientWidth)") \
+        == [0, 0]
+    cell = page.find("[aria-label=Assembly] td:last-child", "send")
+    assert page.box(cell)["width"] > 500 and not any("…" in text for text in page.texts(".listing td"))
 
 
 def test_equal_ranks_are_balanced_and_their_sums_are_called_sums(page, jobs):
@@ -329,8 +385,8 @@ def test_a_joined_timeline_gives_the_command_for_the_time_in_view(page, long_run
     point = page.lane("Kernels")
     page.mouse(point(0.5), "down", point(0.52), point(0.55), "up")
     start_ns, length_ns = page.view_ns()
-    program, *arguments = shlex.split(page.text("#timeline .command"))
-    assert program == "zeprof"
+    command, *arguments = shlex.split(page.text("#timeline .command"))
+    assert command == "zeprof"
     module_lab.zeprof(*arguments)
     page.open(module_lab.folder / arguments[-1])
     assert page.view_ns() == (approx(start_ns, abs=MS), approx(length_ns, rel=0.02)) and not page.all(".command")
