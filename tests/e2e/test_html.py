@@ -61,7 +61,7 @@ def line_of(text):
 
 
 def labels(page):
-    return [row["Kernel"] for row in page.table("#kernels")]
+    return page.texts("#kernels tbody .link")
 
 
 def test_the_first_screen_says_where_the_time_went_and_what_to_try(page, example):
@@ -80,7 +80,7 @@ def test_the_first_screen_says_where_the_time_went_and_what_to_try(page, example
 def test_the_table_sorts_both_ways_and_searches(page, example):
     page.open(example.page)
     counts = example.ledger.counts
-    assert {row["Kernel"]: int(row["Launches"]) for row in page.table("#kernels")} == counts
+    assert dict(zip(labels(page), (int(row["Launches"]) for row in page.table("#kernels")))) == counts
     page.click("#kernels th button", "Launches")
     assert [counts[name] for name in labels(page)] == sorted(counts.values(), reverse=True)
     page.press(ENTER)
@@ -111,6 +111,7 @@ def test_the_timeline_zooms_by_drag_and_key_and_leads_to_a_kernel(page, example)
     commands = example.ledger["kernel"] + example.ledger["transfer"]
     span_ns = max(line["end_ns"] for line in commands) - min(line["start_ns"] for line in commands)
     page.open(example.page)
+    opening = page.view_ns()
     page.click("#timeline button", "GPU work")
     point = page.lane("Kernels")
     picture = "return document.querySelector('#timeline canvas').toDataURL()"
@@ -123,7 +124,7 @@ def test_the_timeline_zooms_by_drag_and_key_and_leads_to_a_kernel(page, example)
     page.press("+")
     assert page.view_ns()[1] == approx(span_ns / 20, rel=0.04)
     page.press("0")
-    assert page.view_ns()[1] > span_ns / 10 and not page.dialog_title()
+    assert page.view_ns() == opening and not page.dialog_title()
     # On a busy machine the run has gaps between its kernels.
     for step in range(30, 100):
         page.mouse(point(step / 100))
@@ -184,8 +185,7 @@ def test_a_kernel_is_shown_and_found_by_its_place(page, compiled):
     line = line_of("kernel void follow_chain")
     page.open(compiled.page)
     page.press(f"/example_kernels.cl:{line}")
-    assert [(row["Kernel"], row["Where"]) for row in page.table("#kernels")] == \
-        [("follow_chain", f"example_kernels.cl:{line}")]
+    assert page.cells("#kernels .placed") == [["follow_chain", f"example_kernels.cl:{line}"]]
     page.press(ENTER)
     assert page.text(".whole-place") == f"Written in follow_chain, {EXAMPLE_SOURCE}:{line}"
 

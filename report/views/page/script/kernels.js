@@ -5,7 +5,7 @@ import { kernelLink } from "./findings.js";
 import {
   formatCount, formatFixed, formatPercent, formatPlural, formatReal, formatShare, formatTime, marked,
 } from "./format.js";
-import { placeText, placeView, wholePlaceText } from "./places.js";
+import { placeView, wholePlaceText } from "./places.js";
 import { makeTable } from "./table.js";
 
 /** How a value of each unit is written. @type {Record<ReportColumn["unit"], (value: number) => string>} */
@@ -45,9 +45,9 @@ export function columnText(column, kernel) {
 
 /** @type {import("./table.js").Column<Kernel>[]} */
 const KERNEL_COLUMNS = [
-  { title: "Kernel", kind: "wide", value: (kernel) => kernel.label, show: (_, kernel) => kernelLink(kernel) },
+  { title: "Kernel", kind: "wide", value: (kernel) => kernel.label,
+    show: (_, kernel) => make("div", "placed", kernelLink(kernel), placeView(kernel.place)) },
   { title: "ID", kind: "text", value: (kernel) => kernel.id, show: (id) => make("code", "muted", `@${id}`) },
-  { title: "Where", kind: "text", value: ({ place }) => placeText(place), show: (_, { place }) => placeView(place) },
   ...reportColumns.map((column) => ({
     title: column.title,
     hint: column.hint ?? undefined,
