@@ -38,8 +38,8 @@ def test_limit_holds_and_each_kernel_keeps_its_count(lab, what, steps, collect, 
     assert_all_counted(run, steps)
     assert run.counts == {"alpha": steps, "beta": steps} and losses_of(run)[lost] > 0
     if what == "ranges":
-        named = {path: count for path, count in launches_by(run, "range").items() if path.startswith("step")}
-        assert len(named) + losses_of(run)["ranges"] == steps and set(named.values()) <= {1, 2}
+        named = sum(count for path, count in launches_by(run, "range").items() if path.startswith("step"))
+        assert named == 2 * (steps - losses_of(run)["ranges"])
 
 
 def test_kernels_past_the_reserve_count_as_others(lab):
