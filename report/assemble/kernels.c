@@ -6,24 +6,24 @@
 /* One process gives a kernel 33 at most, but each rank may give others. */
 #define GIVEN_LABELS_MAX 256
 
-/* A variant is known by these two, in every table. */
-struct variant_key {
-    uint64_t symbol_hash, code_hash;
-};
-
-static unsigned hash_variant_key(const void *data) {
-    const struct variant_key *key = data;
-    return (unsigned)(key->symbol_hash ^ key->code_hash * 31 ^ key->code_hash >> 32);
+/* A variant is known by its kernel's hash and its own, in every table. */
+static unsigned hash_variant(const void *data) {
+    const struct analysed_variant *variant = data;
+    uint64_t code_hash = variant->properties.code_hash;
+    return (unsigned)(variant->kernel->symbol->hash ^ code_hash * 31 ^ code_hash >> 32);
 }
 
-static gboolean equal_variant_keys(const void *a, const void *b) {
-    return memcmp(a, b, sizeof(struct variant_key)) == 0;
+static gboolean equal_variants(const void *left, const void *right) {
+    const struct analysed_variant *a = left, *b = right;
+    return a->kernel->symbol->hash == b->kernel->symbol->hash &&
+           a->properties.code_hash == b->properties.code_hash;
 }
 
 struct assembly {
     struct analysis *analysis;
     GPtrArray *kernels;          /* all that ran, by hash */
-    GHashTable *variants;        /* by struct variant_key */
+    GPtrArray *empty;            /* All kernels share it until they need a list of tiles or labels. */
+    GHashTable *variants;        /* a set */
     GHashTable *partly_selected; /* the variants that have stall samples outside the selection */
 };
 
@@ -74,10 +74,10 @@ static void variant_free(void *data) {
 
 static void kernel_free(void *data) {
     struct analysed_kernel *kernel = data;
+    g_ptr_array_unref(kernel->variants);
     g_free(kernel->id);
     g_free(kernel->label);
     g_free(kernel->missing_figures);
-    g_ptr_array_unref(kernel->variants);
     g_ptr_array_unref(kernel->given_labels);
     g_ptr_array_unref(kernel->tiles);
     g_ptr_array_unref(kernel->findings);
@@ -94,7 +94,9 @@ bool launch_row_is_selected(const struct analysis *analysis, const struct launch
 
 static struct analysed_variant *find_variant(const struct assembly *assembly, const struct symbol *symbol,
                                              uint64_t code_hash) {
-    return g_hash_table_lookup(assembly->variants, &(struct variant_key){symbol->hash, code_hash});
+    return g_hash_table_lookup(
+        assembly->variants,
+        &(struct analysed_variant){&(struct analysed_kernel){symbol}, .properties.code_hash = code_hash});
 }
 
 static void *last_of(const GPtrArray *list) {
@@ -130,11 +132,15 @@ static struct analysed_variant *variant_for(struct assembly *assembly, const str
         "", "", .properties = {.name = "", .pci_address = "", .driver_version = "", .tile = TRACE_UNKNOWN}};
     struct analysed_kernel *kernel = last_of(assembly->kernels);
     if (!kernel || kernel->symbol->hash != launch_row->symbol->hash) {
+        /* The previous kernel is complete, and finishing it frees its strata. */
+        if (kernel)
+            launch_stats_finish(&kernel->stats);
         kernel = g_new(struct analysed_kernel, 1);
-        *kernel = (struct analysed_kernel){launch_row->symbol, .given_labels = g_ptr_array_new(),
-                                           .variants = g_ptr_array_new_with_free_func(variant_free),
-                                           .tiles = g_ptr_array_new_with_free_func(tile_part_free),
-                                           .findings = g_ptr_array_new_with_free_func(finding_free)};
+        *kernel =
+            (struct analysed_kernel){launch_row->symbol, .given_labels = g_ptr_array_ref(assembly->empty),
+                                     .variants = g_ptr_array_new_with_free_func(variant_free),
+                                     .tiles = g_ptr_array_ref(assembly->empty),
+                                     .findings = g_ptr_array_new_with_free_func(finding_free)};
         g_ptr_array_add(assembly->kernels, kernel);
     }
     struct analysed_variant *variant = find_variant(assembly, launch_row->symbol, launch_row->code_hash);
@@ -145,8 +151,7 @@ static struct analysed_variant *variant_for(struct assembly *assembly, const str
             .device = &no_device, .stats = stats_for_variant(kernel),
             .shapes = g_ptr_array_new_with_free_func(analysed_shape_free)};
         g_ptr_array_add(kernel->variants, variant);
-        struct variant_key key = {launch_row->symbol->hash, launch_row->code_hash};
-        g_hash_table_insert(assembly->variants, g_memdup2(&key, sizeof key), variant);
+        g_hash_table_add(assembly->variants, variant);
     }
     return variant;
 }
@@ -182,7 +187,17 @@ static void add_to_shape(struct analysed_variant *variant, const struct launch_r
         launch_stats_merge(shape->stats, &launch_row->stats);
 }
 
+/* Returns a kernel's list, which is its own from now on. */
+static GPtrArray *own_list(GPtrArray **list, GDestroyNotify free_item) {
+    if (!(*list)->len) {
+        g_ptr_array_unref(*list);
+        *list = g_ptr_array_new_with_free_func(free_item);
+    }
+    return *list;
+}
+
 static void add_to_tile(struct analysed_kernel *kernel, const struct launch_row *launch_row) {
+    own_list(&kernel->tiles, tile_part_free);
     while (kernel->tiles->len < MIN(launch_row->tile, RECORDED_MAX_TILES))
         g_ptr_array_add(kernel->tiles,
                         g_memdup2(&(struct tile_part){kernel->tiles->len}, sizeof(struct tile_part)));
@@ -214,7 +229,7 @@ static void add_launch_row(struct assembly *assembly, const struct launch_row *l
     const char *label = launch_row->label && label_is_written(launch_row->label) ? launch_row->label : NULL;
     if (label && kernel->given_labels->len < GIVEN_LABELS_MAX &&
         !g_ptr_array_find(kernel->given_labels, label, NULL))
-        g_ptr_array_add(kernel->given_labels, (char *)label);
+        g_ptr_array_add(own_list(&kernel->given_labels, NULL), (char *)label);
     if (!selected && stall_counts_total(&launch_row->stats.stalls))
         g_hash_table_add(assembly->partly_selected, variant);
     if (selected && launch_row->tile) {
@@ -272,6 +287,8 @@ static void add_variant_rows(struct assembly *assembly) {
         const struct device *device = device_like(assembly->analysis, known, it);
         variant->device = device ? device : variant->device;
     }
+    EACH (const struct variant_row, it, variant_rows)
+        reduction_remove(assembly->analysis->reduction, TABLE_VARIANT_ROWS, it);
 }
 
 static bool stands_for(const struct analysed_shape *shape, const struct pooled_size_row *row) {
@@ -395,12 +412,12 @@ static bool finish_kernel(struct analysis *analysis, struct analysed_kernel *ker
 }
 
 const GPtrArray *assemble_kernels(struct analysis *analysis, GPtrArray *launch_rows) {
-    g_autoptr(GHashTable) variants =
-        g_hash_table_new_full(hash_variant_key, equal_variant_keys, g_free, NULL);
+    g_autoptr(GHashTable) variants = g_hash_table_new(hash_variant, equal_variants);
     g_autoptr(GHashTable) partly_selected = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) empty = g_ptr_array_new();
     struct assembly assembly = {analysis,
                                 analysis_own_list(analysis, g_ptr_array_new_with_free_func(kernel_free)),
-                                variants, partly_selected};
+                                empty, variants, partly_selected};
     analysis->kernels = analysis_own_list(analysis, g_ptr_array_new());
     analysis->transfers = analysis_own_list(analysis, g_ptr_array_new_with_free_func(transfer_free));
     analysis->findings = analysis_own_list(analysis, g_ptr_array_new_with_free_func(finding_free));
@@ -415,6 +432,7 @@ const GPtrArray *assemble_kernels(struct analysis *analysis, GPtrArray *launch_r
     add_pooled_sizes(&assembly);
     add_variant_rows(&assembly);
     add_sites(&assembly);
+    g_hash_table_remove_all(variants);
     bool cuts_summary = traces_selection(analysis->traces)->ranges && traces_have_summary(analysis->traces);
     if (cuts_summary)
         drop_mixed_stalls(&assembly);

@@ -144,9 +144,11 @@ static void add_kernels(const struct analysis *analysis, struct steps *steps, ui
     EACH (const struct step_kernel_row, row, rows) {
         struct step_kernel part = {analysis_find_kernel(analysis, row->symbol->hash),
                                    (double)row->launches / count, (double)row->time_ns / count};
+        steps->unlisted_ns -= row->identity == identity ? (double)row->time_ns : 0;
         if (row->identity == identity && part.kernel)
             g_array_append_val(steps->kernels, part);
     }
+    steps->unlisted_ns /= count;
     g_array_sort(steps->kernels, compare_kernels);
 }
 
@@ -180,6 +182,7 @@ static void add_steady_state(const struct analysis *analysis, struct steps *step
         histogram_merge(&steps->durations, &row->durations);
         for (enum idle_cause cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
             steps->idle_ns[cause] += row->idle_ns[cause];
+        steps->unlisted_ns += (double)row->kernels_ns;
         steps->knows_idle &= row->knows_idle;
         steps->knows_causes &= row->knows_causes;
         slow_starts += steps_row_starts_slowly(row);

@@ -5,7 +5,8 @@
 #include <string.h>
 
 #define STEPS (1u << HISTOGRAM_STEP_BITS)
-/* Room on both sides, so that a slowly widening spread seldom moves the buckets. */
+/* Room on both sides, so that a slowly widening spread seldom moves the buckets. A histogram of
+ * few values gets less, as there may be one for each of very many kernels. */
 #define MARGIN 8
 
 uint64_t histogram_bucket_ns(uint32_t bucket) {
@@ -15,7 +16,8 @@ uint64_t histogram_bucket_ns(uint32_t bucket) {
 }
 
 void histogram_cover(struct histogram *histogram, uint32_t first, uint32_t last) {
-    uint32_t margin = histogram->length ? MARGIN : 0, old_end = histogram->first + histogram->length;
+    uint32_t margin = (uint32_t)MIN(histogram->count / 2, MARGIN),
+             old_end = histogram->first + histogram->length;
     uint32_t end = MIN(last + 1 + margin, HISTOGRAM_BUCKETS);
     if (histogram->length && first >= histogram->first && last < old_end)
         return;

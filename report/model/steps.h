@@ -45,7 +45,9 @@ struct steps {
     int64_t steady_from_ns, steady_to_ns;
     uint64_t idle_ns[IDLE_CAUSE_COUNT]; /* These are sums over the steps of the histogram. */
     bool knows_idle, knows_causes;
-    GArray *kernels;            /* It holds a struct step_kernel for each selected kernel, by time. */
+    GArray *kernels; /* It holds a struct step_kernel for each selected kernel, by time. */
+    double
+        unlisted_ns; /* Of thousands of kernels, the shortest are not listed, and take this long together. */
     struct rank_spread mean_ns; /* It compares the ranks' mean steps. */
 
     struct {

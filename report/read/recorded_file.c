@@ -58,7 +58,8 @@ static bool admit(struct recorded_file *file, GPtrArray *table, uint64_t id, boo
     if (admit(file, file->table, it->id, sound)) \
     file->table->pdata[it->id] = own(file, g_memdup2(&(type){*it, __VA_ARGS__}, sizeof(type)))
 
-/* An import knows no UUID, and its devices go by name. Each rank numbers the devices that it sees in its own way. */
+/* An import knows no UUID, and its devices go by name. Each rank numbers the devices that it sees in its own
+ * way. */
 static const char *uuid_text(struct recorded_file *file, const struct trace_device *device) {
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < MIN(device->uuid.size, UUID_BYTES); i++)
@@ -66,7 +67,8 @@ static const char *uuid_text(struct recorded_file *file, const struct trace_devi
                                device->uuid.data[i]);
     if (!text->len)
         g_string_printf(text, "%.200s #%" G_GUINT64_FORMAT, device->name, device->id);
-    if (!device->uuid.size && file->process.origin == TRACE_ORIGIN_IMPORTED && file->process.rank != TRACE_UNKNOWN)
+    if (!device->uuid.size && file->process.origin == TRACE_ORIGIN_IMPORTED &&
+        file->process.rank != TRACE_UNKNOWN)
         g_string_append_printf(text, " of rank %" G_GUINT64_FORMAT, file->process.rank);
     return traces_intern(file->traces, text->str);
 }
@@ -234,6 +236,9 @@ struct recorded_file *recorded_file_load(struct traces *traces, const struct tra
     resolve_life(file);
     resolve_devices(file);
     resolve_shapes(file);
+    /* The tables have copies of these records, of which there may be very many. */
+    g_clear_pointer(&file->lists[TRACE_TAG_kernel], g_array_unref);
+    g_clear_pointer(&file->lists[TRACE_TAG_shape], g_array_unref);
     resolve_groups(file);
     resolve_host(file);
     return file;

@@ -22,7 +22,16 @@ struct noted_gap {
     struct gap_part part;
 };
 
+/* Most launches of a fast loop have no span of their own, and only a short gap before them. All such gaps
+ * have the same two sites, so they are added up here, and charged together. */
+struct plain_launches {
+    struct site_share append; /* It is set while the latest command and the latest call are such a launch. */
+    uint64_t count, time_ns, gaps;
+    uint64_t outside_gaps, outside_ns, launching_gaps, launching_ns;
+};
+
 struct idle_scan {
+    struct plain_launches plain;
     struct site_table *table;
     GHashTable *places; /* It maps the id of a stack to its struct place_key. */
     bool has_calls;
@@ -181,8 +190,29 @@ static inline void take_parts(struct process_scan *process, const struct host_ca
         scan->wait = share_of(scan, wait, IDLE_WAITING, 0);
 }
 
+static void charge_plain_launches(struct idle_scan *scan) {
+    const struct plain_launches *plain = &scan->plain;
+    if (plain->count) {
+        scan->last.start_ns = scan->last.end_ns = scan->submit_ns;
+        site_share_add(plain->append, SITE_CALLS, plain->count);
+        site_share_add(plain->append, SITE_CALL_NS, plain->time_ns);
+        site_share_add(plain->append, SITE_GAPS, plain->launching_gaps);
+        site_share_add(plain->append, SITE_IDLE_NS, plain->launching_ns);
+        site_share_add(plain->append, SITE_CAUSED_GAPS, plain->gaps);
+        site_share_add(plain->append, SITE_CAUSED_NS, plain->outside_ns + plain->launching_ns);
+    }
+    if (plain->outside_gaps) {
+        struct site_share outside = {
+            site_table_find(scan->table, (struct site_ids){0, 0, scan->append_function, IDLE_OUTSIDE})};
+        site_share_add(outside, SITE_GAPS, plain->outside_gaps);
+        site_share_add(outside, SITE_IDLE_NS, plain->outside_ns);
+    }
+    scan->plain = (struct plain_launches){0};
+}
+
 __attribute__((flatten)) void idle_sites_note_call(struct process_scan *process,
                                                    const struct interval *span) {
+    charge_plain_launches(process->idle);
     enum idle_cause cause = 0;
     while (cause < IDLE_CAUSE_COUNT && INTERVAL_CAUSE + time_cause_of_idle[cause] != span->kind)
         cause++;
@@ -314,9 +344,10 @@ static unsigned traits_of(const struct interval *command) {
     return command->is_small ? SITE_SMALL : shape->pageable ? SITE_PAGEABLE : 0;
 }
 
-__attribute__((flatten)) void idle_sites_note_command(struct process_scan *process,
-                                                      const struct interval *command) {
+__attribute__((noinline, flatten)) static void note_any_command(struct process_scan *process,
+                                                                const struct interval *command) {
     struct idle_scan *scan = process->idle;
+    charge_plain_launches(scan);
     const struct launch_bucket *bucket = command->subject;
     uint16_t *function = bucket->key.kernel ? &scan->append_function : &scan->copy_function;
     const struct host_call *append,
@@ -353,7 +384,37 @@ __attribute__((flatten)) void idle_sites_note_command(struct process_scan *proce
         scan->busy_until_ns = command->end_ns;
         scan->submit_ns = command->submit_ns;
         scan->small_copy = share.sums->site.traits & SITE_SMALL ? share : (struct site_share){0};
+        if (bucket->key.kernel && !call.site.stack && process->split.host_until_ns < command->submit_ns &&
+            scan->last.end_ns == command->submit_ns && !scan->last.site.stack &&
+            scan->last.site.function == scan->append_function)
+            scan->plain.append = share;
     }
+}
+
+void idle_sites_note_command(struct process_scan *process, const struct interval *command) {
+    struct idle_scan *scan = process->idle;
+    struct plain_launches *plain = &scan->plain;
+    const struct launch_bucket *bucket = command->subject;
+    int64_t gap_ns = command->start_ns - (plain->append.sums ? scan->busy_until_ns : command->start_ns);
+    if (!plain->append.sums || !bucket->key.kernel || bucket->key.stack ||
+        command->kind != INTERVAL_COMMAND || command->submit_ns < scan->submit_ns ||
+        command->end_ns < scan->busy_until_ns || gap_ns >= SITE_HOST_CODE_NS ||
+        gap_ns > (int64_t)scan->longest[scan->shortest].duration_ns) {
+        note_any_command(process, command);
+        return;
+    }
+    uint64_t outside_ns = take_ns(process, IDLE_OUTSIDE), launching_ns = take_ns(process, IDLE_LAUNCHING);
+    plain->count++;
+    plain->time_ns += (uint64_t)(command->end_ns - command->start_ns);
+    plain->gaps += outside_ns + launching_ns > 0;
+    plain->outside_gaps += outside_ns > 0;
+    plain->outside_ns += outside_ns;
+    plain->launching_gaps += launching_ns > 0;
+    plain->launching_ns += launching_ns;
+    scan->latest_gap.idle_ns = 0;
+    scan->kernels++;
+    scan->busy_until_ns = command->end_ns;
+    scan->submit_ns = command->submit_ns;
 }
 
 struct gap_part idle_sites_latest_gap(const struct process_scan *process) {
@@ -393,6 +454,7 @@ void idle_sites_fold(struct process_scan *process) {
         struct long_gap_row row = row_of_gap(process, gap);
         reduction_add(reduction, TABLE_LONG_GAPS, &row);
     }
+    charge_plain_launches(scan);
     take_copying(process);
     const GPtrArray *sites = site_table_finish(scan->table, process->usage.idle_ns, scan->append_function);
     EACH (const struct site_sums, sums, sites) {

@@ -87,13 +87,27 @@ static inline void set_edge(struct step_edge *edge, const struct step_scan *scan
     memcpy(edge->spent_ns, scan->process->split.spent_ns, sizeof edge->spent_ns);
 }
 
+__attribute__((noinline)) static void end_notable_step(struct step_scan *scan, int64_t time_ns) {
+    step_totals_end_routine(scan);
+    set_edge(&scan->open.end, scan, time_ns);
+    if (scan->begun)
+        step_totals_add(scan, &scan->open);
+    scan->open.start = scan->open.end;
+    step_totals_begin_routine(scan);
+}
+
 static inline void begin_step(struct step_scan *scan, const struct interval *command) {
     struct step_record *open = &scan->open;
-    set_edge(&open->end, scan, command->start_ns);
-    if (scan->begun)
-        step_totals_add(scan, open);
+    uint64_t duration_ns = (uint64_t)(command->start_ns - open->start.time_ns);
+    if (scan->is_routine && duration_ns <= scan->row.durations.max_ns && !open->gap_count) {
+        scan->row.count++;
+        histogram_add(&scan->row.durations, duration_ns);
+        step_totals_add_kernels(scan, open);
+        set_edge(&open->start, scan, open->end.time_ns = command->start_ns);
+    } else {
+        end_notable_step(scan, command->start_ns);
+    }
     open->index = ++scan->begun;
-    open->start = open->end;
     open->part_count = open->gap_count = 0;
     scan->marks = scan->late_openers = 0;
 }
@@ -142,6 +156,7 @@ void steps_finish(struct process_scan *process) {
     struct step_scan *scan = process->steps;
     if (!scan)
         return;
+    step_totals_end_routine(scan);
     if (scan->instances) {
         instances_finish(scan);
     } else if (scan->marks >= scan->loop.marks) {

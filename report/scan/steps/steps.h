@@ -67,6 +67,10 @@ struct step_scan {
     size_t held_parts;
     uint64_t warm_up;
     bool has_pauses, is_selective;
+    /* While `is_routine` is set, a step that is not the slowest so far only adds its kernels and its
+     * duration. The idle time of all such steps since `routine_start` is added at once. */
+    bool is_routine;
+    struct step_edge routine_start;
     struct steps_row row;
     struct step_record slowest;
     GHashTable *site_totals; /* It is a set of struct step_gap, with the sums of the steady steps. */
@@ -116,6 +120,19 @@ void instances_finish(struct step_scan *scan);
 
 /* totals.c takes each finished step, in the order of their indexes. It copies what it keeps. */
 void step_totals_add(struct step_scan *scan, const struct step_record *record);
+
+/* Ends the routine at the start of the open step, or begins one there if the steps allow it. */
+void step_totals_end_routine(struct step_scan *scan);
+void step_totals_begin_routine(struct step_scan *scan);
+
+static inline void step_totals_add_kernels(struct step_scan *scan, const struct step_record *record) {
+    for (const struct step_part *part = record->parts; part < record->parts + record->part_count; part++) {
+        scan->slots[part->kernel].launches += part->launches;
+        scan->slots[part->kernel].time_ns += part->time_ns;
+    }
+}
+
+/* Decides which steps are warm-up, if that is still open. */
 void step_totals_flush(struct step_scan *scan);
 
 /* Adds the process's steps to the reduction. It needs the process's final usage. */

@@ -13,6 +13,9 @@
 #define WARM_UP_DEVIATIONS 4
 #define FOLLOWING_STEPS 5
 
+/* Of more kernels than this, only those that take one part in as many of the steps' time get a row. */
+#define LISTED_KERNELS_MAX 4096
+
 static inline uint64_t duration_ns(const struct step_record *record) {
     return (uint64_t)(record->end.time_ns - record->start.time_ns);
 }
@@ -120,11 +123,21 @@ static inline void add_steady(struct step_scan *scan, const struct step_record *
     for (uint32_t i = 0; i < record->gap_count; i++)
         add_gap(scan, &record->gaps[i]);
     row->steady_to_ns = scan->process->card_group->origin_ns + (uint64_t)record->end.time_ns;
-    for (uint32_t i = 0; i < record->part_count; i++) {
-        struct step_slot *slot = &scan->slots[record->parts[i].kernel];
-        slot->launches += record->parts[i].launches;
-        slot->time_ns += record->parts[i].time_ns;
-    }
+    step_totals_add_kernels(scan, record);
+}
+
+void step_totals_begin_routine(struct step_scan *scan) {
+    scan->is_routine = !scan->held && scan->row.durations.count && !scan->is_selective && !scan->has_pauses &&
+                       !scan->process->card_group->on_step;
+    scan->routine_start = scan->open.start;
+}
+
+void step_totals_end_routine(struct step_scan *scan) {
+    if (!scan->is_routine)
+        return;
+    add_idle(scan->row.idle_ns, &(struct step_record){.start = scan->routine_start, .end = scan->open.start});
+    scan->row.steady_to_ns = scan->process->card_group->origin_ns + (uint64_t)scan->open.start.time_ns;
+    scan->is_routine = false;
 }
 
 static bool is_selected(const struct selection *selection, const struct step_record *record) {
@@ -296,10 +309,12 @@ void step_totals_fold(struct step_scan *scan) {
     }
     if (row->durations.count)
         describe_slowest(scan);
+    uint64_t least_ns =
+        file->kernels->len > LISTED_KERNELS_MAX ? row->durations.total_ns / LISTED_KERNELS_MAX : 0;
     for (unsigned id = 0; id < file->kernels->len; id++) {
         const struct step_slot *slot = &scan->slots[id];
         row->kernels_ns += slot->time_ns;
-        if (slot->launches)
+        if (slot->launches && slot->time_ns >= least_ns)
             reduction_add(
                 card_group->reduction, TABLE_STEP_KERNELS,
                 &(struct step_kernel_row){row->identity,

@@ -65,6 +65,8 @@ void add_typical_step(GString *text, const struct steps *steps) {
     if (named < steps->kernels->len)
         add_item(parts, ", ", "%s in %s more kernel%s", format_ns(rest_ns).text,
                  format_count(steps->kernels->len - named).text, plural(steps->kernels->len - named, "s"));
+    if (steps->unlisted_ns >= 1)
+        add_item(parts, ", ", "%s in kernels too short to list", format_ns(steps->unlisted_ns).text);
     const char *separator = "; ";
     for (enum idle_cause cause = 0; steps->knows_idle && cause < IDLE_CAUSE_COUNT; cause++) {
         if ((steps->knows_causes || cause == IDLE_COPYING) && idle_of_step_ns(steps, cause) > least_ns) {
