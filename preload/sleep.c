@@ -10,20 +10,20 @@ DEFINE_NEXT(nanosleep)
 DEFINE_NEXT(clock_nanosleep)
 DEFINE_NEXT(usleep)
 
-EXPORTED BEFORE_SANITIZERS int nanosleep(const struct timespec *requested, struct timespec *remaining) {
+EXPORTED BEFORE_SANITIZERS int nanosleep(const struct timespec *requested_time, struct timespec *remaining) {
     run_note_sleep();
-    return next_nanosleep()(requested, remaining);
+    return next_nanosleep()(requested_time, remaining);
 }
 
-EXPORTED BEFORE_SANITIZERS int clock_nanosleep(clockid_t clock, int flags, const struct timespec *requested,
-                                               struct timespec *remaining) {
+EXPORTED BEFORE_SANITIZERS int clock_nanosleep(clockid_t clock_id, int flags, const struct timespec *req,
+                                               struct timespec *rem) {
     run_note_sleep();
-    return next_clock_nanosleep()(clock, flags, requested, remaining);
+    return next_clock_nanosleep()(clock_id, flags, req, rem);
 }
 
-EXPORTED BEFORE_SANITIZERS int usleep(useconds_t duration_us) {
+EXPORTED BEFORE_SANITIZERS int usleep(useconds_t useconds) {
     run_note_sleep();
-    return next_usleep()(duration_us);
+    return next_usleep()(useconds);
 }
 
 /* A signal handler may sleep, and must then not be the first to look a function up. */

@@ -21,7 +21,8 @@ def test_findings_of_the_run_and_of_kernels_are_ranked_together(lab):
     script = rank_with_gaps()
     script.lines = [line + "\txe_cores=4\txves_per_core=8\tthreads_per_xve=8\tsimd_width=16" * line.startswith("device")
                     + "\tsimd=32\tregisters=128\tslm_bytes=0\tspill_bytes=64" * line.startswith("kernel")
-                    + "\tgroups_y=1\tgroups_z=1\tlocal_y=1\tlocal_z=1" * line.startswith("shape") for line in script.lines]
+                    + "\tgroups_y=1\tgroups_z=1\tlocal_y=1\tlocal_z=1" * line.startswith("shape")
+                    for line in script.lines]
     result, kernels = report(lab, script)
     # Four threads fill 4 of 256 slots. Without counters, what the spills cost is not known.
     assert gains_ms(result["ranked_findings"]) == [

@@ -162,7 +162,8 @@ def test_a_wait_cannot_gain_more_than_it_took(lab):
     assert findings_of(report(lab, loop(200, late_waits))[0])["frequent-waits"] == pytest.approx((2, 200, 2))
 
 
-@pytest.mark.parametrize("pause, flags, is_host_bound", [(5, 0, False), (5, AFTER_TIMER, True), (50, AFTER_TIMER, False)])
+@pytest.mark.parametrize("pause, flags, is_host_bound",
+                         [(5, 0, False), (5, AFTER_TIMER, True), (50, AFTER_TIMER, False)])
 def test_a_host_that_waits_for_input_is_not_to_blame(lab, pause, flags, is_host_bound):
     def request(host, step):
         host.now += pause
@@ -190,7 +191,8 @@ def test_a_batched_copy_has_the_line_of_its_append_and_not_that_of_the_execution
         host.call("execute", 4, 0.02)
         host.wait(5)
     sites = sites_of(report(lab, loop(10, batch))[0])
-    assert {line: times for (cause, line, _), times in sites.items() if cause == "copying"} == {1: (10, 10), 3: (10, 20)}
+    assert {line: times for (cause, line, _), times in sites.items() if cause == "copying"} == \
+        {1: (10, 10), 3: (10, 20)}
 
 
 def test_calls_without_a_stack_are_shared_out_as_the_samples_stand_for_them(lab):
@@ -217,7 +219,7 @@ def test_a_trace_without_stacks_has_causes_and_an_import_without_calls_has_none(
         imported.launch(1, start, 1)
     result, _ = report(lab, imported)
     assert result["idle_sites"] == []
-    assert [(gap["start_ns"] / MS, gap["duration_ns"] / MS, gap["cause"]) for gap in result["longest_gaps"]][0][1:] == (14, None)
+    assert [(gap["duration_ns"] / MS, gap["cause"]) for gap in result["longest_gaps"]] == [(14, None), (4, None)]
 
 
 def test_summaries_and_exports_carry_the_sites_and_the_longest_gaps(lab):
@@ -295,8 +297,9 @@ def test_a_child_that_is_forked_while_stacks_are_taken_can_load_a_library(lab):
 @pytest.mark.parametrize("adapter", ["v1-immediate", "v2"])
 @pytest.mark.parametrize("rule", RULES)
 def test_the_top_finding_names_the_planted_line_and_goes_with_the_mistake(lab, adapter, rule):
+    bed = Simulator(ROOT / "tests/programs/idle_mistakes.scenario")
     planted, fixed = (
-        lab.record([sycl_program("programs/idle-mistakes"), rule, *words], Simulator(ROOT / "tests/programs/idle_mistakes.scenario"),
+        lab.record([sycl_program("programs/idle-mistakes"), rule, *words], bed,
                    options=["--collect", "sites"], env=SYCL_ADAPTERS[adapter]).report for words in ([], ["fixed"]))
     top = planted["ranked_findings"][0]
     assert (top["rule"], top["place"]["line"]) == (rule, marked_line("idle_mistakes.cpp", rule))

@@ -29,14 +29,15 @@ def bench_sites(bench: Bench) -> None:
 
 def quickest_run(bench: Bench, setting: str, *arguments: str) -> tuple[int, dict[str, int]]:
     """The nanoseconds of the loop, and the gains of its findings, in the run that was disturbed least."""
-    runs = []
+    runs: list[tuple[int, dict[str, int]]] = []
     for _ in range(bench.repeats):
         bench.run([*NEWEST_LOADER, setting, ZEPROF, "sim", "--scenario", ROOT / "tests/programs/idle_mistakes.scenario",
                    "--", *record("--collect", "sites"), MISTAKES, *arguments])
         loop_ns = next(int(line) for line in bench.output.splitlines() if line.isdigit())
         trace = (bench.last / "trace").rename(bench.scratch / f"{setting}-{'-'.join(arguments)}-{len(runs)}")
         bench.run([ZEPROF, "report", "--format", "json", trace])
-        runs.append((loop_ns, {finding["rule"]: finding["gain_ns"] for finding in json.loads(bench.output)["findings"]}))
+        findings = json.loads(bench.output)["findings"]
+        runs.append((loop_ns, {finding["rule"]: finding["gain_ns"] for finding in findings}))
     return min(runs, key=lambda run: run[0])
 
 
