@@ -122,7 +122,7 @@ static bool lock(int fd, bool owner_is_dead) {
 static bool is_ready(int fd, const struct stat *status) {
     uint64_t magic;
     return status->st_size == sizeof(struct ring) && pread(fd, &magic, sizeof magic, 0) == sizeof magic &&
-           magic == RING_MAGIC;
+           (magic == RING_MAGIC || magic == RING_MAGIC_OF(1));
 }
 
 /* True if the file should now be removed. */

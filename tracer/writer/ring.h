@@ -13,8 +13,11 @@
 #define RING_BLOCKS 512u
 #define RING_BYTES ((uint64_t)RING_BLOCKS * RING_BLOCK_BYTES)
 #define RING_LOSSES 128u
-/* It changes with the layout: a ring is recovered only by a zeprof that has the same one. */
-#define RING_MAGIC (0x31474e49525a0000u | sizeof(struct ring) % 0xfff1)
+/* A ring is recovered only by a zeprof that knows its layout. A new member may fit the padding and leave the
+ * size as it is, so each layout needs a new number. The first one is the present one without the sums. */
+#define RING_MAGIC_OF(number) \
+    ((uint64_t)('0' + (number)) << 56 | 0x474e49525a0000u | sizeof(struct ring) % 0xfff1)
+#define RING_MAGIC RING_MAGIC_OF(2)
 /* user id, process id, a random number */
 #define RING_NAME_PREFIX "zeprof-ring.%u."
 
@@ -75,13 +78,15 @@ struct ring {
     _Atomic uint64_t taken[RING_BLOCKS / 64]; /* a bit per block */
     _Atomic uint32_t loss_count;
     struct ring_loss losses[RING_LOSSES];
-    _Atomic uint32_t sum_count;
-    uint16_t sum_blocks[RING_SUMS_MAX / RING_SUMS_PER_BLOCK + 1];
     struct ring_block blocks[RING_BLOCKS];
     struct ring_preamble preambles[RING_BLOCKS]; /* the drain's own; too large for a program's stack */
     uint64_t trace_identity; /* finds the file under another name; 0 until a chunk is in it */
+    _Atomic uint32_t sum_count;
+    uint16_t sum_blocks[RING_SUMS_MAX / RING_SUMS_PER_BLOCK + 1];
     alignas(4096) uint8_t data[RING_BLOCKS][RING_BLOCK_BYTES];
 };
+
+static_assert(offsetof(struct ring, trace_identity) == 139456, "another layout needs another RING_MAGIC");
 
 /* $ZEPROF_RING_DIR, or /dev/shm. */
 const char *ring_folder(void);
