@@ -1,5 +1,6 @@
 #include "preload/bootstrap.h"
 
+#include "preload/layer_lifetime.h"
 #include "preload/ze_interpose.h"
 #include "tracer/session/clues.h"
 #include "tracer/session/run.h"
@@ -8,30 +9,12 @@
 #include <link.h>
 #include <stddef.h>
 
-static _Atomic uintptr_t layer_start, layer_end;
-
-bool bootstrap_in_tracing_layer(const void *address) {
-    return (uintptr_t)address < layer_end && (uintptr_t)address >= layer_start;
-}
-
-static int note_extent(struct dl_phdr_info *object, size_t size_bytes, void *layer) {
-    if (object->dlpi_addr != ((const struct link_map *)layer)->l_addr)
-        return 0;
-    layer_start = object->dlpi_addr;
-    for (int i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_LOAD)
-            layer_end = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr + object->dlpi_phdr[i].p_memsz;
-    return 1;
-}
-
 static void attach(void *layer) {
     /* A static loader stub looks up the same name in the loader proper. */
     struct link_map *object;
     if (interpose_real_dlsym()(layer, "zeInit") || dlinfo(layer, RTLD_DI_LINKMAP, &object) != 0)
         return;
-    /* Threads that end after the loader has gone still run a destructor of the layer's. */
-    dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-    dl_iterate_phdr(note_extent, object);
+    layer_keep(object);
     run_attach(layer);
 }
 
@@ -48,5 +31,5 @@ BEFORE_SANITIZERS lookup_function *bootstrap_route_lookup(void *handle, const ch
 
 static __attribute__((constructor)) void prepare(void) {
     Dl_info library;
-    run_prepare(dladdr(&layer_start, &library) ? library.dli_fname : NULL);
+    run_prepare(dladdr((void *)prepare, &library) ? library.dli_fname : NULL);
 }

@@ -6,6 +6,3 @@
 
 /* For dlsym.S: returns the function that is to answer. */
 lookup_function *bootstrap_route_lookup(void *handle, const char *name);
-
-/* Whether `address` lies in the loader's tracing layer. */
-bool bootstrap_in_tracing_layer(const void *address);

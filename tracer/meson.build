@@ -1,5 +1,5 @@
 trace_sources = files(
-  'base/handles.c', 'base/stack.c', 'base/state.c', 'base/thread.c',
+  'base/handles.c', 'base/state.c', 'base/thread.c',
   'format/body.c', 'format/builder.c', 'format/debug_info.c', 'format/decode.c', 'format/demangle.c',
   'format/encode.c', 'format/file.c', 'format/libraries.c', 'format/metric_names.c', 'format/name_parts.c',
   'format/operation.c', 'format/pattern.c', 'format/result.c', 'format/symbol.c',

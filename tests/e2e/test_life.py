@@ -121,13 +121,22 @@ def test_snapshots_of_the_parent_do_not_count_against_the_limit_of_a_child(lab):
 
 
 def test_threads_leave_a_forked_child_no_freed_memory_to_write_to(lab):
-    """The tracing layer writes to the storage of every thread that has called it, even one that a fork left behind."""
+    """The tracing layer's destructor writes to the storage of every thread that has called it, even one that a fork left behind."""
     if sanitizer():
         pytest.skip("valgrind cannot run a sanitizer")
     run = lab.preload(["valgrind", "-q", "--undef-value-errors=no",
                        *steps("open stay alpha=1 wait end sleep=400 fork idle-thread open alpha=1 wait end")],
                       env={"ZEPROF_COLLECT": "timing"})
     assert "Invalid write" not in run.stderr and run.counts == {"alpha": 2}
+
+
+@pytest.mark.parametrize("loader", ["system", "newest"])
+def test_a_thread_may_go_on_launching_while_the_process_exits(lab, loader):
+    if sanitizer():
+        pytest.skip("a sanitizer's own exit does not expect running threads")
+    bed = Simulator("[device]\nexecute=false", loader=loader, options=("--instant",))
+    for _ in range(8):
+        assert lab.record(steps("open beta=1 daemon sleep=5"), bed, TIMING).counts["beta"] > 0
 
 
 def test_fork_never_happens_while_a_thread_of_ours_may_hold_a_lock(lab):

@@ -13,6 +13,7 @@ from samples import Samples, script, warnings
 from test_telemetry import ALL_SENSORS, HOT, TELEMETRY, assert_energy_matches_ledger, sensors
 
 BRIEF = HOT.replace("150ms", "40ms")
+LONG_ENOUGH = HOT.replace("150ms", "500ms")  # for a reading to fall inside it on a busy host
 LEGACY = {"ZES_ENABLE_SYSMAN": 1}
 CARDS_OWN = {"card_power", "power_limit"}
 
@@ -68,7 +69,8 @@ def test_under_wsl2_the_commands_without_a_program_name_it_too(lab, command):
 
 
 def test_cards_and_tiles_are_found_by_their_address_where_sysman_knows_no_uuids(lab):
-    run = lab.record(script("device 3", "launch alpha 1"), on("24.26", f"{BRIEF}[device]\ncount=2", tiles=2), TELEMETRY)
+    run = lab.record(script("device 3", "launch alpha 1"), on("24.26", f"{LONG_ENOUGH}[device]\ncount=2", tiles=2),
+                     TELEMETRY)
     samples = Samples(run)
     [kernel] = run.ledger["kernel"]
     assert (kernel["device"], kernel["tile"]) == (1, 1)

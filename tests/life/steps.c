@@ -234,6 +234,18 @@ static void stay_block(const char *unused) {
     pthread_barrier_wait(&block_has_run);
 }
 
+/* It calls Level Zero without a pause, and minds no error. */
+static void *keep_launching(void *own_list) {
+    while (own_list)
+        zeCommandListAppendLaunchKernel(own_list, gpu.beta, &(ze_group_count_t){1, 1, 1}, NULL, 0, NULL);
+    return NULL;
+}
+
+static void daemon_thread(const char *unused) {
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, keep_launching, gpu_immediate(&gpu, LIST_IN_ORDER)) == 0);
+}
+
 /* The main thread ends, and another runs the block. */
 static void outlive_block(const char *unused) {
     pthread_t thread;
@@ -307,6 +319,7 @@ static const struct {
     {"spawn", spawn_block},
     {"thread", thread_block},
     {"stay", stay_block},
+    {"daemon", daemon_thread},
     {"idle-thread", idle_thread},
     {"atexit", at_exit_block},
     {"exec", exec_again},

@@ -1,7 +1,6 @@
 #include "tracer/base/thread.h"
 
 #include "tracer/base/clock.h"
-#include "tracer/base/stack.h"
 #include "tracer/base/state.h"
 
 #include <errno.h>
@@ -104,16 +103,11 @@ int trace_thread_start(pthread_t *thread, const char *name, void *(*run)(void *)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    const struct thread_stack stack = thread_stack_map(&attributes);
-    int error = stack.base ? pthread_create(thread, &attributes, run_counted, job) : EAGAIN;
-    pthread_attr_destroy(&attributes);
+    int error = pthread_create(thread, NULL, run_counted, job);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error) {
         fall_asleep();
         free(job);
-        thread_stack_unmap(stack);
     } else {
         pthread_setname_np(*thread, name);
     }
@@ -130,11 +124,8 @@ bool trace_thread_join(pthread_t thread, uint64_t timeout_ns) {
     clock_gettime(CLOCK_REALTIME, &now);
     struct timespec deadline = to_timespec((uint64_t)now.tv_nsec + timeout_ns);
     deadline.tv_sec += now.tv_sec;
-    const struct thread_stack stack = thread_stack_of(thread);
-    if (!pthread_timedjoin_np(thread, NULL, &deadline)) {
-        thread_stack_unmap(stack);
+    if (!pthread_timedjoin_np(thread, NULL, &deadline))
         return true;
-    }
     pthread_detach(thread);
     return false;
 }
