@@ -25,6 +25,9 @@ struct assembly {
     GPtrArray *empty;            /* All kernels share it until they need a list of tiles or labels. */
     GHashTable *variants;        /* a set */
     GHashTable *partly_selected; /* the variants that have stall samples outside the selection */
+    GPtrArray *variant_rows;     /* by hash */
+    unsigned variant_rows_done;
+    GHashTable *devices; /* by name: the one that was last found */
 };
 
 static void finding_free(void *data) {
@@ -263,10 +266,16 @@ static int compare_variant_rows(const void *left, const void *right) {
     return order ? order : COMPARE(a->timed_ns, b->timed_ns);
 }
 
-/* Of a variant's rows, the one with a binary and the most time comes last and stands. */
-static void add_variant_rows(struct assembly *assembly) {
-    g_autoptr(GPtrArray) variant_rows = reduction_rows(assembly->analysis->reduction, TABLE_VARIANT_ROWS);
-    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+/* Of a variant's rows, the one with a binary and the most time comes last and stands. The rows of the
+ * kernels up to `last_hash` are used and freed, so that the kernels that follow can have their memory. */
+static void add_variant_rows(struct assembly *assembly, uint64_t last_hash) {
+    g_autoptr(GPtrArray) variant_rows = g_ptr_array_new();
+    for (; assembly->variant_rows_done < assembly->variant_rows->len; assembly->variant_rows_done++) {
+        struct variant_row *row = assembly->variant_rows->pdata[assembly->variant_rows_done];
+        if (row->symbol->hash > last_hash)
+            break;
+        g_ptr_array_add(variant_rows, row);
+    }
     g_ptr_array_sort(variant_rows, compare_variant_rows);
     EACH (const struct variant_row, it, variant_rows) {
         struct analysed_variant *variant = find_variant(assembly, it->symbol, it->code_hash);
@@ -284,7 +293,7 @@ static void add_variant_rows(struct assembly *assembly) {
                                                     it->private_bytes,
                                                     it->arguments,
                                                     it->code_bytes};
-        const struct device *device = device_like(assembly->analysis, known, it);
+        const struct device *device = device_like(assembly->analysis, assembly->devices, it);
         variant->device = device ? device : variant->device;
     }
     EACH (const struct variant_row, it, variant_rows)
@@ -421,16 +430,22 @@ const GPtrArray *assemble_kernels(struct analysis *analysis, GPtrArray *launch_r
     analysis->kernels = analysis_own_list(analysis, g_ptr_array_new());
     analysis->transfers = analysis_own_list(analysis, g_ptr_array_new_with_free_func(transfer_free));
     analysis->findings = analysis_own_list(analysis, g_ptr_array_new_with_free_func(finding_free));
+    g_autoptr(GPtrArray) variant_rows = assembly.variant_rows =
+        reduction_rows(analysis->reduction, TABLE_VARIANT_ROWS);
+    g_autoptr(GHashTable) devices = assembly.devices = g_hash_table_new(NULL, NULL);
     bool keeps_rows = analysis->by == BY_RANGE || analysis->by == BY_STACK ||
                       selection_has_patterns(traces_selection(analysis->traces));
     EACH (const struct launch_row, launch_row, launch_rows) {
+        const struct analysed_kernel *previous = last_of(assembly.kernels);
+        if (previous && launch_row->symbol && launch_row->symbol->hash != previous->symbol->hash)
+            add_variant_rows(&assembly, previous->symbol->hash);
         add_launch_row(&assembly, launch_row);
         if (!keeps_rows)
             reduction_remove(analysis->reduction, TABLE_LAUNCH_ROWS, launch_row);
     }
     g_ptr_array_set_size(launch_rows, keeps_rows ? (int)launch_rows->len : 0);
     add_pooled_sizes(&assembly);
-    add_variant_rows(&assembly);
+    add_variant_rows(&assembly, UINT64_MAX);
     add_sites(&assembly);
     g_hash_table_remove_all(variants);
     bool cuts_summary = traces_selection(analysis->traces)->ranges && traces_have_summary(analysis->traces);

@@ -139,6 +139,7 @@ void card_group_scan(struct card_group *card_group, const GPtrArray *entries) {
             process->walk.samples.progress_ns = INT64_MAX;
     }
     read_side_by_side(card_group);
+    order_clear(&card_group->order);
     EACH (struct process_scan, process, card_group->processes) {
         codes_fold(process);
         telemetry_fold(process);
@@ -159,7 +160,6 @@ void card_group_scan(struct card_group *card_group, const GPtrArray *entries) {
         recorded_file_free(process->file);
     }
     timelines_clear(card_group);
-    order_clear(&card_group->order);
     g_ptr_array_unref(card_group->unseen);
     g_ptr_array_unref(card_group->processes);
 }

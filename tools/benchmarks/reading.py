@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from harness import MIB, ZEPROF, Bench, Command, Cost, Failed, size_bytes, table
-from recording import PROGRAMS, SIMULATOR, TIMING, record
+from recording import PROGRAMS, SIMULATOR, TIMING, record, workload
 
 KERNELS = 200
 
@@ -55,14 +55,23 @@ def bench_report_steps(bench: Bench) -> None:
     bench.target("memory for ten times the steps", peaks[1] / peaks[0], 1.2)
 
 
+def bench_report_cost(bench: Bench) -> None:
+    """the report's CPU with steps and sites, where each launch is a step and has a gap"""
+    launches = bench.scaled(100_000_000)
+    recording = bench.run([*SIMULATOR, *record("--collect", "timing,sites"), *workload("batches", launches)])
+    report = bench.run([ZEPROF, "report", shutil.move(bench.last / "trace", bench.scratch / "trace")])
+    table(["launches", "record CPU s", "report CPU s", "MiB"],
+          [[f"{launches:,}", f"{recording.cpu_s:.2f}", f"{report.cpu_s:.2f}", f"{report.peak_bytes / MIB:.1f}"]])
+    bench.target("report against recording", report.cpu_s / recording.cpu_s, 0.2)
+
+
 def reading_commands(trace: Path) -> dict[str, Command]:
     commands: dict[str, Command] = {
         f"report {form}": ["report", trace, "--format", form] for form in ("text", "json", "csv", "markdown", "html")}
     commands |= {f"report --by {by}": ["report", trace, "--by", by] for by in ("shape", "range", "step", "site")}
     commands |= {f"export {form}": ["export", trace, "--format", form, "-o", "exported"]
                  for form in ("sqlite", "perfetto", "chrome", "csv", "folded")}
-    return commands | {"stalls": ["stalls", trace], "diff": ["diff", trace, trace],
-                       "merge": ["merge", trace, "-o", "summary"]}
+    return commands | {"diff": ["diff", trace, trace], "merge": ["merge", trace, "-o", "summary"]}
 
 
 def bench_readers(bench: Bench) -> None:
