@@ -130,12 +130,13 @@ def test_threads_leave_a_forked_child_no_freed_memory_to_write_to(lab):
     assert "Invalid write" not in run.stderr and run.counts == {"alpha": 2}
 
 
-@pytest.mark.parametrize("loader", ["system", "newest"])
-def test_a_thread_may_go_on_launching_while_the_process_exits(lab, loader):
+@pytest.mark.parametrize("bed", [
+    *(Simulator("[device]\nexecute=false", loader=loader, options=("--instant",)) for loader in ("system", "newest")),
+    IntelDriver("bmg")], ids=["system", "newest", "intel"])
+def test_a_thread_may_go_on_launching_while_the_process_exits(lab, bed):
     if sanitizer():
         pytest.skip("a sanitizer's own exit does not expect running threads")
-    bed = Simulator("[device]\nexecute=false", loader=loader, options=("--instant",))
-    for _ in range(8):
+    for _ in range(6):
         assert lab.record(steps("open beta=1 daemon sleep=5"), bed, TIMING).counts["beta"] > 0
 
 

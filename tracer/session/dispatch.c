@@ -1,5 +1,6 @@
 #include "tracer/session/dispatch.h"
 
+#include "tracer/base/thread.h"
 #include "tracer/host/calls.h"
 #include "tracer/host/sites.h"
 #include "tracer/launches/launches.h"
@@ -7,11 +8,50 @@
 
 #include <string.h>
 
+#define EXIT_WAIT_NS 500000000u
+#define CALLS_WAIT_NS 100000000u
+#define CALLS_POLL_NS 100000u
+
 /* The layer never traces a call inside another, so a thread has one at a time. */
 static _Thread_local struct {
     uint64_t start_ns; /* 0 if it is not timed */
+    _Atomic bool *is_under_way;
     bool is_passed_on;
+    bool is_past_the_exit; /* The thread is the one that exits, or has waited for that one. */
 } call;
+
+/* The driver's destructor is about to free what a call uses. A program that goes on calling would mostly be
+ * gone before that matters, but saving the trace takes longer. So its threads wait here for the end. While
+ * destructors still run, one of those may be waiting for the thread, hence the limit. */
+static __attribute__((cold)) void wait_for_the_exit(void) {
+    if (call.is_past_the_exit)
+        return;
+    do
+        trace_thread_sleep(&(_Atomic uint32_t){0}, 0, EXIT_WAIT_NS);
+    while (session_state.teardown == TEARDOWN_OVER);
+    call.is_past_the_exit = true;
+}
+
+/* Past CALLING_THREADS, threads share their flags, and the exit may miss a call. */
+static inline void note_under_way(bool is_under_way) {
+    if (!call.is_under_way)
+        call.is_under_way =
+            &session_state.calling_threads[session_state.calling_thread_count++ % CALLING_THREADS]
+                 .is_under_way;
+    atomic_store_explicit(call.is_under_way, is_under_way, memory_order_relaxed);
+}
+
+/* Calls that are under way get a moment to leave the driver. */
+void dispatch_note_teardown(enum teardown teardown) {
+    call.is_past_the_exit = true;
+    session_state.teardown = teardown;
+    if (call.is_under_way)
+        note_under_way(false);
+    const uint64_t deadline_ns = trace_now_ns() + CALLS_WAIT_NS;
+    for (unsigned i = 0; teardown == TEARDOWN_BEGUN && i < CALLING_THREADS; i++)
+        while (session_state.calling_threads[i].is_under_way && trace_now_ns() < deadline_ns)
+            trace_thread_sleep(&(_Atomic uint32_t){0}, 0, CALLS_POLL_NS);
+}
 
 static bool is_on(void) {
     /* This pairs with dispatch_set_state(), so a callback that is passed on finds the trace open. */
@@ -45,6 +85,9 @@ static __attribute__((noinline)) void before_call(void *params, ze_result_t resu
                                                   void **instance, enum host_function function) {
     if (ze_own_calls)
         return;
+    if (session_state.teardown)
+        wait_for_the_exit();
+    note_under_way(true);
     if (!is_on())
         before_call_while_not_on();
     call.is_passed_on = is_on();
@@ -74,6 +117,7 @@ static __attribute__((noinline)) void after_call(void *params, ze_result_t resul
     calls_current = function;
     if (!call.is_passed_on) {
         after_call_while_not_on(function, result);
+        note_under_way(false);
         return;
     }
     if (session_inherited.dispatch.adopted[function].epilogue)
@@ -82,6 +126,7 @@ static __attribute__((noinline)) void after_call(void *params, ze_result_t resul
         record_call(function, result);
     else if (calls_is_append(function) && sites_are_wanted() && sites_want_append(launches_submit_ns))
         mark_append();
+    note_under_way(false);
 }
 
 #define DEFINE_THUNKS(name)                                                                    \

@@ -27,3 +27,11 @@ ze_result_t dispatch_start(void *layer, const struct dispatch_events *events);
 
 /* Any thread. A call that a module has seen begin, it also sees end. */
 void dispatch_set_state(enum dispatch_state state);
+
+#define CALLING_THREADS 256u
+
+/* How far exit() is with the destructors of the libraries, the loader's and the driver's among them. */
+enum teardown { TEARDOWN_NOT_BEGUN, TEARDOWN_BEGUN, TEARDOWN_OVER };
+
+/* The thread that exits calls this. */
+void dispatch_note_teardown(enum teardown teardown);

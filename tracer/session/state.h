@@ -30,6 +30,11 @@ STATE_EXTERN struct session_state {
     _Atomic bool has_context, is_exiting, is_replacing;
     _Atomic int sudden_exit_status;
     _Atomic enum dispatch_state dispatch;
+    _Atomic enum teardown teardown;
+    _Atomic unsigned calling_thread_count;
+    struct {
+        _Alignas(64) _Atomic bool is_under_way; /* the thread is inside a call of Level Zero */
+    } calling_threads[CALLING_THREADS];
     uint64_t start_ns, listen_due_ns;
     bool owes_answer;         /* to a command of `zeprof ctl` */
     uint64_t settle_until_ns; /* not 0 while that answer waits for the last commands of a capture */
