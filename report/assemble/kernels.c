@@ -430,9 +430,10 @@ const GPtrArray *assemble_kernels(struct analysis *analysis, GPtrArray *launch_r
     analysis->kernels = analysis_own_list(analysis, g_ptr_array_new());
     analysis->transfers = analysis_own_list(analysis, g_ptr_array_new_with_free_func(transfer_free));
     analysis->findings = analysis_own_list(analysis, g_ptr_array_new_with_free_func(finding_free));
-    g_autoptr(GPtrArray) variant_rows = assembly.variant_rows =
-        reduction_rows(analysis->reduction, TABLE_VARIANT_ROWS);
-    g_autoptr(GHashTable) devices = assembly.devices = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) variant_rows = reduction_rows(analysis->reduction, TABLE_VARIANT_ROWS);
+    g_autoptr(GHashTable) devices = g_hash_table_new(NULL, NULL);
+    assembly.variant_rows = variant_rows;
+    assembly.devices = devices;
     bool keeps_rows = analysis->by == BY_RANGE || analysis->by == BY_STACK ||
                       selection_has_patterns(traces_selection(analysis->traces));
     EACH (const struct launch_row, launch_row, launch_rows) {

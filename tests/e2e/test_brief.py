@@ -29,7 +29,8 @@ def test_the_brief_has_the_machine_the_findings_and_their_lines(lab):
     placed = next(finding for finding in findings if finding["place"] and finding["place"]["line"])
     path = (ROOT / "build" / placed["place"]["file"]).resolve()
     line = path.read_text().splitlines()[placed["place"]["line"] - 1]
-    assert f"> {placed['place']['line']:4}  {line}" in page and f"quotes lines of {path}" in " ".join(made.stderr.split())
+    assert f"> {placed['place']['line']:4}  {line}" in page
+    assert f"quotes lines of {path}" in " ".join(made.stderr.split())
     plain = re.sub("</?code>", "", page)
     assert placed["evidence"] in plain and placed["advice"] in plain
     hidden = brief(lab, run.trace, "--no-source")

@@ -123,7 +123,8 @@ def training(outer="epoch {}", inner="batch {}"):
 
 
 @pytest.mark.parametrize("pattern, source, count, mean_ms", [
-    ("auto", "epoch N/batch N", 60, 2), ("epoch", "epoch N", 3, 40), ("^backward$", "epoch N/batch N/backward", 60, None)])
+    ("auto", "epoch N/batch N", 60, 2), ("epoch", "epoch N", 3, 40),
+    ("^backward$", "epoch N/batch N/backward", 60, None)])
 def test_a_step_lasts_until_its_commands_have_run(lab, pattern, source, count, mean_ms):
     steps = steps_of(lab, training(), options=["--steps", pattern])
     assert (steps["source"], steps["count"]) == (source, count)
@@ -224,7 +225,8 @@ def test_each_view_lists_the_steps(lab):
     assert [(row["index"], row["launches"], row["warm_up"]) for row in rows] == [(n, 25, n == 1) for n in range(1, 41)]
     table = lab.zeprof("report", trace, "--by", "step", "--format", "csv").stdout
     check(row["duration_ns"] for row in csv.DictReader(io.StringIO(table)))
-    assert re.search(r"\n +23 .* 32.5 ms +25 .* 30.0 ms in host code", lab.zeprof("report", trace, "--by", "step").stdout)
+    text = lab.zeprof("report", trace, "--by", "step").stdout
+    assert re.search(r"\n +23 .* 32.5 ms +25 .* 30.0 ms in host code", text)
     events = json.loads(lab.zeprof("export", trace, "--format", "chrome").stdout)["traceEvents"]
     check(1000 * event["dur"] for event in events if event.get("cat") == "step")
     assert [event["args"]["step"] for event in events if event.get("cat") == "step"] == list(range(1, 41))
@@ -258,7 +260,8 @@ def test_a_range_has_the_times_of_its_own_instances(lab):
     row = report(lab, script, options=["--by", "range"])[0]["rows"][0]
     assert (row["key"], row["count"], row["launches"], row["kernels_each_ns"]) == ("token", 40, 1000, 2.5 * MS)
     assert (row["p50_ns"], row["max_ns"]) == (pytest.approx(3.5 * MS, rel=0.01), 32.5 * MS)
-    assert re.search(r"token 100.0 ms .* 1,000 40 4.23 ms 32.5 ms 2.50 ms", text_of(lab, script, options=["--by", "range"]))
+    text = text_of(lab, script, options=["--by", "range"])
+    assert re.search(r"token 100.0 ms .* 1,000 40 4.23 ms 32.5 ms 2.50 ms", text)
 
 
 def test_an_imported_timeline_has_steps_but_no_causes(lab):
@@ -267,6 +270,7 @@ def test_an_imported_timeline_has_steps_but_no_causes(lab):
     steps = steps_of(lab, script)
     assert (steps["count"], steps["typical"]["idle_ns"]) == (40, None)
     assert steps["slowest"]["why"] == "29.0 ms more with the GPU idle"
+    assert "; 1.74 ms with the GPU idle." in text_of(lab, script)
 
 
 def misses(lab, generate, seeds):
@@ -276,7 +280,8 @@ def misses(lab, generate, seeds):
         trace = write(lab.folder / f"loop{seed}", generated.script)
         steps = lab.json("report", trace)["steps"] or {"count": 0, "launches": 0}
         if (steps["count"], steps["launches"]) != (generated.count, generated.launches):
-            wrong.append((seed, generated.count, generated.launches, steps["count"], steps["launches"], generated.traits))
+            wrong.append((seed, generated.count, generated.launches, steps["count"], steps["launches"],
+                          generated.traits))
         shutil.rmtree(trace)
     print(f"{len(seeds) - len(wrong)} of {len(seeds)} are right", *wrong, sep="\n")
     return wrong

@@ -112,7 +112,7 @@ void step_record_compact(struct step_scan *scan, struct step_record *record);
 
 /* instances.c makes a step of each instance of the loop's ranges. */
 struct step_instances *instances_new(void);
-void instances_note_switch(void *process, uint32_t thread, const struct range_path *range, int64_t time_ns);
+void instances_note_switch(void *process, uint32_t id, const struct range_path *range, int64_t time_ns);
 void instances_note_edge(const struct interval *edge);
 void instances_note_command(struct step_scan *scan, const struct interval *command);
 void instances_note_early_cause(struct step_scan *scan, const struct interval *cause);

@@ -75,6 +75,10 @@ void add_typical_step(GString *text, const struct steps *steps) {
             separator = ", ";
         }
     }
+    uint64_t idle_ns = steps->durations.total_ns - steps_busy_ns(steps->durations.total_ns, steps->idle_ns);
+    double each_ns = (double)idle_ns / (double)steps->durations.count;
+    if (steps->knows_idle && !steps->knows_causes && each_ns > least_ns)
+        add_item(parts, separator, "%s with the GPU idle", format_ns(each_ns).text);
     if (parts->len)
         g_string_append_printf(text, "A step spends %s.", parts->str);
 }
