@@ -1,7 +1,6 @@
 /* Keeps the recording going for as long as the program can use Level Zero, and ends it however that leaves.
  */
 #include "preload/interpose.h"
-#include "tracer/session/dispatch.h"
 #include "tracer/session/run.h"
 
 #include <stdlib.h>
@@ -23,13 +22,12 @@ EXPORTED void _Exit(int status) {
 }
 
 static void at_end_of_exit(void *unused) {
-    dispatch_note_teardown(TEARDOWN_OVER);
     run_end();
 }
 
 /* A preloaded library's destructor runs after the program's, and before those of the other libraries. */
 static __attribute__((destructor)) void at_teardown(void) {
-    dispatch_note_teardown(TEARDOWN_BEGUN);
+    run_before_teardown();
 }
 
 static __attribute__((constructor)) void watch_for_exit(void) {

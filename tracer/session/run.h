@@ -51,3 +51,6 @@ void run_before_sudden_exit(int status);
 
 /* The last thing that exit() does. */
 void run_end(void);
+
+/* In exit(), before the destructors of the loader and the driver. */
+void run_before_teardown(void);

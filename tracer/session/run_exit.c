@@ -98,7 +98,12 @@ static void close_for_exit(void) {
     close_recording();
 }
 
+void run_before_teardown(void) {
+    dispatch_note_teardown(TEARDOWN_BEGUN);
+}
+
 void run_end(void) {
+    dispatch_note_teardown(TEARDOWN_OVER);
     if (is_recording())
         background_run(close_for_exit);
 }
