@@ -59,3 +59,6 @@ void sort_by_time(GPtrArray *list, size_t stats_offset);
 int compare_by_time(const struct launch_stats *a, const struct launch_stats *b);
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* The start of the run, since 1970. The processes must have been assembled. */
+int64_t assemble_origin_ns(const struct analysis *analysis);

@@ -35,20 +35,10 @@ static void add_sites(struct analysis *analysis) {
     g_ptr_array_sort(analysis->idle_sites, compare_idle_times);
 }
 
-/* A summary has no start of its own, but has those of its processes. */
-static uint64_t origin_ns_of(const struct analysis *analysis) {
-    if (!traces_have_summary(analysis->traces))
-        return (uint64_t)traces_origin_ns(analysis->traces);
-    int64_t origin_ns = INT64_MAX;
-    EACH (const struct process, process, analysis->processes)
-        origin_ns = MIN(origin_ns, process->start_ns);
-    return (uint64_t)origin_ns;
-}
-
 static void add_longest_gaps(struct analysis *analysis) {
     g_autoptr(GPtrArray) rows = reduction_rows(analysis->reduction, TABLE_LONG_GAPS);
     EACH (const struct long_gap_row, row, rows) {
-        struct long_gap gap = long_gap_from(row, origin_ns_of(analysis));
+        struct long_gap gap = long_gap_from(row, (uint64_t)assemble_origin_ns(analysis));
         g_ptr_array_add(analysis->longest_gaps, g_memdup2(&gap, sizeof gap));
     }
 }

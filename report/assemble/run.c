@@ -22,6 +22,16 @@ static int compare_runs(const void *left, const void *right) {
 
 /* From the first start to the last end of each pass on each host. Where those overlap they count once, and
  * the hours between two passes or traces not at all. */
+/* A summary has no start of its own, but has those of its processes. */
+int64_t assemble_origin_ns(const struct analysis *analysis) {
+    if (!traces_have_summary(analysis->traces))
+        return traces_origin_ns(analysis->traces);
+    int64_t origin_ns = INT64_MAX;
+    EACH (const struct process, process, analysis->processes)
+        origin_ns = MIN(origin_ns, process->start_ns);
+    return origin_ns;
+}
+
 static uint64_t wall_ns_of(const struct analysis *analysis) {
     const struct selection *selection = traces_selection(analysis->traces);
     g_autoptr(GPtrArray) processes = g_ptr_array_sized_new(analysis->processes->len);

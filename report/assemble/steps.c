@@ -122,7 +122,7 @@ static void describe_slowest(const struct analysis *analysis, struct steps *step
         if (!row->durations.count || row->durations.max_ns != steps->durations.max_ns)
             continue;
         steps->slowest.index = row->slowest.index;
-        steps->slowest.start_ns = (int64_t)row->slowest.start_ns - traces_origin_ns(analysis->traces);
+        steps->slowest.start_ns = (int64_t)row->slowest.start_ns - assemble_origin_ns(analysis);
         steps->slowest.duration_ns = row->durations.max_ns;
         steps->slowest.rank = rows->len > 1 ? row->rank : TRACE_UNKNOWN;
         steps->slowest.range = row->slowest.range;
@@ -190,8 +190,8 @@ static void add_steady_state(const struct analysis *analysis, struct steps *step
         from_ns = row->durations.count ? MIN(from_ns, row->steady_from_ns) : from_ns;
         to_ns = MAX(to_ns, row->steady_to_ns);
     }
-    steps->steady_from_ns = (int64_t)from_ns - traces_origin_ns(analysis->traces);
-    steps->steady_to_ns = (int64_t)to_ns - traces_origin_ns(analysis->traces);
+    steps->steady_from_ns = (int64_t)from_ns - assemble_origin_ns(analysis);
+    steps->steady_to_ns = (int64_t)to_ns - assemble_origin_ns(analysis);
     const struct steps_row *usual = MEDIAN_ROW(rows, start_up_ns);
     steps->start_up_ns = usual->start_up_ns;
     steps->start_up_compile_ns = usual->start_up_compile_ns;
