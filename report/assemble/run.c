@@ -20,8 +20,6 @@ static int compare_runs(const void *left, const void *right) {
     return a->run_ns != b->run_ns ? COMPARE(a->run_ns, b->run_ns) : COMPARE(a->pass, b->pass);
 }
 
-/* From the first start to the last end of each pass on each host. Where those overlap they count once, and
- * the hours between two passes or traces not at all. */
 /* A summary has no start of its own, but has those of its processes. */
 int64_t assemble_origin_ns(const struct analysis *analysis) {
     if (!traces_have_summary(analysis->traces))
@@ -32,6 +30,8 @@ int64_t assemble_origin_ns(const struct analysis *analysis) {
     return origin_ns;
 }
 
+/* From the first start to the last end of each pass on each host. Where those overlap they count once, and
+ * the hours between two passes or traces not at all. */
 static uint64_t wall_ns_of(const struct analysis *analysis) {
     const struct selection *selection = traces_selection(analysis->traces);
     g_autoptr(GPtrArray) processes = g_ptr_array_sized_new(analysis->processes->len);

@@ -121,7 +121,7 @@ def test_snapshots_of_the_parent_do_not_count_against_the_limit_of_a_child(lab):
 
 
 def test_threads_leave_a_forked_child_no_freed_memory_to_write_to(lab):
-    """The tracing layer's destructor writes to the storage of every thread that has called it, even one that a fork left behind."""
+    """The tracing layer's destructor writes to each thread that has called it, even one that a fork left behind."""
     if sanitizer():
         pytest.skip("valgrind cannot run a sanitizer")
     run = lab.preload(["valgrind", "-q", "--undef-value-errors=no",

@@ -63,11 +63,11 @@ def bench_default_sycl(bench: Bench) -> None:
     """a default run of a SYCL launch loop on Intel's stack"""
     many = bench.scaled(1_000_000)
     # With regular lists the peer takes about 100 us a launch.
-    for title, launches, *settings in (
-            ("v1, regular lists", many // 10, SYCL_ADAPTERS["v1"], "UR_L0_USE_IMMEDIATE_COMMANDLISTS=0"),
-            ("v1, immediate lists", many, SYCL_ADAPTERS["v1"], "UR_L0_USE_IMMEDIATE_COMMANDLISTS=1"),
-            ("v2", many, SYCL_ADAPTERS["v2"])):
-        against_peer(bench, measure(bench, title, sycl_loop(launches), launches, *settings), "zeprof", 0.5)
+    for title, launches, adapter, immediate in (("v1, regular lists", many // 10, "v1", 0),
+                                                ("v1, immediate lists", many, "v1", 1), ("v2", many, "v2", 1)):
+        costs = measure(bench, title, sycl_loop(launches), launches, SYCL_ADAPTERS[adapter],
+                        f"UR_L0_USE_IMMEDIATE_COMMANDLISTS={immediate}")
+        against_peer(bench, costs, "zeprof", 0.5)
 
 
 def bench_default_start(bench: Bench) -> None:

@@ -20,6 +20,11 @@ static _Thread_local struct {
     bool is_past_the_exit; /* The thread is the one that exits, or has waited for that one. */
 } call;
 
+static void nap(uint64_t length_ns) {
+    _Atomic uint32_t never_woken = 0;
+    trace_thread_sleep(&never_woken, 0, length_ns);
+}
+
 /* The driver's destructor is about to free what a call uses. A program that goes on calling would mostly be
  * gone before that matters, but saving the trace takes longer. So its threads wait here for the end. While
  * destructors still run, one of those may be waiting for the thread, hence the limit. */
@@ -27,7 +32,7 @@ static __attribute__((cold)) void wait_for_the_exit(void) {
     if (call.is_past_the_exit)
         return;
     do
-        trace_thread_sleep(&(_Atomic uint32_t){0}, 0, EXIT_WAIT_NS);
+        nap(EXIT_WAIT_NS);
     while (session_state.teardown == TEARDOWN_OVER);
     call.is_past_the_exit = true;
 }
@@ -50,7 +55,7 @@ void dispatch_note_teardown(enum teardown teardown) {
     const uint64_t deadline_ns = trace_now_ns() + CALLS_WAIT_NS;
     for (unsigned i = 0; teardown == TEARDOWN_BEGUN && i < CALLING_THREADS; i++)
         while (session_state.calling_threads[i].is_under_way && trace_now_ns() < deadline_ns)
-            trace_thread_sleep(&(_Atomic uint32_t){0}, 0, CALLS_POLL_NS);
+            nap(CALLS_POLL_NS);
 }
 
 static bool is_on(void) {

@@ -31,7 +31,11 @@ void dispatch_set_state(enum dispatch_state state);
 #define CALLING_THREADS 256u
 
 /* How far exit() is with the destructors of the libraries, the loader's and the driver's among them. */
-enum teardown { TEARDOWN_NOT_BEGUN, TEARDOWN_BEGUN, TEARDOWN_OVER };
+enum teardown {
+    TEARDOWN_NOT_BEGUN,
+    TEARDOWN_BEGUN,
+    TEARDOWN_OVER
+};
 
 /* The thread that exits calls this. */
 void dispatch_note_teardown(enum teardown teardown);
