@@ -69,7 +69,10 @@ def test_queries_do_not_fall_in_step_with_the_loop(lab):
 def test_no_query_goes_around_a_kernel_that_another_may_overtake(lab, words):
     """b is submitted first in the second program. Either kernel may be waiting for the other."""
     run = lab.record(steps(*words), Simulator("[device]\noverlap=true\n[kernel *]\nduration=100us"))
-    assert queried(run) == []
+    # A host that is kept from its core may submit a step's second kernel only after the first has ended.
+    launches = sorted(run.ledger["kernel"], key=lambda line: line["submit_ns"])
+    for first, second in zip(launches[::2], launches[1::2]):
+        assert not first["queried"] and (not second["queried"] or first["end_ns"] <= second["submit_ns"])
     mark_lone_launches(run.ledger["kernel"])
     assert not all(line["alone"] for line in run.ledger["kernel"])
 
