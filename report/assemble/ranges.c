@@ -43,18 +43,8 @@ static void add_gpu_time(struct range_list *list, const struct range_path *path,
 
 /* Depth first, and siblings by name, with "step 2" before "step 10". */
 static int compare_ranges(const void *left, const void *right) {
-    const struct range_path *a = (*(struct analysed_range *const *)left)->path;
-    const struct range_path *b = (*(struct analysed_range *const *)right)->path;
-    int by_depth = COMPARE(a->depth, b->depth);
-    while (a->depth > b->depth)
-        a = a->parent;
-    while (b->depth > a->depth)
-        b = b->parent;
-    while (a->parent != b->parent) {
-        a = a->parent;
-        b = b->parent;
-    }
-    return a == b ? by_depth : strverscmp(a->name, b->name);
+    return range_paths_compare((*(struct analysed_range *const *)left)->path,
+                               (*(struct analysed_range *const *)right)->path, strverscmp);
 }
 
 static void finish_list(struct range_list *list) {

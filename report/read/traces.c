@@ -255,3 +255,17 @@ void traces_select_range(struct traces *traces, const struct range_path *range) 
         ((struct range_path *)g_hash_table_lookup(traces->ranges, range))->selected = true;
     g_rec_mutex_unlock(&traces->lock);
 }
+
+int range_paths_compare(const struct range_path *a, const struct range_path *b,
+                        int (*compare_names)(const char *, const char *)) {
+    int by_depth = (a->depth > b->depth) - (a->depth < b->depth);
+    while (a->depth > b->depth)
+        a = a->parent;
+    while (b->depth > a->depth)
+        b = b->parent;
+    while (a->parent != b->parent) {
+        a = a->parent;
+        b = b->parent;
+    }
+    return a == b ? by_depth : compare_names(a->name, b->name);
+}

@@ -71,5 +71,9 @@ struct range_path {
 const struct range_path *traces_range(struct traces *traces, const struct range_path *parent,
                                       const char *name);
 
+/* Orders ranges depth first, and siblings by their names. */
+int range_paths_compare(const struct range_path *a, const struct range_path *b,
+                        int (*compare_names)(const char *, const char *));
+
 /* Selects a range that stands for selected ones, whatever its own name. */
 void traces_select_range(struct traces *traces, const struct range_path *range);

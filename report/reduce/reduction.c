@@ -55,25 +55,11 @@ struct run_row *reduction_run(const struct reduction *reduction) {
     return reduction->run;
 }
 
-/* Depth first, and siblings by name. */
-static int compare_ranges(const struct range_path *a, const struct range_path *b) {
-    int by_depth = (a->depth > b->depth) - (a->depth < b->depth);
-    while (a->depth > b->depth)
-        a = a->parent;
-    while (b->depth > a->depth)
-        b = b->parent;
-    while (a->parent != b->parent) {
-        a = a->parent;
-        b = b->parent;
-    }
-    return a == b ? by_depth : strcmp(a->name, b->name);
-}
-
 static int compare_pointers(enum member_kind kind, const void *a, const void *b) {
     if (a == b || !a || !b)
         return (a != NULL) - (b != NULL);
     if (kind == MEMBER_RANGE)
-        return compare_ranges(a, b);
+        return range_paths_compare(a, b, strcmp);
     if (kind == MEMBER_TEXT)
         return strcmp(a, b);
     const struct symbol *first = a, *second = b;

@@ -8,6 +8,7 @@ import pytest
 
 from beds import ROOT, SYCL_ADAPTERS, IntelDriver, Simulator, program, sycl_program
 from scripted import MS, Script, at, report, write
+from viewers import PerfettoTrace
 
 COMPILING, WAITING, ALLOCATING, LAUNCHING, PROFILER, MPI = range(6)
 AFTER_TIMER, REPEATED, AFTER_PREEMPTION = 2, 4, 8
@@ -253,6 +254,10 @@ def test_summaries_and_exports_carry_the_sites_and_the_longest_gaps(lab):
         [("outside", "app+0x2", 180)]
     events = json.loads(lab.zeprof("export", trace, "--format", "chrome").stdout)["traceEvents"]
     assert [event["name"] for event in events if event.get("cat") == "idle"] == ["host code: app+0x2 to app+0x3"] * 180
+    lab.zeprof("export", trace, "--format", "perfetto", "-o", "job.pftrace")
+    gaps = [entry["duration_ns"] for entry in PerfettoTrace(lab.folder / "job.pftrace").slices
+            if entry["name"] == "host code: app+0x2 to app+0x3"]
+    assert sorted(gaps) == sorted(round(1000 * event["dur"]) for event in events if event.get("cat") == "idle")
 
 
 def marked_line(source, mark):

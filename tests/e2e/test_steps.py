@@ -14,6 +14,7 @@ import loops
 from loops import COMPILING, COPY_BACK, Player
 from scripted import MS, report, write
 from test_idle_sites import Host
+from viewers import PerfettoTrace
 
 LOOPS = int(os.environ.get("ZEPROF_LOOPS", 0))
 LAYERS = ["embed", *["attend", "mix"] * 12]
@@ -230,6 +231,8 @@ def test_each_view_lists_the_steps(lab):
     events = json.loads(lab.zeprof("export", trace, "--format", "chrome").stdout)["traceEvents"]
     check(1000 * event["dur"] for event in events if event.get("cat") == "step")
     assert [event["args"]["step"] for event in events if event.get("cat") == "step"] == list(range(1, 41))
+    lab.zeprof("export", trace, "--format", "perfetto", "-o", "t.pftrace")
+    check(entry["duration_ns"] for entry in PerfettoTrace(lab.folder / "t.pftrace").slices if "step" in entry)
     lab.zeprof("export", trace, "--format", "sqlite", "-o", "t.db")
     with contextlib.closing(sqlite3.connect(lab.folder / "t.db")) as database:
         check(row[0] for row in database.execute("SELECT duration_ns FROM steps ORDER BY number"))

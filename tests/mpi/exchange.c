@@ -1,7 +1,8 @@
 /* Two ranks exchange between kernels. Rank 1 comes late to each call, so rank 0 waits in MPI with an idle
- * GPU. Rank 0 prints the nanoseconds that it measured around its calls. */
+ * GPU. Rank 0 prints the nanoseconds that it measured around its calls. With BALANCED set, nobody is late. */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,7 +18,7 @@ static long long now_ns(void) {
 static long long run_kernel(int rank) {
     library_launch(1);
     library_wait();
-    if (rank == 1)
+    if (rank == 1 && !getenv("BALANCED"))
         usleep(20000);
     return now_ns();
 }

@@ -1,5 +1,6 @@
 """What `--collect sites` costs, and whether the findings that it leads to keep their word."""
 import json
+import shutil
 
 from harness import BUILD, ROOT, ZEPROF, Bench, Command, Failed, Skipped, table
 from recording import NEWEST_LOADER, PROGRAMS, SIMULATOR, SYCL_ADAPTERS, TIMING, record, sycl_loop, workload
@@ -58,3 +59,24 @@ def bench_advice(bench: Bench) -> None:
             rows.append([f"{rule}, {adapter}", *(f"{ns / 1e6:.1f}" for ns in (before_ns, gains[rule], saved_ns)),
                          f"{share:.2f}", "met" if is_met else "MISSED"])
     table(["", "loop ms", "gain ms", "saved ms", "saved/gain", f"0.5 to 1, within {NOISE}"], rows)
+
+
+def bench_mpi_advice(bench: Bench) -> None:
+    """the time that balancing the ranks saves on the simulator, against the gain of mpi-waits"""
+    if not shutil.which("mpicc.mpich"):
+        raise Skipped("MPICH is not installed")
+    library, program = BUILD / "tests/life/liblibrary_user.so", bench.scratch / "exchange"
+    bench.run(["mpicc.mpich", "-g", ROOT / "tests/mpi/exchange.c", library, "-o", program,
+               f"-Wl,-rpath,{library.parent},--allow-shlib-undefined"])
+
+    def waited_ns(*settings: str) -> int:
+        bench.run(["env", *settings, ZEPROF, "sim", "--", "mpiexec.mpich", "-n", 2,
+                   *record("--ranks", "0", "--collect", "sites,mpi"), program])
+        return next(int(line) for line in bench.output.splitlines() if line.isdigit())
+
+    saved_ns = -waited_ns("BALANCED=1") + waited_ns()
+    bench.run([ZEPROF, "report", "--format", "json", shutil.move(bench.last / "trace", bench.scratch / "late")])
+    gain_ns = next(finding["gain_ns"] for finding in json.loads(bench.output)["findings"]
+                   if finding["rule"] == "mpi-waits")
+    bench.target("time saved against the gain", saved_ns / gain_ns, 1 + NOISE)
+    bench.target("the gain against twice the time saved", gain_ns / (2 * saved_ns), 1 + NOISE)
