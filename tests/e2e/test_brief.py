@@ -24,7 +24,7 @@ def test_the_brief_has_the_machine_the_findings_and_their_lines(lab):
                      Simulator(options=("--set", "kernel *.duration=2us")), ["--collect", "timing,sites"])
     made = brief(lab, run.trace)
     page, findings = html.unescape(rendered(made.stdout)), run.report["ranked_findings"]
-    assert run.report["devices"][0]["name"] in page and "Steps     300 of 1 launch" in page
+    assert run.report["devices"][0]["name"] in page and "Steps     300, each of 1 launch" in page
     assert re.findall(r"<h3>\d+\. ([\w-]+)", page) == [finding["rule"] for finding in findings]
     placed = next(finding for finding in findings if finding["place"] and finding["place"]["line"])
     path = (ROOT / "build" / placed["place"]["file"]).resolve()

@@ -186,6 +186,7 @@ def test_every_flag_of_unitrace_in_the_manual_gets_its_replacement(lab):
     run = lab.zeprof(*flags, "./app", status=2)
     assert len(flags) > 50 and {line.split()[1] for line in run.messages} == flags
     assert "zeprof: -q is a flag of unitrace: use --collect query" in run.messages
+    assert "--collect +mpi" in next(line for line in run.messages if "--chrome-mpi-logging" in line)
     assert "--collect +api" in lab.zeprof("-h", "--", "true", status=125).stderr
 
 

@@ -61,6 +61,18 @@ def test_each_size_weighs_by_its_time_and_not_by_its_samples(lab):
     assert kernel["metrics"]["GPU_MEMORY_BYTE_READ"]["value"] == approx(760 * 80 * MS / 410)
 
 
+def test_the_key_comes_with_the_columns_that_it_explains(lab):
+    script = Counted()
+    script.loop(20, lambda index: (2, 0.2, 50, 100) if index % 2 else (1, 0.8, 50, 100), range(1, 20, 2))
+    trace = write(lab.folder / "trace", script)
+    heaviest, other = lab.json("report", trace)["kernels"]
+    assert "active_percent" in other["figures"] and "active_percent" not in heaviest["figures"]
+    shown = {by: lab.zeprof("report", trace, "--by", by).stdout for by in ("kernel", "site", "step", "stack")}
+    assert [by for by, text in shown.items() if "ACT, STALL:" in text] == ["kernel", "stack"]
+    assert [by for by, text in shown.items() if "--collect +stacks" in text] == ["stack"]
+    assert "ACT and STALL are" in lab.zeprof("report", trace, "--format", "markdown").stdout
+
+
 def test_rows_and_queries_are_pooled_by_time(lab):
     script = Counted()
     for index in range(100):

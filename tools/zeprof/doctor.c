@@ -162,8 +162,8 @@ static void check_tile(const struct ze_device *tile) {
 
 static void check_disassembler(void) {
     const char *failure = iga_failure();
-    say(failure ? LACKING : GOOD, "disassembler", failure ? failure : "IGA loads, for zeprof stalls --asm",
-        NULL);
+    say(failure ? LACKING : GOOD, "disassembler",
+        failure ? failure : "IGA loads, for zeprof code and the causes of stalls", NULL);
 }
 
 static void check_ring(void) {

@@ -38,7 +38,8 @@ static const struct {
     {"--separate-tiles", "after the run: zeprof report --by device"},
     {"--demangle", "it is not needed: names are always demangled"},
     {"--chrome-event-buffer-size", "it is not needed, since memory is bounded; --max-size bounds the trace"},
-    {"-r --ccl-summary-report --chrome-ccl-logging --chrome-mpi-logging --chrome-sycl-logging "
+    {"--chrome-mpi-logging", "for blocking calls, use --collect +mpi, then " PERFETTO},
+    {"-r --ccl-summary-report --chrome-ccl-logging --chrome-sycl-logging "
      "--chrome-kmd-logging --chrome-no-thread-on-device --chrome-no-engine-on-device --opencl",
      "zeprof has no counterpart"},
 };

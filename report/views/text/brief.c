@@ -257,8 +257,7 @@ static void print_closing(FILE *out, const struct brief *brief, const void *unus
     const struct analysis *analysis = brief->analysis;
     g_autofree char *heading = g_strconcat("Time by ", grouping_names[analysis->by], NULL);
     print_section(out, brief, heading, print_table_lines, TABLE_BYTES);
-    const struct analysed_kernel *first = analysis->kernels->len ? analysis->kernels->pdata[0] : NULL;
-    if (first && !isnan(figure_of(&first->stats, FIGURE_ACTIVE).value))
+    if (table_shows_activity(analysis))
         fputs("\nACT and STALL are the percent of cycles in which vector engines executed, or had threads "
               "that all "
               "waited. OCC is the percent of thread slots in use. A tilde marks an estimate.\n",

@@ -99,6 +99,17 @@ static const char *why_no_kernel(const struct analysis *analysis) {
            "To make it use Level Zero: export ONEAPI_DEVICE_SELECTOR=level_zero:gpu";
 }
 
+bool table_shows_activity(const struct analysis *analysis) {
+    if (analysis->by == BY_SITE || analysis->by == BY_STEP)
+        return false;
+    for (unsigned i = 0; i < analysis->kernels->len; i++) {
+        const struct analysed_kernel *kernel = analysis->kernels->pdata[i];
+        if (!isnan(figure_of(&kernel->stats, FIGURE_ACTIVE).value))
+            return true;
+    }
+    return false;
+}
+
 void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top) {
     const GPtrArray *list = analysis->by == BY_KERNEL ? analysis->kernels : analysis->rows;
     if (analysis->by == BY_STEP) {

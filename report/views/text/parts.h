@@ -28,6 +28,8 @@ void add_throttle_reasons(GString *text, uint64_t reasons);
 
 /* kernel_table.c */
 void print_kernel_table(FILE *out, const struct analysis *analysis, unsigned top);
+/* Whether the table has figures under ACT and STALL, which then need their key. */
+bool table_shows_activity(const struct analysis *analysis);
 /* A table that has the report's columns after its own first ones, and those columns' cells for one line. */
 struct table *table_with_columns(const char *const *first_headings, enum subject_kind kind);
 void add_column_cells(struct table *table, struct column_subject subject);

@@ -21,8 +21,8 @@ void add_steps_summary(GString *text, const struct steps *steps) {
     if (steps->range)
         g_string_append_printf(text, " range%s \"%.*s\"", plural(steps->count, "s"), RANGE_MAX_BYTES,
                                steps->range);
-    g_string_append_printf(text, " of %s launch%s", format_count(steps->launches).text,
-                           plural(steps->launches, "es"));
+    g_string_append_printf(text, ", %sof %s launch%s", steps->count > 1 ? "each " : "",
+                           format_count(steps->launches).text, plural(steps->launches, "es"));
     if (steps->first_index > 1)
         g_string_append_printf(text, ", from step %" PRIu64, steps->first_index);
     if (steps->warm_up)

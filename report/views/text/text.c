@@ -128,8 +128,7 @@ static void print_measured(FILE *out, const struct analysis *analysis) {
 }
 
 static void print_key(FILE *out, const struct analysis *analysis) {
-    const struct analysed_kernel *first = analysis->kernels->len ? analysis->kernels->pdata[0] : NULL;
-    if (first && !isnan(figure_of(&first->stats, FIGURE_ACTIVE).value))
+    if (table_shows_activity(analysis))
         print_wrapped(
             out, "Key", HEADING_COLUMNS,
             "ACT, STALL: % of cycles in which vector engines (XVEs) executed, or had threads that all "
@@ -220,6 +219,9 @@ void report_text(FILE *out, const struct analysis *analysis, unsigned top) {
     report_caveats(out, analysis);
     if (analysis->by == BY_DEVICE)
         print_messages(out, "Note", analysis->notes);
+    if (analysis->by == BY_STACK && !(analysis->features & TRACE_FEATURE_STACKS))
+        print_wrapped(out, "Note", HEADING_COLUMNS,
+                      "This trace has no stacks of launches. Record with --collect +stacks.");
     print_next(out, analysis, is_detailed);
 }
 
