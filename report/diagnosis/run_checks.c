@@ -22,7 +22,9 @@ static bool is_imported(const struct analysis *analysis) {
     return false;
 }
 
-static void say_idle_cause(const struct usage *usage, double idle_ns, struct check_result *verdict) {
+/* Causes are summed over processes, so their whole is more than the idle time of a device that those share.
+ */
+static void say_idle_cause(const struct usage *usage, struct check_result *verdict) {
     static const struct {
         enum idle_cause cause;
         const char *phrase;
@@ -34,13 +36,15 @@ static void say_idle_cause(const struct usage *usage, double idle_ns, struct che
         {IDLE_MPI, "was in MPI"},
     };
     size_t top = 0;
-    for (size_t i = 1; i < G_N_ELEMENTS(causes); i++)
+    double idle_ns = (double)usage->idle_ns[IDLE_COMPILING];
+    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
+        idle_ns += (double)usage->idle_ns[causes[i].cause];
         if (usage->idle_ns[causes[i].cause] > usage->idle_ns[causes[top].cause])
             top = i;
-    double percent = 100.0 * usage->idle_ns[causes[top].cause] / idle_ns;
+    }
+    double percent = 100.0 * usage->idle_ns[causes[top].cause] / fmax(idle_ns, 1);
     if (percent >= 1)
-        verdict_say(verdict, "For %.0f%% of the idle time the host %s.", fmin(percent, 100),
-                    causes[top].phrase);
+        verdict_say(verdict, "For %.0f%% of the idle time the host %s.", percent, causes[top].phrase);
 }
 
 /* Returns the processes' spans together, which are more than the devices' if processes share a device. */
@@ -88,7 +92,7 @@ bool check_idle_gpu(const struct facts *facts, struct check_result *verdict) {
     if (imported)
         verdict_say(verdict, "The gaps include the cost of the tool that measured them.");
     else
-        say_idle_cause(usage, span_ns + asleep_ns - busy_ns, verdict);
+        say_idle_cause(usage, verdict);
     bool is_queried = !imported && facts->analysis->all.queried > facts->analysis->all.timed / 2;
     if (is_queried)
         verdict_say(verdict, "The gaps include what the queries cost the GPU.");

@@ -260,6 +260,19 @@ def test_summaries_and_exports_carry_the_sites_and_the_longest_gaps(lab):
     assert sorted(gaps) == sorted(round(1000 * event["dur"]) for event in events if event.get("cat") == "idle")
 
 
+@pytest.mark.parametrize("processes", [1, 3])
+def test_the_share_of_a_cause_does_not_grow_with_the_processes_on_a_device(lab, processes):
+    def body(host, _):
+        host.run(1, 0.1)
+        host.wait(2)
+        host.call("allocate", 3, 0.37)
+        host.now += 0.6
+
+    hosts = [loop(4, body, has_sites=False, pid=pid + 1) for pid in range(processes)]
+    (finding,) = (finding for finding in report(lab, *hosts)[0]["findings"] if finding["rule"] == "host-bound")
+    assert "For 60% of the idle time the host was outside Level Zero." in finding["evidence"]
+
+
 def marked_line(source, mark):
     lines = (ROOT / "tests/programs" / source).read_text().splitlines()
     (number,) = (number for number, line in enumerate(lines, 1) if line.endswith((f"// {mark}", f"/* {mark} */")))

@@ -67,7 +67,8 @@ def test_the_key_comes_with_the_columns_that_it_explains(lab):
     trace = write(lab.folder / "trace", script)
     heaviest, other = lab.json("report", trace)["kernels"]
     assert "active_percent" in other["figures"] and "active_percent" not in heaviest["figures"]
-    shown = {by: lab.zeprof("report", trace, "--by", by).stdout for by in ("kernel", "site", "step", "stack")}
+    shown = {by: lab.zeprof("report", trace, "--by", by).stdout
+             for by in ("kernel", "site", "step", "stack", "process")}
     assert [by for by, text in shown.items() if "ACT, STALL:" in text] == ["kernel", "stack"]
     assert [by for by, text in shown.items() if "--collect +stacks" in text] == ["stack"]
     assert "ACT and STALL are" in lab.zeprof("report", trace, "--format", "markdown").stdout

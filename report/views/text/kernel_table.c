@@ -102,9 +102,11 @@ static const char *why_no_kernel(const struct analysis *analysis) {
 bool table_shows_activity(const struct analysis *analysis) {
     if (analysis->by == BY_SITE || analysis->by == BY_STEP)
         return false;
-    for (unsigned i = 0; i < analysis->kernels->len; i++) {
-        const struct analysed_kernel *kernel = analysis->kernels->pdata[i];
-        if (!isnan(figure_of(&kernel->stats, FIGURE_ACTIVE).value))
+    const GPtrArray *list = analysis->by == BY_KERNEL ? analysis->kernels : analysis->rows;
+    for (unsigned i = 0; i < list->len; i++) {
+        const struct analysed_kernel *kernel = list->pdata[i];
+        const struct row *row = list->pdata[i];
+        if (!isnan(figure_of(analysis->by == BY_KERNEL ? &kernel->stats : &row->stats, FIGURE_ACTIVE).value))
             return true;
     }
     return false;
