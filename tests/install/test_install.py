@@ -49,7 +49,7 @@ def commands(prefix):
 
 
 def test_each_command_has_a_manual_page_with_all_of_its_options(package):
-    assert len(commands(package)) == 13
+    assert len(commands(package)) == 14
     for command in commands(package):
         page = sh(f"man -M share/man zeprof-{command}", package, MANWIDTH=1000, LC_ALL="C")
         assert f"zeprof-{command} - " in page

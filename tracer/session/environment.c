@@ -10,6 +10,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#define EXEC_US 30000
 #define TICKET_VARIABLE "ZEPROF_RUN"
 #define KOKKOS_VARIABLE "KOKKOS_TOOLS_LIBS"
 #define OLD_KOKKOS_VARIABLE "KOKKOS_PROFILE_LIBRARY"
@@ -47,7 +48,7 @@ bool environment_read_ticket(struct run_ticket *ticket) {
     return true;
 }
 
-int environment_find_member(const struct run_ticket *ticket) {
+static int look_for_member(const struct run_ticket *ticket) {
     char entry[64];
     int length = snprintf(entry, sizeof entry, TICKET_VARIABLE "=%016" PRIx64 ":", ticket->origin), found = 0;
     DIR *processes = opendir("/proc");
@@ -61,6 +62,15 @@ int environment_find_member(const struct run_ticket *ticket) {
     if (processes)
         closedir(processes);
     return found;
+}
+
+/* A process shows no variables in the middle of an exec, which is where a launcher's last worker often is. */
+int environment_find_member(const struct run_ticket *ticket) {
+    int found = look_for_member(ticket);
+    if (found)
+        return found;
+    usleep(EXEC_US);
+    return look_for_member(ticket);
 }
 
 /* Returns what follows libzeprof.so in Kokkos's list of tools, or NULL unless the list starts with that. */
