@@ -37,7 +37,8 @@ tracer_sources = files(
   'session/secrets.c', 'session/settings.c', 'session/state.c', 'session/steering.c',
   'telemetry/sensors.c', 'telemetry/sources.c', 'telemetry/state.c', 'telemetry/sysman.c',
   'telemetry/telemetry.c',
-  'ze/api.c', 'ze/callbacks.c', 'ze/device.c', 'ze/logged_calls.c', 'ze/machine.c', 'ze/remedy.c', 'ze/state.c',
+  'ze/api.c', 'ze/callbacks.c', 'ze/clock_pair.c', 'ze/device.c', 'ze/logged_calls.c', 'ze/machine.c', 'ze/remedy.c',
+  'ze/state.c',
   'ze/tile_lock.c',
 )
 

@@ -69,3 +69,8 @@ def test_host_and_device_stay_aligned_through_an_hour_of_drift(lab, device, drif
     starts_ns = sorted(span_ns(row)[0] for row in run.commands)
     errors_ns = [abs(start_ns - line["start_ns"]) for start_ns, line in zip(starts_ns, run.ledger["kernel"])]
     assert max(errors_ns) <= ALIGNMENT_NS
+
+
+def test_readings_of_the_clocks_that_a_starved_host_spoils_misplace_no_launch(lab):
+    run = lab.record([program("programs/paced-launches"), 2, 10_000], Simulator("[device]\nlate_clock=1ms"), TIMING)
+    assert_launches_match_ledger(run)

@@ -43,6 +43,16 @@ def test_rows_lie_on_the_hosts_clock_where_their_kernel_ran(lab, scenario, loade
     assert run.kernels["alpha"]["metrics"]["XVE_ACTIVE"]["source"] == "stream"
 
 
+def test_readings_of_the_clocks_that_a_starved_host_spoils_misplace_no_row(lab):
+    run = lab.record(script(*["launch alpha 1", "nap 50"] * 16), Simulator(f"{BUSY}\n[device]\nlate_clock=3ms"), STREAM)
+    samples, kernels = Samples(run), run.ledger["kernel"]
+    busy = [row for row in samples["row"] if samples.values(row)["XVE_ACTIVE"] > 0]
+    assert len(busy) > len(kernels)
+    for row in busy:
+        assert any(kernel["start_ns"] - row["duration_ns"] - 10_000 <= row["start_ns"] <= kernel["end_ns"] + 10_000
+                   for kernel in kernels)
+
+
 def test_the_last_rows_are_read_although_the_buffer_never_filled(lab):
     run = lab.record(script("launch alpha 1"), options=STREAM)
     [stream] = streams(run)

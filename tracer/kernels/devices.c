@@ -2,12 +2,14 @@
 
 #include "tracer/kernels/state.h"
 #include "tracer/writer/trace.h"
+#include "tracer/ze/clock_pair.h"
 #include "tracer/ze/tile_lock.h"
 
 static void write_clock(const struct ze_device *device) {
-    struct trace_clock clock = {.device = device->id};
-    if (ze_device_read_clocks(device, &clock.host_ns, &clock.device_ticks))
-        trace_define_clock(&clock);
+    struct clock_pair pair;
+    if (clock_pair_best(device, &pair))
+        trace_define_clock(&(struct trace_clock){
+            .device = device->id, .host_ns = pair.host_ns, .device_ticks = pair.device_ticks});
     else
         trace_count_loss("clock pairs", "the driver would not read the device's clock", 1);
 }

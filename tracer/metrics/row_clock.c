@@ -33,12 +33,12 @@ void row_clock_init(struct row_clock *clock, const struct ze_device *tile, const
 
 /* zetMetricGroupGetGlobalTimestampsExp is not used: it gives nanoseconds up to driver 25.35 and ticks after.
  * Those ticks are this same multiple of the device's (OaMetricGroupImp::getMetricTimestampsExp). */
-bool row_clock_synchronize(struct row_clock *clock) {
+bool row_clock_synchronize(struct row_clock *clock, const struct clock_pair *pair) {
     const uint64_t device_hz = clock->tile->properties.timerResolution;
-    if (device_hz == 0 || clock->stamp_metric < 0 ||
-        !ze_device_read_clocks(clock->tile, &clock->host_ns, &clock->device_ticks))
+    if (device_hz == 0 || clock->stamp_metric < 0)
         return false;
-    clock->ticks = clock->device_ticks * ((clock->hz + device_hz / 2) / device_hz);
+    clock->host_ns = pair->host_ns;
+    clock->ticks = pair->device_ticks * ((clock->hz + device_hz / 2) / device_hz);
     return true;
 }
 
@@ -46,7 +46,7 @@ uint64_t row_clock_end_ns(const struct row_clock *clock, const zet_typed_value_t
     const unsigned __int128 stamp_ns = group_integer(row[clock->stamp_metric]);
     const uint64_t stamp_ticks = (uint64_t)((stamp_ns * clock->hz + NS_PER_S / 2) / NS_PER_S);
     const uint64_t wrap_ticks = UINT64_C(1) << clock->bits;
-    /* The pair is a little uncertain, so a fresh row may seem to lie in the future. */
+    /* A row may be a second younger than the pair. */
     const uint64_t lead_ticks = wrap_ticks / 16;
     const int64_t age_ticks =
         (int64_t)((clock->ticks - stamp_ticks + lead_ticks) & (wrap_ticks - 1)) - (int64_t)lead_ticks;

@@ -35,12 +35,13 @@ static uint64_t duration_ns(const struct rows *rows, const zet_typed_value_t *ro
 }
 
 static bool stamps_are_credible(struct rows *rows, const struct stream_batch *batch) {
-    if (!row_clock_synchronize(&rows->clock))
+    struct clock_pair pair;
+    if (!clock_pair_best(rows->tile, &pair) || !row_clock_synchronize(&rows->clock, &pair))
         return false;
     const uint64_t first_ns = row_clock_end_ns(&rows->clock, row_at(rows, batch, 0));
     const uint64_t last_ns = row_clock_end_ns(&rows->clock, row_at(rows, batch, batch->rows - 1));
     return first_ns + TOLERANCE_NS >= rows->opened_ns && first_ns <= last_ns &&
-           last_ns <= rows->clock.host_ns + TOLERANCE_NS;
+           last_ns <= trace_now_ns() + TOLERANCE_NS;
 }
 
 /* Without stamps, the newest row is taken to have just ended. */

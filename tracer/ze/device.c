@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
 #define DEVICES_PER_PARENT_MAX 128
 #define MEMORIES_MAX 8
@@ -235,38 +234,4 @@ struct ze_device *ze_device_by_id(uint32_t id) {
 bool ze_device_computes(const struct ze_device *device, uint32_t ordinal) {
     return ordinal < device->queue_group_count &&
            (device->queue_group_flags[ordinal] & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE);
-}
-
-/* On i915 the driver asks the kernel for the device's clock, and only then reads the host's
- * (IoctlHelperI915::setGpuCpuTimes). If the thread loses its core in between, the pair is off by
- * milliseconds. The time from before the call to the host's reading bounds that error, so of several tries
- * the quickest is taken. */
-bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, uint64_t *device_ticks) {
-    enum {
-        TRIES = 4,
-        QUICK_NS = 10000,
-        /* While other threads keep the driver busy, every one of those few may be slow. */
-        SLOW_NS = 100000,
-        SLOW_TRIES = 32,
-        SLOW_TOTAL_NS = 20000000
-    };
-    uint64_t least_ns = UINT64_MAX, total_ns = 0;
-    for (int tries = 0; tries < TRIES ? least_ns > QUICK_NS
-                                      : tries < SLOW_TRIES && least_ns > SLOW_NS && total_ns < SLOW_TOTAL_NS;
-         tries++) {
-        struct timespec before;
-        uint64_t read_ns, ticks;
-        clock_gettime(CLOCK_MONOTONIC_RAW, &before);
-        if (ze.zeDeviceGetGlobalTimestamps(device->handle, &read_ns, &ticks) != ZE_RESULT_SUCCESS)
-            return tries > 0;
-        const uint64_t before_ns = (uint64_t)before.tv_sec * 1000000000u + (uint64_t)before.tv_nsec;
-        const uint64_t took_ns = read_ns > before_ns ? read_ns - before_ns : 0;
-        total_ns += took_ns;
-        if (took_ns < least_ns) {
-            least_ns = took_ns;
-            *host_ns = read_ns;
-            *device_ticks = ticks;
-        }
-    }
-    return true;
 }

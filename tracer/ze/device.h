@@ -61,6 +61,3 @@ enum driver_release {
 static inline bool ze_driver_is_before(const struct ze_device *device, enum driver_release release) {
     return device->driver_build > 0 && device->driver_build < (uint32_t)release;
 }
-
-/* The host's CLOCK_MONOTONIC_RAW and the device's ticks at one instant. Costs a system call. */
-bool ze_device_read_clocks(const struct ze_device *device, uint64_t *host_ns, uint64_t *device_ticks);

@@ -1,7 +1,9 @@
 /* The variables of this folder. tracer/base/state.h says how they pass a fork. */
 #pragma once
 
+#include "tracer/base/lock.h"
 #include "tracer/base/state.h"
+#include "tracer/ze/clock_pair.h"
 #include "tracer/ze/device.h"
 
 #include <pthread.h>
@@ -16,6 +18,8 @@ STATE_EXTERN struct ze_state {
     _Atomic uint32_t published;
     ze_driver_handle_t drivers[ZE_DRIVERS_MAX];
     uint32_t driver_count;
+    struct lock clock_pairs_lock;
+    struct clock_pair clock_pairs[ZE_DEVICES_MAX]; /* the best recent one of each device */
 } ze_state;
 
 STATE_EXTERN struct ze_inherited {

@@ -26,6 +26,7 @@ const struct key device_keys[] = {
     {"clock_start_ticks", KEY_NUMBER, CARD(clock_start_ticks), -9e18, 9e18},
     {"drift_ppm", KEY_NUMBER, CARD(drift_ppm), -1e5, 1e5},
     {"wander_ppm", KEY_NUMBER, CARD(wander_ppm), 0, 1e5},
+    {"late_clock", KEY_TIME, CARD(late_clock_ns), 0, DAY_NS},
     {"submit_latency", KEY_TIME, CARD(submit_latency_ns), -1e6, DAY_NS},
     {"overlap", KEY_BOOL, CARD(overlap)},
     {"build_time", KEY_TIME, CARD(build_ns), 0, DAY_NS},

@@ -169,6 +169,23 @@ ze_result_t zeDeviceGetStatus(ze_device_handle_t hDevice) {
     return sim.device_lost ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
 }
 
+/* A Max runs on i915, where the host's clock is read afterwards, and the thread may lose its core meanwhile.
+ */
+static int64_t host_clock_lateness_ns(const struct card *card, int64_t now_ns) {
+    enum {
+        LATE_EVERY = 5,
+        LATE_NS = 200000,
+        THIRD_OF_A_SECOND_NS = 333333333
+    };
+    static _Atomic unsigned readings;
+    static _Atomic int64_t first_ns;
+    if (!first_ns)
+        first_ns = now_ns;
+    if (card->settings->late_clock_ns && (now_ns - first_ns) / THIRD_OF_A_SECOND_NS % 3 == 1)
+        return card->settings->late_clock_ns;
+    return !card->product->xe2 && !sim.instant && ++readings % LATE_EVERY == 0 ? LATE_NS : 0;
+}
+
 /* Like Intel's driver, this extends the ticks across wraps, beyond the valid bits. */
 ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *hostTimestamp,
                                         uint64_t *deviceTimestamp) {
@@ -178,15 +195,9 @@ ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *ho
         return ZE_RESULT_ERROR_DEVICE_LOST;
     int64_t now_ns = clock_now_ns();
     *deviceTimestamp = clock_ticks(&device->card->clock, now_ns);
-    /* A Max runs on i915, where the host's clock is read afterwards, and the thread may lose its core
-     * meanwhile. */
-    enum {
-        LATE_EVERY = 5,
-        LATE_NS = 200000
-    };
-    static _Atomic unsigned readings;
-    if (!device->card->product->xe2 && !sim.instant && ++readings % LATE_EVERY == 0) {
-        call_sleep(LATE_NS);
+    const int64_t late_ns = host_clock_lateness_ns(device->card, now_ns);
+    if (late_ns) {
+        call_sleep(late_ns);
         now_ns = clock_now_ns();
     }
     *hostTimestamp = now_ns;

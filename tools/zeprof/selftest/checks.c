@@ -37,28 +37,30 @@ void checks_find_stalls(struct rig *rig) {
     find_stream(rig, CATALOG_STALL_GROUP, 0);
 }
 
-static void read_clocks(struct rig *rig, uint64_t *host_ns, uint64_t *ticks) {
-    if (!ze_device_read_clocks(rig->tile, host_ns, ticks))
+static struct clock_pair read_clocks(struct rig *rig) {
+    struct clock_pair pair;
+    if (!clock_pair_read(rig->tile, &pair))
         rig_conclude(rig, RESULT_FAILED, "the driver does not read the GPU's clock");
+    return pair;
 }
 
 static void check_timestamps(struct rig *rig) {
-    uint64_t first_ns, first_ticks, last_ns, last_ticks;
     ze_kernel_timestamp_result_t stamps;
-    read_clocks(rig, &first_ns, &first_ticks);
+    const struct clock_pair first = read_clocks(rig);
     const uint64_t before_ns = trace_now_ns();
     rig_launch(rig, true, NULL);
     const uint64_t after_ns = trace_now_ns();
     RIG_CALL(rig, zeEventQueryKernelTimestamp, rig->timer, &stamps);
     g_usleep(CLOCK_SPAN_US);
-    read_clocks(rig, &last_ns, &last_ticks);
+    const struct clock_pair last = read_clocks(rig);
 
-    const double rate_error =
-        rig_ticks_between_ns(rig, first_ticks, last_ticks) / (double)(last_ns - first_ns) - 1;
+    const double rate_error = rig_ticks_between_ns(rig, first.device_ticks, last.device_ticks) /
+                                  (double)(last.host_ns - first.host_ns) -
+                              1;
     if (!(fabs(rate_error) <= CLOCK_RATE_ERROR_MAX))
         rig_conclude(rig, RESULT_FAILED, "the GPU's clock is %+.2f%% off its stated rate", 100 * rate_error);
-    const double lead_ns = rig_ticks_between_ns(rig, first_ticks, stamps.global.kernelStart) -
-                           (double)(int64_t)(before_ns - first_ns);
+    const double lead_ns = rig_ticks_between_ns(rig, first.device_ticks, stamps.global.kernelStart) -
+                           (double)(int64_t)(before_ns - first.host_ns);
     const double length_ns = rig_ticks_between_ns(rig, stamps.global.kernelStart, stamps.global.kernelEnd);
     const double wait_ns = (double)(after_ns - before_ns);
     const bool inside =
@@ -77,7 +79,9 @@ struct seen_rows {
 
 static void take_rows(void *taker, const struct stream_batch *batch) {
     struct seen_rows *seen = taker;
-    if (batch->rows > 0 && row_clock_synchronize(&seen->clock)) {
+    struct clock_pair pair;
+    if (batch->rows > 0 && clock_pair_best(seen->clock.tile, &pair) &&
+        row_clock_synchronize(&seen->clock, &pair)) {
         const size_t last = (size_t)(batch->rows - 1) * seen->clock.group->metric_count;
         if (seen->count == 0)
             seen->first_end_ns = row_clock_end_ns(&seen->clock, batch->values);

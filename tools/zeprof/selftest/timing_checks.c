@@ -79,9 +79,10 @@ static GArray *stream_busy_rows(struct rig *rig, struct group *group, uint64_t p
     rig_launch(rig, true, NULL);
     counters_drain(rig, &stream, keep_rows, &(struct kept_rows){group, values});
     row_clock_init(&clock, rig->tile, group);
-    if (!row_clock_synchronize(&clock))
+    struct clock_pair pair;
+    if (!clock_pair_read(rig->tile, &pair) || !row_clock_synchronize(&clock, &pair))
         rig_conclude(rig, RESULT_FAILED, "the driver gives no clock to place rows by");
-    const double age_ns = rig_ticks_between_ns(rig, rig_kernel_times(rig).kernelStart, clock.device_ticks);
+    const double age_ns = rig_ticks_between_ns(rig, rig_kernel_times(rig).kernelStart, pair.device_ticks);
     GArray *rows = g_array_new(false, false, sizeof(struct busy_row));
     for (size_t at = 0; at < values->len; at += group->metric_count) {
         const zet_typed_value_t *row = &g_array_index(values, zet_typed_value_t, at);
