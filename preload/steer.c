@@ -40,10 +40,6 @@ static int changed(const char *text, int result) {
 }
 
 EXPORTED int setenv(const char *name, const char *value, int replace) {
-    /* setenv() refuses a null name, although its declaration lets the compiler assume that there is none. */
-    const char *volatile checked_name = name;
-    if (checked_name)
-        run_before_setenv(name);
     return changed(name, next_setenv()(name, value, replace));
 }
 
@@ -52,6 +48,5 @@ EXPORTED int unsetenv(const char *name) {
 }
 
 EXPORTED int putenv(char *string) {
-    run_before_setenv(string);
     return changed(string, next_putenv()(string));
 }

@@ -1,14 +1,14 @@
 trace_sources = files(
   'base/handles.c', 'base/state.c', 'base/thread.c',
   'format/body.c', 'format/builder.c', 'format/debug_info.c', 'format/decode.c', 'format/demangle.c',
-  'format/encode.c', 'format/file.c', 'format/libraries.c', 'format/metric_names.c', 'format/name_parts.c',
-  'format/operation.c', 'format/pattern.c', 'format/result.c', 'format/symbol.c',
+  'format/elf_view.c', 'format/encode.c', 'format/file.c', 'format/libraries.c', 'format/metric_names.c',
+  'format/name_parts.c', 'format/operation.c', 'format/pattern.c', 'format/result.c', 'format/symbol.c',
   'writer/binaries.c', 'writer/limit.c', 'writer/log.c', 'writer/log_records.c', 'writer/messages.c',
   'writer/recover.c', 'writer/ring.c', 'writer/streams.c', 'writer/sums.c', 'writer/writer.c',
 )
 
 tracer_sources = files(
-  'host/blocking_calls.c', 'host/calls.c', 'host/frame_rules.c', 'host/mappings.c', 'host/memory.c',
+  'host/blocking_calls.c', 'host/calls.c', 'host/frame_rules.c', 'host/kokkos.c', 'host/mappings.c', 'host/memory.c',
   'host/python.c', 'host/python_layout.c', 'host/ranges.c', 'host/sites.c', 'host/stacks.c', 'host/state.c',
   'host/unwind.c',
   'kernels/activity.c', 'kernels/code_hash.c', 'kernels/devices.c', 'kernels/instances.c',

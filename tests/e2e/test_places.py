@@ -164,6 +164,21 @@ def test_another_kokkos_tool_is_left_alone(lab, variable):
     assert [run.stdout for run in runs] == ["tool other.so\nfences 0\n"] * 3
 
 
+@pytest.mark.parametrize("name, steps, is_stripped", [
+    pytest.param("placed-launches", ["callbacks"], False, id="its own callbacks"),
+    pytest.param("placed-launches", ["callbacks"], True, id="callbacks that cannot be seen"),
+    pytest.param("placed-launches-without-libdl", [], False, id="a build that warns of tools"),
+])
+def test_kokkos_gets_no_tool_where_one_would_change_the_program(lab, name, steps, is_stripped):
+    launcher = program(f"exports/{name}")
+    if is_stripped:
+        subprocess.run(["strip", "-o", lab.folder / name, launcher], check=True)
+        launcher = lab.folder / name
+    run = lab.record([launcher, *steps, "kokkos", "here:plain"], options=TIMING)
+    assert (run.stdout, run.counts) == ("tool \nfences 0\n", {"plain": 1})
+    assert "ignored" not in run.stderr
+
+
 CALLERS = """\
 #include "Kokkos_Parallel.hpp"
 template <typename T> struct vector { T *at; };

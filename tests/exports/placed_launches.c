@@ -2,6 +2,7 @@
  * of every name.
  *
  *     kokkos          opens the tool that the environment names, and prints its file
+ *     callbacks       registers callbacks of its own with Kokkos
  *     set:NAME=VALUE  sets a variable, unless it has a value
  *     region:NAME     opens a region, and `pop` closes it
  *     label:TEXT      begins a parallel_for, and `end` ends it
@@ -24,12 +25,22 @@ static ze_command_list_handle_t list;
 static void *tool;
 static struct { bool requires_global_fencing, padding[255]; } settings = {true};
 static unsigned fences;
+static bool has_callbacks;
+
+__attribute__((used)) static bool is_tool_loaded(void) __asm__("_ZN6Kokkos5Tools20profileLibraryLoadedEv");
+static bool is_tool_loaded(void) {
+    return has_callbacks || tool;
+}
 
 #define TOOL(name, parameters) ((void(*) parameters)(tool ? dlsym(tool, "kokkosp_" #name) : NULL))
 
 static void open_tool(void) {
     const char *path = getenv("KOKKOS_TOOLS_LIBS"), *old_path = getenv("KOKKOS_PROFILE_LIBRARY");
     REQUIRE(!path || !old_path || strcmp(path, old_path) == 0);
+#ifdef WITHOUT_LIBDL
+    if (path)
+        fputs("The variable is ignored because kokkos-tools is disabled.\n", stderr);
+#endif
     path = path ? path : old_path ? old_path : "";
     printf("tool %s\n", basename(path));
     tool = *path ? dlopen(path, RTLD_NOW | RTLD_GLOBAL) : NULL;
@@ -71,6 +82,8 @@ static void load_module(const char *path) {
 static void obey(const char *verb, char *text) {
     if (strcmp(verb, "kokkos") == 0)
         open_tool();
+    else if (strcmp(verb, "callbacks") == 0)
+        has_callbacks = true;
     else if (strcmp(verb, "set") == 0 && strchr(text, '='))
         setenv(strndupa(text, strcspn(text, "=")), strchr(text, '=') + 1, false);
     else if (strcmp(verb, "region") == 0 && TOOL(push_profile_region, (const char *)))

@@ -45,14 +45,16 @@ static void note_tracing_code(const char *name, const struct trace_mapping *mapp
 }
 
 /* A program that was started as `ld.so PROGRAM` has no interpreter, and its executable is ld.so. */
-static const char *program_path(void) {
+const char *mappings_path_of(const struct dl_phdr_info *object) {
+    if (*object->dlpi_name)
+        return object->dlpi_name;
     const char *named = (const char *)getauxval(AT_EXECFN);
     return named && !getauxval(AT_BASE) ? named : "/proc/self/exe";
 }
 
 static void define(const struct dl_phdr_info *object) {
     char path[PATH_MAX];
-    if (!realpath(*object->dlpi_name ? object->dlpi_name : program_path(), path))
+    if (!realpath(mappings_path_of(object), path))
         return;
     struct trace_mapping mapping = {
         .start = UINT64_MAX, .load_bias = object->dlpi_addr, .path = path, .time_ns = trace_now_ns()};

@@ -4,6 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct dl_phdr_info;
+
+/* A path by which the file of a loaded object can be opened. */
+const char *mappings_path_of(const struct dl_phdr_info *object);
+
 /* Writes the definitions of those that are new. Returns how many the process has unloaded so far. */
 uint64_t mappings_update(void);
 

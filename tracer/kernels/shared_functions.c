@@ -1,10 +1,10 @@
 #include "tracer/kernels/shared_functions.h"
 
+#include "tracer/format/elf_view.h"
 #include "tracer/format/file.h"
 #include "tracer/format/shared_code.h"
 #include "tracer/writer/trace.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,37 +34,9 @@ struct shared_functions {
     struct shared_reference *references;
 };
 
-struct elf_view {
-    const uint8_t *bytes;
-    size_t size_bytes;
-    Elf64_Ehdr header;
-    Elf64_Shdr names;
-};
-
-static bool read_at(const struct elf_view *elf, uint64_t offset, void *into, size_t size_bytes) {
-    if (offset > elf->size_bytes || size_bytes > elf->size_bytes - offset)
-        return false;
-    memcpy(into, elf->bytes + offset, size_bytes);
-    return true;
-}
-
-static bool read_section(const struct elf_view *elf, uint64_t index, Elf64_Shdr *section) {
-    return index < elf->header.e_shnum &&
-           read_at(elf, elf->header.e_shoff + index * sizeof *section, section, sizeof *section);
-}
-
-static bool read_symbol(const struct elf_view *elf, const Elf64_Shdr *table, uint64_t index,
-                        Elf64_Sym *symbol) {
-    return index < table->sh_size / sizeof *symbol &&
-           read_at(elf, table->sh_offset + index * sizeof *symbol, symbol, sizeof *symbol);
-}
-
 /* Returns the kernel whose code a section holds, or NULL. */
 static const char *kernel_of(const struct elf_view *elf, const Elf64_Shdr *section) {
-    uint64_t at = elf->names.sh_offset + section->sh_name;
-    const char *name = at < elf->size_bytes && memchr(elf->bytes + at, 0, elf->size_bytes - at)
-                           ? (const char *)elf->bytes + at
-                           : "";
+    const char *name = elf_view_text(elf, &elf->names, section->sh_name);
     return strncmp(name, TEXT_PREFIX, strlen(TEXT_PREFIX)) == 0 ? name + strlen(TEXT_PREFIX) : NULL;
 }
 
@@ -82,7 +54,7 @@ static bool append(void *array, size_t *count, const void *item, size_t item_byt
 static bool add_functions(struct shared_functions *shared, const struct elf_view *elf,
                           const Elf64_Shdr *table, uint64_t shared_index) {
     Elf64_Sym symbol;
-    for (uint64_t i = 0; read_symbol(elf, table, i, &symbol); i++) {
+    for (uint64_t i = 0; elf_view_symbol(elf, table, i, &symbol); i++) {
         struct shared_function function = {symbol.st_value - shared->address,
                                            ELF64_ST_BIND(symbol.st_info) == STB_LOCAL};
         /* The section begins with an empty kernel, which nothing runs. */
@@ -97,17 +69,17 @@ static bool add_functions(struct shared_functions *shared, const struct elf_view
 static bool add_references(struct shared_functions *shared, const struct elf_view *elf,
                            const Elf64_Shdr *relocations, uint64_t shared_index) {
     Elf64_Shdr code, table;
-    const char *kernel = read_section(elf, relocations->sh_info, &code) ? kernel_of(elf, &code) : NULL;
-    if (!kernel || !read_section(elf, relocations->sh_link, &table))
+    const char *kernel = elf_view_section(elf, relocations->sh_info, &code) ? kernel_of(elf, &code) : NULL;
+    if (!kernel || !elf_view_section(elf, relocations->sh_link, &table))
         return true;
     uint64_t hash = relocations->sh_info == shared_index ? 0 : trace_hash(kernel, strlen(kernel));
     size_t entry_bytes = relocations->sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
     Elf64_Rel relocation;
     for (uint64_t at = 0; at < relocations->sh_size &&
-                          read_at(elf, relocations->sh_offset + at, &relocation, sizeof relocation);
+                          elf_view_read(elf, relocations->sh_offset + at, &relocation, sizeof relocation);
          at += entry_bytes) {
         Elf64_Sym symbol;
-        if (!read_symbol(elf, &table, ELF64_R_SYM(relocation.r_info), &symbol) ||
+        if (!elf_view_symbol(elf, &table, ELF64_R_SYM(relocation.r_info), &symbol) ||
             symbol.st_shndx != shared_index)
             continue;
         struct shared_reference reference = {hash, relocation.r_offset, symbol.st_value - shared->address};
@@ -124,7 +96,7 @@ static int compare_functions(const void *a, const void *b) {
 }
 
 static bool find_shared_section(const struct elf_view *elf, uint64_t *index, Elf64_Shdr *section) {
-    for (*index = 0; read_section(elf, *index, section); ++*index) {
+    for (*index = 0; elf_view_section(elf, *index, section); ++*index) {
         const char *kernel = kernel_of(elf, section);
         if (kernel && strcmp(kernel, TRACE_SHARED_CODE_NAME) == 0)
             return section->sh_addr;
@@ -133,19 +105,17 @@ static bool find_shared_section(const struct elf_view *elf, uint64_t *index, Elf
 }
 
 struct shared_functions *shared_functions_read(const uint8_t *bytes, size_t size_bytes) {
-    struct elf_view elf = {bytes, size_bytes};
+    struct elf_view elf;
     Elf64_Shdr section;
     uint64_t shared_index;
-    if (!read_at(&elf, 0, &elf.header, sizeof elf.header) || memcmp(bytes, ELFMAG, SELFMAG) != 0 ||
-        !read_section(&elf, elf.header.e_shstrndx, &elf.names) ||
-        !find_shared_section(&elf, &shared_index, &section))
+    if (!elf_view_open(&elf, bytes, size_bytes) || !find_shared_section(&elf, &shared_index, &section))
         return NULL;
     struct shared_functions *shared = calloc(1, sizeof *shared);
     if (!shared)
         return NULL;
     *shared = (struct shared_functions){section.sh_addr, section.sh_size};
     bool is_whole = true;
-    for (uint64_t i = 0; is_whole && read_section(&elf, i, &section); i++)
+    for (uint64_t i = 0; is_whole && elf_view_section(&elf, i, &section); i++)
         if (section.sh_type == SHT_SYMTAB)
             is_whole = add_functions(shared, &elf, &section, shared_index);
         else if (section.sh_type == SHT_REL || section.sh_type == SHT_RELA)

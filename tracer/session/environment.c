@@ -12,8 +12,6 @@
 
 #define EXEC_US 30000
 #define TICKET_VARIABLE "ZEPROF_RUN"
-#define KOKKOS_VARIABLE "KOKKOS_TOOLS_LIBS"
-#define OLD_KOKKOS_VARIABLE "KOKKOS_PROFILE_LIBRARY"
 #define PROGRAM_NAME_MAX 200
 
 void environment_new_ticket(struct run_ticket *ticket, const char *program) {
@@ -73,39 +71,6 @@ int environment_find_member(const struct run_ticket *ticket) {
     return look_for_member(ticket);
 }
 
-/* Returns what follows libzeprof.so in Kokkos's list of tools, or NULL unless the list starts with that. */
-static const char *after_own_kokkos_tool(void) {
-    static const char name[] = "libzeprof.so";
-    const char *tools = getenv(KOKKOS_VARIABLE), *end = tools ? strchrnul(tools, ';') : NULL;
-    bool is_own = tools && (size_t)(end - tools) >= strlen(name) &&
-                  strncmp(end - strlen(name), name, strlen(name)) == 0;
-    return is_own ? end + (*end == ';') : NULL;
-}
-
-/* Kokkos opens only the first tool of its list, and aborts if its two variables disagree. A job script may
- * have set or extended either after zeprof set one. */
-static void offer_kokkos_tool(const char *library) {
-    const char *others = after_own_kokkos_tool();
-    if (others && *others)
-        setenv(KOKKOS_VARIABLE, others, true);
-    else if (others && getenv(OLD_KOKKOS_VARIABLE))
-        unsetenv(KOKKOS_VARIABLE);
-    else if (!getenv(KOKKOS_VARIABLE) && !getenv(OLD_KOKKOS_VARIABLE) && !strchr(library, ';'))
-        setenv(KOKKOS_VARIABLE, library, true);
-}
-
-static bool names_variable(const char *text, const char *name) {
-    return strncmp(text, name, strlen(name)) == 0 && strcspn(text, "=") == strlen(name);
-}
-
-void environment_give_way(const char *text) {
-    const char *others = names_variable(text, KOKKOS_VARIABLE) || names_variable(text, OLD_KOKKOS_VARIABLE)
-                             ? after_own_kokkos_tool()
-                             : NULL;
-    if (others && !*others)
-        unsetenv(KOKKOS_VARIABLE);
-}
-
 void environment_export(const struct run_ticket *ticket, const char *library) {
     if (ticket) {
         char text[PATH_MAX + 128];
@@ -122,8 +87,6 @@ void environment_export(const struct run_ticket *ticket, const char *library) {
         setenv("INTEL_LIBITTNOTIFY64", library, true);
         setenv("INTEL_ITTNOTIFY_GROUPS", "control,structure", false);
     }
-    if (library)
-        offer_kokkos_tool(library);
 }
 
 /* A program may overwrite its first environment, to change its title in ps. */

@@ -32,13 +32,10 @@ bool environment_read_ticket(struct run_ticket *ticket);
  * environment. */
 int environment_find_member(const struct run_ticket *ticket);
 
-/* Sets the ticket, unless it is NULL, and what the loader, ITT and Kokkos need in order to call `library`.
+/* Sets the ticket, unless it is NULL, and what the loader and ITT need in order to call `library`.
  * Not while other threads read the environment. */
 void environment_export(const struct run_ticket *ticket, const char *library);
 
 /* Once: the defaults, changed by the variables. `complain` hears of each one that is not valid. */
 struct settings environment_read_settings(void (*complain)(const struct setting *setting, const char *text,
                                                            const char *expected));
-
-/* Withdraws zeprof as Kokkos's tool, if `text`, which is NAME or NAME=VALUE, is about to name another. */
-void environment_give_way(const char *text);

@@ -26,9 +26,8 @@ void run_pop_range(void);
 void run_push_label(const char *label);
 void run_pop_label(void);
 
-/* Call this before the program sets a variable. Kokkos takes only one tool, so zeprof gives way to
- * one that the program chooses. `text` is NAME or NAME=VALUE. */
-void run_before_setenv(const char *text);
+/* Whether the Kokkos that has this code, and is starting, can take a tool without harm. */
+bool run_can_be_kokkos_tool(const void *code);
 
 /* This thread is about to sleep for a set time. It is safe in a signal handler. */
 void run_note_sleep(void);

@@ -1,6 +1,7 @@
 /* How a recording is steered: by the program's calls, by timers and by `zeprof ctl`. */
 #include "tracer/base/pause.h"
 #include "tracer/host/blocking_calls.h"
+#include "tracer/host/kokkos.h"
 #include "tracer/host/ranges.h"
 #include "tracer/host/sites.h"
 #include "tracer/kernels/launch_labels.h"
@@ -163,9 +164,9 @@ void run_pop_label(void) {
     launch_labels_pop();
 }
 
-void run_before_setenv(const char *text) {
+bool run_can_be_kokkos_tool(const void *code) {
     KEEP_ERRNO();
-    environment_give_way(text);
+    return kokkos_has_room_for_tool(code);
 }
 
 uint64_t run_begin_blocking_call(void) {
