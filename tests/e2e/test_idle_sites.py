@@ -301,6 +301,13 @@ def test_a_server_is_not_host_bound_and_a_program_that_sleeps_in_its_loop_is(lab
         assert "host-bound" not in lines and "asleep" in lab.zeprof("report", run.trace, "--by", "site").stdout
 
 
+def test_a_sleep_inside_the_driver_is_not_one_that_the_program_chose(lab):
+    run = lab.record([program("programs/idle-patterns"), "server"], Simulator("[device]\nlaunch_time=10us"),
+                     options=["--collect", "sites"])
+    assert "host-code" not in [finding["rule"] for finding in run.report["findings"]]
+    assert "asleep" in lab.zeprof("report", run.trace, "--by", "site").stdout
+
+
 def test_lines_are_found_on_intels_driver_where_the_program_starts_through_ld_so(lab):
     run = lab.record([program("programs/idle-patterns"), "sleeper"], IntelDriver("bmg"), options=["--collect", "sites"])
     (finding,) = (finding for finding in run.report["findings"] if finding["rule"] == "host-code")
@@ -315,7 +322,9 @@ def test_a_child_that_is_forked_while_stacks_are_taken_can_load_a_library(lab):
 @pytest.mark.parametrize("adapter", ["v1-immediate", "v2"])
 @pytest.mark.parametrize("rule", RULES)
 def test_the_top_finding_names_the_planted_line_and_goes_with_the_mistake(lab, adapter, rule):
-    bed = Simulator(ROOT / "tests/programs/idle_mistakes.scenario")
+    scenario = (ROOT / "tests/programs/idle_mistakes.scenario").read_text()
+    # The gain of this rule is the host's own time for launching, which has to outweigh a busy machine's stalls.
+    bed = Simulator(scenario.replace("[device]", "[device]\nlaunch_time=50us") if rule == "short-kernels" else scenario)
     planted, fixed = (
         lab.record([sycl_program("programs/idle-mistakes"), rule, *words], bed,
                    options=["--collect", "sites"], env=SYCL_ADAPTERS[adapter]).report for words in ([], ["fixed"]))

@@ -46,6 +46,10 @@ static inline void note_under_way(bool is_under_way) {
     atomic_store_explicit(call.is_under_way, is_under_way, memory_order_relaxed);
 }
 
+bool dispatch_is_in_call(void) {
+    return ze_own_calls || (call.is_under_way && *call.is_under_way);
+}
+
 /* Calls that are under way get a moment to leave the driver. */
 void dispatch_note_teardown(enum teardown teardown) {
     call.is_past_the_exit = true;

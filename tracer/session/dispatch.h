@@ -28,6 +28,9 @@ ze_result_t dispatch_start(void *layer, const struct dispatch_events *events);
 /* Any thread. A call that a module has seen begin, it also sees end. */
 void dispatch_set_state(enum dispatch_state state);
 
+/* Whether this thread is inside a call of Level Zero. It is safe in a signal handler. */
+bool dispatch_is_in_call(void);
+
 #define CALLING_THREADS 256u
 
 /* How far exit() is with the destructors of the libraries, the loader's and the driver's among them. */

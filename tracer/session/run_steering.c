@@ -142,7 +142,8 @@ void run_read_pti_variable(void) {
 }
 
 void run_note_sleep(void) {
-    sites_note_sleep();
+    if (!dispatch_is_in_call())
+        sites_note_sleep();
 }
 
 void run_push_range(const char *name) {

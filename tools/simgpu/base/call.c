@@ -188,3 +188,8 @@ void *call_extension(const void *chain, uint32_t type) {
             return (void *)link;
     return NULL;
 }
+
+void call_spend_launch_time(void) {
+    if (!sim.instant)
+        call_sleep(sim.scenario->cards[0].launch_ns);
+}

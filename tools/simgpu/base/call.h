@@ -64,6 +64,9 @@ void call_wait(pthread_cond_t *condition, int64_t deadline_ns);
 /* Spends host time without the lock. */
 void call_sleep(int64_t duration_ns);
 
+/* Spends the scenario's launch_time. Call it before any handle is looked up. */
+void call_spend_launch_time(void);
+
 /* The entry point that this thread is in. */
 const char *call_function(void);
 

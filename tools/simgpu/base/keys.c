@@ -31,6 +31,7 @@ const struct key device_keys[] = {
     {"overlap", KEY_BOOL, CARD(overlap)},
     {"build_time", KEY_TIME, CARD(build_ns), 0, DAY_NS},
     {"alloc_time", KEY_TIME, CARD(alloc_ns), 0, DAY_NS},
+    {"launch_time", KEY_TIME, CARD(launch_ns), 0, DAY_NS},
     {"link_gbps", KEY_NUMBER, CARD(link_gbps), 1e-6, 1e6},
     {"pageable_gbps", KEY_NUMBER, CARD(pageable_gbps), 1e-6, 1e6},
     {"memory_gbps", KEY_NUMBER, CARD(memory_gbps), 1e-6, 1e6},

@@ -56,7 +56,7 @@ struct card_settings {
     uint32_t driver, kernel_driver; /* enum release_choice, enum simulated_kernel_driver */
     uint32_t clock_bits, global_clock_bits, clock_hz;
     double clock_start_ticks, drift_ppm, wander_ppm;
-    int64_t late_clock_ns, submit_latency_ns, build_ns, alloc_ns, copy_latency_ns;
+    int64_t late_clock_ns, submit_latency_ns, build_ns, alloc_ns, launch_ns, copy_latency_ns;
     double link_gbps, pageable_gbps, memory_gbps;
     bool overlap, ddi_handles, execute, compile, instant;
     struct {

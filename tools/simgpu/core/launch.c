@@ -175,6 +175,7 @@ static ze_result_t append_launch(ze_command_list_handle_t handle, void *kernel,
 ze_result_t zeCommandListAppendLaunchKernel(ze_command_list_handle_t hCommandList, ze_kernel_handle_t hKernel,
                                             const ze_group_count_t *pLaunchFuncArgs, EVENT_PARAMETERS) {
     ENTER_HOT();
+    call_spend_launch_time();
     return append_launch(hCommandList, hKernel, pLaunchFuncArgs, false, EVENTS);
 }
 

@@ -115,6 +115,7 @@ ze_result_t zeCommandQueueExecuteCommandLists(ze_command_queue_handle_t hCommand
                                               ze_fence_handle_t hFence) {
     SUBMITTING(queue, hCommandQueue);
     ENTER_HOT();
+    call_spend_launch_time();
     FIND(queue, hCommandQueue);
     metrics_configure(queue->device);
     TRY(execute(queue, numCommandLists, phCommandLists, hFence));
