@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #define STREAM_PREFIX "/tmp/simgpu-"
+#define FIRST_PCI_DOMAIN 0x100u
+#define PCI_DOMAINS 0xe000u
 
 enum {
     OLD_STREAM_S = 600,
@@ -101,7 +103,8 @@ static void start_machine(void) {
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&shared->mutex, &attributes);
     shared->epoch_ns = clock_now_ns();
-    shared->pci_domain = g_random_int_range(1, 0x10000);
+    /* Machines that run at the same time were started by processes whose ids are close. */
+    shared->pci_domain = FIRST_PCI_DOMAIN + (uint32_t)getpid() % PCI_DOMAINS;
     shared->behaviour_count = 1;
     shared->magic = MAGIC;
 }
