@@ -112,3 +112,20 @@ def test_counts_and_times_equal_the_kept_ledger(lab, trace):
 def test_an_import_keeps_what_was_stored(lab):
     trace = "format-1-import/imported"
     assert_keeps(lab.json("report", KEPT / trace), kept(trace, "report.json"), "report")
+
+
+@pytest.mark.parametrize("merged_again", [False, True], ids=["as it is", "merged today"])
+@pytest.mark.parametrize("trace", ["format-1-sites/recorded", "format-1-sites/merged"])
+def test_places_steps_and_idle_sites_are_read_back(lab, trace, merged_again):
+    if merged_again:
+        lab.zeprof("merge", KEPT / trace, "-o", "again")
+    report = lab.json("report", "again" if merged_again else KEPT / trace)
+    assert_keeps(report, {key: value for key, value in kept(trace, "report.json").items() if key != "ranked_findings"},
+                 "report")
+    attend, mix = report["kernels"]
+    assert attend["place"] == {"file": "/project/model.cpp", "line": 12, "function": "layer"}
+    assert mix["place"] == {"file": "/project/serve.py", "line": 30, "function": "generate"}
+    assert attend["stalls"]["SbidStall"] == 300 + 100
+    assert (report["steps"]["count"], report["steps"]["mean_ns"]) == (20, 8_000_000)
+    site = report["idle_sites"][0]
+    assert (site["place"]["line"], site["until"]["line"], site["count"]) == (31, 30, 19)
