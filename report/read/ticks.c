@@ -9,6 +9,8 @@
 #define DRIFT_MAX 0.01
 /* Two times this close, out of a wrap of minutes, are taken for the same moment. */
 #define NEAR_NS 1e9
+/* Within this, a double holds every nanosecond. */
+#define STRETCH_MAX_NS (INT64_C(1) << 50)
 
 struct pair {
     int64_t host_ns;
@@ -90,6 +92,15 @@ void tick_clock_finish(struct tick_clock *clock) {
     g_array_set_size(clock->pairs, (unsigned)(last - pairs) + 1);
 }
 
+static struct tick_stretch stretch_at_cursor(const struct tick_clock *clock) {
+    const struct pair *pair = &g_array_index(clock->pairs, struct pair, clock->cursor);
+    const int64_t until_ns = clock->cursor + 1 < clock->pairs->len ? pair[1].host_ns : TIME_MAX_NS;
+    const int64_t length_ns = MIN(MIN(until_ns - pair->host_ns, clock->reach_ns), STRETCH_MAX_NS);
+    return (struct tick_stretch){pair->host_ns, (uint64_t)length_ns, pair->ticks,
+                                 (uint64_t)MAX(bounded((double)length_ns * pair->ticks_per_ns) - 1, 0),
+                                 pair->tick_ns};
+}
+
 /* The last pair at or before `host_ns`, else the first. */
 static inline const struct pair *pair_at(struct tick_clock *clock, int64_t host_ns) {
     const struct pair *pairs = (const struct pair *)clock->pairs->data;
@@ -148,9 +159,8 @@ __attribute__((noinline)) static struct tick_span place_slow(struct tick_clock *
     return (struct tick_span){start_ns, tick_clock_duration_ns(clock, length_ticks)};
 }
 
-__attribute__((flatten)) struct tick_span tick_clock_place(struct tick_clock *clock, uint64_t start_ticks,
-                                                           uint64_t end_ticks,
-                                                           const struct tick_hints *hints) {
+struct tick_span tick_clock_place_anywhere(struct tick_clock *clock, uint64_t start_ticks, uint64_t end_ticks,
+                                           const struct tick_hints *hints) {
     int64_t length_ticks = nearest(clock, end_ticks - start_ticks);
     struct tick_span span = {hints->submit_ns,
                              length_ticks < 0 ? 0 : tick_clock_duration_ns(clock, (uint64_t)length_ticks)};
@@ -161,5 +171,6 @@ __attribute__((flatten)) struct tick_span tick_clock_place(struct tick_clock *cl
     else
         span.start_ns = host_time_ns(clock, start_ticks, hints->submit_ns);
     span.start_ns = MAX(span.start_ns, hints->submit_ns);
+    clock->stretch = stretch_at_cursor(clock);
     return span;
 }

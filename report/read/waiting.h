@@ -49,7 +49,7 @@ void waiting_clear(struct waiting *waiting);
 /* Neighbouring sequences get neighbouring chains, which keeps them in the cache. The seed keeps a crafted
  * file from filling one chain. Call waiting_reserve() first. */
 static inline uint32_t *waiting_chain(const struct waiting *waiting, uint32_t queue, uint64_t sequence) {
-    uint64_t block = ((sequence >> 10) + (queue + UINT64_C(1)) * waiting->seed) * waiting->seed;
+    uint64_t block = ((sequence >> 16) + (queue + UINT64_C(1)) * waiting->seed) * waiting->seed;
     return &waiting->chains[((block >> 32) + sequence) & (waiting->capacity - 1)];
 }
 

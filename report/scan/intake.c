@@ -67,7 +67,7 @@ static void note_timed_by_rule(struct launch_bucket *bucket, const struct launch
     *was_timed = true;
 }
 
-static void take_launch(void *context, const struct launch_event *event) {
+__attribute__((flatten)) static void take_launch(void *context, const struct launch_event *event) {
     struct process_scan *process = context;
     struct launch_bucket *bucket =
         bucket_of(process, event->queue->device, event->shape, event->range, event->stack, event->tile);

@@ -5,7 +5,7 @@ import shlex
 from typing import Mapping, Sequence
 
 from harness import BUILD, Bench, Command, Costs, Failed, Skipped, table
-from recording import SYCL_ADAPTERS, TIMING, check_count, peers, record, sycl_loop, workload
+from recording import FLOOR, SYCL_ADAPTERS, TIMING, check_count, peers, record, sycl_loop, workload
 
 ON_XE = BUILD / "tests/xe/on-xe"
 PEER = "unitrace -d"
@@ -19,6 +19,7 @@ def commands_for(bench: Bench, program: Command, settings: Sequence[str]) -> dic
     bed: Command = [ON_XE, "bmg"]
     start: Command = ["env", *settings, f"XE_METRICS={os.path.abspath(os.environ['XE_METRICS'])}"]
     return {"no tool": [*start, *bed, *program],
+            "empty tracer": [*start, f"XE_LAUNCHER={shlex.join(map(str, FLOOR))}", *bed, *program],
             "zeprof": [*start, *bed, *record(), *bed, *program],
             "zeprof, timing": [*start, *bed, *TIMING, *bed, *program],
             **{name: [*start, f"XE_LAUNCHER={shlex.join(map(str, peer))}", *bed, *program]

@@ -29,6 +29,12 @@ struct trace_decoder {
 };
 
 static inline uint64_t trace_get_varint(struct trace_cursor *cursor) {
+    /* Nearly all have one byte or two. */
+    const uint8_t *at = cursor->at;
+    if (__builtin_expect(cursor->end - at >= 2 && (at[0] & at[1]) < 0x80, true)) {
+        cursor->at += at[0] < 0x80 ? 1 : 2;
+        return at[0] < 0x80 ? at[0] : (at[0] & 0x7fu) | (unsigned)at[1] << 7;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = *cursor->at++;
