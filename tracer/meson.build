@@ -34,7 +34,7 @@ tracer_sources = files(
   'session/contents.c', 'session/control.c', 'session/dispatch.c', 'session/environment.c',
   'session/log_context.c', 'session/output_dir.c', 'session/parse.c', 'session/process.c', 'session/rank.c',
   'session/run_exit.c', 'session/run_folder.c', 'session/run_start.c', 'session/run_steering.c',
-  'session/secrets.c', 'session/settings.c', 'session/state.c', 'session/steering.c',
+  'session/secrets.c', 'session/settings.c', 'session/shortcut.c', 'session/state.c', 'session/steering.c',
   'telemetry/sensors.c', 'telemetry/sources.c', 'telemetry/state.c', 'telemetry/sysman.c',
   'telemetry/telemetry.c',
   'ze/api.c', 'ze/callbacks.c', 'ze/clock_pair.c', 'ze/device.c', 'ze/logged_calls.c', 'ze/machine.c', 'ze/remedy.c',

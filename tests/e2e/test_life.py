@@ -92,9 +92,20 @@ def test_handles_that_the_loader_wraps_are_translated(lab):
     assert_report_matches_ledger(run)
 
 
-def test_second_tracer_and_zeprof_both_see_every_launch(lab):
-    run = lab.record([program("life/second-tracer")], options=TIMING)
-    assert run.stdout == "25\n" and run.counts == {"alpha": 25, "beta": 1}
+@pytest.mark.parametrize("loader", LOADERS)
+@pytest.mark.parametrize("options", [TIMING, []], ids=["timing", "default"])
+def test_second_tracer_and_zeprof_both_see_every_launch(lab, loader, options):
+    run = lab.record([program("life/second-tracer")], Simulator(loader=loader), options)
+    assert run.stdout == "25\n" and run.counts == {"alpha": 25, "beta": 4}
+
+
+@pytest.mark.parametrize("loader", LOADERS)
+def test_a_call_that_comes_with_every_launch_allocates_nothing(lab, loader):
+    """The tracing layer would. Starting the sensors makes the loader fill its tables again."""
+    if sanitizer():
+        pytest.skip("a sanitizer has its own malloc")
+    run = lab.record([program("life/counted-allocations")], Simulator(loader=loader))
+    assert (run.stdout, run.counts) == ("0\n", {"alpha": 1})
 
 
 @pytest.mark.parametrize("life, processes", [

@@ -3,6 +3,7 @@ executable('endless-names', 'endless_names.c', dependencies: program_dep, c_args
 executable('other-python', 'other_python.c', dependencies: program_dep, export_dynamic: true)
 executable('host-calls', 'host_calls.c', dependencies: program_dep, c_args: ['-g', '-fno-optimize-sibling-calls'])
 executable('second-tracer', 'second_tracer.c', dependencies: program_dep)
+executable('counted-allocations', 'counted_allocations.c', dependencies: program_dep)
 shared_module('statx-counter', 'statx_counter.c', override_options: ['b_sanitize=none'])
 shared_module('slow-lock', 'slow_lock.c', dependencies: threads, override_options: ['b_sanitize=none'])
 

@@ -29,6 +29,8 @@ int main(void) {
     gpu = gpu_open();
     ze_command_list_handle_t list = gpu_immediate(&gpu, LIST_IN_ORDER);
     int count = 0;
+    for (int i = 0; i < 3; i++)
+        launch(list, gpu.beta, NULL);
     launch_traced(list, 20, &count);
     launch(list, gpu.beta, NULL);
     launch_traced(list, 5, &count);

@@ -6,7 +6,7 @@ scenario_dep = declare_dependency(sources: simgpu_scenario_sources, include_dire
 
 simgpu = static_library('simulator', simgpu_scenario_sources,
   'dispatch.c', 'driver.c',
-  'base/call.c', 'base/clock.c', 'base/ledger.c', 'base/machine.c', 'base/object.c',
+  'base/call.c', 'base/caller.c', 'base/clock.c', 'base/ledger.c', 'base/machine.c', 'base/object.c',
   'code/function.c', 'code/kernel.c', 'code/module.c', 'code/ocloc.c', 'code/opencl.c', 'code/sites.c',
   'code/spirv.c', 'code/zebin.c',
   'core/command.c', 'core/device.c', 'core/device_api.c', 'core/engine.c', 'core/event.c', 'core/event_host.c',

@@ -10,6 +10,7 @@
 #include <uthash.h>
 
 #define HANDLE_MAP_SHARD_BITS 6
+#define HANDLE_MAP_SLOT_BITS 12
 
 /* The first member of whatever the map holds. */
 struct handle_entry {
@@ -24,6 +25,12 @@ struct handle_map {
         _Alignas(64) struct lock lock;
         struct handle_entry *entries;
     } shards[1 << HANDLE_MAP_SHARD_BITS];
+    /* An entry that found its slot free is read from there, with no lock and one cache miss. It keeps the
+     * slot until it is removed. The lock of its shard covers changes. */
+    struct handle_slot {
+        _Atomic(const void *) handle;
+        _Atomic(struct handle_entry *) entry;
+    } slots[1 << HANDLE_MAP_SLOT_BITS];
 };
 
 /* One thread's last look-up in one map. */

@@ -12,11 +12,11 @@
 #define CALLS_WAIT_NS 100000000u
 #define CALLS_POLL_NS 100000u
 
-/* The layer never traces a call inside another, so a thread has one at a time. */
+/* A call inside another gets no callbacks, so a thread has one at a time. */
 static _Thread_local struct {
     uint64_t start_ns; /* 0 if it is not timed */
     _Atomic bool *is_under_way;
-    bool is_passed_on;
+    bool is_open, is_from_layer, is_passed_on;
     bool is_past_the_exit; /* The thread is the one that exits, or has waited for that one. */
 } call;
 
@@ -47,7 +47,7 @@ static inline void note_under_way(bool is_under_way) {
 }
 
 bool dispatch_is_in_call(void) {
-    return ze_own_calls || (call.is_under_way && *call.is_under_way);
+    return ze_own_calls || call.is_open;
 }
 
 /* Calls that are under way get a moment to leave the driver. */
@@ -90,10 +90,8 @@ static __attribute__((cold)) void after_call_while_not_on(enum host_function fun
         calls_record(function, call.start_ns, duration_ns, result);
 }
 
-static __attribute__((noinline)) void before_call(void *params, ze_result_t result, void *user,
-                                                  void **instance, enum host_function function) {
-    if (ze_own_calls)
-        return;
+void dispatch_before_call(enum host_function function, void *params, void **instance) {
+    call.is_open = true;
     if (session_state.teardown)
         wait_for_the_exit();
     note_under_way(true);
@@ -104,7 +102,7 @@ static __attribute__((noinline)) void before_call(void *params, ze_result_t resu
         return;
     call.start_ns = calls_begin(function);
     if (session_inherited.dispatch.adopted[function].prologue)
-        session_inherited.dispatch.adopted[function].prologue(params, result, user, instance);
+        session_inherited.dispatch.adopted[function].prologue(params, ZE_RESULT_SUCCESS, NULL, instance);
 }
 
 static void record_call(enum host_function function, ze_result_t result) {
@@ -119,31 +117,52 @@ static __attribute__((noinline)) void mark_append(void) {
     calls_mark_append(launches_submit_ns);
 }
 
-static __attribute__((noinline)) void after_call(void *params, ze_result_t result, void *user,
-                                                 void **instance, enum host_function function) {
-    if (ze_own_calls)
-        return;
-    calls_current = function;
-    if (!call.is_passed_on) {
-        after_call_while_not_on(function, result);
-        note_under_way(false);
-        return;
-    }
+static void pass_on_result(enum host_function function, void *params, ze_result_t result, void **instance) {
     if (session_inherited.dispatch.adopted[function].epilogue)
-        session_inherited.dispatch.adopted[function].epilogue(params, result, user, instance);
+        session_inherited.dispatch.adopted[function].epilogue(params, result, NULL, instance);
     if (call.start_ns)
         record_call(function, result);
     else if (calls_is_append(function) && sites_are_wanted() && sites_want_append(launches_submit_ns))
         mark_append();
+}
+
+void dispatch_after_call(enum host_function function, void *params, ze_result_t result, void **instance) {
+    calls_current = function;
+    if (call.is_passed_on)
+        pass_on_result(function, params, result, instance);
+    else
+        after_call_while_not_on(function, result);
     note_under_way(false);
+    call.is_open = call.is_from_layer = false;
+}
+
+enum dispatch_route dispatch_route(void) {
+    if (!session_inherited.dispatch.is_tracing)
+        return ROUTE_LAYER;
+    return dispatch_is_in_call() ? ROUTE_BELOW : ROUTE_SHORTCUT;
+}
+
+/* The layer does not know of a call that took a shortcut, and so reports the calls inside it. */
+static __attribute__((noinline)) void before_call(void *params, void **instance,
+                                                  enum host_function function) {
+    if (dispatch_is_in_call())
+        return;
+    call.is_from_layer = true;
+    dispatch_before_call(function, params, instance);
+}
+
+static __attribute__((noinline)) void after_call(void *params, ze_result_t result, void **instance,
+                                                 enum host_function function) {
+    if (call.is_from_layer)
+        dispatch_after_call(function, params, result, instance);
 }
 
 #define DEFINE_THUNKS(name)                                                                    \
     static void before_##name(void *params, ze_result_t result, void *user, void **instance) { \
-        before_call(params, result, user, instance, FUNCTION_##name);                          \
+        before_call(params, instance, FUNCTION_##name);                                        \
     }                                                                                          \
     static void after_##name(void *params, ze_result_t result, void *user, void **instance) {  \
-        after_call(params, result, user, instance, FUNCTION_##name);                           \
+        after_call(params, result, instance, FUNCTION_##name);                                 \
     }
 HOST_FUNCTIONS(DEFINE_THUNKS)
 
@@ -184,7 +203,9 @@ ze_result_t dispatch_start(void *layer, const struct dispatch_events *new_events
     for (int function = 0; function < FUNCTION_COUNT; function++)
         ze_tracer_register(&tracer, calls_name(function), (void (*)(void))thunks[function].prologue,
                            (void (*)(void))thunks[function].epilogue);
-    return ze_tracer_enable(&tracer, true);
+    result = ze_tracer_enable(&tracer, true);
+    session_inherited.dispatch.is_tracing = result == ZE_RESULT_SUCCESS;
+    return result;
 }
 
 void dispatch_set_state(enum dispatch_state new_state) {

@@ -28,6 +28,17 @@ ze_result_t dispatch_start(void *layer, const struct dispatch_events *events);
 /* Any thread. A call that a module has seen begin, it also sees end. */
 void dispatch_set_state(enum dispatch_state state);
 
+/* Where a call goes that has a shortcut. Like the layer, it makes no callbacks inside another call. */
+enum dispatch_route {
+    ROUTE_LAYER,
+    ROUTE_SHORTCUT,
+    ROUTE_BELOW
+};
+
+enum dispatch_route dispatch_route(void);
+void dispatch_before_call(enum host_function function, void *params, void **instance);
+void dispatch_after_call(enum host_function function, void *params, ze_result_t result, void **instance);
+
 /* Whether this thread is inside a call of Level Zero. It is safe in a signal handler. */
 bool dispatch_is_in_call(void);
 

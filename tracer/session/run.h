@@ -11,6 +11,9 @@ void run_prepare(const char *library);
 /* The loader has opened this tracing layer. The trace begins once a call has succeeded. */
 void run_attach(void *layer);
 
+/* Returns what the loader is to get when it looks up `name` in the tracing layer, and finds `function`. */
+void *run_wrap_layer_function(const char *name, void *function);
+
 /* Whether it is zeprof, and not the program, that this thread is working for. */
 bool run_is_calling(void);
 

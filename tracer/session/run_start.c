@@ -196,3 +196,7 @@ void run_attach(void *layer) {
 bool run_is_calling(void) {
     return ze_own_calls > 0;
 }
+
+void *run_wrap_layer_function(const char *name, void *function) {
+    return shortcut_wrap(name, function);
+}

@@ -7,6 +7,7 @@
 #include "tracer/session/dispatch.h"
 #include "tracer/session/environment.h"
 #include "tracer/session/rank.h"
+#include "tracer/session/shortcut.h"
 #include "tracer/session/steering.h"
 
 #include <pthread.h>
@@ -65,7 +66,9 @@ STATE_EXTERN struct session_inherited {
         struct callbacks adopted[FUNCTION_COUNT];
         const struct dispatch_events *events;
         _Atomic bool has_started; /* a call has succeeded, here or before a fork */
+        _Atomic bool is_tracing;
     } dispatch;
+    struct layer_functions layer;
 } session_inherited;
 
 /* In the child of a fork: runs the handlers of all folders, so that the child may begin a recording of its

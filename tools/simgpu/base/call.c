@@ -1,5 +1,6 @@
 #include "tools/simgpu/base/call.h"
 
+#include "tools/simgpu/base/caller.h"
 #include "tools/simgpu/base/clock.h"
 #include "tools/simgpu/base/ledger.h"
 
@@ -7,7 +8,6 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <fnmatch.h>
-#include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -75,53 +75,8 @@ pid_t call_thread_id(void) {
     return thread.id ?: (thread.id = (pid_t)syscall(SYS_gettid));
 }
 
-struct code_owner {
-    uintptr_t address;
-    const char *path;
-};
-
-static int find_owner(struct dl_phdr_info *object, size_t size, void *data) {
-    struct code_owner *owner = data;
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
-         segment++) {
-        if (segment->p_type == PT_LOAD &&
-            owner->address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
-            owner->path = *object->dlpi_name ? object->dlpi_name : program_invocation_name;
-            return 1;
-        }
-    }
-    return 0;
-}
-
-/* Unlike dladdr, this does not wait for a dlopen whose constructors may be waiting for our lock. */
-static const char *file_of(void *address) {
-    struct code_owner owner = {(uintptr_t)address, "unknown"};
-    dl_iterate_phdr(find_owner, &owner);
-    return basename(owner.path);
-}
-
-static bool is_between(const char *file) {
-    static const char *const prefixes[] = {"libsimgpu", "libze_", "libasan", "libtsan", "libc.so"};
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-        if (g_str_has_prefix(file, prefixes[i]))
-            return true;
-    return false;
-}
-
-const char *call_caller(void) {
-    void *frames[24];
-    int count = backtrace(frames, G_N_ELEMENTS(frames));
-    /* The first frame may be a sanitizer's, linked into the program. */
-    for (int i = 1; i < count; i++) {
-        const char *file = file_of(frames[i]);
-        if (!is_between(file))
-            return file;
-    }
-    return "unknown";
-}
-
 bool call_is_watched(void) {
-    return g_str_has_prefix(call_caller(), sim.scenario->ledger.watch);
+    return g_str_has_prefix(caller_name(), sim.scenario->ledger.watch);
 }
 
 static ze_result_t inject(const struct fault_settings *fault, const char *function) {
@@ -136,12 +91,12 @@ static ze_result_t inspect(const char *function) {
     const char *caller = NULL;
     ze_result_t result = ZE_RESULT_SUCCESS;
     if (sim.scenario->ledger.calls)
-        ledger_add("calls", caller = call_caller(), function, 1);
+        ledger_add("calls", caller = caller_name(), function, 1);
     for (size_t i = 0; i < sim.scenario->faults->len; i++) {
         const struct fault_settings *fault = &g_array_index(sim.scenario->faults, struct fault_settings, i);
         if (fnmatch(fault->function, function, 0) != 0)
             continue;
-        if (fault->caller && !g_str_has_prefix(caller ?: (caller = call_caller()), fault->caller))
+        if (fault->caller && !g_str_has_prefix(caller ?: (caller = caller_name()), fault->caller))
             continue;
         uint64_t match = ++fault_matches[i];
         if (match >= fault->nth && (!fault->count || match - fault->nth < fault->count))
@@ -168,7 +123,7 @@ void complain(const char *format, ...) {
     g_autofree char *what = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     LOCK();
-    const char *caller = call_caller();
+    const char *caller = caller_name();
     if (complaints++ < MAX_PRINTED_COMPLAINTS)
         g_printerr("simgpu: complaint: %s (in %s, from %s)\n", what, call_function(), caller);
     ledger_add(NULL, NULL, "complaints", 1);

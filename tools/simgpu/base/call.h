@@ -70,10 +70,7 @@ void call_spend_launch_time(void);
 /* The entry point that this thread is in. */
 const char *call_function(void);
 
-/* The file name of the library or program that called the loader. It walks the stack. */
-const char *call_caller(void);
-
-/* Whether that is the library which the scenario watches. */
+/* Whether the caller is the library which the scenario watches. */
 bool call_is_watched(void);
 
 pid_t call_thread_id(void);

@@ -1,4 +1,5 @@
 /* Waiting for, reading, signalling and resetting events on the host. */
+#include "tools/simgpu/base/caller.h"
 #include "tools/simgpu/base/ledger.h"
 #include "tools/simgpu/code/kernel.h"
 #include "tools/simgpu/core/engine.h"
@@ -46,7 +47,7 @@ static ze_result_t query(struct event *event, bool spins) {
     ze_result_t result = wait_for(event, 0);
     if (result == ZE_RESULT_NOT_READY && spins && event->timestamps && event_is_counter_based(event)) {
         LOCK();
-        ledger_write("blocked", json_pack("{ss ss}", "function", call_function(), "caller", call_caller()));
+        ledger_write("blocked", json_pack("{ss ss}", "function", call_function(), "caller", caller_name()));
         if (call_is_watched())
             complain("a query blocks on a pending counter-based event");
         result = wait_for(event, TIMESTAMP_SPIN_NS);

@@ -1,5 +1,6 @@
 #include "tools/simgpu/core/memory.h"
 
+#include "tools/simgpu/base/caller.h"
 #include "tools/simgpu/base/ledger.h"
 #include "tools/simgpu/base/machine.h"
 #include "tools/simgpu/core/engine.h"
@@ -104,7 +105,7 @@ static void account(const struct allocation *allocation, bool freeing) {
     ledger_raise(NULL, NULL, "peak_bytes", live_bytes += change_bytes);
     if (ledger_wants(DETAIL_COMMANDS))
         ledger_write(freeing ? "free" : "alloc",
-                     json_pack("{ss sI ss}", "kind", kind, "bytes", size_bytes, "caller", call_caller()));
+                     json_pack("{ss sI ss}", "kind", kind, "bytes", size_bytes, "caller", caller_name()));
 }
 
 static struct allocation *add_allocation(void *base, size_t size_bytes, ze_memory_type_t type) {
