@@ -1,5 +1,9 @@
 """Fixtures of the end-to-end tests. docs/testing.md describes the beds."""
+import fcntl
 import signal
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +20,16 @@ def pytest_configure(config):
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if not hasattr(config, "workerinput") and signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
+
+
+def pytest_unconfigure(config):
+    """Each made-up GPU has a PCI address of its own, and so leaves a lock file. Real ones have low domains."""
+    for path in [] if hasattr(config, "workerinput") else Path("/dev/shm").glob("zeprof-*-????:??:??.?-*.lock"):
+        if int(path.name.split(":")[0][-4:], 16) >= 0x100 or ":1f." in path.name:
+            with suppress(OSError), path.open("r+") as file:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if path.stat().st_mtime < time.time() - 300:  # A younger one may belong to a test that runs now.
+                    path.unlink()
 
 
 def pytest_generate_tests(metafunc):

@@ -27,17 +27,21 @@ def compile_module(folder: Path) -> bytes:
     return (folder / "kernels_pvc.bin").read_bytes()
 
 
-def bench_stalls(bench: Bench) -> None:
-    """A million stall rows over 1,000 kernels, against llvm-dwarfdump on their debug info"""
-    module = compile_module(bench.scratch)
-    binaries = [bench.scratch / f"{number}.bin" for number in range(bench.scaled(1000) // KERNELS_PER_MODULE)]
+def write_trace(bench: Bench, module: bytes, kernels: int) -> tuple[Command, list[Path]]:
+    """The command that reads a new trace of this many kernels, and their binaries."""
+    binaries = [bench.scratch / f"{number}.bin" for number in range(kernels // KERNELS_PER_MODULE)]
     for number, binary in enumerate(binaries):
         binary.write_bytes(module.replace(b"module_0000", b"module_%04d" % number))
-    trace = bench.scratch / "stalls.zeprof"
+    trace = bench.scratch / f"stalls-{kernels}.zeprof"
     bench.run([BUILD / "tests/stalls/stall-trace", trace, ROWS_PER_KERNEL, *binaries])
     print(f"  {int(bench.output):,} rows in {len(binaries) * KERNELS_PER_MODULE:,} kernels")
+    return ["env", f"ZEPROF_IGA={INTEL_LIBRARIES / 'libiga64.so.2'}", ZEPROF, "stalls", trace], binaries
 
-    stalls: Command = ["env", f"ZEPROF_IGA={INTEL_LIBRARIES / 'libiga64.so.2'}", ZEPROF, "stalls", trace]
+
+def bench_stalls(bench: Bench) -> None:
+    """A million stall rows over 1,000 kernels, against llvm-dwarfdump on their debug info, and ten times as many"""
+    module = compile_module(bench.scratch)
+    stalls, binaries = write_trace(bench, module, bench.scaled(1000))
     costs = bench.compare({
         "llvm-dwarfdump": ["llvm-dwarfdump", "--debug-line", "--debug-info", *binaries],
         "stalls": stalls,
@@ -50,3 +54,6 @@ def bench_stalls(bench: Bench) -> None:
     judge = costs.pop("llvm-dwarfdump")
     for name, cost in costs.items():
         bench.target(f"{name} against llvm-dwarfdump", cost.cpu_s / judge.cpu_s, 2)
+    tenfold = bench.run(write_trace(bench, module, 10 * bench.scaled(1000))[0])
+    print(f"  stalls takes {tenfold.cpu_s:.2f} s of CPU and {tenfold.peak_bytes / MIB:.0f} MiB for those")
+    bench.target("CPU for ten times the size", tenfold.cpu_s / costs["stalls"].cpu_s, 15)

@@ -1,5 +1,6 @@
 #include "tracer/launches/append.h"
 
+#include "tracer/base/chance.h"
 #include "tracer/launches/events.h"
 #include "tracer/launches/forward.h"
 #include "tracer/launches/graphs.h"
@@ -158,15 +159,11 @@ static struct append *begin(struct list *list, const struct append_call *call, u
 
 /* Each kernel's first launch is timed, so that none is left without a time. */
 static bool is_sampled(struct variant *variant) {
-    static _Thread_local uint64_t state;
     if (!variant->timed_once) {
         variant->timed_once = true;
         return true;
     }
-    if (state == 0)
-        state = trace_now_ns();
-    state = state * 6364136223846793005u + 1442695040888963407u;
-    return ((state >> 32) * launch_settings.time_one_in) >> 32 == 0;
+    return chance_below(launch_settings.time_one_in) == 0;
 }
 
 static struct append *skip(struct list *list, const struct append_call *call, uint32_t shape) {

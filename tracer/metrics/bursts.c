@@ -1,6 +1,6 @@
 #include "tracer/metrics/bursts.h"
 
-#include "tracer/metrics/chance.h"
+#include "tracer/base/chance.h"
 
 #define MS INT64_C(1000000)
 

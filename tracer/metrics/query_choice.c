@@ -1,6 +1,6 @@
 #include "tracer/metrics/query_choice.h"
 
-#include "tracer/metrics/chance.h"
+#include "tracer/base/chance.h"
 #include "tracer/writer/trace.h"
 
 /* First launches say least, so their queries leave this much of the budget to the sampler. Where the user has

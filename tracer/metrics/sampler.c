@@ -1,6 +1,6 @@
 #include "tracer/metrics/sampler.h"
 
-#include "tracer/metrics/chance.h"
+#include "tracer/base/chance.h"
 #include "tracer/metrics/plan.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "tracer/metrics/windows.h"
 
-#include "tracer/metrics/chance.h"
+#include "tracer/base/chance.h"
 #include "tracer/metrics/plan.h"
 
 #define MS INT64_C(1000000)

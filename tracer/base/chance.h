@@ -1,7 +1,7 @@
 /* Random choices, so that no sample falls in step with the program's loop. Any thread may make them. */
 #pragma once
 
-#include "tracer/writer/trace.h"
+#include "tracer/base/clock.h"
 
 /* A number from 0 to just below `limit`. */
 static inline uint64_t chance_below(uint64_t limit) {
