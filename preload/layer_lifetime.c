@@ -1,6 +1,7 @@
 #include "preload/layer_lifetime.h"
 
 #include "preload/interpose.h"
+#include "tracer/session/run.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -59,7 +60,15 @@ struct deferred {
 static pthread_key_t deferred_key;
 static bool has_deferred_key;
 
+/* The destructors of the program's keys may still make calls, so this waits for the next round of them. */
 static void run_deferred(void *list) {
+    static _Thread_local bool has_waited;
+    if (!has_waited) {
+        has_waited = true;
+        if (pthread_setspecific(deferred_key, list) == 0)
+            return;
+    }
+    run_keep_to_layer();
     for (struct deferred *deferred = list, *next; deferred; deferred = next) {
         next = deferred->next;
         deferred->destructor(deferred->object);
@@ -88,8 +97,10 @@ static bool defer_to_thread_end(void (*destructor)(void *), void *object) {
  * makes no more callbacks on that thread. We would miss what atexit handlers and static destructors launch,
  * and go on using what they destroy. A key's destructor runs when a thread ends, but not in exit(). */
 EXPORTED int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library) {
-    if ((uintptr_t)library < layer_end && (uintptr_t)library >= layer_start &&
-        defer_to_thread_end(destructor, object))
-        return 0;
+    if ((uintptr_t)library < layer_end && (uintptr_t)library >= layer_start) {
+        if (defer_to_thread_end(destructor, object))
+            return 0;
+        run_keep_to_layer();
+    }
     return next___cxa_thread_atexit_impl()(destructor, object, library);
 }

@@ -97,7 +97,7 @@ static struct tick_stretch stretch_at_cursor(const struct tick_clock *clock) {
     const int64_t until_ns = clock->cursor + 1 < clock->pairs->len ? pair[1].host_ns : TIME_MAX_NS;
     const int64_t length_ns = MIN(MIN(until_ns - pair->host_ns, clock->reach_ns), STRETCH_MAX_NS);
     return (struct tick_stretch){pair->host_ns, (uint64_t)length_ns, pair->ticks,
-                                 (uint64_t)MAX(bounded((double)length_ns * pair->ticks_per_ns) - 1, 0),
+                                 (uint64_t)MAX(bounded((double)(length_ns - 1) * pair->ticks_per_ns) - 1, 0),
                                  pair->tick_ns};
 }
 

@@ -131,6 +131,17 @@ def test_snapshots_of_the_parent_do_not_count_against_the_limit_of_a_child(lab):
     assert_report_matches_ledger(run)
 
 
+@pytest.mark.parametrize("is_in_order", [0, 1])
+@pytest.mark.parametrize("round_of_destructors", [1, 3])
+def test_a_launch_from_the_destructor_of_a_key_keeps_its_times(lab, round_of_destructors, is_in_order):
+    """The tracing layer outlives the first round of destructors. After that, zeprof leaves the thread alone."""
+    run = lab.record([program("life/last-words"), round_of_destructors, is_in_order], options=TIMING)
+    run.ledger.assert_clean()
+    beta = run.ledger["kernel"][1]
+    assert int(run.stdout) == beta["end_ticks"] - beta["start_ticks"]
+    assert run.counts == ({"alpha": 1, "beta": 1} if round_of_destructors == 1 else {"alpha": 1})
+
+
 def test_threads_leave_a_forked_child_no_freed_memory_to_write_to(lab):
     """The tracing layer's destructor writes to each thread that has called it, even one that a fork left behind."""
     if sanitizer():

@@ -34,6 +34,7 @@ static bool is_tool_loaded(void) {
 
 #define TOOL(name, parameters) ((void(*) parameters)(tool ? dlsym(tool, "kokkosp_" #name) : NULL))
 
+__attribute__((noinline, used)) static void open_tool(void) __asm__("_ZN6Kokkos10initializeEv");
 static void open_tool(void) {
     const char *path = getenv("KOKKOS_TOOLS_LIBS"), *old_path = getenv("KOKKOS_PROFILE_LIBRARY");
     REQUIRE(!path || !old_path || strcmp(path, old_path) == 0);
@@ -84,8 +85,8 @@ static void obey(const char *verb, char *text) {
         open_tool();
     else if (strcmp(verb, "callbacks") == 0)
         has_callbacks = true;
-    else if (strcmp(verb, "set") == 0 && strchr(text, '='))
-        setenv(strndupa(text, strcspn(text, "=")), strchr(text, '=') + 1, false);
+    else if (strcmp(verb, "set") == 0 && strchr(text, '=') && !getenv(strndupa(text, strcspn(text, "="))))
+        setenv(strndupa(text, strcspn(text, "=")), strchr(text, '=') + 1, true);
     else if (strcmp(verb, "region") == 0 && TOOL(push_profile_region, (const char *)))
         TOOL(push_profile_region, (const char *))(text);
     else if (strcmp(verb, "pop") == 0 && TOOL(pop_profile_region, (void)))

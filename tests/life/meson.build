@@ -4,6 +4,7 @@ executable('other-python', 'other_python.c', dependencies: program_dep, export_d
 executable('host-calls', 'host_calls.c', dependencies: program_dep, c_args: ['-g', '-fno-optimize-sibling-calls'])
 executable('second-tracer', 'second_tracer.c', dependencies: program_dep)
 executable('counted-allocations', 'counted_allocations.c', dependencies: program_dep)
+executable('last-words', 'last_words.c', dependencies: program_dep)
 shared_module('statx-counter', 'statx_counter.c', override_options: ['b_sanitize=none'])
 shared_module('slow-lock', 'slow_lock.c', dependencies: threads, override_options: ['b_sanitize=none'])
 

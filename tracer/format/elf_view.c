@@ -1,5 +1,6 @@
 #include "tracer/format/elf_view.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static bool contains(const struct elf_view *elf, uint64_t offset, uint64_t size_bytes) {
@@ -36,15 +37,16 @@ const char *elf_view_text(const struct elf_view *elf, const Elf64_Shdr *texts, u
                : "";
 }
 
-bool elf_view_find_symbol(const struct elf_view *elf, const char *name, Elf64_Sym *symbol) {
+bool elf_view_find_symbol(const struct elf_view *elf, const char *pattern, uint64_t address,
+                          Elf64_Sym *symbol) {
     Elf64_Shdr table, texts;
     for (uint64_t i = 0; elf_view_section(elf, i, &table); i++) {
         if ((table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) ||
             !elf_view_section(elf, table.sh_link, &texts))
             continue;
         for (uint64_t j = 0; elf_view_symbol(elf, &table, j, symbol); j++)
-            if (symbol->st_shndx != SHN_UNDEF &&
-                strcmp(elf_view_text(elf, &texts, symbol->st_name), name) == 0)
+            if (symbol->st_shndx != SHN_UNDEF && (!address || address - symbol->st_value < symbol->st_size) &&
+                fnmatch(pattern, elf_view_text(elf, &texts, symbol->st_name), 0) == 0)
                 return true;
     }
     return false;

@@ -23,8 +23,9 @@ bool elf_view_symbol(const struct elf_view *elf, const Elf64_Shdr *table, uint64
 /* A text in a section of texts, or "". */
 const char *elf_view_text(const struct elf_view *elf, const Elf64_Shdr *texts, uint64_t offset);
 
-/* Finds the definition of a name, in any table of symbols. */
-bool elf_view_find_symbol(const struct elf_view *elf, const char *name, Elf64_Sym *symbol);
+/* Finds a definition whose name matches the shell pattern, and which covers `address` unless that is 0. */
+bool elf_view_find_symbol(const struct elf_view *elf, const char *pattern, uint64_t address,
+                          Elf64_Sym *symbol);
 
 /* Whether the section of this name contains `text`. */
 bool elf_view_has_text(const struct elf_view *elf, const char *section_name, const char *text);

@@ -3,6 +3,6 @@
 
 #include <stdbool.h>
 
-/* `code` is an address in Kokkos, which is starting. False if it has callbacks already, which a tool would
- * replace; if it cannot load tools, and would warn of one; or if its file does not tell. */
+/* `code` asks for the tool's name. False if that is not Kokkos; if Kokkos has callbacks already, which a tool
+ * would replace; if it cannot load tools, and would warn of one; or if its file does not tell. */
 bool kokkos_has_room_for_tool(const void *code);

@@ -16,7 +16,7 @@
 static _Thread_local struct {
     uint64_t start_ns; /* 0 if it is not timed */
     _Atomic bool *is_under_way;
-    bool is_open, is_from_layer, is_passed_on;
+    bool is_open, is_from_layer, is_passed_on, keeps_to_layer;
     bool is_past_the_exit; /* The thread is the one that exits, or has waited for that one. */
 } call;
 
@@ -136,8 +136,12 @@ void dispatch_after_call(enum host_function function, void *params, ze_result_t 
     call.is_open = call.is_from_layer = false;
 }
 
+void dispatch_keep_to_layer(void) {
+    call.keeps_to_layer = true;
+}
+
 enum dispatch_route dispatch_route(void) {
-    if (!session_inherited.dispatch.is_tracing)
+    if (!session_inherited.dispatch.is_tracing || call.keeps_to_layer)
         return ROUTE_LAYER;
     return dispatch_is_in_call() ? ROUTE_BELOW : ROUTE_SHORTCUT;
 }

@@ -36,6 +36,7 @@ enum dispatch_route {
 };
 
 enum dispatch_route dispatch_route(void);
+void dispatch_keep_to_layer(void); /* for this thread, from now on */
 void dispatch_before_call(enum host_function function, void *params, void **instance);
 void dispatch_after_call(enum host_function function, void *params, ze_result_t result, void **instance);
 

@@ -14,6 +14,10 @@ void run_attach(void *layer);
 /* Returns what the loader is to get when it looks up `name` in the tracing layer, and finds `function`. */
 void *run_wrap_layer_function(const char *name, void *function);
 
+/* The layer may stop making callbacks on this thread. No call then takes a shortcut, since zeprof must not
+ * see a launch without the wait for it. */
+void run_keep_to_layer(void);
+
 /* Whether it is zeprof, and not the program, that this thread is working for. */
 bool run_is_calling(void);
 
@@ -29,7 +33,7 @@ void run_pop_range(void);
 void run_push_label(const char *label);
 void run_pop_label(void);
 
-/* Whether the Kokkos that has this code, and is starting, can take a tool without harm. */
+/* Whether this code is that of a Kokkos which can take a tool without harm. */
 bool run_can_be_kokkos_tool(const void *code);
 
 /* This thread is about to sleep for a set time. It is safe in a signal handler. */

@@ -200,3 +200,7 @@ bool run_is_calling(void) {
 void *run_wrap_layer_function(const char *name, void *function) {
     return shortcut_wrap(name, function);
 }
+
+void run_keep_to_layer(void) {
+    dispatch_keep_to_layer();
+}
