@@ -26,7 +26,7 @@ enum site_sum {
     SITE_IDLE_NS,
     SITE_LONG_GAPS, /* These parts are long host code, which ran before the next command was submitted. */
     SITE_LONG_NS,
-    SITE_ASLEEP_NS, /* This much of the idle time is in gaps in which the host mostly waited for input. */
+    SITE_ASLEEP_NS, /* This much of the idle time is in gaps, or parts, that were mostly a wait for input. */
     SITE_CALLS,     /* For a launch or a copy, these two count its commands, and their time on the device. */
     SITE_CALL_NS,
     SITE_INNER_CALLS, /* These allocations or frees came between the first command and the last. */

@@ -302,11 +302,13 @@ static void close_gap(struct process_scan *process, const struct interval *comma
         site_share_add(part->share, SITE_GAPS, sums->latest_gap != scan->gap_count);
         site_share_add(part->share, SITE_IDLE_NS, part->idle_ns);
         sums->latest_gap = scan->gap_count;
+        const bool was_asleep =
+            is_asleep || (part->asleep_ns > part->idle_ns / 2 && part->end_ns <= command->submit_ns);
         if (part->idle_ns > scan->latest_gap.idle_ns)
-            scan->latest_gap = (struct gap_part){sums->site, part->idle_ns, is_asleep};
+            scan->latest_gap = (struct gap_part){sums->site, part->idle_ns, was_asleep};
         if (cause != IDLE_OUTSIDE && cause != IDLE_LAUNCHING && cause != IDLE_WAITING)
             continue;
-        if (is_asleep) {
+        if (was_asleep) {
             site_share_add(part->share, SITE_ASLEEP_NS, part->idle_ns);
         } else if (part->long_parts && part->end_ns <= command->submit_ns) {
             site_share_add(part->share, SITE_LONG_GAPS, part->long_parts);

@@ -175,6 +175,18 @@ def test_a_host_that_waits_for_input_is_not_to_blame(lab, pause, flags, is_host_
     assert result["idle_sites"][0]["asleep_ns"] == (0 if is_host_bound else 29 * pause * MS)
 
 
+def test_a_wait_for_input_is_no_host_code_although_a_slow_launch_takes_most_of_its_gap(lab):
+    def request(host, step):
+        host.now += 3
+        host.launch(1, host.now + 5, 0.05, submitted=host.now)
+        host.busy_until = host.now + 5.05
+        host.call("launch", 1, 5, asleep_percent=100)
+        host.wait(2)
+    result, _ = report(lab, loop(30, request))
+    assert "host-code" not in findings_of(result)
+    assert sum(site["asleep_ns"] for site in result["idle_sites"]) == pytest.approx(29 * 3 * MS)
+
+
 def test_a_thread_that_only_lost_its_processor_ran_no_host_code(lab):
     def preempted(host, step):
         host.now += 3
