@@ -93,8 +93,10 @@ class Run:
 
     @cached_property
     def commands(self):
-        """A row of `zeprof export --format csv` for each launch and transfer."""
-        return list(csv.DictReader(io.StringIO(self.lab.zeprof("export", self.trace, "--format", "csv").stdout)))
+        """A row of `zeprof export --format csv` for each launch and transfer, in the order of submission. The export's
+        own order depends on which thread found each one finished."""
+        rows = csv.DictReader(io.StringIO(self.lab.zeprof("export", self.trace, "--format", "csv").stdout))
+        return sorted(rows, key=lambda row: (int(row["submit_ns"] or 0), int(row["sequence"] or 0)))
 
 
 class Lab:

@@ -54,9 +54,8 @@ def test_command_that_takes_no_time_shows_zero_and_not_a_blank(lab):
 
 def test_submission_lines_up_with_another_log_of_the_host_clock(lab):
     run = lab.record([RUN_CASE, "polled_event_collects"], Simulator(VARIED), TIMING)
-    rows = sorted(run.commands, key=lambda row: int(row["submit_ns"]))
     lines = run.ledger["kernel"]
-    for row, line, previous in zip(rows[1:], lines[1:], lines):
+    for row, line, previous in zip(run.commands[1:], lines[1:], lines):
         assert previous["end_ns"] <= int(row["origin_raw_ns"]) + int(row["submit_ns"]) <= line["submit_ns"]
 
 

@@ -90,7 +90,7 @@ def test_gated_replays_past_the_limit_are_counted_and_timing_recovers(lab):
     timed = sum(kernel["timed"] for kernel in run.kernels.values())
     assert 500 < timed < 602
     assert lost(run) == 602 - timed
-    assert [row["state"] for row in sorted(run.commands, key=lambda row: int(row["submit_ns"]))[-2:]] == ["timed"] * 2
+    assert [row["state"] for row in run.commands[-2:]] == ["timed"] * 2
 
 
 def test_a_launch_that_the_driver_refuses_is_not_counted(lab):
