@@ -73,3 +73,10 @@ def test_host_and_device_stay_aligned_through_an_hour_of_drift(lab, device, drif
 def test_readings_of_the_clocks_that_a_starved_host_spoils_misplace_no_launch(lab):
     run = lab.record([program("programs/paced-launches"), 2, 10_000], Simulator("[device]\nlate_clock=1ms"), TIMING)
     assert_launches_match_ledger(run)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("options", [TIMING, []], ids=["timing", "default"])
+def test_program_and_zeprof_never_spoil_each_others_readings_of_the_clock(lab, options):
+    run = lab.record([program("programs/clock-reader"), 1500], Simulator(VARIED), options)
+    assert_launches_match_ledger(run)

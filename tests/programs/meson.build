@@ -4,7 +4,8 @@ program_library = static_library('program', 'program.c', 'gpu.c', embed_kernels.
 program_dep = declare_dependency(link_with: program_library, include_directories: root_include,
                                  dependencies: [level_zero, ze_loader, threads])
 
-foreach name : ['idle_patterns', 'in_flight', 'launch_loop', 'paced_launches', 'short_cuts', 'steady_launches', 'two_threads']
+foreach name : ['clock_reader', 'idle_patterns', 'in_flight', 'launch_loop', 'paced_launches', 'short_cuts',
+                'steady_launches', 'two_threads']
   executable(name.replace('_', '-'), name + '.c', dependencies: program_dep)
 endforeach
 executable('random-program', 'random/main.c', 'random/lanes.c', 'random/lists.c', dependencies: program_dep)

@@ -119,11 +119,16 @@ struct trace_thread_counts trace_thread_counts(void) {
     return (struct trace_thread_counts){.started = base_state.started_count, .ended = ended};
 }
 
-bool trace_thread_join(pthread_t thread, uint64_t timeout_ns) {
+struct timespec trace_thread_deadline(uint64_t timeout_ns) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     struct timespec deadline = to_timespec((uint64_t)now.tv_nsec + timeout_ns);
     deadline.tv_sec += now.tv_sec;
+    return deadline;
+}
+
+bool trace_thread_join(pthread_t thread, uint64_t timeout_ns) {
+    const struct timespec deadline = trace_thread_deadline(timeout_ns);
     if (!pthread_timedjoin_np(thread, NULL, &deadline))
         return true;
     pthread_detach(thread);

@@ -16,7 +16,10 @@ struct trace_thread_counts {
 };
 struct trace_thread_counts trace_thread_counts(void);
 
-/* Joins it, or detaches it and returns false when the time is up. */
+/* The moment that far from now, as the timed functions of pthreads take it. */
+struct timespec trace_thread_deadline(uint64_t timeout_ns);
+
+/* Joins the thread, or detaches it and returns false when the time is up. */
 bool trace_thread_join(pthread_t thread, uint64_t timeout_ns);
 
 /* Sleeps while `*word` is `seen`, until trace_thread_wake() or the timeout. May return early. A fork

@@ -12,6 +12,7 @@
 #include "tracer/metrics/metrics.h"
 #include "tracer/session/state.h"
 #include "tracer/telemetry/telemetry.h"
+#include "tracer/ze/clock_pair.h"
 
 #define TOTALS_PERIOD_NS 500000000u
 
@@ -19,6 +20,7 @@ void collectors_attach(const struct ze_tracer *tracer, const struct settings *se
     launches_start(tracer, &(struct launches_options){.kernel_pattern = settings->kernel,
                                                       .exclude_pattern = settings->exclude,
                                                       .time_one_in = (uint32_t)settings->time_one_in});
+    clock_pair_follow_program(tracer);
     stacks_prepare();
     kernels_set_stack_source(stacks_take);
     memory_start(tracer, kernels_define_device);

@@ -14,7 +14,7 @@
 #define PERIOD_MIN_NS 1000000u
 #define DISABLED_SLEEP_NS UINT64_C(60000000000)
 /* A sensor that hangs must not hang the program. */
-#define PATIENCE_S 5
+#define PATIENCE_NS UINT64_C(5000000000)
 
 struct sampled_tile {
     struct sensors sensors;
@@ -24,9 +24,7 @@ struct sampled_tile {
 };
 
 static bool enter(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += PATIENCE_S;
+    const struct timespec deadline = trace_thread_deadline(PATIENCE_NS);
     if (pthread_mutex_timedlock(&telemetry_state.lock, &deadline) != 0)
         return false;
     ze_own_calls++;
@@ -205,5 +203,5 @@ void telemetry_stop(void) {
     trace_thread_wake(&telemetry_state.changes);
     leave();
     if (ends)
-        trace_thread_join(ending, PATIENCE_S * UINT64_C(1000000000));
+        trace_thread_join(ending, PATIENCE_NS);
 }

@@ -1,6 +1,8 @@
 #include "tracer/ze/clock_pair.h"
 
 #include "tracer/base/clock.h"
+#include "tracer/base/thread.h"
+#include "tracer/ze/callbacks.h"
 #include "tracer/ze/state.h"
 
 #define TRIES 4
@@ -14,6 +16,27 @@
 /* Two oscillators differ by at most one part in this many. */
 #define DRIFT_DIVISOR 10000u
 
+/* A virtual function reads its clock by a submission, which may wait for the program. Past this, a reading
+ * goes ahead out of turn. */
+#define TURN_WAIT_NS 250000000u
+
+ZE_CALLBACK(before_programs_reading, ze_device_get_global_timestamps_params_t) {
+    ZE_CALLBACK_GUARD();
+    const struct timespec deadline = trace_thread_deadline(TURN_WAIT_NS);
+    if (pthread_rwlock_timedrdlock(&ze_state.clock_calls, &deadline) == 0)
+        *call = &ze_state.clock_calls;
+}
+
+ZE_CALLBACK(after_programs_reading, ze_device_get_global_timestamps_params_t) {
+    ZE_CALLBACK_GUARD();
+    if (*call)
+        pthread_rwlock_unlock(*call);
+}
+
+void clock_pair_follow_program(const struct ze_tracer *tracer) {
+    ZE_TRACER_REGISTER(tracer, DeviceGetGlobalTimestamps, before_programs_reading, after_programs_reading);
+}
+
 static bool is_worth_trying(unsigned tries, uint64_t least_ns, uint64_t total_ns) {
     return tries < TRIES ? least_ns > QUICK_NS
                          : tries < SLOW_TRIES && least_ns > SLOW_NS && total_ns < SLOW_TOTAL_NS;
@@ -23,7 +46,7 @@ static bool is_worth_trying(unsigned tries, uint64_t least_ns, uint64_t total_ns
  * (IoctlHelperI915::setGpuCpuTimes). If the thread loses its core in between, the pair is off by
  * milliseconds. The time from before the call to the host's reading bounds that error, so of several tries
  * the quickest is taken. */
-bool clock_pair_read(const struct ze_device *device, struct clock_pair *pair) {
+static bool read_quickest(const struct ze_device *device, struct clock_pair *pair) {
     uint64_t least_ns = UINT64_MAX, total_ns = 0;
     for (unsigned tries = 0; is_worth_trying(tries, least_ns, total_ns); tries++) {
         struct clock_pair read;
@@ -39,6 +62,15 @@ bool clock_pair_read(const struct ze_device *device, struct clock_pair *pair) {
         }
     }
     return true;
+}
+
+bool clock_pair_read(const struct ze_device *device, struct clock_pair *pair) {
+    const struct timespec deadline = trace_thread_deadline(TURN_WAIT_NS);
+    const bool has_turn = pthread_rwlock_timedwrlock(&ze_state.clock_calls, &deadline) == 0;
+    const bool is_read = read_quickest(device, pair);
+    if (has_turn)
+        pthread_rwlock_unlock(&ze_state.clock_calls);
+    return is_read;
 }
 
 bool clock_pair_best(const struct ze_device *device, struct clock_pair *pair) {

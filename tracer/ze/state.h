@@ -18,6 +18,7 @@ STATE_EXTERN struct ze_state {
     _Atomic uint32_t published;
     ze_driver_handle_t drivers[ZE_DRIVERS_MAX];
     uint32_t driver_count;
+    pthread_rwlock_t clock_calls; /* shared among the program's calls, and exclusive for ours */
     struct lock clock_pairs_lock;
     struct clock_pair clock_pairs[ZE_DEVICES_MAX]; /* the best recent one of each device */
 } ze_state;

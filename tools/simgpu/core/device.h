@@ -18,6 +18,7 @@ struct card {
     const struct card_settings *settings;
     const struct product *product;
     struct device_clock clock;
+    _Atomic unsigned clock_readings; /* that have ended */
     ze_pci_address_ext_t pci;
     uint32_t compute_engines; /* of each tile */
     uint32_t visible_tiles;   /* a bit for each that the affinity mask leaves */

@@ -186,21 +186,23 @@ static int64_t host_clock_lateness_ns(const struct card *card, int64_t now_ns) {
     return !card->product->xe2 && !sim.instant && ++readings % LATE_EVERY == 0 ? LATE_NS : 0;
 }
 
-/* Like Intel's driver, this extends the ticks across wraps, beyond the valid bits. */
+/* Like Intel's driver, this extends the ticks across wraps, beyond the valid bits. That driver has no lock
+ * here: a call that another overtakes can return its own first host time with ticks that are far ahead. */
 ze_result_t zeDeviceGetGlobalTimestamps(ze_device_handle_t hDevice, uint64_t *hostTimestamp,
                                         uint64_t *deviceTimestamp) {
     ENTER_HOT();
     FIND(device, hDevice);
     if (sim.device_lost)
         return ZE_RESULT_ERROR_DEVICE_LOST;
-    int64_t now_ns = clock_now_ns();
-    *deviceTimestamp = clock_ticks(&device->card->clock, now_ns);
-    const int64_t late_ns = host_clock_lateness_ns(device->card, now_ns);
-    if (late_ns) {
+    const int64_t overtaken_error_ns = 1000000000;
+    struct card *card = device->card;
+    const unsigned readings = card->clock_readings;
+    const int64_t now_ns = clock_now_ns(), late_ns = host_clock_lateness_ns(card, now_ns);
+    if (late_ns)
         call_sleep(late_ns);
-        now_ns = clock_now_ns();
-    }
-    *hostTimestamp = now_ns;
+    const bool is_overtaken = card->clock_readings++ != readings;
+    *deviceTimestamp = clock_ticks(&card->clock, is_overtaken ? now_ns + overtaken_error_ns : now_ns);
+    *hostTimestamp = late_ns && !is_overtaken ? clock_now_ns() : now_ns;
     return ZE_RESULT_SUCCESS;
 }
 
