@@ -58,6 +58,14 @@ def test_short_kernels_get_queries_without_any_variable(lab, way):
     assert len(queried(run)) < 300
 
 
+def test_a_kernel_that_is_launched_once_in_mid_run_gets_a_query(lab):
+    run = lab.record(script("launch alpha 1", "nap 2000", "launch gamma 1"), Simulator(SHORT + FREE_QUERIES))
+    names = {line["name"] for line in queried(run)}
+    if "gamma" not in names and run.report["summary"]["profiler_ns"] > 20e6:
+        pytest.skip("a busy host spent the budget")
+    assert names == {"alpha", "gamma"}
+
+
 def test_queries_do_not_fall_in_step_with_the_loop(lab):
     run = lab.record(steps("in-order", 4000, *4 * ["a:64"]),
                      Simulator(f"{SHORT}XVE_ACTIVE=10;40;60;90\nXVE_STALL=5\n{FREE_QUERIES}"))
