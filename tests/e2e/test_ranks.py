@@ -76,7 +76,9 @@ def test_preloaded_ranks_share_a_directory(lab, mpiexec):
     "PALS_RANKID=$r PALS_APID=a1", "SLURM_PROCID=$r SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_JOB_NAME=j", "RANK=$r",
     "OMPI_COMM_WORLD_RANK=$r", "SLURM_PROCID=0 RANK=$r TORCHELASTIC_RUN_ID=none"])
 def test_other_launchers_variables_give_the_rank(lab, variables):
-    run = lab.run(by_hand(variables, 2, zeprof(*TIMING, "--", *steps("open alpha=1 wait"))))
+    """The ranks meet, as in MPI_Init. With no size given, a rank 0 that ends before the other comes seems alone."""
+    meet = ["sh", "-c", 'touch here.$$; until [ $(ls here.* | wc -l) = 2 ]; do sleep 0.01; done; exec "$@"', "-"]
+    run = lab.run(by_hand(variables, 2, zeprof(*TIMING, "--", *meet, *steps("open alpha=1 wait"))))
     assert len(run.messages) == 1 and [ranks_in(lab, trace) for trace in traces_in(lab.folder)] == [[0, 1]]
 
 
