@@ -9,6 +9,7 @@ import pytest
 
 from beds import ROOT, ZEPROF, Simulator, program
 from ledger import ALIGNMENT_NS, assert_launches_match_ledger
+from scripted import Script, write
 from viewers import PerfettoTrace, tool
 
 NAMED = "exports/named-kernels"
@@ -108,6 +109,25 @@ def test_commands_that_overlap_on_one_queue_keep_their_own_durations(lab):
     for entry in kernels:
         assert ends_ns[entry["track"]["uuid"][0]] <= entry["start_ns"]
         ends_ns[entry["track"]["uuid"][0]] = entry["start_ns"] + entry["duration_ns"]
+
+
+@pytest.mark.parametrize("kind, count", [("perfetto", 300), ("chrome", 40_000)])
+def test_an_in_order_queue_has_one_lane_whichever_thread_wrote_its_ends_first(lab, kind, count):
+    """Every other launch lies over the next by a nanosecond, as rounding can leave it."""
+    script = Script(ends=count)
+    script.add("queue", id=3, device=1, flags=2)
+    for first in range(0, count, 100):
+        for index in [*range(first + 62, first + 100), first + 61, first + 60, *range(first, first + 60)]:
+            script.launch(1, index / 2, 0.499999 if index % 2 else 0.500001, queue=3)
+            if index % 100 == 99:
+                script.launch(2, index / 2, 0.1)
+    path = lab.folder / "exported"
+    lab.zeprof("export", write(lab.folder / "t", script), "--format", kind, "-o", path)
+    if kind == "chrome":
+        lanes = [event["tid"] for event in json.loads(path.read_text())["traceEvents"] if event["name"] == "a"]
+    else:
+        lanes = [entry["track"]["uuid"][0] for entry in PerfettoTrace(path).slices if entry["name"] == "a"]
+    assert list(Counter(lanes).values()) == [count]
 
 
 def sql(path, query):

@@ -117,8 +117,7 @@ static void write_value(void *context, const struct track *track, uint64_t time_
 }
 
 bool export_chrome(struct output *output, const struct analysis *analysis, GError **error) {
-    static const struct track_writer writer = {write_track, write_caption, write_slice, write_value,
-                                               .takes_any_order = true};
+    static const struct track_writer writer = {write_track, write_caption, write_slice, write_value};
     g_autoptr(GPtrArray) heads = g_ptr_array_new_with_free_func(free);
     g_autoptr(GPtrArray) arguments = g_ptr_array_new_with_free_func(free);
     g_autoptr(GHashTable) counters = g_hash_table_new_full(NULL, NULL, NULL, free);

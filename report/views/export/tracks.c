@@ -11,14 +11,23 @@
 #define LANES_MAX 64
 /* Clock drift makes commands that ran back to back overlap by a hair. They are moved by up to this much. */
 #define NUDGE_MAX_NS 1000
+/* Several threads collect one queue's ends, so they reach the trace out of order. At least this many wait to
+ * be sorted before they are drawn. */
+#define WAITING_EXECUTIONS 16384u
 /* Above every pid that Linux gives. */
 #define FIRST_SPARE_PID (1 << 22)
 
 /* A named strip of the timeline, with as many lanes as its slices need. */
 struct strip {
     struct track *tracks[LANES_MAX];
-    uint64_t start_ns[LANES_MAX], end_ns[LANES_MAX]; /* of each lane's last slice */
-    bool in_order;                                   /* its slices cannot really overlap */
+    uint64_t end_ns[LANES_MAX]; /* of each lane's last slice */
+    uint64_t latest_start_ns;   /* of a queue's executions, drawn or not */
+    bool in_order;              /* its slices cannot really overlap */
+};
+
+struct execution {
+    struct strip *strip;
+    struct slice slice;
 };
 
 enum strip_kind {
@@ -57,6 +66,8 @@ struct track_layout {
     GHashTable *captions;  /* ids, by the address of what they name */
     GHashTable *coverages; /* by device */
     GPtrArray *owned;
+    GArray *executions; /* that wait to be drawn */
+    bool needs_sorting;
     struct signals *signals;
     bool has_calls;
 };
@@ -103,20 +114,11 @@ static void name_strip(struct track_layout *layout, struct strip *strip, enum tr
     strip->tracks[0] = add_track(layout, (struct track){.kind = kind, .parent = parent, .name = name});
 }
 
-/* Several threads collect one queue's ends, so they reach the trace out of order. */
-static bool fits_lane(const struct track_layout *layout, const struct strip *strip, unsigned lane,
-                      const struct slice *slice) {
-    return strip->end_ns[lane] <= slice->start_ns ||
-           (strip->in_order && layout->writer->takes_any_order &&
-            slice->start_ns + slice->duration_ns <= strip->start_ns[lane]);
-}
-
 static void add_slice(struct track_layout *layout, struct strip *strip, struct slice slice) {
-    if (strip->in_order && slice.start_ns >= strip->start_ns[0] &&
-        strip->end_ns[0] - slice.start_ns <= NUDGE_MAX_NS)
+    if (strip->in_order && strip->end_ns[0] - slice.start_ns <= NUDGE_MAX_NS)
         slice.start_ns = strip->end_ns[0];
     unsigned lane = 0;
-    while (lane < LANES_MAX - 1 && !fits_lane(layout, strip, lane, &slice))
+    while (lane < LANES_MAX - 1 && strip->end_ns[lane] > slice.start_ns)
         lane++;
     if (!strip->tracks[lane]) {
         const struct track *first = strip->tracks[0];
@@ -124,7 +126,6 @@ static void add_slice(struct track_layout *layout, struct strip *strip, struct s
             layout,
             (struct track){.kind = TRACK_SLICES, .parent = first->parent, .lane = lane, .name = first->name});
     }
-    strip->start_ns[lane] = slice.start_ns;
     strip->end_ns[lane] = slice.start_ns + slice.duration_ns;
     slice.track = strip->tracks[lane];
     layout->writer->slice(layout->context, &slice);
@@ -223,14 +224,36 @@ static struct strip *queue_strip(struct track_layout *layout, const struct launc
     return strip;
 }
 
+static int by_start(const void *left, const void *right) {
+    const struct execution *a = left, *b = right;
+    return (a->slice.start_ns > b->slice.start_ns) - (a->slice.start_ns < b->slice.start_ns);
+}
+
+static void draw_executions(struct track_layout *layout, unsigned count) {
+    if (layout->needs_sorting)
+        g_array_sort(layout->executions, by_start);
+    layout->needs_sorting = false;
+    for (unsigned i = 0; i < count; i++) {
+        const struct execution *execution = &g_array_index(layout->executions, struct execution, i);
+        add_slice(layout, execution->strip, execution->slice);
+    }
+    g_array_remove_range(layout->executions, 0, count);
+}
+
 static void add_execution(struct track_layout *layout, const struct launch_event *event, uint64_t flow) {
-    add_slice(layout, queue_strip(layout, event),
-              (struct slice){.caption = command_caption(layout, event),
-                             .start_ns = on_axis_ns(event->start_ns),
-                             .duration_ns = event->duration_ns,
-                             .flow = flow,
-                             .bytes = event->shape->kernel ? 0 : event->bytes,
-                             .queried = event->queried});
+    struct strip *strip = queue_strip(layout, event);
+    const struct execution execution = {strip,
+                                        {.caption = command_caption(layout, event),
+                                         .start_ns = on_axis_ns(event->start_ns),
+                                         .duration_ns = event->duration_ns,
+                                         .flow = flow,
+                                         .bytes = event->shape->kernel ? 0 : event->bytes,
+                                         .queried = event->queried}};
+    layout->needs_sorting |= execution.slice.start_ns < strip->latest_start_ns;
+    strip->latest_start_ns = MAX(strip->latest_start_ns, execution.slice.start_ns);
+    g_array_append_val(layout->executions, execution);
+    if (layout->executions->len == 2 * WAITING_EXECUTIONS)
+        draw_executions(layout, WAITING_EXECUTIONS);
 }
 
 static void on_launch(void *context, const struct launch_event *event) {
@@ -426,6 +449,7 @@ static void on_gap(void *context, const struct long_gap *gap) {
 
 static void on_end(void *context, const struct recorded_file *file) {
     struct track_layout *layout = context;
+    draw_executions(layout, layout->executions->len);
     analysis_visit_steps(layout->analysis, file->index, on_step, layout);
     analysis_visit_gaps(layout->analysis, file->index, on_gap, layout);
     for (unsigned i = 0; i < file->devices->len; i++) {
@@ -458,6 +482,7 @@ bool tracks_write(const struct analysis *analysis, const struct track_writer *wr
     g_autoptr(GHashTable) captions = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) coverages = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) executions = g_array_new(false, false, sizeof(struct execution));
     struct track_layout layout = {
         .analysis = analysis,
         .writer = writer,
@@ -467,6 +492,7 @@ bool tracks_write(const struct analysis *analysis, const struct track_writer *wr
         .captions = captions,
         .coverages = coverages,
         .owned = owned,
+        .executions = executions,
     };
     return traces_visit(analysis->traces, &visitor, &layout, error);
 }

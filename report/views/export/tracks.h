@@ -52,7 +52,6 @@ struct track_writer {
     void (*caption)(void *context, const struct caption *caption);
     void (*slice)(void *context, const struct slice *slice);
     void (*value)(void *context, const struct track *track, uint64_t time_ns, double value);
-    bool takes_any_order; /* a track's slices need not come in order of time */
 };
 
 bool tracks_write(const struct analysis *analysis, const struct track_writer *writer, void *context,
