@@ -25,7 +25,7 @@ struct strip {
     bool in_order;              /* its slices cannot really overlap */
 };
 
-struct execution {
+struct waiting_execution {
     struct strip *strip;
     struct slice slice;
 };
@@ -225,7 +225,7 @@ static struct strip *queue_strip(struct track_layout *layout, const struct launc
 }
 
 static int by_start(const void *left, const void *right) {
-    const struct execution *a = left, *b = right;
+    const struct waiting_execution *a = left, *b = right;
     return (a->slice.start_ns > b->slice.start_ns) - (a->slice.start_ns < b->slice.start_ns);
 }
 
@@ -234,7 +234,8 @@ static void draw_executions(struct track_layout *layout, unsigned count) {
         g_array_sort(layout->executions, by_start);
     layout->needs_sorting = false;
     for (unsigned i = 0; i < count; i++) {
-        const struct execution *execution = &g_array_index(layout->executions, struct execution, i);
+        const struct waiting_execution *execution =
+            &g_array_index(layout->executions, struct waiting_execution, i);
         add_slice(layout, execution->strip, execution->slice);
     }
     g_array_remove_range(layout->executions, 0, count);
@@ -242,13 +243,13 @@ static void draw_executions(struct track_layout *layout, unsigned count) {
 
 static void add_execution(struct track_layout *layout, const struct launch_event *event, uint64_t flow) {
     struct strip *strip = queue_strip(layout, event);
-    const struct execution execution = {strip,
-                                        {.caption = command_caption(layout, event),
-                                         .start_ns = on_axis_ns(event->start_ns),
-                                         .duration_ns = event->duration_ns,
-                                         .flow = flow,
-                                         .bytes = event->shape->kernel ? 0 : event->bytes,
-                                         .queried = event->queried}};
+    const struct waiting_execution execution = {strip,
+                                                {.caption = command_caption(layout, event),
+                                                 .start_ns = on_axis_ns(event->start_ns),
+                                                 .duration_ns = event->duration_ns,
+                                                 .flow = flow,
+                                                 .bytes = event->shape->kernel ? 0 : event->bytes,
+                                                 .queried = event->queried}};
     layout->needs_sorting |= execution.slice.start_ns < strip->latest_start_ns;
     strip->latest_start_ns = MAX(strip->latest_start_ns, execution.slice.start_ns);
     g_array_append_val(layout->executions, execution);
@@ -482,7 +483,7 @@ bool tracks_write(const struct analysis *analysis, const struct track_writer *wr
     g_autoptr(GHashTable) captions = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) coverages = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) executions = g_array_new(false, false, sizeof(struct execution));
+    g_autoptr(GArray) executions = g_array_new(false, false, sizeof(struct waiting_execution));
     struct track_layout layout = {
         .analysis = analysis,
         .writer = writer,
