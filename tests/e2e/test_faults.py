@@ -149,7 +149,10 @@ def test_a_trace_destroyed_in_mid_run_is_reported_once(lab, damage):
 
 
 def test_a_program_that_reuses_our_descriptors_gets_nothing_written_into_its_files(lab):
-    run = lab.record(steady(), INSTANT, TIMING, stdin="1000\nclose\n1000\n")
+    run = lab.record(steady(), INSTANT, TIMING, wait=False)
+    launches(run, 1000)
+    time.sleep(1)  # until there is nothing to write
+    run.finish(stdin="replace\n1000\n")
     assert (lab.folder / "innocent").read_bytes() == b""
     assert run.kernels["alpha"]["timed"] == 2000
 
@@ -160,6 +163,17 @@ def on_stalled_disk(lab):
     launches(run, 100)
     (lab.folder / "stalled").touch()
     return run
+
+
+def test_a_write_that_is_under_way_misses_the_files_that_a_daemon_opens(lab):
+    run = on_stalled_disk(lab)
+    launches(run, 100)
+    time.sleep(0.3)  # until the writer has checked its descriptor, and is held
+    launches(run, "close")
+    (lab.folder / "stalled").unlink()
+    run.finish(stdin="100\n")
+    assert (lab.folder / "innocent").read_bytes() == b""
+    assert run.kernels["alpha"]["timed"] == 300 and run.report["warnings"] == []
 
 
 def test_a_stalled_disk_never_holds_up_launches_and_totals_stay_exact(lab):

@@ -4,7 +4,8 @@
  *
  * Each line of input is a number of launches; it answers with how many it has waited for in all. That count
  * and its process id are also kept in the file, as two 64-bit words, where they survive a kill. The line
- * "close" closes every descriptor but the standard ones, as daemons do, and opens `innocent` in their place.
+ * "close" closes every descriptor but the standard ones, as daemons do, and opens `innocent` 32 times. The
+ * line "replace" puts that file in the place of each.
  */
 #include "tests/programs/program.h"
 
@@ -16,7 +17,8 @@
 #include <unistd.h>
 
 #define BATCH 50
-#define REUSED_DESCRIPTORS 32
+#define DESCRIPTORS 128
+#define REOPENED_DESCRIPTORS 32
 
 struct counter {
     volatile uint64_t waited, pid;
@@ -31,8 +33,15 @@ static struct counter *map_counter(const char *path) {
 
 static void replace_descriptors(void) {
     int innocent = open("innocent", O_WRONLY | O_CREAT, 0600);
-    for (int fd = STDERR_FILENO + 1; fd < REUSED_DESCRIPTORS; fd++)
+    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS; fd++)
         REQUIRE(dup2(innocent, fd) == fd);
+}
+
+static void reopen_descriptors(void) {
+    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS; fd++)
+        close(fd);
+    for (int i = 0; i < REOPENED_DESCRIPTORS; i++)
+        REQUIRE(open("innocent", O_WRONLY | O_CREAT, 0600) >= 0);
 }
 
 int main(int argc, char **argv) {
@@ -42,6 +51,8 @@ int main(int argc, char **argv) {
     ze_command_list_handle_t list = gpu_immediate(&gpu, LIST_IN_ORDER);
     for (char line[64]; fgets(line, sizeof line, stdin); fflush(stdout)) {
         if (!strcmp(line, "close\n"))
+            reopen_descriptors();
+        if (!strcmp(line, "replace\n"))
             replace_descriptors();
         for (long left = strtol(line, NULL, 10); left > 0; left -= BATCH) {
             for (int i = 0; i < BATCH; i++)

@@ -39,6 +39,20 @@ uint64_t trace_file_size_limit(void) {
     return getrlimit(RLIMIT_FSIZE, &limit) ? UINT64_MAX : limit.rlim_cur;
 }
 
+int trace_file_move_aside(int fd) {
+    /* From 64 on, Linux has to grow the table, which stops a process with threads for milliseconds. */
+    const int aside = 56;
+    if (fd < 0 || fd >= aside)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, aside);
+    if (moved < 0 && fd > STDERR_FILENO)
+        return fd;
+    if (moved < 0)
+        moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
 bool trace_file_write_parts(int fd, struct iovec *parts, int count, uint64_t *offset) {
     uint64_t position = *offset, limit_bytes = trace_file_size_limit();
     while (count) {
@@ -80,7 +94,7 @@ static void discard(int folder, const char *name) {
 }
 
 static int create_with(int folder, const char *name, const void *data, size_t size_bytes) {
-    int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = trace_file_move_aside(openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (fd < 0 || trace_file_write(fd, data, size_bytes, 0))
         return fd;
     discard(folder, name);

@@ -43,3 +43,8 @@ bool trace_file_has_binary(const char *directory, uint64_t hash);
 
 /* Puts a binary under its hash in a trace directory, atomically. */
 bool trace_file_store_binary(const char *directory, uint64_t hash, const void *data, size_t size_bytes);
+
+/* Gives an open file a high descriptor, and passes on a negative one. A program that closes all descriptors
+ * opens its own files at the low ones, where a write of ours that is under way would land. One that starts
+ * with a standard stream closed would print into our file. */
+int trace_file_move_aside(int fd);

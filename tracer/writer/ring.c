@@ -208,7 +208,7 @@ void ring_settle(struct ring *ring) {
 
 int ring_open_trace(const struct ring *ring) {
     struct stat status;
-    int fd = open(ring->trace_path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = trace_file_move_aside(open(ring->trace_path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     if (fd < 0 || (!fstat(fd, &status) && status.st_dev == ring->trace_device &&
                    status.st_ino == ring->trace_inode && (uint64_t)status.st_size >= ring->file_bytes))
         return fd;

@@ -148,16 +148,21 @@ static void write_round(bool is_flush) {
     ring->last_seen_ns = trace_now_ns();
     if (writer_state.file.file_is_gone)
         return;
-    bool is_open = check_file(), is_leaving = writer_state.file.is_leaving;
+    const bool is_leaving = writer_state.file.is_leaving;
+    bool is_open = check_file();
     if (is_open)
         follow_renaming();
     uint64_t used_bytes = writer_state.promised_bytes + writer_state.file.binary_bytes;
     writer_state.file.binary_bytes +=
         binaries_store(writer_state.file.directory, less_or_zero(writer_state.file.max_bytes, used_bytes));
     define_counts(ring, is_flush);
+    /* Storing binaries takes a while, and the program may close the descriptor even during the write. */
+    is_open = is_open && check_file();
     if (is_open && !is_leaving)
         allow_detail();
-    writer_state.file.is_behind = !is_open || !write_ring_and_overflow();
+    writer_state.file.is_behind =
+        !is_open ||
+        !(write_ring_and_overflow() || (errno == EBADF && check_file() && write_ring_and_overflow()));
     if (is_leaving && is_flush && !writer_state.file.is_behind)
         drop_ring_file();
     if (writer_state.file.is_behind && !writer_state.file.file_is_gone)
@@ -209,15 +214,6 @@ static int create_file(const struct trace_process *process, char path[PATH_MAX])
     return -1;
 }
 
-/* A program started with a standard stream closed would otherwise print into the trace. */
-static int above_standard_streams(int fd) {
-    if (fd < 0 || fd > STDERR_FILENO)
-        return fd;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
-    return moved;
-}
-
 static struct ring *create_ring(void) {
     struct ring *ring = ring_create(writer_state.file.ring_path);
     if (ring)
@@ -236,8 +232,8 @@ bool trace_open(const char *directory, uint64_t max_bytes, const struct trace_pr
     writer_state.file =
         (struct writer_file){.fd = -1, .max_bytes = limit_detail_bytes(writer_state.limit.max_bytes)};
     if (!realpath(directory, writer_state.file.directory) ||
-        (writer_state.file.fd = above_standard_streams(create_file(process, path))) < 0 ||
-        fstat(writer_state.file.fd, &status) || !(writer_state.file.ring = create_ring())) {
+        (writer_state.file.fd = create_file(process, path)) < 0 || fstat(writer_state.file.fd, &status) ||
+        !(writer_state.file.ring = create_ring())) {
         trace_warn("cannot write a trace in %s: %s. The program runs unprofiled.\n"
                    "  to profile it: choose a writable directory with -o or ZEPROF_OUTPUT",
                    directory, strerror(errno));
