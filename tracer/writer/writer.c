@@ -143,6 +143,21 @@ static void define_counts(struct ring *ring, bool is_flush) {
         messages_define_losses(ring);
 }
 
+/* Tells whether there were any. Storing them takes long enough for the program to close the descriptor. */
+static bool store_binaries(void) {
+    if (!writer_state.binaries.waiting_bytes)
+        return false;
+    uint64_t used_bytes = writer_state.promised_bytes + writer_state.file.binary_bytes;
+    writer_state.file.binary_bytes +=
+        binaries_store(writer_state.file.directory, less_or_zero(writer_state.file.max_bytes, used_bytes));
+    return true;
+}
+
+/* The program may close the descriptor even during the write. */
+static bool write_or_reopen(void) {
+    return write_ring_and_overflow() || (errno == EBADF && check_file() && write_ring_and_overflow());
+}
+
 static void write_round(bool is_flush) {
     struct ring *ring = writer_state.file.ring;
     ring->last_seen_ns = trace_now_ns();
@@ -152,17 +167,12 @@ static void write_round(bool is_flush) {
     bool is_open = check_file();
     if (is_open)
         follow_renaming();
-    uint64_t used_bytes = writer_state.promised_bytes + writer_state.file.binary_bytes;
-    writer_state.file.binary_bytes +=
-        binaries_store(writer_state.file.directory, less_or_zero(writer_state.file.max_bytes, used_bytes));
+    if (store_binaries())
+        is_open = is_open && check_file();
     define_counts(ring, is_flush);
-    /* Storing binaries takes a while, and the program may close the descriptor even during the write. */
-    is_open = is_open && check_file();
     if (is_open && !is_leaving)
         allow_detail();
-    writer_state.file.is_behind =
-        !is_open ||
-        !(write_ring_and_overflow() || (errno == EBADF && check_file() && write_ring_and_overflow()));
+    writer_state.file.is_behind = !is_open || !write_or_reopen();
     if (is_leaving && is_flush && !writer_state.file.is_behind)
         drop_ring_file();
     if (writer_state.file.is_behind && !writer_state.file.file_is_gone)
