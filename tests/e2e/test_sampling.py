@@ -25,6 +25,11 @@ def active(run, name):
     return run.kernels[name]["figures"]["active_percent"]["value"]
 
 
+def skip_if_the_budget_was_spent(run):
+    if run.report["summary"]["profiler_ns"] > 20e6:
+        pytest.skip("a busy host spent the budget")
+
+
 def test_generated_workloads_get_the_figures_of_their_ledgers():
     """The campaign's targets, with room for chance in a few dozen runs on a busy host."""
     if sanitizer():
@@ -61,8 +66,8 @@ def test_short_kernels_get_queries_without_any_variable(lab, way):
 def test_a_kernel_that_is_launched_once_in_mid_run_gets_a_query(lab):
     run = lab.record(script("launch alpha 1", "nap 2000", "launch gamma 1"), Simulator(SHORT + FREE_QUERIES))
     names = {line["name"] for line in queried(run)}
-    if "gamma" not in names and run.report["summary"]["profiler_ns"] > 20e6:
-        pytest.skip("a busy host spent the budget")
+    if "gamma" not in names:
+        skip_if_the_budget_was_spent(run)
     assert names == {"alpha", "gamma"}
 
 
@@ -70,8 +75,8 @@ def test_queries_do_not_fall_in_step_with_the_loop(lab):
     run = lab.record(steps("in-order", 4000, *4 * ["a:64"]),
                      Simulator(f"{SHORT}XVE_ACTIVE=10;40;60;90\nXVE_STALL=5\n{FREE_QUERIES}"))
     seen = [line["metrics"]["XVE_ACTIVE"] for line in queried(run)]
-    if len(seen) < 25 and run.report["summary"]["profiler_ns"] > 20e6:
-        pytest.skip("a busy host spent the budget")
+    if len(seen) < 25:
+        skip_if_the_budget_was_spent(run)
     # Random draws fall short of this about twice in a million runs at most.
     assert set(seen) <= {10, 40, 60, 90} and len(seen) >= 25 and len(set(seen)) >= (4 if len(seen) >= 50 else 3)
 
