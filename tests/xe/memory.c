@@ -23,6 +23,12 @@ static char *file_contents;
 static void *buffers, *spaces[4096]; /* trees of ranges */
 static uint32_t space_count;
 
+/* Recent translations. A GPU translates for free, so the benchmarks should not charge a tool for it. */
+static struct translation {
+    uint32_t space;
+    const struct range *range;
+} translations[251];
+
 static int compare_ranges(const void *left, const void *right) {
     const struct range *a = left, *b = right;
     return a->start + a->size_bytes <= b->start ? -1 : b->start + b->size_bytes <= a->start;
@@ -43,6 +49,7 @@ static void add_range(void **tree, struct range range) {
 static void remove_overlaps(void **tree, uint64_t start, uint64_t size_bytes) {
     for (struct range *range; (range = find_overlap(tree, start, size_bytes));) {
         tdelete(range, tree, compare_ranges);
+        memset(translations, 0, sizeof translations);
         free(range);
     }
 }
@@ -125,7 +132,12 @@ int memory_bind(uint32_t space, uint64_t address, uint64_t size_bytes, void *hos
 
 void *memory_at(uint32_t space, uint64_t address) {
     address &= gpu_address_mask();
-    struct range *range = find_overlap(&spaces[space], address, 1);
+    struct translation *recent = &translations[address / PAGE_BYTES % COUNT(translations)];
+    const struct range *range = recent->range;
+    if (!range || recent->space != space || address - range->start >= range->size_bytes) {
+        range = find_overlap(&spaces[space], address, 1);
+        *recent = (struct translation){space, range};
+    }
     if (range)
         return range->buffer.host + (address - range->start);
     xe_ledger("complaint", "\"what\": \"page fault at 0x%" PRIx64 "\"", address);
