@@ -35,17 +35,19 @@ def measure(bench: Bench, title: str, program: Command, launches: int, *settings
     costs = bench.compare(commands)
     base = costs["no tool"]
     print()
-    table([f"{title}: {launches:,} launches", "wall s", "added ns each", "CPU s", "spread"],
-          [[name, f"{cost.wall_s:.3f}", f"{1e9 * (cost.wall_s - base.wall_s) / launches:,.0f}", f"{cost.cpu_s:.3f}",
+    table([f"{title}: {launches:,} launches", "least wall s", "added ns each", "median wall s", "added ns each",
+           "CPU s", "spread"],
+          [[name, f"{cost.least_wall_s:.3f}", f"{1e9 * (cost.least_wall_s - base.least_wall_s) / launches:,.0f}",
+            f"{cost.wall_s:.3f}", f"{1e9 * (cost.wall_s - base.wall_s) / launches:,.0f}", f"{cost.cpu_s:.3f}",
             f"{cost.spread_percent:.0f}%"] for name, cost in costs.items()])
     return costs
 
 
 def against_peer(bench: Bench, costs: Mapping[str, Costs], name: str, at_most: float) -> None:
     if PEER in costs:
-        base_s = costs["no tool"].wall_s
+        base_s = costs["no tool"].least_wall_s
         bench.target(f"added wall time of {name} against {PEER}",
-                     (costs[name].wall_s - base_s) / (costs[PEER].wall_s - base_s), at_most)
+                     (costs[name].least_wall_s - base_s) / (costs[PEER].least_wall_s - base_s), at_most)
 
 
 def bench_default_loops(bench: Bench) -> None:
@@ -74,11 +76,12 @@ def bench_default_sycl(bench: Bench) -> None:
 def bench_default_start(bench: Bench) -> None:
     """a default run of one launch on Intel's stack"""
     costs = measure(bench, "one launch", workload("wait-each", 1), 1)
-    bench.target("wall time against the program alone", costs["zeprof"].wall_s / costs["no tool"].wall_s, 1.5)
+    bench.target("wall time against the program alone",
+                 costs["zeprof"].least_wall_s / costs["no tool"].least_wall_s, 1.5)
 
 
 def bench_default_busy(bench: Bench) -> None:
     """a default run that keeps the GPU busy with kernels of 1 ms, on Intel's stack"""
     launches = bench.scaled(20_000)
     costs = measure(bench, "kernels of 1 ms", workload("hundreds", launches), launches, "XE_KERNEL_NS=1000000")
-    bench.target("added wall time", 100 * (costs["zeprof"].wall_s / costs["no tool"].wall_s - 1), 1, "%")
+    bench.target("added wall time", 100 * (costs["zeprof"].least_wall_s / costs["no tool"].least_wall_s - 1), 1, "%")

@@ -53,6 +53,11 @@ class Costs:
         return statistics.median(run.wall_s for run in self.runs)
 
     @property
+    def least_wall_s(self) -> float:
+        """Disturbances only add time, so a small difference of two long times is taken between their quickest runs."""
+        return min(run.wall_s for run in self.runs)
+
+    @property
     def peak_bytes(self) -> float:
         return statistics.median(run.peak_bytes for run in self.runs)
 
