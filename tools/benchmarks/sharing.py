@@ -13,24 +13,26 @@ def keep_trace(bench: Bench, name: str, launches: int, *options: str) -> Path:
 
 
 def bench_export(bench: Bench) -> None:
-    """exporting a million launches, beside what unitrace adds to the program to write its Chrome file"""
-    launches = bench.scaled(1_000_000)
-    trace = keep_trace(bench, "batches", launches, "--collect", "timing")
+    """exporting a loop of 300 kernels, beside what unitrace adds to the program to write its Chrome file"""
+    launches = bench.scaled(900_000)
+    trace = keep_trace(bench, "tokens", launches, "--collect", "timing")
     commands: dict[str, Command] = {kind: [ZEPROF, "export", trace, "--format", kind, "-o", "exported"]
                                     for kind in ("perfetto", "chrome", "csv", "sqlite")}
-    commands["perfetto, a tenth as many"] = [
-        ZEPROF, "export", keep_trace(bench, "batches", launches // 10, "--collect", "timing"), "--format", "perfetto"]
+    # The search for steps takes more memory up to about 300,000 launches, so growth is measured above that.
+    for title, name, count in (("ten times as many", "tokens", 10 * launches), ("each a step", "batches", launches)):
+        commands[f"perfetto, {title}"] = [
+            ZEPROF, "export", keep_trace(bench, name, count, "--collect", "timing"), "--format", "perfetto"]
     if bench.peer:
-        commands["the program alone"] = [*SIMULATOR, *workload("batches", launches)]
-        commands["unitrace"] = [*SIMULATOR, bench.peer, "--chrome-kernel-logging", *workload("batches", launches)]
+        commands["the program alone"] = [*SIMULATOR, *workload("tokens", launches)]
+        commands["unitrace"] = [*SIMULATOR, bench.peer, "--chrome-kernel-logging", *workload("tokens", launches)]
     costs = bench.compare(commands, repeats=3)
     table([f"{launches:,} launches", "CPU s", "spread", "MB", "peak MiB"],
           [[name, f"{cost.cpu_s:.3f}", f"{cost.spread_percent:.0f}%", f"{cost.written_bytes / 1e6:.1f}",
             f"{cost.peak_bytes / MIB:.1f}"] for name, cost in costs.items()])
     perfetto = costs["perfetto"]
     bench.target("Perfetto bytes per launch", perfetto.written_bytes / launches, 90, "")
-    bench.target("memory against a tenth of the launches",
-                 perfetto.peak_bytes / costs["perfetto, a tenth as many"].peak_bytes, 1.25)
+    bench.target("memory for ten times the launches",
+                 costs["perfetto, ten times as many"].peak_bytes / perfetto.peak_bytes, 1.25)
     if bench.peer:
         peer_cpu_s = costs["unitrace"].cpu_s - costs["the program alone"].cpu_s
         bench.target("Perfetto CPU against unitrace", perfetto.cpu_s / peer_cpu_s, 1 / 5)
