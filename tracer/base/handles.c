@@ -43,6 +43,10 @@ bool handle_map_add(struct handle_map *map, const void *handle, struct handle_en
     return added;
 }
 
+void handle_map_prefetch(struct handle_map *map, const void *handle) {
+    __builtin_prefetch(slot_of(map, hash_of(handle)));
+}
+
 void *handle_map_find(struct handle_map *map, const void *handle) {
     unsigned hash = hash_of(handle);
     const struct handle_slot *slot = slot_of(map, hash);

@@ -45,6 +45,9 @@ bool handle_map_add(struct handle_map *map, const void *handle, struct handle_en
 
 void *handle_map_find(struct handle_map *map, const void *handle);
 
+/* Makes a later look-up of the handle quicker. The handle need not exist. */
+void handle_map_prefetch(struct handle_map *map, const void *handle);
+
 /* Returns the entry for the caller to free, or NULL. */
 void *handle_map_remove(struct handle_map *map, const void *handle);
 

@@ -96,6 +96,32 @@ static const struct shape *shape_of(struct instance *instance, struct variant *v
     return shape;
 }
 
+/* A loop of hundreds of kernels drives their entries out of the cache. Shapes are numbered as they are first
+ * launched, so the next one's entries are fetched while the driver appends this launch. */
+static void prefetch_next(const struct instance *instance, struct kernel_launch launch) {
+    struct launch_footprint *own = &kernels_state.footprints[launch.shape->id % FOOTPRINTS];
+    if (LOAD(own->shape) != launch.shape) {
+        STORE(own->handle, instance->entry.handle);
+        STORE(own->instance, instance);
+        STORE(own->variant, launch.variant);
+        STORE(own->shape, launch.shape);
+    }
+    const struct launch_footprint *next = &kernels_state.footprints[(launch.shape->id + 1) % FOOTPRINTS];
+    const struct shape *shape = LOAD(next->shape);
+    if (!shape)
+        return;
+    const struct variant *variant = LOAD(next->variant);
+    instance = LOAD(next->instance);
+    handle_map_prefetch(&kernels_state.instances, LOAD(next->handle));
+    __builtin_prefetch(&instance->variant);
+    __builtin_prefetch(&instance->binary_offered);
+    __builtin_prefetch(&shape->id);
+    __builtin_prefetch(&shape->sizes.label_hash);
+    __builtin_prefetch(&variant->kernel.id);
+    __builtin_prefetch(&variant->kernel.measured);
+    __builtin_prefetch(&variant->polls);
+}
+
 struct kernel_launch instance_launch(ze_kernel_handle_t handle, const ze_group_count_t *groups) {
     static const ze_group_count_t unknown_groups;
     struct instance *instance = find(handle);
@@ -104,7 +130,9 @@ struct kernel_launch instance_launch(ze_kernel_handle_t handle, const ze_group_c
         return launch;
     if (launch.variant)
         launch.shape = shape_of(instance, launch.variant, groups ? groups : &unknown_groups);
-    if (!launch.shape)
+    if (launch.shape)
+        prefetch_next(instance, launch);
+    else
         trace_count_loss("launches", "their kernel could not be identified", 1);
     return launch;
 }

@@ -11,6 +11,7 @@
 #define ACTIVITIES (TRACE_ACTIVITY_PROFILER + 1)
 #define SOURCE_KEYS_MAX 1024
 #define BUILT_MODULES_MAX 4096
+#define FOOTPRINTS 2048
 
 struct kernel_filter {
     bool set;
@@ -26,6 +27,10 @@ STATE_EXTERN struct kernels_state {
     pthread_mutex_t variants_lock;
     struct variant *variants;
     _Atomic uint32_t shape_count;
+    /* What a launch of each shape reads. It is only prefetched, so the instance may be gone. */
+    struct launch_footprint {
+        const void *_Atomic handle, *_Atomic instance, *_Atomic variant, *_Atomic shape;
+    } footprints[FOOTPRINTS];
     _Atomic uint32_t
         transfer_shapes[TRACE_COMMAND_PREFETCH + 1][TRACE_MEMORY_IMAGE + 1][TRACE_MEMORY_IMAGE + 1];
     _Atomic bool defined_devices[ZE_DEVICES_MAX + 1];

@@ -12,6 +12,7 @@
 #define SHAPE_SLOTS (1u << 17)
 #define STRATA 4096u
 #define PROBES 8u
+#define PREFETCH_SHAPES 4u
 /* A kernel's further shapes count as one, since a size that changes with every launch never comes again. */
 #define SHAPES_PER_KERNEL 16u
 
@@ -55,6 +56,7 @@ struct shape_slot {
     _Atomic uint32_t stands_as; /* the shape whose strata and grants it uses; 0 until it is offered */
     _Atomic int16_t granted;
     _Atomic uint16_t stride;
+    _Atomic uint16_t latest_stratum;
     _Atomic uint8_t queries; /* it stops at UNKNOWN_SHAPE_QUERIES */
     _Atomic bool has_ended;
     bool had_grant; /* the collector's own */
@@ -163,6 +165,17 @@ static bool holds_a_row(uint64_t duration_ns, uint64_t row_ns) {
     return row_ns && duration_ns >= 2 * row_ns + row_ns / 4;
 }
 
+/* A loop of hundreds of kernels drives the strata out of the cache. Shapes are numbered as they are first
+ * launched, so those that follow this one are likely to end next. */
+static void prefetch_strata(struct sampler *sampler, uint32_t shape, const struct sampled_stratum *stratum) {
+    atomic_store_explicit(&sampler->shapes[shape % SHAPE_SLOTS].latest_stratum,
+                          (uint16_t)(stratum - sampler->strata), memory_order_relaxed);
+    const uint16_t coming = sampler->shapes[(shape + PREFETCH_SHAPES) % SHAPE_SLOTS].latest_stratum;
+    __builtin_prefetch(&sampler->keys[coming]);
+    __builtin_prefetch(&sampler->strata[coming].launches, 1);
+    __builtin_prefetch(&sampler->strata[coming].total_ns, 1);
+}
+
 void sampler_note_launch(struct sampler *sampler, uint32_t shape, uint64_t duration_ns) {
     const uint64_t mean_ns = sampler->launch_ns;
     atomic_store_explicit(&sampler->launch_ns,
@@ -171,6 +184,7 @@ void sampler_note_launch(struct sampler *sampler, uint32_t shape, uint64_t durat
     struct sampled_stratum *stratum = stratum_of(sampler, shape, duration_ns);
     if (!stratum)
         return;
+    prefetch_strata(sampler, shape, stratum);
     if (!stratum->launches)
         slot_of(sampler, shape)->has_ended = true;
     ADD(stratum->total_ns, duration_ns);
