@@ -176,6 +176,22 @@ def test_a_write_that_is_under_way_misses_the_files_that_a_daemon_opens(lab):
     assert run.kernels["alpha"]["timed"] == 300 and run.report["warnings"] == []
 
 
+@pytest.mark.parametrize("fault", ["segfault", "abort"])
+def test_a_thread_that_outlives_the_destructors_cannot_crash_while_the_trace_is_saved(lab, fault):
+    """Without zeprof the process is gone a second before the fault."""
+    if sanitizer():
+        pytest.skip("a sanitizer's own exit does not expect running threads")
+    run = on_stalled_disk(lab)
+    launches(run, fault)
+    launches(run, 100)
+    run.process.stdin.close()
+    run.process.stdin = None
+    wait_until((lab.folder / "faulted").exists)
+    time.sleep(0.1)
+    (lab.folder / "stalled").unlink()
+    assert run.finish().kernels["alpha"]["timed"] == 200
+
+
 def test_a_stalled_disk_never_holds_up_launches_and_totals_stay_exact(lab):
     run = on_stalled_disk(lab)
     assert launches(run, 2_000_000) == 2_000_100

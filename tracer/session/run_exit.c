@@ -2,6 +2,7 @@
 #include "tracer/session/admission.h"
 #include "tracer/session/background.h"
 #include "tracer/session/collectors.h"
+#include "tracer/session/late_faults.h"
 #include "tracer/session/run_private.h"
 #include "tracer/writer/trace.h"
 
@@ -98,6 +99,10 @@ static void close_for_exit(void) {
     close_recording();
 }
 
+static void wait_for_closing(void) {
+    background_run(close_for_exit);
+}
+
 void run_before_teardown(void) {
     dispatch_note_teardown(TEARDOWN_BEGUN);
 }
@@ -105,5 +110,5 @@ void run_before_teardown(void) {
 void run_end(void) {
     dispatch_note_teardown(TEARDOWN_OVER);
     if (is_recording())
-        background_run(close_for_exit);
+        late_faults_hold_during(wait_for_closing);
 }

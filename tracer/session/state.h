@@ -28,7 +28,7 @@ STATE_EXTERN struct session_state {
     bool is_decided;
 
     _Atomic pid_t recording_pid; /* 0 while no trace is open; another's in the child of vfork() */
-    _Atomic bool has_context, is_exiting, is_replacing;
+    _Atomic bool has_context, is_exiting, is_replacing, holds_faults;
     _Atomic int sudden_exit_status;
     _Atomic enum dispatch_state dispatch;
     _Atomic enum teardown teardown;
