@@ -34,10 +34,14 @@ static struct counter *map_counter(const char *path) {
     return counter;
 }
 
+/* A number that is free may be given to another thread at any moment, and dup2() onto it then fails. */
 static void replace_descriptors(void) {
+    bool is_open[DESCRIPTORS];
+    for (int fd = 0; fd < DESCRIPTORS; fd++)
+        is_open[fd] = fcntl(fd, F_GETFD) >= 0;
     int innocent = open("innocent", O_WRONLY | O_CREAT, 0600);
     for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS; fd++)
-        REQUIRE(dup2(innocent, fd) == fd);
+        REQUIRE(!is_open[fd] || dup2(innocent, fd) == fd);
 }
 
 static void reopen_descriptors(void) {
